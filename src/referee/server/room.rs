@@ -1,0 +1,232 @@
+//! The task that owns the referee: it gives it the time, and carries frames in and out.
+
+use std::time::Duration;
+
+use axum::extract::ws::Utf8Bytes;
+use bytes::Bytes;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::Log;
+use super::sockets::FAREWELL;
+use super::trace::{Direction, Trace};
+use crate::games::{Game, Slot};
+use crate::referee::frames::{Answer, Frame};
+use crate::referee::machine::Reply;
+use crate::referee::report::{Diagnostics, Line, SlotDiagnostics};
+use crate::referee::{Config, Referee, Results, replay};
+use crate::util::json;
+
+pub type Door = mpsc::Sender<Input>;
+/// Dropping it closes the socket, after the frames that it holds.
+type Outbox = mpsc::Sender<Utf8Bytes>;
+
+pub enum Input {
+    Joined {
+        slot: Slot,
+        connection: u64,
+        outbox: Outbox,
+    },
+    Said {
+        slot: Slot,
+        connection: u64,
+        message: Bytes,
+    },
+    Left {
+        slot: Slot,
+        connection: u64,
+    },
+    Watching {
+        outbox: Outbox,
+    },
+    Watched,
+    /// A socket of either kind has said its goodbyes.
+    Closed,
+}
+
+/// The files of a finished episode.
+pub struct Finished {
+    pub results: String,
+    pub replay: String,
+    pub diagnostics: String,
+}
+
+pub struct Room<G: Game> {
+    config: Config<G>,
+    referee: Referee<G>,
+    opened: Instant,
+    inbox: mpsc::Receiver<Input>,
+    seats: Vec<Option<(u64, Outbox)>>,
+    spectators: Vec<Outbox>,
+    events_broadcast: usize,
+    open_sockets: usize,
+    has_been_watched: bool,
+    diagnostics: Vec<SlotDiagnostics>,
+    trace: Option<Trace>,
+    log: Log,
+}
+
+impl<G: Game> Room<G> {
+    pub fn new(
+        config: Config<G>,
+        seed: u64,
+        inbox: mpsc::Receiver<Input>,
+        trace: Option<Trace>,
+        log: Log,
+    ) -> Self {
+        let referee = Referee::new(&config, seed);
+        Self {
+            events_broadcast: referee.events().len(),
+            referee,
+            opened: Instant::now(),
+            inbox,
+            seats: vec![None; config.slots()],
+            spectators: Vec::new(),
+            open_sockets: 0,
+            has_been_watched: false,
+            diagnostics: vec![SlotDiagnostics::default(); config.slots()],
+            trace,
+            log,
+            config,
+        }
+    }
+
+    pub async fn play(&mut self) -> Finished {
+        let mut timer = std::pin::pin!(sleep_until(self.opened));
+        loop {
+            if let Some(results) = self.referee.results() {
+                let slots = self.diagnostics.clone();
+                return Finished {
+                    replay: replay::write(&self.config, &self.referee, &results),
+                    results: json::compact(&results) + "\n",
+                    diagnostics: json::compact(&Diagnostics { format: Diagnostics::FORMAT, slots }),
+                };
+            }
+            timer.as_mut().reset(self.opened + self.referee.poll_deadline().unwrap_or_default());
+            let input = tokio::select! {
+                biased;
+                () = &mut timer => None,
+                Some(input) = self.inbox.recv() => Some(input),
+            };
+            let now = self.opened.elapsed();
+            match input {
+                Some(input) => self.handle(now, input),
+                None => self.referee.handle_timeout(now),
+            }
+            self.flush(now);
+        }
+    }
+
+    /// Tells everyone the results, and stays until they have left and one viewer has been by.
+    pub async fn leave(mut self, wait_for_a_viewer: Duration) {
+        let Some(results) = self.referee.results().map(Results::without_seed) else { return };
+        let farewell_ends = Instant::now() + FAREWELL;
+        loop {
+            self.dismiss(&results);
+            let viewer_due = (!self.has_been_watched).then_some(self.opened + wait_for_a_viewer);
+            let sockets_due = (self.open_sockets > 0).then_some(farewell_ends);
+            let Some(due) = viewer_due.max(sockets_due).filter(|&due| due > Instant::now()) else {
+                return;
+            };
+            if let Ok(Some(input)) = timeout_at(due, self.inbox.recv()).await {
+                self.handle(self.opened.elapsed(), input);
+            }
+        }
+    }
+
+    fn handle(&mut self, now: Duration, input: Input) {
+        let is_current = |seat: &Option<(u64, Outbox)>, connection| {
+            seat.as_ref().is_some_and(|(current, _)| *current == connection)
+        };
+        match input {
+            Input::Joined { slot, connection, outbox } => {
+                self.open_sockets += 1;
+                self.diagnostics[slot].connections += 1;
+                if self.diagnostics[slot].connections == 1 {
+                    (self.log)(&json::compact(&Line::Joined { slot }));
+                }
+                self.seats[slot] = Some((connection, outbox));
+                self.referee.handle_connect(now, slot);
+            }
+            Input::Said { slot, connection, message }
+                if is_current(&self.seats[slot], connection) =>
+            {
+                self.hear(now, slot, &message);
+            }
+            Input::Left { slot, connection } if is_current(&self.seats[slot], connection) => {
+                self.seats[slot] = None;
+                self.referee.handle_disconnect(now, slot);
+            }
+            Input::Said { .. } | Input::Left { .. } => {}
+            Input::Watching { outbox } => {
+                self.open_sockets += 1;
+                let _ = outbox.try_send(encode::<G>(&Frame::State {
+                    game: G::NAME,
+                    players: &self.config.players,
+                    state: self.referee.public_view(),
+                    events: self.referee.events(),
+                }));
+                self.spectators.push(outbox);
+            }
+            Input::Watched => {
+                self.has_been_watched = true;
+                self.spectators.retain(|outbox| !outbox.is_closed());
+            }
+            Input::Closed => self.open_sockets -= 1,
+        }
+    }
+
+    fn hear(&mut self, now: Duration, slot: Slot, message: &[u8]) {
+        if let Some(trace) = &mut self.trace {
+            trace.record(slot, now, Direction::FromPlayer, message);
+        }
+        let answer = Answer::read(message);
+        match self.referee.handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask)) {
+            Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
+            Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,
+        }
+    }
+
+    /// Sends out whatever the referee has to say.
+    fn flush(&mut self, now: Duration) {
+        while let Some(asked) = self.referee.poll_ask() {
+            let (slot, frame) = (asked.slot, encode(&Frame::observation(asked, now)));
+            self.send(slot, frame);
+        }
+        while let Some(fallen) = self.referee.poll_fallback() {
+            (self.log)(&json::compact(&Line::from(fallen)));
+        }
+        let events = &self.referee.events()[self.events_broadcast..];
+        self.events_broadcast += events.len();
+        if !events.is_empty() && !self.spectators.is_empty() {
+            let frame = encode::<G>(&Frame::Events { state: self.referee.public_view(), events });
+            self.spectators.retain(|outbox| outbox.try_send(frame.clone()).is_ok());
+        }
+    }
+
+    fn send(&mut self, slot: Slot, frame: Utf8Bytes) {
+        let Some((_, outbox)) = &self.seats[slot] else { return };
+        if let Some(trace) = &mut self.trace {
+            trace.record(slot, self.opened.elapsed(), Direction::ToPlayer, frame.as_bytes());
+        }
+        let _ = outbox.try_send(frame);
+    }
+
+    /// Sends the final frame to all who are here, and closes their sockets.
+    fn dismiss(&mut self, results: &Results<G>) {
+        for slot in 0..self.seats.len() {
+            if self.seats[slot].is_some() {
+                let events = self.referee.unsent_events(slot);
+                self.send(slot, encode(&Frame::Final { slot: Some(slot), events, results }));
+                self.seats[slot] = None;
+            }
+        }
+        for outbox in self.spectators.drain(..) {
+            let _ = outbox.try_send(encode(&Frame::Final { slot: None, events: &[], results }));
+        }
+    }
+}
+
+fn encode<G: Game>(frame: &Frame<G>) -> Utf8Bytes {
+    json::compact(frame).into()
+}
