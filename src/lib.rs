@@ -1,5 +1,16 @@
-pub mod games;
-pub mod player;
-pub mod referee;
-pub mod stats;
-pub mod util;
+//! sandlot runs games between programs. This library is what the `sandlot` command is made of.
+
+mod catalog;
+mod cli;
+mod engine;
+mod episode;
+mod games;
+mod manifest;
+mod player;
+mod referee;
+mod runtime;
+mod stats;
+mod util;
+
+#[doc(hidden)]
+pub use cli::main;

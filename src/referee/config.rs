@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::games::{Bounded, Game, Miss};
 use crate::util::{json, text};
@@ -98,16 +96,6 @@ impl<G: Game> Config<G> {
     pub fn slots(&self) -> usize {
         self.players.len()
     }
-
-    pub fn schema() -> Value {
-        let mut schema = schema_of::<Self>();
-        for list in ["tokens", "players"] {
-            schema["properties"][list]["minItems"] = json!(G::SLOTS.start());
-            schema["properties"][list]["maxItems"] = json!(G::SLOTS.end());
-        }
-        schema["required"] = json!(["tokens", "players"]);
-        schema
-    }
 }
 
 /// A number of seconds from a config, where "for ever" may be written as any huge number.
@@ -161,25 +149,29 @@ pub struct Results<G: Game> {
 }
 
 impl<G: Game> Results<G> {
-    pub fn schema() -> Value {
-        schema_of::<Self>()
-    }
-
     pub fn without_seed(self) -> Self {
         Self { seed: None, ..self }
     }
 }
 
-/// One self-contained schema, since `coworld` follows no `$ref` when it looks for `tokens`.
-fn schema_of<T: JsonSchema>() -> Value {
-    let drop_rust_details = RecursiveTransform(|schema: &mut Schema| {
-        schema.remove("format");
-        schema.remove("writeOnly");
-    });
-    SchemaSettings::draft2020_12()
+/// The config schema and the results schema, which a test holds each template to.
+#[cfg(test)]
+pub fn schemas<G: Game>() -> [Value; 2] {
+    let drop_rust_details =
+        schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+            schema.remove("format");
+            schema.remove("writeOnly");
+        });
+    // Self-contained, since `coworld` follows no `$ref` when it looks for `tokens`.
+    let mut generator = schemars::generate::SchemaSettings::draft2020_12()
         .with(|settings| settings.inline_subschemas = true)
         .with_transform(drop_rust_details)
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value()
+        .into_generator();
+    let mut config = generator.root_schema_for::<Config<G>>().to_value();
+    for list in ["tokens", "players"] {
+        config["properties"][list]["minItems"] = json::value(G::SLOTS.start());
+        config["properties"][list]["maxItems"] = json::value(G::SLOTS.end());
+    }
+    config["required"] = json::value(&["tokens", "players"]);
+    [config, generator.root_schema_for::<Results<G>>().to_value()]
 }

@@ -10,5 +10,7 @@ pub mod server;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use config::schemas;
 pub use config::{Config, Fallbacks, Results, seconds};
 pub use machine::{Invalid, Referee};

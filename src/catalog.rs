@@ -1,0 +1,185 @@
+//! The table of bundled games, with all that an installed binary needs to run them.
+
+use std::marker::PhantomData;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
+
+use crate::games::ninth::BottomOfTheNinth;
+use crate::games::{Game, find_policy, policy_names};
+use crate::manifest::{Manifest, Mode, build};
+use crate::player::{Agent, AnyGameRandom, Pure};
+use crate::referee::embedded::{Seated, Table};
+use crate::referee::{Config, replay, server};
+use crate::util::error::{Error, Result};
+use crate::util::{json, text};
+
+macro_rules! bundle {
+    ($game:ty, $name:literal) => {
+        Bundled {
+            name: $name,
+            template: include_str!(concat!(
+                "../manifests/",
+                $name,
+                "/coworld_manifest_template.json"
+            )),
+            compose: include_str!(concat!("../manifests/", $name, "/compose.yaml")),
+            rules: &Of::<$game>(PhantomData),
+        }
+    };
+}
+
+pub static GAMES: &[Bundled] = &[bundle!(BottomOfTheNinth, "bottom-of-the-ninth")];
+
+/// Stands in a bundled manifest for the image that is made from the running binary.
+pub const OWN_IMAGE: &str = "{{SANDLOT_IMAGE}}";
+
+pub struct Bundled {
+    pub name: &'static str,
+    pub template: &'static str,
+    pub compose: &'static str,
+    pub rules: &'static dyn Rules,
+}
+
+pub fn find(name: &str) -> Option<&'static Bundled> {
+    GAMES.iter().find(|game| game.name == name)
+}
+
+pub fn names() -> Vec<&'static str> {
+    GAMES.iter().map(|game| game.name).collect()
+}
+
+pub fn require(name: &str) -> Result<&'static Bundled> {
+    find(name).ok_or_else(|| {
+        Error::input(format!("no bundled game is called `{name}`"))
+            .hint(text::choose_from(name, &names()))
+    })
+}
+
+/// The bundled game whose referee this manifest runs.
+pub fn behind(manifest: &Manifest) -> Option<&'static Bundled> {
+    find(manifest.game.runnable.sandlot_verb("game")?)
+}
+
+/// The policies that `sandlot player` has for a game, which need not be a bundled one.
+pub fn policies(game: Option<&Bundled>) -> Vec<&'static str> {
+    game.map_or_else(|| vec!["random"], |game| game.rules.pure_policies())
+}
+
+/// The bundled policy `name`, for the game that a referee says it is running.
+pub fn agent(game: &str, name: &str) -> Result<Box<dyn Agent>> {
+    let agent = match find(game) {
+        Some(game) => game.rules.pure_agent(name),
+        None => (name == "random").then(|| Box::new(AnyGameRandom::default()) as Box<dyn Agent>),
+    };
+    agent.ok_or_else(|| {
+        Error::input(format!("`{name}` does not play {game}"))
+            .hint(text::choose_from(name, &policies(find(game))))
+    })
+}
+
+impl Bundled {
+    pub fn manifest(&self) -> Result<Manifest> {
+        let mut template: Value = json::parse(self.name, self.template)?;
+        template["game"]["version"] = env!("CARGO_PKG_VERSION").into();
+        Manifest::from_value(template, self.name, self.template, Mode::Strict)
+    }
+
+    pub fn input(&self, source: &str) -> build::Input {
+        build::Input {
+            name: self.name.to_owned(),
+            source: source.to_owned(),
+            folder: "/dev/null".into(),
+        }
+    }
+}
+
+/// A [`Game`] with its types erased, for code that learns the game's name at run time.
+pub trait Rules: Sync {
+    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>>;
+    fn pure_policies(&self) -> Vec<&'static str>;
+    fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
+    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
+    fn verify(&self, replay: &replay::Stored) -> Result<(), String>;
+    fn scoreboard(&self, results: &Value) -> Option<String>;
+    /// The config schema and the results schema.
+    #[cfg(test)]
+    fn schemas(&self) -> [Value; 2];
+}
+
+struct Of<G>(PhantomData<fn() -> G>);
+
+impl<G: Game> Rules for Of<G> {
+    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>> {
+        server::serve::<G>(log).boxed_local()
+    }
+
+    fn pure_policies(&self) -> Vec<&'static str> {
+        policy_names::<G>()
+    }
+
+    fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>> {
+        Some(Box::new(Pure::new(find_policy::<G>(name)?)))
+    }
+
+    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String> {
+        Ok(Box::new(Seated::<G>::new(Config::read(config)?, policies)?))
+    }
+
+    fn verify(&self, replay: &replay::Stored) -> Result<(), String> {
+        replay::simulate::<G>(replay).map(drop)
+    }
+
+    fn scoreboard(&self, results: &Value) -> Option<String> {
+        Some(G::scoreboard(&json::typed(results).ok()?))
+    }
+
+    #[cfg(test)]
+    fn schemas(&self) -> [Value; 2] {
+        crate::referee::schemas::<G>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    /// `UPDATE_TEMPLATES=1 cargo test templates` writes what this expects.
+    #[test]
+    fn templates_match_the_types_and_the_docs() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let read = |path: &str| Value::from(std::fs::read_to_string(root.join(path)).unwrap());
+        for game in GAMES {
+            let mut template: Value = serde_json::from_str(game.template).unwrap();
+            let section = &mut template["game"];
+            [section["config_schema"], section["results_schema"]] = game.rules.schemas();
+            section["docs"]["readme"]["value"] = read(&format!("manifests/{}/rules.md", game.name));
+            section["protocols"]["player"]["value"] = read("docs/ask-protocol.md");
+            section["protocols"]["global"]["value"] = read("docs/spectating.md");
+            if std::env::var_os("UPDATE_TEMPLATES").is_some() {
+                let path =
+                    root.join("manifests").join(game.name).join(crate::manifest::TEMPLATE_FILE);
+                std::fs::write(path, json::pretty(&template)).unwrap();
+            } else {
+                let fix = "run `UPDATE_TEMPLATES=1 cargo test templates`";
+                assert!(
+                    json::pretty(&template) == game.template,
+                    "{} has drifted; {fix}",
+                    game.name
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn every_bundled_manifest_runs_its_own_game() {
+        for game in GAMES {
+            let manifest = game.manifest().unwrap();
+            assert_eq!(behind(&manifest).map(|found| found.name), Some(&*manifest.game.name));
+            assert!(manifest.speaks_ask_protocol() && manifest.game.name == game.name);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `build`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Exit, signals, terminal};
+use crate::catalog;
+use crate::manifest::build::{Input, build};
+use crate::manifest::{BUILT_FILE, TEMPLATE_FILE};
+use crate::util::error::Result;
+use crate::util::files;
+use crate::util::text::printable;
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  sandlot build --project my-game --version 0.1.0\n  sandlot build bottom-of-the-ninth"
+)]
+pub struct Build {
+    /// A bundled game to build, with no checkout, in place of a project
+    #[arg(conflicts_with_all = ["compose", "template"])]
+    game: Option<String>,
+    /// The game's version, in PEP 440 form [default for a bundled game: sandlot's own]
+    #[arg(long, required_unless_present = "game")]
+    version: Option<String>,
+    /// The folder that the other paths start from
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    #[arg(long, value_name = "FILE", default_value = "compose.yaml")]
+    compose: PathBuf,
+    #[arg(long, value_name = "FILE", default_value = TEMPLATE_FILE)]
+    template: PathBuf,
+    #[arg(long, value_name = "FILE", default_value = BUILT_FILE)]
+    output: PathBuf,
+}
+
+impl Build {
+    pub async fn run(self) -> Result<Exit> {
+        let (template, compose) = match self.game.as_deref().map(catalog::require).transpose()? {
+            Some(game) => (game.input(game.template), game.input(game.compose)),
+            None => {
+                let read = |name: &PathBuf| {
+                    let path = self.project.join(name);
+                    Input::read(&path).map_err(|error| match path.exists() {
+                        true => error,
+                        false => error.hint("name the game's folder with --project, or this file with --compose or --template"),
+                    })
+                };
+                let compose = read(&self.compose)?;
+                (read(&self.template)?, compose)
+            }
+        };
+        let version = self.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
+        let output = files::absolute(&self.project.join(&self.output))?;
+        let (stop, progress) =
+            (signals::stop_token()?, |text: String| terminal::talk(&terminal::note(&text)));
+        match stop
+            .run_until_cancelled(build(&template, &compose, version, &output, &progress))
+            .await
+        {
+            Some(built) if !stop.is_cancelled() => built?,
+            _ => return Ok(Exit::Interrupted),
+        }
+        terminal::data(&format!(
+            "Built Coworld manifest: {}\n",
+            printable(&output.to_string_lossy())
+        ));
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,64 @@
+//! `game` and `player`: what containers run, configured by the contract's variables.
+
+use std::io::Write;
+
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Exit;
+use crate::catalog;
+use crate::player::Connection;
+use crate::util::error::{Error, Result};
+use crate::util::text;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  COGAME_CONFIG_URI=file://$PWD/config.json \
+    COGAME_RESULTS_URI=file://$PWD/results.json sandlot game bottom-of-the-ninth")]
+pub struct Game {
+    /// The bundled game
+    name: String,
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  COWORLD_PLAYER_WS_URL='ws://127.0.0.1:8080/player?slot=0&token=T' \
+    sandlot player heuristic"
+)]
+pub struct Player {
+    /// The bundled policy; the referee tells it which game it is playing
+    name: String,
+}
+
+impl Game {
+    pub async fn run(self) -> Result<Exit> {
+        let serve = catalog::require(&self.name)?
+            .rules
+            .serve(|line| drop(writeln!(std::io::stdout(), "{line}")));
+        // As a container's first process we get no signal that we do not listen for.
+        let listen = |kind| {
+            signal(kind).map_err(|error| Error::machine("cannot listen for signals").cause(error))
+        };
+        let (mut terminate, mut interrupt) =
+            (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        tokio::select! {
+            served = serve => served.map(|()| Exit::Success),
+            _ = terminate.recv() => Ok(Exit::Interrupted),
+            _ = interrupt.recv() => Ok(Exit::Interrupted),
+        }
+    }
+}
+
+impl Player {
+    pub fn run(self) -> Result<Exit> {
+        let mut known: Vec<_> =
+            catalog::GAMES.iter().flat_map(|game| catalog::policies(Some(game))).collect();
+        known.sort_unstable();
+        known.dedup();
+        if !known.contains(&&*self.name) {
+            return Err(Error::input(format!("no bundled policy is called `{}`", self.name))
+                .hint(text::choose_from(&self.name, &known)));
+        }
+        Connection::from_environment()?.play(|game| catalog::agent(game, &self.name))?;
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,82 @@
+//! `clean`.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{Exit, terminal};
+use crate::engine::Engine;
+use crate::runtime::sweep::{self, Leftovers, Whose};
+use crate::util::error::{Error, Result};
+use crate::util::text::count;
+
+#[derive(Args)]
+#[command(after_help = "Every run does this by itself as it starts.\n\nExample:\n  sandlot clean")]
+pub struct Clean {
+    /// Also the containers and networks of runs that are alive, or that ran in another container
+    #[arg(long)]
+    all: bool,
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Removed {
+    containers: usize,
+    networks: usize,
+    processes: usize,
+}
+
+impl Clean {
+    pub async fn run(self) -> Result<Exit> {
+        let processes = sweep::processes(Whose::DeadRuns);
+        sweep::kill(&processes);
+        let found = match Engine::connect().await {
+            Ok(engine) => {
+                remove(&engine, if self.all { Whose::Anyone } else { Whose::DeadRuns }).await?
+            }
+            Err(error) => {
+                terminal::talk(&terminal::note(&format!(
+                    "{}, so only processes were looked for",
+                    error.message
+                )));
+                Leftovers::default()
+            }
+        };
+        let removed = Removed {
+            containers: found.containers.len(),
+            networks: found.networks.len(),
+            processes: processes.len(),
+        };
+        if self.json {
+            terminal::json(&removed);
+        } else {
+            let Removed { containers, networks, processes } = removed;
+            let (containers, networks) =
+                (count(containers, "container"), count(networks, "network"));
+            terminal::data(&format!(
+                "Removed {containers}, {networks} and {}\n",
+                count(processes, "program")
+            ));
+        }
+        Ok(Exit::Success)
+    }
+}
+
+async fn remove(engine: &Engine, whose: Whose) -> Result<Leftovers> {
+    let found = Leftovers::find(engine, whose).await?;
+    found.remove(engine).await;
+    let left = Leftovers::find(engine, whose).await?;
+    let stayed: Vec<_> = left
+        .containers
+        .iter()
+        .filter(|id| found.containers.contains(id))
+        .chain(left.networks.iter().filter(|id| found.networks.contains(id)))
+        .collect();
+    match stayed.is_empty() {
+        true => Ok(found),
+        false => Err(Error::machine("the engine did not remove everything")
+            .causes(stayed)
+            .hint("try again, or restart the engine")),
+    }
+}

@@ -1,0 +1,137 @@
+//! Flags that mean the same for every verb that plays episodes.
+
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+
+use crate::episode::batch::Keep;
+use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
+use crate::util::error::Result;
+
+pub const MANIFEST_HELP: &str =
+    "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RuntimeFlag {
+    /// docker for a manifest or an image, process for a bundled game
+    Auto,
+    /// Containers, each with its own limits
+    Docker,
+    /// Child processes, with no isolation; runs the manifest's commands on this machine
+    Process,
+    /// Function calls, for bundled games with bundled policies
+    Embedded,
+}
+
+impl RuntimeFlag {
+    pub fn chosen(self) -> Option<Runtime> {
+        match self {
+            Self::Auto => None,
+            Self::Docker => Some(Runtime::Docker),
+            Self::Process => Some(Runtime::Process),
+            Self::Embedded => Some(Runtime::Embedded),
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum KeepFlag {
+    All,
+    Failed,
+    None,
+}
+
+impl From<KeepFlag> for Keep {
+    fn from(flag: KeepFlag) -> Self {
+        match flag {
+            KeepFlag::All => Self::All,
+            KeepFlag::Failed => Self::Failed,
+            KeepFlag::None => Self::None,
+        }
+    }
+}
+
+/// What is played, and by whom.
+#[derive(Args)]
+pub struct Setup {
+    /// The variant whose config is played [default: the certification fixture]
+    #[arg(long, value_name = "ID")]
+    pub variant: Option<String>,
+    /// Override a config value; VALUE is JSON, or else a string
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, Value)>,
+    /// The first episode's seed; each later one adds 1
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seed: Option<i64>,
+    /// Where episodes run
+    #[arg(long, value_enum, default_value = "auto")]
+    runtime: RuntimeFlag,
+    /// The command for player images; repeat it for each word
+    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
+    run: Vec<String>,
+    /// A variable for the players; a bare KEY takes its value from the environment
+    #[arg(long, value_name = "[SLOT:]KEY[=VALUE]")]
+    env: Vec<String>,
+    /// The same for a secret, which is masked in all output
+    #[arg(long, value_name = "[SLOT:]KEY[=VALUE]")]
+    secret_env: Vec<String>,
+    /// A .env file of secrets
+    #[arg(long, value_name = "[SLOT:]FILE")]
+    secret_env_file: Vec<String>,
+    /// Pass COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY, and COWORLD_LLM_MODEL, to the players
+    #[arg(long)]
+    use_llm: bool,
+    /// The limit for each wait: the game's start, and the game
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = at_least_a_second)]
+    timeout_seconds: Duration,
+    /// How long players get to exit after the game
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = at_least_a_second)]
+    player_exit_timeout_seconds: Duration,
+    /// The server that holds a manifest named by its cow_ id
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+}
+
+impl Setup {
+    pub fn order(&self, players: Vec<String>) -> Result<Order> {
+        let mut variables = Vec::new();
+        for word in &self.env {
+            variables.push(Variable::parse(word, false)?);
+        }
+        for word in &self.secret_env_file {
+            variables.extend(Variable::read_file(word)?);
+        }
+        for word in &self.secret_env {
+            variables.push(Variable::parse(word, true)?);
+        }
+        if self.use_llm {
+            variables.extend(llm_variables()?);
+        }
+        Ok(Order {
+            players,
+            run: self.run.clone(),
+            variant: self.variant.clone(),
+            settings: self.set.clone(),
+            seed: self.seed,
+            seeds_needed: 1,
+            runtime: self.runtime.chosen(),
+            variables,
+            options: Options {
+                timeout: self.timeout_seconds,
+                player_exit_timeout: self.player_exit_timeout_seconds,
+                ..Options::default()
+            },
+        })
+    }
+}
+
+fn setting(word: &str) -> Result<(String, Value), &'static str> {
+    let (key, value) = word.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+pub fn at_least_a_second(word: &str) -> Result<Duration, &'static str> {
+    let seconds = word.trim().parse().ok().filter(|seconds: &f64| *seconds >= 1.0);
+    seconds.map(crate::referee::seconds).ok_or("give a number of seconds, 1 or more")
+}

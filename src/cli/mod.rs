@@ -1,0 +1,86 @@
+//! The command line: each verb parses its flags, calls the library and prints.
+
+mod build;
+mod bundled;
+mod clean;
+mod doctor;
+mod flags;
+mod progress;
+mod report;
+mod run_episode;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::util::error::{Error, Kind, Result};
+
+/// Runs games between programs.
+#[derive(Parser)]
+#[command(name = "sandlot", version, max_term_width = 100)]
+#[command(after_help = "To begin: sandlot run-episode bottom-of-the-ninth --variant seeded-demo")]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Play one episode, or a batch of them
+    RunEpisode(run_episode::RunEpisode),
+    /// Play one episode with one player in every slot
+    Scrimmage(run_episode::Scrimmage),
+    /// Build a game's images, and write its manifest
+    Build(build::Build),
+    /// Show what this machine can run
+    Doctor(doctor::Doctor),
+    /// Remove the containers, networks and processes that dead runs left
+    Clean(clean::Clean),
+    /// Be a bundled game's referee (what its container runs)
+    Game(bundled::Game),
+    /// Be a bundled policy (what its container runs)
+    Player(bundled::Player),
+}
+
+/// How the command ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    /// An episode or a check failed, or an input is invalid.
+    Failure = 1,
+    Misuse = 2,
+    Machine = 3,
+    Interrupted = 130,
+}
+
+pub fn main() -> ExitCode {
+    let exit = match Cli::parse().verb {
+        Verb::RunEpisode(verb) => block_on(verb.run()),
+        Verb::Scrimmage(verb) => block_on(verb.run()),
+        Verb::Build(verb) => block_on(verb.run()),
+        Verb::Doctor(verb) => block_on(verb.run()),
+        Verb::Clean(verb) => block_on(verb.run()),
+        Verb::Game(verb) => block_on(verb.run()),
+        Verb::Player(verb) => verb.run(),
+    };
+    let exit = exit.unwrap_or_else(|error| {
+        terminal::talk(&terminal::error(&error));
+        match error.kind {
+            Kind::Input => Exit::Failure,
+            Kind::Usage => Exit::Misuse,
+            Kind::Machine => Exit::Machine,
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// One thread is enough: the work is done by other processes, and by threads of its own.
+fn block_on(verb: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
+    let exit = runtime.block_on(verb);
+    runtime.shutdown_background();
+    exit
+}

@@ -1,0 +1,157 @@
+//! Shows a run's events as they come, above a progress bar if there is a terminal.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::terminal::{self, CYAN, DIM};
+use super::{report, signals};
+use crate::episode::{Control, Event, Record, Speaker};
+use crate::games::{Miss, Slot};
+use crate::referee::report::Fallback;
+use crate::util::error::Result;
+
+/// A broken policy fails every episode in the same way.
+const FAILURES_IN_FULL: u64 = 2;
+const FAILURES_IN_BRIEF: u64 = 10;
+
+#[derive(Default)]
+pub struct Progress {
+    batch: OnceLock<Batch>,
+    failures: AtomicU64,
+    troubled: Mutex<HashSet<Slot>>,
+}
+
+struct Batch {
+    bar: ProgressBar,
+    episodes: u64,
+    output: PathBuf,
+}
+
+impl Progress {
+    /// A control whose events are shown, and that signals stop.
+    pub fn control(self: &Arc<Self>) -> Result<Control> {
+        let progress = self.clone();
+        Ok(Control {
+            stop: signals::stop_token()?,
+            observer: Arc::new(move |event| progress.show(event)),
+        })
+    }
+
+    pub fn begin(&self, episodes: u64, output: PathBuf) {
+        let template = match episodes {
+            1 => "{spinner} playing, {elapsed}",
+            _ => "{bar:30} {human_pos}/{human_len} episodes, {eta} left{msg}",
+        };
+        let bar = ProgressBar::new(episodes);
+        if let Some(style) =
+            ProgressStyle::with_template(template).ok().filter(|_| !bar.is_hidden())
+        {
+            bar.set_style(style);
+            bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        let _ = self.batch.set(Batch { bar, episodes, output });
+    }
+
+    pub fn end(&self) {
+        self.batch.get().inspect(|batch| batch.bar.finish_and_clear());
+    }
+
+    fn say(&self, text: &str) {
+        match self.batch.get() {
+            Some(batch) => batch.bar.suspend(|| terminal::talk(text)),
+            None => terminal::talk(text),
+        }
+    }
+
+    /// "episode 3: " in a batch, and nothing for a single episode.
+    fn prefix(&self, episode: u64) -> String {
+        let in_a_batch = self.batch.get().is_some_and(|batch| batch.episodes > 1);
+        if in_a_batch { format!("episode {episode}: ") } else { String::new() }
+    }
+
+    fn show(&self, event: Event) {
+        match event {
+            Event::Note(text) => self.say(&terminal::note(text)),
+            Event::Warning(text) => self.say(&terminal::warning(text)),
+            Event::Resumed(finished) => {
+                self.say(&terminal::note(&format!(
+                    "resuming after {}",
+                    crate::util::text::count(finished, "finished episode")
+                )));
+                self.batch.get().inspect(|batch| batch.bar.set_position(finished));
+            }
+            Event::SlotOpen { slot, url } => {
+                let page =
+                    url.replacen("ws://", "http://", 1).replacen("/player", "/client/player", 1);
+                let heading = terminal::line(
+                    CYAN,
+                    &format!("slot {slot}"),
+                    "is waiting for you. Start your policy with",
+                );
+                self.say(&format!("{heading}  COWORLD_PLAYER_WS_URL='{url}'\n  or open {page}\n"));
+            }
+            Event::Output { episode, speaker, line } => {
+                let speaker = match speaker {
+                    Speaker::Game => "game".to_owned(),
+                    Speaker::Player(slot) => format!("slot {slot}"),
+                };
+                self.say(&terminal::line(
+                    DIM,
+                    &format!("[{}{speaker}]", self.prefix(episode)),
+                    line,
+                ));
+            }
+            Event::Fallback { episode, fallback } => {
+                self.say(&self.first_fallback(episode, fallback))
+            }
+            Event::Trouble { episode, slot, message } => {
+                if self.troubled.lock().unwrap_or_else(PoisonError::into_inner).insert(slot) {
+                    self.say(&terminal::warning(&format!("{}{message}", self.prefix(episode))));
+                }
+            }
+            Event::Finished(record) => self.finished(record),
+        }
+    }
+
+    fn first_fallback(
+        &self,
+        episode: u64,
+        Fallback { slot, ask, ask_id, reason, detail }: &Fallback,
+    ) -> String {
+        let (prefix, name) = (self.prefix(episode), reason.name());
+        let warning = terminal::warning(&format!(
+            "{prefix}slot {slot} had its first fallback, on `{ask}` (ask {ask_id}): {name}: {detail}"
+        ));
+        let slow_start = (*reason == Miss::Timeout && *ask_id == 1)
+            .then(|| "if the policy loads after it connects, give it time with --set startup_grace_seconds=30".to_owned());
+        warning + &terminal::hint(slow_start.as_ref())
+    }
+
+    fn finished(&self, record: &Record) {
+        let Some(batch) = self.batch.get() else { return };
+        batch.bar.inc(1);
+        let Some(failure) = &record.failure else { return };
+        let earlier = self.failures.fetch_add(1, Relaxed);
+        batch.bar.set_message(format!(", {} failed", earlier + 1));
+        let folder = record
+            .folder
+            .as_ref()
+            .map(|folder| batch.output.join(folder).components().collect::<PathBuf>());
+        let prefix = self.prefix(record.episode);
+        match earlier {
+            ..FAILURES_IN_FULL => self.say(&report::failure(&prefix, failure, folder.as_deref())),
+            FAILURES_IN_FULL..FAILURES_IN_BRIEF => {
+                self.say(&report::failure_headline(&prefix, failure))
+            }
+            FAILURES_IN_BRIEF => {
+                self.say(&terminal::note("further failures are in episodes.jsonl"))
+            }
+            _ => {}
+        }
+    }
+}

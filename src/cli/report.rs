@@ -1,0 +1,179 @@
+//! Episodes, failures and batches in words.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::terminal::{self, DIM, RED};
+use crate::catalog;
+use crate::episode::batch::{Stop, Summary};
+use crate::episode::plan::Plan;
+use crate::episode::{Failure, Party, names};
+use crate::referee::replay::SIZE_LIMIT;
+use crate::util::files;
+use crate::util::text::{self, printable};
+
+pub fn failure_headline(prefix: &str, failure: &Failure) -> String {
+    terminal::line(RED, "error:", &format!("{prefix}{}: {}", failure.error_type, failure.message))
+}
+
+/// `folder` holds the episode's files, if they were kept.
+pub fn failure(prefix: &str, failure: &Failure, folder: Option<&Path>) -> String {
+    let party = match failure.party {
+        Party::Player => format!("the player in slot {}", failure.slot.unwrap_or_default()),
+        Party::Game => "the game; it counts against no player".to_owned(),
+        Party::Host => {
+            "the host; it counts against no player, and --resume plays it again".to_owned()
+        }
+    };
+    let mut text = failure_headline(prefix, failure) + &terminal::causes(&failure.causes);
+    text += &terminal::line(DIM, "  blame:", &format!("{party} (phase: {})", failure.phase));
+    if let Some(log) = &failure.log {
+        let place = folder
+            .map_or(format!("{log} (not kept)"), |folder| folder.join(log).display().to_string());
+        text += &terminal::line(DIM, "  log:", &place);
+    }
+    text.extend(failure.log_tail.iter().map(|line| terminal::line(DIM, "    |", line)));
+    text + &terminal::line(DIM, "  repeat:", &failure.repeat)
+        + &terminal::hint(failure.hint.as_ref())
+}
+
+/// What is about to be played, and where.
+pub fn heading(plan: &Plan, episodes: u64) -> String {
+    let engine =
+        plan.engine.as_ref().map(|engine| format!(" at {}", engine.address())).unwrap_or_default();
+    let what = format!(
+        "{} of {}, {}",
+        text::count(episodes, "episode"),
+        plan.source.manifest.game.name,
+        plan.config_name
+    );
+    terminal::line(terminal::GREEN, "Playing", &format!("{what}; runtime {}{engine}", plan.runtime))
+}
+
+/// One episode: its line score, and then the lines that `coworld` prints.
+pub fn episode(plan: &Plan, summary: &Summary) -> String {
+    let folder = Path::new(&summary.output);
+    let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
+    let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let board = catalog::behind(&plan.source.manifest)
+        .zip(results.as_ref())
+        .and_then(|(game, results)| game.rules.scoreboard(results));
+    let seed = summary.first_seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
+    let mut text =
+        format!("{}\n\n", printable(&format!("{}, {}{seed}", summary.game, summary.config)));
+    text.extend(board.map(|board| board + "\n\n"));
+    text += &(slots(summary) + "\n");
+
+    let mut fact =
+        |label: &str, value: String| text += &format!("{label}: {}\n", printable(&value));
+    let path = |name: &str| {
+        Some(folder.join(name)).filter(|path| path.exists()).map(|path| path.display().to_string())
+    };
+    fact("Artifacts", summary.output.clone());
+    path(names::RESULTS).into_iter().for_each(|path| fact("Results", path));
+    let written = results
+        .as_ref()
+        .and_then(|results| results["scores"].as_array())
+        .map(|scores| scores.iter().map(Value::to_string).collect());
+    let scores: Vec<String> = written
+        .unwrap_or_else(|| summary.mean_scores.iter().flatten().map(f64::to_string).collect());
+    if !scores.is_empty() {
+        fact(
+            "Scores",
+            text::list(scores.iter().enumerate().map(|(slot, score)| format!("{slot}={score}"))),
+        );
+    }
+    path(names::REPLAY).into_iter().for_each(|path| fact("Replay", path));
+    path(names::LOGS).into_iter().for_each(|path| fact("Logs", path));
+    text
+}
+
+pub fn batch(summary: &Summary) -> String {
+    let Summary { game, config, runtime, planned, completed, failed, .. } = summary;
+    let time = text::duration(Duration::from_secs_f64(summary.seconds));
+    let jobs = text::count(summary.jobs, "job")
+        + if summary.oversubscribed { ", oversubscribed" } else { "" };
+    let partial = if summary.partial { " (partial)" } else { "" };
+    let heading = format!(
+        "{game}, {config}: {completed} of {planned} episodes completed{partial} in {time} ({runtime}, {jobs})"
+    );
+    let mut text = format!("{}\n\n{}\n", printable(&heading), slots(summary));
+    if *failed > 0 {
+        let by = &summary.failures_by_party;
+        let _ = writeln!(
+            text,
+            "Failed: {failed} (player {}, game {}, host {}); the means are over {}",
+            by.player,
+            by.game,
+            by.host,
+            text::count(summary.scored, "episode")
+        );
+    }
+    text + &format!("Artifacts root: {}\n", printable(&summary.output))
+}
+
+pub fn stopped(summary: &Summary) -> Option<String> {
+    let resume = Some("the same command with --resume plays the rest".to_owned())
+        .filter(|_| summary.partial && summary.planned > 1);
+    let headline = match summary.stopped? {
+        Stop::Interrupted => terminal::warning("interrupted"),
+        Stop::MaxFallbacks => {
+            return Some(terminal::line(
+                RED,
+                "error:",
+                "stopped: there were more fallbacks than --max-fallbacks allows",
+            ));
+        }
+        Stop::HostFailures => {
+            terminal::line(RED, "error:", "stopped: the host failed several episodes in a row")
+        }
+    };
+    Some(headline + &terminal::hint(resume.as_ref()))
+}
+
+/// A row for each slot.
+fn slots(summary: &Summary) -> String {
+    let single = summary.planned == 1;
+    let seconds = |seconds| text::duration(Duration::from_secs_f64(seconds));
+    let header = [
+        "slot",
+        "player",
+        "wins",
+        if single { "score" } else { "mean score" },
+        "fallbacks",
+        "reply median / p99 / max",
+        "failures",
+    ];
+    let mut rows = vec![header.map(str::to_owned).to_vec()];
+    for (slot, player) in summary.players.iter().enumerate() {
+        let share = 100.0 * summary.wins[slot] as f64
+            / summary.scored.max(summary.wins.iter().sum()).max(1) as f64;
+        let reasons = summary.fallbacks_by_reason[slot].by_reason().filter(|&(_, count)| count > 0);
+        let reasons =
+            text::list(reasons.map(|(reason, count)| format!("{count} {}", reason.name())));
+        let latency = summary.latency[slot]
+            .as_ref()
+            .map(|l| [l.median_seconds, l.p99_seconds, l.max_seconds].map(seconds).join(" / "));
+        rows.push(vec![
+            slot.to_string(),
+            text::shorten(player, 48).into_owned(),
+            format!("{} ({share:.0}%)", summary.wins[slot]),
+            summary.mean_scores[slot].map_or("n/a".to_owned(), |mean| {
+                if single { mean.to_string() } else { format!("{mean:.2}") }
+            }),
+            if reasons.is_empty() { "0".to_owned() } else { reasons },
+            latency.unwrap_or_else(|| "n/a".to_owned()),
+            summary.failures_by_slot[slot].to_string(),
+        ]);
+    }
+    let timed = summary.latency.iter().any(Option::is_some);
+    let shown = [true, true, !single, true, true, timed, !single && summary.failed > 0];
+    for row in &mut rows {
+        let mut shown = shown.iter();
+        row.retain(|_| shown.next() == Some(&true));
+    }
+    terminal::table(&rows, if single { &[0, 2] } else { &[0, 2, 3] })
+}

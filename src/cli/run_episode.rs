@@ -1,0 +1,160 @@
+//! `run-episode` and `scrimmage`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::flags::{KeepFlag, MANIFEST_HELP, Setup};
+use super::progress::Progress;
+use super::{Exit, report, terminal};
+use crate::episode::Source;
+use crate::episode::batch::{Batch, Stop, Summary};
+use crate::episode::plan::{Machine, Plan};
+use crate::manifest::Mode;
+use crate::util::error::Result;
+use crate::util::files;
+
+const PLAYER_FORMS: &str = "\
+A PLAYER is one of these. Give one for every slot, or one for all:
+  heuristic             a player of the manifest, or a bundled policy of that game
+  \"cmd:python3 bot.py\"  a command on this machine
+  bot:dev, image:bot    a container image
+  external              start nothing; print the slot's address and wait
+
+Examples:
+  sandlot run-episode bottom-of-the-ninth --variant seeded-demo
+  sandlot run-episode bottom-of-the-ninth \"cmd:python3 bot.py\" heuristic --variant default -n 100";
+
+#[derive(Args)]
+#[command(after_help = PLAYER_FORMS)]
+pub struct RunEpisode {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// The players, or one episode request [default: the fixture's players]
+    #[arg(value_name = "PLAYER")]
+    players: Vec<String>,
+    /// How many episodes to play
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
+    episodes: u64,
+    /// How many to play at once [default: what the cores and the memory have room for]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Play only the episodes that an earlier run into the output folder did not finish
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  sandlot scrimmage bottom-of-the-ninth bot:dev")]
+pub struct Scrimmage {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// The player for every slot, in any form that run-episode takes
+    player: String,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Args)]
+struct Shared {
+    #[command(flatten)]
+    setup: Setup,
+    /// Where the files go [default: results/ beside a manifest file, else ./coworld-results]
+    #[arg(long, short, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// Which episodes keep their files
+    #[arg(long, value_enum, default_value = "all")]
+    keep: KeepFlag,
+    /// Stop with exit code 1 when the run has had more fallbacks than this
+    #[arg(long, value_name = "N")]
+    max_fallbacks: Option<u64>,
+    /// Show the game's and the players' output as it comes
+    #[arg(long)]
+    follow: bool,
+    /// Save each slot's frames as trace_<slot>.jsonl
+    #[arg(long)]
+    trace: bool,
+    /// Require a replay, and check that the game can serve it
+    #[arg(long, overrides_with = "no_verify_replay")]
+    verify_replay: bool,
+    #[arg(long, hide = true)]
+    no_verify_replay: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Scrimmage {
+    pub async fn run(self) -> Result<Exit> {
+        let Self { manifest, player, shared } = self;
+        RunEpisode {
+            manifest,
+            players: vec![player],
+            episodes: 1,
+            jobs: None,
+            resume: false,
+            shared,
+        }
+        .run()
+        .await
+    }
+}
+
+impl RunEpisode {
+    pub async fn run(self) -> Result<Exit> {
+        let Self { shared, episodes, .. } = self;
+        let mut order = shared.setup.order(self.players)?;
+        order.seeds_needed = episodes;
+        order.options.verify_replay = shared.verify_replay;
+        order.options.trace = shared.trace;
+        order.options.follow = shared.follow;
+        let source = Arc::new(
+            Source::open(&self.manifest, shared.setup.server.as_deref(), Mode::Tolerant).await?,
+        );
+        let output =
+            files::absolute(&shared.output_dir.unwrap_or_else(|| source.default_output()))?;
+
+        let progress = Arc::new(Progress::default());
+        let control = progress.control()?;
+        let plan = match Plan::new(source, order, &Machine::default(), &control).await {
+            _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
+            plan => plan?,
+        };
+        terminal::talk(&report::heading(&plan, episodes));
+        progress.begin(episodes, output.clone());
+        let (jobs, keep) = (self.jobs.map(usize::from), shared.keep.into());
+        let batch = Batch {
+            episodes,
+            jobs,
+            output,
+            keep,
+            resume: self.resume,
+            max_fallbacks: shared.max_fallbacks,
+        };
+        let summary = batch.run(&plan, &control).await;
+        progress.end();
+        let summary = summary?;
+
+        if shared.json {
+            terminal::json(&summary);
+        } else if episodes > 1 {
+            terminal::data(&report::batch(&summary));
+        } else if summary.completed + summary.scored > 0 {
+            terminal::data(&report::episode(&plan, &summary));
+        }
+        report::stopped(&summary).inspect(|text| terminal::talk(text));
+        Ok(exit(&summary))
+    }
+}
+
+fn exit(summary: &Summary) -> Exit {
+    match summary.stopped {
+        Some(Stop::Interrupted) => Exit::Interrupted,
+        _ if summary.failures_by_party.host > 0 => Exit::Machine,
+        None if summary.failed == 0 => Exit::Success,
+        _ => Exit::Failure,
+    }
+}

@@ -1,0 +1,79 @@
+//! The only place that writes to the terminal. Data goes to stdout, talk to stderr.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::util::error::Error;
+use crate::util::text::printable;
+
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+pub const CYAN: Style = AnsiColor::Cyan.on_default().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+// A reader that has left, as `head` does, is no reason to fail, so write errors are dropped.
+
+/// `text` must be made of [`line`]s or be otherwise safe to show.
+pub fn talk(text: &str) {
+    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+}
+
+pub fn data(text: &str) {
+    let _ = anstream::stdout().lock().write_all(text.as_bytes());
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    let _ = std::io::stdout().lock().write_all(crate::util::json::pretty(value).as_bytes());
+}
+
+/// A styled label, and text that may be anyone's.
+pub fn line(style: Style, label: &str, text: &str) -> String {
+    format!("{style}{label}{style:#} {}\n", printable(text))
+}
+
+pub fn note(text: &str) -> String {
+    line(DIM, "note:", text)
+}
+
+pub fn warning(text: &str) -> String {
+    line(YELLOW, "warning:", text)
+}
+
+pub fn causes(causes: &[String]) -> String {
+    causes.iter().map(|cause| line(DIM, "  cause:", cause)).collect()
+}
+
+pub fn hint(hint: Option<&String>) -> String {
+    hint.map(|hint| line(CYAN, "hint:", hint)).unwrap_or_default()
+}
+
+pub fn error(error: &Error) -> String {
+    line(RED, "error:", &error.message) + &causes(&error.causes) + &hint(error.hint.as_ref())
+}
+
+/// Rows in aligned columns, the first being the header. `right` lists the columns of figures.
+pub fn table(rows: &[Vec<String>], right: &[usize]) -> String {
+    let width = |column: usize| {
+        rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let mut table = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        let mut text = String::new();
+        for (column, (cell, &width)) in
+            row.iter().map(|cell| printable(cell)).zip(&widths).enumerate()
+        {
+            let _ = if right.contains(&column) {
+                write!(text, "{cell:>width$}  ")
+            } else {
+                write!(text, "{cell:<width$}  ")
+            };
+        }
+        let style = if index == 0 { DIM } else { Style::new() };
+        let _ = writeln!(table, "{style}{}{style:#}", text.trim_end());
+    }
+    table
+}

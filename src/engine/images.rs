@@ -1,0 +1,127 @@
+//! Images in the engine's store.
+
+use bollard::query_parameters::TagImageOptions;
+
+use super::{Engine, failed, status_of, succeeds};
+use crate::util::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// What the user calls it.
+    pub name: String,
+    /// Containers are made from this, so a tag that moves mid-batch changes nothing.
+    pub id: String,
+    pub platform: String,
+    /// Its own ENTRYPOINT and CMD.
+    pub command: Vec<String>,
+    pub env: Vec<String>,
+    pub workdir: String,
+    pub digests: Vec<String>,
+    /// It holds nothing but sandlot, which runs as any user.
+    pub is_ours: bool,
+}
+
+/// An image's name, taken apart.
+pub struct Reference<'a> {
+    pub repository: &'a str,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl<'a> Reference<'a> {
+    pub fn parse(name: &'a str) -> Option<Self> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+        // The name goes into an API path and onto a command line.
+        let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(allowed)
+            && name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+        let (rest, digest) = name.split_once('@').map_or((name, None), |(rest, d)| (rest, Some(d)));
+        let (repository, tag) = match rest.rsplit_once(':') {
+            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
+            _ => (rest, None),
+        };
+        plain.then_some(Self { repository, tag, digest })
+    }
+
+    pub fn names_a_registry(&self) -> bool {
+        let first = self.repository.split_once('/').map(|(first, _)| first);
+        first.is_some_and(|first| first.contains(['.', ':']) || first == "localhost")
+    }
+}
+
+impl Engine {
+    /// `None` if the engine does not have it.
+    pub async fn image(&self, name: &str) -> Result<Option<Image>> {
+        if Reference::parse(name).is_none() {
+            return Ok(None);
+        }
+        let found = match self.api.inspect_image(name).await {
+            Ok(found) => found,
+            Err(error) if matches!(status_of(&error), Some(400 | 404)) => return Ok(None),
+            Err(error) => return Err(failed(format!("inspect the image {name}"))(error)),
+        };
+        let config = found.config.unwrap_or_default();
+        let (os, architecture) =
+            (found.os.unwrap_or_default(), found.architecture.unwrap_or_default());
+        Ok(Some(Image {
+            name: name.to_owned(),
+            id: found.id.unwrap_or_default(),
+            platform: format!("{os}/{architecture}"),
+            command: [config.entrypoint, config.cmd].into_iter().flatten().flatten().collect(),
+            env: config.env.unwrap_or_default(),
+            workdir: config.working_dir.unwrap_or_default(),
+            digests: found.repo_digests.unwrap_or_default(),
+            is_ours: config.labels.unwrap_or_default().contains_key(super::OWN_IMAGE_LABEL)
+                && config.user.unwrap_or_default().is_empty(),
+        }))
+    }
+
+    pub async fn pull(&self, name: &str, platform: Option<&str>) -> Result<Image> {
+        let mut command = self.command_line();
+        command
+            .arg("pull")
+            .args(platform.map(|platform| format!("--platform={platform}")))
+            .arg(name);
+        let pulled = Reference::parse(name).is_some() && succeeds(&mut command).await?;
+        let image = if pulled { self.image(name).await? } else { None };
+        image.ok_or_else(|| {
+            Error::input(format!("the image {name} is not on this machine, and pulling it failed"))
+                .hint("check its name, and `docker login` if it is private")
+        })
+    }
+
+    pub async fn tag(&self, image: &Image, name: &str) -> Result<Image> {
+        let reference = Reference::parse(name)
+            .ok_or_else(|| Error::input(format!("`{name}` cannot be an image's name")))?;
+        let options = TagImageOptions {
+            repo: Some(reference.repository.to_owned()),
+            tag: Some(reference.tag.unwrap_or("latest").to_owned()),
+        };
+        self.api
+            .tag_image(&image.id, Some(options))
+            .await
+            .map_err(failed(format!("tag {name}")))?;
+        Ok(Image { name: name.to_owned(), ..image.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_come_apart() {
+        let parts = |name| {
+            Reference::parse(name).map(|r| (r.repository, r.tag, r.digest, r.names_a_registry()))
+        };
+        assert_eq!(parts("team/bot:dev"), Some(("team/bot", Some("dev"), None, false)));
+        assert_eq!(parts("host:5000/bot"), Some(("host:5000/bot", None, None, true)));
+        assert_eq!(
+            parts("a.io/b:1@sha256:ff"),
+            Some(("a.io/b", Some("1"), Some("sha256:ff"), true))
+        );
+        for odd in ["", "--help", "a/../../containers/x", "a?b", "a b", "{{GAME_IMAGE}}"] {
+            assert_eq!(parts(odd), None, "{odd}");
+        }
+    }
+}

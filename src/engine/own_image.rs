@@ -1,0 +1,147 @@
+//! sandlot's own image, made from the running binary: no registry, no compiler, no base image.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bollard::query_parameters::ImportImageOptions;
+use futures_util::TryStreamExt;
+use serde_json::json;
+
+use super::{Engine, Image, failed, go_architecture};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::text::sha256_hex;
+
+pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
+const PROGRAM: &str = "usr/local/bin/sandlot";
+const CA_ROOTS: &str = "etc/ssl/certs/ca-certificates.crt";
+const HOST_CA_ROOTS: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+/// Older C libraries load these to look a name up, so the loader does not list them.
+const RESOLVERS: [&str; 3] = ["libnss_files.so.2", "libnss_dns.so.2", "libresolv.so.2"];
+
+impl Engine {
+    /// Whether the running binary is one that this engine's containers can run.
+    pub fn can_run_this_binary(&self) -> bool {
+        self.platform
+            == format!("{}/{}", std::env::consts::OS, go_architecture(std::env::consts::ARCH))
+    }
+
+    /// The image of the running binary. The same files give the same id, so it is loaded once.
+    pub async fn own_image(&self) -> Result<Image> {
+        if !self.can_run_this_binary() {
+            return Err(Error::machine(format!(
+                "this binary cannot run in a {} container",
+                self.platform
+            ))
+            .hint(
+                "in a checkout of sandlot, `sandlot build --project manifests/GAME --version V` \
+                       builds the image from source; then give the manifest that it writes",
+            ));
+        }
+        let layer = layer().await?;
+        let config = json!({
+            "architecture": go_architecture(std::env::consts::ARCH),
+            "os": "linux",
+            "created": "2000-01-01T00:00:00Z",
+            "config": {
+                "Entrypoint": [format!("/{PROGRAM}")],
+                "Env": ["PATH=/usr/local/bin", "LD_LIBRARY_PATH=/lib"],
+                "Labels": {OWN_IMAGE_LABEL: env!("CARGO_PKG_VERSION")},
+            },
+            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256_hex(&layer))]},
+            "history": [{"created": "2000-01-01T00:00:00Z", "created_by": "sandlot build"}],
+        })
+        .to_string();
+        let name = format!("sandlot:bin-{}", &sha256_hex(config.as_bytes())[..12]);
+        if let Some(image) = self.image(&name).await? {
+            return Ok(image);
+        }
+        let index = json!([{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]);
+        let files = [
+            ("layer.tar", layer),
+            ("config.json", config.into()),
+            ("manifest.json", index.to_string().into()),
+        ];
+        let archive = archive(files.map(|(name, bytes)| (name.into(), bytes)).into())?;
+        let options = ImportImageOptions { quiet: true, ..Default::default() };
+        let loading = self.api.import_image(options, bollard::body_full(archive.into()), None);
+        loading.try_collect::<Vec<_>>().await.map_err(failed("load sandlot's image"))?;
+        self.image(&name).await?.ok_or_else(|| Error::machine("the engine lost sandlot's image"))
+    }
+}
+
+async fn layer() -> Result<Vec<u8>> {
+    let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
+    let mut sources = vec![(PathBuf::from(PROGRAM), program.clone())];
+    sources.extend(libraries(&program).await?);
+    let roots = HOST_CA_ROOTS.iter().map(PathBuf::from).find(|path| path.is_file());
+    sources.push((
+        CA_ROOTS.into(),
+        roots.ok_or_else(|| {
+            Error::machine("this machine has no CA roots to put into the image")
+                .hint("install the ca-certificates package")
+        })?,
+    ));
+    let read = |(inside, source): (PathBuf, PathBuf)| {
+        Ok((inside, std::fs::read(&source).at("read", &source)?))
+    };
+    archive(sources.into_iter().map(read).collect::<Result<_>>()?)
+}
+
+/// The loader and libraries that `program` runs with: each one's place in the image, and here.
+async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    // With this variable the loader lists them and exits; a static binary prints its version.
+    let mut command = tokio::process::Command::new(program);
+    command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");
+    let listing = command.output().await.at("run", program)?.stdout;
+    let mut found = Vec::new();
+    for line in String::from_utf8_lossy(&listing).lines() {
+        let Some((entry, _address)) = line.trim().rsplit_once(" (") else { continue };
+        let (name, source) = entry.split_once(" => ").unwrap_or((entry, entry));
+        let source = Path::new(source);
+        if name == "libc.so.6" {
+            let resolvers =
+                RESOLVERS.map(|name| (Path::new("lib").join(name), source.with_file_name(name)));
+            found.extend(resolvers.into_iter().filter(|(_, source)| source.is_file()));
+        }
+        if source.is_absolute() {
+            let inside =
+                name.strip_prefix('/').map_or_else(|| Path::new("lib").join(name), PathBuf::from);
+            found.push((inside, source.to_owned()));
+        }
+    }
+    Ok(found)
+}
+
+/// A tar whose bytes depend on nothing but these files.
+fn archive(files: Vec<(PathBuf, Vec<u8>)>) -> Result<Vec<u8>> {
+    let pack = || -> io::Result<Vec<u8>> {
+        let mut tar = tar::Builder::new(Vec::new());
+        let mut add = |path: &Path, kind, bytes: &[u8]| {
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(kind);
+            header.set_mode(0o755);
+            header.set_uid(0);
+            header.set_gid(0);
+            header.set_mtime(0);
+            header.set_size(bytes.len() as u64);
+            tar.append_data(&mut header, path, bytes)
+        };
+        let folders = files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
+        for folder in folders
+            .filter(|folder| *folder != Path::new(""))
+            .collect::<std::collections::BTreeSet<_>>()
+        {
+            add(folder, tar::EntryType::Directory, &[])?;
+        }
+        for (path, bytes) in &files {
+            add(path, tar::EntryType::Regular, bytes)?;
+        }
+        tar.into_inner()
+    };
+    pack().map_err(|error| Error::machine("cannot pack sandlot's image").cause(error))
+}

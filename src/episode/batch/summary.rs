@@ -1,0 +1,179 @@
+//! A batch in figures: `summary.json`, and what `--json` prints.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::folder::FORMAT;
+use crate::episode::plan::{Plan, Runtime};
+use crate::episode::{Failure, Party, Record};
+use crate::referee::Fallbacks;
+use crate::stats::Latency;
+
+const FAILURES_LISTED: usize = 20;
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub format: u32,
+    pub game: String,
+    pub version: String,
+    pub config: String,
+    pub game_config: Value,
+    /// The seed of episode 1.
+    pub first_seed: Option<i64>,
+    pub players: Vec<String>,
+    pub runtime: Runtime,
+    pub jobs: usize,
+    /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
+    pub oversubscribed: bool,
+    pub planned: u64,
+    pub completed: u64,
+    pub failed: u64,
+    /// Some planned episodes were not played.
+    pub partial: bool,
+    pub stopped: Option<Stop>,
+    /// Episodes whose scores are in the means: all that have some, but for a game's or host's fault.
+    pub scored: u64,
+    pub wins: Vec<u64>,
+    pub mean_scores: Vec<Option<f64>>,
+    pub fallbacks: Vec<u64>,
+    pub fallbacks_by_reason: Vec<Fallbacks>,
+    pub latency: Vec<Option<LatencyFigures>>,
+    pub failures_by_party: FailuresByParty,
+    pub failures_by_slot: Vec<u64>,
+    /// The first few.
+    pub failures: Vec<ListedFailure>,
+    pub seconds: f64,
+    pub output: String,
+    #[serde(skip)]
+    score_sums: Vec<f64>,
+    #[serde(skip)]
+    histograms: Vec<Latency>,
+}
+
+/// Why a batch ended early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Interrupted,
+    MaxFallbacks,
+    HostFailures,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LatencyFigures {
+    pub replies: u64,
+    pub median_seconds: f64,
+    pub p99_seconds: f64,
+    pub max_seconds: f64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct FailuresByParty {
+    pub player: u64,
+    pub game: u64,
+    pub host: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ListedFailure {
+    pub episode: u64,
+    #[serde(flatten)]
+    pub failure: Failure,
+}
+
+impl Summary {
+    pub fn new(plan: &Plan, planned: u64) -> Self {
+        let (slots, game) = (plan.seats.len(), &plan.source.manifest.game);
+        Self {
+            format: FORMAT,
+            game: game.name.clone(),
+            version: game.version.clone(),
+            config: plan.config_name.clone(),
+            game_config: plan.config.clone(),
+            first_seed: None,
+            players: plan.seats.iter().map(|seat| seat.label.clone()).collect(),
+            runtime: plan.runtime,
+            jobs: 1,
+            oversubscribed: false,
+            planned,
+            completed: 0,
+            failed: 0,
+            partial: true,
+            stopped: None,
+            scored: 0,
+            wins: vec![0; slots],
+            mean_scores: Vec::new(),
+            fallbacks: Vec::new(),
+            fallbacks_by_reason: vec![Fallbacks::default(); slots],
+            latency: Vec::new(),
+            failures_by_party: FailuresByParty::default(),
+            failures_by_slot: vec![0; slots],
+            failures: Vec::new(),
+            seconds: 0.0,
+            output: String::new(),
+            score_sums: vec![0.0; slots],
+            histograms: vec![Latency::default(); slots],
+        }
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        if record.episode == 1 {
+            self.first_seed = record.seed;
+        }
+        match &record.failure {
+            Some(failure) => self.add_failure(record.episode, failure),
+            None => self.completed += 1,
+        }
+        if !record.counts() {
+            return;
+        }
+        if let Some(wins) = record.winner.and_then(|slot| self.wins.get_mut(slot)) {
+            *wins += 1;
+        }
+        if let Some(scores) = &record.scores {
+            self.scored += 1;
+            self.score_sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score);
+        }
+        for (sum, fallbacks) in
+            self.fallbacks_by_reason.iter_mut().zip(record.fallbacks.iter().flatten())
+        {
+            fallbacks.by_reason().for_each(|(reason, count)| sum.add(reason, count));
+        }
+        self.histograms
+            .iter_mut()
+            .zip(&record.latency)
+            .for_each(|(sum, latency)| sum.merge(latency));
+    }
+
+    fn add_failure(&mut self, episode: u64, failure: &Failure) {
+        self.failed += 1;
+        *match failure.party {
+            Party::Player => &mut self.failures_by_party.player,
+            Party::Game => &mut self.failures_by_party.game,
+            Party::Host => &mut self.failures_by_party.host,
+        } += 1;
+        if let Some(count) = failure.slot.and_then(|slot| self.failures_by_slot.get_mut(slot)) {
+            *count += 1;
+        }
+        if self.failures.len() < FAILURES_LISTED {
+            self.failures.push(ListedFailure { episode, failure: failure.clone() });
+        }
+    }
+
+    /// Works out the figures that follow from the sums.
+    pub fn finish(&mut self) {
+        self.partial = self.completed + self.failed < self.planned;
+        let mean = |sum: &f64| Some(sum / self.scored as f64).filter(|mean| mean.is_finite());
+        self.mean_scores = self.score_sums.iter().map(mean).collect();
+        self.fallbacks = self.fallbacks_by_reason.iter().map(Fallbacks::total).collect();
+        let figures = |latency: &Latency| {
+            Some(LatencyFigures {
+                replies: latency.replies(),
+                median_seconds: latency.quantile(0.5)?.as_secs_f64(),
+                p99_seconds: latency.quantile(0.99)?.as_secs_f64(),
+                max_seconds: latency.slowest().as_secs_f64(),
+            })
+        };
+        self.latency = self.histograms.iter().map(figures).collect();
+    }
+}

@@ -1,0 +1,51 @@
+//! Plays one episode inside this process.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use super::files::Scratch;
+use super::play::{Episode, config_file};
+use super::{ErrorType, Failure, Record, names};
+use crate::catalog;
+use crate::referee::embedded::Table;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::json;
+
+/// With `output`, it also writes the episode's files into a scratch folder there.
+pub fn play(
+    episode: Episode,
+    table: &dyn Table,
+    output: Option<&Path>,
+) -> Result<(Record, Option<Scratch>)> {
+    let Episode { plan, number, seed } = episode;
+    let began = Instant::now();
+    let played = seed.and_then(|seed| {
+        table.play(seed.try_into().ok()?, output.is_some() || plan.options.verify_replay)
+    });
+    let played = played
+        .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
+    let mut record = Record { episode: number, seed, ..Record::default() };
+    record.read_results(&played.results, plan.seats.len());
+    if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.verify_replay)
+        && let Some(game) = catalog::behind(&plan.source.manifest)
+        && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
+    {
+        let failure = Failure::of_game(ErrorType::ReplayUnloadable, why);
+        record.fail(Failure {
+            phase: "replay check".to_owned(),
+            repeat: plan.repeat_command(seed),
+            ..failure
+        });
+    }
+    record.seconds = began.elapsed().as_micros() as f64 / 1e6;
+    let Some(output) = output else { return Ok((record, None)) };
+    let scratch = Scratch::create(output)?;
+    scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;
+    for (name, content) in
+        [(names::REPLAY, played.replay.unwrap_or_default()), (names::RESULTS, played.results)]
+    {
+        fs::write(scratch.kept().join(name), content).at("write in", output)?;
+    }
+    Ok((record, Some(scratch)))
+}

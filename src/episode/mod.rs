@@ -1,0 +1,17 @@
+//! The one way to run an episode: plan it, play it on a runtime, judge it, and keep its files.
+
+pub mod batch;
+mod embedded;
+mod events;
+mod failure;
+mod files;
+pub mod plan;
+pub mod play;
+mod record;
+mod source;
+
+pub use events::{Control, Event, Speaker};
+pub use failure::{ErrorType, Failure, Party};
+pub use files::names;
+pub use record::Record;
+pub use source::{Origin, Source};

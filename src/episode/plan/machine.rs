@@ -1,0 +1,87 @@
+//! The engine and its images, asked for once however many plans need them.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use tokio::sync::{Mutex, OnceCell};
+
+use crate::catalog::OWN_IMAGE;
+use crate::engine::{Engine, Image, Reference};
+use crate::episode::Control;
+use crate::util::error::Result;
+use crate::util::{files, json};
+
+#[derive(Default)]
+pub struct Machine {
+    engine: OnceCell<Result<Engine>>,
+    images: Mutex<HashMap<String, Arc<Image>>>,
+}
+
+/// `coworld_images.json`, which `coworld download` leaves beside a manifest.
+#[derive(Deserialize)]
+struct PublicImages {
+    images: Vec<PublicImage>,
+}
+
+#[derive(Deserialize)]
+struct PublicImage {
+    local_image: String,
+    public_image_uri: String,
+}
+
+impl Machine {
+    pub async fn engine(&self) -> Result<&Engine> {
+        self.engine.get_or_init(Engine::connect).await.as_ref().map_err(Clone::clone)
+    }
+
+    /// The image, pulled first if its name or the manifest's folder says from where.
+    pub async fn image(
+        &self,
+        name: &str,
+        folder: Option<&Path>,
+        control: &Control,
+    ) -> Result<Option<Arc<Image>>> {
+        let (engine, mut known) = (self.engine().await?, self.images.lock().await);
+        if let Some(image) = known.get(name) {
+            return Ok(Some(image.clone()));
+        }
+        let found = if name == OWN_IMAGE {
+            Some(engine.own_image().await?)
+        } else {
+            engine.image(name).await?
+        };
+        let image = match found {
+            Some(image) => image,
+            None => {
+                let Some(remote) = remote_name(name, folder)? else { return Ok(None) };
+                control.note(format!("pulling {remote}"));
+                let pulled = engine.pull(&remote, None).await?;
+                if remote == name { pulled } else { engine.tag(&pulled, name).await? }
+            }
+        };
+        if image.platform != engine.platform {
+            control.warn(format!(
+                "the image {name} is for {} and the engine is {native}, so it will be emulated or fail to start, \
+                 and its timings will mislead; build it with `--platform {native}`",
+                image.platform,
+                native = engine.platform,
+            ));
+        }
+        Ok(Some(known.entry(name.to_owned()).or_insert(Arc::new(image)).clone()))
+    }
+}
+
+fn remote_name(name: &str, folder: Option<&Path>) -> Result<Option<String>> {
+    if let Some(path) =
+        folder.map(|folder| folder.join("coworld_images.json")).filter(|path| path.is_file())
+    {
+        let listed: PublicImages =
+            json::parse(&path.display().to_string(), &files::read_text(&path)?)?;
+        if let Some(image) = listed.images.into_iter().find(|image| image.local_image == name) {
+            return Ok(Some(image.public_image_uri));
+        }
+    }
+    Ok(Reference::parse(name).filter(Reference::names_a_registry).map(|_| name.to_owned()))
+}

@@ -1,0 +1,243 @@
+//! From what the user asked for to what will be started. Every mistake is found here, before that.
+
+mod cast;
+mod choice;
+mod config;
+mod machine;
+mod player_file;
+mod variables;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use config::Seeds;
+pub use machine::Machine;
+pub use player_file::PlayerFile;
+pub use variables::{Variable, llm_variables};
+
+use super::{Control, Source};
+use crate::engine::Engine;
+use crate::games::Slot;
+use crate::manifest::{Schema, Startup};
+use crate::referee::embedded::Table;
+use crate::runtime::{Port, Program};
+use crate::util::error::{Error, Result};
+use crate::util::mask::Mask;
+use crate::util::text;
+use choice::Choice;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    Docker,
+    Process,
+    Embedded,
+}
+
+impl std::fmt::Display for Runtime {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(crate::util::json::value(self).as_str().unwrap_or_default())
+    }
+}
+
+/// What the user asked for.
+#[derive(Clone, Default)]
+pub struct Order {
+    /// `PLAYER` forms, player files, or one episode request.
+    pub players: Vec<String>,
+    pub run: Vec<String>,
+    pub variant: Option<String>,
+    pub settings: Vec<(String, Value)>,
+    pub seed: Option<i64>,
+    /// How many seeds in a row must be valid.
+    pub seeds_needed: u64,
+    pub runtime: Option<Runtime>,
+    pub variables: Vec<Variable>,
+    pub options: Options,
+}
+
+/// How each episode is played.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// For each wait afresh.
+    pub timeout: Duration,
+    pub player_exit_timeout: Duration,
+    pub verify_replay: bool,
+    pub trace: bool,
+    pub follow: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (timeout, player_exit_timeout) = (Duration::from_secs(3600), Duration::from_secs(30));
+        Self { timeout, player_exit_timeout, verify_replay: false, trace: false, follow: false }
+    }
+}
+
+/// Everything about an episode but its seed and its tokens.
+#[derive(Clone)]
+pub struct Plan {
+    pub source: Arc<Source>,
+    pub runtime: Runtime,
+    pub engine: Option<Engine>,
+    pub game: Host,
+    pub seats: Vec<Seat>,
+    pub config: Value,
+    /// Where the config came from, in words.
+    pub config_name: String,
+    pub seeds: Seeds,
+    pub options: Options,
+    pub results_schema: Arc<Schema>,
+    pub mask: Mask,
+    order: Order,
+}
+
+/// What runs the game.
+#[derive(Clone)]
+pub enum Host {
+    Launched(Launch),
+    Embedded(Arc<dyn Table>),
+}
+
+#[derive(Clone)]
+pub struct Seat {
+    /// The player, as the user named it.
+    pub label: String,
+    pub occupant: Occupant,
+}
+
+#[derive(Clone)]
+pub enum Occupant {
+    Launched(Launch),
+    /// Someone else will connect.
+    External,
+    /// The game runs it.
+    File(PlayerFile),
+    Embedded,
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub program: Program,
+    pub env: Vec<(String, String)>,
+    pub startup: Option<Startup>,
+    /// Further ports of a game.
+    pub extra_ports: Vec<Port>,
+    /// It keeps knocking until the game is up, so it can be started beside the game.
+    pub waits_for_game: bool,
+    /// Where its command came from, in words.
+    pub command_origin: String,
+}
+
+impl Plan {
+    pub async fn new(
+        source: Arc<Source>,
+        order: Order,
+        machine: &Machine,
+        control: &Control,
+    ) -> Result<Self> {
+        let manifest = &source.manifest;
+        if !manifest.game.task_environments.is_empty() {
+            return Err(Error::input(format!("{} declares task_environments", source.given))
+                .hint("those exist only on the hosted service"));
+        }
+        if order.options.trace && !manifest.speaks_ask_protocol() {
+            return Err(Error::input("--trace needs a game that speaks the ask protocol").cause(
+                "players talk to the game directly, so only its referee sees their frames",
+            ));
+        }
+        let request = choice::request(&source, &order)?;
+        let mut config = config::Config::choose(manifest, &order, request.as_ref(), control)?;
+        let choices = choice::choose(&source, &order, request, config.slots)?;
+        if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
+            config.wait_for_people(manifest, &order, control);
+        }
+        let seeds = config.check(manifest, &order, control)?;
+        variables::check(&order.variables, &choices, control)?;
+        let results_schema = Arc::new(manifest.results_schema()?);
+
+        let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
+        let (game, seats) = caster.cast(choices, &config.value).await?;
+        let (runtime, engine) = (caster.runtime, caster.engine.cloned());
+        let mask =
+            Mask::default().and(order.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
+        let seats =
+            seats.into_iter().map(|seat| Seat { label: mask.text(&seat.label), ..seat }).collect();
+        let (config_name, config, options) = (config.name, config.value, order.options);
+        Ok(Self {
+            source,
+            runtime,
+            engine,
+            game,
+            seats,
+            config,
+            config_name,
+            seeds,
+            options,
+            results_schema,
+            mask,
+            order,
+        })
+    }
+
+    /// Such as "slot 1 (cmd:python3 bot.py)".
+    pub fn describe(&self, slot: Slot) -> String {
+        let seat = &self.seats[slot];
+        match seat.launch().map(|launch| &launch.program) {
+            Some(Program::Container { image, .. }) if !seat.label.ends_with(&image.name) => {
+                format!("slot {slot} ({}, image {})", seat.label, image.name)
+            }
+            _ => format!("slot {slot} ({})", seat.label),
+        }
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        let game = match &self.game {
+            Host::Launched(launch) => Some(launch),
+            Host::Embedded(_) => None,
+        };
+        game.into_iter().chain(self.seats.iter().filter_map(Seat::launch))
+    }
+
+    /// The command that plays one episode of this plan again. Secrets appear by name only.
+    pub fn repeat_command(&self, seed: Option<i64>) -> String {
+        let Self { order, options, .. } = self;
+        let usual = Options::default();
+        let mut words =
+            vec!["sandlot".to_owned(), "run-episode".to_owned(), self.source.given.clone()];
+        words.extend(order.players.iter().cloned());
+        let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
+        order.run.iter().for_each(|word| flag("run", word.clone()));
+        order.variant.iter().for_each(|id| flag("variant", id.clone()));
+        order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
+        order.runtime.iter().for_each(|runtime| flag("runtime", runtime.to_string()));
+        for variable in &order.variables {
+            let (name, value) = variable.as_flag();
+            flag(name, value);
+        }
+        if options.timeout != usual.timeout {
+            flag("timeout-seconds", options.timeout.as_secs_f64().to_string());
+        }
+        if options.player_exit_timeout != usual.player_exit_timeout {
+            flag(
+                "player-exit-timeout-seconds",
+                options.player_exit_timeout.as_secs_f64().to_string(),
+            );
+        }
+        seed.iter().for_each(|seed| flag("seed", seed.to_string()));
+        words.extend(options.verify_replay.then(|| "--verify-replay".to_owned()));
+        self.mask.text(&text::shell_line(words))
+    }
+}
+
+impl Seat {
+    pub fn launch(&self) -> Option<&Launch> {
+        match &self.occupant {
+            Occupant::Launched(launch) => Some(launch),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A game-hosted player: a file as it is, or a folder as a zip whose bytes never vary.
+
+use std::io::{Cursor, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use zip::write::SimpleFileOptions;
+
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
+
+const SIZE_LIMIT: u64 = 100 << 20;
+
+#[derive(Clone)]
+pub struct PlayerFile {
+    pub bytes: Arc<[u8]>,
+    pub sha256: String,
+}
+
+impl PlayerFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = if path.is_dir() { pack(path)? } else { files::read(path, SIZE_LIMIT)? };
+        Ok(Self { sha256: text::sha256_hex(&bytes), bytes: bytes.into() })
+    }
+}
+
+fn pack(folder: &Path) -> Result<Vec<u8>> {
+    let name = folder.display().to_string();
+    let failed =
+        |error: &dyn std::fmt::Display| Error::input(format!("cannot pack {name}")).cause(error);
+    let options = SimpleFileOptions::default()
+        .last_modified_time(zip::DateTime::DEFAULT)
+        .unix_permissions(0o644);
+    let (mut zip, mut size) = (zip::ZipWriter::new(Cursor::new(Vec::new())), 0);
+    for file in files::walk(folder)? {
+        let bytes = files::read(&folder.join(&file), SIZE_LIMIT)?;
+        size += bytes.len() as u64;
+        if size > SIZE_LIMIT {
+            return Err(files::too_large(&name, SIZE_LIMIT));
+        }
+        zip.start_file(file.to_string_lossy(), options).map_err(|error| failed(&error))?;
+        zip.write_all(&bytes).map_err(|error| failed(&error))?;
+    }
+    Ok(zip.finish().map_err(|error| failed(&error))?.into_inner())
+}

@@ -1,0 +1,136 @@
+//! Plays one episode whose game is a container or a process.
+
+mod director;
+mod judge;
+mod probes;
+mod stage;
+mod status;
+mod witness;
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::files::{Scratch, tail};
+use super::plan::{Launch, Plan};
+use super::{Control, Failure, Party, Record, names};
+use crate::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
+use crate::runtime::Lane;
+use crate::util::error::{Error, Result};
+use crate::util::{files, json, random};
+use director::{Director, Halt};
+use stage::Stage;
+use witness::Witness;
+
+const PORT_ATTEMPTS: usize = 5;
+
+/// One episode of a plan.
+#[derive(Clone, Copy)]
+pub struct Episode<'a> {
+    pub plan: &'a Plan,
+    /// From 1.
+    pub number: u64,
+    pub seed: Option<i64>,
+}
+
+pub struct Played {
+    /// `None` if the episode was cut off.
+    pub record: Option<Record>,
+    /// Its files are in [`Scratch::kept`].
+    pub scratch: Scratch,
+}
+
+/// An `Err` means that not even a failure can be recorded, as on a full disk.
+pub async fn play(
+    episode: Episode<'_>,
+    game: &Launch,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    let Episode { plan, number, seed } = episode;
+    for _ in 0..PORT_ATTEMPTS {
+        let (began, scratch) = (Instant::now(), Scratch::create(output)?);
+        let stage =
+            Stage::set(plan, game, seed, lane, &scratch, Witness::new(plan, number, control))?;
+        let mut director = Director::new(stage);
+        let played = director.play().await;
+        director.stage.strike().await?;
+        let mut record = Record { episode: number, seed, ..Record::default() };
+        match conclude(&mut director, played, &mut record).await {
+            Ok(()) => {}
+            Err(Halt::Failed(failure)) => record.fail(complete(*failure, &director, seed)),
+            Err(Halt::CutOff) => return Ok(Played { record: None, scratch }),
+            Err(Halt::PortTaken) => continue,
+        }
+        record.seconds = began.elapsed().as_micros() as f64 / 1e6;
+        return Ok(Played { record: Some(record), scratch });
+    }
+    Err(Error::machine(format!(
+        "other programs took the game's port {PORT_ATTEMPTS} times in a row"
+    )))
+}
+
+/// Reads the episode's files into `record`, and gives the verdict.
+async fn conclude(
+    director: &mut Director<'_>,
+    played: Result<(), Halt>,
+    record: &mut Record,
+) -> Result<(), Halt> {
+    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
+    let results = judge::results(plan, &folder);
+    if let Ok(results) = &results {
+        record.read_results(results, plan.seats.len());
+    }
+    let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
+        .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
+    if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots }) = diagnostics {
+        record.latency =
+            slots.into_iter().take(plan.seats.len()).map(|slot| slot.latency).collect();
+    }
+    // What the game declares explains more than a player that then failed or lingered.
+    let game_finished = director.phase() == "player exit" && !matches!(played, Err(Halt::CutOff));
+    if let Some(declared) = judge::declared_failure(plan, &folder).filter(|_| game_finished) {
+        director.enter("results");
+        return Err(declared.into());
+    }
+    played?;
+    director.enter("results");
+    results?;
+    if plan.options.verify_replay {
+        judge::require_replay(&folder)?;
+        if plan.source.manifest.game.replay_viewer.is_none() {
+            director.check_replay().await?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds what every failure must tell: the phase, the log, and how to see it again.
+fn complete(mut failure: Failure, director: &Director, seed: Option<i64>) -> Failure {
+    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
+    let logs = match (failure.party, failure.slot) {
+        (Party::Host, _) => Vec::new(),
+        (_, Some(slot)) => vec![names::player_log(slot)],
+        (_, None) => vec![names::GAME_STDERR.to_owned(), names::GAME_STDOUT.to_owned()],
+    };
+    let written =
+        logs.iter().find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
+    failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
+    failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
+    failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
+    failure.phase = director.phase().to_owned();
+    failure.repeat = plan.repeat_command(seed);
+    failure.mask(&director.stage.mask);
+    failure
+}
+
+/// Fresh tokens, and the `config.json` that holds them.
+pub(super) fn config_file(plan: &Plan, seed: Option<i64>) -> Result<(Vec<String>, String)> {
+    let tokens = plan.seats.iter().map(|_| random::token()).collect::<Result<Vec<_>>>()?;
+    let mut config = plan.config.clone();
+    if let Some(seed) = seed {
+        config["seed"] = seed.into();
+    }
+    config["tokens"] = tokens.clone().into();
+    Ok((tokens, json::pretty(&config)))
+}

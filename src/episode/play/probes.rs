@@ -1,0 +1,180 @@
+//! The requests that show whether a game keeps the container contract. They use no proxy.
+
+use std::io;
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
+
+use crate::games::Slot;
+use crate::util::text;
+
+pub type Socket = WebSocketStream<TcpStream>;
+
+const ANSWER: Duration = Duration::from_secs(5);
+const HEALTH_ANSWER: Duration = Duration::from_secs(1);
+const REFUSAL: Duration = Duration::from_secs(2);
+pub const FIRST_MESSAGE: Duration = Duration::from_secs(10);
+
+/// Why a probe failed.
+pub enum Flaw {
+    /// Nobody answered, which is no flaw in a game that has finished.
+    Unanswered(String),
+    Wrong(String),
+}
+
+pub fn player_query(slot: Slot, token: &str) -> String {
+    format!("player?slot={slot}&token={token}")
+}
+
+/// Tries until `done`, soon at first and then less often, so that waiting costs about a
+/// sixteenth of what is waited for.
+pub async fn poll<Done: Future<Output = bool>>(done: impl Fn() -> Done) {
+    let began = Instant::now();
+    while !done().await {
+        sleep((began.elapsed() / 16).min(Duration::from_millis(50))).await;
+    }
+}
+
+async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
+    let mut stream = connect(address).await?;
+    let path: String = path.chars().filter(char::is_ascii_graphic).collect();
+    let request = format!(
+        "GET {path} HTTP/1.1\r\nHost: {address}\r\nAccept: */*\r\nConnection: close\r\n\r\n"
+    );
+    stream.write_all(request.as_bytes()).await?;
+    let (mut reply, mut line) = (BufReader::new(stream.take(1 << 24)), String::new());
+    (&mut reply).take(256).read_line(&mut line).await?;
+    // Hanging up on an unread page makes some servers log a failure, or have one.
+    tokio::spawn(timeout(HEALTH_ANSWER, async move {
+        tokio::io::copy(&mut reply, &mut tokio::io::sink()).await
+    }));
+    let status =
+        line.strip_prefix("HTTP/").and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+    status.ok_or_else(|| io::Error::other("the connection closed with no HTTP reply"))
+}
+
+pub async fn is_healthy(address: SocketAddr, path: &str) -> bool {
+    matches!(timeout(HEALTH_ANSWER, status(address, path)).await, Ok(Ok(200)))
+}
+
+pub async fn page(address: SocketAddr, path: &str, accepted: Range<u16>) -> Result<(), Flaw> {
+    let request = format!("GET {}", path.split('?').next().unwrap_or(path));
+    match timeout(ANSWER, status(address, path)).await {
+        Ok(Ok(status)) if accepted.contains(&status) => Ok(()),
+        Ok(Ok(status)) => {
+            Err(Flaw::Wrong(format!("{request} gave status {status}, and must give a page")))
+        }
+        Ok(Err(error)) => Err(Flaw::Unanswered(format!("{request} failed: {error}"))),
+        Err(_) => Err(Flaw::Unanswered(format!(
+            "{request} got no answer within {}",
+            text::duration(ANSWER)
+        ))),
+    }
+}
+
+async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, SocketError>, Flaw> {
+    let name = path.split('?').next().unwrap_or(path);
+    let open = async {
+        let stream = connect(address)
+            .await
+            .map_err(|error| Flaw::Unanswered(format!("/{name} cannot be reached: {error}")))?;
+        let config =
+            WebSocketConfig::default().read_buffer_size(4096).max_frame_size(Some(64 << 20));
+        let opened = tokio_tungstenite::client_async_with_config(
+            format!("ws://{address}/{path}"),
+            stream,
+            Some(config),
+        );
+        Ok(opened.await.map(|(socket, _)| socket))
+    };
+    let late = |_| {
+        Flaw::Unanswered(format!(
+            "the WebSocket /{name} did not open within {}",
+            text::duration(ANSWER)
+        ))
+    };
+    timeout(ANSWER, open).await.map_err(late)?
+}
+
+pub async fn open(address: SocketAddr, path: &str) -> Result<Socket, Flaw> {
+    handshake(address, path).await?.map_err(|error| match error {
+        SocketError::Http(reply) => Flaw::Wrong(format!(
+            "the WebSocket /{path} was refused with status {}",
+            reply.status().as_u16()
+        )),
+        error => Flaw::Unanswered(format!("the WebSocket /{path} did not open: {error}")),
+    })
+}
+
+/// The next text or binary message, or `None` if the socket closes first.
+pub async fn next_data(socket: &mut Socket) -> Option<Message> {
+    loop {
+        match socket.next().await?.ok()? {
+            message @ (Message::Text(_) | Message::Binary(_)) => return Some(message),
+            Message::Close(_) => return None,
+            _ => {}
+        }
+    }
+}
+
+pub async fn first_message(
+    socket: &mut Socket,
+    name: &str,
+    limit: Duration,
+) -> Result<Message, Flaw> {
+    match timeout(limit, next_data(socket)).await {
+        Ok(Some(message)) if !message.is_empty() => Ok(message),
+        Ok(Some(_)) => Err(Flaw::Wrong(format!("the first message on {name} is empty"))),
+        Ok(None) => Err(Flaw::Unanswered(format!("{name} closed before its first message"))),
+        Err(_) => Err(Flaw::Wrong(format!("{name} sent nothing within {}", text::duration(limit)))),
+    }
+}
+
+/// Says goodbye without making the episode wait for the reply.
+pub fn hang_up(mut socket: Socket) {
+    tokio::spawn(timeout(REFUSAL, async move {
+        let _ = socket.close(None).await;
+        while let Some(Ok(_)) = socket.next().await {}
+    }));
+}
+
+pub async fn refuses_a_bad_token(address: SocketAddr) -> Result<(), Flaw> {
+    let wrong = |what: String| {
+        Err(Flaw::Wrong(format!(
+            "/player {what} for a wrong token; it must refuse with 401 or 403"
+        )))
+    };
+    match handshake(address, &player_query(0, "bad")).await? {
+        Err(SocketError::Http(reply)) if ![401, 403].contains(&reply.status().as_u16()) => {
+            wrong(format!("gave status {}", reply.status().as_u16()))
+        }
+        Err(_) => Ok(()),
+        Ok(mut socket) => match timeout(REFUSAL, next_data(&mut socket)).await {
+            Ok(None) => Ok(()),
+            Ok(Some(_)) => wrong("opened and sent a message".to_owned()),
+            Err(_) => wrong("opened and stayed open".to_owned()),
+        },
+    }
+}
+
+/// Joins as a dead player's slot and leaves after `stay`, so that the game stops waiting for it.
+pub async fn stand_in(address: SocketAddr, query: String, stay: Duration) {
+    if let Ok(mut socket) = open(address, &query).await {
+        let _ = timeout(stay, async { while next_data(&mut socket).await.is_some() {} }).await;
+        hang_up(socket);
+    }
+}

@@ -1,0 +1,362 @@
+//! One episode's programs: what each is given, and what is taken from them at the end.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde_json::json;
+
+use super::witness::Witness;
+use super::{probes, status};
+use crate::episode::files::{Scratch, names, write_shared};
+use crate::episode::plan::{Launch, Occupant, Plan};
+use crate::episode::{ErrorType, Failure, Speaker};
+use crate::games::Slot;
+use crate::referee::report::TRACE_VARIABLE;
+use crate::runtime::{Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running};
+use crate::util::error::Result;
+use crate::util::files::{self, uri_of_path};
+use crate::util::mask::Mask;
+use crate::util::{json, random, text};
+
+const GAME_PORT: u16 = 8080;
+
+pub struct Stage<'a> {
+    pub plan: &'a Plan,
+    launch: &'a Launch,
+    lane: &'a Lane,
+    pub scratch: &'a Scratch,
+    pub witness: Arc<Witness>,
+    id: String,
+    pub tokens: Vec<String>,
+    pub mask: Mask,
+    /// The game's `/coworld`.
+    pub workspace: PathBuf,
+    /// For a game that is a child process.
+    pub port: Option<ReservedPort>,
+    pub game: Option<Running>,
+    pub players: Vec<Option<Running>>,
+}
+
+impl<'a> Stage<'a> {
+    /// Writes what the game will read. Nothing is started.
+    pub fn set(
+        plan: &'a Plan,
+        launch: &'a Launch,
+        seed: Option<i64>,
+        lane: &'a Lane,
+        scratch: &'a Scratch,
+        witness: Arc<Witness>,
+    ) -> Result<Self> {
+        let (tokens, config) = super::config_file(plan, seed)?;
+        let workspace = scratch.shared("game")?;
+        scratch.shared("game/logs")?;
+        files::create_dir(&scratch.kept().join(names::LOGS))?;
+        write_shared(&workspace.join(names::CONFIG), config.as_bytes())?;
+        scratch.keep_private(names::CONFIG, &config)?;
+        let stage = Self {
+            plan,
+            launch,
+            lane,
+            scratch,
+            witness,
+            id: random::id()?,
+            mask: plan.mask.and(tokens.iter().map(String::as_str)),
+            players: tokens.iter().map(|_| None).collect(),
+            tokens,
+            workspace,
+            port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
+            game: None,
+        };
+        if plan.source.manifest.is_game_hosted() {
+            stage.stage_player_files()?;
+        }
+        Ok(stage)
+    }
+
+    fn game_folder(&self) -> Folder {
+        Folder { host: self.workspace.clone(), inside: "/coworld", read_only: false }
+    }
+
+    fn game_uri(&self, name: &str) -> String {
+        uri_of_path(&self.launch.program.sees(&self.game_folder()).join(name))
+    }
+
+    fn stage_player_files(&self) -> Result<()> {
+        let declared =
+            self.plan.source.manifest.game.runnable.env.get("COGAME_PLAYER_SEATS_SCHEMA");
+        let schema = declared.map_or("coworld-player-seats/1", String::as_str);
+        let mut seats = Vec::new();
+        for (slot, seat) in self.plan.seats.iter().enumerate() {
+            let Occupant::File(file) = &seat.occupant else { continue };
+            self.scratch.shared("game/players")?;
+            self.scratch.shared(&format!("game/players/{slot}"))?;
+            write_shared(&self.workspace.join(names::player_file(slot)), &file.bytes)?;
+            let mut seat = json!({
+                "slot": slot,
+                "file_uri": self.game_uri(&names::player_file(slot)),
+                "content_hash": format!("sha256:{}", file.sha256),
+                "size_bytes": file.bytes.len(),
+                "log_uri": self.game_uri(&names::player_log(slot)),
+                "artifact_uri": self.game_uri(&names::player_artifact(slot)),
+            });
+            if schema.ends_with("/2") {
+                seat["annotations_uri"] = self.game_uri(&names::player_annotations(slot)).into();
+            }
+            seats.push(seat);
+        }
+        let seats = json!({"schema": schema, "player_status_uri": self.game_uri(names::PLAYER_STATUS), "seats": seats});
+        write_shared(&self.workspace.join(names::PLAYER_SEATS), json::pretty(&seats).as_bytes())
+    }
+
+    /// Where we reach the game, once that is known.
+    pub fn address(&self) -> Option<SocketAddr> {
+        let started = self.game.as_ref().and_then(|game| game.addresses.first().copied());
+        started.or(self.port.as_ref().map(ReservedPort::address))
+    }
+
+    /// The game's host name for other containers.
+    fn game_name(&self) -> String {
+        format!("sandlot-game-{}", self.id)
+    }
+
+    pub fn join_query(&self, slot: Slot) -> String {
+        probes::player_query(slot, &self.tokens[slot])
+    }
+
+    pub async fn launch_game(&self) -> Result<Running, Failure> {
+        let mut env = Vec::new();
+        let hosted = self.plan.source.manifest.is_game_hosted();
+        let uris = [
+            ("COGAME_CONFIG_URI", names::CONFIG),
+            ("COGAME_RESULTS_URI", names::RESULTS),
+            ("COGAME_SAVE_REPLAY_URI", names::REPLAY),
+            ("COGAME_SAVE_TRAJECTORY_URI", names::TRAJECTORY),
+            ("COGAME_PLAYER_FAILURE_URI", names::PLAYER_FAILURE),
+        ];
+        for (variable, file) in uris
+            .into_iter()
+            .chain(hosted.then_some(("COGAME_PLAYER_SEATS_URI", names::PLAYER_SEATS)))
+        {
+            env.push((variable.to_owned(), self.game_uri(file)));
+        }
+        env.extend(self.plan.options.trace.then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())));
+        let (mut ports, mut published) = (Vec::new(), json::Object::new());
+        for port in &self.launch.extra_ports {
+            let host = match port.loopback {
+                _ if !self.launch.program.is_container() => port.inside,
+                Some(fixed @ 1..) => fixed,
+                _ => ReservedPort::pick().map_err(Failure::of_host)?.number,
+            };
+            ports.push(Port { loopback: Some(host), ..*port });
+            env.push((format!("COWORLD_LOCAL_PORT_{}", port.inside), format!("127.0.0.1:{host}")));
+            published.insert(port.inside.to_string(), json!({"host": "127.0.0.1", "port": host}));
+        }
+        env.extend(
+            (!ports.is_empty())
+                .then(|| ("COWORLD_LOCAL_PORTS_JSON".to_owned(), json::compact(&published))),
+        );
+        let launched = self.launch_game_as(self.game_name(), env, self.game_folder(), ports).await;
+        launched.map_err(|error| match error {
+            LaunchError::Program(why) => {
+                Failure::of_game(ErrorType::GameUnhealthy, "the game could not be started")
+                    .causes([why])
+                    .causes(command_lines(self.launch))
+            }
+            LaunchError::Host(error) => Failure::of_host(error),
+        })
+    }
+
+    /// The game in replay mode, with a copy of the episode's replay.
+    pub async fn launch_replay_server(&self) -> Result<Running, LaunchError> {
+        let folder = Folder {
+            host: self.scratch.shared("replay")?,
+            inside: "/coworld-replay",
+            read_only: true,
+        };
+        let replay = files::read(&self.scratch.kept().join(names::REPLAY), 1 << 30)?;
+        write_shared(&folder.host.join(names::REPLAY), &replay)?;
+        let uri = uri_of_path(&self.launch.program.sees(&folder).join(names::REPLAY));
+        let env = vec![("COGAME_LOAD_REPLAY_URI".to_owned(), uri)];
+        self.launch_game_as(format!("sandlot-replay-{}", self.id), env, folder, Vec::new()).await
+    }
+
+    async fn launch_game_as(
+        &self,
+        name: String,
+        mode: Vec<(String, String)>,
+        folder: Folder,
+        mut ports: Vec<Port>,
+    ) -> Result<Running, LaunchError> {
+        let game = &self.plan.source.manifest.game;
+        let (host, inside) =
+            self.port.as_ref().map_or(("0.0.0.0", GAME_PORT), |port| ("127.0.0.1", port.number));
+        // A person or a command on this machine is given an address on loopback.
+        let all_contained = self
+            .plan
+            .seats
+            .iter()
+            .all(|seat| seat.launch().is_some_and(|launch| launch.program.is_container()));
+        ports.insert(0, Port { inside, loopback: (!all_contained).then_some(0) });
+        let digest = game
+            .runnable
+            .image
+            .split_once('@')
+            .map(|(_, digest)| ("COWORLD_GAME_IMAGE_DIGEST", digest.to_owned()));
+        let contract = [
+            ("COGAME_HOST", host.to_owned()),
+            ("COGAME_PORT", inside.to_string()),
+            ("COWORLD_EPISODE_ID", random::uuid()?),
+            ("COWORLD_GAME_NAME", game.name.clone()),
+            ("COWORLD_GAME_VERSION", game.version.clone()),
+            ("COWORLD_SOURCE_REVISION", game.runnable.source_revision().to_owned()),
+        ];
+        let contract =
+            contract.into_iter().chain(digest).map(|(name, value)| (name.to_owned(), value));
+        let log = |name| Log::append_to(&self.scratch.kept().join(name));
+        let job = Job {
+            name,
+            program: &self.launch.program,
+            env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
+            folder,
+            ports,
+            stdout: log(names::GAME_STDOUT)?.writer(&self.mask, self.witness.referee_reader()),
+            stderr: log(names::GAME_STDERR)?.writer(&self.mask, self.witness.reader(Speaker::Game)),
+        };
+        self.lane.launch(job).await
+    }
+
+    pub async fn launch_player(&self, slot: Slot, launch: &Launch) -> Result<Running, Failure> {
+        self.try_player(slot, launch).await.map_err(|error| match error {
+            LaunchError::Program(why) => {
+                self.player_failure(slot, "could not be started").causes([why])
+            }
+            LaunchError::Host(error) => Failure::of_host(error),
+        })
+    }
+
+    async fn try_player(&self, slot: Slot, launch: &Launch) -> Result<Running, LaunchError> {
+        let program = &launch.program;
+        let (host, port) = match self.address().filter(|_| !program.is_container()) {
+            Some(address) => (address.ip().to_string(), address.port()),
+            None => (self.game_name(), GAME_PORT),
+        };
+        let folder = Folder {
+            host: self.scratch.shared(&format!("player-{slot}"))?,
+            inside: "/coworld-artifact",
+            read_only: false,
+        };
+        let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
+        let no_proxy = no_proxy(launch, &host);
+        let contract = [
+            ("COWORLD_PLAYER_WS_URL", url.clone()),
+            ("COGAMES_ENGINE_WS_URL", url),
+            (
+                "COWORLD_PLAYER_ARTIFACT_UPLOAD_URL",
+                uri_of_path(&program.sees(&folder).join(names::player_artifact(slot))),
+            ),
+            ("no_proxy", no_proxy.clone()),
+            ("NO_PROXY", no_proxy),
+        ];
+        let gate = launch
+            .startup
+            .as_ref()
+            .map(|_| ("COWORLD_PLAYER_START_URL", format!("http://{host}:{port}/healthz")));
+        let contract =
+            contract.into_iter().chain(gate).map(|(name, value)| (name.to_owned(), value));
+        let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
+        let writer = move || log.writer(&self.mask, self.witness.reader(Speaker::Player(slot)));
+        let job = Job {
+            name: format!("sandlot-player-{}-{slot}", self.id),
+            program,
+            env: merged(launch.env.iter().cloned().chain(contract)),
+            folder,
+            ports: launch
+                .startup
+                .iter()
+                .map(|startup| Port { inside: startup.port, loopback: None })
+                .collect(),
+            stdout: writer(),
+            stderr: writer(),
+        };
+        drop(writer);
+        self.lane.launch(job).await
+    }
+
+    /// A `player_error` that says what was run, if the user did not type that.
+    pub fn player_failure(&self, slot: Slot, what: impl std::fmt::Display) -> Failure {
+        let failure = Failure::of_player(
+            ErrorType::PlayerError,
+            slot,
+            format!("{} {what}", self.plan.describe(slot)),
+        );
+        match self.plan.seats[slot].launch().filter(|launch| launch.program.is_container()) {
+            Some(launch) => failure.causes(command_lines(launch)),
+            None => failure,
+        }
+    }
+
+    /// Stops everything, and moves what the programs wrote to where only we can reach it.
+    pub async fn strike(&mut self) -> Result<()> {
+        let hosted = self.plan.source.manifest.is_game_hosted();
+        let statuses = (!hosted).then(|| status::files(self.plan, &self.players));
+        let running = self.players.iter_mut().chain([&mut self.game]).filter_map(Option::take);
+        join_all(running.map(Running::stop)).await;
+        for (name, content) in statuses.into_iter().flatten() {
+            self.scratch.keep_private(name, &self.mask.text(&content))?;
+        }
+        for slot in (0..self.players.len()).filter(|&slot| self.plan.seats[slot].launch().is_some())
+        {
+            let folder = self.workspace.with_file_name(format!("player-{slot}"));
+            self.scratch.adopt(&folder, names::player_artifact(slot).as_ref())?;
+        }
+        self.scratch.adopt_all(&self.workspace)
+    }
+}
+
+/// The last value of each name wins.
+fn merged(pairs: impl Iterator<Item = (String, String)>) -> Vec<(String, String)> {
+    pairs.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
+}
+
+/// The player's own list of hosts that need no proxy, with the game added.
+fn no_proxy(launch: &Launch, game: &str) -> String {
+    let is_list = |name: &str| name.eq_ignore_ascii_case("no_proxy");
+    let given = launch.env.iter().rfind(|(name, _)| is_list(name)).map(|(_, list)| &**list);
+    let inherited = match &launch.program {
+        Program::Container { image, .. } => image
+            .env
+            .iter()
+            .filter_map(|pair| pair.split_once('='))
+            .find(|(name, _)| is_list(name))
+            .map(|(_, list)| list),
+        Program::Host { inherited, .. } => inherited
+            .iter()
+            .find(|(name, _)| name.to_str().is_some_and(is_list))
+            .and_then(|(_, list)| list.to_str()),
+    };
+    match given.or(inherited).unwrap_or_default() {
+        "" => game.to_owned(),
+        "*" => "*".to_owned(),
+        list => format!("{list},{game}"),
+    }
+}
+
+fn command_lines(launch: &Launch) -> Vec<String> {
+    let command = launch.program.command();
+    let mut lines = vec![format!(
+        "its command is `{}`, from {}",
+        text::shell_line(command),
+        launch.command_origin
+    )];
+    if let Program::Container { image, .. } = &launch.program
+        && !image.is_ours
+        && !image.command.is_empty()
+        && image.command != command
+    {
+        let flags = text::shell_line(image.command.iter().flat_map(|word| ["--run", word]));
+        lines.push(format!("for the image's own command, give a player image with: {flags}"));
+    }
+    lines
+}

@@ -1,0 +1,109 @@
+//! One episode as a line of `episodes.jsonl`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Party};
+use crate::games::Slot;
+use crate::referee::Fallbacks;
+use crate::stats::Latency;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// From 1.
+    pub episode: u64,
+    pub seed: Option<i64>,
+    pub status: Status,
+    /// From the results, if the game wrote valid ones with a number for each slot.
+    pub scores: Option<Vec<f64>>,
+    /// The results' `winner`, else the slot with the sole top score.
+    pub winner: Option<Slot>,
+    pub fallbacks: Option<Vec<Fallbacks>>,
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Failure>>,
+    /// Where its files are, relative to the output folder, if they were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// Files of the game's own naming, so that a later run into this folder can replace them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub latency: Vec<Latency>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Completed,
+    Failed,
+}
+
+/// What a game's results say by convention. A field of another shape counts as absent.
+#[derive(Deserialize)]
+struct Conventions<'a> {
+    #[serde(borrow)]
+    scores: Option<&'a serde_json::value::RawValue>,
+    #[serde(borrow)]
+    winner: Option<&'a serde_json::value::RawValue>,
+    #[serde(borrow)]
+    fallbacks: Option<&'a serde_json::value::RawValue>,
+}
+
+impl Record {
+    /// Takes the scores, the winner and the fallbacks from valid results.
+    pub fn read_results(&mut self, results: &str, slots: usize) {
+        fn by_slot<T: serde::de::DeserializeOwned>(
+            field: Option<&serde_json::value::RawValue>,
+            slots: usize,
+        ) -> Option<Vec<T>> {
+            serde_json::from_str(field?.get()).ok().filter(|list: &Vec<T>| list.len() == slots)
+        }
+        let Ok(Conventions { scores, winner, fallbacks }) = serde_json::from_str(results) else {
+            return;
+        };
+        self.scores = by_slot(scores, slots);
+        self.fallbacks = by_slot(fallbacks, slots);
+        let named =
+            winner.and_then(|winner| winner.get().parse().ok()).filter(|&slot| slot < slots);
+        self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.status = Status::Failed;
+        self.failure = Some(Box::new(failure));
+    }
+
+    pub fn party(&self) -> Option<Party> {
+        self.failure.as_ref().map(|failure| failure.party)
+    }
+
+    /// Results stand when a player failed. A fault of the game or the host voids them.
+    pub fn counts(&self) -> bool {
+        matches!(self.party(), None | Some(Party::Player))
+    }
+}
+
+fn sole_top(scores: &[f64]) -> Option<Slot> {
+    let top = scores.iter().copied().reduce(f64::max)?;
+    let mut leaders = (0..scores.len()).filter(|&slot| scores[slot] == top);
+    leaders.next().filter(|_| leaders.next().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_winner_beats_the_scores() {
+        let winner = |results| {
+            let mut record = Record::default();
+            record.read_results(results, 2);
+            record.winner
+        };
+        assert_eq!(winner(r#"{"scores": [2, 2], "winner": 0}"#), Some(0));
+        assert_eq!(winner(r#"{"scores": [1, 2.5], "winner": "blue"}"#), Some(1));
+        assert_eq!(winner(r#"{"scores": [2, 2], "winner": null}"#), None);
+        assert_eq!(winner(r#"{"scores": [1, 2, 3], "winner": 2}"#), None);
+    }
+}

@@ -1,0 +1,114 @@
+//! What `MANIFEST` on the command line means.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::catalog;
+use crate::manifest::{BUILT_FILE, Manifest, Mode, TEMPLATE_FILE, build};
+use crate::util::error::{Error, Result};
+use crate::util::{files, http, json, text};
+
+pub struct Source {
+    pub manifest: Manifest,
+    /// As the user wrote it.
+    pub given: String,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    Bundled,
+    File(PathBuf),
+    Download,
+}
+
+impl Source {
+    /// `server` is for a manifest that is named by its id there.
+    pub async fn open(given: &str, server: Option<&str>, mode: Mode) -> Result<Self> {
+        let source = |manifest, origin| Ok(Self { manifest, given: given.to_owned(), origin });
+        if let Some(game) = catalog::find(given) {
+            return source(game.manifest()?, Origin::Bundled);
+        }
+        if given.starts_with("http://") || given.starts_with("https://") {
+            return source(download(given, mode).await?, Origin::Download);
+        }
+        let mut path = files::path_of_uri(given)?;
+        let id = given.strip_prefix("/v2/coworlds/").unwrap_or(given);
+        if !path.exists() && id.starts_with("cow_") && !id.contains(['/', '.']) {
+            path = Path::new("coworld").join(id).join("coworld_manifest.json");
+            if !path.exists() {
+                let server = server.ok_or_else(|| {
+                    Error::input(format!("{id} is a manifest on a server"))
+                        .hint("name the server with --server")
+                })?;
+                let url = format!("{}/observatory/v2/coworlds/{id}", server.trim_end_matches('/'));
+                return source(download(&url, mode).await?, Origin::Download);
+            }
+        }
+        let path = find_file(path)?;
+        let (name, text) = (path.display().to_string(), files::read_text(&path)?);
+        let document: Value = json::parse(&name, &text)?;
+        if is_template(&document) {
+            return Err(not_built(path.parent().unwrap_or(&path)));
+        }
+        source(Manifest::from_value(document, &name, &text, mode)?, Origin::File(path))
+    }
+
+    /// The folder that the manifest's relative paths start from.
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::File(path) => path.parent(),
+            _ => None,
+        }
+    }
+
+    pub fn default_output(&self) -> PathBuf {
+        self.folder().map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))
+    }
+}
+
+fn is_template(document: &Value) -> bool {
+    let image = document["game"]["runnable"]["image"].as_str();
+    image.is_some_and(build::is_placeholder) && document["game"]["version"].is_null()
+}
+
+fn find_file(path: PathBuf) -> Result<PathBuf> {
+    if path.is_dir() {
+        let built = [BUILT_FILE, "coworld_manifest.json"].map(|name| path.join(name));
+        return built.into_iter().find(|file| file.is_file()).ok_or_else(|| {
+            match path.join(TEMPLATE_FILE).exists() {
+                true => not_built(&path),
+                false => Error::input(format!("the folder {} holds no manifest", path.display()))
+                    .hint(format!("give a manifest file, or a project that has {BUILT_FILE}")),
+            }
+        });
+    }
+    if path.try_exists().unwrap_or(true) {
+        return Ok(path);
+    }
+    if let Some(project) =
+        path.ancestors().nth(2).filter(|project| project.join(TEMPLATE_FILE).exists())
+    {
+        return Err(not_built(project).cause(format!("{} does not exist", path.display())));
+    }
+    let games = text::choose_from(&path.to_string_lossy(), &catalog::names());
+    Err(Error::input(format!("there is no file or bundled game called {}", path.display()))
+        .hint(format!("check the path; for a bundled game, {games}")))
+}
+
+fn not_built(project: &Path) -> Error {
+    let project = if project == Path::new("") { ".".into() } else { project.to_string_lossy() };
+    let command =
+        text::shell_line(["sandlot", "build", "--project", &project, "--version", "0.1.0"]);
+    Error::input(format!("the project in {project} has to be built first"))
+        .hint(format!("run `{command}`, and give the manifest that it writes"))
+}
+
+async fn download(url: &str, mode: Mode) -> Result<Manifest> {
+    let mut text = files::decode(url, &http::download(url, files::TEXT_LIMIT).await?)?;
+    let document: Value = json::parse(url, &text)?;
+    if document["manifest"].is_object() {
+        text = json::pretty(&document["manifest"]);
+    }
+    Manifest::parse(url, &text, mode)
+}

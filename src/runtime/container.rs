@@ -1,0 +1,267 @@
+//! Programs as containers, through the Engine API.
+
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::models::{
+    ContainerCreateBody, ContainerInspectResponse, DeviceRequest, HostConfig, HostConfigLogConfig,
+    Mount, MountType, PortBinding,
+};
+use bollard::query_parameters::{
+    AttachContainerOptions, ContainerArchiveInfoOptions, CreateContainerOptions,
+    RemoveContainerOptions,
+};
+use futures_util::future::join_all;
+use futures_util::{Stream, StreamExt};
+use tokio_util::task::TaskTracker;
+
+use super::network::{Network, labels};
+use super::{Ending, Folder, Job, LaunchError, LogWriter, Port, Running, Watcher, reclaim};
+use crate::engine::{ELSEWHERE_HINT, Engine, Image, explain, failed};
+use crate::manifest::Limits;
+use crate::util::error::Result;
+
+const MOST_PROCESSES: i64 = 1024;
+/// How long the engine gets to kill a container, and to hand over the last of its output.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub struct Container<'a> {
+    pub engine: &'a Engine,
+    pub network: &'a Network,
+    pub image: &'a Image,
+    pub run: &'a [String],
+    pub limits: &'a Limits,
+}
+
+impl Container<'_> {
+    pub async fn launch(
+        &self,
+        job: Job<'_>,
+        watchers: &TaskTracker,
+    ) -> Result<Running, LaunchError> {
+        let api = &self.engine.api;
+        let options = CreateContainerOptions { name: Some(job.name.clone()), ..Default::default() };
+        let id = api.create_container(Some(options), self.body(&job)).await.map_err(refusal)?.id;
+        let start = async {
+            let options = AttachContainerOptions {
+                stream: true,
+                stdout: true,
+                stderr: true,
+                ..Default::default()
+            };
+            let output = api.attach_container(&id, Some(options)).await?.output;
+            api.start_container(&id, None).await?;
+            let started = if job.ports.is_empty() {
+                None
+            } else {
+                Some(api.inspect_container(&id, None).await?)
+            };
+            Ok((output, started))
+        };
+        let (output, started) = match start.await {
+            Ok(started) => started,
+            Err(error) => {
+                remove(self.engine, &id).await;
+                return Err(refusal(error));
+            }
+        };
+        let addresses = job.ports.iter().map(|&port| self.address(port, started.as_ref()?));
+        let addresses = addresses.collect::<Option<_>>().unwrap_or_default();
+        let (running, watcher) = Running::new(job.name, Some(id.clone()), addresses);
+        let watched = Watched {
+            engine: self.engine.clone(),
+            id,
+            folder: job.folder,
+            memory: self.limits.memory,
+        };
+        watchers.spawn(watched.watch(drain(output, job.stdout, job.stderr), watcher));
+        Ok(running)
+    }
+
+    /// The port of 127.0.0.1 to publish `port` on, unless we can reach the container itself.
+    fn published(&self, port: Port) -> Option<u16> {
+        port.loopback.or((!self.network.is_at_hand).then_some(0))
+    }
+
+    fn address(&self, port: Port, started: &ContainerInspectResponse) -> Option<SocketAddr> {
+        let settings = started.network_settings.as_ref()?;
+        if self.published(port).is_none() {
+            let ip = settings.networks.as_ref()?.values().next()?.ip_address.as_ref()?;
+            return Some(SocketAddr::new(ip.parse().ok()?, port.inside));
+        }
+        let binding =
+            settings.ports.as_ref()?.get(&format!("{}/tcp", port.inside))?.as_ref()?.first()?;
+        Some((Ipv4Addr::LOCALHOST, binding.host_port.as_ref()?.parse().ok()?).into())
+    }
+
+    fn body(&self, job: &Job) -> ContainerCreateBody {
+        let binding = |&port: &Port| {
+            let host_port = Some(self.published(port)?).filter(|&n| n > 0).map(|n| n.to_string());
+            let binding = PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port };
+            Some((format!("{}/tcp", port.inside), Some(vec![binding])))
+        };
+        let bindings: HashMap<_, _> = job.ports.iter().filter_map(binding).collect();
+        let memory = i64::try_from(self.limits.memory).ok();
+        let gpu = DeviceRequest {
+            count: Some(1),
+            capabilities: Some(vec![vec!["gpu".into()]]),
+            ..Default::default()
+        };
+        // Another's image may need its own user; what that leaves behind is reclaimed.
+        let user = format!(
+            "{}:{}",
+            rustix::process::getuid().as_raw(),
+            rustix::process::getgid().as_raw()
+        );
+        ContainerCreateBody {
+            image: Some(self.image.id.clone()),
+            entrypoint: self.run.first().map(|program| vec![program.clone()]),
+            cmd: self.run.get(1..).map(<[String]>::to_vec),
+            env: Some(job.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            user: self.image.is_ours.then_some(user),
+            labels: Some(labels()),
+            exposed_ports: Some(bindings.keys().cloned().collect()),
+            host_config: Some(HostConfig {
+                network_mode: Some(self.network.name.clone()),
+                port_bindings: Some(bindings),
+                mounts: Some(vec![Mount {
+                    typ: Some(MountType::BIND),
+                    source: Some(job.folder.host.display().to_string()),
+                    target: Some(job.folder.inside.to_owned()),
+                    read_only: Some(job.folder.read_only),
+                    ..Default::default()
+                }]),
+                nano_cpus: Some((self.limits.cores.min(self.engine.cores as f64) * 1e9) as i64),
+                memory,
+                memory_swap: memory,
+                pids_limit: Some(MOST_PROCESSES),
+                device_requests: self.limits.gpu.then(|| vec![gpu]),
+                cap_drop: Some(vec!["NET_RAW".to_owned()]),
+                security_opt: Some(vec!["no-new-privileges".to_owned()]),
+                // We read the output as it comes; the engine's own copy would have no cap.
+                log_config: Some(HostConfigLogConfig {
+                    typ: Some("none".to_owned()),
+                    config: None,
+                }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }
+    }
+}
+
+/// Sorts an engine's refusal by whose fault it is.
+fn refusal(error: bollard::errors::Error) -> LaunchError {
+    let why = explain(&error);
+    let of_the_image =
+        ["exec: ", "executable file", "o command specified", "unable to find user", "chdir to cwd"];
+    if let Some(start) = of_the_image.iter().find_map(|words| why.find(words)) {
+        let start = why[..start].rfind(": ").map_or(0, |colon| colon + 2);
+        return LaunchError::Program(why[start..].trim_end_matches(": unknown").to_owned());
+    }
+    let error = failed("start a container")(error);
+    let cannot_see_us = why.contains("bind source path") || why.contains("ounts denied");
+    LaunchError::Host(match cannot_see_us {
+        true => error.hint(format!("give -o a folder that the engine shares, or {ELSEWHERE_HINT}")),
+        false => error,
+    })
+}
+
+struct Watched {
+    engine: Engine,
+    id: String,
+    folder: Folder,
+    memory: u64,
+}
+
+impl Watched {
+    async fn watch(self, drain: impl Future<Output = ()> + Send + 'static, watcher: Watcher) {
+        let api = &self.engine.api;
+        let mut draining = tokio::spawn(drain);
+        let overdue = async {
+            watcher.stop.cancelled().await;
+            tokio::join!(api.kill_container(&self.id, None), tokio::time::sleep(ENGINE_PATIENCE))
+        };
+        let ending = tokio::select! {
+            ending = self.ended() => ending,
+            _ = overdue => Ending::Lost("the engine did not kill it".to_owned()),
+        };
+        if tokio::time::timeout(ENGINE_PATIENCE, &mut draining).await.is_err() {
+            draining.abort();
+            let _ = draining.await;
+        }
+        reclaim::reclaim(&self.engine, &self.id, &self.folder).await;
+        watcher.report(ending);
+        remove(&self.engine, &self.id).await;
+    }
+
+    async fn ended(&self) -> Ending {
+        loop {
+            // A wait can also end because its request timed out, so the record decides.
+            self.engine.api.wait_container(&self.id, None).next().await;
+            let state = match self.engine.api.inspect_container(&self.id, None).await {
+                Ok(container) => container.state.unwrap_or_default(),
+                Err(error) => return Ending::Lost(explain(&error)),
+            };
+            match (state.running, state.exit_code.unwrap_or_default() as i32) {
+                (Some(true), _) => tokio::time::sleep(Duration::from_millis(10)).await,
+                (_, 1..) if state.oom_killed == Some(true) => {
+                    return Ending::OutOfMemory(self.memory);
+                }
+                (_, code) => return Ending::Status(code),
+            }
+        }
+    }
+}
+
+async fn drain<E>(
+    mut output: impl Stream<Item = Result<LogOutput, E>> + Unpin,
+    mut stdout: LogWriter,
+    mut stderr: LogWriter,
+) {
+    while let Some(Ok(piece)) = output.next().await {
+        match piece {
+            LogOutput::StdErr { message } => stderr.write(&message),
+            other => stdout.write(&other.into_bytes()),
+        }
+    }
+}
+
+pub async fn remove(engine: &Engine, id: &str) {
+    let options = RemoveContainerOptions { force: true, v: true, link: false };
+    let _ = engine.api.remove_container(id, Some(options)).await;
+}
+
+/// Whether `image` has `program`, looked up as it would be at the start.
+pub async fn has_program(engine: &Engine, image: &Image, program: &str) -> Result<bool> {
+    let body = ContainerCreateBody {
+        image: Some(image.id.clone()),
+        entrypoint: Some(vec![program.to_owned()]),
+        labels: Some(labels()),
+        ..Default::default()
+    };
+    let options = None::<CreateContainerOptions>;
+    let id = engine
+        .api
+        .create_container(options, body)
+        .await
+        .map_err(failed(format!("look into {}", image.name)))?
+        .id;
+    let path = image.env.iter().find_map(|pair| pair.strip_prefix("PATH=")).unwrap_or(DEFAULT_PATH);
+    let folders =
+        if program.contains('/') { vec![&*image.workdir] } else { path.split(':').collect() };
+    let exists = async |folder: &str| {
+        let path = std::path::Path::new("/").join(folder).join(program).display().to_string();
+        engine
+            .api
+            .get_container_archive_info(&id, Some(ContainerArchiveInfoOptions { path }))
+            .await
+            .is_ok()
+    };
+    let found = join_all(folders.into_iter().map(exists)).await.contains(&true);
+    remove(engine, &id).await;
+    Ok(found)
+}

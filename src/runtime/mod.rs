@@ -1,0 +1,242 @@
+//! Starting programs, watching them and removing them. Nothing here knows what they are for.
+
+mod container;
+mod log;
+mod network;
+mod owner;
+mod process;
+mod reclaim;
+pub mod sweep;
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tokio::sync::{OnceCell, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+pub use container::has_program;
+pub use log::{LineReader, Log, LogWriter};
+pub use process::ReservedPort;
+
+use crate::engine::{Engine, Image};
+use crate::manifest::Limits;
+use crate::util::error::{Error, Result};
+use crate::util::text;
+use network::Network;
+
+#[derive(Clone, Debug)]
+pub enum Program {
+    /// With an empty `run`, the image's own command.
+    Container { image: Arc<Image>, run: Vec<String>, limits: Limits },
+    /// A child process. It gets `inherited` and nothing else of our environment.
+    Host { command: Vec<String>, inherited: Arc<[(OsString, OsString)]> },
+}
+
+impl Program {
+    pub fn is_container(&self) -> bool {
+        matches!(self, Self::Container { .. })
+    }
+
+    pub fn command(&self) -> &[String] {
+        match self {
+            Self::Container { image, run, .. } if run.is_empty() => &image.command,
+            Self::Container { run: command, .. } | Self::Host { command, .. } => command,
+        }
+    }
+
+    /// Where the program finds a shared folder.
+    pub fn sees<'a>(&self, folder: &'a Folder) -> &'a Path {
+        if self.is_container() { Path::new(folder.inside) } else { &folder.host }
+    }
+}
+
+/// A folder of ours that a program may use.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    pub host: PathBuf,
+    pub inside: &'static str,
+    pub read_only: bool,
+}
+
+/// A port that a program listens on, and that we need to reach.
+#[derive(Clone, Copy, Debug)]
+pub struct Port {
+    pub inside: u16,
+    /// The port of 127.0.0.1 that must lead to it, 0 for any. With `None`, any address will do.
+    pub loopback: Option<u16>,
+}
+
+/// One run of a program.
+pub struct Job<'a> {
+    /// Unique among all jobs, and the host name by which containers of the same lane reach it.
+    pub name: String,
+    pub program: &'a Program,
+    pub env: Vec<(String, String)>,
+    pub folder: Folder,
+    pub ports: Vec<Port>,
+    pub stdout: LogWriter,
+    pub stderr: LogWriter,
+}
+
+pub enum LaunchError {
+    /// The program is missing or cannot be run: its owner's fault.
+    Program(String),
+    Host(Error),
+}
+
+impl From<Error> for LaunchError {
+    fn from(error: Error) -> Self {
+        Self::Host(error)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Status(i32),
+    Signal(i32),
+    /// By the engine's own record, with the limit that was passed.
+    OutOfMemory(u64),
+    /// The machine lost track of it.
+    Lost(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub ending: Ending,
+    pub at: SystemTime,
+}
+
+impl Ending {
+    pub fn is_success(&self) -> bool {
+        *self == Self::Status(0)
+    }
+
+    /// As a shell or an engine would report it.
+    pub fn code(&self) -> Option<i32> {
+        match self {
+            Self::Status(code) => Some(*code),
+            Self::Signal(signal) => Some(128 + signal),
+            Self::OutOfMemory(_) => Some(137),
+            Self::Lost(_) => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Status(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => {
+                write!(f, "was killed by signal {signal} (status {})", 128 + signal)
+            }
+            Self::OutOfMemory(limit) => {
+                write!(f, "ran out of memory (its limit is {})", text::bytes(*limit))
+            }
+            Self::Lost(why) => write!(f, "was lost: {why}"),
+        }
+    }
+}
+
+/// A program that was started. Dropping this ends it.
+pub struct Running {
+    pub name: String,
+    pub container_id: Option<String>,
+    /// For each of the job's ports; empty if it exited before they could be read.
+    pub addresses: Vec<SocketAddr>,
+    exit: watch::Receiver<Option<Exit>>,
+    stop: DropGuard,
+}
+
+/// The other end of a [`Running`], held by the task that watches the program.
+struct Watcher {
+    exit: watch::Sender<Option<Exit>>,
+    stop: CancellationToken,
+}
+
+impl Watcher {
+    /// Call this once the program's logs are complete and its files are ours to read.
+    fn report(&self, ending: Ending) {
+        self.exit.send_replace(Some(Exit { ending, at: SystemTime::now() }));
+    }
+}
+
+impl Running {
+    fn new(
+        name: String,
+        container_id: Option<String>,
+        addresses: Vec<SocketAddr>,
+    ) -> (Self, Watcher) {
+        let ((sender, exit), stop) = (watch::channel(None), CancellationToken::new());
+        let watcher = Watcher { exit: sender, stop: stop.clone() };
+        (Self { name, container_id, addresses, exit, stop: stop.drop_guard() }, watcher)
+    }
+
+    /// `None` while it runs.
+    pub fn exit(&self) -> Option<Exit> {
+        self.exit.borrow().clone()
+    }
+
+    pub fn ended(&self) -> impl Future<Output = Ending> + use<> {
+        let mut exit = self.exit.clone();
+        async move {
+            let exit = exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
+            exit.map_or_else(|| Ending::Lost("its watcher stopped".to_owned()), |exit| exit.ending)
+        }
+    }
+
+    /// Ends it, and waits until nothing of it runs.
+    pub async fn stop(self) {
+        let ended = self.ended();
+        drop(self.stop);
+        ended.await;
+    }
+}
+
+/// Where one episode after another runs. Containers of different lanes cannot reach each other.
+pub struct Lane {
+    engine: Option<Engine>,
+    network: OnceCell<Result<Network>>,
+    /// Removing a container that has exited need not hold up the next episode.
+    watchers: TaskTracker,
+}
+
+impl Lane {
+    pub fn new(engine: Option<Engine>) -> Self {
+        Self { engine, network: OnceCell::new(), watchers: TaskTracker::new() }
+    }
+
+    /// Await this to its end: a launch that is dropped half-way could leave a container behind.
+    pub async fn launch(&self, job: Job<'_>) -> Result<Running, LaunchError> {
+        match job.program {
+            Program::Host { command, inherited } => {
+                process::launch(job, command, inherited, &self.watchers)
+            }
+            Program::Container { image, run, limits } => {
+                let engine =
+                    self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
+                let network = self.network.get_or_init(|| Network::create(engine)).await;
+                let network = network.as_ref().map_err(Error::clone)?;
+                let container = container::Container { engine, network, image, run, limits };
+                container.launch(job, &self.watchers).await
+            }
+        }
+    }
+
+    /// Call this once every [`Running`] has been stopped.
+    pub async fn close(self) {
+        self.watchers.close();
+        let network = self.network.into_inner().and_then(Result::ok);
+        let remove = async || match (&self.engine, &network) {
+            (Some(engine), Some(network)) => engine.api.remove_network(&network.name).await.is_ok(),
+            _ => true,
+        };
+        // Docker lets a network go while its stopped containers are being removed; not all do.
+        if let (false, ()) = tokio::join!(remove(), self.watchers.wait()) {
+            remove().await;
+        }
+    }
+}

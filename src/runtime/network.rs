@@ -1,0 +1,49 @@
+//! A lane's own bridge network.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, UdpSocket};
+
+use bollard::models::NetworkCreateRequest;
+
+use super::owner;
+use crate::engine::{Engine, explain, failed};
+use crate::util::error::Result;
+use crate::util::random;
+
+pub struct Network {
+    pub name: String,
+    /// The bridge is in our own network namespace, so its containers need no published port.
+    /// That is so with a plain engine on Linux, and not in a virtual machine or a rootless one.
+    pub is_at_hand: bool,
+}
+
+impl Network {
+    pub async fn create(engine: &Engine) -> Result<Self> {
+        let name = format!("sandlot-{}", random::id()?);
+        let request = NetworkCreateRequest {
+            name: name.clone(),
+            labels: Some(labels()),
+            ..Default::default()
+        };
+        engine.api.create_network(request).await.map_err(|error| {
+            let out_of_addresses = explain(&error).contains("address pool");
+            let error = failed("create a network")(error);
+            match out_of_addresses {
+                true => {
+                    error.hint("each job needs a network: lower --jobs, or `docker network prune`")
+                }
+                false => error,
+            }
+        })?;
+        let found = engine.api.inspect_network(&name, None).await.ok();
+        let gateway =
+            found.and_then(|network| network.ipam?.config?.pop()?.gateway?.parse::<IpAddr>().ok());
+        let is_at_hand =
+            engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
+        Ok(Self { name, is_at_hand })
+    }
+}
+
+pub fn labels() -> HashMap<String, String> {
+    HashMap::from([(owner::LABEL.to_owned(), owner::THIS_RUN.clone())])
+}
