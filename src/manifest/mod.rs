@@ -257,8 +257,8 @@ fn upgrade(value: &mut Value, mode: Mode, problems: &mut Problems) {
         }
     }
     let readme = as_doc(game.get("description").unwrap_or(&json!("No description.")));
-    if let docs @ (Value::Null | Value::Object(_)) = game.entry("docs").or_insert(Value::Null)
-        && docs["readme"].is_null()
+    if let docs @ Value::Object(_) = game.entry("docs").or_insert(json!({}))
+        && docs.get("readme").is_none()
     {
         docs["readme"] = readme;
     }

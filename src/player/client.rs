@@ -10,9 +10,10 @@ use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, Utf8Bytes, W
 use crate::util::error::{Error, Result};
 
 const URL_VARIABLES: [&str; 2] = ["COWORLD_PLAYER_WS_URL", "COGAMES_ENGINE_WS_URL"];
-/// Bundled players may be started before their game, so they keep knocking this long.
-const PATIENCE: Duration = Duration::from_secs(60);
-const ONE_ATTEMPT: Duration = Duration::from_secs(5);
+/// A bundled player's container is started beside its game's, and told to wait for this file.
+/// Knocking instead would cost a second whenever an address lookup came too early.
+pub const START_FILE_VARIABLE: &str = "SANDLOT_START_FILE";
+const CONNECT_TIME: Duration = Duration::from_secs(5);
 
 /// A policy as the client loop sees it.
 pub trait Agent {
@@ -45,29 +46,26 @@ impl Connection {
         let url = url::Url::parse(&address).ok().filter(|url| url.scheme() == "ws");
         let url =
             url.ok_or_else(|| Error::input(format!("{} is no ws:// address", URL_VARIABLES[0])))?;
-        let began = Instant::now();
-        loop {
-            match Self::join(&url) {
-                Ok(connection) => return Ok(connection),
-                Err(tungstenite::Error::Io(_)) if began.elapsed() < PATIENCE => {
-                    std::thread::sleep((began.elapsed() / 16).max(Duration::from_millis(1)));
-                }
-                // The address holds the token, so only its host is shown.
-                Err(error) => {
-                    let game = url.authority();
-                    return Err(
-                        Error::input(format!("cannot join the game at {game}")).cause(error)
-                    );
-                }
+        if let Some(file) = std::env::var_os(START_FILE_VARIABLE) {
+            let began = Instant::now();
+            while !std::path::Path::new(&file).exists() {
+                std::thread::sleep(
+                    (began.elapsed() / 64)
+                        .clamp(Duration::from_millis(1), Duration::from_millis(50)),
+                );
             }
         }
+        // The address holds the token, so only its host is shown.
+        Self::join(&url).map_err(|error| {
+            Error::input(format!("cannot join the game at {}", url.authority())).cause(error)
+        })
     }
 
     fn join(url: &url::Url) -> tungstenite::Result<Self> {
         let place = &url[url::Position::BeforeHost..url::Position::AfterHost];
         let mut stream = Err(std::io::ErrorKind::NotFound.into());
         for address in format!("{place}:{}", url.port().unwrap_or(80)).to_socket_addrs()? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, ONE_ATTEMPT));
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIME));
         }
         let stream = stream?;
         stream.set_nodelay(true)?;

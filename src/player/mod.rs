@@ -3,5 +3,5 @@
 mod client;
 mod pure;
 
-pub use client::{Agent, Connection};
+pub use client::{Agent, Connection, START_FILE_VARIABLE};
 pub use pure::{AnyGameRandom, Pure};

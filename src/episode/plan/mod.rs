@@ -126,7 +126,7 @@ pub struct Launch {
     pub startup: Option<Startup>,
     /// Further ports of a game.
     pub extra_ports: Vec<Port>,
-    /// It keeps knocking until the game is up, so it can be started beside the game.
+    /// It waits until it is told that the game is up, so it can be started beside the game.
     pub waits_for_game: bool,
     /// Where its command came from, in words.
     pub command_origin: String,

@@ -93,6 +93,7 @@ impl<'a> Director<'a> {
             Err(flaw) => return self.judge_flaw(flaw).await.map(|()| None),
         };
         self.enter("play");
+        self.stage.release_players().map_err(Failure::of_host)?;
         self.launch(false, |_| true).await?;
         for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
             if let Occupant::External = seat.occupant {
@@ -302,6 +303,10 @@ impl<'a> Director<'a> {
         let limit = self.stage.plan.options.player_exit_timeout;
         let deadline = Instant::now() + limit;
         self.enter("player exit");
+        // A game that was over before its probes has had no players, and none is at fault.
+        if !self.phases.iter().any(|&(phase, _)| phase == "play") {
+            return Ok(());
+        }
         let mut lingering = None;
         for (slot, player) in self.stage.players.iter().enumerate() {
             let Some(player) = player else { continue };

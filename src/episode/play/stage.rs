@@ -13,14 +13,16 @@ use crate::episode::files::{Scratch, names, write_shared};
 use crate::episode::plan::{Launch, Occupant, Plan};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
+use crate::player::START_FILE_VARIABLE;
 use crate::referee::report::TRACE_VARIABLE;
 use crate::runtime::{Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running};
-use crate::util::error::Result;
+use crate::util::error::{AtPath, Result};
 use crate::util::files::{self, uri_of_path};
 use crate::util::mask::Mask;
 use crate::util::{json, random, text};
 
 const GAME_PORT: u16 = 8080;
+const START_FILE: &str = "start";
 
 pub struct Stage<'a> {
     pub plan: &'a Plan,
@@ -243,7 +245,7 @@ impl<'a> Stage<'a> {
             None => (self.game_name(), GAME_PORT),
         };
         let folder = Folder {
-            host: self.scratch.shared(&format!("player-{slot}"))?,
+            host: self.player_folder(slot)?,
             inside: "/coworld-artifact",
             read_only: false,
         };
@@ -263,8 +265,13 @@ impl<'a> Stage<'a> {
             .startup
             .as_ref()
             .map(|_| ("COWORLD_PLAYER_START_URL", format!("http://{host}:{port}/healthz")));
-        let contract =
-            contract.into_iter().chain(gate).map(|(name, value)| (name.to_owned(), value));
+        let start_file = program.sees(&folder).join(START_FILE).display().to_string();
+        let start_file = launch.waits_for_game.then_some((START_FILE_VARIABLE, start_file));
+        let contract = contract
+            .into_iter()
+            .chain(gate)
+            .chain(start_file)
+            .map(|(name, value)| (name.to_owned(), value));
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
         let writer = move || log.writer(&self.mask, self.witness.reader(Speaker::Player(slot)));
         let job = Job {
@@ -282,6 +289,25 @@ impl<'a> Stage<'a> {
         };
         drop(writer);
         self.lane.launch(job).await
+    }
+
+    fn player_folder(&self, slot: Slot) -> Result<PathBuf> {
+        self.scratch.shared(&format!("player-{slot}"))
+    }
+
+    /// Tells the players that were started beside the game that it is up.
+    pub fn release_players(&self) -> Result<()> {
+        let waits = |&slot: &Slot| {
+            self.plan.seats[slot].launch().is_some_and(|launch| launch.waits_for_game)
+        };
+        (0..self.players.len()).filter(waits).try_for_each(|slot| {
+            let path = self.player_folder(slot)?.join(START_FILE);
+            // Never through a link that the player has put there.
+            std::fs::File::create_new(&path)
+                .map(drop)
+                .or_else(|error| if path.symlink_metadata().is_ok() { Ok(()) } else { Err(error) })
+                .at("write", &path)
+        })
     }
 
     /// A `player_error` that says what was run, if the user did not type that.
@@ -308,7 +334,7 @@ impl<'a> Stage<'a> {
         }
         for slot in (0..self.players.len()).filter(|&slot| self.plan.seats[slot].launch().is_some())
         {
-            let folder = self.workspace.with_file_name(format!("player-{slot}"));
+            let folder = self.player_folder(slot)?;
             self.scratch.adopt(&folder, names::player_artifact(slot).as_ref())?;
         }
         self.scratch.adopt_all(&self.workspace)

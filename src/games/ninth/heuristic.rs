@@ -12,10 +12,12 @@ use crate::games::{Dice, Policy, Slot};
 const SWING: [[i32; 3]; 4] =
     [[6200, 6200, 6800], [6700, 6500, 6200], [7600, 7300, 6600], [5000, 8800, 8200]];
 const AIM: [[i32; 3]; 4] =
-    [[2800, 2000, 1600], [4000, 3200, 2400], [6000, 5000, 3800], [9000, 7600, 5600]];
+    [[3000, 2400, 1800], [4200, 3600, 2800], [6200, 5400, 4300], [8600, 7800, 6300]];
 
+/// The chance of a called strike that a pitcher is expected to show, until he shows another.
+const USUAL_STRIKES: i32 = 4500;
 /// Pitches of ordinary play that are assumed to have been seen, so that a few do not mislead.
-const PRIOR: i32 = 8;
+const PRIOR: i32 = 4;
 
 #[derive(Clone, Copy)]
 enum Spot {
@@ -36,7 +38,7 @@ const LADDER: [(PitchType, Spot); 8] = [
     (PitchType::Fastball, Spot::Center),
 ];
 
-/// How far the other side's choices lie above the tables, on average.
+/// How far the other side's choices lie above what is expected, on average.
 #[derive(Default)]
 struct Lean {
     sum: i32,
@@ -60,6 +62,7 @@ pub struct Heuristic {
     their_swings: Lean,
     /// By balls, since a wild pitcher is too careful early in a count and too loose late.
     their_strikes: [Lean; 4],
+    swings: [[i32; 3]; 4],
     /// The ask that this slot answered last, and its count, until that pitch is revealed.
     awaited: Option<(Ask, usize, usize)>,
 }
@@ -67,7 +70,7 @@ pub struct Heuristic {
 impl Heuristic {
     pub fn new(slot: Slot, dice: Dice) -> Self {
         let (their_swings, their_strikes) = Default::default();
-        Self { slot, dice, their_swings, their_strikes, awaited: None }
+        Self { slot, dice, their_swings, their_strikes, swings: SWING, awaited: None }
     }
 
     fn learn(&mut self, events: &[Event]) {
@@ -77,9 +80,9 @@ impl Heuristic {
                 Some((Ask::Pitch, balls, strikes)) => {
                     self.their_swings.note(i32::from(swing) * 10_000 - SWING[balls][strikes]);
                 }
-                Some((_, balls, strikes)) => {
+                Some((_, balls, _)) => {
                     let strike = odds::called_strike(pitch_type, zone, Approach::Balanced);
-                    self.their_strikes[balls].note(strike - AIM[balls][strikes]);
+                    self.their_strikes[balls].note(strike - USUAL_STRIKES);
                 }
                 None => {}
             }
@@ -108,7 +111,7 @@ impl Heuristic {
     fn approach(&mut self) -> Approach {
         match self.their_strikes[1].mean() {
             2000.. => Approach::Aggressive,
-            ..-500 => Approach::Patient,
+            ..0 => Approach::Patient,
             _ => self.dice.pick([Approach::Patient, Approach::Balanced, Approach::Balanced]),
         }
     }
@@ -118,6 +121,31 @@ impl Heuristic {
         matches!(state.bases, [true, false, false])
             && matches!(self.late_lead(state), Some(-1 | 0))
             && self.dice.happens(3000)
+    }
+
+    /// Works back from a full count, and shades each swing towards what pays against this pitcher.
+    fn plan_swings(&mut self) {
+        // In runs, for an average inning.
+        const WALK: f32 = 0.3;
+        const STRIKEOUT: f32 = -0.26;
+        const IN_PLAY: f32 = 0.05;
+        const FOUL: f32 = 0.47;
+        let mut with_a_ball_more = [WALK; 3];
+        for balls in (0..4).rev() {
+            let (lean, mut with_a_strike_more) = (self.their_strikes[balls].mean(), STRIKEOUT);
+            for strikes in (0..3).rev() {
+                let strike = (USUAL_STRIKES + lean).clamp(1100, 9000) as f32 / 1e4;
+                let contact = 0.48 + 0.467 * strike;
+                let take = strike * with_a_strike_more + (1.0 - strike) * with_a_ball_more[strikes];
+                let (fair, stays) =
+                    (contact * (1.0 - FOUL), if strikes == 2 { contact * FOUL } else { 0.0 });
+                let swing =
+                    (fair * IN_PLAY + (1.0 - fair - stays) * with_a_strike_more) / (1.0 - stays);
+                self.swings[balls][strikes] = SWING[balls][strikes] + ((swing - take) * 2e5) as i32;
+                with_a_strike_more = swing.max(take);
+                with_a_ball_more[strikes] = with_a_strike_more;
+            }
+        }
     }
 
     fn pitch(&mut self, balls: usize, strikes: usize) -> Action {
@@ -141,13 +169,13 @@ impl Policy<BottomOfTheNinth> for Heuristic {
         Some(match ask {
             Ask::PaSetupFielding => Action::PaSetupFielding { shift: self.shift(state) },
             Ask::PaSetupBatting => {
+                if state.plate_appearances.is_multiple_of(2) {
+                    self.plan_swings();
+                }
                 Action::PaSetupBatting { approach: self.approach(), steal: self.steal(state) }
             }
             Ask::Pitch => self.pitch(balls, strikes),
-            Ask::Swing => {
-                let lean = self.their_strikes[balls].mean();
-                Action::Swing { swing: self.dice.happens(SWING[balls][strikes] + 3 * lean) }
-            }
+            Ask::Swing => Action::Swing { swing: self.dice.happens(self.swings[balls][strikes]) },
         })
     }
 }

@@ -93,7 +93,7 @@ fn the_heuristic_clearly_beats_both_yardsticks() {
     let against_random = heuristic_wins_against(find_policy::<Ninth>("random").unwrap());
     let against_fallbacks = heuristic_wins_against(|_, _| Box::new(OnlyFallsBack));
     assert!(
-        against_random > 0.7 && against_fallbacks > 0.9,
+        against_random > 0.9 && against_fallbacks > 0.9,
         "{against_random} {against_fallbacks}"
     );
 }

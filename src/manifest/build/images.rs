@@ -42,13 +42,8 @@ impl Builder<'_> {
             (self.progress)(format!("making {image} from this binary"));
             return self.engine.tag(&self.engine.own_image().await?, image).await.map(drop);
         }
-        let Some(recipe) = &service.build else {
-            if self.engine.image(image).await?.is_none() {
-                (self.progress)(format!("pulling {image}"));
-                self.engine.pull(image, foreign).await?;
-            }
-            return Ok(());
-        };
+        // An image that is not built here is pulled when it is pinned, so only if it is used.
+        let Some(recipe) = &service.build else { return Ok(()) };
         (self.progress)(format!("building {image}"));
         for key in &recipe.ignored {
             (self.progress)(format!("services.{name}.build.{key} has no effect here"));
@@ -158,10 +153,12 @@ impl Builder<'_> {
         }
         let is_remote = reference.names_a_registry()
             && !reference.tag.is_some_and(|tag| tag.starts_with("coworld-"));
+        let service = self.services.iter().find(|service| service.image == name);
         let image = match self.engine.image(name).await? {
             Some(image) => image,
-            None if is_remote => {
-                let platform = self.services.iter().find_map(|service| service.platform.as_deref());
+            None if is_remote || service.is_some() => {
+                let mut services = service.into_iter().chain(self.services);
+                let platform = services.find_map(|service| service.platform.as_deref());
                 (self.progress)(format!("pulling {name}"));
                 self.engine.pull(name, platform).await?
             }

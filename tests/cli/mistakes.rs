@@ -1,0 +1,54 @@
+//! Mistakes are answered in a few lines, before anything starts.
+
+use crate::support::*;
+
+#[test]
+fn each_mistake_names_its_cause_and_its_fix() {
+    let sandbox = Sandbox::with_game(&[]);
+    sandbox.write("comma.json", "{\n  \"game\": {},\n}");
+    sandbox.write("typo.json", sandbox.read("game.json").replace("\"owner\"", "\"onwer\""));
+    sandbox.write("bot.py", "");
+    sandbox.write("project/coworld_manifest_template.json", "{}");
+    sandbox.write("bad.env", "A=1\nsk-1234567890\n");
+    let mut screens = String::new();
+    for line in [
+        "run-episode nowhere.json",
+        "run-episode bottom-of-the-nineth",
+        "run-episode project/dist/coworld_manifest.json",
+        "run-episode comma.json",
+        "run-episode typo.json",
+        "run-episode game.json",
+        "run-episode game.json bot:dev --runtime process",
+        "run-episode game.json --runtime embedded",
+        "run-episode game.json --runtime process --seed 999 -n 3",
+        "run-episode game.json --trace",
+        "run-episode bottom-of-the-ninth --variant defualt",
+        "run-episode bottom-of-the-ninth random random random",
+        "run-episode bottom-of-the-ninth --set innings=12 --set inings=3",
+        "run-episode bottom-of-the-ninth heurstic",
+        "run-episode bottom-of-the-ninth bot.py",
+        "run-episode bottom-of-the-ninth cmd:pyton",
+        "run-episode bottom-of-the-ninth cmd:true --runtime embedded",
+        "run-episode bottom-of-the-ninth --run x",
+        "run-episode bottom-of-the-ninth bot:dev --run 'python bot.py'",
+        "run-episode bottom-of-the-ninth --secret-env sk-pasted-without-a-name",
+        "run-episode bottom-of-the-ninth --secret-env 2:KEY=value",
+        "run-episode bottom-of-the-ninth --secret-env-file bad.env",
+        "build --version 1",
+        "build bottom-of-the-ninth --version 1.0-SNAPSHOT",
+        "game bottom-of-the-ninth",
+        "player heuristic",
+    ] {
+        screens += &format!("$ sandlot {line}\n{}\n", sandbox.run(line).screen());
+    }
+    insta::assert_snapshot!(screens);
+    assert!(!sandbox.path("results").exists() && !sandbox.path("coworld-results").exists());
+}
+
+#[test]
+fn a_manifest_past_the_limits_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("deep.json", "[".repeat(100_000));
+    sandbox.run("run-episode deep.json").exits(1).says("nested 127 deep at most");
+    sandbox.run("run-episode /dev/zero").exits(1).says("larger than the limit of 8 MiB");
+}

@@ -1,0 +1,57 @@
+//! The least HTTP and WebSocket server that will do: a thread for each connection.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
+pub use tokio_tungstenite::tungstenite::{self, Message};
+
+pub type Socket = tungstenite::WebSocket<TcpStream>;
+
+pub struct Request {
+    pub path: String,
+    pub query: String,
+    stream: TcpStream,
+}
+
+impl Request {
+    pub fn reply(mut self, status: u16) {
+        let _ = self.stream.read(&mut [0; 4096]);
+        let _ = write!(
+            self.stream,
+            "HTTP/1.1 {status} X\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+        );
+    }
+
+    pub fn upgrade(self) -> Socket {
+        tungstenite::accept(self.stream).unwrap()
+    }
+}
+
+pub fn serve(address: &str, handle: impl Fn(Request) + Send + Sync + 'static) {
+    let (listener, handle) = (TcpListener::bind(address).unwrap(), Arc::new(handle));
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let handle = handle.clone();
+            std::thread::spawn(move || {
+                let mut head = [0; 1024];
+                stream.set_nodelay(true).ok()?;
+                let size = stream.peek(&mut head).ok()?;
+                let target = str::from_utf8(&head[..size]).ok()?.split(' ').nth(1)?;
+                let (path, query) = target.split_once('?').unwrap_or((target, ""));
+                handle(Request { path: path.to_owned(), query: query.to_owned(), stream });
+                Some(())
+            });
+        }
+    });
+}
+
+pub fn next_text(socket: &mut Socket) -> Option<String> {
+    loop {
+        match socket.read().ok()? {
+            Message::Text(text) => return Some(text.to_string()),
+            Message::Binary(_) => return Some(String::new()),
+            _ => {}
+        }
+    }
+}
