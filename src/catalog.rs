@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::games::ninth::BottomOfTheNinth;
 use crate::games::{Game, find_policy, policy_names};
-use crate::manifest::{Manifest, Mode, build};
+use crate::manifest::{Manifest, build};
 use crate::player::{Agent, AnyGameRandom, Pure};
 use crate::referee::embedded::{Seated, Table};
 use crate::referee::{Config, replay, server};
@@ -40,6 +40,14 @@ pub struct Bundled {
     pub template: &'static str,
     pub compose: &'static str,
     pub rules: &'static dyn Rules,
+}
+
+/// The compiled-in files below a folder of the repository: each one's path in it, and its text.
+pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+    FILES.iter().filter_map(move |(path, text)| {
+        Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text))
+    })
 }
 
 pub fn find(name: &str) -> Option<&'static Bundled> {
@@ -80,10 +88,10 @@ pub fn agent(game: &str, name: &str) -> Result<Box<dyn Agent>> {
 }
 
 impl Bundled {
-    pub fn manifest(&self) -> Result<Manifest> {
-        let mut template: Value = json::parse(self.name, self.template)?;
-        template["game"]["version"] = env!("CARGO_PKG_VERSION").into();
-        Manifest::from_value(template, self.name, self.template, Mode::Strict)
+    /// The template with this release's version in it.
+    pub fn manifest_text(&self) -> String {
+        let version = concat!("\"game\": {\"version\": \"", env!("CARGO_PKG_VERSION"), "\",");
+        self.template.replacen("\"game\": {", version, 1)
     }
 
     pub fn input(&self, source: &str) -> build::Input {
@@ -101,7 +109,8 @@ pub trait Rules: Sync {
     fn pure_policies(&self) -> Vec<&'static str>;
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
-    fn verify(&self, replay: &replay::Stored) -> Result<(), String>;
+    /// Plays a replay again, and tells it line by line if it gives its own results.
+    fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String>;
     fn scoreboard(&self, results: &Value) -> Option<String>;
     /// The config schema and the results schema.
     #[cfg(test)]
@@ -127,8 +136,8 @@ impl<G: Game> Rules for Of<G> {
         Ok(Box::new(Seated::<G>::new(Config::read(config)?, policies)?))
     }
 
-    fn verify(&self, replay: &replay::Stored) -> Result<(), String> {
-        replay::simulate::<G>(replay).map(drop)
+    fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String> {
+        Ok(replay::simulate::<G>(replay)?.into_iter().flat_map(|step| step.lines).collect())
     }
 
     fn scoreboard(&self, results: &Value) -> Option<String> {
@@ -177,9 +186,35 @@ mod tests {
     #[test]
     fn every_bundled_manifest_runs_its_own_game() {
         for game in GAMES {
-            let manifest = game.manifest().unwrap();
+            let document = serde_json::from_str(&game.manifest_text()).unwrap();
+            let manifest =
+                Manifest::from_value(document, game.name, "", crate::manifest::Mode::Strict)
+                    .unwrap();
             assert_eq!(behind(&manifest).map(|found| found.name), Some(&*manifest.game.name));
             assert!(manifest.speaks_ask_protocol() && manifest.game.name == game.name);
+        }
+    }
+
+    #[test]
+    fn every_fixture_has_a_playthrough_and_each_fallback_has_a_fixture() {
+        for game in GAMES {
+            let mut reasons = Vec::new();
+            for (name, text) in files_in(&format!("certification/{}", game.name)) {
+                let replay: replay::Stored =
+                    json::typed(&json::parse::<Value>(name, text).unwrap()["replay"]).unwrap();
+                reasons.extend(replay.decisions.iter().filter_map(|decision| decision.fallback));
+                let (lines, board) = (
+                    game.rules.verify(&replay).unwrap(),
+                    game.rules.scoreboard(&replay.results).unwrap(),
+                );
+                let name = format!("{}-{}", game.name, name.trim_end_matches(".json"));
+                insta::assert_snapshot!(name, format!("{}\n\n{board}", lines.join("\n")));
+            }
+            assert!(
+                crate::games::Miss::ALL.iter().all(|reason| reasons.contains(reason)),
+                "{}",
+                game.name
+            );
         }
     }
 }

@@ -1,6 +1,7 @@
 //! sandlot runs games between programs. This library is what the `sandlot` command is made of.
 
 mod catalog;
+mod certify;
 mod cli;
 mod engine;
 mod episode;

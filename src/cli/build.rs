@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Exit, signals, terminal};
 use crate::catalog;
 use crate::manifest::build::{Input, build};
-use crate::manifest::{BUILT_FILE, TEMPLATE_FILE};
+use crate::manifest::{BUILT_FILE, COMPOSE_FILE, TEMPLATE_FILE};
 use crate::util::error::Result;
 use crate::util::files;
 use crate::util::text::printable;
@@ -26,7 +26,7 @@ pub struct Build {
     /// The folder that the other paths start from
     #[arg(long, value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    #[arg(long, value_name = "FILE", default_value = "compose.yaml")]
+    #[arg(long, value_name = "FILE", default_value = COMPOSE_FILE)]
     compose: PathBuf,
     #[arg(long, value_name = "FILE", default_value = TEMPLATE_FILE)]
     template: PathBuf,

@@ -2,6 +2,8 @@
 
 mod build;
 mod bundled;
+mod certify;
+mod check;
 mod clean;
 mod doctor;
 mod flags;
@@ -9,6 +11,7 @@ mod progress;
 mod report;
 mod run_episode;
 mod signals;
+mod steps;
 mod terminal;
 
 use std::process::ExitCode;
@@ -34,6 +37,10 @@ enum Verb {
     Scrimmage(run_episode::Scrimmage),
     /// Build a game's images, and write its manifest
     Build(build::Build),
+    /// Check a manifest or a template, with no engine
+    Check(check::Check),
+    /// Say whether a game is fit to host
+    Certify(certify::Certify),
     /// Show what this machine can run
     Doctor(doctor::Doctor),
     /// Remove the containers, networks and processes that dead runs left
@@ -60,6 +67,8 @@ pub fn main() -> ExitCode {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
         Verb::Build(verb) => block_on(verb.run()),
+        Verb::Check(verb) => block_on(verb.run()),
+        Verb::Certify(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),
         Verb::Clean(verb) => block_on(verb.run()),
         Verb::Game(verb) => block_on(verb.run()),

@@ -47,6 +47,22 @@ impl Progress {
             1 => "{spinner} playing, {elapsed}",
             _ => "{bar:30} {human_pos}/{human_len} episodes, {eta} left{msg}",
         };
+        self.start_bar(template, episodes, output);
+    }
+
+    pub fn begin_steps(&self, steps: usize) {
+        self.start_bar("  {spinner} {msg} ({pos}/{len}, {elapsed})", steps as u64, PathBuf::new());
+    }
+
+    /// Prints a finished step, and shows which one is awaited.
+    pub fn step(&self, next: &'static str, print: impl FnOnce()) {
+        let Some(Batch { bar, .. }) = self.batch.get() else { return print() };
+        bar.suspend(print);
+        bar.inc(1);
+        bar.set_message(next);
+    }
+
+    fn start_bar(&self, template: &str, episodes: u64, output: PathBuf) {
         let bar = ProgressBar::new(episodes);
         if let Some(style) =
             ProgressStyle::with_template(template).ok().filter(|_| !bar.is_hidden())

@@ -11,7 +11,6 @@ use super::{Exit, report, terminal};
 use crate::episode::Source;
 use crate::episode::batch::{Batch, Stop, Summary};
 use crate::episode::plan::{Machine, Plan};
-use crate::manifest::Mode;
 use crate::util::error::Result;
 use crate::util::files;
 
@@ -20,6 +19,7 @@ A PLAYER is one of these. Give one for every slot, or one for all:
   heuristic             a player of the manifest, or a bundled policy of that game
   \"cmd:python3 bot.py\"  a command on this machine
   bot:dev, image:bot    a container image
+  drill:silent          a player that misbehaves; see `sandlot certify --help`
   external              start nothing; print the slot's address and wait
 
 Examples:
@@ -111,9 +111,7 @@ impl RunEpisode {
         order.options.verify_replay = shared.verify_replay;
         order.options.trace = shared.trace;
         order.options.follow = shared.follow;
-        let source = Arc::new(
-            Source::open(&self.manifest, shared.setup.server.as_deref(), Mode::Tolerant).await?,
-        );
+        let source = Arc::new(Source::open(&self.manifest, shared.setup.server.as_deref()).await?);
         let output =
             files::absolute(&shared.output_dir.unwrap_or_else(|| source.default_output()))?;
 

@@ -29,6 +29,20 @@ pub fn json(value: &impl serde::Serialize) {
     let _ = std::io::stdout().lock().write_all(crate::util::json::pretty(value).as_bytes());
 }
 
+/// Only for someone at a terminal. If there is no browser, the printed address will do.
+pub fn open_in_browser(address: &str) {
+    use std::process::{Command, Stdio};
+    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+        let _ = opener
+            .arg(address)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
+}
+
 /// A styled label, and text that may be anyone's.
 pub fn line(style: Style, label: &str, text: &str) -> String {
     format!("{style}{label}{style:#} {}\n", printable(text))

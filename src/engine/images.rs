@@ -1,9 +1,12 @@
 //! Images in the engine's store.
 
+use std::process::Stdio;
+
 use bollard::query_parameters::TagImageOptions;
 
 use super::{Engine, failed, status_of, succeeds};
 use crate::util::error::{Error, Result};
+use crate::util::key_shapes;
 
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -74,6 +77,39 @@ impl Engine {
             is_ours: config.labels.unwrap_or_default().contains_key(super::OWN_IMAGE_LABEL)
                 && config.user.unwrap_or_default().is_empty(),
         }))
+    }
+
+    /// The commands that made each of an image's layers.
+    async fn history(&self, image: &Image) -> Result<Vec<String>> {
+        let layers = self
+            .api
+            .image_history(&image.id)
+            .await
+            .map_err(failed(format!("read the history of {}", image.name)))?;
+        Ok(layers.into_iter().map(|layer| layer.created_by).collect())
+    }
+
+    /// Where in its environment or its history an image holds something that looks like a key.
+    pub async fn keys_in(&self, image: &Image) -> Result<Vec<String>> {
+        let history = self.history(image).await?;
+        let places = [("environment", &image.env), ("history", &history)].into_iter();
+        let mut found: Vec<_> = places
+            .flat_map(|(place, lines)| {
+                lines.iter().filter_map(move |line| {
+                    Some(format!("its {place} holds {}", key_shapes::find(line)?))
+                })
+            })
+            .collect();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// Whether a registry has an image, asked with the user's logins.
+    pub async fn is_in_registry(&self, name: &str) -> bool {
+        let mut command = self.command_line();
+        command.args(["manifest", "inspect", name]).stdout(Stdio::null()).stderr(Stdio::null());
+        Reference::parse(name).is_some_and(|name| name.names_a_registry())
+            && succeeds(&mut command).await.unwrap_or(false)
     }
 
     pub async fn pull(&self, name: &str, platform: Option<&str>) -> Result<Image> {

@@ -1,7 +1,6 @@
 //! Plays one episode inside this process.
 
 use std::fs;
-use std::path::Path;
 use std::time::Instant;
 
 use super::files::Scratch;
@@ -12,22 +11,18 @@ use crate::referee::embedded::Table;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::json;
 
-/// With `output`, it also writes the episode's files into a scratch folder there.
-pub fn play(
-    episode: Episode,
-    table: &dyn Table,
-    output: Option<&Path>,
-) -> Result<(Record, Option<Scratch>)> {
+/// With `scratch`, it also writes the episode's files.
+pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> Result<Record> {
     let Episode { plan, number, seed } = episode;
     let began = Instant::now();
     let played = seed.and_then(|seed| {
-        table.play(seed.try_into().ok()?, output.is_some() || plan.options.verify_replay)
+        table.play(seed.try_into().ok()?, scratch.is_some() || plan.options.checks_the_replay())
     });
     let played = played
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
     let mut record = Record { episode: number, seed, ..Record::default() };
     record.read_results(&played.results, plan.seats.len());
-    if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.verify_replay)
+    if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.checks_the_replay())
         && let Some(game) = catalog::behind(&plan.source.manifest)
         && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
     {
@@ -39,13 +34,12 @@ pub fn play(
         });
     }
     record.seconds = began.elapsed().as_micros() as f64 / 1e6;
-    let Some(output) = output else { return Ok((record, None)) };
-    let scratch = Scratch::create(output)?;
+    let Some(scratch) = scratch else { return Ok(record) };
     scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;
     for (name, content) in
         [(names::REPLAY, played.replay.unwrap_or_default()), (names::RESULTS, played.results)]
     {
-        fs::write(scratch.kept().join(name), content).at("write in", output)?;
+        fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
     }
-    Ok((record, Some(scratch)))
+    Ok(record)
 }

@@ -12,6 +12,6 @@ mod source;
 
 pub use events::{Control, Event, Speaker};
 pub use failure::{ErrorType, Failure, Party};
-pub use files::names;
+pub use files::{Scratch, names, tail};
 pub use record::Record;
-pub use source::{Origin, Source};
+pub use source::{Origin, Source, Unread};

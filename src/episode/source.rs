@@ -16,21 +16,33 @@ pub struct Source {
     pub origin: Origin,
 }
 
+#[derive(Clone)]
 pub enum Origin {
     Bundled,
     File(PathBuf),
     Download,
 }
 
-impl Source {
+/// A manifest or a template that has been found, and not yet checked.
+pub struct Unread {
+    /// The file as the user knows it.
+    pub name: String,
+    pub text: String,
+    pub given: String,
+    pub origin: Origin,
+}
+
+impl Unread {
     /// `server` is for a manifest that is named by its id there.
-    pub async fn open(given: &str, server: Option<&str>, mode: Mode) -> Result<Self> {
-        let source = |manifest, origin| Ok(Self { manifest, given: given.to_owned(), origin });
+    pub async fn find(given: &str, server: Option<&str>) -> Result<Self> {
+        let found = |name: &str, text, origin| {
+            Ok(Self { name: name.to_owned(), text, given: given.to_owned(), origin })
+        };
         if let Some(game) = catalog::find(given) {
-            return source(game.manifest()?, Origin::Bundled);
+            return found(given, game.manifest_text(), Origin::Bundled);
         }
         if given.starts_with("http://") || given.starts_with("https://") {
-            return source(download(given, mode).await?, Origin::Download);
+            return found(given, download(given).await?, Origin::Download);
         }
         let mut path = files::path_of_uri(given)?;
         let id = given.strip_prefix("/v2/coworlds/").unwrap_or(given);
@@ -42,24 +54,44 @@ impl Source {
                         .hint("name the server with --server")
                 })?;
                 let url = format!("{}/observatory/v2/coworlds/{id}", server.trim_end_matches('/'));
-                return source(download(&url, mode).await?, Origin::Download);
+                return found(&url, download(&url).await?, Origin::Download);
             }
         }
         let path = find_file(path)?;
-        let (name, text) = (path.display().to_string(), files::read_text(&path)?);
-        let document: Value = json::parse(&name, &text)?;
-        if is_template(&document) {
-            return Err(not_built(path.parent().unwrap_or(&path)));
-        }
-        source(Manifest::from_value(document, &name, &text, mode)?, Origin::File(path))
+        found(&path.display().to_string(), files::read_text(&path)?, Origin::File(path))
     }
 
+    /// The document, unless it is a template.
+    pub fn built(&self) -> Result<Value> {
+        let document: Value = json::parse(&self.name, &self.text)?;
+        match self.origin.folder().filter(|_| is_template(&document)) {
+            Some(project) => Err(not_built(project)),
+            None => Ok(document),
+        }
+    }
+}
+
+impl Origin {
     /// The folder that the manifest's relative paths start from.
     pub fn folder(&self) -> Option<&Path> {
-        match &self.origin {
-            Origin::File(path) => path.parent(),
+        match self {
+            Self::File(path) => path.parent(),
             _ => None,
         }
+    }
+}
+
+impl Source {
+    /// Reads a manifest for running it.
+    pub async fn open(given: &str, server: Option<&str>) -> Result<Self> {
+        let unread = Unread::find(given, server).await?;
+        let manifest =
+            Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
+        Ok(Self { manifest, given: unread.given, origin: unread.origin })
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.origin.folder()
     }
 
     pub fn default_output(&self) -> PathBuf {
@@ -104,11 +136,8 @@ fn not_built(project: &Path) -> Error {
         .hint(format!("run `{command}`, and give the manifest that it writes"))
 }
 
-async fn download(url: &str, mode: Mode) -> Result<Manifest> {
-    let mut text = files::decode(url, &http::download(url, files::TEXT_LIMIT).await?)?;
+async fn download(url: &str) -> Result<String> {
+    let text = files::decode(url, &http::download(url, files::TEXT_LIMIT).await?)?;
     let document: Value = json::parse(url, &text)?;
-    if document["manifest"].is_object() {
-        text = json::pretty(&document["manifest"]);
-    }
-    Manifest::parse(url, &text, mode)
+    Ok(if document["manifest"].is_object() { json::pretty(&document["manifest"]) } else { text })
 }

@@ -86,6 +86,11 @@ pub trait Game: Sized + Send + 'static {
         Self::parse(ask, &Legal::pick(json::value(&Self::legal(ask)).as_object()?, dice)).ok()
     }
 
+    /// An event as a line of play-by-play.
+    fn narrate(event: &Self::Event) -> String {
+        json::compact(event)
+    }
+
     /// The result as a few lines for a terminal.
     fn scoreboard(outcome: &Self::Outcome) -> String;
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::shape::Presence::{Default, Optional, Required};
-use super::shape::Shape::{Either, FreeForm, Integer, List, Map, OneOf, Record, Text};
+use super::shape::Shape::{Either, FreeForm, Integer, List, Map, One, OneOf, Record, Text};
 use super::shape::{Field, Shape};
 
 pub const ROLES: [&str; 5] = ["player", "commissioner", "grader", "diagnoser", "optimizer"];
@@ -68,7 +68,7 @@ const DOC: Shape = Either(|doc| match doc["type"].as_str() {
 
 const QUANTITIES: &[Field] = &[Field("cpu", &STRING, Optional), Field("memory", &STRING, Optional)];
 const REQUESTS: &[Field] = &[
-    Field("gpu", &Integer(1, 1), Optional),
+    Field("gpu", &One, Optional),
     Field(
         "instance-type",
         &matching!(r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$", "an instance type, such as g5.xlarge"),

@@ -14,7 +14,7 @@ mod tests;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use problem::Problems;
+pub use problem::{Problem, Problems};
 pub use request::Request;
 pub use resources::{Limits, Resources};
 pub use schema::Schema;
@@ -25,6 +25,7 @@ use crate::util::json::{self, JsonPath, Object};
 use shape::{Reader, UnknownFields};
 
 pub const TEMPLATE_FILE: &str = "coworld_manifest_template.json";
+pub const COMPOSE_FILE: &str = "compose.yaml";
 pub const BUILT_FILE: &str = "dist/coworld_manifest.json";
 
 /// How a manifest is read.
@@ -107,12 +108,7 @@ pub struct FixtureSeat {
 }
 
 impl Manifest {
-    /// `name` is the file as the user knows it.
-    pub fn parse(name: &str, source: &str, mode: Mode) -> Result<Self> {
-        Self::from_value(json::parse(name, source)?, name, source, mode)
-    }
-
-    /// `value` is `source`, perhaps with changes that move no line.
+    /// `value` is `source` parsed, and `name` is the file as the user knows it.
     pub fn from_value(value: Value, name: &str, source: &str, mode: Mode) -> Result<Self> {
         let mut problems = Problems::default();
         let manifest = Self::examine(value, mode, &mut problems);
@@ -165,7 +161,7 @@ impl Manifest {
         self.config_schema.field_names()
     }
 
-    fn slot_bounds(&self) -> (u64, u64) {
+    pub fn slot_bounds(&self) -> (u64, u64) {
         rules::slot_bounds(&self.document["game"]["config_schema"]).unwrap_or_default()
     }
 
@@ -194,11 +190,10 @@ impl Manifest {
     }
 
     pub fn results_schema(&self) -> Result<Schema> {
-        let (mut problems, path) =
-            (Problems::default(), JsonPath::of("game").join("results_schema"));
-        Schema::compile(&self.document["game"]["results_schema"], &path, &mut problems).ok_or_else(
-            || Error::input("no results could satisfy this manifest").causes(problems.lines()),
-        )
+        let mut problems = Problems::default();
+        results_schema(&self.document, &mut problems).ok_or_else(|| {
+            Error::input("no results could satisfy this manifest").causes(problems.lines())
+        })
     }
 }
 
@@ -219,6 +214,14 @@ impl Runnable {
         let is_sandlot = program.rsplit('/').next() == Some("sandlot");
         (is_sandlot && given == verb && !name.starts_with('-')).then_some(name)
     }
+}
+
+pub fn results_schema(manifest: &Value, problems: &mut Problems) -> Option<Schema> {
+    Schema::compile(
+        &manifest["game"]["results_schema"],
+        &JsonPath::of("game").join("results_schema"),
+        problems,
+    )
 }
 
 fn is_commit(name: &str) -> bool {

@@ -14,6 +14,8 @@ pub enum Shape {
     Text(fn(&str) -> Result<(), &'static str>),
     OneOf(&'static [&'static str]),
     Integer(i64, i64),
+    /// The number 1, in no other spelling.
+    One,
     /// An object whose inside is not ours to judge.
     FreeForm,
     /// An object with any keys, and these values.
@@ -66,10 +68,11 @@ impl Reader<'_> {
             }
             (&Shape::Integer(low, high), _) => match integer(value) {
                 Some(number) if (low..=high).contains(&number) => return number.into(),
-                _ if low == high => low.to_string(),
                 _ if high == i64::MAX => format!("a whole number, {low} or more"),
                 _ => format!("a whole number from {low} to {high}"),
             },
+            (Shape::One, _) if value.as_u64() == Some(1) => return value.clone(),
+            (Shape::One, _) => "1".to_owned(),
             (Shape::FreeForm, Value::Object(_)) => return value.clone(),
             (Shape::Map(inner), Value::Object(fields)) => {
                 let read = |(key, value): (&String, _)| {

@@ -39,7 +39,10 @@ fn all_problems_come_at_once_with_their_lines() {
     manifest["player"][0]["resources"] = json!({"requests": {"cpu": 1}});
     manifest["variants"][0]["game_config"]["size"] = json!(10);
     manifest["certification"]["players"][0]["player_id"] = json!("bott");
-    let error = Manifest::parse("m.json", &json::pretty(&manifest), Mode::Strict).err().unwrap();
+    let error =
+        Manifest::from_value(manifest.clone(), "m.json", &json::pretty(&manifest), Mode::Strict)
+            .err()
+            .unwrap();
     insta::assert_snapshot!(error.causes.join("\n"));
 }
 
@@ -75,6 +78,20 @@ fn what_coworld_coerces_is_accepted() {
         manifest["player"][0]["resources"] = json!({"requests": {"instance_type": "g5.xlarge"}});
     });
     assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn a_gpu_count_is_not_coerced() {
+    let accepted = |gpu| {
+        problems(Mode::Tolerant, |m| {
+            m["player"][0]["resources"] = json!({"requests": {"gpu": gpu}})
+        })
+        .is_empty()
+    };
+    assert_eq!(
+        [json!(1), json!("1"), json!(true), json!(2)].map(accepted),
+        [true, false, false, false]
+    );
 }
 
 #[test]

@@ -58,6 +58,8 @@ pub struct Step<G: Game> {
     pub decisions: usize,
     pub state: G::View,
     pub events: Vec<G::Event>,
+    /// The fallbacks since the previous step and then the events, in words.
+    pub lines: Vec<String>,
 }
 
 /// Plays a replay's decisions again, and fails unless they give its results.
@@ -78,11 +80,12 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Vec<Step<G>>, String> {
     let mut events = Vec::new();
     let mut game = G::new(&config.settings, config.slots(), seed, &mut events);
     let mut fallbacks = vec![Fallbacks::default(); config.slots()];
-    let (mut steps, mut played) = (Vec::new(), 0);
+    let (mut steps, mut lines, mut played) = (Vec::new(), Vec::new(), 0);
     loop {
         if !events.is_empty() || steps.is_empty() {
             let events = std::mem::take(&mut events);
-            steps.push(Step { decisions: played, state: game.view(None), events });
+            let lines = lines.drain(..).chain(events.iter().map(G::narrate)).collect();
+            steps.push(Step { decisions: played, state: game.view(None), events, lines });
         }
         let mut turn = Vec::new();
         for (slot, ask) in (0..config.slots()).filter_map(|slot| Some((slot, game.ask(slot)?))) {
@@ -90,7 +93,11 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Vec<Step<G>>, String> {
             turn.push(
                 check(stored, slot, ask).map_err(|why| format!("decisions[{played}]: {why}"))?,
             );
-            stored.fallback.inspect(|&reason| fallbacks[slot].add(reason, 1));
+            if let Some(reason) = stored.fallback {
+                fallbacks[slot].add(reason, 1);
+                let ask = stored.ask.as_str().unwrap_or_default();
+                lines.push(format!("    [slot {slot} fell back on {ask}: {}]", reason.name()));
+            }
             played += 1;
         }
         if turn.is_empty() {

@@ -50,6 +50,34 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String> {
     .map_err(|message| Error::input(message).hint("save the file as UTF-8"))
 }
 
+/// The content of gzip or zlib data, if that is what `bytes` are and it stays within `limit`.
+pub fn decompressed(bytes: &[u8], limit: u64) -> Option<Vec<u8>> {
+    let decoder: Box<dyn Read> = match bytes {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+        [0x78, ..] => Box::new(flate2::read::ZlibDecoder::new(bytes)),
+        _ => return None,
+    };
+    let mut content = Vec::new();
+    decoder
+        .take(limit + 1)
+        .read_to_end(&mut content)
+        .ok()
+        .filter(|&size| size as u64 <= limit)
+        .map(|_| content)
+}
+
+/// Someone's text as one harmless part of a path.
+pub fn safe_name(name: &str) -> String {
+    let is_plain = |(index, c): (usize, char)| {
+        c.is_alphanumeric() || "-_".contains(c) || c == '.' && index > 0
+    };
+    name.chars()
+        .take(60)
+        .enumerate()
+        .map(|place| if is_plain(place) { place.1 } else { '_' })
+        .collect()
+}
+
 /// Writes beside `path` and renames, so that a reader never sees half a file.
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut draft = path.as_os_str().to_owned();

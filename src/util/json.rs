@@ -1,5 +1,6 @@
 //! JSON with places: errors that name a line, and paths that lead back to one.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -32,6 +33,19 @@ pub fn parse<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
     })
 }
 
+/// Replaces `NaN` and `Infinity`, which Python writes and reads as if they were JSON.
+pub fn replace_non_finite<'a>(source: &'a str, with: &str) -> Cow<'a, str> {
+    if !source.contains("NaN") && !source.contains("Infinity") {
+        return Cow::Borrowed(source);
+    }
+    let Ok(tokens) = regex::Regex::new(r#""(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#) else {
+        return Cow::Borrowed(source);
+    };
+    tokens.replace_all(source, |found: &regex::Captures| {
+        found.get(1).map_or(&found[0], |_| with).to_owned()
+    })
+}
+
 /// Reads `value` as a `T`, or says which field is wrong.
 pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().len() {
@@ -49,6 +63,26 @@ pub fn compact(value: &impl Serialize) -> String {
 /// Two-space indent and a final newline.
 pub fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+/// Like [`pretty`], but whatever fits on one line stays on one.
+pub fn readable(value: &Value) -> String {
+    fn lay_out(value: &Value, indent: &str) -> String {
+        let (one_line, inner) = (value.to_string(), format!("{indent}  "));
+        let (lines, [open, close]): (Vec<_>, _) = match value {
+            _ if one_line.len() <= 120 => return one_line,
+            Value::Array(items) => {
+                (items.iter().map(|item| lay_out(item, &inner)).collect(), ['[', ']'])
+            }
+            Value::Object(fields) => {
+                let line = |(key, field)| format!("{}: {}", compact(key), lay_out(field, &inner));
+                (fields.iter().map(line).collect(), ['{', '}'])
+            }
+            _ => return one_line,
+        };
+        format!("{open}\n{inner}{}\n{indent}{close}", lines.join(&format!(",\n{inner}")))
+    }
+    lay_out(value, "") + "\n"
 }
 
 pub fn value(value: &impl Serialize) -> Value {
@@ -122,6 +156,13 @@ impl JsonPath {
             }
         }
         path
+    }
+
+    pub fn find_in<'a>(&self, document: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(document, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
     }
 
     /// The line in `source` of this value, or of the nearest one around it that exists.

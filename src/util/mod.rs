@@ -5,6 +5,7 @@ pub mod error;
 pub mod files;
 pub mod http;
 pub mod json;
+pub mod key_shapes;
 pub mod mask;
 pub mod random;
 pub mod text;

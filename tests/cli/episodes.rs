@@ -156,11 +156,7 @@ fn an_episode_request_gives_the_config_and_the_players() {
 #[test]
 fn a_game_hosted_game_is_given_files_and_need_not_exit() {
     let sandbox = Sandbox::with_game(&[]);
-    sandbox.edit("game.json", |game| {
-        game["game"]["player_runtime"] = json!("game-hosted");
-        game["player"] = json!([{"type": "player", "id": "bot", "name": "B", "description": "d", "file": "bot.txt"}]);
-    });
-    sandbox.write("bot.txt", "123");
+    sandbox.make_game_hosted();
     sandbox.write("folder/main.py", "print()");
     sandbox.run("run-episode game.json --runtime process").exits(0).says("Scores: 0=3, 1=3");
     sandbox.run("run-episode game.json bot.txt folder --runtime process").exits(0);

@@ -3,7 +3,9 @@
 mod batches;
 mod blame;
 mod build;
+mod certify;
 mod containers;
+mod coworld;
 mod episodes;
 mod mistakes;
 mod python;

@@ -248,6 +248,27 @@ impl OutputFolder {
     }
 }
 
+/// An output folder that holds one set of files, as that of a certification.
+pub struct SingleFolder(OutputFolder, Journal);
+
+impl SingleFolder {
+    pub fn open(path: &Path, slots: usize, control: &Control) -> Result<Self> {
+        let marker =
+            Marker { sandlot_batch_format: FORMAT, planned: 1, slots, identity: Value::Null };
+        OutputFolder::open(path, marker, false, control, |_| {})
+            .map(|(folder, journal)| Self(folder, journal))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    pub fn publish(mut self, scratch: &Scratch, mut record: Record) -> Result<()> {
+        self.0.publish(scratch, &mut record)?;
+        self.1.add(&[record])
+    }
+}
+
 fn folder_name(episode: u64) -> String {
     format!("episode-{episode:04}")
 }

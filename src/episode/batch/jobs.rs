@@ -24,17 +24,18 @@ pub fn capacity(plan: &Plan) -> usize {
     by_cores.min((engine.memory / memory.max(1)) as usize).max(1)
 }
 
-pub fn default(plan: &Plan) -> usize {
+/// Whether it needs a fixed port, or a person's attention.
+pub fn needs_the_machine_alone(plan: &Plan) -> bool {
     let has_fixed_port = plan.launches().any(|launch| match launch.program.is_container() {
         true => launch.extra_ports.iter().any(|port| port.loopback != Some(0)),
         false => launch.startup.is_some() || !launch.extra_ports.is_empty(),
     });
+    has_fixed_port || plan.seats.iter().any(|seat| matches!(seat.occupant, Occupant::External))
+}
+
+pub fn default(plan: &Plan) -> usize {
     match plan.engine {
-        _ if has_fixed_port
-            || plan.seats.iter().any(|seat| matches!(seat.occupant, Occupant::External)) =>
-        {
-            1
-        }
+        _ if needs_the_machine_alone(plan) => 1,
         Some(_) => capacity(plan).min(MOST_NETWORKS),
         None => capacity(plan),
     }

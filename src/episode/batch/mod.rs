@@ -1,7 +1,7 @@
 //! Many episodes of one plan: in parallel, each counted once, and resumable.
 
 mod folder;
-mod jobs;
+pub mod jobs;
 mod journal;
 mod summary;
 
@@ -15,8 +15,10 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use serde_json::json;
 
+pub use folder::SingleFolder;
 pub use summary::{Stop, Summary};
 
+use super::files::Scratch;
 use super::plan::{Host, Launch, Occupant, Plan};
 use super::play::{self, Episode, Played};
 use super::{Control, Event, Party, Record, embedded};
@@ -96,7 +98,7 @@ impl Batch {
             RefCell::new(Ledger { journal, summary, next_episode: 1, host_failures_in_a_row: 0 });
         let run = Run { plan, batch: self, folder, finished_before, control, ledger };
         let played = match &plan.game {
-            Host::Launched(game) => run.in_lanes(game, jobs).await,
+            Host::Launched(_) => run.in_lanes(jobs).await,
             Host::Embedded(table) => run.in_threads(&**table, jobs as u64),
         };
 
@@ -166,12 +168,11 @@ impl Batch {
 }
 
 impl Run<'_> {
-    async fn in_lanes(&self, game: &Launch, jobs: usize) -> Result<()> {
+    async fn in_lanes(&self, jobs: usize) -> Result<()> {
         let engine = self.plan.engine.as_ref();
         let lanes = (0..jobs).map(async |_| {
             let lane = Lane::new(engine.cloned());
-            let played =
-                self.in_lane(game, &lane).await.inspect_err(|_| self.control.stop.cancel());
+            let played = self.in_lane(&lane).await.inspect_err(|_| self.control.stop.cancel());
             lane.close().await;
             played
         });
@@ -181,18 +182,18 @@ impl Run<'_> {
         played.into_iter().collect()
     }
 
-    async fn in_lane(&self, game: &Launch, lane: &Lane) -> Result<()> {
+    async fn in_lane(&self, lane: &Lane) -> Result<()> {
         while let Some(number) = self.next_episode() {
             let episode =
                 Episode { plan: self.plan, number, seed: self.plan.seeds.of_episode(number - 1)? };
-            match play::play(episode, game, lane, &self.folder.root, &self.control).await? {
-                Played { record: Some(mut record), scratch } => {
+            match play::play(episode, lane, &self.folder.root, &self.control).await? {
+                Played { record: Some(mut record), scratch, .. } => {
                     if self.batch.keeps(&record) {
                         self.folder.publish(&scratch, &mut record)?;
                     }
                     self.enter(&[record])?;
                 }
-                Played { record: None, scratch } if self.batch.keep != Keep::None => {
+                Played { record: None, scratch, .. } if self.batch.keep != Keep::None => {
                     let logs = self.folder.keep_logs(&scratch, number)?;
                     self.control.note(format!(
                         "episode {number} was cut off, and does not count; its logs are in {}",
@@ -219,8 +220,9 @@ impl Run<'_> {
         let size = EMBEDDED_CHUNK.min(batch.episodes.div_ceil(jobs));
         let one = |number: u64| {
             let episode = Episode { plan, number, seed: plan.seeds.of_episode(number - 1)? };
-            let (mut record, scratch) =
-                embedded::play(episode, table, (batch.keep == Keep::All).then_some(&folder.root))?;
+            let scratch =
+                (batch.keep == Keep::All).then(|| Scratch::create(&folder.root)).transpose()?;
+            let mut record = embedded::play(episode, table, scratch.as_ref())?;
             scratch.map(|scratch| folder.publish(&scratch, &mut record)).transpose()?;
             Ok(record)
         };

@@ -19,10 +19,10 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::{json, text};
 
 pub struct Caster<'a> {
-    source: &'a Source,
-    order: &'a Order,
-    machine: &'a Machine,
-    control: &'a Control,
+    pub source: &'a Source,
+    pub order: &'a Order,
+    pub machine: &'a Machine,
+    pub control: &'a Control,
     pub runtime: Runtime,
     pub engine: Option<&'a Engine>,
 }
@@ -73,7 +73,7 @@ impl<'a> Caster<'a> {
         let is_ours = |(_, choice): &(String, Choice)| match choice {
             Choice::Declared(runnable) => runnable.sandlot_verb("player").is_some(),
             Choice::Image { .. } | Choice::File(_) => false,
-            Choice::Own(_) | Choice::Command(_) | Choice::External => true,
+            Choice::Own(_) | Choice::Command(_) | Choice::External | Choice::Drill(_) => true,
         };
         let manifest = &self.source.manifest;
         matches!(self.source.origin, Origin::File(_))
@@ -140,6 +140,7 @@ impl<'a> Caster<'a> {
     async fn occupant(&self, slot: Slot, choice: Choice) -> Result<Occupant> {
         Ok(Occupant::Launched(match choice {
             Choice::External => return Ok(Occupant::External),
+            Choice::Drill(drill) => return Ok(Occupant::Drill(drill)),
             Choice::File(path) => return PlayerFile::read(&path).map(Occupant::File),
             Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
             Choice::Own(name) => {
@@ -155,7 +156,7 @@ impl<'a> Caster<'a> {
     }
 
     /// A runnable as the manifest gives it. `slot` is `None` for the game.
-    async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
+    pub async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
         let (whose, verb) =
             slot.map_or(("the game".to_owned(), "game"), |slot| (format!("slot {slot}"), "player"));
         if self.runtime == Runtime::Docker {

@@ -6,6 +6,7 @@ use super::Order;
 use crate::catalog;
 use crate::episode::Source;
 use crate::manifest::{Request, Runnable};
+use crate::player::Drill;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -22,6 +23,7 @@ pub enum Choice {
         replaces: Runnable,
     },
     External,
+    Drill(Drill),
     File(PathBuf),
 }
 
@@ -135,6 +137,10 @@ fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
                 Error::input(format!("`{word}` is not a command"))
                     .hint("write it like \"cmd:python3 bot.py\", and close every quote")
             }),
+        Some(("drill", name)) => Drill::named(name).map(Choice::Drill).ok_or_else(|| {
+            Error::input(format!("there is no drill called `{name}`"))
+                .hint(text::choose_from(name, &Drill::ALL.map(Drill::name)))
+        }),
         Some(("image", name)) => image(name),
         _ if word.contains(' ') || Path::new(word).is_file() => {
             let interpreter =

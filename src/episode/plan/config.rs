@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::Order;
+use super::{Order, Purpose};
 use crate::episode::Control;
 use crate::manifest::{Manifest, Request};
 use crate::util::error::{Error, Result};
-use crate::util::{random, text};
+use crate::util::{json, random, text};
 
 /// For a person at a debugger, unless the game's schema allows less.
 const PATIENT_SECONDS: [(&str, f64); 2] =
@@ -23,6 +23,15 @@ pub enum Seeds {
 }
 
 impl Seeds {
+    /// A seed that is the same on every run.
+    pub fn fixed(self) -> Option<i64> {
+        match self {
+            Self::From(seed) => Some(seed),
+            Self::Drawn { low, .. } => Some(low + 1),
+            Self::None => None,
+        }
+    }
+
     pub fn of_episode(self, index: u64) -> Result<Option<i64>> {
         Ok(match self {
             Self::From(first) => Some(first.saturating_add_unsigned(index)),
@@ -69,9 +78,15 @@ impl Config {
         if let Some(seed) = order.seed {
             value["seed"] = seed.into();
         }
+        if let Some(seed) = value.get_mut("seed") {
+            json::whole_floats_to_integers(seed);
+        }
         let slots = match request {
             Some(request) => Some(request.players.len() as u64),
-            None => manifest.slots(&value, order.variant.is_none()),
+            None => manifest.slots(&value, order.variant.is_none()).or_else(|| {
+                // A hosted league would choose; to see whether it starts, the fewest will do.
+                (order.options.purpose == Purpose::Probes).then(|| manifest.slot_bounds().0)
+            }),
         };
         let slots = slots.ok_or_else(|| {
             Error::input(format!("{name} does not say how many slots it has"))

@@ -21,7 +21,8 @@ pub use variables::{Variable, llm_variables};
 use super::{Control, Source};
 use crate::engine::Engine;
 use crate::games::Slot;
-use crate::manifest::{Schema, Startup};
+use crate::manifest::{Runnable, Schema, Startup};
+use crate::player::Drill;
 use crate::referee::embedded::Table;
 use crate::runtime::{Port, Program};
 use crate::util::error::{Error, Result};
@@ -68,12 +69,40 @@ pub struct Options {
     pub verify_replay: bool,
     pub trace: bool,
     pub follow: bool,
+    pub purpose: Purpose,
+}
+
+/// What an episode is for. All but the first are for certifying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Play,
+    /// `/global` must also answer a ping, and the replay is checked.
+    Smoke,
+    /// All that `/global` sends is recorded.
+    Watched,
+    /// It ends after the probes, and no player is started.
+    Probes,
+    /// Only the game is judged.
+    Drill,
+}
+
+impl Options {
+    pub fn checks_the_replay(&self) -> bool {
+        self.verify_replay || self.purpose == Purpose::Smoke
+    }
 }
 
 impl Default for Options {
     fn default() -> Self {
         let (timeout, player_exit_timeout) = (Duration::from_secs(3600), Duration::from_secs(30));
-        Self { timeout, player_exit_timeout, verify_replay: false, trace: false, follow: false }
+        Self {
+            timeout,
+            player_exit_timeout,
+            verify_replay: false,
+            trace: false,
+            follow: false,
+            purpose: Purpose::Play,
+        }
     }
 }
 
@@ -114,6 +143,8 @@ pub enum Occupant {
     Launched(Launch),
     /// Someone else will connect.
     External,
+    /// It misbehaves, from inside this process.
+    Drill(Drill),
     /// The game runs it.
     File(PlayerFile),
     Embedded,
@@ -183,6 +214,25 @@ impl Plan {
         })
     }
 
+    /// Another of the manifest's programs, as this plan's runtime would start it.
+    pub async fn supporting(
+        &self,
+        runnable: &Runnable,
+        machine: &Machine,
+        control: &Control,
+    ) -> Result<Launch> {
+        let Self { source, order, runtime, engine, .. } = self;
+        let caster = cast::Caster {
+            source,
+            order,
+            machine,
+            control,
+            runtime: *runtime,
+            engine: engine.as_ref(),
+        };
+        caster.declared(runnable, None).await
+    }
+
     /// Such as "slot 1 (cmd:python3 bot.py)".
     pub fn describe(&self, slot: Slot) -> String {
         let seat = &self.seats[slot];
@@ -228,7 +278,7 @@ impl Plan {
             );
         }
         seed.iter().for_each(|seed| flag("seed", seed.to_string()));
-        words.extend(options.verify_replay.then(|| "--verify-replay".to_owned()));
+        words.extend(options.checks_the_replay().then(|| "--verify-replay".to_owned()));
         self.mask.text(&text::shell_line(words))
     }
 }

@@ -8,11 +8,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_tungstenite::tungstenite::Message;
 
 use super::probes::{self, Flaw, Socket};
 use super::stage::Stage;
 use crate::catalog;
-use crate::episode::plan::{Launch, Occupant};
+use crate::episode::plan::{Launch, Occupant, Purpose};
 use crate::episode::{ErrorType, Event, Failure, names};
 use crate::games::Slot;
 use crate::referee::seconds;
@@ -48,11 +49,22 @@ pub struct Director<'a> {
     phases: Vec<(&'static str, Instant)>,
     /// The first player to die while the game was alive.
     crash: Option<Failure>,
+    drills: JoinSet<()>,
+    pub feed: JoinSet<Vec<u8>>,
 }
+
+/// The `/global` socket, and its first message if that has come.
+type Viewer = (Socket, Option<Message>);
 
 impl<'a> Director<'a> {
     pub fn new(stage: Stage<'a>) -> Self {
-        Self { stage, phases: Vec::new(), crash: None }
+        Self {
+            stage,
+            phases: Vec::new(),
+            crash: None,
+            drills: JoinSet::new(),
+            feed: JoinSet::new(),
+        }
     }
 
     pub fn phase(&self) -> &'static str {
@@ -76,12 +88,14 @@ impl<'a> Director<'a> {
     }
 
     /// Starts everything. Gives the `/global` socket, unless the game has finished already.
-    async fn open(&mut self) -> Result<Option<Socket>, Halt> {
+    async fn open(&mut self) -> Result<Option<Viewer>, Halt> {
+        let purpose = self.stage.plan.options.purpose;
+        let with_players = purpose != Purpose::Probes;
         self.enter("player start-up");
-        self.launch(false, |launch| launch.startup.is_some()).await?;
+        self.launch(false, |launch| with_players && launch.startup.is_some()).await?;
         self.await_warm_players().await?;
         self.enter("game start-up");
-        self.launch(true, |launch| launch.waits_for_game).await?;
+        self.launch(true, |launch| with_players && launch.waits_for_game).await?;
         let Some(address) =
             self.await_health(self.stage.game.as_ref(), ErrorType::GameUnhealthy).await?
         else {
@@ -92,20 +106,47 @@ impl<'a> Director<'a> {
             Ok(viewer) => viewer,
             Err(flaw) => return self.judge_flaw(flaw).await.map(|()| None),
         };
-        self.enter("play");
-        self.stage.release_players().map_err(Failure::of_host)?;
-        self.launch(false, |_| true).await?;
-        for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
-            if let Occupant::External = seat.occupant {
-                let url = format!("ws://{address}/{}", self.stage.join_query(slot));
-                self.stage.witness.control.emit(Event::SlotOpen { slot, url: &url });
-            }
+        if purpose == Purpose::Watched
+            && let Ok(socket) = probes::open(address, "global").await
+        {
+            self.feed.spawn(probes::record(socket));
+        }
+        if with_players {
+            self.enter("play");
+            self.open_the_slots(address);
+            self.stage.release_players().map_err(Failure::of_host)?;
+            self.launch(false, |_| true).await?;
         }
         Ok(Some(viewer))
     }
 
+    /// Seats the players that are no programs of ours.
+    fn open_the_slots(&mut self, address: SocketAddr) {
+        let ask_protocol = self.stage.plan.source.manifest.speaks_ask_protocol();
+        for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
+            let query = self.stage.join_query(slot);
+            match seat.occupant {
+                Occupant::External => {
+                    self.stage
+                        .witness
+                        .control
+                        .emit(Event::SlotOpen { slot, url: &format!("ws://{address}/{query}") });
+                }
+                Occupant::Drill(drill) => {
+                    let connect = async move { probes::open(address, &query).await.ok() };
+                    self.drills.spawn(drill.play(connect, ask_protocol));
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// Starts, all at once, the game if asked and the chosen players that are not running yet.
-    async fn launch(&mut self, with_game: bool, chosen: fn(&Launch) -> bool) -> Result<(), Halt> {
+    async fn launch(
+        &mut self,
+        with_game: bool,
+        chosen: impl Fn(&Launch) -> bool,
+    ) -> Result<(), Halt> {
         let stage = &self.stage;
         if stage.witness.control.stop.is_cancelled() {
             return Err(Halt::CutOff);
@@ -166,7 +207,7 @@ impl<'a> Director<'a> {
         Ok(self.unless_stopped(wait).await??)
     }
 
-    async fn probe(&self, address: SocketAddr) -> Result<Socket, Flaw> {
+    async fn probe(&self, address: SocketAddr) -> Result<Viewer, Flaw> {
         let has_slots =
             !self.stage.plan.source.manifest.is_game_hosted() && !self.stage.tokens.is_empty();
         let as_a_player = async {
@@ -180,7 +221,13 @@ impl<'a> Director<'a> {
             Ok(())
         };
         let page = probes::page(address, "/client/global", 200..300);
-        Ok(tokio::try_join!(as_a_player, page, probes::open(address, "global"))?.2)
+        let viewer = async {
+            let mut socket = probes::open(address, "global").await?;
+            let pings = matches!(self.stage.plan.options.purpose, Purpose::Smoke | Purpose::Probes);
+            let early = if pings { probes::ping(&mut socket).await? } else { None };
+            Ok((socket, early))
+        };
+        Ok(tokio::try_join!(as_a_player, page, viewer)?.2)
     }
 
     /// A game that has finished need not answer: that race is ours to lose, not the game's.
@@ -192,16 +239,17 @@ impl<'a> Director<'a> {
                     Err(_) => message,
                 }
             }
-            (Flaw::Unanswered(message) | Flaw::Wrong(message), _) => message,
+            (flaw, _) => flaw.into_message(),
         };
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
         Err(failure.hint("every game must serve /healthz, /client/player, /client/global, /player and /global").into())
     }
 
     /// Waits for the game to finish, and deals with players that go before it does.
-    async fn watch(&mut self, viewer: Option<Socket>) -> Result<(), Halt> {
+    async fn watch(&mut self, viewer: Option<Viewer>) -> Result<(), Halt> {
         let stage = &self.stage;
-        let (Some(game), Some(address), Some(mut viewer)) = (&stage.game, stage.address(), viewer)
+        let (Some(game), Some(address), Some((mut viewer, early))) =
+            (&stage.game, stage.address(), viewer)
         else {
             return Ok(());
         };
@@ -211,6 +259,7 @@ impl<'a> Director<'a> {
         let greeting = async {
             let first = probes::first_message(
                 &mut viewer,
+                early,
                 "/global",
                 options.timeout.min(probes::FIRST_MESSAGE),
             )
@@ -252,6 +301,9 @@ impl<'a> Director<'a> {
                 greeted = &mut greeting => {
                     if let Err(flaw) = greeted && crash.is_none() {
                         self.judge_flaw(flaw).await?;
+                    }
+                    if options.purpose == Purpose::Probes {
+                        break Ok(());
                     }
                 }
                 ending = &mut game_over => break game_ended(&ending, ErrorType::GameUnhealthy),
@@ -297,14 +349,15 @@ impl<'a> Director<'a> {
     }
 
     async fn await_players(&mut self) -> Result<(), Halt> {
-        if let Some(crash) = self.crash.take() {
+        let is_judged = self.stage.plan.options.purpose != Purpose::Drill;
+        if let Some(crash) = self.crash.take().filter(|_| is_judged) {
             return Err(crash.into());
         }
         let limit = self.stage.plan.options.player_exit_timeout;
         let deadline = Instant::now() + limit;
         self.enter("player exit");
         // A game that was over before its probes has had no players, and none is at fault.
-        if !self.phases.iter().any(|&(phase, _)| phase == "play") {
+        if !is_judged || !self.phases.iter().any(|&(phase, _)| phase == "play") {
             return Ok(());
         }
         let mut lingering = None;
@@ -342,13 +395,16 @@ impl<'a> Director<'a> {
             let probe = async {
                 probes::page(address, "/client/replay", 200..400).await?;
                 let limit = self.stage.plan.options.timeout.min(probes::FIRST_MESSAGE);
-                probes::first_message(&mut probes::open(address, "replay").await?, "/replay", limit)
-                    .await
+                probes::first_message(
+                    &mut probes::open(address, "replay").await?,
+                    None,
+                    "/replay",
+                    limit,
+                )
+                .await
             };
             let probed = self.unless_stopped(probe).await?;
-            probed
-                .map(drop)
-                .map_err(|(Flaw::Unanswered(why) | Flaw::Wrong(why))| unloadable(why).into())
+            probed.map(drop).map_err(|flaw| unloadable(flaw.into_message()).into())
         };
         let checked = check.await;
         server.stop().await;
@@ -379,7 +435,8 @@ impl<'a> Director<'a> {
     /// Only our own referee says who has joined.
     fn absent(&self) -> impl Iterator<Item = Slot> {
         let stage = &self.stage;
-        let is_told = catalog::behind(&stage.plan.source.manifest).is_some();
+        let is_told = stage.plan.options.purpose != Purpose::Drill
+            && catalog::behind(&stage.plan.source.manifest).is_some();
         (0..stage.players.len()).filter(move |&slot| is_told && !stage.witness.has_joined(slot))
     }
 

@@ -77,7 +77,8 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
     let source = files::read(&path, SIZE_LIMIT)
         .and_then(|bytes| files::decode(names::RESULTS, &bytes))
         .map_err(unreadable)?;
-    let results: Value = json::parse(names::RESULTS, &source).map_err(unreadable)?;
+    let results: Value =
+        json::parse(names::RESULTS, &json::replace_non_finite(&source, "0")).map_err(unreadable)?;
     if !results.is_object() {
         return Err(malformed(vec![format!(
             "it must be an object, not {}",
@@ -90,7 +91,7 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
         return Err(malformed(problems.lines())
             .hint("they must satisfy the manifest's game.results_schema"));
     }
-    Ok(source)
+    Ok(json::replace_non_finite(&source, "null").into_owned())
 }
 
 pub fn require_replay(folder: &Path) -> Result<(), Failure> {

@@ -1,8 +1,8 @@
-//! Plays one episode whose game is a container or a process.
+//! Plays one episode.
 
 mod director;
 mod judge;
-mod probes;
+pub mod probes;
 mod stage;
 mod status;
 mod witness;
@@ -11,13 +11,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::files::{Scratch, tail};
-use super::plan::{Launch, Plan};
+use super::plan::{Host, Launch, Plan, Purpose};
 use super::{Control, Failure, Party, Record, names};
 use crate::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use crate::runtime::Lane;
 use crate::util::error::{Error, Result};
 use crate::util::{files, json, random};
 use director::{Director, Halt};
+pub use stage::GAME_PORT;
 use stage::Stage;
 use witness::Witness;
 
@@ -37,10 +38,31 @@ pub struct Played {
     pub record: Option<Record>,
     /// Its files are in [`Scratch::kept`].
     pub scratch: Scratch,
+    /// What spectators were sent, for [`Purpose::Watched`].
+    pub feed: Option<Vec<u8>>,
 }
 
 /// An `Err` means that not even a failure can be recorded, as on a full disk.
 pub async fn play(
+    episode: Episode<'_>,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    match &episode.plan.game {
+        Host::Launched(game) => launch_and_play(episode, game, lane, output, control).await,
+        Host::Embedded(table) => {
+            let scratch = Scratch::create(output)?;
+            Ok(Played {
+                record: Some(super::embedded::play(episode, &**table, Some(&scratch))?),
+                scratch,
+                feed: None,
+            })
+        }
+    }
+}
+
+async fn launch_and_play(
     episode: Episode<'_>,
     game: &Launch,
     lane: &Lane,
@@ -59,11 +81,13 @@ pub async fn play(
         match conclude(&mut director, played, &mut record).await {
             Ok(()) => {}
             Err(Halt::Failed(failure)) => record.fail(complete(*failure, &director, seed)),
-            Err(Halt::CutOff) => return Ok(Played { record: None, scratch }),
+            Err(Halt::CutOff) => return Ok(Played { record: None, scratch, feed: None }),
             Err(Halt::PortTaken) => continue,
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
-        return Ok(Played { record: Some(record), scratch });
+        let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
+        let feed = feed.ok().flatten().and_then(Result::ok);
+        return Ok(Played { record: Some(record), scratch, feed });
     }
     Err(Error::machine(format!(
         "other programs took the game's port {PORT_ATTEMPTS} times in a row"
@@ -94,9 +118,12 @@ async fn conclude(
         return Err(declared.into());
     }
     played?;
+    if plan.options.purpose == Purpose::Probes {
+        return Ok(());
+    }
     director.enter("results");
     results?;
-    if plan.options.verify_replay {
+    if plan.options.checks_the_replay() {
         judge::require_replay(&folder)?;
         if plan.source.manifest.game.replay_viewer.is_none() {
             director.check_replay().await?;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
@@ -28,6 +28,13 @@ pub enum Flaw {
     /// Nobody answered, which is no flaw in a game that has finished.
     Unanswered(String),
     Wrong(String),
+}
+
+impl Flaw {
+    pub fn into_message(self) -> String {
+        let (Self::Unanswered(message) | Self::Wrong(message)) = self;
+        message
+    }
 }
 
 pub fn player_query(slot: Slot, token: &str) -> String {
@@ -133,15 +140,52 @@ pub async fn next_data(socket: &mut Socket) -> Option<Message> {
 
 pub async fn first_message(
     socket: &mut Socket,
+    early: Option<Message>,
     name: &str,
     limit: Duration,
 ) -> Result<Message, Flaw> {
-    match timeout(limit, next_data(socket)).await {
+    let first = async { if early.is_some() { early } else { next_data(socket).await } };
+    match timeout(limit, first).await {
         Ok(Some(message)) if !message.is_empty() => Ok(message),
         Ok(Some(_)) => Err(Flaw::Wrong(format!("the first message on {name} is empty"))),
         Ok(None) => Err(Flaw::Unanswered(format!("{name} closed before its first message"))),
         Err(_) => Err(Flaw::Wrong(format!("{name} sent nothing within {}", text::duration(limit)))),
     }
+}
+
+/// Gives the first message, if one comes before the pong.
+pub async fn ping(socket: &mut Socket) -> Result<Option<Message>, Flaw> {
+    const PAYLOAD: &[u8] = b"coworld-certification-ping";
+    let exchange = async {
+        socket.send(Message::Ping(PAYLOAD.into())).await.ok()?;
+        let mut first = None;
+        loop {
+            match socket.next().await?.ok()? {
+                Message::Pong(payload) if payload == PAYLOAD => return Some(first),
+                message @ (Message::Text(_) | Message::Binary(_)) => {
+                    first = first.or(Some(message))
+                }
+                _ => {}
+            }
+        }
+    };
+    match timeout(ANSWER, exchange).await {
+        Ok(answered) => {
+            answered.ok_or(Flaw::Unanswered("/global closed before it answered a ping".to_owned()))
+        }
+        Err(_) => Err(Flaw::Wrong(
+            "/global does not answer a ping; it must keep reading its socket".to_owned(),
+        )),
+    }
+}
+
+/// All that a socket sends until it closes, up to a limit.
+pub async fn record(mut socket: Socket) -> Vec<u8> {
+    let mut feed = Vec::new();
+    while let Some(message) = next_data(&mut socket).await.filter(|_| feed.len() < 64 << 20) {
+        feed.extend(message.into_data());
+    }
+    feed
 }
 
 /// Says goodbye without making the episode wait for the reply.

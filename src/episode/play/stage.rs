@@ -10,7 +10,7 @@ use serde_json::json;
 use super::witness::Witness;
 use super::{probes, status};
 use crate::episode::files::{Scratch, names, write_shared};
-use crate::episode::plan::{Launch, Occupant, Plan};
+use crate::episode::plan::{Launch, Occupant, Plan, Seat};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
 use crate::player::START_FILE_VARIABLE;
@@ -21,7 +21,7 @@ use crate::util::files::{self, uri_of_path};
 use crate::util::mask::Mask;
 use crate::util::{json, random, text};
 
-const GAME_PORT: u16 = 8080;
+pub const GAME_PORT: u16 = 8080;
 const START_FILE: &str = "start";
 
 pub struct Stage<'a> {
@@ -195,12 +195,12 @@ impl<'a> Stage<'a> {
         let (host, inside) =
             self.port.as_ref().map_or(("0.0.0.0", GAME_PORT), |port| ("127.0.0.1", port.number));
         // A person or a command on this machine is given an address on loopback.
-        let all_contained = self
-            .plan
-            .seats
-            .iter()
-            .all(|seat| seat.launch().is_some_and(|launch| launch.program.is_container()));
-        ports.insert(0, Port { inside, loopback: (!all_contained).then_some(0) });
+        let is_here = |seat: &Seat| {
+            matches!(seat.occupant, Occupant::External)
+                || seat.launch().is_some_and(|launch| !launch.program.is_container())
+        };
+        ports
+            .insert(0, Port { inside, loopback: self.plan.seats.iter().any(is_here).then_some(0) });
         let digest = game
             .runnable
             .image

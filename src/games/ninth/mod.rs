@@ -6,8 +6,8 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod types;
+mod words;
 
-use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 pub use rules::BottomOfTheNinth;
@@ -114,27 +114,11 @@ impl Game for BottomOfTheNinth {
         })
     }
 
+    fn narrate(event: &Event) -> String {
+        words::narrate(*event)
+    }
+
     fn scoreboard(outcome: &Outcome) -> String {
-        let innings = outcome.line_score[AWAY].len();
-        let row = |name: &str, cell: &dyn Fn(usize) -> String, total: String| {
-            let mut row = format!("{name:<4}");
-            for inning in 0..innings {
-                let _ = write!(row, "{:>3}", cell(inning));
-            }
-            format!("{row}{total:>5}\n")
-        };
-        let team = |name, slot: Slot| {
-            let runs = |inning| outcome.line_score[slot].get(inning);
-            let cell = |inning| runs(inning).map_or("x".to_owned(), u16::to_string);
-            row(name, &cell, outcome.scores[slot].to_string())
-        };
-        let verdict = match outcome.end {
-            End::WalkOff => "HOME (slot 0) wins with a walk-off",
-            End::BottomSkipped => "HOME (slot 0) wins without needing its last turn at bat",
-            End::TieToHome => "HOME (slot 0) wins the tie",
-            End::Regulation => "AWAY (slot 1) wins",
-        };
-        let header = row("", &|inning| (inning + 1).to_string(), "R".to_owned());
-        header + &team("AWAY", AWAY) + &team("HOME", HOME) + verdict
+        words::scoreboard(outcome)
     }
 }

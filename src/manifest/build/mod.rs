@@ -18,6 +18,7 @@ use crate::util::error::{Error, Result};
 use crate::util::json::{self, JsonPath};
 use crate::util::{files, text};
 use compose::Service;
+pub use package::VIEWER_HOOK;
 
 /// Takes a line that says what is being done.
 pub type Progress<'a> = &'a dyn Fn(String);
@@ -111,9 +112,16 @@ fn hydrate(template: &Input, services: &[Service], version: &str) -> Result<Mani
     if game.and_then(|game| game.insert("version".to_owned(), version.into())).is_some() {
         problems.add(JsonPath::of("game").join("version"), "must be left out: --version gives it");
     }
+    fill_placeholders(&mut document, services, &mut problems);
+    let manifest = Manifest::examine(document, Mode::Strict, &mut problems);
+    problems.into_result(&template.name, &template.source, "template")?;
+    manifest.ok_or_else(|| Error::input(format!("{} is not a valid template", template.name)))
+}
+
+fn fill_placeholders(document: &mut Value, services: &[Service], problems: &mut Problems) {
     let placeholders: Vec<String> = services.iter().map(Service::placeholder).collect();
-    for pointer in runnables(&document).into_iter().map(|runnable| runnable + "/image") {
-        let path = JsonPath::default().follow(&pointer, &document);
+    for pointer in runnables(document).into_iter().map(|runnable| runnable + "/image") {
+        let path = JsonPath::default().follow(&pointer, document);
         let Some(Value::String(image)) = document.pointer_mut(&pointer) else { continue };
         match placeholders.iter().position(|placeholder| placeholder == image) {
             Some(service) => image.clone_from(&services[service].image),
@@ -130,7 +138,15 @@ fn hydrate(template: &Input, services: &[Service], version: &str) -> Result<Mani
             None => {}
         }
     }
-    let manifest = Manifest::examine(document, Mode::Strict, &mut problems);
-    problems.into_result(&template.name, &template.source, "template")?;
-    manifest.ok_or_else(|| Error::input(format!("{} is not a valid template", template.name)))
+}
+
+/// Reports each placeholder of a template that the compose file does not define.
+pub fn check_placeholders(
+    template: &Value,
+    compose: &Input,
+    problems: &mut Problems,
+) -> Result<()> {
+    let services = compose::read(&compose.name, &compose.source, &compose.folder)?;
+    fill_placeholders(&mut template.clone(), &services, problems);
+    Ok(())
 }

@@ -8,7 +8,7 @@ use crate::manifest::Manifest;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::files;
 
-const VIEWER_HOOK: &str = "tools/build_replay_viewer.sh";
+pub const VIEWER_HOOK: &str = "tools/build_replay_viewer.sh";
 
 pub struct Package<'a> {
     manifest: &'a Manifest,

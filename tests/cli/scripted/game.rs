@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::web::{self, Message, Request, Socket, next_text, tungstenite};
 use crate::{hang, path_in, variable, write_private};
 
-const ROUNDS: u64 = 3;
+const ROUNDS: u64 = 5;
 
 #[derive(Clone)]
 struct Flaws(Vec<String>);
@@ -31,6 +31,8 @@ struct Game {
     events: [Vec<Value>; 2],
     fallbacks: [Value; 2],
     decisions: Vec<Value>,
+    /// Late replies that each slot may yet send.
+    debts: [usize; 2],
 }
 
 pub fn main(flaws: &[String]) {
@@ -86,8 +88,12 @@ pub fn main(flaws: &[String]) {
         events: Default::default(),
         fallbacks: [no_fallbacks(), no_fallbacks()],
         decisions: Vec::new(),
+        debts: [0; 2],
     };
     let mut results = game.play();
+    if flaws.has("timestamps") {
+        results["finished"] = json!({"at": format!("{:?}", std::time::SystemTime::now())});
+    }
     if flaws.has("random-results") {
         results["luck"] = json!(variable("COWORLD_EPISODE_ID"));
     }
@@ -210,6 +216,7 @@ impl Game {
             "state": state, "events": std::mem::take(&mut self.events[slot]),
         });
         let answer = self.answer(slot, &frame);
+        self.debts[slot] = if answer == Err("timeout") { self.debts[slot] + 1 } else { 0 };
         match answer {
             Err("disconnected") if self.flaws.has("needs-everyone") => hang(),
             Err("invalid_json") if self.flaws.has("chokes-on-garbage") => std::process::exit(6),
@@ -243,10 +250,13 @@ impl Game {
                     return Err(if is_timeout(&error) { "timeout" } else { "disconnected" });
                 }
             };
-            if reply["ask_id"].is_null()
-                || reply["ask_id"] == frame["ask_id"]
-                || self.flaws.has("takes-late-replies")
-            {
+            let is_late = if reply["ask_id"].is_null() {
+                self.debts[slot] > 0
+            } else {
+                reply["ask_id"] != frame["ask_id"]
+            };
+            self.debts[slot] = self.debts[slot].saturating_sub(is_late.into());
+            if !is_late || self.flaws.has("takes-late-replies") {
                 return reply["action"]["n"]
                     .as_u64()
                     .filter(|n| (1..=3).contains(n))
@@ -308,5 +318,22 @@ fn serve_replay(address: &str, flaws: Flaws) {
         "/healthz" | "/client/replay" => request.reply(200),
         _ => request.reply(404),
     });
+    hang()
+}
+
+pub fn commissioner(reply: String) {
+    web::serve(
+        &format!("{}:{}", variable("COGAME_HOST"), variable("COGAME_PORT")),
+        move |request| {
+            if request.path != "/round" {
+                return request.reply(200);
+            }
+            let mut socket = request.upgrade();
+            let asked: Value = serde_json::from_str(&next_text(&mut socket).unwrap()).unwrap();
+            assert_eq!(asked["active_memberships"][1]["league_id"], asked["league"]["id"]);
+            socket.send(Message::text(reply.clone())).unwrap();
+            next_text(&mut socket);
+        },
+    );
     hang()
 }

@@ -9,7 +9,10 @@ fn main() {
     match arguments.split_first() {
         Some((role, flaws)) if role == "game" => game::main(flaws),
         Some((role, steps)) if role == "player" => player::main(steps),
-        _ => panic!("usage: scripted game [FLAW…] | scripted player [STEP…]"),
+        Some((role, [reply])) if role == "commissioner" => game::commissioner(reply.clone()),
+        _ => panic!(
+            "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted commissioner REPLY"
+        ),
     }
 }
 

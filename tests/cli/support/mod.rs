@@ -91,6 +91,15 @@ impl Sandbox {
         sandbox
     }
 
+    /// Makes the bundled player of `game.json` a file of three bytes.
+    pub fn make_game_hosted(&self) {
+        self.edit("game.json", |game| {
+            game["game"]["player_runtime"] = json!("game-hosted");
+            game["player"] = json!([{"type": "player", "id": "bot", "name": "B", "description": "d", "file": "bot.txt"}]);
+        });
+        self.write("bot.txt", "123");
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
         self

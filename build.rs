@@ -1,0 +1,34 @@
+//! Lists the fixtures and the starters, so that an installed binary needs no checkout.
+
+use std::path::Path;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    let mut files = Vec::new();
+    for folder in ["certification", "policies"] {
+        println!("cargo::rerun-if-changed={folder}");
+        list(Path::new(folder), &mut files)?;
+    }
+    files.sort();
+    let entry = |path| {
+        format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),")
+    };
+    let table = format!("&[{}]", files.iter().map(entry).collect::<String>());
+    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("files.rs"), table)
+}
+
+fn list(folder: &Path, files: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // What running a starter in place leaves behind, a `.env` above all, must stay out.
+        let is_litter = ["target", "__pycache__", "coworld-results"].contains(&&*name)
+            || name.starts_with('.') && !name.ends_with("ignore");
+        match path.is_dir() {
+            _ if is_litter => {}
+            true => list(&path, files)?,
+            false => files.push(path.display().to_string()),
+        }
+    }
+    Ok(())
+}

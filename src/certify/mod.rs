@@ -1,0 +1,334 @@
+//! `check` and `certify`: whether a game is fit to host.
+
+mod commissioner;
+mod drills;
+mod fixtures;
+mod hidden;
+mod images;
+mod recording;
+pub mod report;
+mod smoke;
+mod snapshots;
+mod sources;
+mod statics;
+mod step;
+mod trials;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::OnceCell;
+
+pub use statics::check;
+pub use step::{Finding, Status, Step, Verdict};
+
+use crate::engine::Image;
+use crate::episode::batch::{SingleFolder, jobs};
+use crate::episode::plan::{Machine, Order, Plan, Purpose, Runtime};
+use crate::episode::{Control, Origin, Record, Scratch, Source, Unread};
+use crate::runtime::sweep::{Whose, tidy};
+use crate::util::error::{Kind, Result};
+use crate::util::{files, text};
+use fixtures::Fixtures;
+use smoke::Stage;
+use statics::Statics;
+use trials::{NotRun, Trial, Trials, quietly};
+
+pub const REPORT_FILE: &str = "certification_report.html";
+const EARLIER_FAILURE: &str = "an earlier step failed";
+const SECOND_EPISODE: &str = "second-episode";
+
+/// `coworld`'s ten, and then ours.
+pub const STEPS: [&str; 16] = [
+    "matriculate",
+    "source-resolves",
+    "images-reachable",
+    "fixture-conforms",
+    "smoke-episode",
+    "results-conform",
+    "replay-present",
+    "replay-loadable",
+    "players-run",
+    "supporting-roles",
+    "snapshots",
+    "determinism",
+    "variants",
+    "drills",
+    "hidden-information",
+    "public-safe",
+];
+/// From here on, what `coworld` certifies must not fail unless the user asks for that.
+const FIRST_ADVISORY: usize = 11;
+
+pub struct Settings {
+    pub order: Order,
+    pub output: PathBuf,
+    pub fixtures: Option<PathBuf>,
+    pub update_snapshots: bool,
+    pub check_sources: bool,
+    pub strict: bool,
+    /// Steps whose skipping is a failure.
+    pub required: Vec<String>,
+    /// For all episodes together.
+    pub budget: Duration,
+    pub jobs: Option<usize>,
+}
+
+/// Collects the steps in their order, and passes each on as it is settled.
+struct Ledger<'a> {
+    settings: &'a Settings,
+    show: &'a dyn Fn(&Step),
+    steps: Vec<Step>,
+}
+
+impl Ledger<'_> {
+    fn add(&mut self, mut step: Step) {
+        let (index, id) = (self.steps.len(), STEPS[self.steps.len()]);
+        if id == "source-resolves" || index >= FIRST_ADVISORY && !self.settings.strict {
+            step = step.at_worst_a_warning();
+        }
+        if step.status == Status::Skip
+            && self.settings.required.iter().any(|required| required == id)
+        {
+            step = Step::fail(
+                "step_skipped",
+                vec![Finding::new(format!("it is required, and could not run: {}", step.summary))],
+            );
+        }
+        let step = step.named(id);
+        (self.show)(&step);
+        self.steps.push(step);
+    }
+
+    fn skip_up_to(&mut self, end: usize) {
+        (self.steps.len()..end).for_each(|_| self.add(Step::skip(EARLIER_FAILURE)));
+    }
+}
+
+/// Runs every step, and writes the smoke episode's files and the report to the output folder.
+pub async fn certify(
+    unread: &Unread,
+    settings: &Settings,
+    control: &Control,
+    show: &dyn Fn(&Step),
+) -> Result<Verdict> {
+    let began = Instant::now();
+    let statics = match unread.built() {
+        Err(error) if serde_json::from_str::<serde::de::IgnoredAny>(&unread.text).is_ok() => {
+            return Err(error);
+        }
+        document => document.map(|document| Statics { unread, document }),
+    };
+    let slots = statics
+        .as_ref()
+        .ok()
+        .and_then(|statics| statics.document["certification"]["players"].as_array())
+        .map_or(0, Vec::len);
+    let folder = SingleFolder::open(&settings.output, slots, control)?;
+    let evidence = Scratch::create(folder.root())?;
+    let mut ledger = Ledger { settings, show, steps: Vec::new() };
+    let mut record = None;
+    match &statics {
+        Ok(statics) => {
+            record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
+        }
+        Err(error) => ledger.add(Step::fail(statics::INVALID, vec![error.clone().into()])),
+    }
+    ledger.skip_up_to(STEPS.len());
+    let verdict = Verdict::new(&unread.given, ledger.steps, began.elapsed().as_secs_f64());
+    files::write_atomic(&evidence.kept().join(REPORT_FILE), report::html(&verdict).as_bytes())?;
+    folder.publish(&evidence, record.unwrap_or_default())?;
+    Ok(verdict)
+}
+
+/// Adds steps until one fails that the rest depend on. Gives the smoke episode's record.
+async fn examine(
+    statics: &Statics<'_>,
+    ledger: &mut Ledger<'_>,
+    evidence: &Scratch,
+    output: &Path,
+    control: &Control,
+) -> Result<Option<Record>> {
+    let (settings, unread, machine) = (ledger.settings, statics.unread, Machine::default());
+    let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
+    ledger.add(step);
+    let Some(manifest) = manifest else { return Ok(None) };
+    ledger.add(sources::source_resolves(&manifest, settings.check_sources).await);
+
+    let source =
+        Arc::new(Source { manifest, given: unread.given.clone(), origin: unread.origin.clone() });
+    let mut order = settings.order.clone();
+    order.options.purpose = Purpose::Smoke;
+    let by_default = !matches!(source.origin, Origin::Bundled)
+        && order.runtime.is_none()
+        && machine.engine().await.is_ok();
+    let (step, images) = match by_default || order.runtime == Some(Runtime::Docker) {
+        true => images::reachable(&source, &machine, control).await?,
+        false => (Step::skip("this runtime uses no images"), Vec::new()),
+    };
+    let has_images = step.status != Status::Fail;
+    ledger.add(step);
+    if !has_images {
+        return Ok(None);
+    }
+    ledger.add(Step::pass("the fixture and every variant satisfy config_schema"));
+
+    let unusable_schema = statics
+        .findings(|problems| drop(crate::manifest::results_schema(&statics.document, problems)));
+    if !unusable_schema.is_empty() {
+        ledger.add(Step::skip("no results could satisfy results_schema"));
+        ledger.add(Step::fail("results_malformed", unusable_schema));
+        return Ok(None);
+    }
+    let plan = match Plan::new(source.clone(), order.clone(), &machine, control).await {
+        Ok(plan) => plan,
+        Err(error) if error.kind == Kind::Machine => return Err(error),
+        Err(error) => {
+            ledger.add(Step::fail(
+                if source.manifest.is_game_hosted() { "players_missing" } else { "step_failed" },
+                vec![error.into()],
+            ));
+            return Ok(None);
+        }
+    };
+    // Most of these episodes only wait, so twice as many fit as in a batch.
+    let jobs = settings.jobs.unwrap_or_else(|| {
+        if jobs::needs_the_machine_alone(&plan) { 1 } else { 2 * jobs::default(&plan).min(4) }
+    });
+    let budget = control.stop.child_token();
+    let certifier = Certifier {
+        settings,
+        statics,
+        images: &images,
+        fixtures: Fixtures::find(&source, settings.fixtures.as_deref()),
+        trials: Trials::new(&plan, &order, &machine, evidence, output, jobs),
+        essentials: quietly(&budget),
+        extras: quietly(&budget.child_token()),
+        smoke: OnceCell::new(),
+        second_episode: OnceCell::new(),
+    };
+    let (timer, limit) = (budget.clone(), settings.budget);
+    let timer =
+        tokio::spawn(async move { tokio::time::sleep(limit).map(|()| timer.cancel()).await });
+    tidy(plan.engine.as_ref(), Whose::DeadRuns).await;
+    certifier.run(ledger).await;
+    timer.abort();
+    certifier.trials.close().await;
+    tidy(plan.engine.as_ref(), Whose::ThisRun).await;
+    certifier.gather_evidence(&ledger.steps)
+}
+
+struct Certifier<'a> {
+    settings: &'a Settings,
+    statics: &'a Statics<'a>,
+    images: &'a [Arc<Image>],
+    fixtures: Fixtures,
+    trials: Trials<'a>,
+    /// For the episodes of `coworld`'s steps, which only the budget stops.
+    essentials: Control,
+    /// For ours, which would only repeat a failure of the smoke episode, slowly.
+    extras: Control,
+    smoke: OnceCell<Result<Trial, NotRun>>,
+    second_episode: OnceCell<Result<Trial, NotRun>>,
+}
+
+impl Certifier<'_> {
+    /// The steps from the smoke episode on, all at once.
+    async fn run(&self, ledger: &mut Ledger<'_>) {
+        let steps: [LocalBoxFuture<Result<Step, NotRun>>; 12] = [
+            self.smoke_stage(Stage::Episode).boxed_local(),
+            self.smoke_stage(Stage::Results).boxed_local(),
+            self.smoke_stage(Stage::ReplayPresent).boxed_local(),
+            self.smoke_stage(Stage::ReplayLoadable).boxed_local(),
+            self.players_run().boxed_local(),
+            self.supporting_roles().boxed_local(),
+            self.snapshots().boxed_local(),
+            self.determinism().boxed_local(),
+            self.variants().boxed_local(),
+            self.drills().boxed_local(),
+            self.hidden_information().boxed_local(),
+            self.public_safe().boxed_local(),
+        ];
+        let began = Instant::now();
+        let settle = async |(id, step): (&str, LocalBoxFuture<Result<Step, NotRun>>)| {
+            let (step, seconds) = (step.await, began.elapsed().as_secs_f64());
+            let is_essential = ["smoke-episode", "supporting-roles"].contains(&id);
+            let has_findings = step.as_ref().is_ok_and(|step| !step.findings.is_empty());
+            let stands_alone = is_essential
+                || STEPS[5..=8].contains(&id) && step.is_ok()
+                || id == "public-safe" && has_findings;
+            let step = match step {
+                _ if !stands_alone && !self.smoke_passed().await => Step::skip(EARLIER_FAILURE),
+                Err(NotRun::CutOff) if is_essential || id == "snapshots" => {
+                    let limit = text::duration(self.settings.budget);
+                    Step::fail(
+                        "episode_timeout",
+                        vec![Finding::new(format!(
+                            "the budget of {limit} ran out during this step; --budget-seconds raises it"
+                        ))],
+                    )
+                }
+                step => step.unwrap_or_else(Step::from),
+            };
+            Step { seconds, ..step }
+        };
+        let mut steps: FuturesOrdered<_> =
+            STEPS[4..].iter().copied().zip(steps).map(settle).collect();
+        while let Some(step) = steps.next().await {
+            ledger.add(step);
+        }
+    }
+
+    async fn smoke(&self) -> Result<&Trial, NotRun> {
+        let play = async || {
+            let trial = self.trials.play(self.trials.order(Purpose::Smoke), &self.essentials).await;
+            if !is_playable(trial.as_ref().ok()) {
+                self.extras.stop.cancel();
+            }
+            trial
+        };
+        self.smoke.get_or_init(play).await.as_ref().map_err(NotRun::clone)
+    }
+
+    async fn smoke_passed(&self) -> bool {
+        is_playable(self.smoke().await.ok())
+    }
+
+    /// The smoke episode once more, with a spectator who stays.
+    async fn second_episode(&self) -> Result<&Trial, NotRun> {
+        let play = || self.trials.play(self.trials.order(Purpose::Watched), &self.extras);
+        self.second_episode.get_or_init(play).await.as_ref().map_err(NotRun::clone)
+    }
+
+    fn second_episode_folder(&self) -> PathBuf {
+        self.trials.output.join("steps").join(SECOND_EPISODE)
+    }
+
+    /// Moves the files of the episodes that several steps have read.
+    fn gather_evidence(&self, steps: &[Step]) -> Result<Option<Record>> {
+        let is_cited = steps.iter().any(|step| {
+            ["determinism", "public-safe"].contains(&step.id) && !step.findings.is_empty()
+        });
+        if let Some(Ok(second)) = self.second_episode.get().filter(|_| is_cited) {
+            self.trials.keep(second, SECOND_EPISODE);
+        }
+        let Some(Ok(smoke)) = self.smoke.get() else { return Ok(None) };
+        self.trials.evidence.adopt_all(&smoke.scratch.kept())?;
+        Ok(Some(smoke.record.clone()))
+    }
+}
+
+/// Whether the smoke episode came to valid results, so that more episodes can tell something new.
+fn is_playable(smoke: Option<&Trial>) -> bool {
+    smoke.is_some_and(|trial| {
+        trial
+            .record
+            .failure
+            .as_ref()
+            .is_none_or(|failure| smoke::stage_of(failure.error_type) > Stage::Results)
+    })
+}

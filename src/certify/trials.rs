@@ -1,0 +1,207 @@
+//! The episodes that steps play: a few at a time, with the evidence kept when one goes wrong.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::step::{Finding, HOST_FAULT, Step};
+use crate::engine::Engine;
+use crate::episode::plan::{Machine, Order, Plan, Purpose};
+use crate::episode::play::{self, Episode, Played};
+use crate::episode::{Control, Failure, Party, Record, Scratch, Source, names};
+use crate::referee::replay::SIZE_LIMIT;
+use crate::runtime::Lane;
+use crate::util::error::{Error, Kind};
+use crate::util::{files, json};
+
+/// A hiccup of the engine must not fail a game.
+const HOST_ATTEMPTS: usize = 3;
+
+pub struct Trials<'a> {
+    /// The smoke episode's plan, which the others vary.
+    pub plan: &'a Plan,
+    pub order: &'a Order,
+    pub machine: &'a Machine,
+    /// Holds what will be in `output` at the end.
+    pub evidence: &'a Scratch,
+    pub output: &'a Path,
+    lanes: Mutex<Vec<Lane>>,
+    turns: Semaphore,
+}
+
+/// An episode that came to an end, well or not.
+pub struct Trial {
+    pub record: Record,
+    pub scratch: Scratch,
+    pub feed: Option<Vec<u8>>,
+    pub repeat: String,
+}
+
+#[derive(Clone)]
+pub enum NotRun {
+    /// It could not be planned on this runtime, or the machine failed.
+    Error(Error),
+    CutOff,
+}
+
+impl From<Error> for NotRun {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<NotRun> for Step {
+    fn from(not_run: NotRun) -> Self {
+        match not_run {
+            NotRun::Error(error) if error.kind == Kind::Machine => {
+                Self::fail(HOST_FAULT, vec![error.into()])
+            }
+            NotRun::Error(error) => Self::skip(error.to_string()),
+            NotRun::CutOff => Self::skip("the time budget ran out; --budget-seconds raises it"),
+        }
+    }
+}
+
+/// A control for an episode that nobody is watching.
+pub fn quietly(stop: &CancellationToken) -> Control {
+    Control { stop: stop.clone(), observer: Arc::new(|_| {}) }
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        order: &'a Order,
+        machine: &'a Machine,
+        evidence: &'a Scratch,
+        output: &'a Path,
+        jobs: usize,
+    ) -> Self {
+        Self {
+            plan,
+            order,
+            machine,
+            evidence,
+            output,
+            lanes: Mutex::default(),
+            turns: Semaphore::new(jobs),
+        }
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.plan.source
+    }
+
+    /// The smoke episode's order, for another purpose.
+    pub fn order(&self, purpose: Purpose) -> Order {
+        let mut order = self.order.clone();
+        order.options.purpose = purpose;
+        order
+    }
+
+    pub async fn play(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
+        let plan = Plan::new(self.plan.source.clone(), order, self.machine, control).await?;
+        let episode = Episode { plan: &plan, number: 1, seed: plan.seeds.fixed() };
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let played = self
+                .in_a_lane(control, async |lane| {
+                    play::play(episode, lane, self.output, control).await
+                })
+                .await?;
+            let Played { record, scratch, feed } = played?;
+            let record = record.ok_or(NotRun::CutOff)?;
+            match record.failure.as_deref().filter(|failure| failure.party == Party::Host) {
+                None => {
+                    return Ok(Trial {
+                        record,
+                        scratch,
+                        feed,
+                        repeat: plan.repeat_command(episode.seed),
+                    });
+                }
+                Some(failure) if attempts == HOST_ATTEMPTS => {
+                    return Err(Error {
+                        hint: failure.hint.clone(),
+                        ..Error::machine(&failure.message).causes(&failure.causes)
+                    }
+                    .into());
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    pub async fn in_a_lane<T>(
+        &self,
+        control: &Control,
+        work: impl AsyncFnOnce(&Lane) -> T,
+    ) -> Result<T, NotRun> {
+        let _turn =
+            control.stop.run_until_cancelled(self.turns.acquire()).await.ok_or(NotRun::CutOff)?;
+        let idle = || self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
+        let lane = idle().pop().unwrap_or_else(|| Lane::new(self.engine().cloned()));
+        let done = work(&lane).await;
+        idle().push(lane);
+        Ok(done)
+    }
+
+    pub fn engine(&self) -> Option<&Engine> {
+        self.plan.engine.as_ref()
+    }
+
+    pub async fn close(&self) {
+        let lanes = std::mem::take(&mut *self.lanes.lock().unwrap_or_else(PoisonError::into_inner));
+        futures_util::future::join_all(lanes.into_iter().map(Lane::close)).await;
+    }
+
+    /// Keeps a trial's files under `steps/`, and says where they will be.
+    pub fn keep(&self, trial: &Trial, name: &str) -> PathBuf {
+        let folder = Path::new("steps").join(files::safe_name(name));
+        let _ = files::create_dir(&self.evidence.kept().join("steps"));
+        let _ = std::fs::rename(trial.scratch.kept(), self.evidence.kept().join(&folder));
+        self.output.join(folder)
+    }
+
+    /// A trial's failure, if it had one, with its files kept under `name`.
+    pub fn failure(&self, trial: &Trial, name: &str) -> Option<Finding> {
+        trial.record.failure.as_ref().map(|failure| explain(failure, &self.keep(trial, name)))
+    }
+}
+
+/// `folder` is where the episode's files will be.
+pub fn explain(failure: &Failure, folder: &Path) -> Finding {
+    let mut evidence = failure.causes.clone();
+    evidence.extend(failure.log.iter().map(|log| format!("log: {}", folder.join(log).display())));
+    evidence.extend(failure.log_tail.iter().map(|line| format!("  | {line}")));
+    evidence.push(format!("repeat: {}", failure.repeat));
+    evidence.extend(failure.hint.iter().map(|hint| format!("hint: {hint}")));
+    Finding {
+        evidence,
+        ..Finding::new(format!(
+            "{}: {} (phase: {})",
+            failure.error_type, failure.message, failure.phase
+        ))
+    }
+}
+
+impl Trial {
+    pub fn file(&self, name: &str) -> Option<Vec<u8>> {
+        files::read(&self.scratch.kept().join(name), SIZE_LIMIT).ok()
+    }
+
+    pub fn tokens(&self) -> Vec<String> {
+        let config =
+            self.file(names::CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        config.and_then(|config| json::typed(&config["tokens"]).ok()).unwrap_or_default()
+    }
+
+    /// The replay, unpacked if it is compressed.
+    pub fn replay(&self) -> Option<Vec<u8>> {
+        self.file(names::REPLAY)
+            .map(|bytes| files::decompressed(&bytes, SIZE_LIMIT).unwrap_or(bytes))
+    }
+}

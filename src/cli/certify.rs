@@ -1,0 +1,133 @@
+//! `certify`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+
+use super::flags::{MANIFEST_HELP, RuntimeFlag, at_least_a_second};
+use super::progress::Progress;
+use super::steps::Formats;
+use super::{Exit, terminal};
+use crate::certify::{self, REPORT_FILE, STEPS, Settings, Status, Step};
+use crate::episode::Unread;
+use crate::episode::plan::{Options, Order};
+use crate::util::error::Result;
+use crate::util::{files, random, text};
+
+/// The default budget, in waits of `--timeout-seconds`.
+const WAITS_IN_A_BUDGET: u32 = 5;
+
+const MORE: &str = "\
+The drills' players also work in run-episode and in fixtures: drill:absent, drill:silent,
+drill:garbage, drill:illegal, drill:flood, drill:deaf, drill:drop and drill:late.
+
+Examples:
+  sandlot certify bottom-of-the-ninth --strict
+  sandlot certify dist/coworld_manifest.json --update-snapshots";
+
+#[derive(Args)]
+#[command(after_help = MORE)]
+pub struct Certify {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// Fail on the findings of determinism, variants, drills, hidden-information and public-safe
+    #[arg(long)]
+    strict: bool,
+    /// Fail if this step is skipped
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new(STEPS))]
+    require: Vec<String>,
+    /// The folder of snapshot fixtures [default: certification/<game> beside the manifest or above]
+    #[arg(long, value_name = "DIR")]
+    fixtures: Option<PathBuf>,
+    /// Write what the game does now into the fixtures, or write a first one
+    #[arg(long)]
+    update_snapshots: bool,
+    /// Ask GitHub whether each source_url exists
+    #[arg(long)]
+    check_sources: bool,
+    /// Where episodes run
+    #[arg(long, value_enum, default_value = "auto")]
+    runtime: RuntimeFlag,
+    /// The limit for each wait: a game's start, and a game
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = at_least_a_second)]
+    timeout_seconds: Duration,
+    /// The limit for all episodes together [default: 5 times --timeout-seconds]
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_a_second)]
+    budget_seconds: Option<Duration>,
+    /// How many episodes to play at once [default: twice what a batch would]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Where the report and the episodes' files go [default: tmp/coworld-cert-<random>]
+    #[arg(long, short, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// Do not open the report in a browser; it is opened only from a terminal
+    #[arg(long, overrides_with = "open_report")]
+    no_open_report: bool,
+    #[arg(long, hide = true)]
+    open_report: bool,
+    /// The server that holds a manifest named by its cow_ id
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+impl Certify {
+    pub async fn run(self) -> Result<Exit> {
+        let unread = Unread::find(&self.manifest, self.server.as_deref()).await?;
+        let output = self
+            .output_dir
+            .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;
+        let settings = Settings {
+            order: Order {
+                runtime: self.runtime.chosen(),
+                options: Options { timeout: self.timeout_seconds, ..Options::default() },
+                ..Order::default()
+            },
+            output: files::absolute(&output)?,
+            fixtures: self.fixtures,
+            update_snapshots: self.update_snapshots,
+            check_sources: self.check_sources,
+            strict: self.strict,
+            required: self.require,
+            budget: self.budget_seconds.unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
+            jobs: self.jobs.map(usize::from),
+        };
+        let progress = Arc::new(Progress::default());
+        let control = progress.control()?;
+        let limits =
+            format!("{}, with a budget of {}", self.manifest, text::duration(settings.budget));
+        self.formats.say(&terminal::line(terminal::GREEN, "Certifying", &limits));
+        progress.begin_steps(STEPS.len());
+        let show = |step: &Step| {
+            if !control.stop.is_cancelled() {
+                let next = STEPS.iter().skip_while(|&&id| id != step.id).nth(1);
+                progress.step(next.copied().unwrap_or_default(), || self.formats.show(step));
+            }
+        };
+        let verdict = certify::certify(&unread, &settings, &control, &show).await;
+        progress.end();
+        if control.stop.is_cancelled() {
+            return Ok(Exit::Interrupted);
+        }
+        let (verdict, report) = (verdict?, files::uri_of_path(&settings.output.join(REPORT_FILE)));
+        let mut more = Vec::new();
+        if let Some(failed) = verdict.steps.iter().find(|step| step.status == Status::Fail) {
+            more.push(("failed_step", "Failed step", failed.id.to_owned()));
+            more.push((
+                "failure_reason",
+                "Failure reason",
+                failed.reason.clone().unwrap_or_default(),
+            ));
+        }
+        more.push(("report", "Transcript report", report.clone()));
+        more.push(("output", "Artifacts", settings.output.display().to_string()));
+        if !self.no_open_report {
+            terminal::open_in_browser(&report);
+        }
+        self.formats.conclude(&verdict, ["Certified", "Certification failed for"], &more)
+    }
+}

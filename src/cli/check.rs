@@ -1,0 +1,45 @@
+//! `check`.
+
+use std::path::Path;
+use std::time::Instant;
+
+use clap::Args;
+
+use super::Exit;
+use super::steps::Formats;
+use crate::certify::{self, Status, Verdict};
+use crate::episode::Unread;
+use crate::manifest::TEMPLATE_FILE;
+use crate::util::error::Result;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  sandlot check coworld_manifest_template.json")]
+pub struct Check {
+    /// A manifest, a template, or a project's folder
+    #[arg(default_value = ".")]
+    path: String,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    formats: Formats,
+}
+
+impl Check {
+    pub async fn run(self) -> Result<Exit> {
+        let (began, template) = (Instant::now(), Path::new(&self.path).join(TEMPLATE_FILE));
+        let path = if template.is_file() { template.display().to_string() } else { self.path };
+        let mut steps = certify::check(&Unread::find(&path, None).await?);
+        for step in &mut steps {
+            if self.strict && step.status == Status::Warn {
+                step.status = Status::Fail;
+            }
+            self.formats.show(step);
+        }
+        self.formats.conclude(
+            &Verdict::new(&path, steps, began.elapsed().as_secs_f64()),
+            ["Checked", "Check failed for"],
+            &[],
+        )
+    }
+}

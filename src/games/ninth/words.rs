@@ -1,0 +1,57 @@
+//! The game in words.
+
+use std::fmt::Write;
+
+use super::types::*;
+use crate::games::Slot;
+use crate::util::{json, text};
+
+pub fn narrate(event: Event) -> String {
+    fn word(value: impl serde::Serialize) -> String {
+        json::value(&value).as_str().unwrap_or_default().replace('_', " ")
+    }
+    match event {
+        Event::HalfInning { inning, half: Half::Top } => {
+            format!("Top of inning {inning}: AWAY bats.")
+        }
+        Event::HalfInning { inning, half: Half::Bottom } => {
+            format!("Bottom of inning {inning}: HOME bats.")
+        }
+        Event::Setup { shift, approach } => {
+            format!("  The batter is {}, against a {} shift.", word(approach), word(shift))
+        }
+        Event::Steal { safe: true } => "    The runner steals second.".to_owned(),
+        Event::Steal { safe: false } => "    The runner is caught stealing.".to_owned(),
+        Event::Pitch { pitch_type, zone, call, .. } => {
+            format!("    {} to zone {zone}: {}", word(pitch_type), word(call))
+        }
+        Event::PaEnd { outcome, runs: 0 } => format!("  Result: {}.", word(outcome)),
+        Event::PaEnd { outcome, runs } => {
+            format!("  Result: {}, {} in.", word(outcome), text::count(runs, "run"))
+        }
+    }
+}
+
+pub fn scoreboard(outcome: &Outcome) -> String {
+    let innings = outcome.line_score[AWAY].len();
+    let row = |name: &str, cell: &dyn Fn(usize) -> String, total: String| {
+        let mut row = format!("{name:<4}");
+        for inning in 0..innings {
+            let _ = write!(row, "{:>3}", cell(inning));
+        }
+        format!("{row}{total:>5}\n")
+    };
+    let team = |name, slot: Slot| {
+        let runs = |inning| outcome.line_score[slot].get(inning);
+        let cell = |inning| runs(inning).map_or("x".to_owned(), u16::to_string);
+        row(name, &cell, outcome.scores[slot].to_string())
+    };
+    let verdict = match outcome.end {
+        End::WalkOff => "HOME (slot 0) wins with a walk-off",
+        End::BottomSkipped => "HOME (slot 0) wins without needing its last turn at bat",
+        End::TieToHome => "HOME (slot 0) wins the tie",
+        End::Regulation => "AWAY (slot 1) wins",
+    };
+    let header = row("", &|inning| (inning + 1).to_string(), "R".to_owned());
+    header + &team("AWAY", AWAY) + &team("HOME", HOME) + verdict
+}
