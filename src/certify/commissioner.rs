@@ -11,7 +11,7 @@ use crate::episode::plan::Launch;
 use crate::episode::play::{GAME_PORT, probes};
 use crate::episode::{Scratch, tail};
 use crate::manifest::Role;
-use crate::runtime::{Folder, Job, Lane, LaunchError, Log, Port, ReservedPort, Running};
+use crate::runtime::{Folder, Job, Lane, LaunchError, Log, Port, ReservedPort, Running, Wiring};
 use crate::util::mask::Mask;
 use crate::util::{files, json, random, text};
 
@@ -60,6 +60,7 @@ impl Certifier<'_> {
             program: &launch.program,
             env: launch.env.iter().cloned().chain(contract).collect(),
             folder: Folder { host: scratch.shared("empty")?, inside: "/coworld", read_only: true },
+            wiring: Wiring::Lane,
             ports: vec![Port { inside: port, loopback: None }],
             stdout: Log::append_to(&logs[0])?.writer(&Mask::default(), None),
             stderr: Log::append_to(&logs[1])?.writer(&Mask::default(), None),

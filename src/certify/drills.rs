@@ -121,11 +121,13 @@ impl Certifier<'_> {
             _ => 1.0,
         };
         order.settings.extend(self.shortened(ACTION_TIMEOUT, action_timeout));
-        if drill == Drill::Absent {
-            order
-                .settings
-                .extend(self.shortened(CONNECT_TIMEOUT, if ask_protocol { 0.25 } else { 2.0 }));
-        }
+        // Some games go back to waiting for connections when a player leaves.
+        let connect_timeout = match drill {
+            Drill::Absent if ask_protocol => 0.25,
+            Drill::Absent => 2.0,
+            _ => 10.0,
+        };
+        order.settings.extend(self.shortened(CONNECT_TIMEOUT, connect_timeout));
         let trial = self.trials.play(order, &self.extras).await?;
         let (name, field) = (
             format!("drills-{}", drill.name()),

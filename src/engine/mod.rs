@@ -29,6 +29,7 @@ pub struct Engine {
     pub platform: String,
     pub cores: usize,
     pub memory: u64,
+    is_plain: bool,
 }
 
 impl Engine {
@@ -51,10 +52,16 @@ impl Engine {
             .await
             .map_err(|_| format!("no answer within {} s", FIRST_ANSWER.as_secs()))?
             .map_err(|error| explain(&error))?;
+        let remaps = |option: &String| {
+            ["rootless", "userns", "selinux"].iter().any(|name| option.contains(name))
+        };
+        let is_plain = info.default_runtime.as_deref() == Some("runc")
+            && !info.security_options.iter().flatten().any(remaps);
         let architecture = go_architecture(info.architecture.as_deref().unwrap_or_default());
         Ok(Self {
             api,
             endpoint,
+            is_plain,
             platform: format!("{}/{architecture}", info.os_type.as_deref().unwrap_or("linux")),
             name: info.name.unwrap_or_default(),
             version: info.server_version.unwrap_or_default(),
@@ -71,6 +78,11 @@ impl Engine {
     /// Whether the engine's host is ours, and not a virtual machine or the host around us.
     pub fn is_this_host(&self) -> bool {
         rustix::system::uname().nodename().to_string_lossy() == self.name
+    }
+
+    /// Whether a container can be our user on our kernel, so that it can use our Unix sockets.
+    pub fn shares_sockets(&self) -> bool {
+        cfg!(target_os = "linux") && self.is_plain && self.is_this_host()
     }
 
     /// Episodes need the engine to see our files, and us to see its ports.

@@ -1,6 +1,10 @@
 //! The client loop. It blocks: a player waits for one thing at a time.
 
+use std::io::{Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -11,7 +15,8 @@ use crate::util::error::{Error, Result};
 
 const URL_VARIABLES: [&str; 2] = ["COWORLD_PLAYER_WS_URL", "COGAMES_ENGINE_WS_URL"];
 /// A bundled player's container is started beside its game's, and told to wait for this file.
-/// Knocking instead would cost a second whenever an address lookup came too early.
+/// Knocking instead would cost a second whenever an address lookup came too early. If the file is
+/// a Unix socket, it leads to the game, and the player needs no network.
 pub const START_FILE_VARIABLE: &str = "SANDLOT_START_FILE";
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 
@@ -31,7 +36,10 @@ struct Header<'a> {
     ask_id: Option<u64>,
 }
 
-pub struct Connection(WebSocket<TcpStream>);
+trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+pub struct Connection(WebSocket<Box<dyn Stream>>);
 
 impl Connection {
     /// Joins the game that the contract's variables name.
@@ -46,29 +54,39 @@ impl Connection {
         let url = url::Url::parse(&address).ok().filter(|url| url.scheme() == "ws");
         let url =
             url.ok_or_else(|| Error::input(format!("{} is no ws:// address", URL_VARIABLES[0])))?;
-        if let Some(file) = std::env::var_os(START_FILE_VARIABLE) {
+        let start_file = std::env::var_os(START_FILE_VARIABLE).map(PathBuf::from);
+        if let Some(file) = &start_file {
             let began = Instant::now();
-            while !std::path::Path::new(&file).exists() {
+            while !file.exists() {
                 std::thread::sleep(
                     (began.elapsed() / 64)
                         .clamp(Duration::from_millis(1), Duration::from_millis(50)),
                 );
             }
         }
+        let socket = start_file
+            .filter(|file| file.metadata().is_ok_and(|file| file.file_type().is_socket()));
         // The address holds the token, so only its host is shown.
-        Self::join(&url).map_err(|error| {
+        Self::join(&url, socket).map_err(|error| {
             Error::input(format!("cannot join the game at {}", url.authority())).cause(error)
         })
     }
 
-    fn join(url: &url::Url) -> tungstenite::Result<Self> {
+    fn dial(url: &url::Url) -> std::io::Result<TcpStream> {
         let place = &url[url::Position::BeforeHost..url::Position::AfterHost];
         let mut stream = Err(std::io::ErrorKind::NotFound.into());
         for address in format!("{place}:{}", url.port().unwrap_or(80)).to_socket_addrs()? {
             stream = stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIME));
         }
         let stream = stream?;
-        stream.set_nodelay(true)?;
+        stream.set_nodelay(true).map(|()| stream)
+    }
+
+    fn join(url: &url::Url, socket: Option<PathBuf>) -> tungstenite::Result<Self> {
+        let stream: Box<dyn Stream> = match socket {
+            Some(path) => Box::new(UnixStream::connect(path)?),
+            None => Box::new(Self::dial(url)?),
+        };
         // The read buffer is zeroed before every read, so a large one slows small frames down.
         let config = WebSocketConfig::default().read_buffer_size(4096);
         match tungstenite::client::client_with_config(url.as_str(), stream, Some(config)) {

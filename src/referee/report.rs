@@ -11,6 +11,8 @@ use crate::util::json;
 pub const ASK_PROTOCOL_VARIABLE: &str = "SANDLOT_ASK_PROTOCOL";
 /// Set to `1` for a referee to write [`trace_file`]s beside the replay.
 pub const TRACE_VARIABLE: &str = "SANDLOT_TRACE";
+/// The path of a Unix socket on which a referee is to listen as well.
+pub const SOCKET_VARIABLE: &str = "SANDLOT_SOCKET";
 /// Written beside the replay.
 pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 

@@ -70,6 +70,17 @@ pub struct Port {
     pub loopback: Option<u16>,
 }
 
+/// The network of a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wiring {
+    /// The lane's own, which it shares with the rest of its episode.
+    Lane,
+    /// The engine's default, which costs nothing to make. Only for a program of ours that we must
+    /// reach and that calls nobody; no lane can reach it there.
+    DefaultBridge,
+    None,
+}
+
 /// One run of a program.
 pub struct Job<'a> {
     /// Unique among all jobs, and the host name by which containers of the same lane reach it.
@@ -77,6 +88,7 @@ pub struct Job<'a> {
     pub program: &'a Program,
     pub env: Vec<(String, String)>,
     pub folder: Folder,
+    pub wiring: Wiring,
     pub ports: Vec<Port>,
     pub stdout: LogWriter,
     pub stderr: LogWriter,
@@ -218,8 +230,13 @@ impl Lane {
             Program::Container { image, run, limits } => {
                 let engine =
                     self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
-                let network = self.network.get_or_init(|| Network::create(engine)).await;
-                let network = network.as_ref().map_err(Error::clone)?;
+                let network = &match job.wiring {
+                    Wiring::Lane => {
+                        self.network.get_or_init(|| Network::create(engine)).await.clone()?
+                    }
+                    Wiring::DefaultBridge => Network::find(engine, "bridge").await,
+                    Wiring::None => Network { name: "none".to_owned(), is_at_hand: false },
+                };
                 let container = container::Container { engine, network, image, run, limits };
                 container.launch(job, &self.watchers).await
             }

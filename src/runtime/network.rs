@@ -10,6 +10,7 @@ use crate::engine::{Engine, explain, failed};
 use crate::util::error::Result;
 use crate::util::random;
 
+#[derive(Clone)]
 pub struct Network {
     pub name: String,
     /// The bridge is in our own network namespace, so its containers need no published port.
@@ -35,12 +36,16 @@ impl Network {
                 false => error,
             }
         })?;
-        let found = engine.api.inspect_network(&name, None).await.ok();
+        Ok(Self::find(engine, &name).await)
+    }
+
+    pub async fn find(engine: &Engine, name: &str) -> Self {
+        let found = engine.api.inspect_network(name, None).await.ok();
         let gateway =
             found.and_then(|network| network.ipam?.config?.pop()?.gateway?.parse::<IpAddr>().ok());
         let is_at_hand =
             engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
-        Ok(Self { name, is_at_hand })
+        Self { name: name.to_owned(), is_at_hand }
     }
 }
 

@@ -87,6 +87,9 @@ fn check_reports_everything_at_once_with_no_engine() {
     sandbox.write("compose.yaml", "services: {gaem: {image: g}}");
     sandbox.run("check game.json").exits(0);
     sandbox.run("check game.json --strict").exits(1);
+    sandbox.write("untagged.json", sandbox.read("game.json"));
+    sandbox.edit("untagged.json", |game| game["tags"] = Value::Null);
+    sandbox.run("check untagged.json").exits(1).says("tags: is required");
     sandbox.edit("game.json", |game| {
         game["game"]["results_schema"]["type"] = json!("objekt");
         game["game"]["runnable"]["env"] = json!({"API_KEY": KEY.concat(), "LEVEL": 3});

@@ -280,3 +280,21 @@ fn output_belongs_to_the_user_whoever_the_containers_run_as() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_pure_bundled_policy_has_no_network_and_a_users_has_its_own() {
+    let sandbox = Sandbox::with_engine();
+    let mut run = sandbox.start(&format!(
+        "run-episode bottom-of-the-ninth heuristic {} {} --follow",
+        scripted_image(),
+        run_flags("play=2 say=played hang")
+    ));
+    run.line_with("[slot 1] played");
+    let mut containers = owned_by(run.id(), "container");
+    containers.sort();
+    let networks: Vec<_> =
+        containers.iter().map(|name| inspect(name)["HostConfig"]["NetworkMode"].clone()).collect();
+    let lane = &*owned_by(run.id(), "network")[0];
+    assert_eq!(networks, [lane, "none", lane]);
+}

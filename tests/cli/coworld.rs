@@ -63,6 +63,7 @@ fn paint_arena_builds_runs_and_certifies() {
         .exits(0)
         .says("[pass] smoke-episode")
         .says("[pass] variants")
+        .says("[pass] drills")
         .says("[warn] public-safe")
         .says("the replay holds the token");
     sandbox.run("run-episode . --runtime process -o process").exits(0).says("Scores: 0=");

@@ -175,6 +175,12 @@ impl<'a> Caster<'a> {
                 .hint(fix)
             })?;
             let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
+            let bundled = catalog::behind(&self.source.manifest).filter(|_| image.is_ours);
+            let is_pure = |name| {
+                bundled.is_some_and(|game| {
+                    slot.is_none() || game.rules.pure_policies().contains(&name)
+                })
+            };
             let program = Program::Container {
                 image,
                 run: runnable.run.clone(),
@@ -182,6 +188,7 @@ impl<'a> Caster<'a> {
             };
             return Ok(Launch {
                 waits_for_game: runnable.sandlot_verb("player").is_some(),
+                is_self_contained: runnable.sandlot_verb(verb).is_some_and(is_pure),
                 ..launch(program, runnable, origin)
             });
         }
@@ -291,6 +298,7 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
         startup: runnable.startup.clone(),
         extra_ports: Vec::new(),
         waits_for_game: false,
+        is_self_contained: false,
         command_origin: command_origin.to_owned(),
     }
 }

@@ -159,6 +159,8 @@ pub struct Launch {
     pub extra_ports: Vec<Port>,
     /// It waits until it is told that the game is up, so it can be started beside the game.
     pub waits_for_game: bool,
+    /// It is sandlot in sandlot's image, and talks to nobody but its game or its players.
+    pub is_self_contained: bool,
     /// Where its command came from, in words.
     pub command_origin: String,
 }

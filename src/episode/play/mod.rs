@@ -5,6 +5,7 @@ mod judge;
 pub mod probes;
 mod stage;
 mod status;
+mod wires;
 mod witness;
 
 use std::path::Path;

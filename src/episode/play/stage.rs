@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::json;
 
+use super::wires::{SOCKET_FILE, Wires};
 use super::witness::Witness;
 use super::{probes, status};
 use crate::episode::files::{Scratch, names, write_shared};
@@ -14,8 +15,10 @@ use crate::episode::plan::{Launch, Occupant, Plan, Seat};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
 use crate::player::START_FILE_VARIABLE;
-use crate::referee::report::TRACE_VARIABLE;
-use crate::runtime::{Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running};
+use crate::referee::report::{SOCKET_VARIABLE, TRACE_VARIABLE};
+use crate::runtime::{
+    Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running, Wiring,
+};
 use crate::util::error::{AtPath, Result};
 use crate::util::files::{self, uri_of_path};
 use crate::util::mask::Mask;
@@ -35,6 +38,7 @@ pub struct Stage<'a> {
     pub mask: Mask,
     /// The game's `/coworld`.
     pub workspace: PathBuf,
+    wiring: Wires,
     /// For a game that is a child process.
     pub port: Option<ReservedPort>,
     pub game: Option<Running>,
@@ -67,6 +71,7 @@ impl<'a> Stage<'a> {
             mask: plan.mask.and(tokens.iter().map(String::as_str)),
             players: tokens.iter().map(|_| None).collect(),
             tokens,
+            wiring: Wires::choose(plan, launch, &workspace),
             workspace,
             port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
             game: None,
@@ -144,6 +149,12 @@ impl<'a> Stage<'a> {
             env.push((variable.to_owned(), self.game_uri(file)));
         }
         env.extend(self.plan.options.trace.then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())));
+        let socket = self.launch.program.sees(&self.game_folder()).join(SOCKET_FILE);
+        env.extend(
+            self.wiring
+                .has_socket()
+                .then(|| (SOCKET_VARIABLE.to_owned(), socket.display().to_string())),
+        );
         let (mut ports, mut published) = (Vec::new(), json::Object::new());
         for port in &self.launch.extra_ports {
             let host = match port.loopback {
@@ -222,6 +233,7 @@ impl<'a> Stage<'a> {
             program: &self.launch.program,
             env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
             folder,
+            wiring: self.wiring.game,
             ports,
             stdout: log(names::GAME_STDOUT)?.writer(&self.mask, self.witness.referee_reader()),
             stderr: log(names::GAME_STDERR)?.writer(&self.mask, self.witness.reader(Speaker::Game)),
@@ -279,6 +291,7 @@ impl<'a> Stage<'a> {
             program,
             env: merged(launch.env.iter().cloned().chain(contract)),
             folder,
+            wiring: self.wiring.players[slot],
             ports: launch
                 .startup
                 .iter()
@@ -302,6 +315,10 @@ impl<'a> Stage<'a> {
         };
         (0..self.players.len()).filter(waits).try_for_each(|slot| {
             let path = self.player_folder(slot)?.join(START_FILE);
+            if self.wiring.players[slot] == Wiring::None {
+                return std::fs::hard_link(self.workspace.join(SOCKET_FILE), &path)
+                    .at("write", &path);
+            }
             // Never through a link that the player has put there.
             std::fs::File::create_new(&path)
                 .map(drop)

@@ -12,13 +12,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::mpsc;
 
-use super::report::{DIAGNOSTICS_FILE, TRACE_VARIABLE};
+use super::report::{DIAGNOSTICS_FILE, SOCKET_VARIABLE, TRACE_VARIABLE};
 use super::{Config, replay};
 use crate::games::Game;
-use crate::util::error::{Error, Result};
+use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, json, random};
 use room::Room;
 
@@ -78,6 +78,10 @@ async fn listen(router: Router, log: Log) -> Result<()> {
     let port: u16 = port.parse().map_err(|_| {
         Error::input(format!("COGAME_PORT is `{port}`")).hint("set it to a number up to 65535")
     })?;
+    if let Some(path) = variable(SOCKET_VARIABLE) {
+        let listener = UnixListener::bind(&path).at("listen on", Path::new(&path))?;
+        tokio::spawn(axum::serve(listener, router.clone()).into_future());
+    }
     let cannot = |error| Error::machine(format!("cannot listen on {host}:{port}")).cause(error);
     let listener = TcpListener::bind((&*host, port)).await.map_err(cannot)?;
     log(&format!("listening on {}", listener.local_addr().map_err(cannot)?));

@@ -119,7 +119,7 @@ impl Sandbox {
     }
 
     pub fn json(&self, name: &str) -> Value {
-        serde_json::from_str(&self.read(name)).unwrap()
+        serde_json::from_str(self.read(name).trim_start_matches('\u{feff}')).unwrap()
     }
 
     pub fn lines(&self, name: &str) -> Vec<Value> {
