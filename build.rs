@@ -9,6 +9,19 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-changed={folder}");
         list(Path::new(folder), &mut files)?;
     }
+    // The typed client, which the Rust starter is given a copy of.
+    list(Path::new("src/games"), &mut files)?;
+    files.retain(|path| !path.ends_with("tests.rs"));
+    let client = [
+        "bottom_of_the_ninth",
+        "player/client",
+        "player/pure",
+        "util/error",
+        "util/json",
+        "util/text",
+    ];
+    files.extend(client.map(|module| format!("src/{module}.rs")));
+    println!("cargo::rerun-if-changed=src/games");
     files.sort();
     let entry = |path| {
         format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),")

@@ -8,15 +8,15 @@ use serde_json::Value;
 
 use crate::games::ninth::BottomOfTheNinth;
 use crate::games::{Game, find_policy, policy_names};
-use crate::manifest::{Manifest, build};
-use crate::player::{Agent, AnyGameRandom, Pure};
+use crate::manifest::{self, Manifest, build};
+use crate::player::{Agent, AnyGameRandom, Log, Pure, jev, llm};
 use crate::referee::embedded::{Seated, Table};
 use crate::referee::{Config, replay, server};
 use crate::util::error::{Error, Result};
 use crate::util::{json, text};
 
 macro_rules! bundle {
-    ($game:ty, $name:literal) => {
+    ($game:ty, $name:literal, $callouts:expr) => {
         Bundled {
             name: $name,
             template: include_str!(concat!(
@@ -25,12 +25,14 @@ macro_rules! bundle {
                 "/coworld_manifest_template.json"
             )),
             compose: include_str!(concat!("../manifests/", $name, "/compose.yaml")),
+            callouts: $callouts,
             rules: &Of::<$game>(PhantomData),
         }
     };
 }
 
-pub static GAMES: &[Bundled] = &[bundle!(BottomOfTheNinth, "bottom-of-the-ninth")];
+pub static GAMES: &[Bundled] =
+    &[bundle!(BottomOfTheNinth, "bottom-of-the-ninth", &[(jev::NAME, jev::Jev::from_environment)])];
 
 /// Stands in a bundled manifest for the image that is made from the running binary.
 pub const OWN_IMAGE: &str = "{{SANDLOT_IMAGE}}";
@@ -40,7 +42,11 @@ pub struct Bundled {
     pub template: &'static str,
     pub compose: &'static str,
     pub rules: &'static dyn Rules,
+    /// The game's own policies that call a service.
+    callouts: &'static [(&'static str, NewCallout)],
 }
+
+type NewCallout = fn(Log) -> Box<dyn Agent>;
 
 /// The compiled-in files below a folder of the repository: each one's path in it, and its text.
 pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -48,6 +54,18 @@ pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static st
     FILES.iter().filter_map(move |(path, text)| {
         Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text))
     })
+}
+
+/// The files of a starter policy. A Rust one gets its own copy of the typed client, so that it
+/// builds anywhere, and against the same rules as this referee.
+pub fn starter(language: &str) -> Vec<(String, &'static str)> {
+    let own = files_in(&format!("policies/{language}"))
+        .map(|(name, text)| (name.trim_end_matches(".template").to_owned(), text))
+        .collect();
+    let client = files_in("src")
+        .filter(|_| language == "rust")
+        .map(|(name, text)| (format!("sandlot/src/{name}"), text));
+    [own, client.collect::<Vec<_>>()].concat()
 }
 
 pub fn find(name: &str) -> Option<&'static Bundled> {
@@ -72,18 +90,35 @@ pub fn behind(manifest: &Manifest) -> Option<&'static Bundled> {
 
 /// The policies that `sandlot player` has for a game, which need not be a bundled one.
 pub fn policies(game: Option<&Bundled>) -> Vec<&'static str> {
-    game.map_or_else(|| vec!["random"], |game| game.rules.pure_policies())
+    let pure = game.map_or_else(|| vec!["random"], |game| game.rules.pure_policies());
+    let callouts = game.into_iter().flat_map(|game| game.callouts).map(|(name, _)| *name);
+    pure.into_iter().chain(callouts).chain([llm::NAME]).collect()
 }
 
 /// The bundled policy `name`, for the game that a referee says it is running.
-pub fn agent(game: &str, name: &str) -> Result<Box<dyn Agent>> {
-    let agent = match find(game) {
-        Some(game) => game.rules.pure_agent(name),
+pub fn agent(game: &str, name: &str, log: Log) -> Result<Box<dyn Agent>> {
+    let bundled = find(game);
+    let agent = match bundled {
+        _ if name == llm::NAME => {
+            let template =
+                bundled.and_then(|game| serde_json::from_str::<Value>(game.template).ok());
+            let fallback =
+                agent(game, if bundled.is_some() { "heuristic" } else { "random" }, log)?;
+            Some(llm::Llm::from_environment(
+                template.as_ref().map(manifest::rules_text),
+                fallback,
+                log,
+            ))
+        }
+        Some(game) => {
+            let callout = game.callouts.iter().find(|(known, _)| *known == name);
+            callout.map(|(_, new)| new(log)).or_else(|| game.rules.pure_agent(name))
+        }
         None => (name == "random").then(|| Box::new(AnyGameRandom::default()) as Box<dyn Agent>),
     };
     agent.ok_or_else(|| {
         Error::input(format!("`{name}` does not play {game}"))
-            .hint(text::choose_from(name, &policies(find(game))))
+            .hint(text::choose_from(name, &policies(bundled)))
     })
 }
 

@@ -1,5 +1,7 @@
-//! sandlot runs games between programs. This library is what the `sandlot` command is made of.
+//! sandlot runs games between programs. This library is the `sandlot` command, and a typed
+//! client for writing policies: see [`bottom_of_the_ninth`].
 
+pub mod bottom_of_the_ninth;
 mod catalog;
 mod certify;
 mod cli;
@@ -11,7 +13,10 @@ mod player;
 mod referee;
 mod runtime;
 mod stats;
+mod store;
 mod util;
 
 #[doc(hidden)]
 pub use cli::main;
+pub use games::Dice;
+pub use util::error::Error;

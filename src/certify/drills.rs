@@ -111,7 +111,7 @@ impl Certifier<'_> {
         let manifest = &self.trials.source().manifest;
         let ask_protocol = manifest.speaks_ask_protocol();
         let mut order = self.trials.order(Purpose::Drill);
-        order.players = self.trials.plan.seats.iter().map(|seat| seat.label.clone()).collect();
+        order.players = self.trials.plan.labels();
         order.players[slot] = format!("drill:{}", drill.name());
         // No verdict rests on a reply being in time, so a busy machine cannot change one.
         let action_timeout = match drill {

@@ -12,7 +12,7 @@ use futures_util::future::{join_all, select_all};
 use futures_util::{FutureExt, SinkExt};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio_tungstenite::tungstenite::Message;
+use tungstenite::Message;
 
 use super::Certifier;
 use super::recording::{Difference, first_difference};

@@ -5,6 +5,7 @@ mod drills;
 mod fixtures;
 mod hidden;
 mod images;
+mod player;
 mod recording;
 pub mod report;
 mod smoke;
@@ -23,6 +24,7 @@ use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::OnceCell;
 
+pub use player::STEPS as PLAYER_STEPS;
 pub use statics::check;
 pub use step::{Finding, Status, Step, Verdict};
 
@@ -30,13 +32,12 @@ use crate::engine::Image;
 use crate::episode::batch::{SingleFolder, jobs};
 use crate::episode::plan::{Machine, Order, Plan, Purpose, Runtime};
 use crate::episode::{Control, Origin, Record, Scratch, Source, Unread};
-use crate::runtime::sweep::{Whose, tidy};
 use crate::util::error::{Kind, Result};
 use crate::util::{files, text};
 use fixtures::Fixtures;
 use smoke::Stage;
 use statics::Statics;
-use trials::{NotRun, Trial, Trials, quietly};
+use trials::{NotRun, Trial, Trials};
 
 pub const REPORT_FILE: &str = "certification_report.html";
 const EARLIER_FAILURE: &str = "an earlier step failed";
@@ -61,11 +62,13 @@ pub const STEPS: [&str; 16] = [
     "hidden-information",
     "public-safe",
 ];
-/// From here on, what `coworld` certifies must not fail unless the user asks for that.
-const FIRST_ADVISORY: usize = 11;
+/// What `coworld` certifies must not fail on these, unless the user asks for that.
+const ADVISORY: &[&str] = STEPS.split_at(11).1;
 
 pub struct Settings {
     pub order: Order,
+    /// A policy to certify, in place of the game.
+    pub player: Option<String>,
     pub output: PathBuf,
     pub fixtures: Option<PathBuf>,
     pub update_snapshots: bool,
@@ -78,6 +81,19 @@ pub struct Settings {
     pub jobs: Option<usize>,
 }
 
+impl Settings {
+    pub fn steps(&self) -> &'static [&'static str] {
+        if self.player.is_some() { &PLAYER_STEPS } else { &STEPS }
+    }
+
+    /// Most of these episodes only wait, so twice as many fit as in a batch.
+    fn jobs(&self, plan: &Plan) -> usize {
+        self.jobs.unwrap_or_else(|| {
+            if jobs::needs_the_machine_alone(plan) { 1 } else { 2 * jobs::default(plan).min(4) }
+        })
+    }
+}
+
 /// Collects the steps in their order, and passes each on as it is settled.
 struct Ledger<'a> {
     settings: &'a Settings,
@@ -87,8 +103,11 @@ struct Ledger<'a> {
 
 impl Ledger<'_> {
     fn add(&mut self, mut step: Step) {
-        let (index, id) = (self.steps.len(), STEPS[self.steps.len()]);
-        if id == "source-resolves" || index >= FIRST_ADVISORY && !self.settings.strict {
+        let id = self.settings.steps()[self.steps.len()];
+        if step.status == Status::Warn && self.settings.strict {
+            step.status = Status::Fail;
+        }
+        if id == "source-resolves" || ADVISORY.contains(&id) && !self.settings.strict {
             step = step.at_worst_a_warning();
         }
         if step.status == Status::Skip
@@ -104,8 +123,9 @@ impl Ledger<'_> {
         self.steps.push(step);
     }
 
-    fn skip_up_to(&mut self, end: usize) {
-        (self.steps.len()..end).for_each(|_| self.add(Step::skip(EARLIER_FAILURE)));
+    fn skip_the_rest(&mut self) {
+        (self.steps.len()..self.settings.steps().len())
+            .for_each(|_| self.add(Step::skip(EARLIER_FAILURE)));
     }
 }
 
@@ -133,13 +153,20 @@ pub async fn certify(
     let mut ledger = Ledger { settings, show, steps: Vec::new() };
     let mut record = None;
     match &statics {
+        _ if let Some(player) = &settings.player => {
+            examine_player(unread, player, &mut ledger, &evidence, folder.root(), control).await?
+        }
         Ok(statics) => {
             record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
         }
         Err(error) => ledger.add(Step::fail(statics::INVALID, vec![error.clone().into()])),
     }
-    ledger.skip_up_to(STEPS.len());
-    let verdict = Verdict::new(&unread.given, ledger.steps, began.elapsed().as_secs_f64());
+    ledger.skip_the_rest();
+    let subject = settings
+        .player
+        .as_ref()
+        .map_or(unread.given.clone(), |player| format!("{player} on {}", unread.given));
+    let verdict = Verdict::new(&subject, ledger.steps, began.elapsed().as_secs_f64());
     files::write_atomic(&evidence.kept().join(REPORT_FILE), report::html(&verdict).as_bytes())?;
     folder.publish(&evidence, record.unwrap_or_default())?;
     Ok(verdict)
@@ -195,31 +222,65 @@ async fn examine(
             return Ok(None);
         }
     };
-    // Most of these episodes only wait, so twice as many fit as in a batch.
-    let jobs = settings.jobs.unwrap_or_else(|| {
-        if jobs::needs_the_machine_alone(&plan) { 1 } else { 2 * jobs::default(&plan).min(4) }
-    });
     let budget = control.stop.child_token();
     let certifier = Certifier {
         settings,
         statics,
         images: &images,
         fixtures: Fixtures::find(&source, settings.fixtures.as_deref()),
-        trials: Trials::new(&plan, &order, &machine, evidence, output, jobs),
-        essentials: quietly(&budget),
-        extras: quietly(&budget.child_token()),
+        trials: Trials::new(&plan, &order, &machine, evidence, output, settings.jobs(&plan)),
+        essentials: Control::quiet(&budget),
+        extras: Control::quiet(&budget.child_token()),
         smoke: OnceCell::new(),
         second_episode: OnceCell::new(),
     };
-    let (timer, limit) = (budget.clone(), settings.budget);
-    let timer =
-        tokio::spawn(async move { tokio::time::sleep(limit).map(|()| timer.cancel()).await });
-    tidy(plan.engine.as_ref(), Whose::DeadRuns).await;
-    certifier.run(ledger).await;
-    timer.abort();
-    certifier.trials.close().await;
-    tidy(plan.engine.as_ref(), Whose::ThisRun).await;
+    certifier.trials.within(settings.budget, &budget, certifier.run(ledger)).await;
     certifier.gather_evidence(&ledger.steps)
+}
+
+async fn examine_player(
+    unread: &Unread,
+    player: &str,
+    ledger: &mut Ledger<'_>,
+    evidence: &Scratch,
+    output: &Path,
+    control: &Control,
+) -> Result<()> {
+    let (settings, machine, source) =
+        (ledger.settings, Machine::default(), Arc::new(Source::read(unread)?));
+    let bundled = settings.order.bundled_players(&source.manifest)?;
+    let plan =
+        Plan::new(source, player::seated(&settings.order, &bundled, player, 0), &machine, control)
+            .await?;
+    // Reply times mean little on a crowded machine.
+    let trials = Trials::new(
+        &plan,
+        &settings.order,
+        &machine,
+        evidence,
+        output,
+        settings.jobs.unwrap_or_else(|| jobs::default(&plan)),
+    );
+    let budget = Control::quiet(&control.stop.child_token());
+    match trials
+        .within(settings.budget, &budget.stop, player::examine(&trials, &bundled, &budget))
+        .await
+    {
+        Ok(steps) => steps.into_iter().for_each(|step| ledger.add(step)),
+        Err(NotRun::CutOff) => ledger.add(out_of_budget(settings)),
+        Err(NotRun::Error(error)) => return Err(error),
+    }
+    Ok(())
+}
+
+fn out_of_budget(settings: &Settings) -> Step {
+    let limit = text::duration(settings.budget);
+    Step::fail(
+        "episode_timeout",
+        vec![Finding::new(format!(
+            "the budget of {limit} ran out during this step; --budget-seconds raises it"
+        ))],
+    )
 }
 
 struct Certifier<'a> {
@@ -264,13 +325,7 @@ impl Certifier<'_> {
             let step = match step {
                 _ if !stands_alone && !self.smoke_passed().await => Step::skip(EARLIER_FAILURE),
                 Err(NotRun::CutOff) if is_essential || id == "snapshots" => {
-                    let limit = text::duration(self.settings.budget);
-                    Step::fail(
-                        "episode_timeout",
-                        vec![Finding::new(format!(
-                            "the budget of {limit} ran out during this step; --budget-seconds raises it"
-                        ))],
-                    )
+                    out_of_budget(self.settings)
                 }
                 step => step.unwrap_or_else(Step::from),
             };

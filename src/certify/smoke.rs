@@ -121,9 +121,9 @@ impl Certifier<'_> {
             for image in self.images {
                 let fix =
                     "revoke the key, and rebuild without it: a later layer does not remove it";
-                findings.extend(engine.keys_in(image).await?.iter().map(|place| {
-                    Finding::new(format!("the image {}: {place}; {fix}", image.name))
-                }));
+                findings.extend(engine.keys_in(image, &Default::default()).await?.iter().map(
+                    |place| Finding::new(format!("the image {}: {place}; {fix}", image.name)),
+                ));
             }
         }
         let trial = match self.second_episode().await {

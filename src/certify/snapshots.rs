@@ -37,11 +37,7 @@ impl Certifier<'_> {
                 );
                 match (settings.update_snapshots, &settings.fixtures) {
                     (true, _) => {
-                        first = Some(FixtureFile::first(
-                            folder,
-                            plan.seats.iter().map(|seat| seat.label.clone()).collect(),
-                            plan.seeds.fixed(),
-                        ))
+                        first = Some(FixtureFile::first(folder, plan.labels(), plan.seeds.fixed()))
                     }
                     (false, Some(_)) => {
                         return Ok(Step::fail("snapshots_missing", vec![Finding::new(none)]));

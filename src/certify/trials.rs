@@ -1,7 +1,8 @@
 //! The episodes that steps play: a few at a time, with the evidence kept when one goes wrong.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -14,6 +15,7 @@ use crate::episode::play::{self, Episode, Played};
 use crate::episode::{Control, Failure, Party, Record, Scratch, Source, names};
 use crate::referee::replay::SIZE_LIMIT;
 use crate::runtime::Lane;
+use crate::runtime::sweep::{Whose, tidy};
 use crate::util::error::{Error, Kind};
 use crate::util::{files, json};
 
@@ -63,11 +65,6 @@ impl From<NotRun> for Step {
             NotRun::CutOff => Self::skip("the time budget ran out; --budget-seconds raises it"),
         }
     }
-}
-
-/// A control for an episode that nobody is watching.
-pub fn quietly(stop: &CancellationToken) -> Control {
-    Control { stop: stop.clone(), observer: Arc::new(|_| {}) }
 }
 
 impl<'a> Trials<'a> {
@@ -153,9 +150,25 @@ impl<'a> Trials<'a> {
         self.plan.engine.as_ref()
     }
 
-    pub async fn close(&self) {
+    /// Does `work`, cancels `budget` if it takes longer than `limit`, and cleans up after it.
+    pub async fn within<T>(
+        &self,
+        limit: Duration,
+        budget: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let budget = budget.clone();
+        let timer = tokio::spawn(async move {
+            tokio::time::sleep(limit).await;
+            budget.cancel();
+        });
+        tidy(self.engine(), Whose::DeadRuns).await;
+        let done = work.await;
+        timer.abort();
         let lanes = std::mem::take(&mut *self.lanes.lock().unwrap_or_else(PoisonError::into_inner));
         futures_util::future::join_all(lanes.into_iter().map(Lane::close)).await;
+        tidy(self.engine(), Whose::ThisRun).await;
+        done
     }
 
     /// Keeps a trial's files under `steps/`, and says where they will be.

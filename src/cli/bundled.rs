@@ -58,7 +58,9 @@ impl Player {
             return Err(Error::input(format!("no bundled policy is called `{}`", self.name))
                 .hint(text::choose_from(&self.name, &known)));
         }
-        Connection::from_environment()?.play(|game| catalog::agent(game, &self.name))?;
+        Connection::from_environment()?.play(|game| {
+            catalog::agent(game, &self.name, |line| drop(writeln!(std::io::stderr(), "{line}")))
+        })?;
         Ok(Exit::Success)
     }
 }

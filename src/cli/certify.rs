@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use super::flags::{MANIFEST_HELP, RuntimeFlag, at_least_a_second};
+use super::flags::{Casting, MANIFEST_HELP, RuntimeFlag, at_least_a_second};
 use super::progress::Progress;
 use super::steps::Formats;
 use super::{Exit, terminal};
-use crate::certify::{self, REPORT_FILE, STEPS, Settings, Status, Step};
+use crate::certify::{self, PLAYER_STEPS, REPORT_FILE, STEPS, Settings, Status, Step};
 use crate::episode::Unread;
 use crate::episode::plan::{Options, Order};
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::{files, random, text};
 
 /// The default budget, in waits of `--timeout-seconds`.
@@ -26,6 +26,7 @@ drill:garbage, drill:illegal, drill:flood, drill:deaf, drill:drop and drill:late
 
 Examples:
   sandlot certify bottom-of-the-ninth --strict
+  sandlot certify bottom-of-the-ninth --player \"cmd:python3 player.py\"
   sandlot certify dist/coworld_manifest.json --update-snapshots";
 
 #[derive(Args)]
@@ -33,11 +34,14 @@ Examples:
 pub struct Certify {
     #[arg(help = MANIFEST_HELP)]
     manifest: String,
-    /// Fail on the findings of determinism, variants, drills, hidden-information and public-safe
+    /// Certify this policy instead of the game; any PLAYER that run-episode takes
+    #[arg(long, value_name = "PLAYER", conflicts_with_all = ["fixtures", "update_snapshots", "check_sources"])]
+    player: Option<String>,
+    /// Fail on warnings too
     #[arg(long)]
     strict: bool,
     /// Fail if this step is skipped
-    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new(STEPS))]
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new([&STEPS[..], &PLAYER_STEPS].concat()))]
     require: Vec<String>,
     /// The folder of snapshot fixtures [default: certification/<game> beside the manifest or above]
     #[arg(long, value_name = "DIR")]
@@ -73,6 +77,8 @@ pub struct Certify {
     server: Option<String>,
     #[command(flatten)]
     formats: Formats,
+    #[command(flatten, next_help_heading = "With --player")]
+    casting: Casting,
 }
 
 impl Certify {
@@ -81,11 +87,21 @@ impl Certify {
         let output = self
             .output_dir
             .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;
+        let order = self.casting.order(Vec::new())?;
+        let varies = order.variant.is_some() || order.seed.is_some() || !order.settings.is_empty();
+        if self.player.is_none() && (varies || !order.run.is_empty() || !order.variables.is_empty())
+        {
+            return Err(Error::usage(
+                "a game is certified as its manifest has it, with no secrets",
+            )
+            .hint("those flags go with --player"));
+        }
         let settings = Settings {
+            player: self.player,
             order: Order {
                 runtime: self.runtime.chosen(),
                 options: Options { timeout: self.timeout_seconds, ..Options::default() },
-                ..Order::default()
+                ..order
             },
             output: files::absolute(&output)?,
             fixtures: self.fixtures,
@@ -98,13 +114,21 @@ impl Certify {
         };
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
+        if let Some(step) =
+            settings.required.iter().find(|step| !settings.steps().contains(&step.as_str()))
+        {
+            return Err(Error::usage(format!(
+                "--require {step} is not among the steps that will run"
+            ))
+            .hint(text::choose_from(step, settings.steps())));
+        }
         let limits =
             format!("{}, with a budget of {}", self.manifest, text::duration(settings.budget));
         self.formats.say(&terminal::line(terminal::GREEN, "Certifying", &limits));
-        progress.begin_steps(STEPS.len());
+        progress.begin_steps(settings.steps().len());
         let show = |step: &Step| {
             if !control.stop.is_cancelled() {
-                let next = STEPS.iter().skip_while(|&&id| id != step.id).nth(1);
+                let next = settings.steps().iter().skip_while(|&&id| id != step.id).nth(1);
                 progress.step(next.copied().unwrap_or_default(), || self.formats.show(step));
             }
         };

@@ -54,7 +54,7 @@ impl From<KeepFlag> for Keep {
 
 /// What is played, and by whom.
 #[derive(Args)]
-pub struct Setup {
+pub struct Casting {
     /// The variant whose config is played [default: the certification fixture]
     #[arg(long, value_name = "ID")]
     pub variant: Option<String>,
@@ -64,9 +64,6 @@ pub struct Setup {
     /// The first episode's seed; each later one adds 1
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<i64>,
-    /// Where episodes run
-    #[arg(long, value_enum, default_value = "auto")]
-    runtime: RuntimeFlag,
     /// The command for player images; repeat it for each word
     #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
     run: Vec<String>,
@@ -82,6 +79,35 @@ pub struct Setup {
     /// Pass COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY, and COWORLD_LLM_MODEL, to the players
     #[arg(long)]
     use_llm: bool,
+}
+
+impl Casting {
+    pub fn order(&self, players: Vec<String>) -> Result<Order> {
+        let mut variables = Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)?;
+        if self.use_llm {
+            variables.extend(llm_variables()?);
+        }
+        Ok(Order {
+            players,
+            run: self.run.clone(),
+            variant: self.variant.clone(),
+            settings: self.set.clone(),
+            seed: self.seed,
+            seeds_needed: 1,
+            variables,
+            ..Order::default()
+        })
+    }
+}
+
+/// The same, and where and for how long.
+#[derive(Args)]
+pub struct Setup {
+    #[command(flatten)]
+    casting: Casting,
+    /// Where episodes run
+    #[arg(long, value_enum, default_value = "auto")]
+    runtime: RuntimeFlag,
     /// The limit for each wait: the game's start, and the game
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = at_least_a_second)]
     timeout_seconds: Duration,
@@ -95,34 +121,10 @@ pub struct Setup {
 
 impl Setup {
     pub fn order(&self, players: Vec<String>) -> Result<Order> {
-        let mut variables = Vec::new();
-        for word in &self.env {
-            variables.push(Variable::parse(word, false)?);
-        }
-        for word in &self.secret_env_file {
-            variables.extend(Variable::read_file(word)?);
-        }
-        for word in &self.secret_env {
-            variables.push(Variable::parse(word, true)?);
-        }
-        if self.use_llm {
-            variables.extend(llm_variables()?);
-        }
-        Ok(Order {
-            players,
-            run: self.run.clone(),
-            variant: self.variant.clone(),
-            settings: self.set.clone(),
-            seed: self.seed,
-            seeds_needed: 1,
-            runtime: self.runtime.chosen(),
-            variables,
-            options: Options {
-                timeout: self.timeout_seconds,
-                player_exit_timeout: self.player_exit_timeout_seconds,
-                ..Options::default()
-            },
-        })
+        let (timeout, player_exit_timeout) =
+            (self.timeout_seconds, self.player_exit_timeout_seconds);
+        let options = Options { timeout, player_exit_timeout, ..Options::default() };
+        Ok(Order { runtime: self.runtime.chosen(), options, ..self.casting.order(players)? })
     }
 }
 

@@ -7,12 +7,15 @@ mod check;
 mod clean;
 mod doctor;
 mod flags;
+mod init;
+mod policies;
 mod progress;
 mod report;
 mod run_episode;
 mod signals;
 mod steps;
 mod terminal;
+mod upload_policy;
 
 use std::process::ExitCode;
 
@@ -41,6 +44,13 @@ enum Verb {
     Check(check::Check),
     /// Say whether a game is fit to host
     Certify(certify::Certify),
+    /// Start a new project
+    #[command(subcommand)]
+    Init(init::Init),
+    /// Store a policy on this machine, with its secrets
+    UploadPolicy(upload_policy::UploadPolicy),
+    /// List, show and remove stored policies, and change their secrets
+    Policies(policies::Policies),
     /// Show what this machine can run
     Doctor(doctor::Doctor),
     /// Remove the containers, networks and processes that dead runs left
@@ -69,6 +79,9 @@ pub fn main() -> ExitCode {
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
         Verb::Certify(verb) => block_on(verb.run()),
+        Verb::Init(verb) => verb.run(),
+        Verb::UploadPolicy(verb) => block_on(verb.run()),
+        Verb::Policies(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),
         Verb::Clean(verb) => block_on(verb.run()),
         Verb::Game(verb) => block_on(verb.run()),

@@ -19,6 +19,7 @@ A PLAYER is one of these. Give one for every slot, or one for all:
   heuristic             a player of the manifest, or a bundled policy of that game
   \"cmd:python3 bot.py\"  a command on this machine
   bot:dev, image:bot    a container image
+  policy:NAME[:vN]      an uploaded policy, with its own secrets
   drill:silent          a player that misbehaves; see `sandlot certify --help`
   external              start nothing; print the slot's address and wait
 

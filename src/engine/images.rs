@@ -2,11 +2,12 @@
 
 use std::process::Stdio;
 
-use bollard::query_parameters::TagImageOptions;
+use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 
 use super::{Engine, failed, status_of, succeeds};
 use crate::util::error::{Error, Result};
 use crate::util::key_shapes;
+use crate::util::mask::Mask;
 
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -90,13 +91,13 @@ impl Engine {
     }
 
     /// Where in its environment or its history an image holds something that looks like a key.
-    pub async fn keys_in(&self, image: &Image) -> Result<Vec<String>> {
+    pub async fn keys_in(&self, image: &Image, known: &Mask) -> Result<Vec<String>> {
         let history = self.history(image).await?;
         let places = [("environment", &image.env), ("history", &history)].into_iter();
         let mut found: Vec<_> = places
             .flat_map(|(place, lines)| {
                 lines.iter().filter_map(move |line| {
-                    Some(format!("its {place} holds {}", key_shapes::find(line)?))
+                    Some(format!("its {place} holds {}", key_shapes::find_any(line, known)?))
                 })
             })
             .collect();
@@ -124,6 +125,11 @@ impl Engine {
             Error::input(format!("the image {name} is not on this machine, and pulling it failed"))
                 .hint("check its name, and `docker login` if it is private")
         })
+    }
+
+    /// Removes a name. The image goes too if that was its last, and no container uses it.
+    pub async fn untag(&self, name: &str) {
+        let _ = self.api.remove_image(name, None::<RemoveImageOptions>, None).await;
     }
 
     pub async fn tag(&self, image: &Image, name: &str) -> Result<Image> {

@@ -54,6 +54,11 @@ pub struct Control {
 }
 
 impl Control {
+    /// For an episode that nobody is watching.
+    pub fn quiet(stop: &CancellationToken) -> Self {
+        Self { stop: stop.clone(), observer: Arc::new(|_| {}) }
+    }
+
     pub fn emit(&self, event: Event) {
         (self.observer)(event);
     }

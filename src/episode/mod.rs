@@ -9,6 +9,7 @@ pub mod plan;
 pub mod play;
 mod record;
 mod source;
+pub mod upload;
 
 pub use events::{Control, Event, Speaker};
 pub use failure::{ErrorType, Failure, Party};

@@ -84,10 +84,13 @@ impl Origin {
 impl Source {
     /// Reads a manifest for running it.
     pub async fn open(given: &str, server: Option<&str>) -> Result<Self> {
-        let unread = Unread::find(given, server).await?;
+        Self::read(&Unread::find(given, server).await?)
+    }
+
+    pub fn read(unread: &Unread) -> Result<Self> {
         let manifest =
             Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
-        Ok(Self { manifest, given: unread.given, origin: unread.origin })
+        Ok(Self { manifest, given: unread.given.clone(), origin: unread.origin.clone() })
     }
 
     pub fn folder(&self) -> Option<&Path> {

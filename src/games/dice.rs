@@ -7,6 +7,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 pub struct Dice(ChaCha8Rng);
 
 impl Dice {
+    /// The same seed always gives the same stream.
     pub fn new(seed: u64) -> Self {
         let mut key = [0; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
@@ -21,18 +22,20 @@ impl Dice {
 
     /// A number from 0 to 9,999.
     #[inline]
-    pub fn draw(&mut self) -> i32 {
+    pub(crate) fn draw(&mut self) -> i32 {
         self.below(10_000) as i32
     }
 
     /// True with the given chance, in ten-thousandths.
     #[inline]
-    pub fn happens(&mut self, chance: i32) -> bool {
+    pub(crate) fn happens(&mut self, chance: i32) -> bool {
         self.draw() < chance
     }
 
+    /// One of at least one option, each as likely as the others.
     #[inline]
     pub fn pick<T: Copy, const N: usize>(&mut self, options: [T; N]) -> T {
+        const { assert!(N > 0, "there is nothing to pick from") };
         options[self.below(N)]
     }
 }

@@ -11,7 +11,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use problem::{Problem, Problems};
@@ -75,7 +75,7 @@ pub struct Runnable {
     pub startup: Option<Startup>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Startup {
     pub port: u16,
     pub path: String,
@@ -214,6 +214,19 @@ impl Runnable {
         let is_sandlot = program.rsplit('/').next() == Some("sandlot");
         (is_sandlot && given == verb && !name.starts_with('-')).then_some(name)
     }
+}
+
+/// What a manifest says of its game in words: its description, and the docs that it holds itself.
+pub fn rules_text(manifest: &Value) -> String {
+    let (game, pages) = (&manifest["game"], manifest["game"]["docs"]["pages"].as_array());
+    let docs = std::iter::once(&game["docs"]["readme"])
+        .chain(pages.into_iter().flatten().map(|page| &page["content"]));
+    let texts = docs.filter(|doc| doc["type"] == "text").map(|doc| &doc["value"]);
+    std::iter::once(&game["description"])
+        .chain(texts)
+        .filter_map(Value::as_str)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 pub fn results_schema(manifest: &Value, problems: &mut Problems) -> Option<Schema> {

@@ -1,24 +1,30 @@
 //! Kubernetes quantities, and the caps that a runnable's `resources` come to on one machine.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::util::error::{Error, Result};
 
 const GIB: f64 = (1u64 << 30) as f64;
 const MIB: f64 = (1u64 << 20) as f64;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resources {
     requests: Quantities,
     limits: Quantities,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Quantities {
+    #[serde(skip_serializing_if = "Option::is_none")]
     cpu: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     memory: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     gpu: Option<u8>,
+    #[serde(rename = "instance-type")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instance_type: Option<String>,
 }
 
 /// What one program may use, and what it is expected to.

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, Utf8Bytes, WebSocket};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{self, HandshakeError, Message, Utf8Bytes, WebSocket};
 
 use crate::util::error::{Error, Result};
 

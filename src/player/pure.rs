@@ -11,12 +11,19 @@ const SOURCE: &str = "the game's observation";
 
 #[derive(Deserialize)]
 #[serde(bound = "")]
-struct Observation<G: Game> {
-    slot: Slot,
-    ask: G::Ask,
-    policy_seed: u64,
-    state: G::View,
-    events: Vec<G::Event>,
+pub struct Observation<G: Game> {
+    pub slot: Slot,
+    pub ask: G::Ask,
+    pub timeout_seconds: f64,
+    pub policy_seed: u64,
+    pub state: G::View,
+    pub events: Vec<G::Event>,
+}
+
+impl<G: Game> Observation<G> {
+    pub fn read(frame: &str) -> Result<Self> {
+        json::parse(SOURCE, frame)
+    }
 }
 
 /// One of a bundled game's own policies.
@@ -33,8 +40,8 @@ impl<G: Game> Pure<G> {
 
 impl<G: Game> Agent for Pure<G> {
     fn act(&mut self, observation: &str) -> Result<Option<String>> {
-        let Observation::<G> { slot, ask, policy_seed, state, events } =
-            json::parse(SOURCE, observation)?;
+        let Observation::<G> { slot, ask, policy_seed, state, events, .. } =
+            Observation::read(observation)?;
         let policy = self.policy.get_or_insert_with(|| (self.new)(slot, Dice::new(policy_seed)));
         Ok(policy.decide(ask, &state, &events).as_ref().map(json::compact))
     }

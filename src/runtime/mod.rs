@@ -33,7 +33,7 @@ pub enum Program {
     /// With an empty `run`, the image's own command.
     Container { image: Arc<Image>, run: Vec<String>, limits: Limits },
     /// A child process. It gets `inherited` and nothing else of our environment.
-    Host { command: Vec<String>, inherited: Arc<[(OsString, OsString)]> },
+    Host { command: Vec<String>, folder: Option<PathBuf>, inherited: Arc<[(OsString, OsString)]> },
 }
 
 impl Program {
@@ -224,8 +224,8 @@ impl Lane {
     /// Await this to its end: a launch that is dropped half-way could leave a container behind.
     pub async fn launch(&self, job: Job<'_>) -> Result<Running, LaunchError> {
         match job.program {
-            Program::Host { command, inherited } => {
-                process::launch(job, command, inherited, &self.watchers)
+            Program::Host { command, folder, inherited } => {
+                process::launch(job, command, folder.as_deref(), inherited, &self.watchers)
             }
             Program::Container { image, run, limits } => {
                 let engine =

@@ -58,6 +58,7 @@ impl ReservedPort {
 pub fn launch(
     job: Job<'_>,
     command: &[String],
+    folder: Option<&std::path::Path>,
     inherited: &[(OsString, OsString)],
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
@@ -68,6 +69,7 @@ pub fn launch(
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
     let mut command = Command::new(program);
+    folder.map(|folder| command.current_dir(folder));
     command.args(arguments).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
     command
         .env_clear()

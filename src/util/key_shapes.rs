@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::mask::Mask;
+
 /// Keys that say what they are.
 static VENDORS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?x-u)
@@ -40,6 +42,12 @@ pub fn find(text: &str) -> Option<String> {
         (text.contains("-----BEGIN") && text.contains("PRIVATE KEY-----"))
             .then(|| "a private key".to_owned())
     }
+}
+
+/// The same, or one of the values that `known` hides.
+pub fn find_any(text: &str, known: &Mask) -> Option<String> {
+    find(text)
+        .or_else(|| (known.text(text) != text).then(|| "one of the policy's secrets".to_owned()))
 }
 
 fn is_secret_name(name: &str) -> bool {

@@ -19,7 +19,12 @@ impl Mask {
         for value in values.into_iter().filter(|value| value.chars().count() >= SHORTEST) {
             let quoted = super::json::compact(&value);
             let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
-            for form in [value, &quoted[1..quoted.len() - 1]].into_iter().chain(lines) {
+            // A secret may be a JSON object around the key that matters.
+            let inner: serde_json::Value = serde_json::from_str(value).unwrap_or_default();
+            let inner =
+                inner.as_object().into_iter().flatten().filter_map(|(_, field)| field.as_str());
+            let parts = lines.chain(inner.filter(|field| field.len() >= SHORTEST));
+            for form in [value, &quoted[1..quoted.len() - 1]].into_iter().chain(parts) {
                 if finders.iter().all(|finder| finder.needle() != form.as_bytes()) {
                     finders.push(Finder::new(form).into_owned());
                 }

@@ -3,12 +3,14 @@
 mod batches;
 mod blame;
 mod build;
+mod callouts;
 mod certify;
 mod containers;
 mod coworld;
 mod episodes;
 mod mistakes;
-mod python;
+mod policies;
 mod secrets;
 mod server;
+mod starters;
 mod support;

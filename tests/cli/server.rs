@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
-use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
+use tungstenite::{self, HandshakeError, Message, WebSocket};
 
 use crate::support::*;
 

@@ -132,7 +132,7 @@ impl Batch {
         let identity = json!({
             "manifest": text::sha256_hex(plan.source.manifest.document.to_string().as_bytes()),
             "config": plan.config,
-            "seating": plan.seats.iter().map(|seat| &seat.label).collect::<Vec<_>>(),
+            "seating": plan.labels(),
             "player content": plan.seats.iter().map(|seat| content(&seat.occupant)).collect::<Vec<_>>(),
         });
         Marker {

@@ -91,7 +91,7 @@ impl Summary {
             config: plan.config_name.clone(),
             game_config: plan.config.clone(),
             first_seed: None,
-            players: plan.seats.iter().map(|seat| seat.label.clone()).collect(),
+            players: plan.labels(),
             runtime: plan.runtime,
             jobs: 1,
             oversubscribed: false,

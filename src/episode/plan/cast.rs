@@ -1,7 +1,7 @@
 //! Picks the runtime, and turns the game and each choice of player into something it can start.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -12,11 +12,15 @@ use crate::catalog;
 use crate::engine::{Engine, Image};
 use crate::episode::{Control, Origin, Source};
 use crate::games::Slot;
-use crate::manifest::{Runnable, build};
+use crate::manifest::{self, Runnable, build};
+use crate::player::{jev, llm};
 use crate::referee::report::ASK_PROTOCOL_VARIABLE;
 use crate::runtime::{self, Port, Program};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{json, text};
+
+/// In characters. A variable holds 128 KiB.
+const LONGEST_RULES: usize = 30_000;
 
 pub struct Caster<'a> {
     pub source: &'a Source,
@@ -37,9 +41,9 @@ impl<'a> Caster<'a> {
     ) -> Result<Self> {
         let mut caster =
             Self { source, order, machine, control, runtime: Runtime::Process, engine: None };
-        let image = choices
-            .iter()
-            .find_map(|(label, choice)| matches!(choice, Choice::Image { .. }).then_some(label));
+        let image = choices.iter().find_map(|(label, choice)| {
+            matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. }).then_some(label)
+        });
         let is_bundled = matches!(source.origin, Origin::Bundled);
         caster.runtime = order.runtime.unwrap_or(if is_bundled && image.is_none() {
             Runtime::Process
@@ -72,8 +76,11 @@ impl<'a> Caster<'a> {
     fn is_all_ours(&self, choices: &Choices) -> bool {
         let is_ours = |(_, choice): &(String, Choice)| match choice {
             Choice::Declared(runnable) => runnable.sandlot_verb("player").is_some(),
-            Choice::Image { .. } | Choice::File(_) => false,
-            Choice::Own(_) | Choice::Command(_) | Choice::External | Choice::Drill(_) => true,
+            Choice::Image { .. }
+            | Choice::StoredImage { .. }
+            | Choice::File(_)
+            | Choice::StoredFile(_) => false,
+            Choice::Own(_) | Choice::Command(..) | Choice::External | Choice::Drill(_) => true,
         };
         let manifest = &self.source.manifest;
         matches!(self.source.origin, Origin::File(_))
@@ -124,6 +131,11 @@ impl<'a> Caster<'a> {
                 _ => None,
             };
             let pure = game.rules.pure_policies();
+            // The fixture seats it with no key, and then it plays exactly so.
+            let stands_in = name == Some(jev::NAME)
+                && self.order.players.is_empty()
+                && self.order.variables.is_empty();
+            let name = if stands_in { Some("heuristic") } else { name };
             policies.push(name.filter(|name| pure.contains(name)).ok_or_else(|| {
                 cannot(format!(
                     "it has no clock, so it seats only {}, and not `{label}`",
@@ -142,12 +154,14 @@ impl<'a> Caster<'a> {
             Choice::External => return Ok(Occupant::External),
             Choice::Drill(drill) => return Ok(Occupant::Drill(drill)),
             Choice::File(path) => return PlayerFile::read(&path).map(Occupant::File),
-            Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
-            Choice::Own(name) => {
-                launch(this_binary("player", &name)?, &Runnable::default(), "sandlot")
+            Choice::StoredFile(file) => return Ok(Occupant::File(file)),
+            Choice::StoredImage { policy, runnable } => {
+                self.stored_image(slot, &policy, &runnable).await?
             }
-            Choice::Command(command) => launch(
-                self.on_this_machine(command, Some(slot))?,
+            Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
+            Choice::Own(name) => self.own(&name)?,
+            Choice::Command(command, folder) => launch(
+                self.on_this_machine(command, folder, Some(slot))?,
                 &Runnable::default(),
                 "the command line",
             ),
@@ -176,9 +190,14 @@ impl<'a> Caster<'a> {
             })?;
             let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
             let bundled = catalog::behind(&self.source.manifest).filter(|_| image.is_ours);
-            let is_pure = |name| {
+            // A policy calls out only where a variable tells it to.
+            let has_variables = |slot| {
+                !runnable.env.is_empty()
+                    || self.order.variables.iter().any(|variable| variable.reaches(slot))
+            };
+            let stays_in = |name| {
                 bundled.is_some_and(|game| {
-                    slot.is_none() || game.rules.pure_policies().contains(&name)
+                    !slot.is_some_and(has_variables) || game.rules.pure_policies().contains(&name)
                 })
             };
             let program = Program::Container {
@@ -188,7 +207,7 @@ impl<'a> Caster<'a> {
             };
             return Ok(Launch {
                 waits_for_game: runnable.sandlot_verb("player").is_some(),
-                is_self_contained: runnable.sandlot_verb(verb).is_some_and(is_pure),
+                is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
                 ..launch(program, runnable, origin)
             });
         }
@@ -200,7 +219,7 @@ impl<'a> Caster<'a> {
                 ))
                 .hint("use `--runtime docker`, or add `run` to the manifest"));
             }
-            None => self.on_this_machine(runnable.run.clone(), slot)?,
+            None => self.on_this_machine(runnable.run.clone(), None, slot)?,
         };
         let mut launch = launch(program, runnable, "the manifest");
         if self.order.runtime.is_none() {
@@ -208,6 +227,41 @@ impl<'a> Caster<'a> {
             launch.env.retain(|(name, _)| name == ASK_PROTOCOL_VARIABLE);
         }
         Ok(launch)
+    }
+
+    async fn stored_image(&self, slot: Slot, policy: &str, runnable: &Runnable) -> Result<Launch> {
+        if self.engine.is_none() {
+            return Err(Error::input(format!(
+                "the policy {policy} is an image, and cannot run as a process"
+            ))
+            .hint("use `--runtime docker`"));
+        } else if self.image(&runnable.image).await?.is_none() {
+            return Err(Error::input(format!(
+                "the image of the policy {policy} is no longer on this machine"
+            ))
+            .cause(format!(
+                "{} was removed, perhaps by `docker image prune -a`",
+                text::shorten(&runnable.image, 19)
+            ))
+            .hint("build or load it again, and upload that as a new version"));
+        }
+        Ok(Launch {
+            command_origin: format!("the policy {policy}"),
+            ..self.declared(runnable, Some(slot)).await?
+        })
+    }
+
+    /// A bundled policy beside a game that is not ours, and whose rules it therefore does not have.
+    fn own(&self, name: &str) -> Result<Launch> {
+        let mut launch = launch(this_binary("player", name)?, &Runnable::default(), "sandlot");
+        if name == llm::NAME {
+            let rules = manifest::rules_text(&self.source.manifest.document).replace('\0', "");
+            launch.env.push((
+                llm::RULES_VARIABLE.to_owned(),
+                text::shorten(&rules, LONGEST_RULES).into_owned(),
+            ));
+        }
+        Ok(Launch { is_bundled: true, ..launch })
     }
 
     /// The user's image in a bundled player's place.
@@ -263,14 +317,25 @@ impl<'a> Caster<'a> {
         self.machine.image(name, self.source.folder(), self.control).await
     }
 
-    fn on_this_machine(&self, command: Vec<String>, slot: Option<Slot>) -> Result<Program> {
+    fn on_this_machine(
+        &self,
+        command: Vec<String>,
+        folder: Option<PathBuf>,
+        slot: Option<Slot>,
+    ) -> Result<Program> {
         let program = command.first().map_or("", String::as_str);
         let path = std::env::var_os("PATH").unwrap_or_default();
         let exists = match program.contains('/') {
-            true => Path::new(program).exists(),
+            true => folder.as_deref().unwrap_or(Path::new("")).join(program).exists(),
             false => std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
         };
-        if !exists {
+        if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(Error::input(format!(
+                "a stored command runs in {}, which is gone",
+                folder.display()
+            ))
+            .hint("upload it again from where it is now"));
+        } else if !exists {
             let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
             let hint = match Path::new(program).is_file() {
                 true => format!("write ./{program} for a program in this folder"),
@@ -281,7 +346,11 @@ impl<'a> Caster<'a> {
             ))
             .hint(hint));
         }
-        Ok(Program::Host { command, inherited: variables::inherited(&self.order.variables, slot) })
+        Ok(Program::Host {
+            command,
+            folder,
+            inherited: variables::inherited(&self.order.variables, slot),
+        })
     }
 
     fn unknown_player(&self, word: &str) -> Error {
@@ -298,6 +367,7 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
         startup: runnable.startup.clone(),
         extra_ports: Vec::new(),
         waits_for_game: false,
+        is_bundled: runnable.sandlot_verb("player").is_some(),
         is_self_contained: false,
         command_origin: command_origin.to_owned(),
     }
@@ -306,7 +376,7 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
 fn this_binary(verb: &str, name: &str) -> Result<Program> {
     let binary = std::env::current_exe().at("find", Path::new("sandlot"))?;
     let command = vec![binary.display().to_string(), verb.to_owned(), name.to_owned()];
-    Ok(Program::Host { command, inherited: Arc::default() })
+    Ok(Program::Host { command, folder: None, inherited: Arc::default() })
 }
 
 /// Swaps each `secret://` value of a game for the address that the user keeps for it.

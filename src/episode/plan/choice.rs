@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Order;
+use super::{Order, PlayerFile, stored};
 use crate::catalog;
 use crate::episode::Source;
 use crate::manifest::{Request, Runnable};
@@ -16,7 +16,13 @@ pub enum Choice {
     Declared(Runnable),
     /// A bundled policy for a game whose image is not ours, run from this binary.
     Own(String),
-    Command(Vec<String>),
+    /// With the folder to run it in, if that is not ours.
+    Command(Vec<String>, Option<PathBuf>),
+    StoredImage {
+        policy: String,
+        runnable: Runnable,
+    },
+    StoredFile(PlayerFile),
     /// Takes the place of a bundled player's image.
     Image {
         name: String,
@@ -53,7 +59,7 @@ pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
 
 pub fn choose(
     source: &Source,
-    order: &Order,
+    order: &mut Order,
     request: Option<Request>,
     slots: usize,
 ) -> Result<Choices> {
@@ -81,23 +87,43 @@ pub fn choose(
         (0..slots).filter_map(|slot| Some((slot, source.manifest.fixture_player(slot)?)))
     {
         choices.push(match given.get(slot).or(given.first()) {
+            Some(word) if let Some(name) = word.strip_prefix("policy:") => {
+                stored::seat(source, name, slot, &bundled.runnable, &mut order.variables)?
+            }
             Some(word) => (word.clone(), parse(source, word, &bundled.runnable)?),
             None => (bundled.id.clone(), Choice::Declared(bundled.runnable.clone())),
         });
     }
-    if let Some(first) = order.run.first() {
-        if first.split_whitespace().count() > 1 {
-            return Err(Error::usage(format!("--run takes one word at a time, not `{first}`"))
-                .hint("repeat it: --run python --run bot.py"));
-        }
-        if !choices.iter().any(|(_, choice)| matches!(choice, Choice::Image { .. })) {
-            return Err(Error::input(
-                "--run is the command for a player image, and none was given",
-            )
+    check_run(&order.run)?;
+    if !order.run.is_empty()
+        && !choices.iter().any(|(_, choice)| matches!(choice, Choice::Image { .. }))
+    {
+        return Err(Error::input("--run is the command for a player image, and none was given")
             .hint("name an image, or run a command on this machine with \"cmd:…\""));
-        }
+    }
+    // A command that repeats an episode must name the same versions.
+    for (word, (label, _)) in order.players.iter_mut().zip(&choices) {
+        word.clone_from(label);
     }
     Ok(choices)
+}
+
+pub fn check_run(run: &[String]) -> Result<()> {
+    match run.first().filter(|first| first.split_whitespace().count() > 1) {
+        Some(first) => Err(Error::usage(format!("--run takes one word at a time, not `{first}`"))
+            .hint("repeat it: --run python --run bot.py")),
+        None => Ok(()),
+    }
+}
+
+/// The words of a `cmd:…`.
+pub fn split_command(word: &str) -> Result<Vec<String>> {
+    word.strip_prefix("cmd:").and_then(shlex::split).filter(|words| !words.is_empty()).ok_or_else(
+        || {
+            Error::input(format!("`{word}` is not a command"))
+                .hint("write it like \"cmd:python3 bot.py\", and close every quote")
+        },
+    )
 }
 
 /// The names that mean a player of this game.
@@ -111,32 +137,32 @@ pub fn player_names(source: &Source) -> Vec<&str> {
     names
 }
 
-fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
-    let manifest = &source.manifest;
-    let image =
-        |name: &str| Ok(Choice::Image { name: name.to_owned(), replaces: replaces.clone() });
-    if let Some(player) = manifest.player(word) {
-        return Ok(Choice::Declared(player.runnable.clone()));
+/// The manifest's player with this id, or else the bundled policy of this name.
+pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
+    let (manifest, game) = (&source.manifest, &source.manifest.game.runnable);
+    if let Some(player) = manifest.player(name) {
+        return Some(Choice::Declared(player.runnable.clone()));
     }
-    if player_names(source).contains(&word) {
-        let game = &manifest.game.runnable;
-        return Ok(match catalog::behind(manifest).and(game.run.first()) {
+    player_names(source).contains(&name).then(|| {
+        match catalog::behind(manifest).and(game.run.first()) {
             Some(sandlot) => {
-                let run = vec![sandlot.clone(), "player".to_owned(), word.to_owned()];
+                let run = vec![sandlot.clone(), "player".to_owned(), name.to_owned()];
                 Choice::Declared(Runnable { image: game.image.clone(), run, ..Runnable::default() })
             }
-            None => Choice::Own(word.to_owned()),
-        });
+            None => Choice::Own(name.to_owned()),
+        }
+    })
+}
+
+fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
+    let image =
+        |name: &str| Ok(Choice::Image { name: name.to_owned(), replaces: replaces.clone() });
+    if let Some(choice) = bundled(source, word) {
+        return Ok(choice);
     }
     match word.split_once(':') {
         _ if word == "external" => Ok(Choice::External),
-        Some(("cmd", line)) => shlex::split(line)
-            .filter(|words| !words.is_empty())
-            .map(Choice::Command)
-            .ok_or_else(|| {
-                Error::input(format!("`{word}` is not a command"))
-                    .hint("write it like \"cmd:python3 bot.py\", and close every quote")
-            }),
+        Some(("cmd", _)) => Ok(Choice::Command(split_command(word)?, None)),
         Some(("drill", name)) => Drill::named(name).map(Choice::Drill).ok_or_else(|| {
             Error::input(format!("there is no drill called `{name}`"))
                 .hint(text::choose_from(name, &Drill::ALL.map(Drill::name)))
@@ -168,6 +194,9 @@ fn files(source: &Source, order: &Order, slots: usize) -> Result<Choices> {
     }
     let file = |slot: usize| {
         let given = order.players.get(slot);
+        if let Some(name) = given.and_then(|word| word.strip_prefix("policy:")) {
+            return stored::seat(source, name, slot, &Runnable::default(), &mut Vec::new());
+        }
         let bundled = match given {
             Some(word) if Path::new(word).exists() => None,
             Some(word) => source.manifest.player(word),

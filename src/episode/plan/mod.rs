@@ -5,6 +5,7 @@ mod choice;
 mod config;
 mod machine;
 mod player_file;
+mod stored;
 mod variables;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use choice::{check_run, split_command};
 pub use config::Seeds;
 pub use machine::Machine;
 pub use player_file::PlayerFile;
@@ -21,7 +23,7 @@ pub use variables::{Variable, llm_variables};
 use super::{Control, Source};
 use crate::engine::Engine;
 use crate::games::Slot;
-use crate::manifest::{Runnable, Schema, Startup};
+use crate::manifest::{Manifest, Runnable, Schema, Startup};
 use crate::player::Drill;
 use crate::referee::embedded::Table;
 use crate::runtime::{Port, Program};
@@ -29,6 +31,8 @@ use crate::util::error::{Error, Result};
 use crate::util::mask::Mask;
 use crate::util::text;
 use choice::Choice;
+
+const NO_SLOT: Slot = Slot::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +61,27 @@ pub struct Order {
     pub seeds_needed: u64,
     pub runtime: Option<Runtime>,
     pub variables: Vec<Variable>,
+    /// Every secret is masked and kept from all slots, as if it had not been given.
+    pub withhold_secrets: bool,
     pub options: Options,
+}
+
+impl Order {
+    /// The id of the player that the manifest seats in each slot of this order's config.
+    pub fn bundled_players(&self, manifest: &Manifest) -> Result<Vec<String>> {
+        let slots =
+            config::Config::choose(manifest, self, None, &Control::quiet(&Default::default()))?
+                .slots;
+        match (0..slots)
+            .filter_map(|slot| Some(manifest.fixture_player(slot)?.id.clone()))
+            .collect::<Vec<_>>()
+        {
+            players if players.is_empty() => {
+                Err(Error::input("this config has no slot to seat a player in"))
+            }
+            players => Ok(players),
+        }
+    }
 }
 
 /// How each episode is played.
@@ -159,6 +183,8 @@ pub struct Launch {
     pub extra_ports: Vec<Port>,
     /// It waits until it is told that the game is up, so it can be started beside the game.
     pub waits_for_game: bool,
+    /// It is one of sandlot's own policies, whose warnings are worth passing on.
+    pub is_bundled: bool,
     /// It is sandlot in sandlot's image, and talks to nobody but its game or its players.
     pub is_self_contained: bool,
     /// Where its command came from, in words.
@@ -168,7 +194,7 @@ pub struct Launch {
 impl Plan {
     pub async fn new(
         source: Arc<Source>,
-        order: Order,
+        mut order: Order,
         machine: &Machine,
         control: &Control,
     ) -> Result<Self> {
@@ -184,12 +210,17 @@ impl Plan {
         }
         let request = choice::request(&source, &order)?;
         let mut config = config::Config::choose(manifest, &order, request.as_ref(), control)?;
-        let choices = choice::choose(&source, &order, request, config.slots)?;
+        let choices = choice::choose(&source, &mut order, request, config.slots)?;
         if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
             config.wait_for_people(manifest, &order, control);
         }
         let seeds = config.check(manifest, &order, control)?;
         variables::check(&order.variables, &choices, control)?;
+        for secret in
+            order.variables.iter_mut().filter(|variable| variable.secret && order.withhold_secrets)
+        {
+            secret.slot = Some(NO_SLOT);
+        }
         let results_schema = Arc::new(manifest.results_schema()?);
 
         let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
@@ -246,6 +277,21 @@ impl Plan {
         }
     }
 
+    pub fn labels(&self) -> Vec<String> {
+        self.seats.iter().map(|seat| seat.label.clone()).collect()
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.order.variables.iter().any(|variable| variable.secret)
+    }
+
+    /// The deadline of an ask, if the config or its schema says.
+    pub fn action_timeout(&self) -> Option<Duration> {
+        const KEY: &str = "action_timeout_seconds";
+        let declared = || self.source.manifest.config_field(KEY)?["default"].as_f64();
+        self.config[KEY].as_f64().or_else(declared).map(crate::referee::seconds)
+    }
+
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {
         let game = match &self.game {
             Host::Launched(launch) => Some(launch),
@@ -266,10 +312,10 @@ impl Plan {
         order.variant.iter().for_each(|id| flag("variant", id.clone()));
         order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
         order.runtime.iter().for_each(|runtime| flag("runtime", runtime.to_string()));
-        for variable in &order.variables {
-            let (name, value) = variable.as_flag();
-            flag(name, value);
-        }
+        let given = order.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
+        let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
+        variables.dedup();
+        variables.into_iter().for_each(|(name, value)| flag(name, value));
         if options.timeout != usual.timeout {
             flag("timeout-seconds", options.timeout.as_secs_f64().to_string());
         }

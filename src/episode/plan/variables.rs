@@ -18,8 +18,15 @@ pub struct Variable {
     pub name: String,
     pub value: String,
     pub secret: bool,
-    /// The `.env` file that it was read from.
-    pub file: Option<String>,
+    pub given: Given,
+}
+
+#[derive(Clone)]
+pub enum Given {
+    Flag,
+    File(String),
+    /// It is stored with the slot's policy.
+    Policy,
 }
 
 fn split_slot(word: &str) -> (Option<Slot>, &str) {
@@ -41,7 +48,9 @@ impl Variable {
         // unless it looks like a name.
         let is_customary = !name.contains(|c: char| c.is_ascii_lowercase());
         match value.filter(|_| dotenv::is_variable_name(name)) {
-            Some(value) => Ok(Self { slot, name: name.to_owned(), value, secret, file: None }),
+            Some(value) => {
+                Ok(Self { slot, name: name.to_owned(), value, secret, given: Given::Flag })
+            }
             None if dotenv::is_variable_name(name) && is_customary => {
                 Err(Error::usage(format!("{flag} {name}: that variable is not set"))
                     .hint(format!("export it, or write {name}=VALUE")))
@@ -54,11 +63,33 @@ impl Variable {
     }
 
     /// Reads the secrets in `[SLOT:]FILE`.
-    pub fn read_file(word: &str) -> Result<Vec<Self>> {
+    fn read_file(word: &str) -> Result<Vec<Self>> {
         let (slot, path) = split_slot(word);
-        let variable =
-            |(name, value)| Self { slot, name, value, secret: true, file: Some(path.to_owned()) };
+        let variable = |(name, value)| Self {
+            slot,
+            name,
+            value,
+            secret: true,
+            given: Given::File(path.to_owned()),
+        };
         Ok(dotenv::read(Path::new(path))?.into_iter().map(variable).collect())
+    }
+
+    /// The values of `--env`, `--secret-env-file` and `--secret-env`; a later one wins.
+    pub fn read_all(
+        plain: &[String],
+        secret_files: &[String],
+        secret: &[String],
+    ) -> Result<Vec<Self>> {
+        let mut variables =
+            plain.iter().map(|word| Self::parse(word, false)).collect::<Result<Vec<_>>>()?;
+        for word in secret_files {
+            variables.extend(Self::read_file(word)?);
+        }
+        for word in secret {
+            variables.push(Self::parse(word, true)?);
+        }
+        Ok(variables)
     }
 
     pub fn reaches(&self, slot: Slot) -> bool {
@@ -66,13 +97,14 @@ impl Variable {
     }
 
     /// The flag that gives it again, without a secret's value.
-    pub(super) fn as_flag(&self) -> (&'static str, String) {
+    pub(super) fn as_flag(&self) -> Option<(&'static str, String)> {
         let scope = self.slot.map(|slot| format!("{slot}:")).unwrap_or_default();
-        match (&self.file, self.secret) {
-            (Some(file), _) => ("secret-env-file", format!("{scope}{file}")),
-            (None, true) => ("secret-env", format!("{scope}{}", self.name)),
-            (None, false) => ("env", format!("{scope}{}={}", self.name, self.value)),
-        }
+        Some(match &self.given {
+            Given::Policy => return None,
+            Given::File(file) => ("secret-env-file", format!("{scope}{file}")),
+            Given::Flag if self.secret => ("secret-env", format!("{scope}{}", self.name)),
+            Given::Flag => ("env", format!("{scope}{}={}", self.name, self.value)),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_tungstenite::tungstenite::Message;
+use tungstenite::Message;
 
 use super::probes::{self, Flaw, Socket};
 use super::stage::Stage;
@@ -16,7 +16,6 @@ use crate::catalog;
 use crate::episode::plan::{Launch, Occupant, Purpose};
 use crate::episode::{ErrorType, Event, Failure, names};
 use crate::games::Slot;
-use crate::referee::seconds;
 use crate::runtime::{Ending, LaunchError, Running};
 use crate::util::error::Error;
 use crate::util::text;
@@ -454,11 +453,9 @@ impl<'a> Director<'a> {
     /// The game's fault, unless its referee reported that it spent the time waiting for a slot.
     fn timed_out(&self) -> Failure {
         let (plan, witness) = (self.stage.plan, &self.stage.witness);
-        let key = "action_timeout_seconds";
-        let declared =
-            plan.source.manifest.config_field(key).and_then(|field| field["default"].as_f64());
-        let each = plan.config[key].as_f64().or(declared).unwrap_or_default();
-        let waited = |slot| seconds(each * witness.timeouts(slot) as f64);
+        let each = plan.action_timeout().unwrap_or_default();
+        let waited =
+            |slot| each.saturating_mul(witness.timeouts(slot).try_into().unwrap_or(u32::MAX));
         let slowest = (0..plan.seats.len()).max_by_key(|&slot| waited(slot));
         let slow = slowest.filter(|&slot| waited(slot) * 3 >= plan.options.timeout);
         let culprit = self.absent().next().map(|slot| (slot, "never connected".to_owned()));

@@ -285,7 +285,12 @@ impl<'a> Stage<'a> {
             .chain(start_file)
             .map(|(name, value)| (name.to_owned(), value));
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
-        let writer = move || log.writer(&self.mask, self.witness.reader(Speaker::Player(slot)));
+        let reader = if launch.is_bundled {
+            Some(self.witness.warning_reader(slot))
+        } else {
+            self.witness.reader(Speaker::Player(slot))
+        };
+        let writer = move || log.writer(&self.mask, reader.clone());
         let job = Job {
             name: format!("sandlot-player-{}-{slot}", self.id),
             program,

@@ -1,7 +1,7 @@
 //! Which containers of an episode need a network.
 //!
-//! Joining a network is half of what starting a container costs. Our own pure policies talk only
-//! to our own referee, so they get no network, and a link to its Unix socket instead.
+//! Joining a network is half of what starting a container costs. Our own policies mostly talk only
+//! to our own referee, and then they get no network, and a link to its Unix socket instead.
 
 use std::path::Path;
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::episode::plan::Plan;
 use crate::episode::{Control, Event, Speaker};
 use crate::games::{Miss, Slot};
+use crate::player::WARNING;
 use crate::referee::report::Line;
 use crate::runtime::LineReader;
 
@@ -38,6 +39,16 @@ impl Witness {
         let witness = self.clone();
         self.follow
             .then(|| Arc::new(move |line: &str| witness.pass_on(speaker, line)) as LineReader)
+    }
+
+    /// For a bundled policy, which plays on when a call fails, and would hide a wrong key by that.
+    pub fn warning_reader(self: &Arc<Self>, slot: Slot) -> LineReader {
+        let witness = self.clone();
+        Arc::new(move |line| {
+            witness.pass_on(Speaker::Player(slot), line);
+            line.strip_prefix(WARNING)
+                .inspect(|warning| witness.trouble(slot, &format!("slot {slot}: {warning}")));
+        })
     }
 
     /// For the game's standard output.

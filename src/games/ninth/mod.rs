@@ -1,7 +1,7 @@
 //! Bottom of the Ninth: baseball for two slots, one pitch at a time.
 
 mod heuristic;
-mod odds;
+pub mod odds;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -17,9 +17,10 @@ use super::{Choices, Decision, Dice, Field, Game, Legal, NewPolicy, Slot};
 use crate::util::json::Object;
 use heuristic::Heuristic;
 
-const SHIFTS: [Shift; 3] = [Shift::Standard, Shift::Pull, Shift::Spread];
-const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Approach::Aggressive];
-const PITCH_TYPES: [PitchType; 3] = [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
+pub const SHIFTS: [Shift; 3] = [Shift::Standard, Shift::Pull, Shift::Spread];
+pub const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Approach::Aggressive];
+pub const PITCH_TYPES: [PitchType; 3] =
+    [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
 
 const SHIFT: Field = Field("shift", Choices::Words(&["standard", "pull", "spread"]));
 const APPROACH: Field = Field("approach", Choices::Words(&["patient", "balanced", "aggressive"]));

@@ -90,6 +90,7 @@ impl Half {
 
 /// Everything public about the game as it stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct State {
     pub inning: u8,
     pub innings: u8,
@@ -140,6 +141,7 @@ pub enum Play {
 /// Something that both slots have learned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Event {
     HalfInning { inning: u8, half: Half },
     Setup { shift: Shift, approach: Approach },

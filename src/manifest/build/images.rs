@@ -51,8 +51,7 @@ impl Builder<'_> {
         let mut scaffolds = Vec::new();
         let built = self.run_recipe(service, recipe, foreign, &mut scaffolds).await;
         for scaffold in scaffolds {
-            let options = None::<bollard::query_parameters::RemoveImageOptions>;
-            let _ = self.engine.api.remove_image(&scaffold, options, None).await;
+            self.engine.untag(&scaffold).await;
         }
         built
     }

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
-pub use tokio_tungstenite::tungstenite::{self, Message};
+pub use tungstenite::{self, Message};
 
 pub type Socket = tungstenite::WebSocket<TcpStream>;
 

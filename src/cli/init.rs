@@ -1,0 +1,78 @@
+//! `init player`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::{Exit, terminal};
+use crate::catalog;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::files;
+use crate::util::text::{printable, shell_line};
+
+#[derive(Subcommand)]
+pub enum Init {
+    /// Write a policy that plays a legal game as it is, with its Dockerfile and README
+    Player(Player),
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  sandlot init player my-policy --language python")]
+pub struct Player {
+    /// A folder that is missing or empty
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// The bundled game that it plays
+    #[arg(long, value_name = "NAME", default_value = "bottom-of-the-ninth")]
+    game: String,
+    #[arg(long, value_enum, default_value = "python")]
+    language: Language,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Language {
+    Python,
+    Rust,
+}
+
+impl Init {
+    pub fn run(self) -> Result<Exit> {
+        let Self::Player(Player { dir, game, language }) = self;
+        let game = catalog::require(&game)?.name;
+        if dir.exists()
+            && std::fs::read_dir(&dir).map_or(true, |mut entries| entries.next().is_some())
+        {
+            return Err(Error::usage(format!("{} is not an empty folder", dir.display()))
+                .hint("name a new one: sandlot init player my-policy"));
+        }
+        let (starter, prepare, command) = match language {
+            Language::Python => {
+                ("python", "python3 -m pip install websockets", "cmd:python3 player.py")
+            }
+            Language::Rust => ("rust", "cargo build --release", "cmd:target/release/policy"),
+        };
+        for (name, text) in catalog::starter(starter)
+            .into_iter()
+            .chain([(".coworld-project".to_owned(), "player\n")])
+        {
+            let path = dir.join(name);
+            files::create_dir(&path.with_file_name(""))?;
+            std::fs::write(&path, text).at("write", &path)?;
+        }
+        let place = printable(&dir.to_string_lossy()).into_owned();
+        let play = shell_line([
+            "sandlot",
+            "run-episode",
+            game,
+            command,
+            "heuristic",
+            "--variant",
+            "default",
+        ]);
+        terminal::data(&format!(
+            "Wrote a {starter} policy for {game} to {place}. To see it play:\n\n  {}\n  {prepare}\n  {play}\n",
+            shell_line(["cd", &place])
+        ));
+        Ok(Exit::Success)
+    }
+}

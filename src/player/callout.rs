@@ -1,0 +1,212 @@
+//! What the policies that call a service share: one kept connection, a deadline, and a tally.
+
+use std::time::{Duration, Instant};
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+use url::Url;
+
+use super::Log;
+use crate::util::error::root_cause;
+use crate::util::mask::Mask;
+use crate::util::{http, text};
+
+const REPLY_LIMIT: u64 = 1 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// The runner shows a bundled player's lines that start like this.
+pub const WARNING: &str = "warning: ";
+
+/// The first of these variables that is not blank.
+pub fn setting(names: &[&str]) -> Option<String> {
+    names
+        .iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .map(|value| value.trim().to_owned())
+        .find(|value| !value.is_empty())
+}
+
+/// The part of an ask's time that a call may take, leaving enough to answer in.
+pub fn time_for(timeout_seconds: f64) -> Duration {
+    crate::referee::seconds(timeout_seconds - (timeout_seconds * 0.2).min(0.5))
+}
+
+/// One address of a service.
+pub struct Service {
+    runtime: tokio::runtime::Handle,
+    client: reqwest::Client,
+    url: Url,
+    mask: Mask,
+    /// Why calling again is of no use.
+    refused: Option<String>,
+    paused_until: Instant,
+}
+
+pub struct Failed {
+    pub why: String,
+    /// When another attempt could succeed.
+    pub retry_after: Option<Duration>,
+}
+
+impl From<String> for Failed {
+    fn from(why: String) -> Self {
+        Self { why, retry_after: None }
+    }
+}
+
+impl Service {
+    /// `base` may have a path of its own, so `route` is appended. `key` is in some of the headers.
+    pub fn new(
+        base: &str,
+        route: &str,
+        headers: &[(&'static str, String)],
+        key: &str,
+    ) -> Result<Self, String> {
+        let url = Url::parse(&format!("{}/{route}", base.trim_end_matches('/')))
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"));
+        let url = url.ok_or("its base address must start with http:// or https://")?;
+        let mut defaults = HeaderMap::new();
+        for (name, value) in headers {
+            let mut value = HeaderValue::from_str(value)
+                .map_err(|_| "its key holds a character that no key has")?;
+            value.set_sensitive(true);
+            defaults.insert(*name, value);
+        }
+        // A redirect would carry the key elsewhere.
+        let client = http::client(&url)
+            .default_headers(defaults)
+            .redirect(reqwest::redirect::Policy::none())
+            .build();
+        let client = client.map_err(|error| root_cause(&error))?;
+        // On a thread of its own, so that it notices when the server closes an idle connection.
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| error.to_string())?;
+        let handle = runtime.handle().clone();
+        std::thread::Builder::new()
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))
+            .map_err(|error| error.to_string())?;
+        Ok(Self {
+            runtime: handle,
+            client,
+            url,
+            mask: Mask::default().and([key]),
+            refused: None,
+            paused_until: Instant::now(),
+        })
+    }
+
+    /// One round trip, which ends within `limit`.
+    pub fn post(&mut self, body: &Value, limit: Duration) -> Result<Value, Failed> {
+        if let Some(why) = &self.refused {
+            return Err(why.clone().into());
+        } else if let Some(pause) = self.paused_until.checked_duration_since(Instant::now()) {
+            return Err(Failed {
+                why: "the service has asked for a pause".to_owned(),
+                retry_after: Some(pause),
+            });
+        }
+        let call = async {
+            let response = self.client.post(self.url.clone()).json(body).send().await?;
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            reqwest::Result::Ok((status, headers, http::body(response, REPLY_LIMIT).await?))
+        };
+        let (status, headers, bytes) = match self
+            .runtime
+            .block_on(async { tokio::time::timeout(limit, call).await })
+        {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(error)) => {
+                let why = format!(
+                    "{} cannot be reached: {}",
+                    self.url.host_str().unwrap_or_default(),
+                    root_cause(&error.without_url())
+                );
+                return Err(Failed { why, retry_after: Some(Duration::ZERO) });
+            }
+            Err(_) => return Err(format!("no answer came within {}", text::duration(limit)).into()),
+        };
+        let bytes =
+            bytes.ok_or(format!("the answer is larger than {}", text::bytes(REPLY_LIMIT)))?;
+        match serde_json::from_slice::<Value>(&bytes) {
+            // Some services put an error into a 200.
+            Ok(reply) if status == 200 && reply["error"].is_null() => Ok(reply),
+            Err(_) if status == 200 => Err("the answer is not JSON".to_owned().into()),
+            _ => Err(self.refusal(status, &headers, &bytes)),
+        }
+    }
+
+    fn refusal(&mut self, status: u16, headers: &HeaderMap, body: &[u8]) -> Failed {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let said = self.mask.text(&String::from_utf8_lossy(body));
+        let id =
+            ["x-typesafe-request-id", "request-id", "x-request-id"].into_iter().find_map(header);
+        let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
+        let why = format!("status {status}{id}: {}", text::shorten(said.trim(), 200));
+        if matches!(status, 401..=403) || said.contains("insufficient_quota") {
+            self.refused = Some(why.clone());
+            return why.into();
+        }
+        let seconds = |name, unit: f64| {
+            header(name)?
+                .trim()
+                .parse()
+                .ok()
+                .map(|count: f64| crate::referee::seconds(count * unit))
+        };
+        let asked = seconds("retry-after-ms", 1e-3).or_else(|| seconds("retry-after", 1.0));
+        let pause = asked
+            .unwrap_or(Duration::from_millis(if status == 429 { 500 } else { 0 }))
+            .min(LONGEST_PAUSE);
+        self.paused_until = Instant::now() + pause;
+        let may_pass = header("x-should-retry")
+            .map_or(matches!(status, 408 | 409 | 429 | 500..), |told| told == "true");
+        Failed { why, retry_after: may_pass.then_some(pause) }
+    }
+}
+
+/// Says once why a policy fell back, and at the end how often.
+pub struct Tally {
+    name: &'static str,
+    /// Such as "plays the heuristic".
+    instead: &'static str,
+    log: Log,
+    asks: u64,
+    fallbacks: u64,
+}
+
+impl Tally {
+    pub fn new(name: &'static str, instead: &'static str, log: Log) -> Self {
+        Self { name, instead, log, asks: 0, fallbacks: 0 }
+    }
+
+    /// A reason that is `expected` is logged, and not raised as a warning.
+    pub fn count<T>(&mut self, answer: Result<T, String>, expected: bool) -> Option<T> {
+        self.asks += 1;
+        let first = |why: &String| {
+            self.fallbacks += 1;
+            if self.fallbacks == 1 {
+                let level = if expected { "" } else { WARNING };
+                (self.log)(&format!(
+                    "{level}{} {}: {}",
+                    self.name,
+                    self.instead,
+                    text::printable(why)
+                ));
+            }
+        };
+        answer.inspect_err(first).ok()
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        (self.log)(&format!(
+            "{} fell back on {} of {}",
+            self.name,
+            self.fallbacks,
+            text::count(self.asks, "ask")
+        ));
+    }
+}

@@ -1,0 +1,84 @@
+//! `init player`, and what it writes.
+
+use serde_json::json;
+
+use crate::support::docker::docker;
+use crate::support::*;
+
+const NINTH: &str = "bottom-of-the-ninth";
+
+#[test]
+fn a_starter_goes_only_into_an_empty_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init player bot").exits(0).says("cmd:python3 player.py");
+    assert_eq!(
+        sandbox.files("bot"),
+        [".coworld-project", ".dockerignore", ".gitignore", "Dockerfile", "README.md", "player.py"]
+    );
+    sandbox.run("init player bot --language rust").exits(2).says("not an empty folder");
+}
+
+#[test]
+#[ignore = "needs Python with websockets"]
+fn the_python_starter_plays_legal_games_that_repeat() {
+    let sandbox = Sandbox::new().env("http_proxy", "http://127.0.0.1:1");
+    sandbox.run("init player bot").exits(0);
+    sandbox.run(&format!("certify {NINTH} --player 'cmd:python3 bot/player.py' --strict --require answers-legally")).exits(0);
+    for output in ["a", "b"] {
+        sandbox.run(&format!("run-episode {NINTH} 'cmd:python3 bot/player.py' --variant default --seed 1 -o {output}")).exits(0);
+    }
+    assert_eq!(sandbox.read("a/replay"), sandbox.read("b/replay"));
+    sandbox
+        .run(&format!("run-episode {NINTH} 'cmd:python3 -I -S bot/player.py' heuristic"))
+        .exits(1)
+        .says("-m pip install websockets");
+}
+
+#[test]
+#[ignore = "needs Docker, and the image python:3.12-slim"]
+fn the_python_starters_image_runs_its_own_module_or_another() {
+    let sandbox = Sandbox::with_engine();
+    sandbox.run("init player bot").exits(0);
+    sandbox.write("bot/other.py", "import player\nprint('the other one')\nplayer.main()\n");
+    docker(&format!("build -q -t sandlot-test-starter:1 {}", sandbox.path("bot").display()));
+    for (flags, log) in [("", ""), ("--run python --run -m --run other", "the other one\n")] {
+        let summary = sandbox
+            .run(&format!(
+                "run-episode {NINTH} sandlot-test-starter:1 heuristic {flags} -o out --json"
+            ))
+            .exits(0)
+            .json();
+        assert_eq!(
+            json!([
+                summary["runtime"],
+                summary["fallbacks"],
+                sandbox.read("out/logs/policy_agent_0.log")
+            ]),
+            json!(["docker", [0, 0], log])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the crate registry, and a minute to compile"]
+fn the_rust_starter_builds_on_its_own_and_plays_legal_games() {
+    let (sandbox, target) = (Sandbox::new(), format!("{}/starter", env!("CARGO_TARGET_TMPDIR")));
+    sandbox.run("init player bot --language rust").exits(0);
+    let built = sandbox
+        .command(
+            env!("CARGO"),
+            &format!("build --quiet --manifest-path bot/Cargo.toml --target-dir {target}"),
+        )
+        .output()
+        .unwrap();
+    assert!(
+        built.status.success() && built.stderr.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&built.stderr)
+    );
+    sandbox
+        .run(&format!(
+            "certify {NINTH} --player cmd:{target}/debug/policy --strict --require answers-legally"
+        ))
+        .exits(0);
+}
