@@ -1,13 +1,24 @@
-//! sandlot beside its floors, interleaved in one run: `cargo bench --bench speed [-- NAME…]`.
+//! sandlot beside its peers and floors, interleaved in one run. Run it with `benches/run [NAME…]`.
 
+mod containers;
 mod engine;
+mod local;
 mod measure;
 
-use measure::{Bench, interleave, verdict};
+use measure::Bench;
 
 type Benchmark = fn(&Bench);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("fresh", fresh_containers)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("reuse", containers::reused),
+    ("fresh", containers::fresh),
+    ("paint", containers::paint_arena),
+    ("certify", containers::certify),
+    ("process", local::process),
+    ("embedded", local::embedded),
+    ("help", local::help),
+    ("memory", containers::memory),
+];
 
 fn main() {
     let chosen: Vec<String> =
@@ -20,18 +31,4 @@ fn main() {
         println!("\n{name}");
         run(&bench);
     }
-}
-
-fn fresh_containers(bench: &Bench) {
-    let bare = engine::Bare::new(&bench.image());
-    let [floor, ours] = interleave(
-        15,
-        [
-            ("bare engine: create, start and remove 3 containers", &|| bare.three_containers()),
-            ("sandlot run-episode, the whole command", &|| {
-                bench.sandlot("run-episode . heuristic --variant default")
-            }),
-        ],
-    );
-    verdict("sandlot / bare engine", ours / floor, ..=1.5);
 }

@@ -1,28 +1,59 @@
 //! Timing things side by side.
 
+use std::cell::Cell;
 use std::ops::RangeBounds;
-use std::process::Command;
-use std::time::Instant;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
 
 pub const SANDLOT: &str = env!("CARGO_BIN_EXE_sandlot");
 
-/// A folder with Bottom of the Ninth built in it.
-pub struct Bench(pub tempfile::TempDir);
+/// A folder with Bottom of the Ninth built in it, and `even.json`, which seats `heuristic` twice.
+pub struct Bench {
+    folder: tempfile::TempDir,
+    folders_made: Cell<u32>,
+}
 
 impl Bench {
     pub fn new() -> Self {
-        let bench = Self(tempfile::tempdir().unwrap());
+        let bench = Self { folder: tempfile::tempdir().unwrap(), folders_made: Cell::new(0) };
         bench.sandlot("build bottom-of-the-ninth");
+        let mut even = bench.json("dist/coworld_manifest.json");
+        even["certification"]["players"][1]["player_id"] = "heuristic".into();
+        bench.write("even.json", &even);
         bench
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    pub fn write(&self, name: &str, document: &Value) {
+        std::fs::write(self.path(name), document.to_string()).unwrap();
+    }
+
+    pub fn new_folder(&self) -> String {
+        format!("out-{}", self.folders_made.replace(self.folders_made.get() + 1))
+    }
+
+    fn command(&self, program: &str, line: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(&self.folder)
+            .env("XDG_CACHE_HOME", self.path("cache"));
+        command
     }
 
     /// The standard output of a command that must succeed.
     pub fn run(&self, program: &str, line: &str) -> String {
-        let output = Command::new(program)
-            .args(shlex::split(line).unwrap())
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = self.command(program, line).output().unwrap();
         assert!(
             output.status.success(),
             "{program} {line}: {}",
@@ -35,10 +66,45 @@ impl Bench {
         self.run(SANDLOT, line);
     }
 
-    pub fn image(&self) -> String {
-        let manifest = std::fs::read(self.0.path().join("dist/coworld_manifest.json")).unwrap();
-        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
-        manifest["game"]["runnable"]["image"].as_str().unwrap().to_owned()
+    pub fn summary(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(SANDLOT, &format!("{line} --json -o {}", self.new_folder())))
+            .unwrap()
+    }
+
+    /// `coworld` defaults to a public server, and cannot use an output folder twice.
+    pub fn aimed_at_loopback(&self, line: &str) -> String {
+        let output = if line.starts_with("run-episode") {
+            format!("-o {}", self.new_folder())
+        } else {
+            String::new()
+        };
+        format!("{line} --server http://127.0.0.1:1 {output}")
+    }
+
+    pub fn coworld(&self, line: &str) {
+        self.run("coworld", &self.aimed_at_loopback(line));
+    }
+
+    /// In MiB, of the command's own process.
+    pub fn peak_memory(&self, program: &str, line: &str) -> f64 {
+        let mut child = self
+            .command(program, line)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut peak = 0.0;
+        while child.try_wait().unwrap().is_none() {
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kib = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
+            });
+            peak = kib.unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        assert!(child.wait().unwrap().success(), "{program} {line}");
+        peak / 1024.0
     }
 }
 

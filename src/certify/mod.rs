@@ -79,6 +79,8 @@ pub struct Settings {
     /// For all episodes together.
     pub budget: Duration,
     pub jobs: Option<usize>,
+    /// For all of a game's episodes but the smoke episode.
+    pub reuse_containers: bool,
 }
 
 impl Settings {
@@ -86,10 +88,16 @@ impl Settings {
         if self.player.is_some() { &PLAYER_STEPS } else { &STEPS }
     }
 
-    /// Most of these episodes only wait, so twice as many fit as in a batch.
+    /// Most of these episodes only wait, so more fit than in a batch. A bundled game's are over
+    /// so soon that a further lane's containers cost more than they save, and its processes nothing.
     fn jobs(&self, plan: &Plan) -> usize {
-        self.jobs.unwrap_or_else(|| {
-            if jobs::needs_the_machine_alone(plan) { 1 } else { 2 * jobs::default(plan).min(4) }
+        let (usual, is_bundled) =
+            (jobs::default(plan).min(4), crate::catalog::behind(&plan.source.manifest).is_some());
+        self.jobs.unwrap_or(match plan.runtime {
+            _ if jobs::needs_the_machine_alone(plan) => 1,
+            Runtime::Docker if is_bundled => usual.max(2),
+            _ if is_bundled => 4 * usual,
+            _ => 2 * usual,
         })
     }
 }
@@ -223,12 +231,16 @@ async fn examine(
         }
     };
     let budget = control.stop.child_token();
+    let mut trials = Trials::new(&plan, &order, &machine, evidence, output, settings.jobs(&plan));
+    if settings.reuse_containers {
+        trials.kit = plan.supervisor(evidence, control).await?;
+    }
     let certifier = Certifier {
         settings,
         statics,
         images: &images,
         fixtures: Fixtures::find(&source, settings.fixtures.as_deref()),
-        trials: Trials::new(&plan, &order, &machine, evidence, output, settings.jobs(&plan)),
+        trials,
         essentials: Control::quiet(&budget),
         extras: Control::quiet(&budget.child_token()),
         smoke: OnceCell::new(),

@@ -1,7 +1,7 @@
 //! The episodes that steps play: a few at a time, with the evidence kept when one goes wrong.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -14,8 +14,8 @@ use crate::episode::plan::{Machine, Order, Plan, Purpose};
 use crate::episode::play::{self, Episode, Played};
 use crate::episode::{Control, Failure, Party, Record, Scratch, Source, names};
 use crate::referee::replay::SIZE_LIMIT;
-use crate::runtime::Lane;
 use crate::runtime::sweep::{Whose, tidy};
+use crate::runtime::{Kit, Lane};
 use crate::util::error::{Error, Kind};
 use crate::util::{files, json};
 
@@ -30,6 +30,8 @@ pub struct Trials<'a> {
     /// Holds what will be in `output` at the end.
     pub evidence: &'a Scratch,
     pub output: &'a Path,
+    /// With it, containers are reused.
+    pub kit: Option<Arc<Kit>>,
     lanes: Mutex<Vec<Lane>>,
     turns: Semaphore,
 }
@@ -82,6 +84,7 @@ impl<'a> Trials<'a> {
             machine,
             evidence,
             output,
+            kit: None,
             lanes: Mutex::default(),
             turns: Semaphore::new(jobs),
         }
@@ -140,7 +143,8 @@ impl<'a> Trials<'a> {
         let _turn =
             control.stop.run_until_cancelled(self.turns.acquire()).await.ok_or(NotRun::CutOff)?;
         let idle = || self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        let lane = idle().pop().unwrap_or_else(|| Lane::new(self.engine().cloned()));
+        let lane =
+            idle().pop().unwrap_or_else(|| Lane::new(self.engine().cloned(), self.kit.clone()));
         let done = work(&lane).await;
         idle().push(lane);
         Ok(done)

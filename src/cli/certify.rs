@@ -61,9 +61,14 @@ pub struct Certify {
     /// The limit for all episodes together [default: 5 times --timeout-seconds]
     #[arg(long, value_name = "SECONDS", value_parser = at_least_a_second)]
     budget_seconds: Option<Duration>,
-    /// How many episodes to play at once [default: twice what a batch would]
+    /// How many episodes to play at once [default: more than a batch would, as most only wait]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    /// Give every episode fresh containers, and not only the smoke episode
+    #[arg(long, overrides_with = "reuse_containers")]
+    no_reuse_containers: bool,
+    #[arg(long, hide = true)]
+    reuse_containers: bool,
     /// Where the report and the episodes' files go [default: tmp/coworld-cert-<random>]
     #[arg(long, short, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -110,6 +115,7 @@ impl Certify {
             strict: self.strict,
             required: self.require,
             budget: self.budget_seconds.unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
+            reuse_containers: !self.no_reuse_containers,
             jobs: self.jobs.map(usize::from),
         };
         let progress = Arc::new(Progress::default());

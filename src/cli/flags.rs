@@ -1,13 +1,16 @@
 //! Flags that mean the same for every verb that plays episodes.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use crate::episode::batch::Keep;
+use crate::episode::Source;
+use crate::episode::batch::{Batch, Keep};
 use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
 use crate::util::error::Result;
+use crate::util::files;
 
 pub const MANIFEST_HELP: &str =
     "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth";
@@ -55,7 +58,7 @@ impl From<KeepFlag> for Keep {
 /// What is played, and by whom.
 #[derive(Args)]
 pub struct Casting {
-    /// The variant whose config is played [default: the certification fixture]
+    /// The variant whose config is played [default: the certification fixture; in a contest, `default`]
     #[arg(long, value_name = "ID")]
     pub variant: Option<String>,
     /// Override a config value; VALUE is JSON, or else a string
@@ -125,6 +128,62 @@ impl Setup {
             (self.timeout_seconds, self.player_exit_timeout_seconds);
         let options = Options { timeout, player_exit_timeout, ..Options::default() };
         Ok(Order { runtime: self.runtime.chosen(), options, ..self.casting.order(players)? })
+    }
+}
+
+/// Where a batch's files and figures go.
+#[derive(Args)]
+pub struct Output {
+    /// Where the files go [default: results/ beside a manifest file, else ./coworld-results]
+    #[arg(long, short, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// Which episodes keep their files
+    #[arg(long, value_enum, default_value = "all")]
+    keep: KeepFlag,
+    /// Stop with exit code 1 when the run has had more fallbacks than this
+    #[arg(long, value_name = "N")]
+    max_fallbacks: Option<u64>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// How a batch of more than one episode is run.
+#[derive(Args, Default)]
+pub struct BatchFlags {
+    /// How many episodes to play at once [default: what the cores and the memory have room for]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Play only the episodes that an earlier run into the output folder did not finish
+    #[arg(long)]
+    resume: bool,
+    /// Keep each container up, and start a fresh process in it for each episode
+    #[arg(long, overrides_with = "no_reuse_containers")]
+    reuse_containers: bool,
+    /// Give each episode fresh containers
+    #[arg(long)]
+    no_reuse_containers: bool,
+}
+
+impl BatchFlags {
+    pub fn batch(
+        &self,
+        episodes: u64,
+        output: &Output,
+        source: &Source,
+        usually_reuses: bool,
+    ) -> Result<Batch> {
+        Ok(Batch {
+            episodes,
+            jobs: self.jobs.map(usize::from),
+            output: files::absolute(
+                &output.output_dir.clone().unwrap_or_else(|| source.default_output()),
+            )?,
+            keep: output.keep.into(),
+            resume: self.resume,
+            reuse_containers: self.reuse_containers || usually_reuses && !self.no_reuse_containers,
+            max_fallbacks: output.max_fallbacks,
+        })
     }
 }
 

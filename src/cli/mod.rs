@@ -5,6 +5,7 @@ mod bundled;
 mod certify;
 mod check;
 mod clean;
+mod contest;
 mod doctor;
 mod flags;
 mod init;
@@ -38,6 +39,10 @@ enum Verb {
     RunEpisode(run_episode::RunEpisode),
     /// Play one episode with one player in every slot
     Scrimmage(run_episode::Scrimmage),
+    /// Find out whether policy A is better than policy B
+    Compare(contest::compare::Compare),
+    /// Play a round robin, and rate the players
+    Tournament(contest::tournament::Tournament),
     /// Build a game's images, and write its manifest
     Build(build::Build),
     /// Check a manifest or a template, with no engine
@@ -59,6 +64,9 @@ enum Verb {
     Game(bundled::Game),
     /// Be a bundled policy (what its container runs)
     Player(bundled::Player),
+    /// Be the first process of a reused container
+    #[command(hide = true)]
+    Supervise { folder: std::path::PathBuf },
 }
 
 /// How the command ends.
@@ -76,6 +84,9 @@ pub fn main() -> ExitCode {
     let exit = match Cli::parse().verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
+        Verb::Compare(verb) => block_on(verb.run()),
+        Verb::Tournament(verb) => block_on(verb.run()),
+        Verb::Supervise { folder } => crate::runtime::supervise(&folder).map(|()| Exit::Success),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
         Verb::Certify(verb) => block_on(verb.run()),

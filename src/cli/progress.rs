@@ -24,6 +24,8 @@ pub struct Progress {
     batch: OnceLock<Batch>,
     failures: AtomicU64,
     troubled: Mutex<HashSet<Slot>>,
+    /// Each plan of a contest makes the same remarks.
+    remarks: Mutex<HashSet<String>>,
 }
 
 struct Batch {
@@ -45,7 +47,7 @@ impl Progress {
     pub fn begin(&self, episodes: u64, output: PathBuf) {
         let template = match episodes {
             1 => "{spinner} playing, {elapsed}",
-            _ => "{bar:30} {human_pos}/{human_len} episodes, {eta} left{msg}",
+            _ => "{bar:20} {human_pos}/{human_len} episodes, {eta} left{msg}",
         };
         self.start_bar(template, episodes, output);
     }
@@ -77,6 +79,20 @@ impl Progress {
         self.batch.get().inspect(|batch| batch.bar.finish_and_clear());
     }
 
+    /// Shows how a contest stands, after the count of episodes.
+    pub fn estimate(&self, standing: String) {
+        let failures = Some(self.failures.load(Relaxed)).filter(|&failures| failures > 0);
+        let message =
+            standing + &failures.map(|failures| format!(", {failures} failed")).unwrap_or_default();
+        self.batch.get().inspect(|batch| batch.bar.set_message(message));
+    }
+
+    fn say_once(&self, text: String) {
+        if self.remarks.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) {
+            self.say(&text);
+        }
+    }
+
     fn say(&self, text: &str) {
         match self.batch.get() {
             Some(batch) => batch.bar.suspend(|| terminal::talk(text)),
@@ -92,8 +108,8 @@ impl Progress {
 
     fn show(&self, event: Event) {
         match event {
-            Event::Note(text) => self.say(&terminal::note(text)),
-            Event::Warning(text) => self.say(&terminal::warning(text)),
+            Event::Note(text) => self.say_once(terminal::note(text)),
+            Event::Warning(text) => self.say_once(terminal::warning(text)),
             Event::Resumed(finished) => {
                 self.say(&terminal::note(&format!(
                     "resuming after {}",
@@ -150,10 +166,12 @@ impl Progress {
 
     fn finished(&self, record: &Record) {
         let Some(batch) = self.batch.get() else { return };
-        batch.bar.inc(1);
+        if !batch.bar.is_hidden() {
+            batch.bar.inc(1);
+        }
         let Some(failure) = &record.failure else { return };
         let earlier = self.failures.fetch_add(1, Relaxed);
-        batch.bar.set_message(format!(", {} failed", earlier + 1));
+        self.estimate(String::new());
         let folder = record
             .folder
             .as_ref()

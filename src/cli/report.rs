@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Exit;
 use super::terminal::{self, DIM, RED};
 use crate::catalog;
-use crate::episode::batch::{Stop, Summary};
-use crate::episode::plan::Plan;
+use crate::episode::batch::{Conduct, LatencyFigures, Stop, Summary};
+use crate::episode::plan::{Plan, Runtime};
 use crate::episode::{Failure, Party, names};
 use crate::referee::replay::SIZE_LIMIT;
 use crate::util::files;
@@ -55,7 +56,7 @@ pub fn heading(plan: &Plan, episodes: u64) -> String {
 
 /// One episode: its line score, and then the lines that `coworld` prints.
 pub fn episode(plan: &Plan, summary: &Summary) -> String {
-    let folder = Path::new(&summary.output);
+    let folder = Path::new(&summary.conduct.output);
     let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
     let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let board = catalog::behind(&plan.source.manifest)
@@ -72,7 +73,7 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     let path = |name: &str| {
         Some(folder.join(name)).filter(|path| path.exists()).map(|path| path.display().to_string())
     };
-    fact("Artifacts", summary.output.clone());
+    fact("Artifacts", summary.conduct.output.clone());
     path(names::RESULTS).into_iter().for_each(|path| fact("Results", path));
     let written = results
         .as_ref()
@@ -91,14 +92,34 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     text
 }
 
+/// Such as "in 2.5 s (docker, 2 jobs)".
+pub fn conduct(runtime: Runtime, conduct: &Conduct) -> String {
+    let remarks = [
+        (conduct.reused_containers, ", reused containers"),
+        (conduct.oversubscribed, ", oversubscribed"),
+    ];
+    let remarks: String =
+        remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect();
+    format!(
+        "in {} ({runtime}, {}{remarks})",
+        text::duration(Duration::from_secs_f64(conduct.seconds)),
+        text::count(conduct.jobs, "job")
+    )
+}
+
+pub fn latency(figures: Option<&LatencyFigures>) -> String {
+    let show = |seconds| text::duration(Duration::from_secs_f64(seconds));
+    figures.map_or("n/a".to_owned(), |figures| {
+        [figures.median_seconds, figures.p99_seconds, figures.max_seconds].map(show).join(" / ")
+    })
+}
+
 pub fn batch(summary: &Summary) -> String {
     let Summary { game, config, runtime, planned, completed, failed, .. } = summary;
-    let time = text::duration(Duration::from_secs_f64(summary.seconds));
-    let jobs = text::count(summary.jobs, "job")
-        + if summary.oversubscribed { ", oversubscribed" } else { "" };
     let partial = if summary.partial { " (partial)" } else { "" };
     let heading = format!(
-        "{game}, {config}: {completed} of {planned} episodes completed{partial} in {time} ({runtime}, {jobs})"
+        "{game}, {config}: {completed} of {planned} episodes completed{partial} {}",
+        conduct(*runtime, &summary.conduct)
     );
     let mut text = format!("{}\n\n{}\n", printable(&heading), slots(summary));
     if *failed > 0 {
@@ -112,32 +133,38 @@ pub fn batch(summary: &Summary) -> String {
             text::count(summary.scored, "episode")
         );
     }
-    text + &format!("Artifacts root: {}\n", printable(&summary.output))
+    text + &format!("Artifacts root: {}\n", printable(&summary.conduct.output))
 }
 
-pub fn stopped(summary: &Summary) -> Option<String> {
-    let resume = Some("the same command with --resume plays the rest".to_owned())
-        .filter(|_| summary.partial && summary.planned > 1);
-    let headline = match summary.stopped? {
-        Stop::Interrupted => terminal::warning("interrupted"),
-        Stop::MaxFallbacks => {
-            return Some(terminal::line(
-                RED,
-                "error:",
-                "stopped: there were more fallbacks than --max-fallbacks allows",
-            ));
-        }
-        Stop::HostFailures => {
-            terminal::line(RED, "error:", "stopped: the host failed several episodes in a row")
-        }
-    };
-    Some(headline + &terminal::hint(resume.as_ref()))
+/// Says why a batch stopped early, if it did, and gives its exit code.
+pub fn close(conduct: &Conduct, host_failed: bool, anything_failed: bool) -> Exit {
+    let resume =
+        terminal::hint(Some(&"the same command with --resume plays what is left".to_owned()));
+    match conduct.stopped {
+        Some(Stop::Interrupted) => terminal::talk(&(terminal::warning("interrupted") + &resume)),
+        Some(Stop::HostFailures) => terminal::talk(
+            &(terminal::line(RED, "error:", "stopped: the host failed several episodes in a row")
+                + &resume),
+        ),
+        Some(Stop::MaxFallbacks) => terminal::talk(&terminal::line(
+            RED,
+            "error:",
+            "stopped: there were more fallbacks than --max-fallbacks allows",
+        )),
+        None => {}
+    }
+    match conduct.stopped {
+        Some(Stop::Interrupted) => Exit::Interrupted,
+        Some(Stop::HostFailures) => Exit::Machine,
+        _ if host_failed => Exit::Machine,
+        None if !anything_failed => Exit::Success,
+        _ => Exit::Failure,
+    }
 }
 
 /// A row for each slot.
 fn slots(summary: &Summary) -> String {
     let single = summary.planned == 1;
-    let seconds = |seconds| text::duration(Duration::from_secs_f64(seconds));
     let header = [
         "slot",
         "player",
@@ -154,9 +181,6 @@ fn slots(summary: &Summary) -> String {
         let reasons = summary.fallbacks_by_reason[slot].by_reason().filter(|&(_, count)| count > 0);
         let reasons =
             text::list(reasons.map(|(reason, count)| format!("{count} {}", reason.name())));
-        let latency = summary.latency[slot]
-            .as_ref()
-            .map(|l| [l.median_seconds, l.p99_seconds, l.max_seconds].map(seconds).join(" / "));
         rows.push(vec![
             slot.to_string(),
             text::shorten(player, 48).into_owned(),
@@ -165,7 +189,7 @@ fn slots(summary: &Summary) -> String {
                 if single { mean.to_string() } else { format!("{mean:.2}") }
             }),
             if reasons.is_empty() { "0".to_owned() } else { reasons },
-            latency.unwrap_or_else(|| "n/a".to_owned()),
+            latency(summary.latency[slot].as_ref()),
             summary.failures_by_slot[slot].to_string(),
         ]);
     }

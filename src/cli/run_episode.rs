@@ -1,18 +1,15 @@
 //! `run-episode` and `scrimmage`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{KeepFlag, MANIFEST_HELP, Setup};
+use super::flags::{BatchFlags, MANIFEST_HELP, Output, Setup};
 use super::progress::Progress;
 use super::{Exit, report, terminal};
 use crate::episode::Source;
-use crate::episode::batch::{Batch, Stop, Summary};
 use crate::episode::plan::{Machine, Plan};
 use crate::util::error::Result;
-use crate::util::files;
 
 const PLAYER_FORMS: &str = "\
 A PLAYER is one of these. Give one for every slot, or one for all:
@@ -38,12 +35,8 @@ pub struct RunEpisode {
     /// How many episodes to play
     #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
     episodes: u64,
-    /// How many to play at once [default: what the cores and the memory have room for]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-    /// Play only the episodes that an earlier run into the output folder did not finish
-    #[arg(long)]
-    resume: bool,
+    #[command(flatten)]
+    batch: BatchFlags,
     #[command(flatten)]
     shared: Shared,
 }
@@ -63,15 +56,8 @@ pub struct Scrimmage {
 struct Shared {
     #[command(flatten)]
     setup: Setup,
-    /// Where the files go [default: results/ beside a manifest file, else ./coworld-results]
-    #[arg(long, short, value_name = "DIR")]
-    output_dir: Option<PathBuf>,
-    /// Which episodes keep their files
-    #[arg(long, value_enum, default_value = "all")]
-    keep: KeepFlag,
-    /// Stop with exit code 1 when the run has had more fallbacks than this
-    #[arg(long, value_name = "N")]
-    max_fallbacks: Option<u64>,
+    #[command(flatten)]
+    output: Output,
     /// Show the game's and the players' output as it comes
     #[arg(long)]
     follow: bool,
@@ -83,9 +69,6 @@ struct Shared {
     verify_replay: bool,
     #[arg(long, hide = true)]
     no_verify_replay: bool,
-    /// Print the summary as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl Scrimmage {
@@ -95,8 +78,7 @@ impl Scrimmage {
             manifest,
             players: vec![player],
             episodes: 1,
-            jobs: None,
-            resume: false,
+            batch: BatchFlags::default(),
             shared,
         }
         .run()
@@ -113,8 +95,7 @@ impl RunEpisode {
         order.options.trace = shared.trace;
         order.options.follow = shared.follow;
         let source = Arc::new(Source::open(&self.manifest, shared.setup.server.as_deref()).await?);
-        let output =
-            files::absolute(&shared.output_dir.unwrap_or_else(|| source.default_output()))?;
+        let batch = self.batch.batch(episodes, &shared.output, &source, false)?;
 
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
@@ -123,37 +104,18 @@ impl RunEpisode {
             plan => plan?,
         };
         terminal::talk(&report::heading(&plan, episodes));
-        progress.begin(episodes, output.clone());
-        let (jobs, keep) = (self.jobs.map(usize::from), shared.keep.into());
-        let batch = Batch {
-            episodes,
-            jobs,
-            output,
-            keep,
-            resume: self.resume,
-            max_fallbacks: shared.max_fallbacks,
-        };
+        progress.begin(episodes, batch.output.clone());
         let summary = batch.run(&plan, &control).await;
         progress.end();
         let summary = summary?;
 
-        if shared.json {
+        if shared.output.json {
             terminal::json(&summary);
         } else if episodes > 1 {
             terminal::data(&report::batch(&summary));
         } else if summary.completed + summary.scored > 0 {
             terminal::data(&report::episode(&plan, &summary));
         }
-        report::stopped(&summary).inspect(|text| terminal::talk(text));
-        Ok(exit(&summary))
-    }
-}
-
-fn exit(summary: &Summary) -> Exit {
-    match summary.stopped {
-        Some(Stop::Interrupted) => Exit::Interrupted,
-        _ if summary.failures_by_party.host > 0 => Exit::Machine,
-        None if summary.failed == 0 => Exit::Success,
-        _ => Exit::Failure,
+        Ok(report::close(&summary.conduct, summary.failures_by_party.host > 0, summary.failed > 0))
     }
 }

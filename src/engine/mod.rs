@@ -11,7 +11,7 @@ use bollard::Docker;
 use tokio::process::Command;
 
 pub use images::{Image, Reference};
-pub use own_image::OWN_IMAGE_LABEL;
+pub use own_image::{OWN_IMAGE_LABEL, libraries};
 
 use crate::util::error::{Error, Result, root_cause};
 use endpoint::Endpoint;

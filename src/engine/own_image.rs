@@ -93,7 +93,7 @@ async fn layer() -> Result<Vec<u8>> {
 }
 
 /// The loader and libraries that `program` runs with: each one's place in the image, and here.
-async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+pub async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     // With this variable the loader lists them and exits; a static binary prints its version.
     let mut command = tokio::process::Command::new(program);
     command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");

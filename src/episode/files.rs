@@ -86,11 +86,13 @@ impl Scratch {
         self.0.path().join("kept")
     }
 
-    /// A folder that a container may write to as any user.
+    /// A path in it that is not kept.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     pub fn shared(&self, name: &str) -> Result<PathBuf> {
-        let path = self.0.path().join(name);
-        fs::create_dir_all(&path).and_then(|()| set_mode(&path, 0o777)).at("create", &path)?;
-        Ok(path)
+        create_shared(&self.beside(name)).map(|()| self.beside(name))
     }
 
     /// Adds a file that only the user may read.
@@ -125,6 +127,11 @@ impl Scratch {
     pub fn adopt_all(&self, folder: &Path) -> Result<()> {
         plain_files(folder).iter().try_for_each(|name| self.adopt(folder, name))
     }
+}
+
+/// Makes a folder that a container may write to as any user.
+pub fn create_shared(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).and_then(|()| set_mode(path, 0o777)).at("create", path)
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {

@@ -1,6 +1,7 @@
 //! The one way to run an episode: plan it, play it on a runtime, judge it, and keep its files.
 
 pub mod batch;
+pub mod contest;
 mod embedded;
 mod events;
 mod failure;

@@ -17,6 +17,8 @@ pub struct Record {
     pub scores: Option<Vec<f64>>,
     /// The results' `winner`, else the slot with the sole top score.
     pub winner: Option<Slot>,
+    #[serde(default)]
+    pub winner_is_named: bool,
     pub fallbacks: Option<Vec<Fallbacks>>,
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,6 +68,7 @@ impl Record {
         self.fallbacks = by_slot(fallbacks, slots);
         let named =
             winner.and_then(|winner| winner.get().parse().ok()).filter(|&slot| slot < slots);
+        self.winner_is_named = named.is_some();
         self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
     }
 

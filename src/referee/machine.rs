@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::config::{Config, Fallbacks, Results, seconds};
 use crate::games::{Decision, Game, Miss, Slot};
-use crate::util::text;
+use crate::util::{random, text};
 
 /// Runs one episode.
 ///
@@ -357,10 +356,5 @@ impl<G: Game> Seat<G> {
 
 /// A slot's own seed: one-way, so that it does not give the game's away, and below 2^53.
 fn policy_seed(seed: u64, slot: Slot) -> u64 {
-    let digest = Sha256::new()
-        .chain_update(b"sandlot policy seed")
-        .chain_update(seed.to_le_bytes())
-        .chain_update((slot as u64).to_le_bytes())
-        .finalize();
-    digest[..8].iter().fold(0, |word, &byte| word << 8 | u64::from(byte)) >> 11
+    random::derived(&[b"sandlot policy seed", &seed.to_le_bytes(), &(slot as u64).to_le_bytes()])
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use bollard::container::LogOutput;
+use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::models::{
     ContainerCreateBody, ContainerInspectResponse, DeviceRequest, HostConfig, HostConfigLogConfig,
     Mount, MountType, PortBinding,
@@ -25,7 +25,7 @@ use crate::util::error::Result;
 
 const MOST_PROCESSES: i64 = 1024;
 /// How long the engine gets to kill a container, and to hand over the last of its output.
-const ENGINE_PATIENCE: Duration = Duration::from_secs(30);
+pub const ENGINE_PATIENCE: Duration = Duration::from_secs(30);
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub struct Container<'a> {
@@ -42,34 +42,7 @@ impl Container<'_> {
         job: Job<'_>,
         watchers: &TaskTracker,
     ) -> Result<Running, LaunchError> {
-        let api = &self.engine.api;
-        let options = CreateContainerOptions { name: Some(job.name.clone()), ..Default::default() };
-        let id = api.create_container(Some(options), self.body(&job)).await.map_err(refusal)?.id;
-        let start = async {
-            let options = AttachContainerOptions {
-                stream: true,
-                stdout: true,
-                stderr: true,
-                ..Default::default()
-            };
-            let output = api.attach_container(&id, Some(options)).await?.output;
-            api.start_container(&id, None).await?;
-            let started = if job.ports.is_empty() {
-                None
-            } else {
-                Some(api.inspect_container(&id, None).await?)
-            };
-            Ok((output, started))
-        };
-        let (output, started) = match start.await {
-            Ok(started) => started,
-            Err(error) => {
-                remove(self.engine, &id).await;
-                return Err(refusal(error));
-            }
-        };
-        let addresses = job.ports.iter().map(|&port| self.address(port, started.as_ref()?));
-        let addresses = addresses.collect::<Option<_>>().unwrap_or_default();
+        let (id, streams, addresses) = self.start(&job, self.body(&job)).await?;
         let (running, watcher) = Running::new(job.name, Some(id.clone()), addresses);
         let watched = Watched {
             engine: self.engine.clone(),
@@ -77,8 +50,44 @@ impl Container<'_> {
             folder: job.folder,
             memory: self.limits.memory,
         };
-        watchers.spawn(watched.watch(drain(output, job.stdout, job.stderr), watcher));
+        watchers.spawn(watched.watch(drain(streams.output, job.stdout, job.stderr), watcher));
         Ok(running)
+    }
+
+    /// Gives the container's id, its streams and the addresses of its ports, or leaves nothing.
+    pub async fn start(
+        &self,
+        job: &Job<'_>,
+        body: ContainerCreateBody,
+    ) -> Result<(String, AttachContainerResults, Vec<SocketAddr>), LaunchError> {
+        let (api, stdin) = (&self.engine.api, body.open_stdin == Some(true));
+        let options = CreateContainerOptions { name: Some(job.name.clone()), ..Default::default() };
+        let id = api.create_container(Some(options), body).await.map_err(refusal)?.id;
+        let start = async {
+            let options = AttachContainerOptions {
+                stream: true,
+                stdin,
+                stdout: true,
+                stderr: true,
+                ..Default::default()
+            };
+            let streams = api.attach_container(&id, Some(options)).await?;
+            api.start_container(&id, None).await?;
+            let started = if job.ports.is_empty() {
+                None
+            } else {
+                Some(api.inspect_container(&id, None).await?)
+            };
+            let addresses = job.ports.iter().map(|&port| self.address(port, started.as_ref()?));
+            Ok((streams, addresses.collect::<Option<_>>().unwrap_or_default()))
+        };
+        match start.await {
+            Ok((streams, addresses)) => Ok((id, streams, addresses)),
+            Err(error) => {
+                remove(self.engine, &id).await;
+                Err(refusal(error))
+            }
+        }
     }
 
     /// The port of 127.0.0.1 to publish `port` on, unless we can reach the container itself.
@@ -97,7 +106,7 @@ impl Container<'_> {
         Some((Ipv4Addr::LOCALHOST, binding.host_port.as_ref()?.parse().ok()?).into())
     }
 
-    fn body(&self, job: &Job) -> ContainerCreateBody {
+    pub fn body(&self, job: &Job) -> ContainerCreateBody {
         let binding = |&port: &Port| {
             let host_port = Some(self.published(port)?).filter(|&n| n > 0).map(|n| n.to_string());
             let binding = PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port };
@@ -127,13 +136,7 @@ impl Container<'_> {
             host_config: Some(HostConfig {
                 network_mode: Some(self.network.name.clone()),
                 port_bindings: Some(bindings),
-                mounts: Some(vec![Mount {
-                    typ: Some(MountType::BIND),
-                    source: Some(job.folder.host.display().to_string()),
-                    target: Some(job.folder.inside.to_owned()),
-                    read_only: Some(job.folder.read_only),
-                    ..Default::default()
-                }]),
+                mounts: Some(vec![mount(&job.folder)]),
                 nano_cpus: Some((self.limits.cores.min(self.engine.cores as f64) * 1e9) as i64),
                 memory,
                 memory_swap: memory,
@@ -150,6 +153,16 @@ impl Container<'_> {
             }),
             ..Default::default()
         }
+    }
+}
+
+pub fn mount(folder: &Folder) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(folder.host.display().to_string()),
+        target: Some(folder.inside.to_owned()),
+        read_only: Some(folder.read_only),
+        ..Default::default()
     }
 }
 
@@ -186,7 +199,7 @@ impl Watched {
             tokio::join!(api.kill_container(&self.id, None), tokio::time::sleep(ENGINE_PATIENCE))
         };
         let ending = tokio::select! {
-            ending = self.ended() => ending,
+            ending = ended(&self.engine, &self.id, self.memory) => ending,
             _ = overdue => Ending::Lost("the engine did not kill it".to_owned()),
         };
         if tokio::time::timeout(ENGINE_PATIENCE, &mut draining).await.is_err() {
@@ -197,22 +210,23 @@ impl Watched {
         watcher.report(ending);
         remove(&self.engine, &self.id).await;
     }
+}
 
-    async fn ended(&self) -> Ending {
-        loop {
-            // A wait can also end because its request timed out, so the record decides.
-            self.engine.api.wait_container(&self.id, None).next().await;
-            let state = match self.engine.api.inspect_container(&self.id, None).await {
-                Ok(container) => container.state.unwrap_or_default(),
-                Err(error) => return Ending::Lost(explain(&error)),
-            };
-            match (state.running, state.exit_code.unwrap_or_default() as i32) {
-                (Some(true), _) => tokio::time::sleep(Duration::from_millis(10)).await,
-                (_, 1..) if state.oom_killed == Some(true) => {
-                    return Ending::OutOfMemory(self.memory);
-                }
-                (_, code) => return Ending::Status(code),
+/// Waits for a container to stop. `memory` is its limit.
+pub async fn ended(engine: &Engine, id: &str, memory: u64) -> Ending {
+    loop {
+        // A wait can also end because its request timed out, so the record decides.
+        engine.api.wait_container(id, None).next().await;
+        let state = match engine.api.inspect_container(id, None).await {
+            Ok(container) => container.state.unwrap_or_default(),
+            Err(error) => return Ending::Lost(explain(&error)),
+        };
+        match (state.running, state.exit_code.unwrap_or_default() as i32) {
+            (Some(true), _) => tokio::time::sleep(Duration::from_millis(10)).await,
+            (_, 1..) if state.oom_killed == Some(true) => {
+                return Ending::OutOfMemory(memory);
             }
+            (_, code) => return Ending::Status(code),
         }
     }
 }
@@ -235,21 +249,21 @@ pub async fn remove(engine: &Engine, id: &str) {
     let _ = engine.api.remove_container(id, Some(options)).await;
 }
 
-/// Whether `image` has `program`, looked up as it would be at the start.
-pub async fn has_program(engine: &Engine, image: &Image, program: &str) -> Result<bool> {
+/// A container that is never started, to look at an image's files through.
+pub async fn create_idle(engine: &Engine, image: &Image) -> Result<String> {
     let body = ContainerCreateBody {
         image: Some(image.id.clone()),
-        entrypoint: Some(vec![program.to_owned()]),
+        entrypoint: Some(vec!["none".to_owned()]),
         labels: Some(labels()),
         ..Default::default()
     };
-    let options = None::<CreateContainerOptions>;
-    let id = engine
-        .api
-        .create_container(options, body)
-        .await
-        .map_err(failed(format!("look into {}", image.name)))?
-        .id;
+    let created = engine.api.create_container(None::<CreateContainerOptions>, body).await;
+    Ok(created.map_err(failed(format!("look into {}", image.name)))?.id)
+}
+
+/// Whether `image` has `program`, looked up as it would be at the start.
+pub async fn has_program(engine: &Engine, image: &Image, program: &str) -> Result<bool> {
+    let id = create_idle(engine, image).await?;
     let path = image.env.iter().find_map(|pair| pair.strip_prefix("PATH=")).unwrap_or(DEFAULT_PATH);
     let folders =
         if program.contains('/') { vec![&*image.workdir] } else { path.split(':').collect() };

@@ -1,11 +1,13 @@
 //! Starting programs, watching them and removing them. Nothing here knows what they are for.
 
 mod container;
+mod lane;
 mod log;
 mod network;
 mod owner;
 mod process;
 mod reclaim;
+mod reuse;
 pub mod sweep;
 
 use std::ffi::OsString;
@@ -14,19 +16,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tokio::sync::{OnceCell, watch};
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
 
 pub use container::has_program;
+pub use lane::{Berth, Lane};
 pub use log::{LineReader, Log, LogWriter};
 pub use process::ReservedPort;
+pub use reuse::Kit;
+pub use reuse::supervisor::supervise;
 
-use crate::engine::{Engine, Image};
+use crate::engine::Image;
 use crate::manifest::Limits;
-use crate::util::error::{Error, Result};
+use crate::util::error::Error;
 use crate::util::text;
-use network::Network;
 
 #[derive(Clone, Debug)]
 pub enum Program {
@@ -89,6 +92,8 @@ pub struct Job<'a> {
     pub env: Vec<(String, String)>,
     pub folder: Folder,
     pub wiring: Wiring,
+    /// The reused container to run in, instead of a fresh one.
+    pub berth: Option<&'a Berth>,
     pub ports: Vec<Port>,
     pub stdout: LogWriter,
     pub stderr: LogWriter,
@@ -205,55 +210,5 @@ impl Running {
         let ended = self.ended();
         drop(self.stop);
         ended.await;
-    }
-}
-
-/// Where one episode after another runs. Containers of different lanes cannot reach each other.
-pub struct Lane {
-    engine: Option<Engine>,
-    network: OnceCell<Result<Network>>,
-    /// Removing a container that has exited need not hold up the next episode.
-    watchers: TaskTracker,
-}
-
-impl Lane {
-    pub fn new(engine: Option<Engine>) -> Self {
-        Self { engine, network: OnceCell::new(), watchers: TaskTracker::new() }
-    }
-
-    /// Await this to its end: a launch that is dropped half-way could leave a container behind.
-    pub async fn launch(&self, job: Job<'_>) -> Result<Running, LaunchError> {
-        match job.program {
-            Program::Host { command, folder, inherited } => {
-                process::launch(job, command, folder.as_deref(), inherited, &self.watchers)
-            }
-            Program::Container { image, run, limits } => {
-                let engine =
-                    self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
-                let network = &match job.wiring {
-                    Wiring::Lane => {
-                        self.network.get_or_init(|| Network::create(engine)).await.clone()?
-                    }
-                    Wiring::DefaultBridge => Network::find(engine, "bridge").await,
-                    Wiring::None => Network { name: "none".to_owned(), is_at_hand: false },
-                };
-                let container = container::Container { engine, network, image, run, limits };
-                container.launch(job, &self.watchers).await
-            }
-        }
-    }
-
-    /// Call this once every [`Running`] has been stopped.
-    pub async fn close(self) {
-        self.watchers.close();
-        let network = self.network.into_inner().and_then(Result::ok);
-        let remove = async || match (&self.engine, &network) {
-            (Some(engine), Some(network)) => engine.api.remove_network(&network.name).await.is_ok(),
-            _ => true,
-        };
-        // Docker lets a network go while its stopped containers are being removed; not all do.
-        if let (false, ()) = tokio::join!(remove(), self.watchers.wait()) {
-            remove().await;
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! A lane's own bridge network.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, UdpSocket};
+use std::net::{Ipv4Addr, UdpSocket};
 
 use bollard::models::NetworkCreateRequest;
 
@@ -41,8 +41,16 @@ impl Network {
 
     pub async fn find(engine: &Engine, name: &str) -> Self {
         let found = engine.api.inspect_network(name, None).await.ok();
-        let gateway =
-            found.and_then(|network| network.ipam?.config?.pop()?.gateway?.parse::<IpAddr>().ok());
+        let addresses = found.and_then(|network| network.ipam?.config?.pop());
+        // The default bridge often names no gateway; it is the first address of its subnet.
+        let first = |subnet: &str| {
+            Some(Ipv4Addr::from_bits(
+                subnet.split_once('/')?.0.parse::<Ipv4Addr>().ok()?.to_bits() | 1,
+            ))
+        };
+        let gateway = addresses.and_then(|given| {
+            given.gateway.and_then(|ip| ip.parse().ok()).or_else(|| first(&given.subnet?))
+        });
         let is_at_hand =
             engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
         Self { name: name.to_owned(), is_at_hand }

@@ -3,6 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use sha2::{Digest, Sha256};
+
 use super::error::{Error, Result};
 use super::text::hex;
 
@@ -24,6 +26,12 @@ pub fn id() -> Result<String> {
 /// Below 2^53, so that every JSON reader keeps it exact.
 pub fn seed() -> Result<u64> {
     Ok(u64::from_le_bytes(bytes()?) >> 11)
+}
+
+/// A number below 2^53 that follows from `parts`, and does not give them away.
+pub fn derived(parts: &[&[u8]]) -> u64 {
+    let digest = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();
+    digest[..8].iter().fold(0, |word, &byte| word << 8 | u64::from(byte)) >> 11
 }
 
 pub fn uuid() -> Result<String> {

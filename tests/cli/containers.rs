@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use crate::support::docker::*;
 use crate::support::*;
 
-fn run_flags(steps: &str) -> String {
+pub fn run_flags(steps: &str) -> String {
     format!("scripted player {steps}").split(' ').map(|word| format!(" --run {word}")).collect()
 }
 
-fn inspect(name: &str) -> Value {
+pub fn inspect(name: &str) -> Value {
     serde_json::from_str::<Value>(&docker(&format!("inspect {name}"))).unwrap()[0].take()
 }
 
@@ -28,7 +28,7 @@ fn hanging_episode(sandbox: &Sandbox) -> Started {
     run
 }
 
-fn nothing_is_left_of(pid: u32) {
+pub fn nothing_is_left_of(pid: u32) {
     assert_eq!([owned_by(pid, "container"), owned_by(pid, "network")], [[""; 0]; 2]);
 }
 
@@ -268,10 +268,13 @@ fn output_belongs_to_the_user_whoever_the_containers_run_as() {
         }
     };
     run_as_user("run-episode bottom-of-the-ninth --runtime docker -o out");
-    for game_image in [SCRIPTED, "sandlot-test-user:1"] {
+    for (game_image, flags) in [SCRIPTED, "sandlot-test-user:1"]
+        .into_iter()
+        .flat_map(|image| [(image, ""), (image, "--reuse-containers")])
+    {
         sandbox.edit("game.json", |game| game["game"]["runnable"]["image"] = json!(game_image));
         run_as_user(&format!(
-            "run-episode game.json {SCRIPTED} {} -o out",
+            "run-episode game.json {SCRIPTED} {} -o out {flags}",
             run_flags("artifact play")
         ));
         assert_eq!(

@@ -1,8 +1,9 @@
 //! A verdict for other readers: a browser, a CI's test tab, and GitHub's annotations.
 
-use maud::{DOCTYPE, PreEscaped, html};
+use maud::html;
 
 use super::{Finding, Status, Step, Verdict};
+use crate::util::html::page;
 use crate::util::text::printable;
 
 /// A step's findings, with nothing in them that XML cannot carry.
@@ -17,28 +18,19 @@ fn findings_text(step: &Step) -> String {
 pub fn html(verdict: &Verdict) -> String {
     let (word, status) =
         if verdict.passed { ("Certified", "pass") } else { ("Not certified", "fail") };
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            meta charset="utf-8";
-            meta name="viewport" content="width=device-width, initial-scale=1";
-            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-            title { (word) ": " (verdict.manifest) }
-            style { (PreEscaped(include_str!("report.css"))) }
-            h1 class=(status) { (word) }
-            p { code { (verdict.manifest) } ": " (verdict.tally()) ", in " (format!("{:.1} s", verdict.seconds)) "." }
-            @for step in &verdict.steps {
-                section id=(step.id) {
-                    span class={ "status " (step.status.name()) } { (step.status.name()) }
-                    h2 { (step.id) }
-                    p { (printable(&step.summary)) @if let Some(reason) = &step.reason { " (" code { (reason) } ")" } }
-                    @if !step.findings.is_empty() { pre { (findings_text(step)) } }
-                }
+    let body = html! {
+        h1 class=(status) { (word) }
+        p { code { (verdict.manifest) } ": " (verdict.tally()) ", in " (format!("{:.1} s", verdict.seconds)) "." }
+        @for step in &verdict.steps {
+            section id=(step.id) {
+                span class={ "status " (step.status.name()) } { (step.status.name()) }
+                h2 { (step.id) }
+                p { (printable(&step.summary)) @if let Some(reason) = &step.reason { " (" code { (reason) } ")" } }
+                @if !step.findings.is_empty() { pre { (findings_text(step)) } }
             }
-            footer { "sandlot " (env!("CARGO_PKG_VERSION")) }
         }
     };
-    page.into_string()
+    page(&format!("{word}: {}", verdict.manifest), include_str!("report.css"), body)
 }
 
 /// JUnit has no warnings, so a step that warns passes, with its findings as output.

@@ -20,13 +20,17 @@ const MARKER_FILE: &str = "batch.json";
 const CUT_OFF: &str = "cut-off";
 
 /// `batch.json`: says that the folder's batch files are ours, and what they are a batch of.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Marker {
     pub sandlot_batch_format: u32,
     pub planned: u64,
     pub slots: usize,
     /// What must be the same for `--resume`.
     pub identity: Value,
+    /// What drawn seeds follow from.
+    pub seed_key: String,
+    /// Further files at the top of the folder.
+    pub reports: Vec<String>,
 }
 
 pub struct OutputFolder {
@@ -54,7 +58,7 @@ impl OutputFolder {
                 .hint("give this run its own folder with -o"));
         }
         let known_names = names::all(marker.slots).into_iter().collect();
-        let folder = Self { root, marker, known_names, control: control.clone(), _lock: lock };
+        let mut folder = Self { root, marker, known_names, control: control.clone(), _lock: lock };
         let earlier: Option<Marker> = files::read_text(&folder.root.join(MARKER_FILE))
             .ok()
             .and_then(|text| serde_json::from_str(&text).ok());
@@ -63,6 +67,7 @@ impl OutputFolder {
             Some(earlier) => {
                 if resume {
                     folder.check_resumable(earlier)?;
+                    folder.marker.seed_key.clone_from(&earlier.seed_key);
                 }
                 // The host's failures say nothing about the players, so they are played again.
                 journal::retain(&folder.root, |record| {
@@ -82,6 +87,11 @@ impl OutputFolder {
                 .iter()
                 .try_for_each(|name| folder.set_aside(&folder.root.join(name)))?,
         }
+        folder
+            .marker
+            .reports
+            .iter()
+            .try_for_each(|name| folder.set_aside(&folder.root.join(name)))?;
         for (_, episode) in folder
             .episode_folders(&folder.marker)?
             .iter()
@@ -95,6 +105,10 @@ impl OutputFolder {
         )?;
         let journal = Journal::append_to(&folder.root, kept.len() as u64)?;
         Ok((folder, journal))
+    }
+
+    pub fn seed_key(&self) -> &str {
+        &self.marker.seed_key
     }
 
     fn check_resumable(&self, earlier: &Marker) -> Result<()> {
@@ -148,7 +162,9 @@ impl OutputFolder {
         for folder in replaced.map(|(_, folder)| folder).chain(cut_off) {
             names.iter().for_each(|name| self.remove(&folder.join(name)));
         }
-        self.remove(&self.root.join(SUMMARY_FILE));
+        for name in earlier.reports.iter().map(String::as_str).chain([SUMMARY_FILE]) {
+            self.remove(&self.root.join(files::safe_name(name)));
+        }
         for entry in fs::read_dir(&self.root).at("list", &self.root)?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX) {
                 let _ = fs::remove_dir_all(entry.path());
@@ -254,7 +270,7 @@ pub struct SingleFolder(OutputFolder, Journal);
 impl SingleFolder {
     pub fn open(path: &Path, slots: usize, control: &Control) -> Result<Self> {
         let marker =
-            Marker { sandlot_batch_format: FORMAT, planned: 1, slots, identity: Value::Null };
+            Marker { sandlot_batch_format: FORMAT, planned: 1, slots, ..Marker::default() };
         OutputFolder::open(path, marker, false, control, |_| {})
             .map(|(folder, journal)| Self(folder, journal))
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::folder::FORMAT;
+use super::{Conduct, FORMAT};
 use crate::episode::plan::{Plan, Runtime};
 use crate::episode::{Failure, Party, Record};
 use crate::referee::Fallbacks;
@@ -22,15 +22,11 @@ pub struct Summary {
     pub first_seed: Option<i64>,
     pub players: Vec<String>,
     pub runtime: Runtime,
-    pub jobs: usize,
-    /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
-    pub oversubscribed: bool,
     pub planned: u64,
     pub completed: u64,
     pub failed: u64,
     /// Some planned episodes were not played.
     pub partial: bool,
-    pub stopped: Option<Stop>,
     /// Episodes whose scores are in the means: all that have some, but for a game's or host's fault.
     pub scored: u64,
     pub wins: Vec<u64>,
@@ -42,24 +38,15 @@ pub struct Summary {
     pub failures_by_slot: Vec<u64>,
     /// The first few.
     pub failures: Vec<ListedFailure>,
-    pub seconds: f64,
-    pub output: String,
+    #[serde(flatten)]
+    pub conduct: Conduct,
     #[serde(skip)]
     score_sums: Vec<f64>,
     #[serde(skip)]
     histograms: Vec<Latency>,
 }
 
-/// Why a batch ended early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    Interrupted,
-    MaxFallbacks,
-    HostFailures,
-}
-
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct LatencyFigures {
     pub replies: u64,
     pub median_seconds: f64,
@@ -93,13 +80,10 @@ impl Summary {
             first_seed: None,
             players: plan.labels(),
             runtime: plan.runtime,
-            jobs: 1,
-            oversubscribed: false,
             planned,
             completed: 0,
             failed: 0,
             partial: true,
-            stopped: None,
             scored: 0,
             wins: vec![0; slots],
             mean_scores: Vec::new(),
@@ -109,8 +93,7 @@ impl Summary {
             failures_by_party: FailuresByParty::default(),
             failures_by_slot: vec![0; slots],
             failures: Vec::new(),
-            seconds: 0.0,
-            output: String::new(),
+            conduct: Conduct::default(),
             score_sums: vec![0.0; slots],
             histograms: vec![Latency::default(); slots],
         }
@@ -166,14 +149,17 @@ impl Summary {
         let mean = |sum: &f64| Some(sum / self.scored as f64).filter(|mean| mean.is_finite());
         self.mean_scores = self.score_sums.iter().map(mean).collect();
         self.fallbacks = self.fallbacks_by_reason.iter().map(Fallbacks::total).collect();
-        let figures = |latency: &Latency| {
-            Some(LatencyFigures {
-                replies: latency.replies(),
-                median_seconds: latency.quantile(0.5)?.as_secs_f64(),
-                p99_seconds: latency.quantile(0.99)?.as_secs_f64(),
-                max_seconds: latency.slowest().as_secs_f64(),
-            })
-        };
-        self.latency = self.histograms.iter().map(figures).collect();
+        self.latency = self.histograms.iter().map(LatencyFigures::of).collect();
+    }
+}
+
+impl LatencyFigures {
+    pub fn of(latency: &Latency) -> Option<Self> {
+        Some(Self {
+            replies: latency.replies(),
+            median_seconds: latency.quantile(0.5)?.as_secs_f64(),
+            p99_seconds: latency.quantile(0.99)?.as_secs_f64(),
+            max_seconds: latency.slowest().as_secs_f64(),
+        })
     }
 }

@@ -96,6 +96,7 @@ pub fn choose(
     }
     check_run(&order.run)?;
     if !order.run.is_empty()
+        && !order.run_is_shared
         && !choices.iter().any(|(_, choice)| matches!(choice, Choice::Image { .. }))
     {
         return Err(Error::input("--run is the command for a player image, and none was given")

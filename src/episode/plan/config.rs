@@ -32,12 +32,16 @@ impl Seeds {
         }
     }
 
-    pub fn of_episode(self, index: u64) -> Result<Option<i64>> {
-        Ok(match self {
+    /// `key` was drawn from the system for this batch, so a pair's two episodes agree on their
+    /// seed, in whatever order and in whichever run they are played.
+    pub fn nth(self, index: u64, key: &str) -> Option<i64> {
+        match self {
             Self::From(first) => Some(first.saturating_add_unsigned(index)),
-            Self::Drawn { low, span } => Some(low.saturating_add_unsigned(random::seed()? % span)),
+            Self::Drawn { low, span } => Some(low.saturating_add_unsigned(
+                random::derived(&[key.as_bytes(), &index.to_le_bytes()]) % span,
+            )),
             Self::None => None,
-        })
+        }
     }
 }
 

@@ -20,13 +20,13 @@ pub use machine::Machine;
 pub use player_file::PlayerFile;
 pub use variables::{Variable, llm_variables};
 
-use super::{Control, Source};
+use super::{Control, Scratch, Source};
 use crate::engine::Engine;
 use crate::games::Slot;
 use crate::manifest::{Manifest, Runnable, Schema, Startup};
 use crate::player::Drill;
 use crate::referee::embedded::Table;
-use crate::runtime::{Port, Program};
+use crate::runtime::{Kit, Port, Program};
 use crate::util::error::{Error, Result};
 use crate::util::mask::Mask;
 use crate::util::text;
@@ -63,6 +63,10 @@ pub struct Order {
     pub variables: Vec<Variable>,
     /// Every secret is masked and kept from all slots, as if it had not been given.
     pub withhold_secrets: bool,
+    /// Secrets of players who are not in this episode, to be masked and kept from all slots.
+    pub withheld: Vec<Variable>,
+    /// `run` is also for other episodes, so this one need have no image to take it.
+    pub run_is_shared: bool,
     pub options: Options,
 }
 
@@ -221,6 +225,7 @@ impl Plan {
         {
             secret.slot = Some(NO_SLOT);
         }
+        order.variables.extend(order.withheld.iter().map(|secret| secret.for_slot(Some(NO_SLOT))));
         let results_schema = Arc::new(manifest.results_schema()?);
 
         let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
@@ -281,6 +286,32 @@ impl Plan {
         self.seats.iter().map(|seat| seat.label.clone()).collect()
     }
 
+    /// Whether a person or a command on this machine plays, and so needs an address on loopback.
+    pub fn has_a_player_here(&self) -> bool {
+        self.seats.iter().any(|seat| {
+            matches!(seat.occupant, Occupant::External)
+                || seat.launch().is_some_and(|launch| !launch.program.is_container())
+        })
+    }
+
+    /// What it takes to reuse this plan's containers, if it has any and that can be done.
+    pub async fn supervisor(
+        &self,
+        scratch: &Scratch,
+        control: &Control,
+    ) -> Result<Option<Arc<Kit>>> {
+        let Some(engine) = &self.engine else { return Ok(None) };
+        let images = self.launches().filter_map(|launch| match &launch.program {
+            Program::Container { image, .. } => Some(&**image),
+            Program::Host { .. } => None,
+        });
+        let kit = Kit::pack(engine, &images.collect::<Vec<_>>(), &scratch.beside("")).await?;
+        if kit.is_none() {
+            control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
+        }
+        Ok(kit.map(Arc::new))
+    }
+
     pub fn has_secrets(&self) -> bool {
         self.order.variables.iter().any(|variable| variable.secret)
     }
@@ -308,7 +339,8 @@ impl Plan {
             vec!["sandlot".to_owned(), "run-episode".to_owned(), self.source.given.clone()];
         words.extend(order.players.iter().cloned());
         let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
-        order.run.iter().for_each(|word| flag("run", word.clone()));
+        let has_an_image = self.launches().any(|launch| launch.command_origin == "--run");
+        order.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
         order.variant.iter().for_each(|id| flag("variant", id.clone()));
         order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
         order.runtime.iter().for_each(|runtime| flag("runtime", runtime.to_string()));

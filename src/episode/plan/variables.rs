@@ -30,8 +30,14 @@ pub enum Given {
 }
 
 fn split_slot(word: &str) -> (Option<Slot>, &str) {
-    let scoped =
-        word.split_once(':').and_then(|(slot, rest)| Some((Some(slot.parse().ok()?), rest)));
+    // The sides of a comparison are its players 0 and 1.
+    let number = |scope: &str| {
+        ["A", "B"]
+            .iter()
+            .position(|side| side.eq_ignore_ascii_case(scope))
+            .or_else(|| scope.parse().ok())
+    };
+    let scoped = word.split_once(':').and_then(|(slot, rest)| Some((Some(number(slot)?), rest)));
     scoped.unwrap_or((None, word))
 }
 
@@ -90,6 +96,10 @@ impl Variable {
             variables.push(Self::parse(word, true)?);
         }
         Ok(variables)
+    }
+
+    pub fn for_slot(&self, slot: Option<Slot>) -> Self {
+        Self { slot, ..self.clone() }
     }
 
     pub fn reaches(&self, slot: Slot) -> bool {

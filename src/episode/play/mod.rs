@@ -2,6 +2,7 @@
 
 mod director;
 mod judge;
+mod places;
 pub mod probes;
 mod stage;
 mod status;
@@ -86,6 +87,9 @@ async fn launch_and_play(
             Err(Halt::PortTaken) => continue,
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
+        if record.failure.is_some() {
+            lane.retire().await;
+        }
         let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
         let feed = feed.ok().flatten().and_then(Result::ok);
         return Ok(Played { record: Some(record), scratch, feed });

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::wires::{SOCKET_FILE, Wires};
+use super::places::{Place, Places};
+use super::wires::SOCKET_FILE;
 use super::witness::Witness;
 use super::{probes, status};
-use crate::episode::files::{Scratch, names, write_shared};
-use crate::episode::plan::{Launch, Occupant, Plan, Seat};
+use crate::episode::files::{Scratch, create_shared, names, write_shared};
+use crate::episode::plan::{Launch, Occupant, Plan};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
 use crate::player::START_FILE_VARIABLE;
@@ -19,7 +20,7 @@ use crate::referee::report::{SOCKET_VARIABLE, TRACE_VARIABLE};
 use crate::runtime::{
     Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running, Wiring,
 };
-use crate::util::error::{AtPath, Result};
+use crate::util::error::{AtPath, Error, Result};
 use crate::util::files::{self, uri_of_path};
 use crate::util::mask::Mask;
 use crate::util::{json, random, text};
@@ -38,7 +39,7 @@ pub struct Stage<'a> {
     pub mask: Mask,
     /// The game's `/coworld`.
     pub workspace: PathBuf,
-    wiring: Wires,
+    places: Places,
     /// For a game that is a child process.
     pub port: Option<ReservedPort>,
     pub game: Option<Running>,
@@ -56,8 +57,10 @@ impl<'a> Stage<'a> {
         witness: Arc<Witness>,
     ) -> Result<Self> {
         let (tokens, config) = super::config_file(plan, seed)?;
-        let workspace = scratch.shared("game")?;
-        scratch.shared("game/logs")?;
+        let id = random::id()?;
+        let places = Places::choose(plan, launch, &id, lane, scratch)?;
+        let workspace = places.game.folder.clone();
+        create_shared(&workspace.join(names::LOGS))?;
         files::create_dir(&scratch.kept().join(names::LOGS))?;
         write_shared(&workspace.join(names::CONFIG), config.as_bytes())?;
         scratch.keep_private(names::CONFIG, &config)?;
@@ -67,11 +70,11 @@ impl<'a> Stage<'a> {
             lane,
             scratch,
             witness,
-            id: random::id()?,
+            id,
             mask: plan.mask.and(tokens.iter().map(String::as_str)),
             players: tokens.iter().map(|_| None).collect(),
             tokens,
-            wiring: Wires::choose(plan, launch, &workspace),
+            places,
             workspace,
             port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
             game: None,
@@ -97,8 +100,8 @@ impl<'a> Stage<'a> {
         let mut seats = Vec::new();
         for (slot, seat) in self.plan.seats.iter().enumerate() {
             let Occupant::File(file) = &seat.occupant else { continue };
-            self.scratch.shared("game/players")?;
-            self.scratch.shared(&format!("game/players/{slot}"))?;
+            create_shared(&self.workspace.join("players"))?;
+            create_shared(&self.workspace.join(format!("players/{slot}")))?;
             write_shared(&self.workspace.join(names::player_file(slot)), &file.bytes)?;
             let mut seat = json!({
                 "slot": slot,
@@ -125,7 +128,7 @@ impl<'a> Stage<'a> {
 
     /// The game's host name for other containers.
     fn game_name(&self) -> String {
-        format!("sandlot-game-{}", self.id)
+        self.places.game.name.clone()
     }
 
     pub fn join_query(&self, slot: Slot) -> String {
@@ -151,7 +154,8 @@ impl<'a> Stage<'a> {
         env.extend(self.plan.options.trace.then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())));
         let socket = self.launch.program.sees(&self.game_folder()).join(SOCKET_FILE);
         env.extend(
-            self.wiring
+            self.places
+                .wires
                 .has_socket()
                 .then(|| (SOCKET_VARIABLE.to_owned(), socket.display().to_string())),
         );
@@ -206,12 +210,7 @@ impl<'a> Stage<'a> {
         let (host, inside) =
             self.port.as_ref().map_or(("0.0.0.0", GAME_PORT), |port| ("127.0.0.1", port.number));
         // A person or a command on this machine is given an address on loopback.
-        let is_here = |seat: &Seat| {
-            matches!(seat.occupant, Occupant::External)
-                || seat.launch().is_some_and(|launch| !launch.program.is_container())
-        };
-        ports
-            .insert(0, Port { inside, loopback: self.plan.seats.iter().any(is_here).then_some(0) });
+        ports.insert(0, Port { inside, loopback: self.plan.has_a_player_here().then_some(0) });
         let digest = game
             .runnable
             .image
@@ -229,11 +228,12 @@ impl<'a> Stage<'a> {
             contract.into_iter().chain(digest).map(|(name, value)| (name.to_owned(), value));
         let log = |name| Log::append_to(&self.scratch.kept().join(name));
         let job = Job {
-            name,
+            name: name.clone(),
             program: &self.launch.program,
             env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
             folder,
-            wiring: self.wiring.game,
+            wiring: self.places.wires.game,
+            berth: self.places.game.berth.as_ref().filter(|berth| berth.name == name),
             ports,
             stdout: log(names::GAME_STDOUT)?.writer(&self.mask, self.witness.referee_reader()),
             stderr: log(names::GAME_STDERR)?.writer(&self.mask, self.witness.reader(Speaker::Game)),
@@ -251,16 +251,13 @@ impl<'a> Stage<'a> {
     }
 
     async fn try_player(&self, slot: Slot, launch: &Launch) -> Result<Running, LaunchError> {
-        let program = &launch.program;
+        let (program, place) = (&launch.program, self.place(slot)?);
         let (host, port) = match self.address().filter(|_| !program.is_container()) {
             Some(address) => (address.ip().to_string(), address.port()),
             None => (self.game_name(), GAME_PORT),
         };
-        let folder = Folder {
-            host: self.player_folder(slot)?,
-            inside: "/coworld-artifact",
-            read_only: false,
-        };
+        let folder =
+            Folder { host: place.folder.clone(), inside: "/coworld-artifact", read_only: false };
         let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
         let no_proxy = no_proxy(launch, &host);
         let contract = [
@@ -292,11 +289,12 @@ impl<'a> Stage<'a> {
         };
         let writer = move || log.writer(&self.mask, reader.clone());
         let job = Job {
-            name: format!("sandlot-player-{}-{slot}", self.id),
+            name: place.name.clone(),
             program,
             env: merged(launch.env.iter().cloned().chain(contract)),
             folder,
-            wiring: self.wiring.players[slot],
+            wiring: self.places.wires.players[slot],
+            berth: place.berth.as_ref(),
             ports: launch
                 .startup
                 .iter()
@@ -309,8 +307,10 @@ impl<'a> Stage<'a> {
         self.lane.launch(job).await
     }
 
-    fn player_folder(&self, slot: Slot) -> Result<PathBuf> {
-        self.scratch.shared(&format!("player-{slot}"))
+    fn place(&self, slot: Slot) -> Result<&Place> {
+        self.places.players[slot]
+            .as_ref()
+            .ok_or_else(|| Error::input(format!("slot {slot} has no program")))
     }
 
     /// Tells the players that were started beside the game that it is up.
@@ -319,8 +319,8 @@ impl<'a> Stage<'a> {
             self.plan.seats[slot].launch().is_some_and(|launch| launch.waits_for_game)
         };
         (0..self.players.len()).filter(waits).try_for_each(|slot| {
-            let path = self.player_folder(slot)?.join(START_FILE);
-            if self.wiring.players[slot] == Wiring::None {
+            let path = self.place(slot)?.folder.join(START_FILE);
+            if self.places.wires.players[slot] == Wiring::None {
                 return std::fs::hard_link(self.workspace.join(SOCKET_FILE), &path)
                     .at("write", &path);
             }
@@ -356,10 +356,13 @@ impl<'a> Stage<'a> {
         }
         for slot in (0..self.players.len()).filter(|&slot| self.plan.seats[slot].launch().is_some())
         {
-            let folder = self.player_folder(slot)?;
-            self.scratch.adopt(&folder, names::player_artifact(slot).as_ref())?;
+            self.scratch.adopt(&self.place(slot)?.folder, names::player_artifact(slot).as_ref())?;
         }
-        self.scratch.adopt_all(&self.workspace)
+        self.scratch.adopt_all(&self.workspace)?;
+        if !self.places.clear() {
+            self.lane.retire().await;
+        }
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use super::room::{Door, Input};
 use crate::games::Slot;
 
 /// How long a peer has to take its last frames and answer the close.
-pub const FAREWELL: Duration = Duration::from_secs(1);
+pub const FAREWELL: Duration = Duration::from_millis(200);
 /// Frames that a spectator may fall behind by before it is dropped.
 const SPECTATOR_BACKLOG: usize = 4096;
 /// More frames than any game sends to one slot, so a slot that never reads just times out.

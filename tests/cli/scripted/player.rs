@@ -38,6 +38,12 @@ pub fn main(steps: &[String]) {
                 }
             }
             "reach" => println!("reaches {value}: {}", reaches(value)),
+            "fork" => drop(
+                std::process::Command::new("scripted")
+                    .args(["player", "hang"])
+                    .spawn()
+                    .map(std::mem::forget),
+            ),
             "report" => report(),
             _ => panic!("unknown step {step}"),
         }
@@ -93,6 +99,8 @@ fn report() {
         "capabilities": field("CapBnd:"),
         "no_new_privileges": field("NoNewPrivs:"),
         "network": std::fs::read_link("/proc/self/ns/net").ok(),
+        "processes": std::fs::read_dir("/proc").map(|all| all.flatten().filter(|entry| entry.path().join("cmdline").exists() && !entry.path().is_symlink()).count()).ok(),
+        "artifacts": std::fs::read_dir("/coworld-artifact").map(Iterator::count).ok(),
         "sees_workspace": std::path::Path::new("/coworld").exists(),
     });
     println!("{report}");

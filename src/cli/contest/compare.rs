@@ -1,0 +1,182 @@
+//! `compare`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+
+use super::{Contest, page, words};
+use crate::cli::flags::MANIFEST_HELP;
+use crate::cli::progress::Progress;
+use crate::cli::{Exit, report, terminal};
+use crate::episode::Record;
+use crate::episode::batch::Rota;
+use crate::episode::contest::comparison::{Comparison, Design, Finding};
+use crate::episode::contest::lineup;
+use crate::games::Slot;
+use crate::stats::{Model, Sprt};
+use crate::util::error::{Error, Result};
+use crate::util::files;
+
+const REPORT_FILE: &str = "report.html";
+const USUAL_PAIRS: u64 = 200;
+const USUAL_SPRT_BUDGET: u64 = 5000;
+
+const MORE: &str = "\
+It plays the variant `default`, in reused containers where it uses any. --env and --secret-env go
+to A only; write B:KEY for B.
+
+Examples:
+  sandlot compare bottom-of-the-ninth \"cmd:python3 new.py\" \"cmd:python3 old.py\"
+  sandlot compare bottom-of-the-ninth bot:new bot:old --sprt 0,50 --require better";
+
+#[derive(Args)]
+#[command(after_help = MORE)]
+pub struct Compare {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// The candidate: any PLAYER that run-episode takes
+    a: String,
+    /// The baseline
+    b: String,
+    /// How many pairs, or blocks, to play at most [default: 200; with --sprt, 5000]
+    #[arg(long, visible_alias = "blocks", short = 'n', value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 32))]
+    pairs: Option<u64>,
+    /// Stop as soon as the data choose between these two gaps: in normalized Elo, or for blocks in their margin
+    #[arg(long, value_name = "ELO0,ELO1", allow_hyphen_values = true, value_parser = two_numbers)]
+    sprt: Option<[f64; 2]>,
+    /// Read --sprt as ordinary Elo
+    #[arg(long, requires = "sprt")]
+    logistic: bool,
+    /// The chance that --sprt accepts a candidate whose gap is ELO0
+    #[arg(long, default_value_t = 0.05, requires = "sprt")]
+    alpha: f64,
+    /// The chance that it rejects one whose gap is ELO1
+    #[arg(long, default_value_t = 0.05, requires = "sprt")]
+    beta: f64,
+    /// Exit 1 unless this is found
+    #[arg(long, value_enum, value_name = "FINDING")]
+    require: Option<Requirement>,
+    /// For blocks: the player in the other slots [default: the fixture's]
+    #[arg(long, value_name = "PLAYER", conflicts_with = "team")]
+    opponent: Option<String>,
+    /// For blocks: the slots in which A and B are tried [default: all]
+    #[arg(long, value_name = "SLOTS", value_delimiter = ',', conflicts_with = "team")]
+    slots: Vec<Slot>,
+    /// For blocks: compare ranks, and not scores
+    #[arg(long, conflicts_with = "team")]
+    rank: bool,
+    #[command(flatten)]
+    contest: Contest,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Requirement {
+    /// A is shown to be better, or --sprt accepts H1
+    Better,
+    /// A is not shown to be worse, and --sprt does not accept H0
+    NotWorse,
+}
+
+fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
+    let numbers = word
+        .split_once(',')
+        .and_then(|(low, high)| Some([low.trim().parse().ok()?, high.trim().parse().ok()?]));
+    numbers.ok_or("give two numbers, such as 0,50")
+}
+
+impl Compare {
+    pub async fn run(self) -> Result<Exit> {
+        let (source, mut order) = self.contest.open(&self.manifest, vec![self.a, self.b]).await?;
+        order.variables.iter_mut().for_each(|variable| variable.slot = variable.slot.or(Some(0)));
+        let rounds =
+            self.pairs.unwrap_or(if self.sprt.is_some() { USUAL_SPRT_BUDGET } else { USUAL_PAIRS });
+        order.seeds_needed = rounds;
+        let mut opponents = order.bundled_players(&source.manifest)?;
+        self.opponent.iter().for_each(|opponent| opponents.fill(opponent.clone()));
+        let (slots, wants_blocks) =
+            (opponents.len(), self.opponent.is_some() || self.rank || !self.slots.is_empty());
+        lineup::check_slots("--slots", slots, &self.slots)?;
+        let (design, model, seatings) = match lineup::team(slots, &self.contest.team)?
+            .filter(|_| !wants_blocks)
+        {
+            Some(team) => (
+                Design::Pairs,
+                if self.logistic { Model::Logistic } else { Model::Normalized },
+                lineup::pair([0, 1], slots, &team).into(),
+            ),
+            None => {
+                let tried = if self.slots.is_empty() { (0..slots).collect() } else { self.slots };
+                (
+                    if self.rank { Design::Rank } else { Design::Score },
+                    Model::Margin,
+                    lineup::block(slots, &tried),
+                )
+            }
+        };
+        let sprt =
+            self.sprt.map(|bounds| Sprt::new(model, bounds, self.alpha, self.beta)).transpose();
+        let sprt = sprt.map_err(|why| {
+            Error::usage("--sprt cannot be run like this")
+                .cause(why)
+                .hint("--sprt 0,50 is a usual start")
+        })?;
+
+        let progress = Arc::new(Progress::default());
+        let control = progress.control()?;
+        let plans = lineup::plans(&source, &order, &opponents, &seatings, &control).await?;
+        let batch = self.contest.batch.batch(
+            rounds * plans.len() as u64,
+            &self.contest.output,
+            &source,
+            true,
+        )?;
+        let rota =
+            Rota { plans: &plans, episodes_per_seed: plans.len() as u64, reports: &[REPORT_FILE] };
+        let mut comparison = Comparison::new(
+            &plans[0],
+            &lineup::labels(&plans, &seatings, 2),
+            design,
+            seatings,
+            rounds,
+            sprt,
+        );
+        terminal::talk(&report::heading(&plans[0], batch.episodes));
+        progress.begin(batch.episodes, batch.output.clone());
+        let mut shown = Instant::now();
+        let mut tally = |record: &Record| {
+            let flow = comparison.add(record);
+            if shown.elapsed() > Duration::from_millis(200) {
+                shown = Instant::now();
+                progress.estimate(words::live(&comparison));
+            }
+            flow
+        };
+        let conduct = batch.play(&rota, &control, &mut tally).await;
+        progress.end();
+        comparison.conduct = conduct?;
+        comparison.finish();
+        comparison.conclusion = words::conclusion(&comparison);
+        comparison.conduct.save(&comparison)?;
+        comparison.conduct.write(REPORT_FILE, &page::page(&comparison))?;
+
+        if self.contest.output.json {
+            terminal::json(&comparison);
+        } else {
+            terminal::data(&words::screen(
+                &comparison,
+                &files::uri_of_path(&batch.output.join(REPORT_FILE)),
+            ));
+        }
+        let is_unmet = match self.require {
+            Some(Requirement::Better) => comparison.finding != Finding::Better,
+            Some(Requirement::NotWorse) => {
+                matches!(comparison.finding, Finding::Worse | Finding::NotBetter)
+            }
+            None => false,
+        };
+        let Comparison { a, b, voided, conduct, .. } = &comparison;
+        let failed = is_unmet || voided.total() + a.behaviour.failures + b.behaviour.failures > 0;
+        Ok(report::close(conduct, voided.host > 0, failed))
+    }
+}

@@ -1,0 +1,41 @@
+//! `compare` and `tournament`.
+
+pub mod compare;
+mod page;
+mod plots;
+pub mod tournament;
+mod words;
+
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::flags::{BatchFlags, Output, Setup};
+use crate::episode::Source;
+use crate::episode::plan::Order;
+use crate::games::Slot;
+use crate::util::error::Result;
+
+#[derive(Args)]
+struct Contest {
+    /// The slots of one team, if the game has two; the rest are the other
+    #[arg(long, value_name = "SLOTS", value_delimiter = ',')]
+    team: Vec<Slot>,
+    #[command(flatten)]
+    setup: Setup,
+    #[command(flatten)]
+    batch: BatchFlags,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Contest {
+    /// The order plays the variant `default` unless another is named, or the game has none.
+    async fn open(&self, manifest: &str, players: Vec<String>) -> Result<(Arc<Source>, Order)> {
+        let mut order = self.setup.order(players)?;
+        let source = Source::open(manifest, self.setup.server.as_deref()).await?;
+        let usual = source.manifest.variants.iter().find(|variant| variant.id == "default");
+        order.variant = order.variant.or(usual.map(|variant| variant.id.clone()));
+        Ok((Arc::new(source), order))
+    }
+}

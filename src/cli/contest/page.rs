@@ -1,0 +1,66 @@
+//! A comparison's HTML report.
+
+use maud::{Markup, html};
+
+use super::{plots, words};
+use crate::episode::contest::comparison::{Comparison, Design, Finding};
+use crate::episode::names;
+use crate::util::html::page as shell;
+
+const STYLE: &str = "
+h1 { font-size: 1.6rem; } h2 { margin: 2rem 0 0.5rem; font-size: 1.1rem; }
+table { border-collapse: collapse; margin: 1rem 0; } .wide { overflow-x: auto; } .wide td { white-space: nowrap; }
+td, th { padding: 0.3rem 1.2rem 0.3rem 0; border-bottom: 1px solid #8884; text-align: left; vertical-align: top; }
+.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); gap: 0 2rem; }
+svg { width: 100%; font-size: 13px; fill: currentColor; } svg line { stroke: #8884; } svg .zero { stroke: #888; }
+.a { color: light-dark(#1f66c9, #74b0ff); } .b { color: light-dark(#b85a00, #ffae5e); }
+polyline { fill: none; stroke: currentColor; stroke-width: 2; } polygon { opacity: 0.2; }";
+
+fn table(rows: &[Vec<String>]) -> Markup {
+    html! { div .wide { table { @for (index, row) in rows.iter().enumerate() {
+        tr { @for cell in row { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
+    } } } }
+}
+
+pub fn page(comparison: &Comparison) -> String {
+    let Comparison { a, b, course, .. } = comparison;
+    let (title, is_paired) =
+        (format!("{} against {}", a.player, b.player), comparison.design == Design::Pairs);
+    let mood = match comparison.finding {
+        Finding::Better => "pass",
+        Finding::Worse | Finding::NotBetter => "fail",
+        Finding::Unclear => "warn",
+    };
+    let (measure, unit) = if is_paired { ("Elo", "pairs") } else { ("margin", "blocks") };
+    let body = html! {
+        h1 { span .a { "A: " (a.player) } " against " span .b { "B: " (b.player) } }
+        p .skip { (words::heading(comparison)) }
+        p class=(mood) { strong { (comparison.conclusion) } }
+        table { @for (name, figure) in words::figures(comparison) { tr { th { (name) } td { (figure) } } } }
+        div .plots {
+            div { h2 { "A's " (measure) " and its 95% interval" } (plots::estimate(&course.points, unit)) }
+            div { h2 { "Margins, in " (unit) } (plots::histogram(&course.margins)) }
+            div { h2 { "Replies within a time, in percent" } (plots::latency([&a.behaviour.histogram, &b.behaviour.histogram])) }
+            div { h2 { "By slot" } (table(&words::slots(comparison))) }
+        }
+        (table(&words::sides(comparison)))
+        h2 { "A's worst losses" }
+        @if comparison.worst_losses.is_empty() { p { "It lost no episode." } } @else {
+            table {
+                tr { th { "episode" } th { "seed" } th { "A's slot" } th { "margin" } th {} }
+                @for loss in &comparison.worst_losses { tr {
+                    td { (loss.episode) }
+                    td { @if let Some(seed) = loss.seed { (seed) } }
+                    td { (loss.slot) }
+                    td { (loss.margin.map_or("forfeit".to_owned(), words::amount)) }
+                    td { @match (&loss.folder, loss.margin) {
+                        (Some(folder), Some(_)) => a href={ "./" (folder) "/" (names::REPLAY) } { "replay" },
+                        (Some(folder), None) => a href={ "./" (folder) "/" (names::player_log(loss.slot)) } { "log" },
+                        (None, _) => "not kept",
+                    } }
+                } }
+            }
+        }
+    };
+    shell(&title, STYLE, body)
+}

@@ -1,0 +1,272 @@
+//! A comparison in words, for the terminal and for its report.
+
+use crate::cli::{report, terminal};
+use crate::episode::contest::Voided;
+use crate::episode::contest::comparison::{Comparison, Design, ENOUGH, Finding, Side};
+use crate::stats::{Estimate, Verdict};
+use crate::util::text::{self, count, printable};
+
+fn unit(comparison: &Comparison) -> &'static str {
+    if comparison.design == Design::Pairs { "pair" } else { "block" }
+}
+
+fn elo(value: Option<f64>) -> String {
+    value.map_or("unbounded".to_owned(), |value| format!("{:+.0}", value + 0.0))
+}
+
+/// With as many decimals as its size needs.
+pub fn amount(value: f64) -> String {
+    let decimals =
+        if value == 0.0 { 2 } else { (1.0 - value.abs().log10().floor()).clamp(2.0, 8.0) as usize };
+    format!("{value:+.decimals$}")
+}
+
+pub fn live(comparison: &Comparison) -> String {
+    let show = |value: Option<f64>| {
+        if comparison.design == Design::Pairs {
+            elo(value)
+        } else {
+            value.map(amount).unwrap_or_default()
+        }
+    };
+    let [low, estimate, high] = comparison.standing();
+    let name = if comparison.design == Design::Pairs { "Elo" } else { "margin" };
+    let estimate = estimate
+        .and(low.or(high))
+        .map(|_| format!(", {name} {} ({} to {})", show(estimate), show(low), show(high)));
+    let test = comparison
+        .sprt
+        .zip(comparison.llr)
+        .map(|(sprt, llr)| format!(", LLR {llr:.2} of {:.2}", sprt.bounds[usize::from(llr > 0.0)]));
+    estimate.into_iter().chain(test).collect()
+}
+
+pub fn heading(comparison: &Comparison) -> String {
+    let Comparison { game, config, pairs, runtime, conduct, .. } = comparison;
+    format!(
+        "{game}, {config}: {} {}",
+        count(*pairs, unit(comparison)),
+        report::conduct(*runtime, conduct)
+    )
+}
+
+pub fn voided(voided: &Voided, unit: &str) -> Option<String> {
+    let reasons = [
+        (voided.game, "the game failed"),
+        (voided.host, "the host failed"),
+        (voided.opponent, "an opponent failed"),
+        (voided.unscored, "the results had no scores"),
+    ];
+    let reasons = reasons
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, why)| format!("{number} as {why}"));
+    (voided.total() > 0)
+        .then(|| format!("{} ({})", count(voided.total(), unit), text::list(reasons)))
+}
+
+/// Each figure with its name. One that is not defined says why.
+pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
+    let Comparison { estimate, margin, pairs, .. } = comparison;
+    let (unit, mut figures) = (unit(comparison), Vec::new());
+    let rough = if comparison.rough {
+        format!("; rough, with under {ENOUGH} {unit}s")
+    } else {
+        String::new()
+    };
+    let alike = |p: f64| {
+        format!(
+            "no interval, as every {unit} ended alike (sign test p {})",
+            if p < 0.001 { "< 0.001".to_owned() } else { format!("= {p:.3}") }
+        )
+    };
+    if let (Some(counts), Some(score)) = (comparison.pentanomial, estimate.score) {
+        let Estimate {
+            elo_interval,
+            elo_bound,
+            sign_test_p,
+            los,
+            normalized_elo,
+            normalized_elo_error,
+            ..
+        } = *estimate;
+        let figure = match (elo_interval, elo_bound) {
+            (Some([low, high]), _) => {
+                format!("{} (95%: {} to {}{rough})", elo(estimate.elo), elo(low), elo(high))
+            }
+            (_, Some(bound)) => format!(
+                "n/a, as one side won everything; {} {} at 95%",
+                if score > 0.5 { "at least" } else { "at most" },
+                elo(Some(bound))
+            ),
+            _ => format!("{}; {}", elo(estimate.elo), alike(sign_test_p.unwrap_or(1.0))),
+        };
+        figures.push(("Elo", figure));
+        figures.push((
+            "Score",
+            format!(
+                "{:.1}%; pairs worth 0, ½, 1, 1½ and 2 points to A: {}",
+                score * 100.0,
+                text::list(counts.0)
+            ),
+        ));
+        figures.push((
+            "LOS",
+            los.map_or(format!("n/a; {}", alike(sign_test_p.unwrap_or(1.0))), |los| {
+                format!("{:.1}% (the likelihood that A is the stronger{rough})", los * 100.0)
+            }),
+        ));
+        figures.extend(
+            normalized_elo
+                .zip(normalized_elo_error)
+                .map(|(value, error)| ("nElo", format!("{value:+.1} ± {:.1}", error.max(0.1)))),
+        );
+    }
+    let range = |[low, high]: [f64; 2]| format!("{} to {}", amount(low), amount(high));
+    let of = if comparison.design == Design::Rank { "places" } else { "in score" };
+    figures.push((
+        "Margin",
+        match (margin.mean, margin.interval) {
+            (Some(mean), Some(interval)) => {
+                format!("{} {of}, per episode (95%: {}{rough})", amount(mean), range(interval))
+            }
+            (Some(mean), None) => {
+                format!("{} {of}, per episode; {}", amount(mean), alike(margin.p.unwrap_or(1.0)))
+            }
+            (None, _) => format!("n/a, as no {unit} had scores"),
+        },
+    ));
+    figures.extend(comparison.margin_bootstrap.as_ref().map(|found| {
+        ("Bootstrap", format!("95%: {} (seed {})", range(found.interval), found.seed))
+    }));
+    if let Some((sprt, llr)) = comparison.sprt.zip(comparison.llr) {
+        let ([null, other], [low, high]) = (sprt.hypotheses, sprt.bounds);
+        let verdict = match comparison.verdict {
+            Some(Verdict::Undecided) | None => "undecided".to_owned(),
+            Some(verdict) => {
+                format!("{verdict:?} accepted. An estimate taken at such a stop leans towards it")
+            }
+        };
+        figures.push((
+            "SPRT",
+            format!(
+                "{null} against {other}: LLR {llr:.2}, between {low:.2} and {high:.2}: {verdict}"
+            ),
+        ));
+    }
+    figures.extend(voided(&comparison.voided, unit).map(|voided| ("Void", voided)));
+    figures.extend(comparison.identical.then(|| ("Warning", format!("all {pairs} {unit}s had the same scores. If the game ignores its seed, this is one sample"))));
+    figures
+}
+
+/// A row for each side in each slot, under a header.
+pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
+    let mut rows =
+        vec![["side", "slot", "wins", "draws", "losses", "mean score"].map(str::to_owned).to_vec()];
+    for (name, side) in [("A", &comparison.a), ("B", &comparison.b)] {
+        rows.extend(side.slots.iter().map(|(slot, own)| {
+            let score = own.mean_score.map_or("n/a".to_owned(), |score| format!("{score:.2}"));
+            vec![
+                name.to_owned(),
+                slot.to_string(),
+                own.wins.to_string(),
+                own.draws.to_string(),
+                own.losses.to_string(),
+                score,
+            ]
+        }));
+    }
+    rows
+}
+
+pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
+    let row = |(name, Side { player, behaviour, .. }): (&str, &Side)| {
+        let counts = [behaviour.fallbacks, behaviour.failures].map(|count| count.to_string());
+        [
+            &[name.to_owned(), text::shorten(player, 48).into_owned()],
+            &counts[..],
+            &[report::latency(behaviour.latency.as_ref())],
+        ]
+        .concat()
+    };
+    let header = ["side", "player", "fallbacks", "failures", "reply median / p99 / max"]
+        .map(str::to_owned)
+        .to_vec();
+    vec![header, row(("A", &comparison.a)), row(("B", &comparison.b))]
+}
+
+/// What to do, for someone who will read nothing else.
+pub fn conclusion(comparison: &Comparison) -> String {
+    let Comparison { pairs, estimate, margin, sprt, .. } = comparison;
+    let (unit, played) = (unit(comparison), count(*pairs, unit(comparison)));
+    let evidence = match estimate.score {
+        Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
+        None => format!("A's margin was {} over {played}", amount(margin.mean.unwrap_or(0.0))),
+    };
+    let is_plainly_behind =
+        comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
+    let finding = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
+        _ if *pairs == 0 => {
+            return format!("No {unit} counted, so this says nothing about A or B.");
+        }
+        (Finding::Better, Some([null, _])) if null < 0.0 => {
+            format!("A is safe to use, as it is not worse than B by {}: {evidence}.", -null)
+        }
+        (Finding::Better, _) => {
+            format!("A is better than B, so use A: {evidence}, which luck does not explain.")
+        }
+        (Finding::Worse, _) => {
+            format!("A is worse than B, so keep B: {evidence}, which luck does not explain.")
+        }
+        (Finding::NotBetter, _) if is_plainly_behind => {
+            format!("A is not better than B, and looks worse, so keep B: {evidence}.")
+        }
+        (Finding::NotBetter, _) => {
+            format!("A is not better than B by the gap that was tested, so keep B: {evidence}.")
+        }
+        (Finding::Unclear, Some(_)) => format!(
+            "The test has not decided: {evidence}. Run it again with --resume and more --pairs."
+        ),
+        (Finding::Unclear, None)
+            if estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1 =>
+        {
+            format!("Neither is better: A and B came out level in each of {played}.")
+        }
+        (Finding::Unclear, None) => format!(
+            "Neither is clearly better: {evidence}, which luck can explain. A new run with --pairs {} would see a gap half as large.",
+            pairs * 4
+        ),
+    };
+    let caveats = [
+        (comparison.conduct.stopped.is_some(), " The run was stopped early."),
+        (
+            comparison.identical,
+            " But every seed gave the same scores, so this may be a single result.",
+        ),
+        (
+            comparison.a.behaviour.failures + comparison.a.behaviour.fallbacks > 0,
+            " A had fallbacks or failures; mend those first.",
+        ),
+        (
+            comparison.b.behaviour.failures + comparison.b.behaviour.fallbacks > 0,
+            " B had fallbacks or failures, which flatters A.",
+        ),
+    ];
+    caveats.iter().filter(|(applies, _)| *applies).fold(finding, |text, (_, caveat)| text + caveat)
+}
+
+pub fn screen(comparison: &Comparison, report: &str) -> String {
+    let figures = figures(comparison).into_iter().chain([("Report", report.to_owned())]);
+    let figures: String = figures
+        .map(|(name, figure)| terminal::line(terminal::DIM, &format!("{name:<9}"), &figure))
+        .collect();
+    let (sides, slots) = (
+        terminal::table(&sides(comparison), &[2, 3]),
+        terminal::table(&slots(comparison), &[1, 2, 3, 4, 5]),
+    );
+    format!(
+        "{}\n\n{sides}\n{slots}\n{figures}\n{}\n",
+        printable(&heading(comparison)),
+        comparison.conclusion
+    )
+}

@@ -1,0 +1,127 @@
+//! Who sits where in each episode of a round.
+
+use std::sync::Arc;
+
+use crate::episode::plan::{Machine, Order, Plan, Runtime};
+use crate::episode::{Control, Source};
+use crate::games::Slot;
+use crate::util::error::{Error, Result};
+
+/// For each slot, the contestant in it, or `None` for a fixed opponent.
+pub type Seating = Vec<Option<usize>>;
+
+/// The two episodes of a pair, in which two contestants swap sides. `team` is one side's slots.
+pub fn pair(contestants: [usize; 2], slots: usize, team: &[Slot]) -> [Seating; 2] {
+    [0, 1].map(|swap| {
+        (0..slots)
+            .map(|slot| Some(contestants[usize::from(!team.contains(&slot)) ^ swap]))
+            .collect()
+    })
+}
+
+/// For each of `tried`, an episode with contestant 0 in that slot, and one with contestant 1.
+pub fn block(slots: usize, tried: &[Slot]) -> Vec<Seating> {
+    let alone = |own: Slot| {
+        [0, 1]
+            .map(|contestant| (0..slots).map(|slot| (slot == own).then_some(contestant)).collect())
+    };
+    tried.iter().copied().flat_map(alone).collect()
+}
+
+/// The slots of one side, if the game has two sides.
+pub fn team(slots: usize, given: &[Slot]) -> Result<Option<Vec<Slot>>> {
+    check_slots("--team", slots, given)?;
+    match given.len() {
+        0 => Ok((slots == 2).then(|| vec![0])),
+        size if size == slots => Err(Error::input("--team lists every slot")
+            .hint("list one side's; the rest are the other side")),
+        _ => Ok(Some(given.to_vec())),
+    }
+}
+
+pub fn check_slots(flag: &str, slots: usize, given: &[Slot]) -> Result<()> {
+    match given
+        .iter()
+        .enumerate()
+        .find(|&(index, slot)| *slot >= slots || given[..index].contains(slot))
+    {
+        Some((_, slot)) => Err(Error::input(format!("{flag} cannot have slot {slot}"))
+            .hint(format!("name each slot once, from 0 to {}", slots - 1))),
+        None => Ok(()),
+    }
+}
+
+/// A plan for each seating, all on one runtime. In `order`, the players are the contestants, and
+/// a variable's slot is the contestant that it follows from slot to slot.
+pub async fn plans(
+    source: &Arc<Source>,
+    order: &Order,
+    opponents: &[String],
+    seatings: &[Seating],
+    control: &Control,
+) -> Result<Vec<Plan>> {
+    if let Some(variable) = order
+        .variables
+        .iter()
+        .find(|variable| variable.slot.is_some_and(|owner| owner >= order.players.len()))
+    {
+        return Err(Error::input(format!(
+            "{} is for a player that is not in this contest",
+            variable.name
+        ))
+        .hint("players count from 0"));
+    }
+    let (machine, mut order, mut plans) = (Machine::default(), order.clone(), Vec::<Plan>::new());
+    while let Some(seating) = seatings.get(plans.len()) {
+        let player = |(slot, contestant): (Slot, &Option<usize>)| {
+            contestant.map_or(&opponents[slot], |contestant| &order.players[contestant]).clone()
+        };
+        let mut variables = Vec::new();
+        for (slot, contestant) in
+            seating.iter().enumerate().filter_map(|(slot, contestant)| Some((slot, (*contestant)?)))
+        {
+            let own = order.variables.iter().filter(|variable| variable.reaches(contestant));
+            variables.extend(own.map(|variable| variable.for_slot(Some(slot))));
+        }
+        // The secrets of those who sit this one out must still be kept from the others.
+        let absent = order
+            .variables
+            .iter()
+            .filter(|variable| variable.slot.is_some_and(|owner| !seating.contains(&Some(owner))));
+        let withheld = absent.filter(|variable| variable.secret).cloned().collect();
+        let seated = Order {
+            players: seating.iter().enumerate().map(player).collect(),
+            variables,
+            withheld,
+            run_is_shared: true,
+            ..order.clone()
+        };
+        let plan = Plan::new(source.clone(), seated, &machine, control).await?;
+        // An upload while we plan must not change who plays.
+        for (contestant, seat) in
+            seating.iter().zip(&plan.seats).filter(|(_, seat)| seat.label.starts_with("policy:"))
+        {
+            contestant.inspect(|&contestant| order.players[contestant].clone_from(&seat.label));
+        }
+        if plans.first().is_some_and(|first| first.runtime != plan.runtime) {
+            order.runtime = Some(Runtime::Docker);
+            plans.clear();
+        } else {
+            plans.push(plan);
+        }
+    }
+    Ok(plans)
+}
+
+/// What the plans call each contestant.
+pub fn labels(plans: &[Plan], seatings: &[Seating], contestants: usize) -> Vec<String> {
+    let label = |contestant| {
+        let mut seats =
+            seatings.iter().zip(plans).flat_map(|(seating, plan)| seating.iter().zip(&plan.seats));
+        seats
+            .find(|(seated, _)| **seated == Some(contestant))
+            .map(|(_, seat)| seat.label.clone())
+            .unwrap_or_default()
+    };
+    (0..contestants).map(label).collect()
+}

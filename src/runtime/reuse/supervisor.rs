@@ -1,0 +1,134 @@
+//! `sandlot supervise`: the first process of a reused container.
+//!
+//! It takes orders on its standard input only, runs one program at a time, and kills every other
+//! process of the container when that program ends.
+
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread;
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
+
+use super::wire::{Kind, LONGEST_FRAME, Order, Report, frame};
+use crate::util::error::{Error, Result};
+use crate::util::json;
+
+/// `folder` is the one that it shares with the runner.
+pub fn supervise(folder: &Path) -> Result<()> {
+    // Anywhere else, killing every other process would be a disaster.
+    if !getpid().is_init() {
+        return Err(Error::usage("`supervise` runs only as a container's first process")
+            .hint("use --reuse-containers"));
+    }
+    // Keeps the program, which has our user, out of our memory and our streams.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    for line in io::stdin().lines().map_while(io::Result::ok) {
+        match serde_json::from_str(&line) {
+            Ok(Order::Start { command, env }) => {
+                let folder = folder.to_owned();
+                let run = move || {
+                    report(
+                        &run(&command, env, &folder)
+                            .unwrap_or_else(|error| Report::CannotStart(error.to_string())),
+                    )
+                };
+                thread::Builder::new()
+                    .spawn(run)
+                    .map_err(|error| Error::machine("cannot start a thread").cause(error))?;
+            }
+            Ok(Order::Kill) | Err(_) => kill_the_rest(),
+        }
+    }
+    Ok(())
+}
+
+fn kill_the_rest() {
+    // To the kernel, the group of the first process means everyone but the sender.
+    let _ = kill_process_group(Pid::INIT, Signal::KILL);
+}
+
+fn send(kind: Kind, payload: &[u8]) {
+    let mut output = io::stdout().lock();
+    let _ = output.write_all(&frame(kind, payload)).and_then(|()| output.flush());
+}
+
+fn report(report: &Report) {
+    send(Kind::Report, json::compact(report).as_bytes());
+}
+
+fn run(command: &[String], env: Vec<(String, String)>, folder: &Path) -> io::Result<Report> {
+    let (program, arguments) =
+        command.split_first().ok_or(io::Error::other("no command specified"))?;
+    let kills_before = out_of_memory_kills();
+    let status = thread::scope(|scope| {
+        // The threads come first, since the program may use up all that the container can have.
+        let forward = |kind| {
+            let (mut reader, writer) = io::pipe()?;
+            thread::Builder::new().spawn_scoped(scope, move || {
+                let mut buffer = vec![0; LONGEST_FRAME];
+                while let Ok(size @ 1..) = reader.read(&mut buffer) {
+                    send(kind, &buffer[..size]);
+                }
+            })?;
+            io::Result::Ok(writer)
+        };
+        let (stdout, stderr) = (forward(Kind::Stdout)?, forward(Kind::Stderr)?);
+        let child = Command::new(program)
+            .args(arguments)
+            .envs(env)
+            .stdin(Stdio::null())
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn();
+        let child = child.map_err(|error| io::Error::other(format!("`{program}`: {error}")))?;
+        report(&Report::Started);
+        io::Result::Ok(reap(Pid::from_child(&child)))
+    })?;
+    open_up(folder, 0);
+    Ok(Report::Ended { status, out_of_memory: status != 0 && out_of_memory_kills() > kills_before })
+}
+
+/// Waits for `program`, ends and reaps everything else, and gives the status that an engine would.
+fn reap(program: Pid) -> i32 {
+    let mut code = 0;
+    loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == program => {
+                code = status
+                    .exit_status()
+                    .or(status.terminating_signal().map(|signal| 128 + signal))
+                    .unwrap_or_default();
+                kill_the_rest();
+            }
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(_) => return code,
+        }
+    }
+}
+
+/// The kernel's own count for this container, under either version of cgroups.
+fn out_of_memory_kills() -> u64 {
+    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+    let counts =
+        files.into_iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
+}
+
+/// Lets the runner, which may be another user, read and delete what the program left.
+fn open_up(folder: &Path, depth: usize) {
+    let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(0o777));
+    for entry in
+        std::fs::read_dir(folder).into_iter().flatten().flatten().take_while(|_| depth < 64)
+    {
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => open_up(&entry.path(), depth + 1),
+            Ok(kind) if kind.is_file() => {
+                drop(std::fs::set_permissions(entry.path(), PermissionsExt::from_mode(0o644)))
+            }
+            _ => {}
+        }
+    }
+}
