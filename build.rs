@@ -35,7 +35,8 @@ fn list(folder: &Path, files: &mut Vec<String>) -> io::Result<()> {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // What running a starter in place leaves behind, a `.env` above all, must stay out.
-        let is_litter = ["target", "__pycache__", "coworld-results"].contains(&&*name)
+        let is_litter = ["target", "__pycache__", "venv", "tmp", "coworld-results"]
+            .contains(&&*name)
             || name.starts_with('.') && !name.ends_with("ignore");
         match path.is_dir() {
             _ if is_litter => {}

@@ -11,7 +11,7 @@ use bollard::models::{
 };
 use bollard::query_parameters::{
     AttachContainerOptions, ContainerArchiveInfoOptions, CreateContainerOptions,
-    RemoveContainerOptions,
+    RemoveContainerOptions, WaitContainerOptions,
 };
 use futures_util::future::join_all;
 use futures_util::{Stream, StreamExt};
@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 
 use super::network::{Network, labels};
 use super::{Ending, Folder, Job, LaunchError, LogWriter, Port, Running, Watcher, reclaim};
-use crate::engine::{ELSEWHERE_HINT, Engine, Image, explain, failed};
+use crate::engine::{ELSEWHERE_HINT, Engine, Image, explain, failed, status_of};
 use crate::manifest::Limits;
 use crate::util::error::Result;
 
@@ -246,7 +246,14 @@ async fn drain<E>(
 
 pub async fn remove(engine: &Engine, id: &str) {
     let options = RemoveContainerOptions { force: true, v: true, link: false };
-    let _ = engine.api.remove_container(id, Some(options)).await;
+    let removed = engine.api.remove_container(id, Some(options)).await;
+    // Another run's sweep is at it, and its network can go only once that is done.
+    if removed.is_err_and(|error| status_of(&error) == Some(409)) {
+        let mut gone = engine
+            .api
+            .wait_container(id, Some(WaitContainerOptions { condition: "removed".to_owned() }));
+        let _ = tokio::time::timeout(ENGINE_PATIENCE, gone.next()).await;
+    }
 }
 
 /// A container that is never started, to look at an image's files through.

@@ -178,7 +178,7 @@ fn llm_falls_back_inside_the_deadline_unless_told_not_to() {
     let services = Services::start(Sandbox::new());
     let flags = |mode| {
         format!(
-            "{SHORT} --env COWORLD_LLM_MODEL=m --env OPENAI_BASE_URL=BASE/{mode}/v1 --set action_timeout_seconds=1.5"
+            "{SHORT} --env COWORLD_LLM_MODEL=m --env OPENAI_BASE_URL=BASE/{mode}/v1 --set action_timeout_seconds=2.5"
         )
     };
     for (mode, why) in

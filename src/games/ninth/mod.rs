@@ -48,10 +48,12 @@ impl Game for BottomOfTheNinth {
         Self::start(settings, seed, events)
     }
 
+    #[inline]
     fn ask(&self, slot: Slot) -> Option<Ask> {
         self.next_ask().filter(|&(asked, _)| asked == slot).map(|(_, ask)| ask)
     }
 
+    #[inline]
     fn view(&self, _slot: Option<Slot>) -> State {
         self.state()
     }
@@ -91,6 +93,7 @@ impl Game for BottomOfTheNinth {
         })
     }
 
+    #[inline]
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
         if let [Decision { action: Some(action), .. }] = turn {
             self.apply(*action, events);

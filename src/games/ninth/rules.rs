@@ -44,10 +44,12 @@ impl BottomOfTheNinth {
         Self { state, phase: Phase::Fielding, line_score: [[0; 9]; 2], dice: Dice::new(seed) }
     }
 
+    #[inline]
     pub(super) fn state(&self) -> State {
         self.state
     }
 
+    #[inline]
     pub(super) fn next_ask(&self) -> Option<(Slot, Ask)> {
         let batting = self.state.half.batting();
         match self.phase {
@@ -60,6 +62,7 @@ impl BottomOfTheNinth {
     }
 
     /// Plays the answer to the open ask. An answer to any other ask changes nothing.
+    #[inline]
     pub(super) fn apply(&mut self, action: Action, events: &mut Vec<Event>) {
         match (self.phase, action) {
             (Phase::Fielding, Action::PaSetupFielding { shift }) => {
@@ -101,6 +104,7 @@ impl BottomOfTheNinth {
         }
     }
 
+    #[inline]
     fn call(&mut self, approach: Approach, pitch_type: PitchType, zone: u8, swing: bool) -> Call {
         if !swing {
             let strike = self.dice.happens(odds::called_strike(pitch_type, zone, approach));
@@ -115,6 +119,7 @@ impl BottomOfTheNinth {
     }
 
     /// Adds a pitch to the count, and says how the plate appearance ends if it does.
+    #[inline]
     fn count(&mut self, call: Call, shift: Shift) -> Option<Play> {
         let state = &mut self.state;
         state.pitches += 1;
