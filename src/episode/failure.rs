@@ -34,7 +34,7 @@ pub enum Party {
 
 impl std::fmt::Display for ErrorType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(json::value(self).as_str().unwrap_or_default())
+        f.write_str(&json::word(self))
     }
 }
 

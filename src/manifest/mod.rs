@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 pub use problem::{Problem, Problems};
 pub use request::Request;
 pub use resources::{Limits, Resources};
+pub use rules::MOST_SLOTS;
 pub use schema::Schema;
 
 use crate::referee::report::ASK_PROTOCOL_VARIABLE;

@@ -12,7 +12,7 @@ use super::{Agent, Log};
 use crate::games::ninth::{self, Action, Approach, Ask, BottomOfTheNinth, PitchType, State, odds};
 use crate::games::{Dice, find_policy};
 use crate::util::error::Result;
-use crate::util::json::{self, Object};
+use crate::util::json::{self, Object, word};
 
 pub const NAME: &str = "daf-jev-decider";
 const LONGEST_CALL: Duration = Duration::from_millis(1200);
@@ -75,10 +75,6 @@ impl Agent for Jev {
             .map(|action| json::compact(&action))
             .or(fallback))
     }
-}
-
-fn word(value: impl serde::Serialize) -> String {
-    json::value(&value).as_str().unwrap_or_default().to_owned()
 }
 
 fn situation(state: &State, slot: usize) -> Value {

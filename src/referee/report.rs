@@ -57,7 +57,7 @@ pub struct Fallback {
 
 impl<G: Game> From<Fallen<G>> for Line {
     fn from(Fallen { slot, ask, why }: Fallen<G>) -> Self {
-        let ask = json::value(&ask).as_str().unwrap_or_default().to_owned();
+        let ask = json::word(ask);
         let Rejected { ask_id, reason, detail } = why;
         Self::Fallback(Fallback { slot, ask, ask_id, reason, detail })
     }

@@ -56,6 +56,11 @@ pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
 
 // Our types have string keys and derived impls, so serialising them cannot fail.
 
+/// The name that a plain enum variant has in JSON. Empty for anything but a string.
+pub fn word(variant: impl Serialize) -> String {
+    value(&variant).as_str().unwrap_or_default().to_owned()
+}
+
 pub fn compact(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }

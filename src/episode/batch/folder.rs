@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::journal::{self, Journal};
 use crate::episode::files::{SCRATCH_PREFIX, Scratch, plain_files};
 use crate::episode::{Control, Party, Record, names};
+use crate::manifest::MOST_SLOTS;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, json};
 
@@ -151,7 +152,7 @@ impl OutputFolder {
 
     /// Removes what the earlier batch wrote, but for the episodes that are kept.
     fn clear(&self, earlier: &Marker, kept: &HashSet<u64>) -> Result<()> {
-        let names = names::all(earlier.slots.min(4096));
+        let names = names::all(earlier.slots.min(MOST_SLOTS));
         let cut_off = fs::read_dir(self.root.join(CUT_OFF))
             .into_iter()
             .flatten()

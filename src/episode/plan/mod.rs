@@ -44,7 +44,7 @@ pub enum Runtime {
 
 impl std::fmt::Display for Runtime {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(crate::util::json::value(self).as_str().unwrap_or_default())
+        f.write_str(&crate::util::json::word(self))
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> Director<'a> {
         };
         match played {
             Ok(()) => self.await_players().await,
-            Err(Halt::Failed(_)) if self.port_was_taken().await => Err(Halt::PortTaken),
+            Err(Halt::Failed(_)) if self.port_was_taken() => Err(Halt::PortTaken),
             halted => halted,
         }
     }
@@ -415,7 +415,7 @@ impl<'a> Director<'a> {
     }
 
     /// Whether the game died early, and someone else listens where it was to.
-    async fn port_was_taken(&self) -> bool {
+    fn port_was_taken(&self) -> bool {
         let (Some(port), Some(game)) = (&self.stage.port, &self.stage.game) else { return false };
         game.exit().is_some_and(|exit| !exit.ending.is_success()) && port.is_taken()
     }

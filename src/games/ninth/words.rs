@@ -8,7 +8,7 @@ use crate::util::{json, text};
 
 pub fn narrate(event: Event) -> String {
     fn word(value: impl serde::Serialize) -> String {
-        json::value(&value).as_str().unwrap_or_default().replace('_', " ")
+        json::word(value).replace('_', " ")
     }
     match event {
         Event::HalfInning { inning, half: Half::Top } => {
