@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::games::ninth::BottomOfTheNinth;
 use crate::games::{Game, find_policy, policy_names};
 use crate::manifest::{self, Manifest, build};
+use crate::pages::Page;
 use crate::player::{Agent, AnyGameRandom, Log, Pure, jev, llm};
 use crate::referee::embedded::{Seated, Table};
 use crate::referee::{Config, replay, server};
@@ -146,6 +147,7 @@ pub trait Rules: Sync {
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
     /// Plays a replay again, and tells it line by line if it gives its own results.
     fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String>;
+    fn replay_page(&self, replay: &replay::Stored) -> Result<Page, String>;
     fn scoreboard(&self, results: &Value) -> Option<String>;
     /// The config schema and the results schema.
     #[cfg(test)]
@@ -172,7 +174,11 @@ impl<G: Game> Rules for Of<G> {
     }
 
     fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String> {
-        Ok(replay::simulate::<G>(replay)?.into_iter().flat_map(|step| step.lines).collect())
+        Ok(replay::simulate::<G>(replay)?.play_by_play())
+    }
+
+    fn replay_page(&self, replay: &replay::Stored) -> Result<Page, String> {
+        Ok(Page::replay::<G>(&json::compact(&replay::simulate::<G>(replay)?)))
     }
 
     fn scoreboard(&self, results: &Value) -> Option<String> {

@@ -9,6 +9,7 @@ mod engine;
 mod episode;
 mod games;
 mod manifest;
+mod pages;
 mod player;
 mod referee;
 mod runtime;

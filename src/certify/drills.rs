@@ -7,15 +7,13 @@ use super::Certifier;
 use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial};
 use crate::catalog;
-use crate::episode::plan::{Purpose, Runtime};
+use crate::episode::plan::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Purpose, Runtime};
 use crate::episode::{ErrorType, Failure};
 use crate::games::{Miss, Slot};
 use crate::player::Drill;
 use crate::util::error::Kind;
 use crate::util::text;
 
-const ACTION_TIMEOUT: &str = "action_timeout_seconds";
-const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
 /// Tried in turn when a game's schema refuses a shorter one.
 const TIMEOUTS: [f64; 9] = [0.002, 0.02, 0.1, 0.25, 1.0, 2.0, 5.0, 10.0, 30.0];
 

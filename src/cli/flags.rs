@@ -1,5 +1,6 @@
 //! Flags that mean the same for every verb that plays episodes.
 
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -85,8 +86,12 @@ pub struct Casting {
 }
 
 impl Casting {
+    pub fn variables(&self) -> Result<Vec<Variable>> {
+        Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)
+    }
+
     pub fn order(&self, players: Vec<String>) -> Result<Order> {
-        let mut variables = Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)?;
+        let mut variables = self.variables()?;
         if self.use_llm {
             variables.extend(llm_variables()?);
         }
@@ -107,13 +112,13 @@ impl Casting {
 #[derive(Args)]
 pub struct Setup {
     #[command(flatten)]
-    casting: Casting,
+    pub casting: Casting,
     /// Where episodes run
     #[arg(long, value_enum, default_value = "auto")]
     runtime: RuntimeFlag,
-    /// The limit for each wait: the game's start, and the game
-    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = at_least_a_second)]
-    timeout_seconds: Duration,
+    /// The limit for each wait: the game's start, and the game [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_a_second)]
+    pub timeout_seconds: Option<Duration>,
     /// How long players get to exit after the game
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = at_least_a_second)]
     player_exit_timeout_seconds: Duration,
@@ -124,8 +129,10 @@ pub struct Setup {
 
 impl Setup {
     pub fn order(&self, players: Vec<String>) -> Result<Order> {
-        let (timeout, player_exit_timeout) =
-            (self.timeout_seconds, self.player_exit_timeout_seconds);
+        let (timeout, player_exit_timeout) = (
+            self.timeout_seconds.unwrap_or(Options::default().timeout),
+            self.player_exit_timeout_seconds,
+        );
         let options = Options { timeout, player_exit_timeout, ..Options::default() };
         Ok(Order { runtime: self.runtime.chosen(), options, ..self.casting.order(players)? })
     }
@@ -185,6 +192,32 @@ impl BatchFlags {
             max_fallbacks: output.max_fallbacks,
         })
     }
+}
+
+/// For a verb that serves pages.
+#[derive(Args)]
+pub struct Browser {
+    /// Only print the link; a browser is opened only from a terminal
+    #[arg(long, overrides_with = "open_browser")]
+    no_open_browser: bool,
+    #[arg(long, hide = true)]
+    open_browser: bool,
+}
+
+impl Browser {
+    pub fn open(&self, link: &str) {
+        if !self.no_open_browser {
+            super::terminal::open_in_browser(link);
+        }
+    }
+}
+
+/// `HOST:PORT`, or a port of loopback.
+pub fn listen_address(word: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = word.parse().ok().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback
+        .or_else(|| word.to_socket_addrs().ok()?.next())
+        .ok_or("write it like 127.0.0.1:8080")
 }
 
 fn setting(word: &str) -> Result<(String, Value), &'static str> {

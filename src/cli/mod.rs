@@ -9,8 +9,10 @@ mod contest;
 mod doctor;
 mod flags;
 mod init;
+mod play;
 mod policies;
 mod progress;
+mod replay;
 mod report;
 mod run_episode;
 mod signals;
@@ -43,6 +45,10 @@ enum Verb {
     Compare(contest::compare::Compare),
     /// Play a round robin, and rate the players
     Tournament(contest::tournament::Tournament),
+    /// Play a game in the browser, or watch one
+    Play(play::Play),
+    /// Watch, share or verify a replay
+    Replay(replay::Replay),
     /// Build a game's images, and write its manifest
     Build(build::Build),
     /// Check a manifest or a template, with no engine
@@ -87,6 +93,8 @@ pub fn main() -> ExitCode {
         Verb::Compare(verb) => block_on(verb.run()),
         Verb::Tournament(verb) => block_on(verb.run()),
         Verb::Supervise { folder } => crate::runtime::supervise(&folder).map(|()| Exit::Success),
+        Verb::Play(verb) => block_on(verb.run()),
+        Verb::Replay(verb) => block_on(verb.run()),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
         Verb::Certify(verb) => block_on(verb.run()),

@@ -94,9 +94,13 @@ impl Progress {
     }
 
     fn say(&self, text: &str) {
+        self.above_the_bar(|| terminal::talk(text));
+    }
+
+    pub fn above_the_bar(&self, print: impl FnOnce()) {
         match self.batch.get() {
-            Some(batch) => batch.bar.suspend(|| terminal::talk(text)),
-            None => terminal::talk(text),
+            Some(batch) => batch.bar.suspend(print),
+            None => print(),
         }
     }
 
@@ -147,6 +151,7 @@ impl Progress {
                 }
             }
             Event::Finished(record) => self.finished(record),
+            Event::GameOpen { .. } => {}
         }
     }
 

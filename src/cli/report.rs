@@ -89,6 +89,12 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     }
     path(names::REPLAY).into_iter().for_each(|path| fact("Replay", path));
     path(names::LOGS).into_iter().for_each(|path| fact("Logs", path));
+    if let Some(replay) = path(names::REPLAY) {
+        let manifest =
+            catalog::behind(&plan.source.manifest).is_none().then_some(&*plan.source.given);
+        let words = ["sandlot", "replay"].into_iter().chain(manifest).chain([&*replay]);
+        fact("Inspect replay", text::shell_line(words));
+    }
     text
 }
 

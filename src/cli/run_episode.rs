@@ -7,8 +7,9 @@ use clap::Args;
 use super::flags::{BatchFlags, MANIFEST_HELP, Output, Setup};
 use super::progress::Progress;
 use super::{Exit, report, terminal};
-use crate::episode::Source;
+use crate::episode::batch::Batch;
 use crate::episode::plan::{Machine, Plan};
+use crate::episode::{Control, Source};
 use crate::util::error::Result;
 
 const PLAYER_FORMS: &str = "\
@@ -103,19 +104,31 @@ impl RunEpisode {
             _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
             plan => plan?,
         };
-        terminal::talk(&report::heading(&plan, episodes));
-        progress.begin(episodes, batch.output.clone());
-        let summary = batch.run(&plan, &control).await;
-        progress.end();
-        let summary = summary?;
-
-        if shared.output.json {
-            terminal::json(&summary);
-        } else if episodes > 1 {
-            terminal::data(&report::batch(&summary));
-        } else if summary.completed + summary.scored > 0 {
-            terminal::data(&report::episode(&plan, &summary));
-        }
-        Ok(report::close(&summary.conduct, summary.failures_by_party.host > 0, summary.failed > 0))
+        play(&plan, &batch, &progress, &control, shared.output.json).await
     }
+}
+
+/// Plays a batch, and reports on it.
+pub async fn play(
+    plan: &Plan,
+    batch: &Batch,
+    progress: &Progress,
+    control: &Control,
+    json: bool,
+) -> Result<Exit> {
+    let episodes = batch.episodes;
+    terminal::talk(&report::heading(plan, episodes));
+    progress.begin(episodes, batch.output.clone());
+    let summary = batch.run(plan, control).await;
+    progress.end();
+    let summary = summary?;
+
+    if json {
+        terminal::json(&summary);
+    } else if episodes > 1 {
+        terminal::data(&report::batch(&summary));
+    } else if summary.completed + summary.scored > 0 {
+        terminal::data(&report::episode(plan, &summary));
+    }
+    Ok(report::close(&summary.conduct, summary.failures_by_party.host > 0, summary.failed > 0))
 }

@@ -1,5 +1,6 @@
 //! What a run tells whoever is watching. The library itself never prints.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -20,6 +21,11 @@ pub enum Event<'a> {
     SlotOpen {
         slot: Slot,
         url: &'a str,
+    },
+    /// A game that is for people to see is up. `join_queries` hold the slots' tokens.
+    GameOpen {
+        address: SocketAddr,
+        join_queries: &'a [String],
     },
     /// Only with `follow`.
     Output {

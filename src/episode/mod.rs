@@ -11,6 +11,7 @@ pub mod play;
 mod record;
 mod source;
 pub mod upload;
+pub mod viewing;
 
 pub use events::{Control, Event, Speaker};
 pub use failure::{ErrorType, Failure, Party};

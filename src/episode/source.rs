@@ -97,6 +97,11 @@ impl Source {
         self.origin.folder()
     }
 
+    /// The variant that stands in for the fixture where a whole game is wanted.
+    pub fn default_variant(&self) -> Option<String> {
+        self.manifest.variants.iter().map(|variant| variant.id.clone()).find(|id| id == "default")
+    }
+
     pub fn default_output(&self) -> PathBuf {
         self.folder().map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))
     }

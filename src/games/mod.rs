@@ -34,6 +34,9 @@ impl<T: Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static> Da
 /// game is over when a turn asks nobody.
 pub trait Game: Sized + Send + 'static {
     const NAME: &'static str;
+    const TITLE: &'static str = Self::NAME;
+    /// Without one, pages list the state and build a form from `legal`.
+    const SCENE: Option<Scene> = None;
     /// Raised whenever the same seed and decisions would play out differently.
     const RULES_VERSION: u32;
     const SLOTS: RangeInclusive<usize>;
@@ -86,13 +89,23 @@ pub trait Game: Sized + Send + 'static {
         Self::parse(ask, &Legal::pick(json::value(&Self::legal(ask)).as_object()?, dice)).ok()
     }
 
-    /// An event as a line of play-by-play.
+    /// An event as a line of play-by-play. With no indent it is a heading; with four spaces, a detail.
     fn narrate(event: &Self::Event) -> String {
         json::compact(event)
     }
 
     /// The result as a few lines for a terminal.
     fn scoreboard(outcome: &Self::Outcome) -> String;
+}
+
+/// How a game is drawn in a browser.
+#[derive(Clone, Copy)]
+pub struct Scene {
+    /// Overrides parts of `pages/scene.js`.
+    pub script: &'static str,
+    pub style: &'static str,
+    /// What the script needs of the rules, as its `facts`, so that it need not repeat them.
+    pub facts: fn() -> serde_json::Value,
 }
 
 /// Why an ask got no valid answer.

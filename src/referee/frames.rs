@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::config::Player;
 use super::machine::{Asked, Rejected};
-use super::{Invalid, Results};
+use super::{Invalid, Referee, Results};
 use crate::games::{Game, Legal, Miss, Slot};
 use crate::util::json::{self, Object};
 
@@ -38,9 +38,35 @@ pub enum Frame<'a, G: Game> {
         results: &'a Results<G>,
     },
     /// A spectator's first frame, with all events so far.
-    State { game: &'static str, players: &'a [Player], state: G::View, events: &'a [G::Event] },
+    State {
+        game: &'static str,
+        players: &'a [Player],
+        #[serde(flatten)]
+        news: News<'a, G>,
+    },
     /// A spectator's later frames.
-    Events { state: G::View, events: &'a [G::Event] },
+    Events(News<'a, G>),
+}
+
+/// The public state, and the events that led to it.
+#[derive(Serialize)]
+#[serde(bound = "")]
+pub struct News<'a, G: Game> {
+    state: G::View,
+    events: &'a [G::Event],
+    lines: Vec<String>,
+}
+
+impl<'a, G: Game> News<'a, G> {
+    /// With the events from number `from` on.
+    pub fn since(from: usize, referee: &'a Referee<G>) -> Self {
+        let events = &referee.events()[from..];
+        Self {
+            state: referee.public_view(),
+            events,
+            lines: events.iter().map(G::narrate).collect(),
+        }
+    }
 }
 
 impl<'a, G: Game> Frame<'a, G> {

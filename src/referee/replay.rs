@@ -4,9 +4,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::config::Player;
 use super::{Config, Fallbacks, Referee, Results};
 use crate::games::{Bounded, Decision, Game, Miss, Slot};
 use crate::util::json::{self, Object};
+use crate::util::text;
 
 pub const FORMAT: u32 = 1;
 /// The most that a replay or a results file may hold.
@@ -15,11 +17,18 @@ pub const SIZE_LIMIT: u64 = 64 << 20;
 /// The replay of a finished episode: one JSON document, with a line for each decision so that a
 /// diff of two replays is readable.
 pub fn write<G: Game>(config: &Config<G>, referee: &Referee<G>, results: &Results<G>) -> String {
+    let body = body(config, referee.decisions(), results);
+    format!("{body}\"sha256\":\"{}\"}}\n", text::sha256_hex(body.as_bytes()))
+}
+
+/// All that comes before the digest. It is made from typed values, so a copy that was only
+/// reformatted gives it again.
+fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Results<G>) -> String {
     let config = Config { seed: results.seed.map(Bounded), ..config.clone() };
-    let decisions: Vec<_> = referee.decisions().iter().map(json::compact).collect();
+    let decisions: Vec<_> = decisions.iter().map(json::compact).collect();
     format!(
         "{{\"format\":{FORMAT},\"game\":{},\"rules_version\":{},\n\"config\":{},\n\
-         \"decisions\":[\n{}\n],\n\"results\":{}}}\n",
+         \"decisions\":[\n{}\n],\n\"results\":{},\n",
         json::compact(&G::NAME),
         G::RULES_VERSION,
         json::compact(&config),
@@ -37,6 +46,9 @@ pub struct Stored {
     pub config: Value,
     pub decisions: Vec<StoredDecision>,
     pub results: Value,
+    /// Shows a change that leaves the results as they were.
+    #[serde(default)]
+    pub sha256: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -58,12 +70,41 @@ pub struct Step<G: Game> {
     pub decisions: usize,
     pub state: G::View,
     pub events: Vec<G::Event>,
-    /// The fallbacks since the previous step and then the events, in words.
+    /// The events in words.
     pub lines: Vec<String>,
+    /// Since the previous step.
+    pub fallbacks: Vec<Fell>,
+}
+
+#[derive(Serialize)]
+pub struct Fell {
+    pub slot: Slot,
+    pub ask: String,
+    pub reason: Miss,
+}
+
+/// A replay that has been played again, as `/replay` sends it.
+#[derive(Serialize)]
+#[serde(bound = "", tag = "type", rename = "replay")]
+pub struct Recording<G: Game> {
+    pub game: &'static str,
+    pub players: Vec<Player>,
+    pub steps: Vec<Step<G>>,
+    pub results: Results<G>,
+}
+
+impl<G: Game> Recording<G> {
+    pub fn play_by_play(self) -> Vec<String> {
+        let tell = |Fell { slot, ask, reason }| {
+            format!("    [slot {slot} fell back on {ask}: {}]", reason.name())
+        };
+        let steps = self.steps.into_iter();
+        steps.flat_map(|step| step.fallbacks.into_iter().map(tell).chain(step.lines)).collect()
+    }
 }
 
 /// Plays a replay's decisions again, and fails unless they give its results.
-pub fn simulate<G: Game>(replay: &Stored) -> Result<Vec<Step<G>>, String> {
+pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
     if (replay.format, &*replay.game, replay.rules_version) != (FORMAT, G::NAME, G::RULES_VERSION) {
         return Err(format!(
             "it is of {} (format {}, rules {}), and this sandlot plays {} (format {FORMAT}, rules {})",
@@ -80,40 +121,47 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Vec<Step<G>>, String> {
     let mut events = Vec::new();
     let mut game = G::new(&config.settings, config.slots(), seed, &mut events);
     let mut fallbacks = vec![Fallbacks::default(); config.slots()];
-    let (mut steps, mut lines, mut played) = (Vec::new(), Vec::new(), 0);
+    let (mut steps, mut fell, mut played) = (Vec::new(), Vec::new(), Vec::new());
     loop {
         if !events.is_empty() || steps.is_empty() {
-            let events = std::mem::take(&mut events);
-            let lines = lines.drain(..).chain(events.iter().map(G::narrate)).collect();
-            steps.push(Step { decisions: played, state: game.view(None), events, lines });
+            steps.push(Step {
+                decisions: played.len(),
+                state: game.view(None),
+                lines: events.iter().map(G::narrate).collect(),
+                events: std::mem::take(&mut events),
+                fallbacks: std::mem::take(&mut fell),
+            });
         }
-        let mut turn = Vec::new();
+        let turn = played.len();
         for (slot, ask) in (0..config.slots()).filter_map(|slot| Some((slot, game.ask(slot)?))) {
-            let stored = replay.decisions.get(played).ok_or("it ends before the game does")?;
-            turn.push(
-                check(stored, slot, ask).map_err(|why| format!("decisions[{played}]: {why}"))?,
+            let index = played.len();
+            let stored = replay.decisions.get(index).ok_or("it ends before the game does")?;
+            played.push(
+                check(stored, slot, ask).map_err(|why| format!("decisions[{index}]: {why}"))?,
             );
             if let Some(reason) = stored.fallback {
                 fallbacks[slot].add(reason, 1);
-                let ask = stored.ask.as_str().unwrap_or_default();
-                lines.push(format!("    [slot {slot} fell back on {ask}: {}]", reason.name()));
+                fell.push(Fell { slot, ask: json::word(ask), reason });
             }
-            played += 1;
         }
-        if turn.is_empty() {
+        if turn == played.len() {
             break;
         }
-        game.play(&turn, &mut events);
+        game.play(&played[turn..], &mut events);
     }
-    if played < replay.decisions.len() {
-        return Err(format!("decisions[{played}] comes after the end of the game"));
+    if played.len() < replay.decisions.len() {
+        return Err(format!("decisions[{}] comes after the end of the game", played.len()));
     }
-    let results =
-        game.outcome().map(|outcome| Results::<G> { outcome, seed: Some(seed), fallbacks });
-    match json::value(&results) {
-        results if results == replay.results => Ok(steps),
-        results => Err(format!("its decisions give other results than it records: {results}")),
+    let outcome = game.outcome().ok_or("its game has no outcome")?;
+    let results = Results::<G> { outcome, seed: Some(seed), fallbacks };
+    let mut both = json::value(&[&json::value(&results), &replay.results]);
+    json::whole_floats_to_integers(&mut both);
+    if both[0] != both[1] {
+        return Err(format!("its decisions give other results than it records: {}", both[0]));
+    } else if text::sha256_hex(body(&config, &played, &results).as_bytes()) != replay.sha256 {
+        return Err("it was changed after it was written: its sha256 does not match".to_owned());
     }
+    Ok(Recording { game: G::NAME, players: config.players, steps, results })
 }
 
 fn check<G: Game>(stored: &StoredDecision, slot: Slot, ask: G::Ask) -> Result<Decision<G>, String> {

@@ -13,6 +13,8 @@ pub const ASK_PROTOCOL_VARIABLE: &str = "SANDLOT_ASK_PROTOCOL";
 pub const TRACE_VARIABLE: &str = "SANDLOT_TRACE";
 /// The path of a Unix socket on which a referee is to listen as well.
 pub const SOCKET_VARIABLE: &str = "SANDLOT_SOCKET";
+/// Seconds for which a referee is to pause after each reveal.
+pub const PACE_VARIABLE: &str = "SANDLOT_PACE_SECONDS";
 /// Written beside the replay.
 pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 

@@ -361,7 +361,7 @@ fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) {
     }
     let results = table.referee.results().unwrap();
     let written = replay::write(&config(slots, fields), &table.referee, &results);
-    let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap()).unwrap();
+    let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap()).unwrap().steps;
     let events: Vec<_> = steps.iter().flat_map(|step| &step.events).collect();
     assert_eq!(json::value(&events), json::value(&table.referee.events()));
 }
@@ -393,6 +393,7 @@ fn an_altered_replay_does_not_verify() {
     assert_eq!(verify(|r| drop(r.decisions.pop())).unwrap(), "it ends before the game does");
     assert!(verify(|r| r.results["scores"][0] = json!(99)).unwrap().contains("other results"));
     assert!(verify(|r| r.decisions[2].slot = 1).unwrap().starts_with("decisions[2]"));
+    assert!(verify(|r| r.config["players"][0]["name"] = json!("x")).unwrap().contains("sha256"));
     assert!(verify(|r| r.rules_version = 2).unwrap().contains("rules 2"));
 }
 

@@ -1,6 +1,9 @@
-//! The HTTP client for servers that the user named.
+//! The HTTP client for servers that the user named, and the socket for serving.
 
+use std::net::SocketAddr;
 use std::time::Duration;
+
+use tokio::net::TcpListener;
 
 use super::error::{Error, Result, root_cause};
 use super::files;
@@ -40,8 +43,10 @@ pub async fn body(mut response: reqwest::Response, limit: u64) -> reqwest::Resul
 }
 
 pub async fn download(address: &str, limit: u64) -> Result<Vec<u8>> {
+    // A query may hold a signature.
+    let shown = address.split('?').next().unwrap_or(address);
     let failed = |cause: String| {
-        Error::input(format!("cannot download {address}"))
+        Error::input(format!("cannot download {shown}"))
             .cause(cause)
             .hint("check the address, or save the file and give its path")
     };
@@ -51,5 +56,16 @@ pub async fn download(address: &str, limit: u64) -> Result<Vec<u8>> {
         body(response.error_for_status()?, limit).await
     };
     let body = fetch.await.map_err(|error| failed(root_cause(&error.without_url())))?;
-    body.ok_or_else(|| files::too_large(address, limit))
+    body.ok_or_else(|| files::too_large(shown, limit))
+}
+
+/// A listener, and the address that it got.
+pub async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let cannot = |error| {
+        Error::machine(format!("cannot listen on {address}"))
+            .cause(error)
+            .hint("give --listen another address; port 0 picks a free one")
+    };
+    let listener = TcpListener::bind(address).await.map_err(cannot)?;
+    listener.local_addr().map(|address| (listener, address)).map_err(cannot)
 }

@@ -10,6 +10,7 @@ mod contests;
 mod coworld;
 mod episodes;
 mod mistakes;
+mod pages;
 mod policies;
 mod reuse;
 mod secrets;

@@ -163,3 +163,22 @@ fn spectators_and_slots_get_the_results_but_never_the_seed() {
     server.game.finish().exits(0);
     assert_eq!(server.sandbox.json("replay")["config"]["seed"], 987654321);
 }
+
+#[test]
+fn a_held_slot_outlasts_its_socket_until_it_misses_a_deadline() {
+    let server = Server::start(json!({"action_timeout_seconds": 600}));
+    let (mut home, _away) =
+        (server.open("player?slot=0&token=token-zero&hold=1").unwrap(), server.seat(1));
+    frame(&mut home);
+    home.close(None).unwrap();
+    while home.read().is_ok() {}
+    assert_eq!(frame(&mut server.seat(0))["ask_id"], 1);
+
+    let server = Server::start(json!({"action_timeout_seconds": 0.2}));
+    let mut home = server.open("player?slot=0&token=token-zero&hold=1").unwrap();
+    home.close(None).unwrap();
+    while home.read().is_ok() {}
+    drop(server.seat(1));
+    let fallbacks = &server.results()["fallbacks"][0];
+    assert!(fallbacks["timeout"] == 1 && fallbacks["disconnected"] != 0, "{fallbacks}");
+}

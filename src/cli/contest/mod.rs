@@ -34,8 +34,7 @@ impl Contest {
     async fn open(&self, manifest: &str, players: Vec<String>) -> Result<(Arc<Source>, Order)> {
         let mut order = self.setup.order(players)?;
         let source = Source::open(manifest, self.setup.server.as_deref()).await?;
-        let usual = source.manifest.variants.iter().find(|variant| variant.id == "default");
-        order.variant = order.variant.or(usual.map(|variant| variant.id.clone()));
+        order.variant = order.variant.or(source.default_variant());
         Ok((Arc::new(source), order))
     }
 }

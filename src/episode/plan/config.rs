@@ -8,9 +8,8 @@ use crate::manifest::{Manifest, Request};
 use crate::util::error::{Error, Result};
 use crate::util::{json, random, text};
 
-/// For a person at a debugger, unless the game's schema allows less.
-const PATIENT_SECONDS: [(&str, f64); 2] =
-    [("action_timeout_seconds", 600.0), ("player_connect_timeout_seconds", 3000.0)];
+pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
+pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seeds {
@@ -89,7 +88,8 @@ impl Config {
             Some(request) => Some(request.players.len() as u64),
             None => manifest.slots(&value, order.variant.is_none()).or_else(|| {
                 // A hosted league would choose; to see whether it starts, the fewest will do.
-                (order.options.purpose == Purpose::Probes).then(|| manifest.slot_bounds().0)
+                matches!(order.options.purpose, Purpose::Probes | Purpose::Replay)
+                    .then(|| manifest.slot_bounds().0)
             }),
         };
         let slots = slots.ok_or_else(|| {
@@ -126,7 +126,9 @@ impl Config {
 
     /// Lengthens the deadlines that the game has and the user has not set.
     pub fn wait_for_people(&mut self, manifest: &Manifest, order: &Order, control: &Control) {
-        for (key, seconds) in PATIENT_SECONDS {
+        // Someone at a debugger needs longer than someone at play. The schema may allow less.
+        let per_ask = if order.options.purpose == Purpose::Show { 120.0 } else { 600.0 };
+        for (key, seconds) in [(ACTION_TIMEOUT, per_ask), (CONNECT_TIMEOUT, 3000.0)] {
             let is_set = order.settings.iter().any(|(set, _)| set == key);
             let Some(field) = manifest.config_field(key).filter(|_| !is_set) else { continue };
             let seconds =

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use choice::{check_run, split_command};
-pub use config::Seeds;
+pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Seeds};
 pub use machine::Machine;
 pub use player_file::PlayerFile;
 pub use variables::{Variable, llm_variables};
@@ -97,13 +97,19 @@ pub struct Options {
     pub verify_replay: bool,
     pub trace: bool,
     pub follow: bool,
+    /// How long a bundled referee pauses after each reveal.
+    pub pace: Duration,
     pub purpose: Purpose,
 }
 
-/// What an episode is for. All but the first are for certifying.
+/// What an episode is for. From `Smoke` on, that is certifying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Play,
+    /// People watch it or play in it, so it is reached on loopback, and not probed.
+    Show,
+    /// The game only serves a replay, and has no slots.
+    Replay,
     /// `/global` must also answer a ping, and the replay is checked.
     Smoke,
     /// All that `/global` sends is recorded.
@@ -129,6 +135,7 @@ impl Default for Options {
             verify_replay: false,
             trace: false,
             follow: false,
+            pace: Duration::ZERO,
             purpose: Purpose::Play,
         }
     }
@@ -214,7 +221,10 @@ impl Plan {
         }
         let request = choice::request(&source, &order)?;
         let mut config = config::Config::choose(manifest, &order, request.as_ref(), control)?;
-        let choices = choice::choose(&source, &mut order, request, config.slots)?;
+        let choices = match order.options.purpose {
+            Purpose::Replay => Vec::new(),
+            _ => choice::choose(&source, &mut order, request, config.slots)?,
+        };
         if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
             config.wait_for_people(manifest, &order, control);
         }
@@ -286,12 +296,13 @@ impl Plan {
         self.seats.iter().map(|seat| seat.label.clone()).collect()
     }
 
-    /// Whether a person or a command on this machine plays, and so needs an address on loopback.
-    pub fn has_a_player_here(&self) -> bool {
-        self.seats.iter().any(|seat| {
-            matches!(seat.occupant, Occupant::External)
-                || seat.launch().is_some_and(|launch| !launch.program.is_container())
-        })
+    /// Whether a person or a command on this machine needs the game's address on loopback.
+    pub fn is_used_from_here(&self) -> bool {
+        matches!(self.options.purpose, Purpose::Show | Purpose::Replay)
+            || self.seats.iter().any(|seat| {
+                matches!(seat.occupant, Occupant::External)
+                    || seat.launch().is_some_and(|launch| !launch.program.is_container())
+            })
     }
 
     /// What it takes to reuse this plan's containers, if it has any and that can be done.
@@ -318,9 +329,8 @@ impl Plan {
 
     /// The deadline of an ask, if the config or its schema says.
     pub fn action_timeout(&self) -> Option<Duration> {
-        const KEY: &str = "action_timeout_seconds";
-        let declared = || self.source.manifest.config_field(KEY)?["default"].as_f64();
-        self.config[KEY].as_f64().or_else(declared).map(crate::referee::seconds)
+        let declared = || self.source.manifest.config_field(ACTION_TIMEOUT)?["default"].as_f64();
+        self.config[ACTION_TIMEOUT].as_f64().or_else(declared).map(crate::referee::seconds)
     }
 
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {

@@ -55,6 +55,12 @@ pub struct Director<'a> {
 /// The `/global` socket, and its first message if that has come.
 type Viewer = (Socket, Option<Message>);
 
+enum Opened {
+    /// With no viewer if the game was not probed.
+    Playing(Option<Box<Viewer>>),
+    FinishedAlready,
+}
+
 impl<'a> Director<'a> {
     pub fn new(stage: Stage<'a>) -> Self {
         Self {
@@ -76,7 +82,8 @@ impl<'a> Director<'a> {
 
     pub async fn play(&mut self) -> Result<(), Halt> {
         let played = match self.open().await {
-            Ok(viewer) => self.watch(viewer).await,
+            Ok(Opened::Playing(viewer)) => self.watch(viewer).await,
+            Ok(Opened::FinishedAlready) => Ok(()),
             Err(halt) => Err(halt),
         };
         match played {
@@ -86,8 +93,8 @@ impl<'a> Director<'a> {
         }
     }
 
-    /// Starts everything. Gives the `/global` socket, unless the game has finished already.
-    async fn open(&mut self) -> Result<Option<Viewer>, Halt> {
+    /// Starts everything.
+    async fn open(&mut self) -> Result<Opened, Halt> {
         let purpose = self.stage.plan.options.purpose;
         let with_players = purpose != Purpose::Probes;
         self.enter("player start-up");
@@ -98,12 +105,17 @@ impl<'a> Director<'a> {
         let Some(address) =
             self.await_health(self.stage.game.as_ref(), ErrorType::GameUnhealthy).await?
         else {
-            return Ok(None);
+            return Ok(Opened::FinishedAlready);
         };
-        self.enter("probes");
-        let viewer = match self.unless_stopped(self.probe(address)).await? {
-            Ok(viewer) => viewer,
-            Err(flaw) => return self.judge_flaw(flaw).await.map(|()| None),
+        let viewer = if purpose == Purpose::Show {
+            self.announce(address);
+            None
+        } else {
+            self.enter("probes");
+            match self.unless_stopped(self.probe(address)).await? {
+                Ok(viewer) => Some(Box::new(viewer)),
+                Err(flaw) => return self.judge_flaw(flaw).await.map(|()| Opened::FinishedAlready),
+            }
         };
         if purpose == Purpose::Watched
             && let Ok(socket) = probes::open(address, "global").await
@@ -116,7 +128,13 @@ impl<'a> Director<'a> {
             self.stage.release_players().map_err(Failure::of_host)?;
             self.launch(false, |_| true).await?;
         }
-        Ok(Some(viewer))
+        Ok(Opened::Playing(viewer))
+    }
+
+    fn announce(&self, address: SocketAddr) {
+        let slots = 0..self.stage.tokens.len();
+        let join_queries: &Vec<_> = &slots.map(|slot| self.stage.join_query(slot)).collect();
+        self.stage.witness.control.emit(Event::GameOpen { address, join_queries });
     }
 
     /// Seats the players that are no programs of ours.
@@ -125,7 +143,7 @@ impl<'a> Director<'a> {
         for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
             let query = self.stage.join_query(slot);
             match seat.occupant {
-                Occupant::External => {
+                Occupant::External if self.stage.plan.options.purpose != Purpose::Show => {
                     self.stage
                         .witness
                         .control
@@ -245,17 +263,16 @@ impl<'a> Director<'a> {
     }
 
     /// Waits for the game to finish, and deals with players that go before it does.
-    async fn watch(&mut self, viewer: Option<Viewer>) -> Result<(), Halt> {
+    async fn watch(&mut self, viewer: Option<Box<Viewer>>) -> Result<(), Halt> {
         let stage = &self.stage;
-        let (Some(game), Some(address), Some((mut viewer, early))) =
-            (&stage.game, stage.address(), viewer)
-        else {
+        let (Some(game), Some(address)) = (&stage.game, stage.address()) else {
             return Ok(());
         };
         let (options, manifest) = (stage.plan.options, &stage.plan.source.manifest);
         let began = Instant::now();
         // Only now, since a game may have nothing to show until its players have joined.
         let greeting = async {
+            let Some((mut viewer, early)) = viewer.map(|viewer| *viewer) else { return Ok(()) };
             let first = probes::first_message(
                 &mut viewer,
                 early,
@@ -264,7 +281,7 @@ impl<'a> Director<'a> {
             )
             .await;
             probes::hang_up(viewer);
-            first
+            first.map(drop)
         };
         let mut greeting = std::pin::pin!(greeting.fuse());
         let mut game_over = std::pin::pin!(self.game_over(game));
@@ -378,8 +395,8 @@ impl<'a> Director<'a> {
         Err(failure.hint("a player must exit 0 once its socket closes; --player-exit-timeout-seconds sets the limit").into())
     }
 
-    /// Starts the game in replay mode on the replay that it wrote, and probes it.
-    pub async fn check_replay(&mut self) -> Result<(), Halt> {
+    /// Starts the game in replay mode on the episode's replay: to probe it, or to show it until stopped.
+    pub async fn serve_replay(&mut self) -> Result<(), Halt> {
         self.enter("replay check");
         let unloadable = |message| Failure::of_game(ErrorType::ReplayUnloadable, message);
         let server = self.stage.launch_replay_server().await.map_err(|error| match error {
@@ -391,6 +408,11 @@ impl<'a> Director<'a> {
             let address = address.ok_or_else(|| {
                 unloadable("the game exited instead of serving the replay".to_owned())
             })?;
+            if self.stage.plan.options.purpose == Purpose::Replay {
+                self.announce(address);
+                let ending = self.unless_stopped(server.ended()).await?;
+                return Ok(game_ended(&ending, ErrorType::ReplayUnloadable)?);
+            }
             let probe = async {
                 probes::page(address, "/client/replay", 200..400).await?;
                 let limit = self.stage.plan.options.timeout.min(probes::FIRST_MESSAGE);

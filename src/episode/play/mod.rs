@@ -99,6 +99,35 @@ async fn launch_and_play(
     )))
 }
 
+/// Keeps the game up in replay mode until it is stopped. Gives its failure, if it has one.
+pub async fn show_replay(
+    plan: &Plan,
+    replay: &[u8],
+    output: &Path,
+    control: &Control,
+) -> Result<Option<Failure>> {
+    let Host::Launched(game) = &plan.game else {
+        return Err(Error::input("the embedded runtime serves no pages"));
+    };
+    let (lane, scratch) = (Lane::new(plan.engine.clone(), None), Scratch::create(output)?);
+    files::write_atomic(&scratch.kept().join(names::REPLAY), replay)?;
+    let mut director = Director::new(Stage::set(
+        plan,
+        game,
+        None,
+        &lane,
+        &scratch,
+        Witness::new(plan, 1, control),
+    )?);
+    let failure = match director.serve_replay().await {
+        Err(Halt::Failed(failure)) => Some(complete(*failure, &director, None)),
+        _ => None,
+    };
+    drop(director);
+    lane.close().await;
+    Ok(failure)
+}
+
 /// Reads the episode's files into `record`, and gives the verdict.
 async fn conclude(
     director: &mut Director<'_>,
@@ -131,7 +160,7 @@ async fn conclude(
     if plan.options.checks_the_replay() {
         judge::require_replay(&folder)?;
         if plan.source.manifest.game.replay_viewer.is_none() {
-            director.check_replay().await?;
+            director.serve_replay().await?;
         }
     }
     Ok(())

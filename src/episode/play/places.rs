@@ -63,7 +63,7 @@ impl Places {
             );
             create_shared(&folder).map(|()| Place { name, folder, berth })
         };
-        let reached_from = if plan.has_a_player_here() { "loopback" } else { "" };
+        let reached_from = if plan.is_used_from_here() { "loopback" } else { "" };
         let game = place("game", format!("sandlot-game-{id}"), reached_from, game, wires.game)?;
         let players = plan.seats.iter().enumerate().map(|(slot, seat)| {
             seat.launch()

@@ -16,7 +16,7 @@ use crate::episode::plan::{Launch, Occupant, Plan};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
 use crate::player::START_FILE_VARIABLE;
-use crate::referee::report::{SOCKET_VARIABLE, TRACE_VARIABLE};
+use crate::referee::report::{PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
 use crate::runtime::{
     Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running, Wiring,
 };
@@ -152,6 +152,8 @@ impl<'a> Stage<'a> {
             env.push((variable.to_owned(), self.game_uri(file)));
         }
         env.extend(self.plan.options.trace.then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())));
+        let pace = Some(self.plan.options.pace).filter(|pace| !pace.is_zero());
+        env.extend(pace.map(|pace| (PACE_VARIABLE.to_owned(), pace.as_secs_f64().to_string())));
         let socket = self.launch.program.sees(&self.game_folder()).join(SOCKET_FILE);
         env.extend(
             self.places
@@ -210,7 +212,7 @@ impl<'a> Stage<'a> {
         let (host, inside) =
             self.port.as_ref().map_or(("0.0.0.0", GAME_PORT), |port| ("127.0.0.1", port.number));
         // A person or a command on this machine is given an address on loopback.
-        ports.insert(0, Port { inside, loopback: self.plan.has_a_player_here().then_some(0) });
+        ports.insert(0, Port { inside, loopback: self.plan.is_used_from_here().then_some(0) });
         let digest = game
             .runnable
             .image

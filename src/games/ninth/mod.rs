@@ -10,10 +10,12 @@ mod words;
 
 use std::ops::RangeInclusive;
 
+use serde_json::json;
+
 pub use rules::BottomOfTheNinth;
 pub use types::*;
 
-use super::{Choices, Decision, Dice, Field, Game, Legal, NewPolicy, Slot};
+use super::{Choices, Decision, Dice, Field, Game, Legal, NewPolicy, Scene, Slot};
 use crate::util::json::Object;
 use heuristic::Heuristic;
 
@@ -31,6 +33,15 @@ const SWING: Field = Field("swing", Choices::Flag);
 
 impl Game for BottomOfTheNinth {
     const NAME: &'static str = "bottom-of-the-ninth";
+    const TITLE: &'static str = "Bottom of the Ninth";
+    const SCENE: Option<Scene> = Some(Scene {
+        script: include_str!("scene.js"),
+        style: include_str!("scene.css"),
+        facts: || {
+            let batting = json!({"top": Half::Top.batting(), "bottom": Half::Bottom.batting()});
+            json!({"batting": batting, "pitch_types": PITCH_TYPES})
+        },
+    });
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 3.0;

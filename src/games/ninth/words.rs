@@ -23,11 +23,28 @@ pub fn narrate(event: Event) -> String {
         Event::Steal { safe: true } => "    The runner steals second.".to_owned(),
         Event::Steal { safe: false } => "    The runner is caught stealing.".to_owned(),
         Event::Pitch { pitch_type, zone, call, .. } => {
-            format!("    {} to zone {zone}: {}", word(pitch_type), word(call))
+            let call = match call {
+                Call::InPlay => "hit into play".to_owned(),
+                call => word(call),
+            };
+            format!("    A {} to zone {zone}: {call}.", word(pitch_type))
         }
-        Event::PaEnd { outcome, runs: 0 } => format!("  Result: {}.", word(outcome)),
         Event::PaEnd { outcome, runs } => {
-            format!("  Result: {}, {} in.", word(outcome), text::count(runs, "run"))
+            let play = match outcome {
+                Play::Strikeout => "The batter strikes out",
+                Play::Walk => "The batter walks",
+                Play::Groundout => "The batter grounds out",
+                Play::Flyout => "The batter flies out",
+                Play::SacrificeFly => "A sacrifice fly",
+                Play::Single => "A single",
+                Play::Double => "A double",
+                Play::Triple => "A triple",
+                Play::Homerun => "A home run",
+            };
+            match runs {
+                0 => format!("  {play}."),
+                _ => format!("  {play}, for {}!", text::count(runs, "run")),
+            }
         }
     }
 }

@@ -1,6 +1,5 @@
 //! `sandlot game`: the referee behind the container contract.
 
-mod pages;
 mod room;
 mod routes;
 mod sockets;
@@ -11,13 +10,14 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-use serde_json::json;
+
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::mpsc;
 
-use super::report::{DIAGNOSTICS_FILE, SOCKET_VARIABLE, TRACE_VARIABLE};
-use super::{Config, replay};
+use super::report::{DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
+use super::{Config, replay, seconds};
 use crate::games::Game;
+use crate::pages::Page;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, json, random};
 use room::Room;
@@ -47,8 +47,9 @@ async fn serve_episode<G: Game>(log: Log) -> Result<()> {
 
     // A short queue makes a flooding slot wait its turn behind the others.
     let (door, inbox) = mpsc::channel(8);
-    listen(routes::episode(config.tokens.clone(), door), log).await?;
-    let mut room = Room::new(config, seed, inbox, trace, log);
+    listen(routes::episode::<G>(config.tokens.clone(), door), log).await?;
+    let pace = variable(PACE_VARIABLE).and_then(|pace| pace.parse().ok()).map(seconds);
+    let mut room = Room::new(config, seed, inbox, trace, pace.unwrap_or_default(), log);
     let finished = room.play().await;
 
     files::write_atomic(&folder.join(DIAGNOSTICS_FILE), finished.diagnostics.as_bytes())?;
@@ -65,10 +66,11 @@ async fn serve_replay<G: Game>(path: &Path, log: Log) -> Result<()> {
     let name = path.display().to_string();
     let source = files::decode(&name, &files::read(path, replay::SIZE_LIMIT)?)?;
     let stored: replay::Stored = json::parse(&name, &source)?;
-    let steps = replay::simulate::<G>(&stored)
+    let recording = replay::simulate::<G>(&stored)
         .map_err(|why| Error::input(format!("{name} cannot be replayed")).cause(why))?;
-    let message = json!({"type": "replay", "replay": stored, "steps": steps});
-    listen(routes::replay(message.to_string()), log).await?;
+    let recording = json::compact(&recording);
+    let page = Page::replay::<G>(&recording);
+    listen(routes::replay(recording, page), log).await?;
     std::future::pending().await
 }
 

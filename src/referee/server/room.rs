@@ -5,13 +5,13 @@ use std::time::Duration;
 use axum::extract::ws::Utf8Bytes;
 use bytes::Bytes;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Log;
 use super::sockets::FAREWELL;
 use super::trace::{Direction, Trace};
-use crate::games::{Game, Slot};
-use crate::referee::frames::{Answer, Frame};
+use crate::games::{Game, Miss, Slot};
+use crate::referee::frames::{Answer, Frame, News};
 use crate::referee::machine::Reply;
 use crate::referee::report::{Diagnostics, Line, SlotDiagnostics};
 use crate::referee::{Config, Referee, Results, replay};
@@ -35,6 +35,8 @@ pub enum Input {
     Left {
         slot: Slot,
         connection: u64,
+        /// It is a person's page, which may only be reloading.
+        may_return: bool,
     },
     Watching {
         outbox: Outbox,
@@ -57,6 +59,10 @@ pub struct Room<G: Game> {
     opened: Instant,
     inbox: mpsc::Receiver<Input>,
     seats: Vec<Option<(u64, Outbox)>>,
+    /// Slots that have left and may return. They count as gone once they miss a deadline.
+    away: Vec<bool>,
+    /// How long the clock stands still after each reveal, for people to follow.
+    pace: Duration,
     spectators: Vec<Outbox>,
     events_broadcast: usize,
     open_sockets: usize,
@@ -72,6 +78,7 @@ impl<G: Game> Room<G> {
         seed: u64,
         inbox: mpsc::Receiver<Input>,
         trace: Option<Trace>,
+        pace: Duration,
         log: Log,
     ) -> Self {
         let referee = Referee::new(&config, seed);
@@ -81,6 +88,8 @@ impl<G: Game> Room<G> {
             opened: Instant::now(),
             inbox,
             seats: vec![None; config.slots()],
+            away: vec![false; config.slots()],
+            pace,
             spectators: Vec::new(),
             open_sockets: 0,
             has_been_watched: false,
@@ -114,6 +123,10 @@ impl<G: Game> Room<G> {
                 None => self.referee.handle_timeout(now),
             }
             self.flush(now);
+            if self.broadcast() && !self.pace.is_zero() {
+                sleep(self.pace).await;
+                self.opened += self.pace;
+            }
         }
     }
 
@@ -146,6 +159,7 @@ impl<G: Game> Room<G> {
                     (self.log)(&json::compact(&Line::Joined { slot }));
                 }
                 self.seats[slot] = Some((connection, outbox));
+                self.away[slot] = false;
                 self.referee.handle_connect(now, slot);
             }
             Input::Said { slot, connection, message }
@@ -153,9 +167,14 @@ impl<G: Game> Room<G> {
             {
                 self.hear(now, slot, &message);
             }
-            Input::Left { slot, connection } if is_current(&self.seats[slot], connection) => {
+            Input::Left { slot, connection, may_return }
+                if is_current(&self.seats[slot], connection) =>
+            {
                 self.seats[slot] = None;
-                self.referee.handle_disconnect(now, slot);
+                self.away[slot] = may_return;
+                if !may_return {
+                    self.referee.handle_disconnect(now, slot);
+                }
             }
             Input::Said { .. } | Input::Left { .. } => {}
             Input::Watching { outbox } => {
@@ -163,8 +182,7 @@ impl<G: Game> Room<G> {
                 let _ = outbox.try_send(encode::<G>(&Frame::State {
                     game: G::NAME,
                     players: &self.config.players,
-                    state: self.referee.public_view(),
-                    events: self.referee.events(),
+                    news: News::since(0, &self.referee),
                 }));
                 self.spectators.push(outbox);
             }
@@ -189,19 +207,27 @@ impl<G: Game> Room<G> {
 
     /// Sends out whatever the referee has to say.
     fn flush(&mut self, now: Duration) {
+        while let Some(fallen) = self.referee.poll_fallback() {
+            if fallen.why.reason == Miss::Timeout && self.away[fallen.slot] {
+                self.referee.handle_disconnect(now, fallen.slot);
+            }
+            (self.log)(&json::compact(&Line::from(fallen)));
+        }
         while let Some(asked) = self.referee.poll_ask() {
             let (slot, frame) = (asked.slot, encode(&Frame::observation(asked, now)));
             self.send(slot, frame);
         }
-        while let Some(fallen) = self.referee.poll_fallback() {
-            (self.log)(&json::compact(&Line::from(fallen)));
-        }
-        let events = &self.referee.events()[self.events_broadcast..];
-        self.events_broadcast += events.len();
-        if !events.is_empty() && !self.spectators.is_empty() {
-            let frame = encode::<G>(&Frame::Events { state: self.referee.public_view(), events });
+    }
+
+    /// Tells the spectators what has become public, and says whether anything has.
+    fn broadcast(&mut self) -> bool {
+        let told = std::mem::replace(&mut self.events_broadcast, self.referee.events().len());
+        let is_news = told < self.events_broadcast;
+        if is_news && !self.spectators.is_empty() {
+            let frame = encode(&Frame::Events(News::since(told, &self.referee)));
             self.spectators.retain(|outbox| outbox.try_send(frame.clone()).is_ok());
         }
+        is_news
     }
 
     fn send(&mut self, slot: Slot, frame: Utf8Bytes) {

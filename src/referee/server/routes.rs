@@ -14,8 +14,9 @@ use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::room::Door;
-use super::{pages, sockets};
-use crate::games::Slot;
+use super::sockets;
+use crate::games::{Game, Slot};
+use crate::pages::Page;
 use crate::referee::frames::REPLY_LIMIT;
 
 const MOST_SPECTATORS: usize = 256;
@@ -26,13 +27,17 @@ struct Gate {
     stands: Arc<Semaphore>,
 }
 
-pub fn episode(tokens: Vec<String>, door: Door) -> Router {
+pub fn episode<G: Game>(tokens: Vec<String>, door: Door) -> Router {
     let gate = Gate { tokens, door, stands: Arc::new(Semaphore::new(MOST_SPECTATORS)) };
     let sockets = Router::new().route("/player", get(player)).route("/global", get(spectator));
-    common(&["player", "global"]).merge(sockets.with_state(Arc::new(gate)))
+    let page = get(async || Page::live::<G>());
+    common()
+        .route("/client/player", page.clone())
+        .route("/client/global", page)
+        .merge(sockets.with_state(Arc::new(gate)))
 }
 
-pub fn replay(message: String) -> Router {
+pub fn replay(message: String, page: Page) -> Router {
     let message = Utf8Bytes::from(message);
     let send = async move |upgrade: WebSocketUpgrade| {
         limited(upgrade).on_upgrade(async move |mut socket| {
@@ -41,11 +46,11 @@ pub fn replay(message: String) -> Router {
             }
         })
     };
-    common(&["replay"]).route("/replay", get(send))
+    common().route("/client/replay", get(page)).route("/replay", get(send))
 }
 
-fn common(page_names: &[&str]) -> Router {
-    pages::router(page_names).route("/healthz", get("ok"))
+fn common() -> Router {
+    Router::new().route("/healthz", get("ok"))
 }
 
 fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
@@ -69,9 +74,11 @@ async fn player(
     let Some(slot) = gate.admit(&query) else {
         return (StatusCode::FORBIDDEN, "wrong slot or token").into_response();
     };
-    let door = gate.door.clone();
+    let (door, may_return) = (gate.door.clone(), query.contains_key("hold"));
     upgrade
-        .map(|upgrade| limited(upgrade).on_upgrade(move |socket| sockets::seat(socket, slot, door)))
+        .map(|upgrade| {
+            limited(upgrade).on_upgrade(move |socket| sockets::seat(socket, slot, may_return, door))
+        })
         .into_response()
 }
 

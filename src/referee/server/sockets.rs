@@ -21,14 +21,14 @@ const SEAT_BACKLOG: usize = 1 << 20;
 
 type Sink = SplitSink<WebSocket, Message>;
 
-pub async fn seat(socket: WebSocket, slot: Slot, door: Door) {
+pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: Door) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
     if door.send(Input::Joined { slot, connection, outbox }).await.is_ok() {
         let forward =
             async |message| drop(door.send(Input::Said { slot, connection, message }).await);
-        let gone = async || drop(door.send(Input::Left { slot, connection }).await);
+        let gone = async || drop(door.send(Input::Left { slot, connection, may_return }).await);
         pump(socket, frames, forward, gone).await;
         let _ = door.send(Input::Closed).await;
     }

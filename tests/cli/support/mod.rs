@@ -1,6 +1,7 @@
 //! A scratch folder to run sandlot in, and what came of it.
 
 pub mod docker;
+pub mod http;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,18 @@ pub fn scripted() -> PathBuf {
 /// A `cmd:` player that does these steps, quoted as one word.
 pub fn player(steps: &str) -> String {
     format!("'cmd:./scripted player {steps}'")
+}
+
+/// Runs a file of `tests/python`, which holds what needs a browser or a Python peer.
+pub fn pytest(file: &str) {
+    let mut command = Command::new("python3");
+    command.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]).env("SANDLOT", SANDLOT);
+    let output = command.current_dir(format!("{ROOT}/tests/python")).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+    );
 }
 
 /// Fails rather than hangs. The limit says nothing about speed.

@@ -1,0 +1,196 @@
+//! `play`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::json;
+use tokio::net::{TcpListener, TcpStream};
+
+use super::flags::{Browser, MANIFEST_HELP, Setup, listen_address};
+use super::progress::Progress;
+use super::{Exit, run_episode, terminal};
+use crate::catalog;
+use crate::episode::batch::{Batch, Keep};
+use crate::episode::plan::{Machine, Occupant, Order, Plan, Purpose, Runtime};
+use crate::episode::{Control, Event, Origin, Source};
+use crate::referee::seconds;
+use crate::util::error::{Error, Result};
+use crate::util::{files, http, random};
+
+const PERSON: &str = "external";
+const USUAL_PACE_SECONDS: f64 = 0.7;
+const A_LONG_GAME: Duration = Duration::from_secs(24 * 3600);
+const EXAMPLES: &str = "\
+Examples:
+  sandlot play bottom-of-the-ninth                                  you against heuristic
+  sandlot play bottom-of-the-ninth \"cmd:python3 bot.py\" external    you against your policy
+  sandlot play bottom-of-the-ninth heuristic random                 watch";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Play {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// As for run-episode; `external` is a person [default: for a bundled game, you and heuristic]
+    #[arg(value_name = "PLAYER")]
+    players: Vec<String>,
+    /// Where the files go [default: tmp/coworld-play-<random>]
+    #[arg(long, short, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// A bundled game's pause after each reveal [default: 0.7 from a terminal if no person plays]
+    #[arg(long, value_name = "SECONDS")]
+    pace: Option<f64>,
+    /// Also serve the game here, such as on 0.0.0.0:8080 for a phone on your network
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    browser: Browser,
+    #[command(flatten)]
+    setup: Setup,
+    /// Print the summary as JSON, and the links to stderr
+    #[arg(long)]
+    json: bool,
+}
+
+impl Play {
+    pub async fn run(self) -> Result<Exit> {
+        let source = Arc::new(Source::open(&self.manifest, self.setup.server.as_deref()).await?);
+        let order = self.order(&source)?;
+        let outer = match self.listen {
+            Some(address) => Some(http::listen(address).await?),
+            None => None,
+        };
+        let progress = Arc::new(Progress::default());
+        let shown = progress.control()?;
+        let plan = Plan::new(source, order, &Machine::default(), &shown).await?;
+
+        let (opened, mut opening) = tokio::sync::mpsc::unbounded_channel();
+        let stop = shown.stop.clone();
+        let observer = move |event: Event| match event {
+            Event::GameOpen { address, join_queries } => {
+                drop(opened.send((address, join_queries.to_vec())))
+            }
+            event => shown.emit(event),
+        };
+        let control = Control { stop, observer: Arc::new(observer) };
+        let greet = async {
+            let (game, join_queries) = opening.recv().await?;
+            let host =
+                outer.as_ref().map_or(game.to_string(), |(_, address)| host_for_others(*address));
+            progress.above_the_bar(|| self.show_links(&plan, &host, &join_queries));
+            outer.map(|(listener, _)| tokio::spawn(forward(listener, game)))
+        };
+        let output = self
+            .output_dir
+            .clone()
+            .map_or_else(|| random::id().map(|id| format!("tmp/coworld-play-{id}").into()), Ok)?;
+        let batch = Batch {
+            episodes: 1,
+            jobs: None,
+            output: files::absolute(&output)?,
+            keep: Keep::All,
+            resume: false,
+            reuse_containers: false,
+            max_fallbacks: None,
+        };
+        let mut played =
+            std::pin::pin!(run_episode::play(&plan, &batch, &progress, &control, self.json));
+        tokio::select! {
+            exit = &mut played => exit,
+            _ = greet => played.await,
+        }
+    }
+
+    fn order(&self, source: &Source) -> Result<Order> {
+        let mut order = self.setup.order(self.players.clone())?;
+        if order.runtime == Some(Runtime::Embedded) {
+            return Err(Error::usage("the embedded runtime serves no pages")
+                .hint("use `--runtime process`"));
+        }
+        // In this verb of `coworld`, a given secret wins over --use-llm.
+        order.variables.extend(self.setup.casting.variables()?);
+        let is_a_request = order.players.first().is_some_and(|word| word.ends_with(".json"));
+        order.variant = order.variant.or(source.default_variant().filter(|_| !is_a_request));
+        order.options.purpose = Purpose::Show;
+        if matches!(source.origin, Origin::Bundled) && !is_a_request {
+            let slots = order.bundled_players(&source.manifest)?.len();
+            if order.players.is_empty() {
+                order.players = (0..slots)
+                    .map(|slot| if slot == 0 { PERSON } else { "heuristic" }.to_owned())
+                    .collect();
+            }
+            // At the front, so that --set overrides it.
+            order.settings.insert(0, ("players".to_owned(), names(&order.players, slots)));
+        }
+        let has_a_person = order.players.iter().any(|player| player == PERSON);
+        if has_a_person {
+            order.options.timeout = self.setup.timeout_seconds.unwrap_or(A_LONG_GAME);
+        }
+        let is_watched = !has_a_person && std::io::stdout().is_terminal();
+        order.options.pace =
+            seconds(self.pace.unwrap_or(if is_watched { USUAL_PACE_SECONDS } else { 0.0 }));
+        Ok(order)
+    }
+
+    fn show_links(&self, plan: &Plan, host: &str, join_queries: &[String]) {
+        let is_ours = catalog::behind(&plan.source.manifest).is_some();
+        let link = |page: &str| format!("http://{host}/client/{page}");
+        let is_open = |slot: usize| matches!(plan.seats[slot].occupant, Occupant::External);
+        let mut text = String::new();
+        // In our games a second connection takes the slot over, so a program's slot gets no link.
+        for (slot, query) in
+            join_queries.iter().enumerate().filter(|&(slot, _)| is_open(slot) || !is_ours)
+        {
+            text += &format!("Player client {slot}: {}\n", link(query));
+        }
+        text += &format!("Global client: {}\n", link("global"));
+        text.extend((!is_ours).then(|| format!("Admin client: {}\n", link("admin"))));
+        if self.json {
+            terminal::talk(&text)
+        } else {
+            terminal::data(&text)
+        }
+        let first = (0..join_queries.len()).find(|&slot| is_open(slot));
+        self.browser.open(&link(first.map_or("global", |slot| &join_queries[slot])));
+    }
+}
+
+/// A config's `players`, named after who plays.
+fn names(players: &[String], slots: usize) -> serde_json::Value {
+    let name = |slot: usize| {
+        let word = players.get(slot).or(players.first()).map_or("", String::as_str);
+        let name = match word {
+            PERSON => "Human",
+            // A command may hold a secret.
+            _ if word.starts_with("cmd:") => "Policy",
+            _ => word.trim_start_matches("policy:"),
+        };
+        let is_shared =
+            players.len() < slots || players.iter().filter(|other| *other == word).count() > 1;
+        json!({"name": if is_shared { format!("{name} {slot}") } else { name.to_owned() }})
+    };
+    (0..slots).map(name).collect()
+}
+
+fn host_for_others(address: SocketAddr) -> String {
+    match address.ip().is_unspecified() {
+        true => {
+            format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port())
+        }
+        false => address.to_string(),
+    }
+}
+
+async fn forward(listener: TcpListener, game: SocketAddr) {
+    while let Ok((mut outer, _)) = listener.accept().await {
+        tokio::spawn(async move {
+            let mut inner = TcpStream::connect(game).await?;
+            outer.set_nodelay(true).and(inner.set_nodelay(true))?;
+            tokio::io::copy_bidirectional(&mut outer, &mut inner).await
+        });
+    }
+}

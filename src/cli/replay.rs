@@ -1,0 +1,187 @@
+//! `replay`.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use clap::Args;
+use url::form_urlencoded::byte_serialize;
+
+use super::flags::{Browser, RuntimeFlag, at_least_a_second};
+use super::{Exit, signals, terminal};
+use crate::catalog;
+use crate::episode::plan::{Machine, Options, Order, Plan, Purpose};
+use crate::episode::viewing::{self, BUNDLE_REPLAY_ROUTE, OwnReplay, ReplayFile};
+use crate::episode::{Control, Event, Party, Source, play};
+use crate::util::error::{Error, Result};
+use crate::util::text::{self, printable};
+use crate::util::{files, http};
+
+const EXAMPLES: &str = "\
+Examples:
+  sandlot replay coworld-results/replay
+  sandlot replay coworld-results/replay --html game.html
+  sandlot replay dist/coworld_manifest.json replay.gz";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES, allow_missing_positional = true)]
+pub struct Replay {
+    /// The game's manifest; a bundled game's replay needs none
+    manifest: Option<String>,
+    /// A file, an episode's folder or a URL; .gz and .z are unpacked
+    replay: String,
+    /// Write the viewer and the replay into one file to share
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print the play-by-play
+    #[arg(long)]
+    text: bool,
+    /// Play it again, and fail if it was altered or cut short
+    #[arg(long)]
+    verify: bool,
+    /// Where a game in replay mode runs
+    #[arg(long, value_enum, default_value = "auto")]
+    runtime: RuntimeFlag,
+    /// How long such a game gets to start
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = at_least_a_second)]
+    timeout_seconds: Duration,
+    #[command(flatten)]
+    browser: Browser,
+    /// The server that holds a manifest named by its cow_ id
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+}
+
+impl Replay {
+    pub async fn run(self) -> Result<Exit> {
+        let source = match &self.manifest {
+            Some(manifest) => Some(Source::open(manifest, self.server.as_deref()).await?),
+            None => None,
+        };
+        let file = ReplayFile::read(&self.replay).await?;
+        let is_offline = self.html.is_some() || self.text || self.verify;
+        let game = source.as_ref().map(|source| catalog::behind(&source.manifest));
+        match (source, game) {
+            (Some(source), Some(None)) if is_offline => Err(Error::usage(format!(
+                "--html, --text and --verify need the rules of {}, which is not bundled",
+                source.manifest.game.name
+            ))
+            .hint("leave them out to watch it in the game's own viewer")),
+            (Some(source), Some(None)) => self.in_its_own_viewer(source, file).await,
+            (Some(source), _) if !is_offline && self.runtime.chosen().is_some() => {
+                self.in_its_own_viewer(source, file).await
+            }
+            (_, game) => {
+                let own = file.as_ours()?;
+                if let Some(game) = game.flatten().filter(|game| game.name != own.game.name) {
+                    return Err(Error::input(format!(
+                        "{} is a replay of {}, not of {}",
+                        file.name, own.game.name, game.name
+                    ))
+                    .hint("leave the manifest out"));
+                } else if is_offline {
+                    return self.export(&file, &own);
+                }
+                let router = Router::new().route("/client/replay", get(own.page()?));
+                self.serve(&file, router, |_| "/client/replay".to_owned()).await
+            }
+        }
+    }
+
+    fn export(&self, file: &ReplayFile, own: &OwnReplay) -> Result<Exit> {
+        let lines = own.play_by_play()?;
+        if self.text {
+            let board = own.game.rules.scoreboard(&own.stored.results).unwrap_or_default();
+            let lines = lines.iter().map(String::as_str).chain([""]).chain(board.lines());
+            terminal::data(&lines.map(|line| format!("{}\n", printable(line))).collect::<String>());
+        }
+        if let Some(path) = &self.html {
+            if path.canonicalize().is_ok_and(|path| {
+                Path::new(&file.name).canonicalize().is_ok_and(|replay| replay == path)
+            }) {
+                return Err(
+                    Error::usage("--html would overwrite the replay").hint("name another file")
+                );
+            }
+            files::write_atomic(path, own.page()?.html.as_bytes())?;
+            terminal::talk(&terminal::line(terminal::GREEN, "Wrote", &path.display().to_string()));
+        }
+        if self.verify {
+            let decisions = text::count(own.stored.decisions.len(), "decision");
+            let said = format!("{}: its {decisions} give its results", file.name);
+            terminal::talk(&terminal::line(terminal::GREEN, "Verified", &said));
+        }
+        Ok(Exit::Success)
+    }
+
+    async fn in_its_own_viewer(self, source: Source, file: ReplayFile) -> Result<Exit> {
+        if let Some(router) = viewing::bundle(&source, &file)? {
+            let page = |origin: &str| {
+                let replay = format!("{origin}{BUNDLE_REPLAY_ROUTE}");
+                format!(
+                    "/index.html#replay={}",
+                    byte_serialize(replay.as_bytes()).collect::<String>()
+                )
+            };
+            return self.serve(&file, router, page).await;
+        }
+        let options = Options {
+            timeout: self.timeout_seconds,
+            purpose: Purpose::Replay,
+            ..Options::default()
+        };
+        let order = Order {
+            runtime: self.runtime.chosen(),
+            variant: source.default_variant(),
+            options,
+            ..Order::default()
+        };
+        let name = file.name.clone();
+        let observer = move |event: Event| match event {
+            Event::GameOpen { address, .. } => {
+                self.show_link(&name, &format!("http://{address}/client/replay"))
+            }
+            Event::Note(note) | Event::Warning(note) => terminal::talk(&terminal::note(note)),
+            _ => {}
+        };
+        let control = Control { stop: signals::stop_token()?, observer: Arc::new(observer) };
+        let plan = Plan::new(Arc::new(source), order, &Machine::default(), &control).await?;
+        // An engine in a virtual machine can mount the user's project, and often nothing else.
+        match play::show_replay(&plan, &file.bytes, &files::absolute(Path::new("."))?, &control)
+            .await?
+        {
+            None => Ok(Exit::Success),
+            Some(failure) => {
+                let error =
+                    if failure.party == Party::Host { Error::machine } else { Error::input };
+                Err(error(format!("{}: {}", failure.error_type, failure.message))
+                    .causes(failure.causes)
+                    .causes(failure.log_tail))
+            }
+        }
+    }
+
+    /// `page` gives the link's path from its origin.
+    async fn serve(
+        &self,
+        file: &ReplayFile,
+        router: Router,
+        page: impl Fn(&str) -> String,
+    ) -> Result<Exit> {
+        let (stop, (listener, address)) =
+            (signals::stop_token()?, http::listen((Ipv4Addr::LOCALHOST, 0).into()).await?);
+        let origin = format!("http://{address}");
+        self.show_link(&file.name, &format!("{origin}{}", page(&origin)));
+        stop.run_until_cancelled(axum::serve(listener, router).into_future()).await;
+        Ok(Exit::Success)
+    }
+
+    fn show_link(&self, file: &str, link: &str) {
+        terminal::data(&format!("Replay file: {}\nReplay client: {link}\n", printable(file)));
+        terminal::talk(&terminal::note("Ctrl-C stops the viewer"));
+        self.browser.open(link);
+    }
+}

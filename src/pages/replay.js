@@ -1,0 +1,51 @@
+// Plays the recording that is in the page.
+const { players, steps, results } = JSON.parse(byId("data").textContent);
+const BEATS_AT_THE_END = 5;
+const last = steps.length - 1;
+let timer = null;
+
+function seek(position) {
+  world.position = Math.max(0, Math.min(last, position));
+  const played = steps.slice(0, world.position + 1);
+  world.state = played.at(-1).state;
+  world.events = played.flatMap((step) => step.events);
+  world.lines = played.flatMap((step) => [...step.fallbacks, ...step.lines]);
+  world.results = world.position === last ? results : null;
+  if (world.results) world.lines.push(scene.verdict(world));
+  byId("seek").value = world.position;
+  byId("seek").setAttribute("aria-valuetext", `Step ${world.position} of ${last}`);
+  draw();
+}
+
+function run(isPlaying) {
+  clearTimeout(timer);
+  const beats = world.position === last ? BEATS_AT_THE_END : 1;
+  const advance = () => (seek((world.position + 1) % steps.length), run(true));
+  timer = isPlaying ? setTimeout(advance, (beats * scene.beat) / byId("speed").value) : null;
+  byId("pause").setAttribute("aria-label", isPlaying ? "Pause" : "Play");
+  byId("pause").querySelector("path").setAttribute("d", isPlaying ? "M2 1h2v8H2zM6 1h2v8H6z" : "M2 1v8l7-4z");
+}
+
+const step = (by) => (seek(world.position + by), run(false));
+byId("back").onclick = () => step(-1);
+byId("next").onclick = () => step(1);
+byId("pause").onclick = () => run(timer === null);
+byId("speed").onchange = () => run(timer !== null);
+byId("seek").oninput = ({ target }) => (seek(target.valueAsNumber), run(timer !== null));
+addEventListener("keydown", (event) => {
+  const by = { ArrowLeft: -1, ArrowRight: 1, Home: -last, End: last }[event.key];
+  const pauses = event.key === " " && !event.target.matches("button");
+  if (!isShortcut(event) || !(by || pauses)) return;
+  event.preventDefault();
+  by ? step(by) : run(timer === null);
+});
+
+Object.assign(world, { players, steps });
+byId("seek").max = last;
+byId("deck").hidden = false;
+// Each mark of the track says why a slot fell back there.
+replace(byId("marks"), steps.map(({ fallbacks }, index) => fallbacks.length > 0 &&
+  h("i", { title: fallbacks.map(fallbackInWords).join("\n"), style: { left: `${(100 * index) / (last || 1)}%` } })));
+status("Replay", "faint");
+seek(0);
+run(true);

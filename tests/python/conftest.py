@@ -1,0 +1,100 @@
+"""The real binary, and a real browser. `cargo test -- --ignored` runs these, and sets SANDLOT."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parents[2]
+SANDLOT = os.environ.get("SANDLOT", str(ROOT / "target/debug/sandlot"))
+PHONE = {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True}
+
+
+def wait_until(found):
+    """Fails rather than hangs. The limit says nothing about speed."""
+    deadline = time.monotonic() + 150
+    while not (result := found()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+class Sandbox:
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+        self.env = {**os.environ, "SANDLOT_HOME": str(folder / "home"), "no_proxy": "127.0.0.1"}
+
+    def run(self, line, program=SANDLOT, **env):
+        command = [program, *shlex.split(line)]
+        done = subprocess.run(command, cwd=self.folder, env=self.env | env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def start(self, line, pattern, **env):
+        """Gives the process, and the first thing in its output that matches."""
+        log = self.folder / f"log-{len(self.started)}"
+        with log.open("w") as output:
+            command = [SANDLOT, *shlex.split(line)]
+            process = subprocess.Popen(
+                command, cwd=self.folder, env=self.env | env, stdout=output, stderr=output
+            )
+        self.started.append(process)
+
+        def found():
+            match = re.search(f"({pattern})\\s", log.read_text())
+            assert match or process.poll() is None, log.read_text()
+            return match
+
+        return process, wait_until(found)[1]
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    sandbox = Sandbox(tmp_path)
+    yield sandbox
+    for process in sandbox.started:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens pages, and fails the test on a console error or on a request to another host."""
+    problems, pages = [], []
+
+    def visit(link, **device):
+        page = chromium.new_context(**{"viewport": {"width": 1180, "height": 860}} | device).new_page()
+        is_local = re.compile(r"file:|data:|http://127\.0\.0\.1:").match
+        page.route(
+            lambda url: not is_local(url), lambda route: (problems.append(route.request.url), route.abort())
+        )
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.goto(link)
+        pages.append(page)
+        return page
+
+    yield visit
+    seen = list(problems)
+    for page in pages:
+        page.context.close()
+    assert not seen
+
+
+def check_layout(page, name):
+    """Nothing may stick out sideways. With SCREENSHOTS set to a folder, it also saves a picture."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
