@@ -147,7 +147,7 @@ pub trait Rules: Sync {
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
     /// Plays a replay again, and tells it line by line if it gives its own results.
     fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String>;
-    fn replay_page(&self, replay: &replay::Stored) -> Result<Page, String>;
+    fn replay_page(&self, replay: &replay::Stored, names: &[String]) -> Result<Page, String>;
     fn scoreboard(&self, results: &Value) -> Option<String>;
     /// The config schema and the results schema.
     #[cfg(test)]
@@ -177,8 +177,14 @@ impl<G: Game> Rules for Of<G> {
         Ok(replay::simulate::<G>(replay)?.play_by_play())
     }
 
-    fn replay_page(&self, replay: &replay::Stored) -> Result<Page, String> {
-        Ok(Page::replay::<G>(&json::compact(&replay::simulate::<G>(replay)?)))
+    fn replay_page(&self, replay: &replay::Stored, names: &[String]) -> Result<Page, String> {
+        let mut recording = replay::simulate::<G>(replay)?;
+        recording
+            .players
+            .iter_mut()
+            .zip(names)
+            .for_each(|(player, name)| player.name.clone_from(name));
+        Ok(Page::replay::<G>(&json::compact(&recording)))
     }
 
     fn scoreboard(&self, results: &Value) -> Option<String> {

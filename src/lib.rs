@@ -8,6 +8,7 @@ mod cli;
 mod engine;
 mod episode;
 mod games;
+mod hub;
 mod manifest;
 mod pages;
 mod player;

@@ -2,6 +2,7 @@
 
 mod containers;
 mod engine;
+mod hub;
 mod local;
 mod measure;
 
@@ -18,6 +19,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("embedded", local::embedded),
     ("help", local::help),
     ("memory", containers::memory),
+    ("hub", hub::leagues::run),
 ];
 
 fn main() {

@@ -42,7 +42,7 @@ impl Bench {
         format!("out-{}", self.folders_made.replace(self.folders_made.get() + 1))
     }
 
-    fn command(&self, program: &str, line: &str) -> Command {
+    pub fn command(&self, program: &str, line: &str) -> Command {
         let mut command = Command::new(program);
         command
             .args(shlex::split(line).unwrap())
@@ -95,17 +95,19 @@ impl Bench {
             .unwrap();
         let mut peak = 0.0;
         while child.try_wait().unwrap().is_none() {
-            let status =
-                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kib = status.lines().find_map(|line| {
-                line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
-            });
-            peak = kib.unwrap_or(peak);
+            peak = memory_of(child.id()).unwrap_or(peak);
             std::thread::sleep(Duration::from_millis(10));
         }
         assert!(child.wait().unwrap().success(), "{program} {line}");
-        peak / 1024.0
+        peak
     }
+}
+
+/// A process's peak so far, in MiB.
+pub fn memory_of(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(kib.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }
 
 /// The median seconds of each. They take turns, since the engine's speed drifts within minutes.

@@ -62,6 +62,7 @@ impl Certifier<'_> {
             folder: Folder { host: scratch.shared("empty")?, inside: "/coworld", read_only: true },
             wiring: Wiring::Lane,
             berth: None,
+            trust: launch.trust,
             ports: vec![Port { inside: port, loopback: None }],
             stdout: Log::append_to(&logs[0])?.writer(&Mask::default(), None),
             stderr: Log::append_to(&logs[1])?.writer(&Mask::default(), None),

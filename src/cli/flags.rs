@@ -220,7 +220,7 @@ pub fn listen_address(word: &str) -> Result<SocketAddr, &'static str> {
         .ok_or("write it like 127.0.0.1:8080")
 }
 
-fn setting(word: &str) -> Result<(String, Value), &'static str> {
+pub fn setting(word: &str) -> Result<(String, Value), &'static str> {
     let (key, value) = word.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
 }

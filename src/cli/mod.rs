@@ -1,5 +1,6 @@
 //! The command line: each verb parses its flags, calls the library and prints.
 
+mod admin;
 mod build;
 mod bundled;
 mod certify;
@@ -15,14 +16,17 @@ mod progress;
 mod replay;
 mod report;
 mod run_episode;
+mod serve;
 mod signals;
 mod steps;
+mod submit;
 mod terminal;
 mod upload_policy;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::util::error::{Error, Kind, Result};
 
@@ -58,10 +62,17 @@ enum Verb {
     /// Start a new project
     #[command(subcommand)]
     Init(init::Init),
-    /// Store a policy on this machine, with its secrets
+    /// Store a policy with its secrets, on this machine or on a hub
     UploadPolicy(upload_policy::UploadPolicy),
     /// List, show and remove stored policies, and change their secrets
     Policies(policies::Policies),
+    /// Enter an uploaded policy in a hub's league
+    Submit(submit::Submit),
+    /// Run a hub: uploads, leagues and leaderboards
+    Serve(serve::Serve),
+    /// Manage this machine's hub, also while it runs
+    #[command(subcommand)]
+    Admin(admin::Admin),
     /// Show what this machine can run
     Doctor(doctor::Doctor),
     /// Remove the containers, networks and processes that dead runs left
@@ -101,6 +112,9 @@ pub fn main() -> ExitCode {
         Verb::Init(verb) => verb.run(),
         Verb::UploadPolicy(verb) => block_on(verb.run()),
         Verb::Policies(verb) => block_on(verb.run()),
+        Verb::Submit(verb) => block_on(verb.run()),
+        Verb::Serve(verb) => block_on_with(Builder::new_multi_thread(), verb.run()),
+        Verb::Admin(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),
         Verb::Clean(verb) => block_on(verb.run()),
         Verb::Game(verb) => block_on(verb.run()),
@@ -119,7 +133,11 @@ pub fn main() -> ExitCode {
 
 /// One thread is enough: the work is done by other processes, and by threads of its own.
 fn block_on(verb: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    block_on_with(Builder::new_current_thread(), verb)
+}
+
+fn block_on_with(mut builder: Builder, verb: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let runtime = builder.enable_all().build();
     let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
     let exit = runtime.block_on(verb);
     runtime.shutdown_background();

@@ -85,7 +85,7 @@ impl Replay {
                 } else if is_offline {
                     return self.export(&file, &own);
                 }
-                let router = Router::new().route("/client/replay", get(own.page()?));
+                let router = Router::new().route("/client/replay", get(own.page(&[])?));
                 self.serve(&file, router, |_| "/client/replay".to_owned()).await
             }
         }
@@ -106,7 +106,7 @@ impl Replay {
                     Error::usage("--html would overwrite the replay").hint("name another file")
                 );
             }
-            files::write_atomic(path, own.page()?.html.as_bytes())?;
+            files::write_atomic(path, own.page(&[])?.html.as_bytes())?;
             terminal::talk(&terminal::line(terminal::GREEN, "Wrote", &path.display().to_string()));
         }
         if self.verify {

@@ -28,26 +28,7 @@ impl Formats {
     }
 
     pub fn show(&self, step: &Step) {
-        let style = [GREEN, YELLOW, RED, DIM][step.status as usize];
-        let reason = step
-            .reason
-            .as_ref()
-            .filter(|_| step.status == Status::Fail)
-            .map(|reason| format!(" ({reason})"))
-            .unwrap_or_default();
-        let mut text = terminal::line(
-            style,
-            &format!("  [{}]", step.status.name()),
-            &format!("{}: {}{reason}", step.id, step.summary),
-        );
-        // The bar keeps a line of a game's log from being read as a workflow command.
-        text.extend(
-            step.findings
-                .iter()
-                .flat_map(Finding::lines)
-                .map(|line| terminal::line(DIM, "       │", &line)),
-        );
-        self.say(&text);
+        self.say(&in_words(step));
     }
 
     /// `words` are for a pass and for a failure; `more` goes into the JSON, and under the verdict.
@@ -84,4 +65,27 @@ impl Formats {
             _ => Exit::Success,
         })
     }
+}
+
+pub fn in_words(step: &Step) -> String {
+    let style = [GREEN, YELLOW, RED, DIM][step.status as usize];
+    let reason = step
+        .reason
+        .as_ref()
+        .filter(|_| step.status == Status::Fail)
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
+    let mut text = terminal::line(
+        style,
+        &format!("  [{}]", step.status.name()),
+        &format!("{}: {}{reason}", step.id, step.summary),
+    );
+    // The bar keeps a line of a game's log from being read as a workflow command.
+    text.extend(
+        step.findings
+            .iter()
+            .flat_map(Finding::lines)
+            .map(|line| terminal::line(DIM, "       │", &line)),
+    );
+    text
 }

@@ -1,13 +1,16 @@
 //! `upload-policy`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{Exit, terminal};
 use crate::episode::plan::Variable;
 use crate::episode::upload::{Subject, upload};
+use crate::hub::client::{Client, Transfer};
 use crate::manifest::{Resources, Startup};
 use crate::store::{Artifact, Secrets, Spec, Store};
 use crate::util::error::{Error, Result};
@@ -22,7 +25,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group(ArgGroup::new("subject").required(true).args(["image", "file"])))]
 pub struct UploadPolicy {
-    /// An image, a "cmd:…" to run from this folder, or with --game a bundled player
+    /// An image, a "cmd:…" to run from this folder, with --game a bundled player, or with --server a saved image's file
     image: Option<String>,
     /// A file or folder, for a game-hosted game
     #[arg(long, value_name = "PATH", conflicts_with_all = ["game", "Launch", "SecretFlags", "Llm"])]
@@ -48,6 +51,9 @@ pub struct UploadPolicy {
     launch: Launch,
     #[command(flatten)]
     llm: Llm,
+    /// The hub to upload to, with SANDLOT_TOKEN or coworld's credentials file [default: this machine's store]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
     /// Print the new version as JSON
     #[arg(long)]
     json: bool,
@@ -162,7 +168,7 @@ impl Launch {
         Some(Startup {
             port: self.startup_port?,
             path,
-            timeout_seconds: self.startup_timeout.unwrap_or(1200),
+            timeout_seconds: self.startup_timeout.unwrap_or_else(Startup::longest_wait),
         })
     }
 }
@@ -193,6 +199,25 @@ impl Llm {
     }
 }
 
+fn transfer_bar() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:20} {msg}: {bytes} of {total_bytes}, {bytes_per_sec}");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+fn show(bar: &ProgressBar, transfer: Transfer) {
+    match transfer {
+        Transfer::Begun { what, size } => {
+            bar.reset();
+            bar.set_length(size);
+            bar.set_message(what.to_owned());
+        }
+        Transfer::Sent(size) => bar.inc(size),
+        Transfer::Skipped(what) => bar
+            .suspend(|| terminal::talk(&terminal::note(&format!("the server has {what} already")))),
+    }
+}
+
 impl UploadPolicy {
     pub async fn run(self) -> Result<Exit> {
         let (mut secrets, mut env) =
@@ -209,15 +234,36 @@ impl UploadPolicy {
             (None, Some(game), player) => Subject::Bundled { game, player },
             (None, None, word) => Subject::Named { word, run: self.launch.run },
         };
+        let spec = |artifact| Spec { artifact, env, tags, resources, startup };
+        if let Some(server) = &self.server {
+            let (mut client, bar) = (Client::new(server)?, transfer_bar());
+            let shown = bar.clone();
+            let version = client
+                .upload(
+                    subject,
+                    self.name,
+                    secrets,
+                    spec,
+                    Arc::new(move |transfer| show(&shown, transfer)),
+                )
+                .await;
+            bar.finish_and_clear();
+            let version = version?;
+            if self.json {
+                let mut document = json::value(&version);
+                document["store"] = client.server.into();
+                terminal::json(&document);
+            } else {
+                let label = format!("{}:v{}", printable(&version.name), version.version);
+                let (id, server) = (printable(&version.id), client.server);
+                terminal::data(&format!(
+                    "Upload complete: {label}\nPolicy version ID: {id}\nTo enter a league: sandlot submit {label} --league ID --server {server}\n"
+                ));
+            }
+            return Ok(Exit::Success);
+        }
         let store = Store::local()?;
-        let policy = upload(&store, subject, self.name, secrets, |artifact| Spec {
-            artifact,
-            env,
-            tags,
-            resources,
-            startup,
-        })
-        .await?;
+        let policy = upload(&store, subject, self.name, secrets, spec).await?;
         if let Artifact::Command { folder, .. } = &policy.spec.artifact {
             terminal::talk(&terminal::note(&format!(
                 "only the command is stored; it runs whatever is in {} at the time",

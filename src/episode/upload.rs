@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::plan::{PlayerFile, split_command};
 use crate::catalog;
 use crate::engine::{Engine, Reference};
-use crate::store::{Artifact, NewPolicy, Policy, PolicyName, Secrets, Spec, Store};
+use crate::store::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Secrets, Spec, Store};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::mask::Mask;
 use crate::util::{key_shapes, text};
@@ -39,11 +39,7 @@ pub async fn upload(
         |path: &str| Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let (artifact, usual_name) = match subject {
         Subject::Bundled { game, player } => {
-            let known = catalog::policies(Some(catalog::require(&game)?));
-            if !known.contains(&&*player) {
-                return Err(Error::input(format!("{game} has no bundled player `{player}`"))
-                    .hint(text::choose_from(&player, &known)));
-            }
+            check_bundled(&game, &player)?;
             (Artifact::Bundled { game, player: player.clone() }, player)
         }
         Subject::File(path) => {
@@ -69,10 +65,7 @@ pub async fn upload(
         Subject::Named { word, run } => {
             let uploaded_as = word.strip_prefix("image:").unwrap_or(&word).to_owned();
             let (engine, found) = inspect(&uploaded_as, &run, &mask).await?;
-            let name = Reference::parse(&uploaded_as)
-                .and_then(|name| name.repository.rsplit('/').next())
-                .unwrap_or_default()
-                .to_owned();
+            let name = short_name(&uploaded_as);
             let artifact = Artifact::Image {
                 uploaded_as,
                 image: format!("{TAG_REPOSITORY}:{id}"),
@@ -86,21 +79,39 @@ pub async fn upload(
     let new =
         NewPolicy { id, name: name.unwrap_or(usual_name), spec: spec(artifact), file, secrets };
     PolicyName::check(&new.name)?;
-    refuse_keys_in_the_clear(&new, &mask)?;
+    refuse_keys_in_the_clear(&new.spec, &mask)?;
     let (Some((engine, found)), Artifact::Image { image: tag, .. }) = (image, &new.spec.artifact)
     else {
-        return store.add(&new);
+        return store.add(LOCAL_OWNER, &new);
     };
     // The tag is first: a kill then leaves a stray tag, and never a version without its image.
     engine.tag(&found, tag).await?;
-    let added = store.add(&new);
+    let added = store.add(LOCAL_OWNER, &new);
     if added.is_err() {
         engine.untag(tag).await;
     }
     added
 }
 
-async fn inspect(
+pub fn check_bundled(game: &str, player: &str) -> Result<()> {
+    let known = catalog::policies(Some(catalog::require(game)?));
+    if !known.contains(&player) {
+        return Err(Error::input(format!("{game} has no bundled player `{player}`"))
+            .hint(text::choose_from(player, &known)));
+    }
+    Ok(())
+}
+
+/// The last part of an image's name, without its tag.
+pub fn short_name(image: &str) -> String {
+    Reference::parse(image)
+        .and_then(|name| name.repository.rsplit('/').next())
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// The image, if it is fit to be uploaded.
+pub async fn inspect(
     name: &str,
     run: &[String],
     mask: &Mask,
@@ -134,15 +145,14 @@ async fn inspect(
 }
 
 /// All of a record but its secrets is stored and shown as it is.
-fn refuse_keys_in_the_clear(new: &NewPolicy, mask: &Mask) -> Result<()> {
-    let words = match &new.spec.artifact {
+pub fn refuse_keys_in_the_clear(spec: &Spec, mask: &Mask) -> Result<()> {
+    let words = match &spec.artifact {
         Artifact::Image { run: words, .. } | Artifact::Command { command: words, .. } => {
             words.clone()
         }
         _ => Vec::new(),
     };
-    let pairs =
-        new.spec.env.iter().chain(&new.spec.tags).map(|(name, value)| format!("{name}={value}"));
+    let pairs = spec.env.iter().chain(&spec.tags).map(|(name, value)| format!("{name}={value}"));
     match words.into_iter().chain(pairs).find_map(|text| key_shapes::find_any(&text, mask)) {
         Some(kind) => Err(Error::input(format!(
             "the command, --env or a tag holds {kind}, and would be stored in the clear"

@@ -99,8 +99,9 @@ impl OwnReplay {
         self.game.rules.verify(&self.stored).map_err(|why| self.unsound(why))
     }
 
-    pub fn page(&self) -> Result<Page> {
-        self.game.rules.replay_page(&self.stored).map_err(|why| self.unsound(why))
+    /// `names`, if there are any, are shown in place of the config's.
+    pub fn page(&self, names: &[String]) -> Result<Page> {
+        self.game.rules.replay_page(&self.stored, names).map_err(|why| self.unsound(why))
     }
 
     fn unsound(&self, why: String) -> Error {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 pub use problem::{Problem, Problems};
 pub use request::Request;
-pub use resources::{Limits, Resources};
+pub use resources::{Limits, Resources, quantity};
 pub use rules::MOST_SLOTS;
 pub use schema::Schema;
 
@@ -76,11 +76,23 @@ pub struct Runnable {
     pub startup: Option<Startup>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Startup {
     pub port: u16,
+    #[serde(default = "Startup::usual_path")]
     pub path: String,
+    #[serde(default = "Startup::longest_wait")]
     pub timeout_seconds: u64,
+}
+
+impl Startup {
+    pub fn usual_path() -> String {
+        "/healthz".to_owned()
+    }
+
+    pub fn longest_wait() -> u64 {
+        1200
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,5 +1,6 @@
 //! Kubernetes quantities, and the caps that a runnable's `resources` come to on one machine.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::util::error::{Error, Result};
@@ -7,14 +8,14 @@ use crate::util::error::{Error, Result};
 const GIB: f64 = (1u64 << 30) as f64;
 const MIB: f64 = (1u64 << 20) as f64;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Resources {
     requests: Quantities,
     limits: Quantities,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 struct Quantities {
     #[serde(skip_serializing_if = "Option::is_none")]
     cpu: Option<String>,
@@ -62,7 +63,7 @@ impl Resources {
     }
 }
 
-fn quantity(text: &str) -> Option<f64> {
+pub fn quantity(text: &str) -> Option<f64> {
     let text = text.trim();
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let power = |letter: &str| ["K", "M", "G", "T", "P", "E"].iter().position(|l| *l == letter);

@@ -30,7 +30,7 @@ impl Page {
         let hash = |text: &str| STANDARD.encode(Sha256::digest(text));
         let policy = format!(
             "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; \
-             connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'",
+             connect-src 'self'; frame-src 'self'; img-src data:; base-uri 'none'; form-action 'self'",
             hash(&script),
             hash(&style)
         );

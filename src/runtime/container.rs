@@ -18,7 +18,7 @@ use futures_util::{Stream, StreamExt};
 use tokio_util::task::TaskTracker;
 
 use super::network::{Network, labels};
-use super::{Ending, Folder, Job, LaunchError, LogWriter, Port, Running, Watcher, reclaim};
+use super::{Ending, Folder, Job, LaunchError, LogWriter, Port, Running, Trust, Watcher, reclaim};
 use crate::engine::{ELSEWHERE_HINT, Engine, Image, explain, failed, status_of};
 use crate::manifest::Limits;
 use crate::util::error::Result;
@@ -92,7 +92,9 @@ impl Container<'_> {
 
     /// The port of 127.0.0.1 to publish `port` on, unless we can reach the container itself.
     fn published(&self, port: Port) -> Option<u16> {
-        port.loopback.or((!self.network.is_at_hand).then_some(0))
+        port.loopback
+            .or((!self.network.is_at_hand).then_some(0))
+            .filter(|_| !self.network.is_closed)
     }
 
     fn address(&self, port: Port, started: &ContainerInspectResponse) -> Option<SocketAddr> {
@@ -113,7 +115,8 @@ impl Container<'_> {
             Some((format!("{}/tcp", port.inside), Some(vec![binding])))
         };
         let bindings: HashMap<_, _> = job.ports.iter().filter_map(binding).collect();
-        let memory = i64::try_from(self.limits.memory).ok();
+        let (memory, is_a_stranger) =
+            (i64::try_from(self.limits.memory).ok(), job.trust == Trust::Stranger);
         let gpu = DeviceRequest {
             count: Some(1),
             capabilities: Some(vec![vec!["gpu".into()]]),
@@ -136,13 +139,21 @@ impl Container<'_> {
             host_config: Some(HostConfig {
                 network_mode: Some(self.network.name.clone()),
                 port_bindings: Some(bindings),
-                mounts: Some(vec![mount(&job.folder)]),
+                mounts: (!is_a_stranger).then(|| vec![mount(&job.folder)]),
+                readonly_rootfs: Some(is_a_stranger),
+                tmpfs: is_a_stranger.then(|| {
+                    ["/tmp", job.folder.inside]
+                        .map(|path| (path.to_owned(), "exec,mode=1777".to_owned()))
+                        .into()
+                }),
                 nano_cpus: Some((self.limits.cores.min(self.engine.cores as f64) * 1e9) as i64),
                 memory,
                 memory_swap: memory,
                 pids_limit: Some(MOST_PROCESSES),
                 device_requests: self.limits.gpu.then(|| vec![gpu]),
-                cap_drop: Some(vec!["NET_RAW".to_owned()]),
+                cap_drop: Some(vec![
+                    if job.trust == Trust::Usual { "NET_RAW" } else { "ALL" }.to_owned(),
+                ]),
                 security_opt: Some(vec!["no-new-privileges".to_owned()]),
                 // We read the output as it comes; the engine's own copy would have no cap.
                 log_config: Some(HostConfigLogConfig {

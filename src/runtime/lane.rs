@@ -75,16 +75,29 @@ impl Lane {
         };
         let engine = self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
         let network = match job.wiring {
-            Wiring::Lane => self
-                .network
-                .get_or_init(|| Network::create(engine))
-                .await
-                .as_ref()
-                .map_err(Error::clone)?,
+            // A lane serves one kind of plan, so its first job decides.
+            Wiring::Lane | Wiring::ClosedLane => {
+                let is_closed = job.wiring == Wiring::ClosedLane;
+                let network = self
+                    .network
+                    .get_or_init(|| Network::create(engine, is_closed))
+                    .await
+                    .as_ref()
+                    .map_err(Error::clone)?;
+                if is_closed && !network.is_at_hand {
+                    return Err(Error::machine("a network with no way out cannot be reached from here")
+                        .cause("this engine keeps its containers in a virtual machine or a namespace of their own")
+                        .hint("run the hub on Linux beside a plain engine, or give the league --allow-internet")
+                        .into());
+                }
+                network
+            }
             Wiring::DefaultBridge => {
                 self.default_bridge.get_or_init(|| Network::find(engine, "bridge")).await
             }
-            Wiring::None => &Network { name: "none".to_owned(), is_at_hand: false },
+            Wiring::None => {
+                &Network { name: "none".to_owned(), is_at_hand: false, is_closed: true }
+            }
         };
         let container = Container { engine, network, image, run, limits };
         match job.berth.zip(self.kit.as_ref()) {

@@ -78,10 +78,22 @@ pub struct Port {
 pub enum Wiring {
     /// The lane's own, which it shares with the rest of its episode.
     Lane,
+    /// The same, with no way out to other networks.
+    ClosedLane,
     /// The engine's default, which costs nothing to make. Only for a program of ours that we must
     /// reach and that calls nobody; no lane can reach it there.
     DefaultBridge,
     None,
+}
+
+/// How far a container is kept from the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Usual,
+    /// It has no capabilities.
+    Unprivileged,
+    /// Nor can it write anywhere but to memory, so it cannot fill the disk.
+    Stranger,
 }
 
 /// One run of a program.
@@ -92,6 +104,7 @@ pub struct Job<'a> {
     pub env: Vec<(String, String)>,
     pub folder: Folder,
     pub wiring: Wiring,
+    pub trust: Trust,
     /// The reused container to run in, instead of a fresh one.
     pub berth: Option<&'a Berth>,
     pub ports: Vec<Port>,

@@ -16,14 +16,17 @@ pub struct Network {
     /// The bridge is in our own network namespace, so its containers need no published port.
     /// That is so with a plain engine on Linux, and not in a virtual machine or a rootless one.
     pub is_at_hand: bool,
+    /// It has no way out, and the engine publishes no port of it.
+    pub is_closed: bool,
 }
 
 impl Network {
-    pub async fn create(engine: &Engine) -> Result<Self> {
+    pub async fn create(engine: &Engine, is_closed: bool) -> Result<Self> {
         let name = format!("sandlot-{}", random::id()?);
         let request = NetworkCreateRequest {
             name: name.clone(),
             labels: Some(labels()),
+            internal: Some(is_closed),
             ..Default::default()
         };
         engine.api.create_network(request).await.map_err(|error| {
@@ -41,6 +44,7 @@ impl Network {
 
     pub async fn find(engine: &Engine, name: &str) -> Self {
         let found = engine.api.inspect_network(name, None).await.ok();
+        let is_closed = found.as_ref().is_some_and(|network| network.internal == Some(true));
         let addresses = found.and_then(|network| network.ipam?.config?.pop());
         // The default bridge often names no gateway; it is the first address of its subnet.
         let first = |subnet: &str| {
@@ -53,7 +57,7 @@ impl Network {
         });
         let is_at_hand =
             engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
-        Self { name: name.to_owned(), is_at_hand }
+        Self { name: name.to_owned(), is_at_hand, is_closed }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_10, SQRT_2};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Z, normal_cdf};
 
@@ -12,7 +12,7 @@ pub const NORMALIZED: f64 = 800.0 / LN_10;
 pub const SCORES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 
 /// How many pairs gave the candidate 0, ½, 1, 1½ and 2 points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pentanomial(pub [u64; 5]);
 
 /// `None` is a figure that these pairs do not define, or an end that they do not bound.

@@ -1,9 +1,10 @@
-//! The local store: one SQLite file with uploaded policies and their secrets.
+//! The store: one SQLite file with uploaded policies, their secrets, and the hub's records.
 //!
 //! Every change is one transaction, so concurrent commands wait for each other and a kill leaves
 //! all of a change or none.
 
 mod policies;
+mod query;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -15,37 +16,19 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-pub use policies::{Artifact, NewPolicy, Policy, PolicyName, Spec};
-pub use secrets::Secrets;
+pub use policies::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Spec};
+pub use rusqlite::params;
+pub use secrets::{LONGEST_SECRET, Secrets};
 
-use crate::util::error::{AtPath, Error, Result};
+use crate::util::error::{AtPath, Error, FULL_DISK, Result};
 use crate::util::files;
 
 const FILE: &str = "store.sqlite";
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(60);
 
 /// A store's `user_version` is how many of these it has had. Add to the end; never change one.
-const MIGRATIONS: &[&str] = &["
-    CREATE TABLE policies (
-        id TEXT PRIMARY KEY,
-        owner INTEGER NOT NULL DEFAULT 0, -- 0 is whoever uses this machine
-        name TEXT NOT NULL,
-        version INTEGER NOT NULL,
-        created_at TEXT NOT NULL,
-        spec TEXT, -- NULL once removed; the row stays, so that its number is not used again
-        UNIQUE (owner, name, version)
-    ) STRICT;
-    CREATE TABLE policy_files (
-        policy TEXT PRIMARY KEY REFERENCES policies (id),
-        content BLOB NOT NULL
-    ) STRICT;
-    CREATE TABLE secrets (
-        policy TEXT NOT NULL REFERENCES policies (id),
-        name TEXT NOT NULL,
-        sealed BLOB NOT NULL,
-        PRIMARY KEY (policy, name)
-    ) STRICT;
-"];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1-policies.sql"), include_str!("migrations/2-leagues.sql")];
 
 pub struct Store {
     database: Connection,
@@ -110,34 +93,46 @@ impl Store {
     }
 
     /// Does all of `work` or none of it, while nobody else writes.
-    fn change<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn change<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        if !self.database.is_autocommit() {
+            return work();
+        }
         let transaction =
             self.sql(Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate))?;
         let done = work()?;
-        self.sql(transaction.commit()).map(|()| done)
+        self.sql(transaction.commit())?;
+        Ok(done)
+    }
+
+    /// Lets readers go on while another connection writes. It stays so.
+    pub fn allow_concurrent_reads(&self) -> Result<()> {
+        self.sql(self.database.execute_batch("PRAGMA journal_mode = WAL"))
+    }
+
+    /// Writes the store as it is at this moment into the folder `home`, with its key file.
+    pub fn copy_to(&self, home: &Path) -> Result<()> {
+        let (copy, key) = (home.join(FILE), self.path.with_file_name(secrets::KEY_FILE));
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&copy)
+            .at("create", &copy)?;
+        self.run("VACUUM INTO ?", [copy.to_string_lossy()])?;
+        if key.exists() {
+            std::fs::copy(&key, home.join(secrets::KEY_FILE)).at("copy", &key)?;
+        }
+        file.sync_all().at("write", &copy)
     }
 
     fn sql<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
         result.map_err(|error| explain(&self.path, &error))
     }
-
-    fn rows<T>(
-        &self,
-        query: &str,
-        values: impl rusqlite::Params,
-        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
-        self.sql(
-            self.database
-                .prepare(query)
-                .and_then(|mut query| query.query_map(values, read)?.collect()),
-        )
-    }
 }
 
 fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => "free some disk space and try again; nothing was changed",
+        Some(ErrorCode::DiskFull) => FULL_DISK,
         Some(ErrorCode::DatabaseBusy) => "another command has held it for a minute; try again",
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             "restore it from a backup, or move it away to start afresh"

@@ -12,7 +12,10 @@ use crate::manifest::{Resources, Startup};
 use crate::util::error::{Error, Result};
 use crate::util::{json, random, text};
 
-#[derive(Clone, Debug, Serialize)]
+/// Whoever uses this machine. Every other owner is an account of the hub.
+pub const LOCAL_OWNER: i64 = 0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
     pub name: String,
     pub version: u32,
@@ -122,53 +125,42 @@ impl Policy {
 
 impl Store {
     /// Adds the next version of a name.
-    pub fn add(&self, new: &NewPolicy) -> Result<Policy> {
+    pub fn add(&self, owner: i64, new: &NewPolicy) -> Result<Policy> {
         self.change(|| {
             let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-            let version = self.sql(self.database.query_row(
-                "INSERT INTO policies (id, name, version, created_at, spec)
-                 SELECT ?1, ?2, coalesce(max(version), 0) + 1, ?3, ?4 FROM policies WHERE owner = 0 AND name = ?2
-                 RETURNING version",
-                params![new.id, new.name, now, json::compact(&new.spec)],
-                |row| row.get(0),
-            ))?;
+            self.run(
+                "INSERT INTO policies (id, name, version, created_at, spec, owner)
+                 SELECT ?1, ?2, coalesce(max(version), 0) + 1, ?3, ?4, ?5 FROM policies WHERE owner = ?5 AND name = ?2",
+                params![new.id, new.name, now, json::compact(&new.spec), owner],
+            )?;
             if let Some(content) = &new.file {
                 self.sql(self.database.execute("INSERT INTO policy_files VALUES (?, ?)", params![new.id, content]))?;
             }
             self.seal(&new.id, &new.secrets)?;
-            self.find(&PolicyName { name: new.name.clone(), version: Some(version) })
+            self.policy_of(owner, &new.id)?.ok_or_else(|| Error::machine("the store lost a policy"))
         })
     }
 
-    /// By name, and then oldest first.
+    /// Those of whoever uses this machine: by name, and then oldest first.
     pub fn policies(&self, name: Option<&str>) -> Result<Vec<Policy>> {
-        let query = "SELECT name, version, id, created_at, spec,
-                         (SELECT json_group_array(name ORDER BY name) FROM secrets WHERE policy = policies.id)
-                     FROM policies WHERE owner = 0 AND spec IS NOT NULL AND name = coalesce(?, name) ORDER BY name, version";
-        self.rows(query, [name], |row| {
-            fn json_column<T: serde::de::DeserializeOwned>(
-                row: &rusqlite::Row,
-                index: usize,
-            ) -> rusqlite::Result<T> {
-                let failed = |error: serde_json::Error| {
-                    rusqlite::Error::FromSqlConversionFailure(
-                        index,
-                        rusqlite::types::Type::Text,
-                        error.into(),
-                    )
-                };
-                serde_json::from_str(&row.get::<_, String>(index)?).map_err(failed)
-            }
-            let (spec, secrets) = (json_column(row, 4)?, json_column(row, 5)?);
-            Ok(Policy {
-                name: row.get(0)?,
-                version: row.get(1)?,
-                id: row.get(2)?,
-                created_at: row.get(3)?,
-                spec,
-                secrets,
-            })
-        })
+        self.policies_of(LOCAL_OWNER, name)
+    }
+
+    pub fn policies_of(&self, owner: i64, name: Option<&str>) -> Result<Vec<Policy>> {
+        self.select("owner = ? AND name = coalesce(?, name)", params![owner, name])
+    }
+
+    pub fn policy_of(&self, owner: i64, id: &str) -> Result<Option<Policy>> {
+        Ok(self.select("owner = ? AND id = ?", params![owner, id])?.pop())
+    }
+
+    fn select(&self, filter: &str, values: impl rusqlite::Params) -> Result<Vec<Policy>> {
+        let query = format!(
+            "SELECT json_insert(spec, '$.name', name, '$.version', version, '$.id', id, '$.created_at', created_at,
+                 '$.secrets', json((SELECT json_group_array(name ORDER BY name) FROM secrets WHERE policy = policies.id))) AS policy_json
+             FROM policies WHERE spec IS NOT NULL AND {filter} ORDER BY name, version"
+        );
+        self.all(&query, values)
     }
 
     /// The versions that `wanted` covers: one, or all of a name.
@@ -213,19 +205,19 @@ impl Store {
 
     /// It needs no key, so it also gets rid of secrets whose key is lost.
     pub fn remove(&self, wanted: &PolicyName) -> Result<Vec<Policy>> {
+        self.change(|| {
+            let removed = self.versions(wanted)?;
+            removed.iter().try_for_each(|policy| self.remove_version(policy)).map(|()| removed)
+        })
+    }
+
+    /// Call this within a change.
+    pub fn remove_version(&self, policy: &Policy) -> Result<()> {
         let statements = [
             "DELETE FROM secrets WHERE policy = ?",
             "DELETE FROM policy_files WHERE policy = ?",
             "UPDATE policies SET spec = NULL WHERE id = ?",
         ];
-        self.change(|| {
-            let removed = self.versions(wanted)?;
-            for (policy, statement) in
-                removed.iter().flat_map(|policy| statements.map(|statement| (policy, statement)))
-            {
-                self.sql(self.database.execute(statement, [&policy.id]))?;
-            }
-            Ok(removed)
-        })
+        statements.iter().try_for_each(|statement| self.run(statement, [&policy.id]).map(drop))
     }
 }

@@ -15,11 +15,11 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, random, text};
 
 pub const KEY_VARIABLE: &str = "SANDLOT_SECRET_KEY";
-const KEY_FILE: &str = "secret.key";
+pub const KEY_FILE: &str = "secret.key";
 /// The key is only hashed, not stretched, so it must be too long to guess.
 const SHORTEST_KEY: usize = 32;
 /// A variable much longer than this cannot be given to a process.
-const LONGEST_SECRET: usize = 64 << 10;
+pub const LONGEST_SECRET: usize = 64 << 10;
 const NONCE_SIZE: usize = 24;
 
 /// Values by name.

@@ -17,8 +17,8 @@ fn policy(name: &str, secret: &str) -> NewPolicy {
 fn a_secret_opens_only_for_the_version_and_the_name_that_it_was_given_to() {
     let home = tempfile::tempdir().unwrap();
     let store = Store::open(home.path(), None, MIGRATIONS).unwrap();
-    let [first, second, third] =
-        ["one", "two", "three"].map(|secret| store.add(&policy("bot", secret)).unwrap());
+    let [first, second, third] = ["one", "two", "three"]
+        .map(|secret| store.add(LOCAL_OWNER, &policy("bot", secret)).unwrap());
     let steal = "UPDATE secrets SET sealed = (SELECT sealed FROM secrets WHERE policy = ?1) WHERE policy = ?2";
     store.database.execute(steal, [&first.id, &second.id]).unwrap();
     store
@@ -39,7 +39,7 @@ fn a_secret_opens_only_for_the_version_and_the_name_that_it_was_given_to() {
 fn an_older_store_is_migrated_whole_or_not_at_all_and_a_newer_one_is_left_alone() {
     let home = tempfile::tempdir().unwrap();
     let open = |later: &[&str]| Store::open(home.path(), None, &[MIGRATIONS, later].concat());
-    let added = open(&[]).unwrap().add(&policy("bot", "one")).unwrap();
+    let added = open(&[]).unwrap().add(LOCAL_OWNER, &policy("bot", "one")).unwrap();
     assert!(open(&["CREATE TABLE later (x);", "nonsense;"]).is_err());
     assert_eq!(open(&["CREATE TABLE later (x);"]).unwrap().secrets(&added).unwrap()["KEY"], "one");
     assert!(open(&[]).err().unwrap().message.starts_with("a newer sandlot"));

@@ -6,6 +6,9 @@ use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The hint of every error that a full disk causes.
+pub const FULL_DISK: &str = "free some disk space and try again";
+
 /// Who has to change something. This decides the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -54,9 +57,7 @@ impl Error {
             PermissionDenied | ReadOnlyFilesystem => {
                 Self::input(failed).cause(error).hint("check its permissions, or name another path")
             }
-            StorageFull | QuotaExceeded => {
-                Self::machine(failed).cause(error).hint("free some disk space and try again")
-            }
+            StorageFull | QuotaExceeded => Self::machine(failed).cause(error).hint(FULL_DISK),
             _ => Self::machine(failed).cause(error),
         }
     }

@@ -66,6 +66,13 @@ pub fn decompressed(bytes: &[u8], limit: u64) -> Option<Vec<u8>> {
         .map(|_| content)
 }
 
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    // Reading from memory cannot fail.
+    let _ = flate2::read::GzEncoder::new(bytes, Default::default()).read_to_end(&mut packed);
+    packed
+}
+
 /// Someone's text as one harmless part of a path.
 pub fn safe_name(name: &str) -> String {
     let is_plain = |(index, c): (usize, char)| {

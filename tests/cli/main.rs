@@ -9,6 +9,7 @@ mod containers;
 mod contests;
 mod coworld;
 mod episodes;
+mod hub;
 mod mistakes;
 mod pages;
 mod policies;

@@ -1,13 +1,16 @@
 """The real binary, and a real browser. `cargo test -- --ignored` runs these, and sets SANDLOT."""
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -32,7 +35,9 @@ class Sandbox:
 
     def run(self, line, program=SANDLOT, **env):
         command = [program, *shlex.split(line)]
-        done = subprocess.run(command, cwd=self.folder, env=self.env | env, capture_output=True, text=True)
+        done = subprocess.run(
+            command, check=False, cwd=self.folder, env=self.env | env, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -98,3 +103,45 @@ def check_layout(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{name}.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+class Hub:
+    """A hub on loopback, which keeps its port when it is started again."""
+
+    def __init__(self, sandbox, flags="", **env):
+        self.sandbox, self.flags, self.env, self.url = sandbox, flags, env, "http://127.0.0.1:0"
+        self.http = httpx.Client(trust_env=False, timeout=60)
+        self.start()
+
+    def start(self):
+        line = f"serve --listen {self.url.removeprefix('http://')} {self.flags}"
+        self.process, self.url = self.sandbox.start(line, r"http://127\S+", **self.env)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def call(self, method, path, token=None, headers=None, **body):
+        authorization = {"Authorization": f"Bearer {token}"} if token else {}
+        return self.http.request(method, self.url + path, headers=authorization | (headers or {}), **body)
+
+    def get(self, path, token=None):
+        return self.call("GET", path, token).raise_for_status().json()
+
+    def post(self, path, token=None, **body):
+        return self.call("POST", path, token, json=body)
+
+    def token(self, user):
+        return self.sandbox.run(f"admin token create {user}").strip()
+
+    def run(self, token, line):
+        return self.sandbox.run(f"{line} --server {self.url}", SANDLOT_TOKEN=token)
+
+    def rows(self, query):
+        with contextlib.closing(sqlite3.connect(self.sandbox.folder / "home/store.sqlite")) as store:
+            return store.execute(query).fetchall()
+
+    def fuzz(self, token, selection=""):
+        checks = "not_a_server_error,response_schema_conformance,status_code_conformance"
+        line = f"run {self.url}/openapi.json -c {checks} -n 30 --seed 1 -H 'Authorization: Bearer {token}' {selection}"
+        self.sandbox.run(line, program="schemathesis")

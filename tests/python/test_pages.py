@@ -66,7 +66,7 @@ def test_a_whole_game_by_keyboard_with_a_spectator(sandbox, visit):
     for question in asks(page):
         for key in "c7" if "pitch, then" in question else "t" if "comes" in question else "3":
             page.keyboard.press(key)
-    actions, results = finished(sandbox, process)
+    actions, _ = finished(sandbox, process)
     assert {"pitch_type": "changeup", "zone": 7} in actions and {"shift": "spread"} in actions
     expect(spectator.locator("#status")).to_have_text("Final")
     assert spectator.inner_text("#log") == page.inner_text("#log")

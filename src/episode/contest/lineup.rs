@@ -74,7 +74,9 @@ pub async fn plans(
     let (machine, mut order, mut plans) = (Machine::default(), order.clone(), Vec::<Plan>::new());
     while let Some(seating) = seatings.get(plans.len()) {
         let player = |(slot, contestant): (Slot, &Option<usize>)| {
-            contestant.map_or(&opponents[slot], |contestant| &order.players[contestant]).clone()
+            contestant
+                .map_or_else(|| &opponents[slot], |contestant| &order.players[contestant])
+                .clone()
         };
         let mut variables = Vec::new();
         for (slot, contestant) in

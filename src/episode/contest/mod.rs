@@ -5,4 +5,4 @@ pub mod lineup;
 mod rounds;
 pub mod tournament;
 
-pub use rounds::Voided;
+pub use rounds::{Showing, Voided};

@@ -15,7 +15,7 @@ use crate::games::Slot;
 use crate::manifest::{self, Runnable, build};
 use crate::player::{jev, llm};
 use crate::referee::report::ASK_PROTOCOL_VARIABLE;
-use crate::runtime::{self, Port, Program};
+use crate::runtime::{self, Port, Program, Trust};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{json, text};
 
@@ -208,6 +208,7 @@ impl<'a> Caster<'a> {
             return Ok(Launch {
                 waits_for_game: runnable.sandlot_verb("player").is_some(),
                 is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
+                trust: self.order.options.confinement.map_or(Trust::Usual, |_| Trust::Unprivileged),
                 ..launch(program, runnable, origin)
             });
         }
@@ -245,9 +246,19 @@ impl<'a> Caster<'a> {
             ))
             .hint("build or load it again, and upload that as a new version"));
         }
-        Ok(Launch {
+        let launch = Launch {
             command_origin: format!("the policy {policy}"),
             ..self.declared(runnable, Some(slot)).await?
+        };
+        // Its command may claim to be one of ours, and it has no shared folder to be released through.
+        Ok(match self.order.options.confinement {
+            Some(_) => Launch {
+                trust: Trust::Stranger,
+                waits_for_game: false,
+                is_bundled: false,
+                ..launch
+            },
+            None => launch,
         })
     }
 
@@ -366,6 +377,7 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
         env: runnable.env.clone().into_iter().collect(),
         startup: runnable.startup.clone(),
         extra_ports: Vec::new(),
+        trust: Trust::Usual,
         waits_for_game: false,
         is_bundled: runnable.sandlot_verb("player").is_some(),
         is_self_contained: false,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Order, PlayerFile, stored};
+use super::{Entrant, Order, PlayerFile};
 use crate::catalog;
 use crate::episode::Source;
 use crate::manifest::{Request, Runnable};
@@ -88,7 +88,8 @@ pub fn choose(
     {
         choices.push(match given.get(slot).or(given.first()) {
             Some(word) if let Some(name) = word.strip_prefix("policy:") => {
-                stored::seat(source, name, slot, &bundled.runnable, &mut order.variables)?
+                let entrant = Entrant::find(name, order.entrants.as_deref())?;
+                entrant.seat(source, slot, &bundled.runnable, &mut order.variables)?
             }
             Some(word) => (word.clone(), parse(source, word, &bundled.runnable)?),
             None => (bundled.id.clone(), Choice::Declared(bundled.runnable.clone())),
@@ -196,7 +197,12 @@ fn files(source: &Source, order: &Order, slots: usize) -> Result<Choices> {
     let file = |slot: usize| {
         let given = order.players.get(slot);
         if let Some(name) = given.and_then(|word| word.strip_prefix("policy:")) {
-            return stored::seat(source, name, slot, &Runnable::default(), &mut Vec::new());
+            return Entrant::find(name, order.entrants.as_deref())?.seat(
+                source,
+                slot,
+                &Runnable::default(),
+                &mut Vec::new(),
+            );
         }
         let bundled = match given {
             Some(word) if Path::new(word).exists() => None,

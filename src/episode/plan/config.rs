@@ -143,6 +143,18 @@ impl Config {
         }
     }
 
+    /// Replaces the config's seed by a new one from the system.
+    pub fn draw(&mut self, manifest: &Manifest, order: &Order, control: &Control) -> Result<Seeds> {
+        let own = self.value.as_object_mut().and_then(|fields| fields.shift_remove("seed"));
+        if let Seeds::Drawn { low, span } = self.check(manifest, order, control)? {
+            // A certification also plays the next seed.
+            let drawn = Seeds::Drawn { low, span: span - 1 }.nth(0, &random::token()?);
+            return Ok(Seeds::From(drawn.unwrap_or(low)));
+        }
+        own.into_iter().for_each(|seed| self.value["seed"] = seed);
+        self.check(manifest, order, control)
+    }
+
     /// Picks the seeds, and checks that the last of them is as valid as the first.
     pub fn check(&self, manifest: &Manifest, order: &Order, control: &Control) -> Result<Seeds> {
         let with_seed = |seed: i64| {

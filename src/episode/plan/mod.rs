@@ -18,6 +18,7 @@ pub use choice::{check_run, split_command};
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Seeds};
 pub use machine::Machine;
 pub use player_file::PlayerFile;
+pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
 
 use super::{Control, Scratch, Source};
@@ -26,7 +27,7 @@ use crate::games::Slot;
 use crate::manifest::{Manifest, Runnable, Schema, Startup};
 use crate::player::Drill;
 use crate::referee::embedded::Table;
-use crate::runtime::{Kit, Port, Program};
+use crate::runtime::{Kit, Port, Program, Trust};
 use crate::util::error::{Error, Result};
 use crate::util::mask::Mask;
 use crate::util::text;
@@ -67,6 +68,10 @@ pub struct Order {
     pub withheld: Vec<Variable>,
     /// `run` is also for other episodes, so this one need have no image to take it.
     pub run_is_shared: bool,
+    /// With this, `policy:` names one of these, and never one from the local store.
+    pub entrants: Option<Arc<[Entrant]>>,
+    /// The first seed comes from the system, whatever the config says, so that no policy knows it.
+    pub draws_its_seed: bool,
     pub options: Options,
 }
 
@@ -100,6 +105,13 @@ pub struct Options {
     /// How long a bundled referee pauses after each reveal.
     pub pace: Duration,
     pub purpose: Purpose,
+    pub confinement: Option<Confinement>,
+}
+
+/// For episodes with strangers' code in them.
+#[derive(Clone, Copy, Debug)]
+pub struct Confinement {
+    pub allows_internet: bool,
 }
 
 /// What an episode is for. From `Smoke` on, that is certifying.
@@ -137,6 +149,7 @@ impl Default for Options {
             follow: false,
             pace: Duration::ZERO,
             purpose: Purpose::Play,
+            confinement: None,
         }
     }
 }
@@ -190,6 +203,7 @@ pub struct Launch {
     pub program: Program,
     pub env: Vec<(String, String)>,
     pub startup: Option<Startup>,
+    pub trust: Trust,
     /// Further ports of a game.
     pub extra_ports: Vec<Port>,
     /// It waits until it is told that the game is up, so it can be started beside the game.
@@ -228,7 +242,10 @@ impl Plan {
         if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
             config.wait_for_people(manifest, &order, control);
         }
-        let seeds = config.check(manifest, &order, control)?;
+        let seeds = match order.draws_its_seed {
+            true => config.draw(manifest, &order, control)?,
+            false => config.check(manifest, &order, control)?,
+        };
         variables::check(&order.variables, &choices, control)?;
         for secret in
             order.variables.iter_mut().filter(|variable| variable.secret && order.withhold_secrets)

@@ -9,8 +9,6 @@ use zip::write::SimpleFileOptions;
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
-const SIZE_LIMIT: u64 = 100 << 20;
-
 #[derive(Clone)]
 pub struct PlayerFile {
     pub bytes: Arc<[u8]>,
@@ -18,8 +16,11 @@ pub struct PlayerFile {
 }
 
 impl PlayerFile {
+    pub const SIZE_LIMIT: u64 = 100 << 20;
+
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = if path.is_dir() { pack(path)? } else { files::read(path, SIZE_LIMIT)? };
+        let bytes =
+            if path.is_dir() { pack(path)? } else { files::read(path, PlayerFile::SIZE_LIMIT)? };
         Ok(Self { sha256: text::sha256_hex(&bytes), bytes: bytes.into() })
     }
 }
@@ -33,10 +34,10 @@ fn pack(folder: &Path) -> Result<Vec<u8>> {
         .unix_permissions(0o644);
     let (mut zip, mut size) = (zip::ZipWriter::new(Cursor::new(Vec::new())), 0);
     for file in files::walk(folder)? {
-        let bytes = files::read(&folder.join(&file), SIZE_LIMIT)?;
+        let bytes = files::read(&folder.join(&file), PlayerFile::SIZE_LIMIT)?;
         size += bytes.len() as u64;
-        if size > SIZE_LIMIT {
-            return Err(files::too_large(&name, SIZE_LIMIT));
+        if size > PlayerFile::SIZE_LIMIT {
+            return Err(files::too_large(&name, PlayerFile::SIZE_LIMIT));
         }
         zip.start_file(file.to_string_lossy(), options).map_err(|error| failed(&error))?;
         zip.write_all(&bytes).map_err(|error| failed(&error))?;

@@ -235,6 +235,7 @@ impl<'a> Stage<'a> {
             env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
             folder,
             wiring: self.places.wires.game,
+            trust: self.launch.trust,
             berth: self.places.game.berth.as_ref().filter(|berth| berth.name == name),
             ports,
             stdout: log(names::GAME_STDOUT)?.writer(&self.mask, self.witness.referee_reader()),
@@ -296,6 +297,7 @@ impl<'a> Stage<'a> {
             env: merged(launch.env.iter().cloned().chain(contract)),
             folder,
             wiring: self.places.wires.players[slot],
+            trust: launch.trust,
             berth: place.berth.as_ref(),
             ports: launch
                 .startup

@@ -19,6 +19,7 @@ impl Wires {
     pub fn choose(plan: &Plan, game: &Launch, workspace: &Path) -> Self {
         // A certification's smoke episode has to go the way that it would on a host.
         let may_shorten = game.is_self_contained
+            && plan.options.confinement.is_none()
             && plan.options.purpose != Purpose::Smoke
             && plan.engine.as_ref().is_some_and(|engine| engine.shares_sockets())
             && can_link_sockets(workspace);
@@ -28,15 +29,18 @@ impl Wires {
                     player.program.is_container() && !player.is_self_contained
                 })
         };
+        let is_closed =
+            plan.options.confinement.is_some_and(|confinement| !confinement.allows_internet);
+        let lane = if is_closed { Wiring::ClosedLane } else { Wiring::Lane };
         let players: Vec<_> = plan
             .seats
             .iter()
-            .map(|seat| if needs_network(seat) { Wiring::Lane } else { Wiring::None })
+            .map(|seat| if needs_network(seat) { lane } else { Wiring::None })
             .collect();
         let game = if may_shorten && !players.contains(&Wiring::Lane) {
             Wiring::DefaultBridge
         } else {
-            Wiring::Lane
+            lane
         };
         Self { game, players }
     }

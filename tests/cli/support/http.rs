@@ -1,6 +1,7 @@
 //! A blocking HTTP client for servers on loopback.
 
 use reqwest::header::HeaderMap;
+use serde_json::Value;
 
 pub struct Reply {
     pub status: u16,
@@ -11,6 +12,12 @@ pub struct Reply {
 impl Reply {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    #[track_caller]
+    pub fn is(self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.text);
+        serde_json::from_str(&self.text).unwrap_or_default()
     }
 }
 

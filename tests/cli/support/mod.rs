@@ -2,6 +2,7 @@
 
 pub mod docker;
 pub mod http;
+pub mod hub;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

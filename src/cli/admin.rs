@@ -1,0 +1,209 @@
+//! `admin`: works on the store, so it needs no running hub, and a running one sees it at once.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::{Args, Subcommand};
+use serde_json::Value;
+
+use super::flags::{MANIFEST_HELP, setting};
+use super::progress::Progress;
+use super::{Exit, steps, terminal};
+use crate::episode::Unread;
+use crate::hub::leagues::{self, NewLeague, Terms};
+use crate::hub::{accounts, backup};
+use crate::store::Store;
+use crate::util::error::{Error, Result};
+use crate::util::{files, text};
+
+#[derive(Subcommand)]
+#[command(after_help = "Example:\n  sandlot admin token create ada")]
+pub enum Admin {
+    /// Make, list and revoke users' tokens
+    Token {
+        #[command(subcommand)]
+        action: Token,
+        #[arg(long, global = true, help = "Print JSON")]
+        json: bool,
+    },
+    /// Make, list and close leagues
+    League {
+        #[command(subcommand)]
+        action: League,
+        #[arg(long, global = true, help = "Print JSON")]
+        json: bool,
+    },
+    /// Copy the hub into a new folder, which then works as SANDLOT_HOME
+    Backup { folder: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Make a token, and its user if the name is new
+    Create { user: String },
+    /// List the tokens' ids
+    List,
+    /// Revoke one token, or all of a user's
+    Revoke {
+        #[arg(value_name = "ID|USER")]
+        which: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum League {
+    /// Certify a game, and open a league for it
+    Create(Box<Create>),
+    /// List the leagues
+    List,
+    /// Take no more submissions and play no more; the pages stay
+    Close { id: String },
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  sandlot admin league create bottom-of-the-ninth --id spring --pairs 50"
+)]
+pub struct Create {
+    #[arg(help = MANIFEST_HELP)]
+    manifest: String,
+    /// What users give to `submit --league` [default: the game's name]
+    #[arg(long)]
+    id: Option<String>,
+    /// Its title on pages [default: its id]
+    #[arg(long)]
+    name: Option<String>,
+    /// The variant that is played [default: `default`, else the fixture]
+    #[arg(long, value_name = "ID")]
+    variant: Option<String>,
+    /// Override a config value; VALUE is JSON, or else a string
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, Value)>,
+    /// How many pairs of episodes every two entrants play
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pairs: u32,
+    /// How many versions each user may have in play; one more retires their oldest
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    entries: u32,
+    /// A player of the game that takes part; repeat it for more [default: the fixture's first]
+    #[arg(long, value_name = "PLAYER")]
+    house: Vec<String>,
+    /// The slots of one side [default: the even ones]
+    #[arg(long, value_name = "SLOTS", value_delimiter = ',')]
+    team: Vec<usize>,
+    /// The limit for each wait: a game's start, and a game
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout_seconds: u32,
+    /// Let policies reach the internet, and whatever else this machine can
+    #[arg(long)]
+    allow_internet: bool,
+}
+
+impl Admin {
+    pub async fn run(self) -> Result<Exit> {
+        let store = Store::local()?;
+        match self {
+            Self::Token { action, json } => action.run(&store, json)?,
+            Self::League { action: League::Create(new), json } => {
+                return new.run(&store, json).await;
+            }
+            Self::League { action: League::List, json } => {
+                let row = |league: &leagues::League| {
+                    [
+                        league.id.clone(),
+                        league.game.clone(),
+                        if league.is_closed { "closed" } else { "open" }.to_owned(),
+                    ]
+                };
+                list(&leagues::all(&store)?, json, ["id", "game", "state"], row);
+            }
+            Self::League { action: League::Close { id }, .. } => {
+                leagues::close(&store, &id).map(|()| done("Closed", &id))?
+            }
+            Self::Backup { folder } => {
+                backup::backup(&store, &folder)?;
+                done("Backed up", &format!("{} to {}", store.path.display(), folder.display()));
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn done(label: &str, what: &str) {
+    terminal::talk(&terminal::line(terminal::GREEN, label, what));
+}
+
+fn list<T: serde::Serialize, const N: usize>(
+    items: &[T],
+    json: bool,
+    header: [&str; N],
+    row: impl Fn(&T) -> [String; N],
+) {
+    if json {
+        return terminal::json(&serde_json::json!({"entries": items}));
+    }
+    let rows = [header.map(str::to_owned)].into_iter().chain(items.iter().map(row));
+    terminal::data(&terminal::table(&rows.map(Vec::from).collect::<Vec<_>>(), &[]));
+}
+
+impl Token {
+    fn run(self, store: &Store, json: bool) -> Result<()> {
+        match self {
+            Self::Create { user } if json => terminal::json(&accounts::create_token(store, &user)?),
+            Self::Create { user } => {
+                terminal::data(&(accounts::create_token(store, &user)?.token + "\n"));
+                terminal::talk(&terminal::note(&format!(
+                    "this is shown only once; {user} puts it into SANDLOT_TOKEN"
+                )));
+            }
+            Self::List => {
+                list(&accounts::tokens(store)?, json, ["id", "user", "created"], |token| {
+                    [token.id.clone(), token.user.clone(), token.created_at.clone()]
+                })
+            }
+            Self::Revoke { which } => {
+                done("Revoked", &text::count(accounts::revoke(store, &which)?, "token"))
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Create {
+    async fn run(self, store: &Store, json: bool) -> Result<Exit> {
+        let manifest = Unread::find(&self.manifest, None).await?;
+        let game = manifest.built()?["game"]["name"].as_str().map(files::safe_name);
+        let Self {
+            variant, set: settings, pairs, entries, timeout_seconds, team, name, house, ..
+        } = self;
+        let terms = Terms {
+            variant,
+            settings,
+            pairs,
+            entries,
+            timeout_seconds,
+            team,
+            allows_internet: self.allow_internet,
+        };
+        let new = NewLeague { id: self.id.or(game).unwrap_or_default(), name, terms, house };
+        let control = Arc::new(Progress::default()).control()?;
+        let (verdict, league) = leagues::create(store, &manifest, new, &control, &|step| {
+            terminal::talk(&steps::in_words(step))
+        })
+        .await?;
+        match league {
+            _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
+            Some(league) if json => terminal::json(&league),
+            Some(league) => terminal::data(&format!(
+                "League: {0}\nTo enter: sandlot submit POLICY --league {0} --server URL\n",
+                league.id
+            )),
+            None => {
+                let error = if verdict.host_fault { Error::machine } else { Error::input };
+                return Err(error(format!("{} did not pass its certification, so no league was made", self.manifest))
+                    .hint("a league runs its game with no capabilities, and without --allow-internet with no way out"));
+            }
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,72 @@
+//! `serve`.
+
+use std::io::Write;
+use std::net::SocketAddr;
+
+use clap::Args;
+use url::Url;
+
+use super::flags::listen_address;
+use super::{Exit, signals, terminal};
+use crate::hub::{self, Settings};
+use crate::util::error::Result;
+
+const MORE: &str = "\
+It keeps everything in SANDLOT_HOME, and logs a line of JSON for each event to stderr.
+
+Example:
+  sandlot serve &
+  sandlot admin token create ada
+  sandlot admin league create bottom-of-the-ninth";
+
+#[derive(Args)]
+#[command(after_help = MORE)]
+pub struct Serve {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = listen_address)]
+    listen: SocketAddr,
+    /// Where users reach the hub, such as https://hub.example.org [default: the address that each one used]
+    #[arg(long, value_name = "URL", value_parser = origin)]
+    public_url: Option<Url>,
+    /// Take each client's address from the X-Forwarded-For that your proxy adds
+    #[arg(long)]
+    behind_proxy: bool,
+    /// Requests a second for each token or address; 0 for any number
+    #[arg(long, value_name = "N", default_value_t = 300)]
+    rate_limit: u32,
+    /// How much each user may have uploaded
+    #[arg(long, value_name = "SIZE", default_value = "10Gi", value_parser = size)]
+    quota: u64,
+    /// How many pairs of leagues to play at once [default: half the cores, at most 16]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+fn size(word: &str) -> Result<u64, &'static str> {
+    let bytes = crate::manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
+    bytes.map(|bytes| bytes as u64).ok_or("write it like 500Mi or 10Gi")
+}
+
+fn origin(word: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(word)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()) && url.path() == "/");
+    url.ok_or("write it like https://hub.example.org, with no path")
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<Exit> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let settings = Settings {
+            listen: self.listen,
+            public_url: self.public_url,
+            is_behind_a_proxy: self.behind_proxy,
+            rate_limit: self.rate_limit,
+            quota: self.quota,
+            jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
+            log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
+        };
+        let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));
+        hub::serve(settings, signals::stop_token()?, ready).await.map(|()| Exit::Success)
+    }
+}

@@ -1,0 +1,85 @@
+//! `submit`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::flags::Browser;
+use super::{Exit, terminal};
+use crate::hub::client::Client;
+use crate::hub::leagues::Status;
+use crate::store::PolicyName;
+use crate::util::error::{Error, Result};
+use crate::util::json;
+use crate::util::text::printable;
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  sandlot submit mine --league spring --server https://hub.example.org --wait"
+)]
+pub struct Submit {
+    /// A policy that you have uploaded there: NAME, or NAME:v3
+    policy: String,
+    /// The league's id
+    #[arg(long, short, value_name = "ID")]
+    league: String,
+    /// The hub. Your token comes from SANDLOT_TOKEN, or from coworld's credentials file
+    #[arg(long, value_name = "URL")]
+    server: String,
+    /// Wait for its certification, and exit 1 if it is rejected
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    browser: Browser,
+    /// Print the submission as JSON
+    #[arg(long)]
+    json: bool,
+    // Taken for `coworld`'s sake. A hub has no champions or preferences.
+    #[arg(long, hide = true)]
+    player: Option<String>,
+    #[arg(long, hide = true, value_parser = ["always", "never", "lineage"])]
+    auto_champion: Option<String>,
+    #[arg(long, hide = true)]
+    preference: Vec<String>,
+}
+
+impl Submit {
+    pub async fn run(self) -> Result<Exit> {
+        let client = Client::new(&self.server)?;
+        let (version, submission) =
+            client.submit(&PolicyName::parse(&self.policy)?, &self.league).await?;
+        let (label, page) = (
+            format!("{}:v{}", version.name, version.version),
+            format!("{}/policies/versions/{}", client.server, version.id),
+        );
+        let (mut status, mut checks) = (submission.status, Vec::new());
+        if self.wait {
+            terminal::talk(&terminal::note(&format!("waiting for the hub to certify {label}")));
+            let entry = client.verdict(&version, &self.league).await?;
+            (status, checks) = (entry.status, entry.certification.unwrap_or_default());
+        }
+        if self.json {
+            terminal::json(
+                &json!({"id": submission.id, "policy": version, "league": self.league, "status": status, "page": page, "certification": checks}),
+            );
+        } else {
+            let facts = [
+                ("Policy", &label),
+                ("League", &self.league),
+                ("Submission", &submission.id),
+                ("Status", &json::word(status)),
+                ("Page", &page),
+            ];
+            terminal::data(
+                &facts.map(|(name, value)| format!("{name}: {}\n", printable(value))).concat(),
+            );
+        }
+        if status == Status::Rejected {
+            let failed = checks.iter().filter(|check| check.status == "fail");
+            return Err(Error::input(format!("{label} did not pass its certification"))
+                .causes(failed.flat_map(|check| check.lines.iter().map(|line| format!("{}: {line}", check.id))))
+                .hint("`sandlot certify MANIFEST --player IMAGE` does the same here, but a hub lets it write only to /tmp"));
+        }
+        self.browser.open(&page);
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,127 @@
+//! Who is calling. A token is shown once, and only its hash is stored.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+
+use super::Hub;
+use super::web::{Answer, Described, Operation, Problem, bearer};
+use crate::store::{PolicyName, Store, params};
+use crate::util::error::{Error, Result};
+use crate::util::{json, random, text};
+
+/// An account opens one of the hub's doors.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Door {
+    User,
+}
+
+impl Door {
+    /// Lets a secret scanner, and a person, tell what a token is.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::User => "sandlot_",
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Account {
+    pub id: i64,
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub id: String,
+    pub user: String,
+    pub created_at: String,
+}
+
+#[derive(Serialize)]
+pub struct NewToken {
+    pub id: String,
+    pub user: String,
+    pub token: String,
+}
+
+impl Account {
+    pub fn create(store: &Store, door: Door, name: &str) -> Result<Self> {
+        let insert = "INSERT INTO accounts (kind, uuid, name) VALUES (?, ?, ?) RETURNING *";
+        store
+            .one(insert, params![json::word(door), random::uuid()?, name])?
+            .ok_or_else(|| Error::machine("the store lost an account"))
+    }
+
+    pub fn issue_token(&self, store: &Store, door: Door) -> Result<NewToken> {
+        let (id, token) =
+            (random::id()?, door.prefix().to_owned() + &text::hex(&random::bytes::<24>()?));
+        store.run(
+            "INSERT INTO tokens (id, account, sha256) VALUES (?, ?, ?)",
+            params![id, self.id, text::sha256_hex(token.as_bytes())],
+        )?;
+        Ok(NewToken { id, user: self.name.clone(), token })
+    }
+
+    /// The account of this door that `token` belongs to.
+    pub(super) async fn of(hub: &Hub, door: Door, token: Option<&str>) -> Answer<Self> {
+        let token = token.ok_or_else(|| {
+            Problem::unauthorized("send your token as `Authorization: Bearer TOKEN`")
+        })?;
+        let values = [text::sha256_hex(token.as_bytes()), json::word(door)];
+        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account WHERE sha256 = ? AND kind = ?";
+        let account = hub.read(move |store| Ok(store.one(query, values)?)).await?;
+        account
+            .inspect(|_| hub.guard.vouch_for(token))
+            .ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
+    }
+}
+
+/// A further token for the user of this name, who is made if there is none.
+pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
+    PolicyName::check(user).map_err(|_| {
+        Error::input(format!("`{}` cannot be a user's name", text::shorten(user, 70)))
+            .hint("use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+    })?;
+    store.change(|| {
+        let known = store.one("SELECT * FROM accounts WHERE kind = 'user' AND name = ?", [user])?;
+        known
+            .map_or_else(|| Account::create(store, Door::User, user), Ok)?
+            .issue_token(store, Door::User)
+    })
+}
+
+pub fn tokens(store: &Store) -> Result<Vec<Token>> {
+    let query = "SELECT tokens.id, name AS user, tokens.created_at FROM tokens JOIN accounts ON accounts.id = account
+                 WHERE kind = 'user' ORDER BY name, tokens.rowid";
+    store.all(query, [])
+}
+
+/// `which` is a token, a token's id, or a user's name or an agent's id for all of theirs. Gives their number.
+pub fn revoke(store: &Store, which: &str) -> Result<usize> {
+    let delete = "DELETE FROM tokens WHERE id = ?1 OR sha256 = ?2
+                  OR account IN (SELECT id FROM accounts WHERE kind = 'user' AND name = ?1 OR uuid = ?1)";
+    match store.run(delete, [which, &text::sha256_hex(which.as_bytes())])? {
+        0 => Err(Error::input("no token has that id or that user")
+            .hint("`sandlot admin token list` shows them")),
+        revoked => Ok(revoked),
+    }
+}
+
+/// Someone who uploads policies.
+pub(super) struct User(pub Account);
+
+impl Described for User {
+    fn describe(operation: &mut Operation) {
+        operation.needs_a_token();
+    }
+}
+
+impl FromRequestParts<Hub> for User {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        Account::of(hub, Door::User, bearer(&parts.headers)).await.map(Self)
+    }
+}

@@ -1,0 +1,165 @@
+//! `serve`: one server for uploads, leagues and the games' own front doors.
+
+pub mod accounts;
+pub mod backup;
+pub mod client;
+pub mod leagues;
+mod site;
+mod uploads;
+mod web;
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::store::Store;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::{files, http};
+use web::{Answer, Api, Dialect, Problem};
+
+const READERS: usize = 4;
+/// How long requests that are under way get once the hub is told to stop.
+const LAST_REQUESTS: Duration = Duration::from_secs(5);
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    /// Where users reach the hub, if that is not where it listens.
+    pub public_url: Option<url::Url>,
+    /// A proxy of the operator's says who each client is.
+    pub is_behind_a_proxy: bool,
+    /// Requests a second for each client, or 0 for any number.
+    pub rate_limit: u32,
+    /// Bytes of uploads for each user.
+    pub quota: u64,
+    /// League pairs at once.
+    pub jobs: usize,
+    /// Takes one line of JSON.
+    pub log: fn(&str),
+}
+
+#[derive(Clone)]
+struct Hub(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    /// `hub/` beside the store.
+    folder: PathBuf,
+    stop: CancellationToken,
+    /// What must end before the hub does.
+    tasks: TaskTracker,
+    /// One, so that writers queue here and do not sleep on SQLite's lock.
+    writer: Arc<tokio::sync::Mutex<Store>>,
+    readers: Mutex<Vec<Store>>,
+    reading: Arc<Semaphore>,
+    guard: web::Guard,
+    uploads: uploads::Uploads,
+    boards: leagues::Boards,
+}
+
+impl std::ops::Deref for Hub {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+fn folder_of(store: &Store) -> PathBuf {
+    store.path.with_file_name("hub")
+}
+
+/// No lock of the hub guards anything that a panic could leave half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Serves until `stop`. `ready` is told the address once requests are taken.
+pub async fn serve(
+    settings: Settings,
+    stop: CancellationToken,
+    ready: impl FnOnce(SocketAddr),
+) -> Result<()> {
+    let store = Store::local()?;
+    let folder = folder_of(&store);
+    files::create_dir(&folder)?;
+    let claim = File::open(&folder).at("open", &folder)?;
+    if claim.try_lock().is_err() {
+        return Err(Error::input(format!("another hub is serving {}", store.path.display()))
+            .hint("stop it, or set SANDLOT_HOME to another folder"));
+    }
+    store.allow_concurrent_reads()?;
+    let (listener, address) = http::listen(settings.listen).await?;
+    let hub = Hub(Arc::new(Shared {
+        guard: web::Guard::new(&settings),
+        uploads: uploads::Uploads::new(&folder, settings.quota)?,
+        boards: Default::default(),
+        writer: Arc::new(store.into()),
+        readers: Mutex::default(),
+        reading: Arc::new(Semaphore::new(READERS)),
+        tasks: TaskTracker::new(),
+        settings,
+        folder,
+        stop,
+    }));
+    let api =
+        Api::new(Dialect::Detail).with(site::routes).with(uploads::routes).with(leagues::routes);
+    let router = api.finish(&hub);
+    let worker = hub.clone();
+    let worker = tokio::task::spawn_blocking(move || leagues::work(&worker));
+    ready(address);
+    hub.log("started", json!({"address": address, "version": env!("CARGO_PKG_VERSION")}));
+    web::accept(&hub, listener, router).await;
+    hub.tasks.close();
+    let (_, worked) = tokio::join!(tokio::time::timeout(LAST_REQUESTS, hub.tasks.wait()), worker);
+    hub.log("stopped", json!({}));
+    worked.map_err(|error| Error::machine("the leagues stopped").cause(error))?
+}
+
+impl Hub {
+    fn log(&self, event: &str, fields: Value) {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let mut line = json!({"time": time, "event": event});
+        fields.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
+        (self.settings.log)(&line.to_string());
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Answer<T> + Send + 'static,
+    ) -> Answer<T> {
+        let (hub, turn) = (self.clone(), self.reading.clone().acquire_owned().await);
+        blocking(move || {
+            let idle = lock(&hub.readers).pop();
+            let store = idle.map_or_else(Store::local, Ok)?;
+            let done = work(&store);
+            lock(&hub.readers).push(store);
+            drop(turn);
+            done
+        })
+        .await
+    }
+
+    /// One transaction, which is on disk when this returns. Once begun, it ends even if its caller has gone.
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Answer<T> + Send + 'static,
+    ) -> Answer<T> {
+        let store = self.writer.clone().lock_owned().await;
+        blocking(move || store.change(|| work(&store))).await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Answer<T> + Send + 'static,
+) -> Answer<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| Err(Problem::from(Error::machine(error.to_string()))))
+}

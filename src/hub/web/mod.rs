@@ -1,0 +1,13 @@
+//! What all of the hub's routes share: their description, their errors and their limits.
+
+mod api;
+mod extract;
+mod guard;
+mod listener;
+mod problem;
+
+pub use api::{Api, Described, Operation};
+pub use extract::{Body, Json, Origin, Raw, bearer};
+pub use guard::Guard;
+pub use listener::accept;
+pub use problem::{Answer, Dialect, Problem};
