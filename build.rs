@@ -13,9 +13,11 @@ fn main() -> io::Result<()> {
     list(Path::new("src/games"), &mut files)?;
     files.retain(|path| !path.ends_with("tests.rs"));
     let client = [
+        "at_bat",
         "bottom_of_the_ninth",
         "player/client",
         "player/pure",
+        "player/typed",
         "util/error",
         "util/json",
         "util/text",

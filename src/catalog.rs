@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 
+use crate::games::at_bat::AtBat;
 use crate::games::ninth::BottomOfTheNinth;
 use crate::games::{Game, find_policy, policy_names};
 use crate::manifest::{self, Manifest, build};
@@ -32,8 +33,10 @@ macro_rules! bundle {
     };
 }
 
-pub static GAMES: &[Bundled] =
-    &[bundle!(BottomOfTheNinth, "bottom-of-the-ninth", &[(jev::NAME, jev::Jev::from_environment)])];
+pub static GAMES: &[Bundled] = &[
+    bundle!(BottomOfTheNinth, "bottom-of-the-ninth", &[(jev::NAME, jev::Jev::from_environment)]),
+    bundle!(AtBat, "at-bat", &[]),
+];
 
 /// Stands in a bundled manifest for the image that is made from the running binary.
 pub const OWN_IMAGE: &str = "{{SANDLOT_IMAGE}}";
@@ -59,14 +62,24 @@ pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static st
 
 /// The files of a starter policy. A Rust one gets its own copy of the typed client, so that it
 /// builds anywhere, and against the same rules as this referee.
-pub fn starter(language: &str) -> Vec<(String, &'static str)> {
-    let own = files_in(&format!("policies/{language}"))
-        .map(|(name, text)| (name.trim_end_matches(".template").to_owned(), text))
+pub fn starter(game: &str, language: &str) -> Vec<(String, String)> {
+    // The first game's starter is whole, and a later game's holds only the files that differ.
+    let [first, later] = [format!("policies/{language}"), format!("policies/{game}-{language}")];
+    let own = files_in(&first)
+        .chain(files_in(&later))
+        .map(|(name, text)| {
+            (name.trim_end_matches(".template").to_owned(), text.replace(GAMES[0].name, game))
+        })
         .collect();
     let client = files_in("src")
         .filter(|_| language == "rust")
-        .map(|(name, text)| (format!("sandlot/src/{name}"), text));
+        .map(|(name, text)| (format!("sandlot/src/{name}"), text.to_owned()));
     [own, client.collect::<Vec<_>>()].concat()
+}
+
+/// The rules as its players are told them.
+pub fn rules_text(game: &Bundled) -> String {
+    manifest::rules_text(&serde_json::from_str(game.template).unwrap_or_default())
 }
 
 pub fn find(name: &str) -> Option<&'static Bundled> {
@@ -101,15 +114,9 @@ pub fn agent(game: &str, name: &str, log: Log) -> Result<Box<dyn Agent>> {
     let bundled = find(game);
     let agent = match bundled {
         _ if name == llm::NAME => {
-            let template =
-                bundled.and_then(|game| serde_json::from_str::<Value>(game.template).ok());
             let fallback =
                 agent(game, if bundled.is_some() { "heuristic" } else { "random" }, log)?;
-            Some(llm::Llm::from_environment(
-                template.as_ref().map(manifest::rules_text),
-                fallback,
-                log,
-            ))
+            Some(llm::Llm::from_environment(bundled.map(rules_text), fallback, log))
         }
         Some(game) => {
             let callout = game.callouts.iter().find(|(known, _)| *known == name);

@@ -1,6 +1,7 @@
 //! sandlot runs games between programs. This library is the `sandlot` command, and a typed
-//! client for writing policies: see [`bottom_of_the_ninth`].
+//! client for writing policies: see [`bottom_of_the_ninth`] and [`at_bat`].
 
+pub mod at_bat;
 pub mod bottom_of_the_ninth;
 mod catalog;
 mod certify;
@@ -21,4 +22,5 @@ mod util;
 #[doc(hidden)]
 pub use cli::main;
 pub use games::Dice;
+pub use player::typed::Observation;
 pub use util::error::Error;

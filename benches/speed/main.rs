@@ -20,6 +20,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("help", local::help),
     ("memory", containers::memory),
     ("hub", hub::leagues::run),
+    ("at-bat", hub::at_bat::run),
 ];
 
 fn main() {

@@ -11,7 +11,7 @@ use super::progress::Progress;
 use super::{Exit, steps, terminal};
 use crate::episode::Unread;
 use crate::hub::leagues::{self, NewLeague, Terms};
-use crate::hub::{accounts, backup};
+use crate::hub::{accounts, backup, payments};
 use crate::store::Store;
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
@@ -33,6 +33,16 @@ pub enum Admin {
         #[arg(long, global = true, help = "Print JSON")]
         json: bool,
     },
+    /// Give an agent credits, or with a negative number take them away
+    #[command(allow_negative_numbers = true)]
+    Credit { agent_id: String, credits: i32 },
+    /// Resolve payments whose outcome the hub could not learn
+    Payment {
+        #[command(subcommand)]
+        action: Payment,
+        #[arg(long, global = true, help = "Print JSON")]
+        json: bool,
+    },
     /// Copy the hub into a new folder, which then works as SANDLOT_HOME
     Backup { folder: PathBuf },
 }
@@ -48,6 +58,16 @@ pub enum Token {
         #[arg(value_name = "ID|USER")]
         which: String,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Payment {
+    /// List those that are not settled
+    List,
+    /// Its money has arrived: give its credits
+    Confirm { id: String },
+    /// Its money has not moved: forget it
+    Dismiss { id: String },
 }
 
 #[derive(Subcommand)]
@@ -120,6 +140,11 @@ impl Admin {
             Self::League { action: League::Close { id }, .. } => {
                 leagues::close(&store, &id).map(|()| done("Closed", &id))?
             }
+            Self::Credit { agent_id, credits } => {
+                let credits = text::count(payments::grant(&store, &agent_id, credits)?, "credit");
+                terminal::data(&format!("{agent_id} has {credits}\n"));
+            }
+            Self::Payment { action, json } => action.run(&store, json)?,
             Self::Backup { folder } => {
                 backup::backup(&store, &folder)?;
                 done("Backed up", &format!("{} to {}", store.path.display(), folder.display()));
@@ -166,6 +191,34 @@ impl Token {
             }
         }
         Ok(())
+    }
+}
+
+impl Payment {
+    fn run(self, store: &Store, json: bool) -> Result<()> {
+        let (label, was_open, id) = match self {
+            Self::Confirm { id } => (
+                "Confirmed",
+                payments::settle(
+                    store,
+                    &id,
+                    &serde_json::json!({"success": true, "transaction": "", "network": ""}),
+                )?,
+                id,
+            ),
+            Self::Dismiss { id } => ("Dismissed", payments::dismiss(store, &id)?, id),
+            Self::List => {
+                let row = |payment: &payments::Payment| {
+                    [payment.created_at.clone(), payment.agent_id.clone(), payment.id.clone()]
+                };
+                return payments::unsettled(store)
+                    .map(|open| list(&open, json, ["made", "agent", "id"], row));
+            }
+        };
+        was_open.then(|| done(label, &id)).ok_or_else(|| {
+            Error::input(format!("no unsettled payment is called {id}"))
+                .hint("`sandlot admin payment list` shows them")
+        })
     }
 }
 

@@ -51,9 +51,9 @@ impl Init {
             }
             Language::Rust => ("rust", "cargo build --release", "cmd:target/release/policy"),
         };
-        for (name, text) in catalog::starter(starter)
+        for (name, text) in catalog::starter(game, starter)
             .into_iter()
-            .chain([(".coworld-project".to_owned(), "player\n")])
+            .chain([(".coworld-project".to_owned(), "player\n".to_owned())])
         {
             let path = dir.join(name);
             files::create_dir(&path.with_file_name(""))?;

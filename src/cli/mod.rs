@@ -18,6 +18,7 @@ mod report;
 mod run_episode;
 mod serve;
 mod signals;
+mod solve;
 mod steps;
 mod submit;
 mod terminal;
@@ -49,6 +50,10 @@ enum Verb {
     Compare(contest::compare::Compare),
     /// Play a round robin, and rate the players
     Tournament(contest::tournament::Tournament),
+    /// Compute a game's exact equilibrium
+    Solve(solve::Solve),
+    /// Measure how much a best response takes from a policy
+    Exploit(contest::exploit::Exploit),
     /// Play a game in the browser, or watch one
     Play(play::Play),
     /// Watch, share or verify a replay
@@ -104,6 +109,8 @@ pub fn main() -> ExitCode {
         Verb::Compare(verb) => block_on(verb.run()),
         Verb::Tournament(verb) => block_on(verb.run()),
         Verb::Supervise { folder } => crate::runtime::supervise(&folder).map(|()| Exit::Success),
+        Verb::Solve(verb) => verb.run(),
+        Verb::Exploit(verb) => block_on(verb.run()),
         Verb::Play(verb) => block_on(verb.run()),
         Verb::Replay(verb) => block_on(verb.run()),
         Verb::Build(verb) => block_on(verb.run()),

@@ -14,7 +14,7 @@ use super::flags::{Browser, MANIFEST_HELP, Setup, listen_address};
 use super::progress::Progress;
 use super::{Exit, run_episode, terminal};
 use crate::catalog;
-use crate::episode::batch::{Batch, Keep};
+use crate::episode::batch::Batch;
 use crate::episode::plan::{Machine, Occupant, Order, Plan, Purpose, Runtime};
 use crate::episode::{Control, Event, Origin, Source};
 use crate::referee::seconds;
@@ -88,15 +88,7 @@ impl Play {
             .output_dir
             .clone()
             .map_or_else(|| random::id().map(|id| format!("tmp/coworld-play-{id}").into()), Ok)?;
-        let batch = Batch {
-            episodes: 1,
-            jobs: None,
-            output: files::absolute(&output)?,
-            keep: Keep::All,
-            resume: false,
-            reuse_containers: false,
-            max_fallbacks: None,
-        };
+        let batch = Batch::single(files::absolute(&output)?);
         let mut played =
             std::pin::pin!(run_episode::play(&plan, &batch, &progress, &control, self.json));
         tokio::select! {

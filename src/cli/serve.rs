@@ -8,6 +8,7 @@ use url::Url;
 
 use super::flags::listen_address;
 use super::{Exit, signals, terminal};
+use crate::hub::payments::x402;
 use crate::hub::{self, Settings};
 use crate::util::error::Result;
 
@@ -40,6 +41,61 @@ pub struct Serve {
     /// How many pairs of leagues to play at once [default: half the cores, at most 16]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    #[command(flatten, next_help_heading = "AT-BAT")]
+    at_bat: AtBat,
+}
+
+#[derive(Args)]
+struct AtBat {
+    /// The clock of each pitch
+    #[arg(long, value_name = "SECONDS", default_value = "90", value_parser = pitch_clock)]
+    pitch_seconds: f64,
+    /// How many house games may run at once. They call the model that the `llm` player's variables name
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    house_games: u8,
+    /// Charge 0.50 USDC for a match, settled through this x402 facilitator
+    #[arg(long, value_name = "URL", requires = "x402_pay_to")]
+    x402_facilitator: Option<Url>,
+    /// The address that is paid
+    #[arg(long, value_name = "0x…", requires = "x402_facilitator", value_parser = payee)]
+    x402_pay_to: Option<String>,
+    /// Base, or eip155:84532 for Base Sepolia
+    #[arg(long, value_name = "ID", default_value = "eip155:8453", requires = "x402_facilitator", value_parser = network)]
+    x402_network: [&'static str; 3],
+}
+
+fn pitch_clock(word: &str) -> Result<f64, &'static str> {
+    word.parse()
+        .ok()
+        .filter(|&seconds| seconds > 0.0 && seconds <= 600.0)
+        .ok_or("give a number above 0 and up to 600")
+}
+
+fn payee(word: &str) -> Result<String, &'static str> {
+    x402::hex_digits(word, 20)
+        .filter(|_| word.starts_with("0x"))
+        .map(|_| word.to_owned())
+        .ok_or("write 0x and 40 hex digits")
+}
+
+fn network(word: &str) -> Result<[&'static str; 3], String> {
+    let known = x402::NETWORKS.map(|[id, ..]| id);
+    x402::NETWORKS
+        .into_iter()
+        .find(|[id, ..]| *id == word)
+        .ok_or_else(|| crate::util::text::choose_from(word, &known))
+}
+
+impl From<AtBat> for hub::at_bat::Settings {
+    fn from(flags: AtBat) -> Self {
+        let paid = flags.x402_facilitator.zip(flags.x402_pay_to);
+        let x402 = paid.map(|(facilitator, pay_to)| x402::Settings {
+            facilitator,
+            pay_to,
+            network: flags.x402_network,
+        });
+        Self { pitch_seconds: flags.pitch_seconds, house_games: flags.house_games.into(), x402 }
+    }
 }
 
 fn size(word: &str) -> Result<u64, &'static str> {
@@ -64,6 +120,7 @@ impl Serve {
             rate_limit: self.rate_limit,
             quota: self.quota,
             jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
+            at_bat: self.at_bat.into(),
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
         };
         let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));

@@ -16,7 +16,12 @@ pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> R
     let Episode { plan, number, seed } = episode;
     let began = Instant::now();
     let played = seed.and_then(|seed| {
-        table.play(seed.try_into().ok()?, scratch.is_some() || plan.options.checks_the_replay())
+        table.play(
+            seed.try_into().ok()?,
+            scratch.is_some()
+                || plan.options.hands_over_replays
+                || plan.options.checks_the_replay(),
+        )
     });
     let played = played
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
@@ -33,6 +38,7 @@ pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> R
             ..failure
         });
     }
+    record.replay = played.replay.as_ref().filter(|_| plan.options.hands_over_replays).cloned();
     record.seconds = began.elapsed().as_micros() as f64 / 1e6;
     let Some(scratch) = scratch else { return Ok(record) };
     scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;

@@ -31,6 +31,9 @@ pub struct Record {
     pub extra_files: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub latency: Vec<Latency>,
+    /// Only where the plan asks for it.
+    #[serde(skip)]
+    pub replay: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

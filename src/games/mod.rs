@@ -1,5 +1,6 @@
 //! What a game is, and the bundled games. Rules see no clock, socket or file.
 
+pub mod at_bat;
 mod bounded;
 mod dice;
 mod legal;
@@ -70,6 +71,11 @@ pub trait Game: Sized + Send + 'static {
     fn view(&self, slot: Option<Slot>) -> Self::View;
 
     fn legal(ask: Self::Ask) -> Legal;
+
+    /// For an action that holds more than `legal` lists: its JSON Schema, in the flat shape that chat models take.
+    fn action_schema(_ask: Self::Ask) -> Option<serde_json::Value> {
+        None
+    }
 
     /// Checks an answer, or says what is wrong with it in words for the policy's author.
     fn parse(ask: Self::Ask, action: &Object) -> Result<Self::Action, String>;

@@ -10,11 +10,14 @@ use crate::store::{PolicyName, Store, params};
 use crate::util::error::{Error, Result};
 use crate::util::{json, random, text};
 
+const LONGEST_NAME: usize = 64;
+
 /// An account opens one of the hub's doors.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Door {
     User,
+    AtBat,
 }
 
 impl Door {
@@ -22,6 +25,7 @@ impl Door {
     fn prefix(self) -> &'static str {
         match self {
             Self::User => "sandlot_",
+            Self::AtBat => "atbat_",
         }
     }
 }
@@ -29,7 +33,9 @@ impl Door {
 #[derive(Clone, Deserialize)]
 pub struct Account {
     pub id: i64,
+    pub uuid: String,
     pub name: String,
+    pub credits: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +68,16 @@ impl Account {
             params![id, self.id, text::sha256_hex(token.as_bytes())],
         )?;
         Ok(NewToken { id, user: self.name.clone(), token })
+    }
+
+    /// For a name that anyone may choose, and that need not be unique.
+    pub(super) fn register(store: &Store, door: Door, name: &str) -> Answer<(Self, NewToken)> {
+        let name = text::one_line(name, LONGEST_NAME + 1);
+        if !(1..=LONGEST_NAME).contains(&name.chars().count()) {
+            return Err(Problem::invalid(format!("name must have 1 to {LONGEST_NAME} characters")));
+        }
+        let account = Self::create(store, door, &name)?;
+        Ok((account.clone(), account.issue_token(store, door)?))
     }
 
     /// The account of this door that `token` belongs to.
@@ -109,19 +125,32 @@ pub fn revoke(store: &Store, which: &str) -> Result<usize> {
     }
 }
 
-/// Someone who uploads policies.
-pub(super) struct User(pub Account);
+macro_rules! caller {
+    ($(#[$doc:meta])* $name:ident, $door:ident) => {
+        $(#[$doc])*
+        pub(super) struct $name(pub Account);
 
-impl Described for User {
-    fn describe(operation: &mut Operation) {
-        operation.needs_a_token();
-    }
+        impl Described for $name {
+            fn describe(operation: &mut Operation) {
+                operation.needs_a_token();
+            }
+        }
+
+        impl FromRequestParts<Hub> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+                Account::of(hub, Door::$door, bearer(&parts.headers)).await.map(Self)
+            }
+        }
+    };
 }
 
-impl FromRequestParts<Hub> for User {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
-        Account::of(hub, Door::User, bearer(&parts.headers)).await.map(Self)
-    }
-}
+caller!(
+    /// Someone who uploads policies.
+    User, User
+);
+caller!(
+    /// An agent of the AT-BAT arena.
+    Ballplayer, AtBat
+);

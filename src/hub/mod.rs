@@ -1,9 +1,11 @@
 //! `serve`: one server for uploads, leagues and the games' own front doors.
 
 pub mod accounts;
+pub mod at_bat;
 pub mod backup;
 pub mod client;
 pub mod leagues;
+pub mod payments;
 mod site;
 mod uploads;
 mod web;
@@ -22,7 +24,7 @@ use tokio_util::task::TaskTracker;
 use crate::store::Store;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, http};
-use web::{Answer, Api, Dialect, Problem};
+use web::{Answer, Api, Problem};
 
 const READERS: usize = 4;
 /// How long requests that are under way get once the hub is told to stop.
@@ -40,6 +42,7 @@ pub struct Settings {
     pub quota: u64,
     /// League pairs at once.
     pub jobs: usize,
+    pub at_bat: at_bat::Settings,
     /// Takes one line of JSON.
     pub log: fn(&str),
 }
@@ -61,6 +64,7 @@ struct Shared {
     guard: web::Guard,
     uploads: uploads::Uploads,
     boards: leagues::Boards,
+    ballpark: at_bat::Ballpark,
 }
 
 impl std::ops::Deref for Hub {
@@ -100,6 +104,7 @@ pub async fn serve(
         guard: web::Guard::new(&settings),
         uploads: uploads::Uploads::new(&folder, settings.quota)?,
         boards: Default::default(),
+        ballpark: at_bat::Ballpark::open(&store, &settings.at_bat).await?,
         writer: Arc::new(store.into()),
         readers: Mutex::default(),
         reading: Arc::new(Semaphore::new(READERS)),
@@ -108,12 +113,16 @@ pub async fn serve(
         folder,
         stop,
     }));
-    let api =
-        Api::new(Dialect::Detail).with(site::routes).with(uploads::routes).with(leagues::routes);
+    let api = Api::default()
+        .with(at_bat::routes)
+        .with(site::routes)
+        .with(uploads::routes)
+        .with(leagues::routes);
     let router = api.finish(&hub);
     let worker = hub.clone();
     let worker = tokio::task::spawn_blocking(move || leagues::work(&worker));
     ready(address);
+    hub.log("house", json!({"plays": hub.ballpark.house.policy, "no_model_because": hub.ballpark.house.no_model_because}));
     hub.log("started", json!({"address": address, "version": env!("CARGO_PKG_VERSION")}));
     web::accept(&hub, listener, router).await;
     hub.tasks.close();
@@ -128,6 +137,14 @@ impl Hub {
         let mut line = json!({"time": time, "event": event});
         fields.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
         (self.settings.log)(&line.to_string());
+    }
+
+    /// For work of several steps that must not stop half-way when its client leaves.
+    async fn see_through<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Answer<T>> + Send + 'static,
+    ) -> Answer<T> {
+        joined(self.tasks.spawn(work)).await
     }
 
     async fn read<T: Send + 'static>(
@@ -159,7 +176,9 @@ impl Hub {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Answer<T> + Send + 'static,
 ) -> Answer<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| Err(Problem::from(Error::machine(error.to_string()))))
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+async fn joined<T>(task: tokio::task::JoinHandle<Answer<T>>) -> Answer<T> {
+    task.await.unwrap_or_else(|error| Err(Problem::from(Error::machine(error.to_string()))))
 }

@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use crate::games::Game;
 use crate::util::json;
 
+/// For pages that use the hub's JSON routes.
+pub const CALL: &str = include_str!("call.js");
 const LIVE: &str = include_str!("live.js");
 const REPLAY: &str = include_str!("replay.js");
 

@@ -22,7 +22,8 @@ const scene = {
       h("button", { class: "primary" }, "Send"));
   },
   verdict({ players, results: { scores, winner }, slot }) {
-    const score = scores.length === 2 ? `, ${Math.max(...scores)} to ${Math.min(...scores)}` : "";
+    const [high, low] = [Math.max(...scores), Math.min(...scores)];
+    const score = scores.length === 2 ? `${high === low ? " the tie" : ""}, ${high} to ${low}` : "";
     if (winner == null) return "It is a draw.";
     return `${winner === slot ? "You win" : `${players[winner].name} wins`}${score}.`;
   },

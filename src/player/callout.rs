@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::Value;
+use tokio::sync::oneshot;
 use url::Url;
 
 use super::Log;
@@ -33,6 +34,8 @@ pub fn time_for(timeout_seconds: f64) -> Duration {
 /// One address of a service.
 pub struct Service {
     runtime: tokio::runtime::Handle,
+    /// Dropping it ends the runtime's thread.
+    _alive: oneshot::Sender<()>,
     client: reqwest::Client,
     url: Url,
     mask: Mask,
@@ -83,12 +86,13 @@ impl Service {
             .enable_all()
             .build()
             .map_err(|error| error.to_string())?;
-        let handle = runtime.handle().clone();
+        let (handle, (_alive, dropped)) = (runtime.handle().clone(), oneshot::channel());
         std::thread::Builder::new()
-            .spawn(move || runtime.block_on(std::future::pending::<()>()))
+            .spawn(move || runtime.block_on(dropped))
             .map_err(|error| error.to_string())?;
         Ok(Self {
             runtime: handle,
+            _alive,
             client,
             url,
             mask: Mask::default().and([key]),

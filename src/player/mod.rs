@@ -6,6 +6,7 @@ mod drill;
 pub mod jev;
 pub mod llm;
 pub mod pure;
+pub mod typed;
 
 pub use callout::WARNING;
 pub use client::{Agent, Connection, START_FILE_VARIABLE};

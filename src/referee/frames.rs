@@ -26,6 +26,8 @@ pub enum Frame<'a, G: Game> {
         timeout_seconds: f64,
         policy_seed: u64,
         legal: Legal,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        action_schema: Option<Value>,
         state: G::View,
         events: &'a [G::Event],
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +81,7 @@ impl<'a, G: Game> Frame<'a, G> {
             timeout_seconds: asked.due.saturating_sub(now).as_micros() as f64 / 1e6,
             policy_seed: asked.policy_seed,
             legal: G::legal(asked.ask),
+            action_schema: asked.is_first.then(|| G::action_schema(asked.ask)).flatten(),
             state: asked.state,
             events: asked.events,
             rejected: asked.rejected,
@@ -123,6 +126,11 @@ impl Answer {
         };
         let action = action.map_err(|detail| Invalid { reason: Miss::IllegalAction, detail });
         Self { ask_id, action }
+    }
+
+    /// An action that came with no envelope.
+    pub fn bare(action: Object) -> Self {
+        Self { ask_id: None, action: Ok(action) }
     }
 
     pub fn to<G: Game>(&self, ask: G::Ask) -> Result<G::Action, Invalid> {

@@ -48,6 +48,8 @@ struct Seat<G: Game> {
     policy_seed: u64,
     last_ask_id: u64,
     has_been_asked: bool,
+    /// Its connection has been sent an ask.
+    is_greeted: bool,
     open: Option<Open>,
     /// Asks that timed out and whose late replies may still come, oldest first.
     debts: VecDeque<(u64, G::Ask)>,
@@ -85,6 +87,8 @@ pub struct Asked<'a, G: Game> {
     pub slot: Slot,
     pub ask: G::Ask,
     pub ask_id: u64,
+    /// The first on this connection.
+    pub is_first: bool,
     pub due: Duration,
     pub policy_seed: u64,
     pub state: G::View,
@@ -114,6 +118,7 @@ impl<G: Game> Referee<G> {
             policy_seed: policy_seed(seed, slot),
             last_ask_id: 0,
             has_been_asked: false,
+            is_greeted: false,
             open: None,
             debts: VecDeque::new(),
             rejected: None,
@@ -142,6 +147,7 @@ impl<G: Game> Referee<G> {
         self.handle_timeout(now);
         let seat = &mut self.seats[slot];
         seat.link = Link::Connected;
+        seat.is_greeted = false;
         seat.debts.clear();
         if let Some(open) = &mut seat.open {
             open.sent = false;
@@ -226,6 +232,7 @@ impl<G: Game> Referee<G> {
             slot,
             ask: self.decisions[open.decision].ask,
             ask_id: seat.last_ask_id,
+            is_first: !std::mem::replace(&mut seat.is_greeted, true),
             due: open.due,
             policy_seed: seat.policy_seed,
             state: self.game.view(Some(slot)),
@@ -251,6 +258,11 @@ impl<G: Game> Referee<G> {
         let outcome = self.game.outcome().filter(|_| self.phase == Phase::Over)?;
         let fallbacks = self.seats.iter().map(|seat| seat.fallbacks).collect();
         Some(Results { outcome, seed: Some(self.seed), fallbacks })
+    }
+
+    /// What `slot` has yet to answer.
+    pub fn open_ask(&self, slot: Slot) -> Option<G::Ask> {
+        self.seats[slot].open.map(|open| self.decisions[open.decision].ask)
     }
 
     pub fn public_view(&self) -> G::View {

@@ -377,6 +377,7 @@ proptest! {
         let fields = json!({"innings": innings, "max_pa_per_half": batters, "max_pitches_per_pa": pitches});
         obeys_the_laws::<Ninth>(2, fields, &moves);
         obeys_the_laws::<Bids>(7, json!({}), &moves);
+ obeys_the_laws::<crate::games::at_bat::AtBat>(2, json!({}), &moves);
     }
 }
 

@@ -27,8 +27,11 @@ const FILE: &str = "store.sqlite";
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(60);
 
 /// A store's `user_version` is how many of these it has had. Add to the end; never change one.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1-policies.sql"), include_str!("migrations/2-leagues.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1-policies.sql"),
+    include_str!("migrations/2-leagues.sql"),
+    include_str!("migrations/3-at-bats.sql"),
+];
 
 pub struct Store {
     database: Connection,

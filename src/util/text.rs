@@ -6,18 +6,25 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+fn is_steering(c: char) -> bool {
+    (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Someone's words as one line of at most `limit` characters, with none that steer.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let plain: String = text.chars().filter(|&c| c.is_whitespace() || !is_steering(c)).collect();
+    let line = plain.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(limit);
+    line.collect::<String>().trim_end().to_owned()
+}
+
 /// Spells out control and direction-changing characters, so that text cannot drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unsafe_char = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(unsafe_char) {
+    if !text.contains(is_steering) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if unsafe_char(c) {
+        if is_steering(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

@@ -27,17 +27,24 @@ fn shape(value: &Value) -> Value {
 
 #[test]
 #[ignore = "needs Docker and coworld"]
-fn coworld_certifies_and_plays_our_game_to_the_same_bytes() {
-    let sandbox = Sandbox::with_engine();
-    sandbox.run("build bottom-of-the-ninth").exits(0);
-    coworld(&sandbox, "certify dist/coworld_manifest.json --no-open-report")
-        .exits(0)
-        .says("10 steps passed");
-    coworld(&sandbox, "run-episode dist/coworld_manifest.json --variant seeded-demo -o theirs")
-        .exits(0);
-    sandbox.run("run-episode bottom-of-the-ninth --variant seeded-demo -o ours").exits(0);
-    for file in ["results.json", "replay"] {
-        assert_eq!(sandbox.read(&format!("theirs/{file}")), sandbox.read(&format!("ours/{file}")));
+fn coworld_certifies_and_plays_our_games_to_the_same_bytes() {
+    for game in GAMES {
+        let sandbox = Sandbox::with_engine();
+        sandbox.run(&format!("build {game}")).exits(0);
+        coworld(&sandbox, "certify dist/coworld_manifest.json --no-open-report")
+            .exits(0)
+            .says("10 steps passed");
+        coworld(&sandbox, "run-episode dist/coworld_manifest.json --variant seeded-demo -o theirs")
+            .exits(0);
+        sandbox.run(&format!("run-episode {game} --variant seeded-demo -o ours")).exits(0);
+        for file in ["results.json", "replay"] {
+            assert_eq!(
+                sandbox.read(&format!("theirs/{file}")),
+                sandbox.read(&format!("ours/{file}"))
+            );
+        }
+        sandbox.run("run-episode . --variant seeded-demo -o contained").exits(0);
+        assert_eq!(sandbox.read("contained/replay"), sandbox.read("ours/replay"));
     }
 }
 

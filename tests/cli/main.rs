@@ -1,5 +1,6 @@
 //! The real binary, run as a user runs it, against scripted games and players.
 
+mod at_bat;
 mod batches;
 mod blame;
 mod build;

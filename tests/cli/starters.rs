@@ -60,25 +60,30 @@ fn the_python_starters_image_runs_its_own_module_or_another() {
 }
 
 #[test]
-#[ignore = "needs the crate registry, and a minute to compile"]
-fn the_rust_starter_builds_on_its_own_and_plays_legal_games() {
-    let (sandbox, target) = (Sandbox::new(), format!("{}/starter", env!("CARGO_TARGET_TMPDIR")));
-    sandbox.run("init player bot --language rust").exits(0);
-    let built = sandbox
-        .command(
-            env!("CARGO"),
-            &format!("build --quiet --manifest-path bot/Cargo.toml --target-dir {target}"),
-        )
-        .output()
-        .unwrap();
-    assert!(
-        built.status.success() && built.stderr.is_empty(),
-        "{}",
-        String::from_utf8_lossy(&built.stderr)
-    );
-    sandbox
+#[ignore = "needs Python with websockets, the crate registry, and a minute to compile"]
+fn every_games_starters_stand_alone_and_play_legal_games() {
+    for game in GAMES {
+        let (sandbox, target) =
+            (Sandbox::new(), format!("{}/starter", env!("CARGO_TARGET_TMPDIR")));
+        sandbox.run(&format!("init player bot --language rust --game {game}")).exits(0);
+        let built = sandbox
+            .command(
+                env!("CARGO"),
+                &format!("build --quiet --manifest-path bot/Cargo.toml --target-dir {target}"),
+            )
+            .output()
+            .unwrap();
+        assert!(
+            built.status.success() && built.stderr.is_empty(),
+            "{}",
+            String::from_utf8_lossy(&built.stderr)
+        );
+        sandbox
         .run(&format!(
-            "certify {NINTH} --player cmd:{target}/debug/policy --strict --require answers-legally"
+            "certify {game} --player cmd:{target}/debug/policy --strict --require answers-legally"
         ))
         .exits(0);
+        sandbox.run(&format!("init player snake --game {game}")).exits(0);
+        sandbox.run(&format!("certify {game} --player 'cmd:python3 snake/player.py' --strict --require answers-legally")).exits(0);
+    }
 }

@@ -1,13 +1,16 @@
 """The real binary, and a real browser. `cargo test -- --ignored` runs these, and sets SANDLOT."""
 
 import contextlib
+import json
 import os
 import re
 import shlex
 import shutil
 import sqlite3
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -31,7 +34,11 @@ def wait_until(found):
 class Sandbox:
     def __init__(self, folder):
         self.folder, self.started = folder, []
-        self.env = {**os.environ, "SANDLOT_HOME": str(folder / "home"), "no_proxy": "127.0.0.1"}
+        # A key in the environment would let the hub's house seats call a real service.
+        inherited = {
+            name: value for name, value in os.environ.items() if not re.search("LLM|_API_KEY|STRIPE", name)
+        }
+        self.env = {**inherited, "SANDLOT_HOME": str(folder / "home"), "no_proxy": "127.0.0.1"}
 
     def run(self, line, program=SANDLOT, **env):
         command = [program, *shlex.split(line)]
@@ -145,3 +152,30 @@ class Hub:
         checks = "not_a_server_error,response_schema_conformance,status_code_conformance"
         line = f"run {self.url}/openapi.json -c {checks} -n 30 --seed 1 -H 'Authorization: Bearer {token}' {selection}"
         self.sandbox.run(line, program="schemathesis")
+
+
+@contextlib.contextmanager
+def stand_in(answer):
+    """A server on loopback. `answer` takes a path, headers and a body, and gives a status and JSON."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, reply = answer(
+                self.path, self.headers, self.rfile.read(int(self.headers["content-length"] or 0))
+            )
+            with contextlib.suppress(OSError):
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

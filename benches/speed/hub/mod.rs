@@ -1,5 +1,6 @@
 //! The hub under load. Its clients run on the same cores, in this process.
 
+pub mod at_bat;
 pub mod leagues;
 
 use std::io::{BufRead, BufReader};

@@ -1,6 +1,7 @@
-//! `compare` and `tournament`.
+//! `compare`, `tournament` and `exploit`.
 
 pub mod compare;
+pub mod exploit;
 mod page;
 mod plots;
 pub mod tournament;

@@ -67,6 +67,19 @@ pub enum Stop {
 }
 
 impl Batch {
+    /// One episode in fresh containers, with its files kept.
+    pub fn single(output: PathBuf) -> Self {
+        Self {
+            episodes: 1,
+            jobs: None,
+            output,
+            keep: Keep::All,
+            resume: false,
+            reuse_containers: false,
+            max_fallbacks: None,
+        }
+    }
+
     /// Episodes of one plan, with their summary.
     pub async fn run(&self, plan: &Plan, control: &Control) -> Result<Summary> {
         let mut summary = Summary::new(plan, self.episodes);

@@ -1,6 +1,7 @@
-//! Batches that set players against each other: `compare` and `tournament`.
+//! Batches that set players against each other: `compare`, `tournament` and `exploit`.
 
 pub mod comparison;
+pub mod exploitation;
 pub mod lineup;
 mod rounds;
 pub mod tournament;

@@ -100,6 +100,8 @@ pub struct Options {
     pub timeout: Duration,
     pub player_exit_timeout: Duration,
     pub verify_replay: bool,
+    /// Each record comes with its replay.
+    pub hands_over_replays: bool,
     pub trace: bool,
     pub follow: bool,
     /// How long a bundled referee pauses after each reveal.
@@ -145,6 +147,7 @@ impl Default for Options {
             timeout,
             player_exit_timeout,
             verify_replay: false,
+            hands_over_replays: false,
             trace: false,
             follow: false,
             pace: Duration::ZERO,

@@ -139,6 +139,9 @@ async fn conclude(
     if let Ok(results) = &results {
         record.read_results(results, plan.seats.len());
     }
+    if plan.options.hands_over_replays {
+        record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
+    }
     let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
         .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
     if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots }) = diagnostics {

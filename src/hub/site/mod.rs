@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::web::{Answer, Api, Origin};
 use super::{Hub, leagues};
-use crate::pages::Page;
+use crate::pages::{CALL, Page};
 
 pub fn routes(api: Api) -> Api {
     api.get("/", "The front page", front).get(
@@ -16,8 +16,18 @@ pub fn routes(api: Api) -> Api {
 }
 
 pub fn page(title: &str, body: Markup) -> Page {
+    scripted_page(title, "", body)
+}
+
+pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
     let header = html! { a.home href="/" { "sandlot" } h1 { (title) } };
-    Page::new(title, header, include_str!("site.css"), "", html! { main.stack { (body) } })
+    Page::new(
+        title,
+        header,
+        include_str!("site.css"),
+        &[CALL, script].concat(),
+        html! { main.stack { (body) } },
+    )
 }
 
 pub fn error_page(message: &str) -> Page {
@@ -58,7 +68,8 @@ async fn front(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
                 (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
             }
             (leagues::how_to_enter(&origin, "LEAGUE"))
-            p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
+            section.card { h2 { "Arenas" } p { a href="/atbat" { "AT-BAT" } ": one pitcher, one batter, and taunts. Watch, play, or bring an agent." } }
+        p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
         },
     ))
 }

@@ -16,9 +16,9 @@ use crate::hub::Hub;
 use crate::pages::Page;
 use crate::util::json::Object;
 
+#[derive(Default)]
 pub struct Api {
     router: Router<Hub>,
-    dialect: Dialect,
     paths: Object,
 }
 
@@ -60,7 +60,9 @@ impl Operation {
     pub fn schema<T: JsonSchema>() -> Value {
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        SchemaGenerator::new(settings).subschema_for::<T>().into()
+        let mut schema = SchemaGenerator::new(settings).into_root_schema_for::<T>();
+        schema.remove("$schema");
+        schema.into()
     }
 
     pub fn answers(&mut self, media_type: &str, schema: Value) {
@@ -82,10 +84,6 @@ impl Operation {
 }
 
 impl Api {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { router: Router::new(), dialect, paths: Object::new() }
-    }
-
     pub fn with(self, routes: impl FnOnce(Self) -> Self) -> Self {
         routes(self)
     }
@@ -115,7 +113,7 @@ impl Api {
         summary: &str,
         handler: H,
     ) -> Self {
-        let refused = json!({"description": "Refused", "content": {"application/json": {"schema": self.dialect.schema()}}});
+        let refused = json!({"description": "Refused", "content": {"application/json": {"schema": Dialect::of(path).schema()}}});
         let responses =
             json!({"2XX": {"description": "Done"}, "4XX": refused, "503": refused, "507": refused});
         let mut operation =
@@ -141,19 +139,29 @@ impl Api {
     }
 
     pub fn finish(self, hub: &Hub) -> Router {
-        let Self { router, dialect, .. } = self.described_at("/openapi.json", "sandlot hub");
+        let Self { router, .. } = self.described_at("/openapi.json", "sandlot hub");
         let router =
             router.fallback(async || super::Problem::unknown("route; /openapi.json lists them"));
-        router
-            .layer(from_fn_with_state((hub.clone(), dialect), guard::guard))
-            .with_state(hub.clone())
+        router.layer(from_fn_with_state(hub.clone(), guard::guard)).with_state(hub.clone())
     }
 }
 
 impl Described for Hub {}
 impl Described for HeaderMap {}
+impl Described for axum::http::Uri {}
 impl Described for Response {}
-impl<T> Described for Path<T> {}
+
+impl<T: JsonSchema> Described for Path<T> {
+    fn describe(operation: &mut Operation) {
+        let whole = Operation::schema::<T>();
+        let parts = whole["prefixItems"].as_array().cloned().unwrap_or(vec![whole]);
+        for (parameter, part) in
+            operation.0["parameters"].as_array_mut().into_iter().flatten().zip(parts)
+        {
+            parameter["schema"] = part;
+        }
+    }
+}
 
 impl<T: JsonSchema> Described for Query<T> {
     fn describe(operation: &mut Operation) {

@@ -5,20 +5,25 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::http::header::{ACCEPT, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Answer, Dialect, Problem, bearer};
+use super::{Answer, Described, Dialect, Problem, bearer};
 use crate::hub::{Hub, Settings, lock};
 use crate::util::random;
 
 /// A client may save up this much of its rate.
 const BURST: Duration = Duration::from_secs(10);
+
+/// Anyone may sign up, and each time leaves a record, so that has a far lower rate.
+const SIGN_UP_COST: Duration = Duration::from_secs(10);
+const SIGN_UPS_AT_ONCE: u32 = 5000;
 
 /// Who shares one rate.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -60,12 +65,16 @@ impl Meter {
 
 pub struct Guard {
     requests: Mutex<Meter>,
+    sign_ups: Mutex<Meter>,
 }
 
 impl Guard {
     pub fn new(settings: &Settings) -> Self {
         let cost = Duration::from_secs(1).checked_div(settings.rate_limit).unwrap_or_default();
-        Self { requests: Meter::new(cost, BURST) }
+        Self {
+            requests: Meter::new(cost, BURST),
+            sign_ups: Meter::new(SIGN_UP_COST, SIGN_UP_COST * SIGN_UPS_AT_ONCE),
+        }
     }
 
     /// From now on this token has a rate of its own.
@@ -84,6 +93,25 @@ impl Guard {
             // `coworld` tries again only when it is told that nothing was done.
             let outcome = axum::http::HeaderName::from_static("x-ratelimit-outcome");
             Problem::too_many("too many requests; slow down", 1).header(outcome, "rejected")
+        })
+    }
+}
+
+/// Charges a request to its address's rate of sign-ups.
+pub struct SignUp;
+
+impl Described for SignUp {}
+
+impl FromRequestParts<Hub> for SignUp {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        let admitted = parts
+            .extensions
+            .get()
+            .is_some_and(|&address| lock(&hub.guard.sign_ups).admits(Client::Anonymous(address)));
+        admitted.then_some(Self).ok_or_else(|| {
+            Problem::too_many("too many sign-ups from your address", SIGN_UP_COST.as_secs())
         })
     }
 }
@@ -130,11 +158,7 @@ fn check_origin(hub: &Hub, headers: &HeaderMap) -> Answer<()> {
         .ok_or_else(|| Problem::new(403, "requests from other sites' pages are refused"))
 }
 
-pub async fn guard(
-    State((hub, dialect)): State<(Hub, Dialect)>,
-    mut request: Request,
-    next: Next,
-) -> Response {
+pub async fn guard(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
     let (began, address, method) =
         (Instant::now(), address_of(&hub, &request), request.method().clone());
     // Only the route is logged, since a path may be an upload's secret address.
@@ -143,6 +167,7 @@ pub async fn guard(
         .headers()
         .get(ACCEPT)
         .is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    let dialect = Dialect::of(request.uri().path());
     let is_a_probe = route.as_deref() == Some("/healthz");
     if !is_a_probe && let Err(problem) = hub.guard.admit(address, request.headers()) {
         // Unlogged, or a flood would fill the disk.

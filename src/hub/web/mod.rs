@@ -8,6 +8,7 @@ mod problem;
 
 pub use api::{Api, Described, Operation};
 pub use extract::{Body, Json, Origin, Raw, bearer};
-pub use guard::Guard;
+pub use guard::{Guard, SignUp};
 pub use listener::accept;
-pub use problem::{Answer, Dialect, Problem};
+use problem::Dialect;
+pub use problem::{Answer, Problem};

@@ -15,6 +15,8 @@ pub type Answer<T> = Result<T, Problem>;
 pub enum Dialect {
     /// `{"detail": …}`.
     Detail,
+    /// `{"error": CODE, "message": …}`, and 400 for a bad body.
+    Coded,
 }
 
 #[derive(Clone, Debug)]
@@ -23,7 +25,10 @@ pub struct Problem(Box<Parts>);
 #[derive(Clone, Debug)]
 struct Parts {
     status: StatusCode,
+    code: Option<&'static str>,
     message: String,
+    /// Further fields of the body.
+    more: Value,
     headers: HeaderMap,
     /// For the operator's log only.
     cause: Option<String>,
@@ -34,6 +39,8 @@ impl Problem {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         Self(Box::new(Parts {
             status,
+            code: None,
+            more: json!({}),
             message: message.into(),
             headers: HeaderMap::new(),
             cause: None,
@@ -59,6 +66,16 @@ impl Problem {
 
     pub fn header(mut self, name: HeaderName, value: &str) -> Self {
         self.0.headers.extend(value.parse().ok().map(|value| (name, value)));
+        self
+    }
+
+    pub fn code(mut self, code: &'static str) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    pub fn and(mut self, more: Value) -> Self {
+        self.0.more = more;
         self
     }
 
@@ -99,8 +116,19 @@ impl IntoResponse for Problem {
 }
 
 impl Dialect {
+    pub fn of(path: &str) -> Self {
+        if path.trim_start_matches("/wargames").starts_with("/api/atbat/") {
+            Self::Coded
+        } else {
+            Self::Detail
+        }
+    }
+
     pub fn schema(self) -> Value {
-        json!({"type": "object", "required": ["detail"], "properties": {"detail": {"type": "string"}}})
+        let fields: &[&str] = if self == Self::Coded { &["error", "message"] } else { &["detail"] };
+        let properties: Value =
+            fields.iter().map(|&name| (name, json!({"type": "string"}))).collect();
+        json!({"type": "object", "required": fields, "properties": properties})
     }
 
     /// Gives a problem its body, and makes one of the framework's own plain refusals.
@@ -113,20 +141,31 @@ impl Dialect {
         }
         let (mut head, body) = response.into_parts();
         let said = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
-        let message = match head.extensions.get::<Problem>() {
-            Some(problem) => problem.0.message.clone(),
-            None if said.is_empty() => {
-                head.status.canonical_reason().unwrap_or_default().to_owned()
-            }
-            None => String::from_utf8_lossy(&said).into_owned(),
-        };
+        let mut problem = head
+            .extensions
+            .get::<Problem>()
+            .cloned()
+            .unwrap_or_else(|| {
+                let said = if said.is_empty() {
+                    head.status.to_string()
+                } else {
+                    String::from_utf8_lossy(&said).into_owned()
+                };
+                Problem::new(head.status.as_u16(), said)
+            })
+            .0;
         head.headers.remove(CONTENT_LENGTH);
-        match wants_a_page {
-            true => (head, site::error_page(&message)).into_response(),
-            false => {
-                (head, [(CONTENT_TYPE, "application/json")], json!({"detail": message}).to_string())
-                    .into_response()
-            }
+        if wants_a_page {
+            return (head, site::error_page(&problem.message)).into_response();
+        } else if self == Self::Detail {
+            problem.more["detail"] = problem.message.into();
+        } else {
+            head.status = if head.status == 422 { StatusCode::BAD_REQUEST } else { head.status };
+            let usual =
+                head.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
+            problem.more["error"] = problem.code.map_or(usual, str::to_owned).into();
+            problem.more["message"] = problem.message.into();
         }
+        (head, super::Json(problem.more)).into_response()
     }
 }

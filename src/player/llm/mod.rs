@@ -50,7 +50,14 @@ impl Llm {
         })
     }
 
-    fn ask(&mut self, observation: &Value) -> Result<String, String> {
+    /// With no fallback and no log, or else why there is no model.
+    pub fn alone(rules: String) -> Result<Self, String> {
+        let (model, tally) = (Ok(Model::from_environment()?), Tally::new(NAME, "", |_| {}));
+        Ok(Self { model, prompt: Prompt::new(rules), fallback: None, tally })
+    }
+
+    /// The action as JSON, or why the model gave none in time.
+    pub fn ask(&mut self, observation: &Value) -> Result<String, String> {
         let model = self.model.as_mut().map_err(|why| why.clone())?;
         let deadline =
             Instant::now() + time_for(observation["timeout_seconds"].as_f64().unwrap_or(30.0));

@@ -318,3 +318,6 @@ pub fn is_alive(text: &str) -> bool {
         .is_ok_and(|stat| stat.contains(") Z "));
     rustix::process::test_kill_process(pid).is_ok() && !is_zombie
 }
+
+/// Every bundled game, for what must hold of each.
+pub const GAMES: [&str; 2] = ["bottom-of-the-ninth", "at-bat"];

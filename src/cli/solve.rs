@@ -1,0 +1,87 @@
+//! `solve`.
+
+use std::collections::BTreeMap;
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{Exit, terminal};
+use crate::catalog;
+use crate::games::Game;
+use crate::games::at_bat::solver::{self, EQUILIBRIUM};
+use crate::games::at_bat::{AtBat, Count, Pitch, Swing};
+use crate::util::error::{Error, Result};
+use crate::util::json;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  sandlot solve at-bat")]
+pub struct Solve {
+    /// A bundled game that is small enough: at-bat
+    game: String,
+    /// Print the strategies as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn require_solved(game: &str) -> Result<()> {
+    (game == AtBat::NAME).then_some(()).ok_or_else(|| {
+        Error::input(format!("sandlot has no exact solution of {game}"))
+            .hint("it has one of at-bat; `compare` measures a policy in any game")
+    })
+}
+
+impl Solve {
+    pub fn run(self) -> Result<Exit> {
+        require_solved(catalog::require(&self.game)?.name)?;
+        // The number of pitches changes no value, so each state is listed once.
+        let states: BTreeMap<_, _> = EQUILIBRIUM
+            .iter()
+            .map(|(count, strategy)| ([count.strikes, count.balls, count.bases], strategy))
+            .collect();
+        let (value, pitches, swings) = (
+            solver::value(Count::default()),
+            Pitch::ALL.map(json::word),
+            Swing::ALL.map(json::word),
+        );
+        if self.json {
+            let mix = |names: &[String], chances: &[f64]| {
+                names.iter().cloned().zip(chances.iter().copied()).collect::<Value>()
+            };
+            let strategies = states.iter().map(|([strikes, balls, bases], strategy)| {
+                let (pitcher, batter) = (mix(&pitches, &strategy.pitcher), mix(&swings, &strategy.batter));
+                json!({"strikes": strikes, "balls": balls, "bases": bases, "value": strategy.value, "pitcher": pitcher, "batter": batter})
+            });
+            terminal::json(
+                &json!({"game": AtBat::NAME, "value": value, "strategies": strategies.collect::<Value>()}),
+            );
+            return Ok(Exit::Success);
+        }
+        let header = ["strikes", "balls", "bases", "value", "hard", "soft"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(swings);
+        let rows = states.iter().map(|(state, strategy)| {
+            let chances = strategy
+                .pitcher
+                .chunks(3)
+                .map(|kind| kind.iter().sum())
+                .chain(strategy.batter.iter().copied());
+            let chances = chances.map(|chance: f64| format!("{:.1}%", 100.0 * chance));
+            state
+                .iter()
+                .map(u8::to_string)
+                .chain([format!("{:.4}", strategy.value)])
+                .chain(chances)
+                .collect()
+        });
+        let table = terminal::table(
+            &[header.collect()].into_iter().chain(rows).collect::<Vec<_>>(),
+            &Vec::from_iter(0..9),
+        );
+        let hard: f64 = states.values().take(1).flat_map(|first| &first.pitcher[..3]).sum();
+        terminal::data(&format!(
+            "{table}\nThe value to the batter is {value:.10}. The first pitch is hard with a chance of {hard:.10}.\n"
+        ));
+        Ok(Exit::Success)
+    }
+}
