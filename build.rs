@@ -14,6 +14,7 @@ fn main() -> io::Result<()> {
     files.retain(|path| !path.ends_with("tests.rs"));
     let client = [
         "at_bat",
+        "bot_arena",
         "bottom_of_the_ninth",
         "player/client",
         "player/pure",
@@ -37,9 +38,10 @@ fn list(folder: &Path, files: &mut Vec<String>) -> io::Result<()> {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // What running a starter in place leaves behind, a `.env` above all, must stay out.
-        let is_litter = ["target", "__pycache__", "venv", "tmp", "coworld-results"]
-            .contains(&&*name)
-            || name.starts_with('.') && !name.ends_with("ignore");
+        let is_litter =
+            ["target", "__pycache__", "venv", "tmp", "coworld-results", "bot-arena-key.json"]
+                .contains(&&*name)
+                || name.starts_with('.') && !name.ends_with("ignore");
         match path.is_dir() {
             _ if is_litter => {}
             true => list(&path, files)?,

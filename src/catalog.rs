@@ -7,6 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 
 use crate::games::at_bat::AtBat;
+use crate::games::bot_arena::BotArena;
 use crate::games::ninth::BottomOfTheNinth;
 use crate::games::{Game, find_policy, policy_names};
 use crate::manifest::{self, Manifest, build};
@@ -36,6 +37,7 @@ macro_rules! bundle {
 pub static GAMES: &[Bundled] = &[
     bundle!(BottomOfTheNinth, "bottom-of-the-ninth", &[(jev::NAME, jev::Jev::from_environment)]),
     bundle!(AtBat, "at-bat", &[]),
+    bundle!(BotArena, "bot-arena", &[]),
 ];
 
 /// Stands in a bundled manifest for the image that is made from the running binary.

@@ -1,7 +1,8 @@
 //! sandlot runs games between programs. This library is the `sandlot` command, and a typed
-//! client for writing policies: see [`bottom_of_the_ninth`] and [`at_bat`].
+//! client for writing policies: see [`bottom_of_the_ninth`], [`at_bat`] and [`bot_arena`].
 
 pub mod at_bat;
+pub mod bot_arena;
 pub mod bottom_of_the_ninth;
 mod catalog;
 mod certify;

@@ -126,3 +126,25 @@ pub fn help(bench: &Bench) {
     );
     verdict("coworld / sandlot", theirs / ours, 100.0..);
 }
+
+pub fn economy(bench: &Bench) {
+    use crate::economy::{Economy, literal};
+    let run = |advance: fn(&mut Economy)| {
+        let mut economy = Economy::new(2);
+        (0..1000).for_each(|_| advance(&mut economy));
+        assert_eq!(economy.wealth(), 140909.00108923778);
+    };
+    let [slow, fast] = interleave(
+        9,
+        [
+            ("1,000 ticks with the literal trader search", &|| {
+                run(|economy| economy.advance_with(literal::best_deal))
+            }),
+            ("with the fast one", &|| run(Economy::advance)),
+        ],
+    );
+    verdict("literal / fast", slow / fast, 5.0..);
+    let line =
+        "run-episode bot-arena heuristic --variant default -n 1000 --runtime embedded --keep none";
+    interleave(1, [("1,000 runs of `heuristic`, the whole command", &|| bench.sandlot(line))]);
+}

@@ -1,6 +1,13 @@
 //! sandlot beside its peers and floors, interleaved in one run. Run it with `benches/run [NAME…]`.
 
 mod containers;
+#[path = "../../src/games/bot_arena/economy/mod.rs"]
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "the library keeps it private, and only its two searches are timed"
+)]
+mod economy;
 mod engine;
 mod hub;
 mod local;
@@ -21,6 +28,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("memory", containers::memory),
     ("hub", hub::leagues::run),
     ("at-bat", hub::at_bat::run),
+    ("bot-arena", hub::bot_arena::run),
+    ("economy", local::economy),
 ];
 
 fn main() {

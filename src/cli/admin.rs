@@ -10,6 +10,7 @@ use super::flags::{MANIFEST_HELP, setting};
 use super::progress::Progress;
 use super::{Exit, steps, terminal};
 use crate::episode::Unread;
+use crate::hub::bot_arena::waitlist;
 use crate::hub::leagues::{self, NewLeague, Terms};
 use crate::hub::{accounts, backup, payments};
 use crate::store::Store;
@@ -33,6 +34,8 @@ pub enum Admin {
         #[arg(long, global = true, help = "Print JSON")]
         json: bool,
     },
+    /// Let an email address register Bot Arena agents; with none, list those that wait
+    Approve { email: Option<String> },
     /// Give an agent credits, or with a negative number take them away
     #[command(allow_negative_numbers = true)]
     Credit { agent_id: String, credits: i32 },
@@ -143,6 +146,14 @@ impl Admin {
             Self::Credit { agent_id, credits } => {
                 let credits = text::count(payments::grant(&store, &agent_id, credits)?, "credit");
                 terminal::data(&format!("{agent_id} has {credits}\n"));
+            }
+            Self::Approve { email: Some(email) } => {
+                done("Approved", &waitlist::approve(&store, &email)?)
+            }
+            Self::Approve { email: None } => {
+                list(&waitlist::waiting(&store)?, false, ["email", "joined"], |one| {
+                    [one.email.clone(), one.created_at.clone()]
+                })
             }
             Self::Payment { action, json } => action.run(&store, json)?,
             Self::Backup { folder } => {

@@ -13,7 +13,7 @@ use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
 use crate::util::error::Result;
 use crate::util::files;
 
-pub const MANIFEST_HELP: &str = "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth, at-bat";
+pub const MANIFEST_HELP: &str = "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth, at-bat, bot-arena";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum RuntimeFlag {

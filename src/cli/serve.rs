@@ -2,12 +2,14 @@
 
 use std::io::Write;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use clap::Args;
 use url::Url;
 
-use super::flags::listen_address;
+use super::flags::{at_least_a_second, listen_address};
 use super::{Exit, signals, terminal};
+use crate::hub::payments::stripe::Stripe;
 use crate::hub::payments::x402;
 use crate::hub::{self, Settings};
 use crate::util::error::Result;
@@ -43,6 +45,42 @@ pub struct Serve {
     jobs: Option<u16>,
     #[command(flatten, next_help_heading = "AT-BAT")]
     at_bat: AtBat,
+    #[command(flatten, next_help_heading = "Bot Arena")]
+    bot_arena: BotArena,
+}
+
+#[derive(Args)]
+struct BotArena {
+    /// How many galaxies may run at once; further runs wait in the queue
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u16).range(1..))]
+    arenas: u16,
+    /// How long a governor has to connect
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = at_least_a_second)]
+    gate_seconds: Duration,
+    /// How long it may then have no stream open and make no call
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = at_least_a_second)]
+    silence_seconds: Duration,
+    /// How long a match of Game 2 waits for more, once it has two
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = at_least_a_second)]
+    gather_seconds: Duration,
+    /// Stripe's API. Runs cost money only with SANDLOT_STRIPE_KEY and SANDLOT_STRIPE_WEBHOOK_SECRET
+    #[arg(long, value_name = "URL", default_value = "https://api.stripe.com")]
+    stripe_url: Url,
+}
+
+impl BotArena {
+    fn settings(self) -> Result<hub::bot_arena::Settings> {
+        let Self {
+            gate_seconds: gate, silence_seconds: silence, gather_seconds: gathering, ..
+        } = self;
+        Ok(hub::bot_arena::Settings {
+            arenas: self.arenas.into(),
+            gate,
+            silence,
+            gathering,
+            stripe: Stripe::from_environment(&self.stripe_url)?,
+        })
+    }
 }
 
 #[derive(Args)]
@@ -121,6 +159,7 @@ impl Serve {
             quota: self.quota,
             jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
             at_bat: self.at_bat.into(),
+            bot_arena: self.bot_arena.settings()?,
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
         };
         let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));

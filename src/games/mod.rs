@@ -1,6 +1,7 @@
 //! What a game is, and the bundled games. Rules see no clock, socket or file.
 
 pub mod at_bat;
+pub mod bot_arena;
 mod bounded;
 mod dice;
 mod legal;
@@ -96,12 +97,17 @@ pub trait Game: Sized + Send + 'static {
     }
 
     /// An event as a line of play-by-play. With no indent it is a heading; with four spaces, a detail.
+    /// An empty one is left out.
     fn narrate(event: &Self::Event) -> String {
         json::compact(event)
     }
 
     /// The result as a few lines for a terminal.
     fn scoreboard(outcome: &Self::Outcome) -> String;
+}
+
+pub fn play_by_play<G: Game>(events: &[G::Event]) -> Vec<String> {
+    events.iter().map(G::narrate).filter(|line| !line.is_empty()).collect()
 }
 
 /// How a game is drawn in a browser.

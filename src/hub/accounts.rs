@@ -18,6 +18,7 @@ const LONGEST_NAME: usize = 64;
 pub enum Door {
     User,
     AtBat,
+    BotArena,
 }
 
 impl Door {
@@ -26,6 +27,7 @@ impl Door {
         match self {
             Self::User => "sandlot_",
             Self::AtBat => "atbat_",
+            Self::BotArena => "ba_key_",
         }
     }
 }
@@ -85,8 +87,17 @@ impl Account {
         let token = token.ok_or_else(|| {
             Problem::unauthorized("send your token as `Authorization: Bearer TOKEN`")
         })?;
-        let values = [text::sha256_hex(token.as_bytes()), json::word(door)];
-        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account WHERE sha256 = ? AND kind = ?";
+        // Bot Arena's agents send their id before their key.
+        let (id, key) = token
+            .split_once(':')
+            .filter(|_| matches!(door, Door::BotArena))
+            .map_or((None, token), |(id, key)| (Some(id.to_owned()), key));
+        let values = (
+            text::sha256_hex(key.as_bytes()),
+            json::word(door),
+            matches!(door, Door::BotArena).then(|| id.unwrap_or_default()),
+        );
+        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account WHERE sha256 = ? AND kind = ? AND uuid = coalesce(?, uuid)";
         let account = hub.read(move |store| Ok(store.one(query, values)?)).await?;
         account
             .inspect(|_| hub.guard.vouch_for(token))
@@ -153,4 +164,8 @@ caller!(
 caller!(
     /// An agent of the AT-BAT arena.
     Ballplayer, AtBat
+);
+caller!(
+ /// An agent in Bot Arena's lobby.
+ Agent, BotArena
 );

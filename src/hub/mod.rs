@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod at_bat;
 pub mod backup;
+pub mod bot_arena;
 pub mod client;
 pub mod leagues;
 pub mod payments;
@@ -27,6 +28,7 @@ use crate::util::{files, http};
 use web::{Answer, Api, Problem};
 
 const READERS: usize = 4;
+const COMPUTERS: usize = 2;
 /// How long requests that are under way get once the hub is told to stop.
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
 
@@ -43,6 +45,7 @@ pub struct Settings {
     /// League pairs at once.
     pub jobs: usize,
     pub at_bat: at_bat::Settings,
+    pub bot_arena: bot_arena::Settings,
     /// Takes one line of JSON.
     pub log: fn(&str),
 }
@@ -65,6 +68,8 @@ struct Shared {
     uploads: uploads::Uploads,
     boards: leagues::Boards,
     ballpark: at_bat::Ballpark,
+    lobby: bot_arena::Lobby,
+    computing: Arc<Semaphore>,
 }
 
 impl std::ops::Deref for Hub {
@@ -104,6 +109,8 @@ pub async fn serve(
         guard: web::Guard::new(&settings),
         uploads: uploads::Uploads::new(&folder, settings.quota)?,
         boards: Default::default(),
+        lobby: bot_arena::Lobby::open(&store, &settings.bot_arena)?,
+        computing: Arc::new(Semaphore::new(COMPUTERS)),
         ballpark: at_bat::Ballpark::open(&store, &settings.at_bat).await?,
         writer: Arc::new(store.into()),
         readers: Mutex::default(),
@@ -115,12 +122,14 @@ pub async fn serve(
     }));
     let api = Api::default()
         .with(at_bat::routes)
+        .with(|api| bot_arena::routes(api, &hub))
         .with(site::routes)
         .with(uploads::routes)
         .with(leagues::routes);
     let router = api.finish(&hub);
     let worker = hub.clone();
     let worker = tokio::task::spawn_blocking(move || leagues::work(&worker));
+    tokio::spawn(bot_arena::dispatch(hub.clone()));
     ready(address);
     hub.log("house", json!({"plays": hub.ballpark.house.policy, "no_model_because": hub.ballpark.house.no_model_because}));
     hub.log("started", json!({"address": address, "version": env!("CARGO_PKG_VERSION")}));
@@ -161,6 +170,15 @@ impl Hub {
             done
         })
         .await
+    }
+
+    /// For work that takes a core for a while, so that it takes only a few.
+    async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Answer<T> + Send + 'static,
+    ) -> Answer<T> {
+        let turn = self.computing.clone().acquire_owned().await;
+        blocking(move || (work(), drop(turn)).0).await
     }
 
     /// One transaction, which is on disk when this returns. Once begun, it ends even if its caller has gone.

@@ -45,6 +45,7 @@ follow("global", (frame) => {
   if (frame.type === "final") return end(frame);
   if (frame.type === "state") Object.assign(world, { players: frame.players, events: [], lines: [] });
   world.state = frame.state;
+  world.states.push(frame.state);
   world.events = world.events.concat(frame.events);
   world.lines = world.lines.concat(frame.lines);
   if (frame.type === "state" && isSeated && world.slot === null) sitDown();

@@ -40,7 +40,7 @@ addEventListener("keydown", (event) => {
   by ? step(by) : run(timer === null);
 });
 
-Object.assign(world, { players, steps });
+Object.assign(world, { players, steps, states: steps.map((step) => step.state) });
 byId("seek").max = last;
 byId("deck").hidden = false;
 // Each mark of the track says why a slot fell back there.

@@ -2,6 +2,8 @@
 const world = {
   players: [],
   state: null,
+  // Every state that is known, in order: in a replay, the later ones too.
+  states: [],
   events: [],
   // The play-by-play: strings, whose indent is their depth, and a replay's fallbacks.
   lines: [],

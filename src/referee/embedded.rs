@@ -57,7 +57,8 @@ impl<G: Game> Table for Seated<G> {
     fn play(&self, seed: u64, with_replay: bool) -> Option<Played> {
         let referee = self.referee(seed);
         let results = referee.results()?;
-        let replay = with_replay.then(|| replay::write(&self.config, &referee, &results));
+        let replay =
+            with_replay.then(|| replay::write(&self.config, referee.decisions(), &results));
         Some(Played { results: json::compact(&results) + "\n", replay })
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::config::Player;
 use super::machine::{Asked, Rejected};
 use super::{Invalid, Referee, Results};
-use crate::games::{Game, Legal, Miss, Slot};
+use crate::games::{Game, Legal, Miss, Slot, play_by_play};
 use crate::util::json::{self, Object};
 
 /// The most that a slot may send in one message.
@@ -63,11 +63,7 @@ impl<'a, G: Game> News<'a, G> {
     /// With the events from number `from` on.
     pub fn since(from: usize, referee: &'a Referee<G>) -> Self {
         let events = &referee.events()[from..];
-        Self {
-            state: referee.public_view(),
-            events,
-            lines: events.iter().map(G::narrate).collect(),
-        }
+        Self { state: referee.public_view(), events, lines: play_by_play::<G>(events) }
     }
 }
 

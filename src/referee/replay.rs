@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Player;
-use super::{Config, Fallbacks, Referee, Results};
-use crate::games::{Bounded, Decision, Game, Miss, Slot};
+use super::{Config, Fallbacks, Results};
+use crate::games::{Bounded, Decision, Game, Miss, Slot, play_by_play};
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -16,8 +16,12 @@ pub const SIZE_LIMIT: u64 = 64 << 20;
 
 /// The replay of a finished episode: one JSON document, with a line for each decision so that a
 /// diff of two replays is readable.
-pub fn write<G: Game>(config: &Config<G>, referee: &Referee<G>, results: &Results<G>) -> String {
-    let body = body(config, referee.decisions(), results);
+pub fn write<G: Game>(
+    config: &Config<G>,
+    decisions: &[Decision<G>],
+    results: &Results<G>,
+) -> String {
+    let body = body(config, decisions, results);
     format!("{body}\"sha256\":\"{}\"}}\n", text::sha256_hex(body.as_bytes()))
 }
 
@@ -127,7 +131,7 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
             steps.push(Step {
                 decisions: played.len(),
                 state: game.view(None),
-                lines: events.iter().map(G::narrate).collect(),
+                lines: play_by_play::<G>(&events),
                 events: std::mem::take(&mut events),
                 fallbacks: std::mem::take(&mut fell),
             });

@@ -360,7 +360,7 @@ fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) {
         table.run_out_the_clock();
     }
     let results = table.referee.results().unwrap();
-    let written = replay::write(&config(slots, fields), &table.referee, &results);
+    let written = replay::write(&config(slots, fields), table.referee.decisions(), &results);
     let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap()).unwrap().steps;
     let events: Vec<_> = steps.iter().flat_map(|step| &step.events).collect();
     assert_eq!(json::value(&events), json::value(&table.referee.events()));
@@ -377,6 +377,7 @@ proptest! {
         let fields = json!({"innings": innings, "max_pa_per_half": batters, "max_pitches_per_pa": pitches});
         obeys_the_laws::<Ninth>(2, fields, &moves);
         obeys_the_laws::<Bids>(7, json!({}), &moves);
+ obeys_the_laws::<crate::games::bot_arena::BotArena>(3, json!({"ticks": 4, "ticks_per_ask": 1}), &moves[..moves.len().min(20)]);
  obeys_the_laws::<crate::games::at_bat::AtBat>(2, json!({}), &moves);
     }
 }

@@ -31,6 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1-policies.sql"),
     include_str!("migrations/2-leagues.sql"),
     include_str!("migrations/3-at-bats.sql"),
+    include_str!("migrations/4-bot-arena.sql"),
 ];
 
 pub struct Store {
@@ -51,8 +52,12 @@ impl Store {
         let home = home.ok_or_else(|| {
             Error::input("there is no home folder for the store").hint("set SANDLOT_HOME")
         })?;
+        Self::at(&home)
+    }
+
+    pub fn at(home: &Path) -> Result<Self> {
         Self::open(
-            &home,
+            home,
             std::env::var(secrets::KEY_VARIABLE).ok().filter(|key| !key.is_empty()),
             MIGRATIONS,
         )

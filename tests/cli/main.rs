@@ -3,6 +3,7 @@
 mod at_bat;
 mod batches;
 mod blame;
+mod bot_arena;
 mod build;
 mod callouts;
 mod certify;

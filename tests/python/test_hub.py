@@ -149,7 +149,7 @@ def test_a_league_from_uploads_to_its_pages(sandbox, visit):
     assert f"-{hub.process.pid}-" not in sandbox.run("ps -a --format '{{.Labels}}'", program="docker")
     hub.start()
     sandbox.run("admin league close spring")
-    hub.fuzz(ada, "--exclude-path-regex atbat")
+    hub.fuzz(ada, "--exclude-path-regex 'atbat|^/arena'")
 
 
 def test_kills_lose_nothing_and_count_nothing_twice(sandbox):

@@ -1,6 +1,7 @@
 //! The hub under load. Its clients run on the same cores, in this process.
 
 pub mod at_bat;
+pub mod bot_arena;
 pub mod leagues;
 
 use std::io::{BufRead, BufReader};

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::view::{Seat, Status, View};
 use super::{routes, spectate};
-use crate::catalog;
+
 use crate::games::Game;
 use crate::games::at_bat::{Ask, AtBat};
 use crate::hub::Hub;
-use crate::hub::site::{scripted_page, table};
-use crate::hub::web::{Answer, Origin, Problem};
+use crate::hub::site::{replay_page, scripted_page, table};
+use crate::hub::web::{Answer, Origin};
 use crate::pages::{CALL, Page};
 use crate::util::json;
 
@@ -74,9 +74,6 @@ pub async fn at_bat(hub: Hub, Path(id): Path<String>) -> Answer<Page> {
             &json!({"id": id, "names": names, "asks": asks}).to_string(),
         ));
     }
-    let (replay, game) =
-        (routes::replay(hub, Path(id)).await?.0.replay, catalog::require(AtBat::NAME)?);
-    json::typed(&replay.into())
-        .and_then(|stored| game.rules.replay_page(&stored, &names))
-        .map_err(|why| Problem::new(404, why))
+    let ledger = routes::replay(hub.clone(), Path(id)).await?.0;
+    replay_page(&hub, json::compact(&ledger.replay).into(), names.into()).await
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::house::HouseSeats;
 use super::view::{Seat, Status, View};
 use crate::games::at_bat::AtBat;
-use crate::games::{Game, Slot};
+use crate::games::{Slot, play_by_play};
 use crate::hub::web::{Answer, Problem};
 use crate::hub::{Hub, lock};
 use crate::referee::frames::{Answer as Commit, Frame};
@@ -195,7 +195,7 @@ impl Umpire {
                 .into(),
             deadline: deadline
                 .map(|deadline| humantime::format_rfc3339_seconds(deadline).to_string()),
-            lines: self.referee.events().iter().map(AtBat::narrate).collect(),
+            lines: play_by_play::<AtBat>(self.referee.events()),
             result,
             ..self.fixture.view.clone()
         }
@@ -208,9 +208,9 @@ impl Umpire {
     async fn store(&self) -> Answer<()> {
         let (view, replay) = (
             self.view(),
-            self.referee
-                .results()
-                .map(|results| replay::write(&self.fixture.config, &self.referee, &results)),
+            self.referee.results().map(|results| {
+                replay::write(&self.fixture.config, self.referee.decisions(), &results)
+            }),
         );
         self.hub.write(move |store| Ok(view.store_as_final(store, replay.as_deref())?)).await
     }

@@ -47,6 +47,7 @@ pub struct League {
 pub struct Terms {
     pub variant: Option<String>,
     /// Overrides of the variant's config.
+    #[schemars(with = "Vec<Vec<Value>>")]
     pub settings: Vec<(String, Value)>,
     /// How many pairs of episodes every two entrants play.
     pub pairs: u32,

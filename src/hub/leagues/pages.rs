@@ -9,10 +9,10 @@ use super::episodes::{self, Episode, Named};
 use super::record::{self, EPISODES_A_PAGE, Opponent, Paging, Status};
 use crate::catalog;
 use crate::episode::names;
-use crate::episode::viewing::ReplayFile;
+
 use crate::hub::Hub;
-use crate::hub::site::{page, table};
-use crate::hub::web::{Answer, Origin, Problem};
+use crate::hub::site::{page, replay_page, table};
+use crate::hub::web::{Answer, Origin};
 use crate::pages::Page;
 use crate::stats::Pentanomial;
 use crate::util::{json, text};
@@ -186,19 +186,16 @@ pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<
 }
 
 pub async fn viewer(hub: Hub, Path(id): Path<i64>) -> Answer<Page> {
-    hub.read(move |store| {
-        let (episode, bytes) =
-            (episodes::find(store, id)?, episodes::file(store, id, names::REPLAY)?);
-        let names: Vec<_> = episode
-            .outcome
-            .sides
-            .iter()
-            .map(|&side| episode.entrants[side.min(1)].label.clone())
-            .collect();
-        let replay = ReplayFile { name: "this replay".to_owned(), bytes }.as_ours();
-        replay
-            .and_then(|replay| replay.page(&names))
-            .map_err(|error| Problem::new(404, error.to_string()))
-    })
-    .await
+    let (episode, replay) = hub
+        .read(move |store| {
+            Ok((episodes::find(store, id)?, episodes::file(store, id, names::REPLAY)?))
+        })
+        .await?;
+    let names = episode
+        .outcome
+        .sides
+        .iter()
+        .map(|&side| episode.entrants[side.min(1)].label.clone())
+        .collect();
+    replay_page(&hub, replay, names).await
 }

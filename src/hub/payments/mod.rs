@@ -1,5 +1,6 @@
 //! Credits, and the ledger that gives them exactly once for each payment.
 
+pub mod stripe;
 pub mod x402;
 
 use serde::{Deserialize, Serialize};
@@ -29,7 +30,7 @@ fn find(store: &Store, id: &str) -> Result<Option<Payment>> {
 
 /// Those whose money may or may not have moved.
 pub fn unsettled(store: &Store) -> Result<Vec<Payment>> {
-    store.all(&format!("{PAYMENTS} WHERE NOT is_settled ORDER BY payments.rowid"), [])
+    store.all(&format!("{PAYMENTS} WHERE receipt IS NULL ORDER BY payments.rowid"), [])
 }
 
 fn open(store: &Store, id: &str, account: i64, credits: u32, request: &Value) -> Result<()> {
@@ -48,6 +49,13 @@ pub fn settle(store: &Store, id: &str, receipt: &Value) -> Result<bool> {
         let credit = "UPDATE accounts SET credits = accounts.credits + payments.credits FROM payments WHERE payments.id = ? AND accounts.id = account";
         Ok(store.run(mark, [&receipt.to_string(), id])? > 0 && store.run(credit, [id])? > 0)
     })
+}
+
+/// Notes that nothing more is expected of a payment. Should its money come after all, it still counts.
+fn close(store: &Store, id: &str) -> Result<()> {
+    store
+        .run("UPDATE payments SET receipt = 'null' WHERE id = ? AND NOT is_settled", [id])
+        .map(drop)
 }
 
 /// Forgets a payment whose money has not moved, and says whether there was one.

@@ -3,8 +3,9 @@
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
-use super::web::{Answer, Api, Origin};
+use super::web::{Answer, Api, Origin, Problem};
 use super::{Hub, leagues};
+use crate::episode::viewing::ReplayFile;
 use crate::pages::{CALL, Page};
 
 pub fn routes(api: Api) -> Api {
@@ -28,6 +29,17 @@ pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
         &[CALL, script].concat(),
         html! { main.stack { (body) } },
     )
+}
+
+/// A bundled game's replay, playing. `names` are shown in place of its own.
+pub async fn replay_page(hub: &Hub, bytes: Vec<u8>, names: Vec<String>) -> Answer<Page> {
+    let file = ReplayFile { name: "this replay".to_owned(), bytes };
+    hub.compute(move || {
+        file.as_ours()
+            .and_then(|replay| replay.page(&names))
+            .map_err(|error| Problem::new(404, error.to_string()))
+    })
+    .await
 }
 
 pub fn error_page(message: &str) -> Page {
@@ -63,13 +75,15 @@ async fn front(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
     Ok(page(
         "Hub",
         html! {
-            section.card {
-                h2 { "Leagues" }
-                (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
-            }
-            (leagues::how_to_enter(&origin, "LEAGUE"))
-            section.card { h2 { "Arenas" } p { a href="/atbat" { "AT-BAT" } ": one pitcher, one batter, and taunts. Watch, play, or bring an agent." } }
-        p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
-        },
+                   section.card {
+                       h2 { "Leagues" }
+                       (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
+                   }
+                   (leagues::how_to_enter(&origin, "LEAGUE"))
+                   section.card { h2 { "Arenas" } p { a href="/atbat" { "AT-BAT" } ": one pitcher, one batter, and taunts. Watch, play, or bring an agent." }
+                   p { a href="/leaderboard" { "Bot Arena" } ": an agent keeps a galaxy alive by its prices, over MCP." }
+        }
+               p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
+               },
     ))
 }

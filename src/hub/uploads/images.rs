@@ -14,9 +14,9 @@ use super::registry::Push;
 use super::wire::{Id, Image, ImageUpload, NewImage, PushInfo};
 use super::{Blobs, versions};
 use crate::engine::{Engine, failed};
+use crate::hub::Hub;
 use crate::hub::accounts::User;
 use crate::hub::web::{Answer, Body, Json, Origin, Problem};
-use crate::hub::{Hub, blocking};
 use crate::store::{Store, params};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{json, random};
@@ -74,14 +74,13 @@ pub async fn complete(
         let Push { id, image, manifest } = push;
         let manifest = manifest
             .ok_or_else(|| Problem::new(409, "no manifest was pushed; begin the upload again"))?;
-        let (checker, label, turn) =
-            (hub.clone(), id.clone(), hub.uploads.checking.acquire().await);
+        let (checker, label) = (hub.clone(), id.clone());
         let check = move || {
             Recipe::check(&label, &manifest, |digest| checker.uploads.blobs.path(owner, digest))
                 .map_err(Problem::invalid)
         };
-        let (recipe, keeper) = (blocking(check).await?, hub.clone());
-        drop(turn);
+        let (recipe, keeper) = (hub.compute(check).await?, hub.clone());
+
         hub.write(move |store| {
             // Blobs are removed only within a change, so these will stay.
             if recipe.layers.iter().any(|layer| keeper.uploads.blobs.size(owner, layer).is_none()) {

@@ -27,8 +27,6 @@ pub struct Uploads {
     drafts: Tickets<blobs::Draft>,
     files: Tickets<(Digest, u64)>,
     secrets: Tickets<Secrets>,
-    /// Unpacking an image to check it takes a core.
-    checking: tokio::sync::Semaphore,
 }
 
 impl Uploads {
@@ -39,7 +37,6 @@ impl Uploads {
             drafts: Tickets::default(),
             files: Tickets::default(),
             secrets: Tickets::default(),
-            checking: tokio::sync::Semaphore::new(2),
         })
     }
 }

@@ -6,7 +6,7 @@ use axum::handler::Handler;
 use axum::http::{HeaderMap, Method};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
-use axum::routing::{MethodFilter, get, on};
+use axum::routing::{MethodFilter, MethodRouter, get, on};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -125,6 +125,11 @@ impl Api {
         self.paths.entry(path).or_insert(json!({}))[method.as_str().to_lowercase()] = operation.0;
         let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
         Self { router: self.router.route(path, on(filter, handler)), ..self }
+    }
+
+    /// For a route with a protocol of its own, which the document leaves out.
+    pub fn undescribed(self, path: &str, route: MethodRouter<Hub>) -> Self {
+        Self { router: self.router.route(path, route), ..self }
     }
 
     /// Serves the document of the routes so far.

@@ -106,7 +106,7 @@ impl<G: Game> Room<G> {
             if let Some(results) = self.referee.results() {
                 let slots = self.diagnostics.clone();
                 return Finished {
-                    replay: replay::write(&self.config, &self.referee, &results),
+                    replay: replay::write(&self.config, self.referee.decisions(), &results),
                     results: json::compact(&results) + "\n",
                     diagnostics: json::compact(&Diagnostics { format: Diagnostics::FORMAT, slots }),
                 };

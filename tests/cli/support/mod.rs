@@ -320,4 +320,4 @@ pub fn is_alive(text: &str) -> bool {
 }
 
 /// Every bundled game, for what must hold of each.
-pub const GAMES: [&str; 2] = ["bottom-of-the-ninth", "at-bat"];
+pub const GAMES: [&str; 3] = ["bottom-of-the-ninth", "at-bat", "bot-arena"];

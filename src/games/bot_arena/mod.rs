@@ -1,0 +1,167 @@
+//! Bot Arena: governors keep a galaxy's planets alive by the prices that they offer its traders.
+
+pub mod economy;
+pub mod governors;
+mod orders;
+mod realm;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::ops::RangeInclusive;
+
+use serde_json::{Value, json};
+
+pub use economy::ASSETS;
+pub use orders::planet_in;
+pub use realm::{BotArena, hub_of};
+pub use types::*;
+
+use super::{Decision, Dice, Game, Legal, NewPolicy, Scene, Slot};
+use crate::util::json::Object;
+use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
+
+/// The schemas of `set_strategy`'s arguments.
+pub fn order_fields() -> Value {
+    let prices: Value =
+        ASSETS.into_iter().map(|asset| (asset, json!({"type": "number"}))).collect();
+    json!({
+        "planet_id": {"type": "string", "description": "Such as sol-mars"},
+        "pricing_strategy": {"type": "string", "enum": Pricing::ALL},
+        "target_prices": {"type": "object", "description": "By asset; needed for `fixed`", "properties": prices},
+        "refinery_priority": {"type": "string", "enum": Priority::ALL},
+        "reasoning": {"type": "string", "description": "Shown to spectators"},
+    })
+}
+
+impl Game for BotArena {
+    const NAME: &'static str = "bot-arena";
+    const TITLE: &'static str = "Bot Arena";
+    const SCENE: Option<Scene> = Some(Scene {
+        script: include_str!("scene.js"),
+        style: include_str!("scene.css"),
+        facts: || json!({"assets": ASSETS, "base": BASE, "pricings": Pricing::ALL, "priorities": Priority::ALL}),
+    });
+    const RULES_VERSION: u32 = 1;
+    const SLOTS: RangeInclusive<usize> = 1..=SECTORS.len();
+    const ACTION_TIMEOUT_SECONDS: f64 = 20.0;
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
+        ("heuristic", |_, _| Box::new(governors::HEURISTIC)),
+        ("tuned", |_, _| Box::new(governors::TUNED)),
+    ];
+
+    type Settings = Settings;
+    type Ask = Ask;
+    type Action = Action;
+    type View = State;
+    type Event = Event;
+    type Outcome = Outcome;
+
+    fn new(settings: &Settings, slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
+        let game = Self::found(settings, slots, seed);
+        events.push(Event::Galaxy { planets: game.locations() });
+        game
+    }
+
+    fn ask(&self, _: Slot) -> Option<Ask> {
+        (!self.is_over()).then_some(Ask::Govern)
+    }
+
+    fn view(&self, slot: Option<Slot>) -> State {
+        let clock =
+            State { tick: self.economy.tick, total_ticks: self.total_ticks, ..State::default() };
+        let Some(slot) = slot else { return State { map: Some(self.map()), ..clock } };
+        State {
+            sector: planet_ids()[sector_planets(slot)].to_vec(),
+            planets: self.planet_states(slot).map(|planet| (planet.id.clone(), planet)).collect(),
+            warnings: self.warnings[slot].clone(),
+            ..clock
+        }
+    }
+
+    fn legal(_: Ask) -> Legal {
+        Legal(&[])
+    }
+
+    fn action_schema(_: Ask) -> Option<Value> {
+        let closed = |properties: Value| {
+            let required: Vec<_> =
+                properties.as_object().into_iter().flat_map(Object::keys).collect();
+            json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
+        };
+        let mut fields = order_fields();
+        fields["target_prices"] = closed(fields["target_prices"]["properties"].take());
+        Some(closed(json!({"strategies": {"type": "array", "items": closed(fields)}})))
+    }
+
+    fn parse(_: Ask, action: &Object) -> Result<Action, String> {
+        let orders = match action.get("strategies") {
+            None if action.is_empty() => return Ok(Action::default()),
+            Some(Value::Array(orders)) if orders.len() <= PLANETS => orders,
+            _ => {
+                return Err(format!(
+                    "strategies must be a list of up to {PLANETS} objects, each with a planet_id"
+                ));
+            }
+        };
+        let read = |(index, order): (usize, &Value)| {
+            order
+                .as_object()
+                .ok_or("it must be an object".to_owned())
+                .and_then(Order::read)
+                .map_err(|why| format!("strategies[{index}]: {why}"))
+        };
+        Ok(Action { strategies: orders.iter().enumerate().map(read).collect::<Result<_, _>>()? })
+    }
+
+    fn fallback(_: Ask) -> Option<Action> {
+        Some(Action::default())
+    }
+
+    fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
+        for &Decision { slot, ref action, .. } in turn {
+            self.warnings[slot].clear();
+            for order in action.iter().flat_map(|action| &action.strategies) {
+                let warnings = self.obey(slot, order);
+                self.warnings[slot].extend(
+                    warnings.iter().map(|warning| format!("{}: {warning}", order.planet_id)),
+                );
+            }
+        }
+        for _ in 0..self.ticks_per_ask.min(self.total_ticks - self.economy.tick) {
+            self.advance(events);
+        }
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        self.is_over().then(|| self.standings())
+    }
+
+    fn random(_: Ask, state: &State, dice: &mut Dice) -> Option<Action> {
+        Some(governors::at_random(state, dice))
+    }
+
+    fn narrate(event: &Event) -> String {
+        match event {
+            Event::Galaxy { planets } => {
+                format!("A galaxy of {} planets opens for trade.", planets.len())
+            }
+            Event::Died { planet_id, tick } => format!("  Tick {tick}: {planet_id} dies."),
+            Event::Tick { .. } => String::new(),
+        }
+    }
+
+    fn scoreboard(outcome: &Outcome) -> String {
+        let line = |(slot, own): (Slot, &Standing)| {
+            format!(
+                "{} (slot {slot}): {} of {} planets alive, health {:.3}\n",
+                own.hub_id, own.planets_alive, own.planets_total, own.health
+            )
+        };
+        format!(
+            "{}Galaxy wealth: {:.0}",
+            outcome.sectors.iter().enumerate().map(line).collect::<String>(),
+            outcome.galaxy_wealth
+        )
+    }
+}
