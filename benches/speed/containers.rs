@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::engine::Bare;
 use crate::measure::{Bench, SANDLOT, interleave, verdict};
@@ -30,6 +30,31 @@ pub fn reused(bench: &Bench) {
     let (theirs, ours) = (4.0 / (five - one), f64::from(EPISODES) / ours);
     println!("  episodes a second: {ours:.1} against {theirs:.2}; fallbacks: {}", missed.get());
     verdict("sandlot / coworld", ours / theirs, 100.0..);
+}
+
+/// The cluster is up only for its own runs, so that it takes no time from its peer.
+pub fn kubernetes(bench: &Bench) {
+    const EPISODES: f64 = 2000.0;
+    let rig = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/cluster");
+    let line = format!("{NINE} -n {EPISODES} --jobs 2 --reuse-containers");
+    let game = bench.json("even.json")["game"]["runnable"]["image"].as_str().unwrap().to_owned();
+    let rate = |name: &str, summary: Value| {
+        let rate = EPISODES / summary["seconds"].as_f64().unwrap();
+        println!("  {rate:9.1}    episodes a second {name}; fallbacks: {}", summary["fallbacks"]);
+        rate
+    };
+    bench.run(rig, "install");
+    for _ in 0..2 {
+        let here = rate("in reused containers", bench.summary(&line));
+        let flags = format!(
+            "--runtime kubernetes --map-image sandlot={game} --json -o {}",
+            bench.new_folder()
+        );
+        let script =
+            format!("with sh -c '{rig} load {game} && {rig} run {SANDLOT} {line} {flags}'");
+        let there = rate("on Kubernetes", serde_json::from_str(&bench.run(rig, &script)).unwrap());
+        verdict("Kubernetes / reused containers", there / here, 0.5..);
+    }
 }
 
 pub fn fresh(bench: &Bench) {

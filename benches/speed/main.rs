@@ -26,6 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("embedded", local::embedded),
     ("help", local::help),
     ("memory", containers::memory),
+    ("kubernetes", containers::kubernetes),
     ("hub", hub::leagues::run),
     ("at-bat", hub::at_bat::run),
     ("bot-arena", hub::bot_arena::run),

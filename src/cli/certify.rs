@@ -104,7 +104,7 @@ impl Certify {
         let settings = Settings {
             player: self.player,
             order: Order {
-                runtime: self.runtime.chosen(),
+                runtime: self.runtime.on_this_machine()?,
                 options: Options { timeout: self.timeout_seconds, ..Options::default() },
                 ..order
             },

@@ -5,9 +5,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Exit;
+use super::cluster::Whereabouts;
 use super::terminal::{self, GREEN, YELLOW};
 use crate::engine::Engine;
 use crate::runtime::ReservedPort;
+use crate::runtime::cluster::{Cluster, Target};
 use crate::runtime::sweep::{self, Leftovers, Whose};
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, count};
@@ -18,6 +20,11 @@ pub struct Doctor {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
+    /// Also check that the cluster answers, and allows all that a batch needs
+    #[arg(long, help_heading = "Kubernetes")]
+    kubernetes: bool,
+    #[command(flatten)]
+    whereabouts: Whereabouts,
 }
 
 #[derive(Serialize)]
@@ -53,6 +60,9 @@ impl Doctor {
         if let Ok(engine) = &engine {
             findings.push(finding("build", builder(engine).await));
         }
+        if self.kubernetes || self.whereabouts.is_given() {
+            findings.push(finding("kubernetes", cluster(&self.whereabouts.target()).await));
+        }
         findings.push(finding("leftovers", leftovers(engine.as_ref().ok()).await));
         findings.push(finding("python", python().await));
         if self.json {
@@ -60,11 +70,11 @@ impl Doctor {
         } else {
             for Finding { id, ok, detail, hint } in &findings {
                 let (style, mark) = if *ok { (GREEN, "ok") } else { (YELLOW, "no") };
-                terminal::data(&terminal::line(style, &format!("{mark}  {id:<9}"), detail));
+                terminal::data(&terminal::line(style, &format!("{mark}  {id:<10}"), detail));
                 hint.iter().for_each(|hint| {
                     terminal::data(&terminal::line(
                         terminal::CYAN,
-                        &format!("{:14}hint:", ""),
+                        &format!("{:15}hint:", ""),
                         hint,
                     ))
                 });
@@ -83,6 +93,13 @@ fn describe(engine: &Engine) -> Result<String> {
         count(*cores, "core"),
         text::bytes(*memory)
     ))
+}
+
+async fn cluster(target: &Target) -> Result<String> {
+    let cluster = Cluster::connect(target).await?;
+    let image =
+        target.own_image().await.map(|image| format!("; its pods need the image {}", image.local));
+    Ok(format!("{cluster} allows a batch{}", image.unwrap_or_default()))
 }
 
 async fn output_of(command: &mut tokio::process::Command) -> Option<String> {

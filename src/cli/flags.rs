@@ -7,10 +7,11 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
+use super::cluster::ClusterFlags;
 use crate::episode::Source;
 use crate::episode::batch::{Batch, Keep};
 use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::files;
 
 pub const MANIFEST_HELP: &str = "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth, at-bat, bot-arena";
@@ -25,6 +26,8 @@ pub enum RuntimeFlag {
     Process,
     /// Function calls, for bundled games with bundled policies
     Embedded,
+    /// A Job on your cluster, for run-episode, compare and tournament
+    Kubernetes,
 }
 
 impl RuntimeFlag {
@@ -34,6 +37,16 @@ impl RuntimeFlag {
             Self::Docker => Some(Runtime::Docker),
             Self::Process => Some(Runtime::Process),
             Self::Embedded => Some(Runtime::Embedded),
+            Self::Kubernetes => Some(Runtime::Kubernetes),
+        }
+    }
+
+    /// For a verb that plays no batch.
+    pub fn on_this_machine(self) -> Result<Option<Runtime>> {
+        match self {
+            Self::Kubernetes => Err(Error::usage("this verb does not run on Kubernetes")
+                .hint("use `--runtime docker`, which plays the same")),
+            _ => Ok(self.chosen()),
         }
     }
 }
@@ -114,7 +127,7 @@ pub struct Setup {
     pub casting: Casting,
     /// Where episodes run
     #[arg(long, value_enum, default_value = "auto")]
-    runtime: RuntimeFlag,
+    pub runtime: RuntimeFlag,
     /// The limit for each wait: the game's start, and the game [default: 3600]
     #[arg(long, value_name = "SECONDS", value_parser = at_least_a_second)]
     pub timeout_seconds: Option<Duration>,
@@ -157,7 +170,7 @@ pub struct Output {
 /// How a batch of more than one episode is run.
 #[derive(Args, Default)]
 pub struct BatchFlags {
-    /// How many episodes to play at once [default: what the cores and the memory have room for]
+    /// How many episodes to play at once [default: what the cores and the memory have room for; 4 pods]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// Play only the episodes that an earlier run into the output folder did not finish
@@ -169,6 +182,8 @@ pub struct BatchFlags {
     /// Give each episode fresh containers
     #[arg(long)]
     no_reuse_containers: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl BatchFlags {
@@ -189,6 +204,7 @@ impl BatchFlags {
             resume: self.resume,
             reuse_containers: self.reuse_containers || usually_reuses && !self.no_reuse_containers,
             max_fallbacks: output.max_fallbacks,
+            cluster: self.cluster.target(),
         })
     }
 }

@@ -6,6 +6,7 @@ mod bundled;
 mod certify;
 mod check;
 mod clean;
+mod cluster;
 mod contest;
 mod doctor;
 mod flags;
@@ -24,11 +25,13 @@ mod submit;
 mod terminal;
 mod upload_policy;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
+use crate::runtime::{Kit, supervise};
 use crate::util::error::{Error, Kind, Result};
 
 /// Runs games between programs.
@@ -88,7 +91,14 @@ enum Verb {
     Player(bundled::Player),
     /// Be the first process of a reused container
     #[command(hide = true)]
-    Supervise { folder: std::path::PathBuf },
+    Supervise {
+        folder: PathBuf,
+        #[arg(long)]
+        line: Option<PathBuf>,
+    },
+    /// What sandlot's containers in a pod run
+    #[command(subcommand, hide = true)]
+    Pod(cluster::Pod),
 }
 
 /// How the command ends.
@@ -103,12 +113,15 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let exit = match Cli::parse().verb {
+    let exit = match Cli::parse_from(Kit::arguments()).verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
         Verb::Compare(verb) => block_on(verb.run()),
         Verb::Tournament(verb) => block_on(verb.run()),
-        Verb::Supervise { folder } => crate::runtime::supervise(&folder).map(|()| Exit::Success),
+        Verb::Supervise { folder, line } => {
+            supervise(&folder, line.as_deref()).map(|()| Exit::Success)
+        }
+        Verb::Pod(verb) => block_on(verb.run()),
         Verb::Solve(verb) => verb.run(),
         Verb::Exploit(verb) => block_on(verb.run()),
         Verb::Play(verb) => block_on(verb.run()),

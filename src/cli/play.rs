@@ -99,7 +99,7 @@ impl Play {
 
     fn order(&self, source: &Source) -> Result<Order> {
         let mut order = self.setup.order(self.players.clone())?;
-        if order.runtime == Some(Runtime::Embedded) {
+        if self.setup.runtime.on_this_machine()? == Some(Runtime::Embedded) {
             return Err(Error::usage("the embedded runtime serves no pages")
                 .hint("use `--runtime process`"));
         }

@@ -134,7 +134,7 @@ impl Replay {
             ..Options::default()
         };
         let order = Order {
-            runtime: self.runtime.chosen(),
+            runtime: self.runtime.on_this_machine()?,
             variant: source.default_variant(),
             options,
             ..Order::default()

@@ -3,13 +3,14 @@
 use std::process::Stdio;
 
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
+use serde::{Deserialize, Serialize};
 
 use super::{Engine, failed, status_of, succeeds};
 use crate::util::error::{Error, Result};
 use crate::util::key_shapes;
 use crate::util::mask::Mask;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
     /// What the user calls it.
     pub name: String,
@@ -23,6 +24,17 @@ pub struct Image {
     pub digests: Vec<String>,
     /// It holds nothing but sandlot, which runs as any user.
     pub is_ours: bool,
+}
+
+impl Image {
+    /// One that only a cluster has, so that all we know is its name.
+    pub fn unseen(name: &str) -> Self {
+        Self { name: name.to_owned(), id: name.to_owned(), ..Self::default() }
+    }
+
+    pub fn preload(&self) -> Option<&str> {
+        self.env.iter().find_map(|pair| pair.strip_prefix("LD_PRELOAD="))
+    }
 }
 
 /// An image's name, taken apart.

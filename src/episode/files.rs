@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::util::error::{AtPath, Result};
 use crate::util::text;
@@ -102,6 +102,17 @@ impl Scratch {
         file.and_then(|mut file| file.write_all(content.as_bytes())).at("write", &path)
     }
 
+    /// Adds a piece to a file that comes from elsewhere. A name that leads out is dropped.
+    pub fn append(&self, name: &Path, mode: u32, piece: &[u8]) -> Result<()> {
+        if !name.components().all(|part| matches!(part, Component::Normal(_))) {
+            return Ok(());
+        }
+        let path = self.kept().join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all).at("write", &path)?;
+        let file = File::options().append(true).create(true).mode(mode & 0o644 | 0o600).open(&path);
+        file.and_then(|mut file| file.write_all(piece)).at("write", &path)
+    }
+
     /// Takes over a file that a program left, unless we have one of that name.
     pub fn adopt(&self, folder: &Path, name: &Path) -> Result<()> {
         let (from, to) = (folder.join(name), self.kept().join(name));
@@ -112,10 +123,13 @@ impl Scratch {
         if to.exists() || to.parent().is_some_and(|parent| fs::create_dir_all(parent).is_err()) {
             return Ok(());
         }
-        if file.uid() == rustix::process::geteuid().as_raw() {
-            return set_mode(&from, file.mode() & 0o644 | 0o600)
+        // In a pod, each folder is a mount of its own, and a file cannot be renamed out of it.
+        if file.uid() == rustix::process::geteuid().as_raw()
+            && set_mode(&from, file.mode() & 0o644 | 0o600)
                 .and_then(|()| fs::rename(&from, &to))
-                .at("write", &to);
+                .is_ok()
+        {
+            return Ok(());
         }
         let Ok(mut foreign) = File::open(&from) else { return Ok(()) };
         File::create(&to)

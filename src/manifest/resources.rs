@@ -29,7 +29,7 @@ struct Quantities {
 }
 
 /// What one program may use, and what it is expected to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub cores: f64,
     pub memory: u64,

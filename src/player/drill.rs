@@ -17,7 +17,7 @@ const FLOOD_MESSAGES: usize = 20_000;
 /// How long `drop` stays in a game whose turns it cannot count.
 const STAY: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Drill {
     /// Never connects.
     Absent,

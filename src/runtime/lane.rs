@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use super::container::{self, Container};
+use super::container::Container;
 use super::network::Network;
 use super::reuse::{self, Kit, Warm};
 use super::{Job, LaunchError, Program, Running, Wiring, process};
@@ -22,6 +22,8 @@ pub struct Lane {
     default_bridge: OnceCell<Network>,
     /// With it, containers are reused.
     kit: Option<Arc<Kit>>,
+    /// Its berths are the containers of the pod that we are in, which cannot be replaced.
+    is_a_pod: bool,
     /// By the key of what it serves.
     berths: Mutex<HashMap<String, Berth>>,
     /// Removing a container that has exited need not hold up the next episode.
@@ -37,11 +39,18 @@ pub struct Berth {
     container: Arc<tokio::sync::Mutex<Option<Warm>>>,
 }
 
+impl Berth {
+    pub(super) fn new(name: String, folder: PathBuf, container: Option<Warm>) -> Self {
+        Self { name, folder, container: Arc::new(container.into()) }
+    }
+}
+
 impl Lane {
     pub fn new(engine: Option<Engine>, kit: Option<Arc<Kit>>) -> Self {
         Self {
             engine,
             kit,
+            is_a_pod: false,
             network: OnceCell::new(),
             default_bridge: OnceCell::new(),
             berths: Mutex::default(),
@@ -49,20 +58,33 @@ impl Lane {
         }
     }
 
+    pub(super) fn in_a_pod(berths: HashMap<String, Berth>) -> Self {
+        Self { is_a_pod: true, berths: berths.into(), ..Self::new(None, None) }
+    }
+
+    /// Then every program has a berth, and all share one loopback.
+    pub fn is_a_pod(&self) -> bool {
+        self.is_a_pod
+    }
+
+    /// Whether it is a pod whose containers have been retired.
+    pub fn is_spent(&self) -> bool {
+        self.is_a_pod && self.berths().is_empty()
+    }
+
+    fn berths(&self) -> MutexGuard<'_, HashMap<String, Berth>> {
+        self.berths.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The same berth for the same `key`, which must cover all that a container is made with, and
     /// whose code it runs. `None` if this lane uses fresh containers.
-    pub fn berth(&self, role: &str, key: impl FnOnce() -> String) -> Result<Option<Berth>> {
-        let Some(kit) = &self.kit else { return Ok(None) };
-        let name = format!("sandlot-{role}-{}", random::id()?);
-        let new = || Berth { folder: kit.root.join(&name), name, container: Arc::default() };
-        Ok(Some(
-            self.berths
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(key())
-                .or_insert_with(new)
-                .clone(),
-        ))
+    pub fn berth(&self, role: &str, key: String) -> Result<Option<Berth>> {
+        let mut berths = self.berths();
+        if let Some(kit) = self.kit.as_ref().filter(|_| !berths.contains_key(&key)) {
+            let name = format!("sandlot-{role}-{}", random::id()?);
+            berths.insert(key.clone(), Berth::new(name.clone(), kit.root.join(name), None));
+        }
+        Ok(berths.get(&key).cloned())
     }
 
     /// Await this to its end: a launch that is dropped half-way could leave a container behind.
@@ -73,6 +95,10 @@ impl Lane {
                 return process::launch(job, command, folder.as_deref(), inherited, &self.watchers);
             }
         };
+        if let Some(berth) = job.berth.filter(|_| self.is_a_pod) {
+            let warm = berth.container.clone().lock_owned().await;
+            return reuse::launch(image, warm, job, &self.watchers).await;
+        }
         let engine = self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
         let network = match job.wiring {
             // A lane serves one kind of plan, so its first job decides.
@@ -102,14 +128,11 @@ impl Lane {
         let container = Container { engine, network, image, run, limits };
         match job.berth.zip(self.kit.as_ref()) {
             Some((berth, kit)) => {
-                reuse::launch(
-                    &container,
-                    kit,
-                    berth.container.clone().lock_owned().await,
-                    job,
-                    &self.watchers,
-                )
-                .await
+                let mut warm = berth.container.clone().lock_owned().await;
+                if warm.is_none() {
+                    *warm = Some(Warm::create(&container, kit, &job).await?);
+                }
+                reuse::launch(image, warm, job, &self.watchers).await
             }
             None => container.launch(job, &self.watchers).await,
         }
@@ -117,13 +140,10 @@ impl Lane {
 
     /// Removes the reused containers, so that the next episode gets new ones.
     pub async fn retire(&self) {
-        let berths =
-            std::mem::take(&mut *self.berths.lock().unwrap_or_else(PoisonError::into_inner));
+        let berths = std::mem::take(&mut *self.berths());
         let remove = async |berth: Berth| {
-            if let Some((warm, engine)) =
-                berth.container.lock().await.take().zip(self.engine.as_ref())
-            {
-                container::remove(engine, &warm.id).await;
+            if let Some(warm) = berth.container.lock().await.take() {
+                warm.remove().await;
             }
             let _ = std::fs::remove_dir_all(berth.folder);
         };

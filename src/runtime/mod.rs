@@ -1,5 +1,6 @@
 //! Starting programs, watching them and removing them. Nothing here knows what they are for.
 
+pub mod cluster;
 mod container;
 mod lane;
 mod log;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -31,11 +33,12 @@ use crate::manifest::Limits;
 use crate::util::error::Error;
 use crate::util::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
     /// With an empty `run`, the image's own command.
     Container { image: Arc<Image>, run: Vec<String>, limits: Limits },
     /// A child process. It gets `inherited` and nothing else of our environment.
+    #[serde(skip)]
     Host { command: Vec<String>, folder: Option<PathBuf>, inherited: Arc<[(OsString, OsString)]> },
 }
 
@@ -66,7 +69,7 @@ pub struct Folder {
 }
 
 /// A port that a program listens on, and that we need to reach.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Port {
     pub inside: u16,
     /// The port of 127.0.0.1 that must lead to it, 0 for any. With `None`, any address will do.
@@ -87,7 +90,7 @@ pub enum Wiring {
 }
 
 /// How far a container is kept from the machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trust {
     Usual,
     /// It has no capabilities.

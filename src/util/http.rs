@@ -10,11 +10,15 @@ use super::files;
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
 
-/// A client for the server at `url`. Loopback never goes through a proxy.
-pub fn client(url: &url::Url) -> reqwest::ClientBuilder {
-    // Only the first call installs it; later ones find it there.
+/// Call this before making any TLS client. Only the first call does anything.
+pub fn choose_cryptography() {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A client for the server at `url`. Loopback never goes through a proxy.
+pub fn client(url: &url::Url) -> reqwest::ClientBuilder {
+    choose_cryptography();
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("sandlot/", env!("CARGO_PKG_VERSION")))
         .tcp_nodelay(true);

@@ -7,6 +7,7 @@ mod bot_arena;
 mod build;
 mod callouts;
 mod certify;
+mod cluster;
 mod containers;
 mod contests;
 mod coworld;

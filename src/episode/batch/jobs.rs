@@ -1,13 +1,18 @@
 //! How many episodes to play at once.
 
-use crate::episode::plan::{Occupant, Plan};
+use crate::episode::plan::{Occupant, Plan, Runtime};
 use crate::runtime::Program;
 
 /// An engine has addresses for about 30 networks, and each job takes one.
 const MOST_NETWORKS: usize = 16;
+const USUAL_PODS: usize = 4;
 
 /// How many episodes the machine can play at once without healthy players missing deadlines.
 pub fn capacity(plan: &Plan) -> usize {
+    if plan.runtime == Runtime::Kubernetes {
+        // Its scheduler sees to that.
+        return usize::MAX;
+    }
     let Some(engine) = &plan.engine else {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // As in containers, three programs that take turns share about one core.
@@ -35,6 +40,7 @@ pub fn needs_the_machine_alone(plan: &Plan) -> bool {
 
 pub fn default(plan: &Plan) -> usize {
     match plan.engine {
+        _ if plan.runtime == Runtime::Kubernetes => USUAL_PODS,
         _ if needs_the_machine_alone(plan) => 1,
         Some(_) => capacity(plan).min(MOST_NETWORKS),
         None => capacity(plan),

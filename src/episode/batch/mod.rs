@@ -3,6 +3,7 @@
 mod folder;
 pub mod jobs;
 mod journal;
+pub mod pods;
 mod rota;
 mod run;
 mod summary;
@@ -12,23 +13,31 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use folder::{FORMAT, SingleFolder};
 pub use rota::Rota;
 pub use summary::{LatencyFigures, Summary};
 
-use super::plan::{Host, Plan};
+use super::plan::{Host, Plan, Runtime};
 use super::{Control, Event, Record};
+use crate::runtime::cluster::Target;
 use crate::util::error::Result;
 use crate::util::{files, json};
 use folder::{OutputFolder, SUMMARY_FILE};
+use pods::Shipment;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Keep {
     All,
     Failed,
     None,
+}
+
+impl Keep {
+    fn keeps(self, record: &Record) -> bool {
+        self == Self::All || self == Self::Failed && record.failure.is_some()
+    }
 }
 
 pub struct Batch {
@@ -40,6 +49,8 @@ pub struct Batch {
     pub reuse_containers: bool,
     /// The run stops at one more than this.
     pub max_fallbacks: Option<u64>,
+    /// Where plans for Kubernetes are played.
+    pub cluster: Target,
 }
 
 /// Is given every finished episode, in no set order, and may say that it has seen enough.
@@ -77,6 +88,7 @@ impl Batch {
             resume: false,
             reuse_containers: false,
             max_fallbacks: None,
+            cluster: Target::default(),
         }
     }
 
@@ -100,6 +112,13 @@ impl Batch {
         tally: Tally<'_>,
     ) -> Result<Conduct> {
         let (began, mut finished, mut is_satisfied) = (Instant::now(), HashSet::new(), false);
+        // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
+        let shipment = match rota.plans[0].runtime {
+            Runtime::Kubernetes => {
+                Some(Shipment::prepare(rota.plans, self.keep, &self.cluster).await?)
+            }
+            _ => None,
+        };
         let (folder, journal) = OutputFolder::open(
             &self.output,
             rota.marker(self.episodes)?,
@@ -130,9 +149,9 @@ impl Batch {
             output: folder.root.display().to_string(),
             ..Conduct::default()
         };
-        if !is_satisfied {
+        if !is_satisfied && left > 0 {
             run::Run::new(self, rota, &folder, &finished, control, journal, tally)
-                .play(&mut conduct)
+                .play(&mut conduct, shipment.as_ref())
                 .await?;
         }
         if control.stop.is_cancelled() {

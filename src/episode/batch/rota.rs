@@ -20,7 +20,12 @@ pub struct Rota<'a> {
 
 impl<'a> Rota<'a> {
     pub fn plan_of(&self, number: u64) -> &'a Plan {
-        &self.plans[((number - 1) % self.plans.len() as u64) as usize]
+        &self.plans[Self::turn(number, self.plans.len())]
+    }
+
+    /// Which of so many plans an episode gets.
+    pub(super) fn turn(number: u64, plans: usize) -> usize {
+        (number.saturating_sub(1) % plans as u64) as usize
     }
 
     pub(super) fn episode(&self, number: u64, seed_key: &str) -> Episode<'a> {

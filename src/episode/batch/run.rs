@@ -1,4 +1,4 @@
-//! Playing a batch's episodes in lanes or in threads, and entering each in the books.
+//! Playing a batch's episodes in lanes, threads or pods, and entering each in the books.
 
 use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
@@ -9,9 +9,10 @@ use futures_util::future::join_all;
 
 use super::folder::OutputFolder;
 use super::journal::Journal;
+use super::pods::Shipment;
 use super::{Batch, Conduct, Keep, Rota, Stop, Tally};
 use crate::episode::plan::{Host, Plan};
-use crate::episode::play::{self, Played};
+use crate::episode::play::{self, Episode, Played};
 use crate::episode::{Control, Event, Party, Record, Scratch, embedded};
 use crate::runtime::Lane;
 use crate::runtime::sweep::{Whose, tidy};
@@ -27,7 +28,7 @@ pub struct Run<'a> {
     rota: &'a Rota<'a>,
     folder: &'a OutputFolder,
     finished_before: &'a HashSet<u64>,
-    control: Control,
+    pub control: Control,
     /// As the referees have announced them.
     fallbacks: Arc<AtomicU64>,
     books: RefCell<Books<'a>>,
@@ -75,10 +76,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub async fn play(self, conduct: &mut Conduct) -> Result<()> {
-        let played = match self.rota.plans[0].game {
-            Host::Launched(_) => self.in_lanes(conduct).await,
-            Host::Embedded(_) => self.in_threads(conduct.jobs as u64),
+    pub async fn play(self, conduct: &mut Conduct, shipment: Option<&Shipment>) -> Result<()> {
+        let played = match (shipment, &self.rota.plans[0].game) {
+            (Some(shipment), _) => {
+                conduct.reused_containers = true;
+                shipment.play(&self, conduct.jobs).await
+            }
+            (None, Host::Launched(_)) => self.in_lanes(conduct).await,
+            (None, Host::Embedded(_)) => self.in_threads(conduct.jobs as u64),
         };
         let books = self.books.into_inner();
         if books.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
@@ -94,7 +99,7 @@ impl<'a> Run<'a> {
     }
 
     async fn in_lanes(&self, conduct: &mut Conduct) -> Result<()> {
-        let (plan, scratch) = (&self.rota.plans[0], Scratch::create(&self.folder.root)?);
+        let (plan, scratch) = (&self.rota.plans[0], self.scratch()?);
         let engine = plan.engine.as_ref();
         tidy(engine, Whose::DeadRuns).await;
         let kit = if self.batch.reuse_containers {
@@ -116,16 +121,10 @@ impl<'a> Run<'a> {
 
     async fn in_lane(&self, lane: &Lane) -> Result<()> {
         while let Some(number) = self.next_episode() {
-            let episode = self.rota.episode(number, self.folder.seed_key());
             let Played { record, scratch, .. } =
-                play::play(episode, lane, &self.folder.root, &self.control).await?;
-            if let Some(mut record) = record {
-                if self.batch.keep == Keep::All
-                    || self.batch.keep == Keep::Failed && record.failure.is_some()
-                {
-                    self.folder.publish(&scratch, &mut record)?;
-                }
-                self.enter(&[record])?;
+                play::play(self.episode(number), lane, &self.folder.root, &self.control).await?;
+            if let Some(record) = record {
+                self.settle(record, &scratch)?;
             } else if self.batch.keep != Keep::None && !self.books.borrow().is_satisfied {
                 let logs = self.folder.keep_logs(&scratch, number)?;
                 self.control.note(format!(
@@ -137,7 +136,28 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn next_episode(&self) -> Option<u64> {
+    pub fn scratch(&self) -> Result<Scratch> {
+        Scratch::create(&self.folder.root)
+    }
+
+    pub fn episode(&self, number: u64) -> Episode<'a> {
+        self.rota.episode(number, self.folder.seed_key())
+    }
+
+    /// When the run began.
+    pub fn episodes_left(&self) -> u64 {
+        self.batch.episodes.saturating_sub(self.finished_before.len() as u64)
+    }
+
+    /// Keeps an episode's files if they are wanted, and makes it count.
+    pub fn settle(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
+        if self.batch.keep.keeps(&record) {
+            self.folder.publish(scratch, &mut record)?;
+        }
+        self.enter(&[record])
+    }
+
+    pub fn next_episode(&self) -> Option<u64> {
         let mut books = self.books.borrow_mut();
         let number = (books.next_episode..=self.batch.episodes)
             .find(|number| !self.finished_before.contains(number))?;
@@ -229,7 +249,7 @@ fn watch_fallbacks(
     let stopper = stop.clone();
     let observer = move |event: Event| {
         let Event::Fallback { episode, fallback } = event else { return caller.emit(event) };
-        let label = &seatings[((episode - 1) % seatings.len() as u64) as usize][fallback.slot];
+        let label = &seatings[Rota::turn(episode, seatings.len())][fallback.slot];
         if shown
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

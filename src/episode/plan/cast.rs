@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::choice::{self, Choice, Choices};
-use super::{Host, Launch, Machine, Occupant, Order, PlayerFile, Runtime, Seat, variables};
+use super::{
+    Host, Launch, Machine, Occupant, Order, PlayerFile, Runtime, Seat, portable, variables,
+};
 use crate::catalog;
 use crate::engine::{Engine, Image};
 use crate::episode::{Control, Origin, Source};
@@ -50,6 +52,15 @@ impl<'a> Caster<'a> {
         } else {
             Runtime::Docker
         });
+        if caster.runtime == Runtime::Kubernetes {
+            // It is only asked what the images' own commands are.
+            caster.engine = machine.engine().await.ok();
+            let is_local =
+                |choice: &Choice| matches!(choice, Choice::Command(..) | Choice::External);
+            if let Some((label, _)) = choices.iter().find(|(_, choice)| is_local(choice)) {
+                return Err(portable::stays_here(label));
+            }
+        }
         if caster.runtime != Runtime::Docker {
             return Ok(caster);
         }
@@ -98,7 +109,9 @@ impl<'a> Caster<'a> {
         }
         let mut game = self.declared(&self.source.manifest.game.runnable, None).await?;
         resolve_secret_uris(&mut game.env)?;
-        game.extra_ports = extra_ports(&game.env)?;
+        if self.runtime != Runtime::Kubernetes {
+            game.extra_ports = extra_ports(&game.env)?;
+        }
         let mut seats = Vec::new();
         for (slot, (label, choice)) in choices.into_iter().enumerate() {
             let mut occupant = self.occupant(slot, choice).await?;
@@ -159,7 +172,7 @@ impl<'a> Caster<'a> {
                 self.stored_image(slot, &policy, &runnable).await?
             }
             Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
-            Choice::Own(name) => self.own(&name)?,
+            Choice::Own(name) => self.own(slot, &name).await?,
             Choice::Command(command, folder) => launch(
                 self.on_this_machine(command, folder, Some(slot))?,
                 &Runnable::default(),
@@ -173,7 +186,7 @@ impl<'a> Caster<'a> {
     pub async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
         let (whose, verb) =
             slot.map_or(("the game".to_owned(), "game"), |slot| (format!("slot {slot}"), "player"));
-        if self.runtime == Runtime::Docker {
+        if self.has_containers() {
             let image = self.image(&runnable.image).await?.ok_or_else(|| {
                 let fix = match build::is_placeholder(&runnable.image) {
                     true => "this is a template: give the manifest that `sandlot build` writes"
@@ -188,6 +201,14 @@ impl<'a> Caster<'a> {
                 ))
                 .hint(fix)
             })?;
+            if runnable.run.is_empty()
+                && image.command.is_empty()
+                && self.runtime == Runtime::Kubernetes
+            {
+                return Err(Error::input(format!("the command of {whose} is not known"))
+                    .cause("it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD")
+                    .hint(format!("`docker pull {}`, or add `run` to the manifest", runnable.image)));
+            }
             let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
             let bundled = catalog::behind(&self.source.manifest).filter(|_| image.is_ours);
             // A policy calls out only where a variable tells it to.
@@ -231,7 +252,7 @@ impl<'a> Caster<'a> {
     }
 
     async fn stored_image(&self, slot: Slot, policy: &str, runnable: &Runnable) -> Result<Launch> {
-        if self.engine.is_none() {
+        if !self.has_containers() {
             return Err(Error::input(format!(
                 "the policy {policy} is an image, and cannot run as a process"
             ))
@@ -263,8 +284,15 @@ impl<'a> Caster<'a> {
     }
 
     /// A bundled policy beside a game that is not ours, and whose rules it therefore does not have.
-    fn own(&self, name: &str) -> Result<Launch> {
-        let mut launch = launch(this_binary("player", name)?, &Runnable::default(), "sandlot");
+    async fn own(&self, slot: Slot, name: &str) -> Result<Launch> {
+        let mut launch = if self.runtime == Runtime::Kubernetes {
+            let (image, run) =
+                (catalog::OWN_IMAGE.into(), ["sandlot", "player", name].map(String::from));
+            self.declared(&Runnable { image, run: run.into(), ..Runnable::default() }, Some(slot))
+                .await?
+        } else {
+            launch(this_binary("player", name)?, &Runnable::default(), "sandlot")
+        };
         if name == llm::NAME {
             let rules = manifest::rules_text(&self.source.manifest.document).replace('\0', "");
             launch.env.push((
@@ -277,21 +305,30 @@ impl<'a> Caster<'a> {
 
     /// The user's image in a bundled player's place.
     async fn replacement(&self, slot: Slot, name: &str, replaces: &Runnable) -> Result<Launch> {
-        let Some(engine) = self.engine else {
+        if !self.has_containers() {
             return Err(match name.contains([':', '/']) {
                 true => Error::input(format!("the image {name} cannot run as a process"))
                     .hint("use `--runtime docker`, or a \"cmd:…\" player"),
                 false => self.unknown_player(name),
             });
-        };
+        }
         let image = self.image(name).await?.ok_or_else(|| match name.contains([':', '/']) {
             true => Error::input(format!("the image {name} of slot {slot} is not on this machine"))
                 .hint(format!("build it with `docker build -t {name} .`, or `docker pull` it")),
             false => self.unknown_player(name).cause("the engine has no image of that name either"),
         })?;
-        let (run, origin) = match replaces.run.first() {
+        let is_unseen = image.platform.is_empty();
+        let (run, origin) = match replaces.run.first().zip(self.engine) {
+            _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
             _ if !self.order.run.is_empty() => (self.order.run.clone(), "--run"),
-            Some(program) if runtime::has_program(engine, &image, program).await? => {
+            _ if is_unseen => {
+                return Err(Error::input(format!(
+                    "slot {slot}: the command of {name} is not known"
+                ))
+                .cause("the image is not on this machine")
+                .hint("`docker pull` it, or give one: --run PROGRAM --run ARGUMENT"));
+            }
+            Some((program, engine)) if runtime::has_program(engine, &image, program).await? => {
                 (replaces.run.clone(), "the manifest's player for this slot")
             }
             _ if !image.command.is_empty() => (Vec::new(), "the image"),
@@ -325,7 +362,14 @@ impl<'a> Caster<'a> {
     }
 
     async fn image(&self, name: &str) -> Result<Option<Arc<Image>>> {
-        self.machine.image(name, self.source.folder(), self.control).await
+        match self.runtime {
+            Runtime::Kubernetes => self.machine.cluster_image(name).await,
+            _ => self.machine.image(name, self.source.folder(), self.control).await,
+        }
+    }
+
+    fn has_containers(&self) -> bool {
+        matches!(self.runtime, Runtime::Docker | Runtime::Kubernetes)
     }
 
     fn on_this_machine(

@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, OnceCell};
 use crate::catalog::OWN_IMAGE;
 use crate::engine::{Engine, Image, Reference};
 use crate::episode::Control;
+use crate::runtime::cluster::OWN_NAME;
 use crate::util::error::Result;
 use crate::util::{files, json};
 
@@ -34,6 +35,16 @@ struct PublicImage {
 impl Machine {
     pub async fn engine(&self) -> Result<&Engine> {
         self.engine.get_or_init(Engine::connect).await.as_ref().map_err(Clone::clone)
+    }
+
+    /// An image that a cluster will pull, with what this machine happens to know of it.
+    pub async fn cluster_image(&self, name: &str) -> Result<Option<Arc<Image>>> {
+        let image = match self.engine().await {
+            _ if name == OWN_IMAGE => Some(Image { is_ours: true, ..Image::unseen(OWN_NAME) }),
+            Ok(engine) => engine.image(name).await?,
+            Err(_) => None,
+        };
+        Ok(image.or_else(|| Reference::parse(name).map(|_| Image::unseen(name))).map(Arc::new))
     }
 
     /// The image, pulled first if its name or the manifest's folder says from where.

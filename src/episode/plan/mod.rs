@@ -5,6 +5,7 @@ mod choice;
 mod config;
 mod machine;
 mod player_file;
+mod portable;
 mod stored;
 mod variables;
 
@@ -18,6 +19,7 @@ pub use choice::{check_run, split_command};
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Seeds};
 pub use machine::Machine;
 pub use player_file::PlayerFile;
+pub use portable::Portable;
 pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
 
@@ -41,6 +43,7 @@ pub enum Runtime {
     Docker,
     Process,
     Embedded,
+    Kubernetes,
 }
 
 impl std::fmt::Display for Runtime {
@@ -94,7 +97,7 @@ impl Order {
 }
 
 /// How each episode is played.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Options {
     /// For each wait afresh.
     pub timeout: Duration,
@@ -111,13 +114,13 @@ pub struct Options {
 }
 
 /// For episodes with strangers' code in them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Confinement {
     pub allows_internet: bool,
 }
 
 /// What an episode is for. From `Smoke` on, that is certifying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     Play,
     /// People watch it or play in it, so it is reached on loopback, and not probed.
@@ -201,7 +204,7 @@ pub enum Occupant {
     Embedded,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub program: Program,
     pub env: Vec<(String, String)>,
@@ -260,7 +263,8 @@ impl Plan {
 
         let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
         let (game, seats) = caster.cast(choices, &config.value).await?;
-        let (runtime, engine) = (caster.runtime, caster.engine.cloned());
+        let (runtime, engine) =
+            (caster.runtime, caster.engine.filter(|_| caster.runtime == Runtime::Docker).cloned());
         let mask =
             Mask::default().and(order.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
         let seats =
@@ -373,7 +377,9 @@ impl Plan {
         order.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
         order.variant.iter().for_each(|id| flag("variant", id.clone()));
         order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
-        order.runtime.iter().for_each(|runtime| flag("runtime", runtime.to_string()));
+        // One episode is easier to look into on this machine, and plays the same there.
+        let here = |runtime| if runtime == Runtime::Kubernetes { Runtime::Docker } else { runtime };
+        order.runtime.iter().for_each(|&runtime| flag("runtime", here(runtime).to_string()));
         let given = order.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
         let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
         variables.dedup();

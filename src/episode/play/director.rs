@@ -348,7 +348,7 @@ impl<'a> Director<'a> {
     /// A game-hosted game need not exit: it is done when its files are there.
     fn game_over(&self, game: &Running) -> impl Future<Output = Ending> + use<> {
         let (ended, plan, workspace) =
-            (game.ended(), self.stage.plan, self.stage.workspace.clone());
+            (game.ended(), self.stage.plan, self.stage.workspace().to_owned());
         let (hosted, needs_replay) =
             (plan.source.manifest.is_game_hosted(), plan.options.verify_replay);
         async move {
@@ -429,6 +429,7 @@ impl<'a> Director<'a> {
         };
         let checked = check.await;
         server.stop().await;
+        self.stage.sweep().await;
         checked
     }
 

@@ -20,8 +20,9 @@ use crate::runtime::Lane;
 use crate::util::error::{Error, Result};
 use crate::util::{files, json, random};
 use director::{Director, Halt};
-pub use stage::GAME_PORT;
+pub use places::berth_keys;
 use stage::Stage;
+pub use stage::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
 use witness::Witness;
 
 const PORT_ATTEMPTS: usize = 5;

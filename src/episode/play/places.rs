@@ -1,5 +1,6 @@
 //! Each program's name and shared folder: new ones, or those of the container that it reuses.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::wires::Wires;
@@ -31,52 +32,25 @@ impl Places {
         scratch: &Scratch,
     ) -> Result<Self> {
         let wires = Wires::choose(plan, game, &scratch.kept());
-        let mut keys = Vec::new();
-        let mut place = |role: &str,
-                         name: String,
-                         label: &str,
-                         launch: &Launch,
-                         wiring: Wiring|
-         -> Result<Place> {
+        let mut keys = keys(plan, &wires).into_iter();
+        let mut place = |role: &str, name: String, launch: &Launch| -> Result<Place> {
             // A published port of the game's own would have to stay the same, and a smoke episode
             // has to start as it would on a host.
-            let berth = match &launch.program {
-                Program::Container { image, run, limits }
-                    if launch.extra_ports.is_empty() && plan.options.purpose != Purpose::Smoke =>
-                {
-                    lane.berth(role, || {
-                        let (env, port) =
-                            (&launch.env, launch.startup.as_ref().map(|startup| startup.port));
-                        let key = format!(
-                            "{:?}",
-                            (role, label, &image.id, run, limits, env, port, wiring)
-                        );
-                        keys.push(key.clone());
-                        format!("{key} {}", keys.iter().filter(|earlier| **earlier == key).count())
-                    })?
-                }
-                _ => None,
-            };
+            let may_reuse = launch.program.is_container()
+                && launch.extra_ports.is_empty()
+                && plan.options.purpose != Purpose::Smoke;
+            let key = keys.next().filter(|_| may_reuse);
+            let berth = key.map(|key| lane.berth(role, key)).transpose()?.flatten();
             let (name, folder) = berth.as_ref().map_or_else(
                 || (name.clone(), scratch.beside(&name)),
                 |berth| (berth.name.clone(), berth.folder.clone()),
             );
             create_shared(&folder).map(|()| Place { name, folder, berth })
         };
-        let reached_from = if plan.is_used_from_here() { "loopback" } else { "" };
-        let game = place("game", format!("sandlot-game-{id}"), reached_from, game, wires.game)?;
+        let game = place("game", format!("sandlot-game-{id}"), game)?;
         let players = plan.seats.iter().enumerate().map(|(slot, seat)| {
-            seat.launch()
-                .map(|launch| {
-                    place(
-                        "player",
-                        format!("sandlot-player-{id}-{slot}"),
-                        &seat.label,
-                        launch,
-                        wires.players[slot],
-                    )
-                })
-                .transpose()
+            let name = format!("sandlot-player-{id}-{slot}");
+            seat.launch().map(|launch| place("player", name, launch)).transpose()
         });
         Ok(Self { game, players: players.collect::<Result<_>>()?, wires })
     }
@@ -94,4 +68,29 @@ impl Places {
             std::fs::read_dir(&place.folder).is_ok_and(|entries| entries.flatten().all(remove))
         })
     }
+}
+
+/// For each of the plan's launches, what names its container in a pod.
+pub fn berth_keys(plan: &Plan) -> Vec<String> {
+    keys(plan, &Wires { game: Wiring::Lane, players: vec![Wiring::Lane; plan.seats.len()] })
+}
+
+/// Two launches share a container only if they have the same key: all that it is made with, and
+/// whose code it runs.
+fn keys(plan: &Plan, wires: &Wires) -> Vec<String> {
+    let game = ("game", if plan.is_used_from_here() { "loopback" } else { "" }, wires.game);
+    let seats = plan.seats.iter().zip(&wires.players).filter(|(seat, _)| seat.launch().is_some());
+    let roles =
+        [game].into_iter().chain(seats.map(|(seat, &wiring)| ("player", &*seat.label, wiring)));
+    let mut seen = HashMap::new();
+    let key = |(role, launch): (_, &Launch)| {
+        let Program::Container { image, run, limits } = &launch.program else {
+            return String::new();
+        };
+        let port = launch.startup.as_ref().map(|startup| startup.port);
+        let key = format!("{:?}", (role, &image.id, run, limits, &launch.env, port));
+        let twins = seen.entry(key.clone()).and_modify(|twins| *twins += 1).or_insert(0);
+        format!("{key} {twins}")
+    };
+    roles.zip(plan.launches()).map(key).collect()
 }

@@ -1,7 +1,7 @@
 //! One episode's programs: what each is given, and what is taken from them at the end.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -26,6 +26,8 @@ use crate::util::mask::Mask;
 use crate::util::{json, random, text};
 
 pub const GAME_PORT: u16 = 8080;
+pub const GAME_FOLDER: &str = "/coworld";
+pub const PLAYER_FOLDER: &str = "/coworld-artifact";
 const START_FILE: &str = "start";
 
 pub struct Stage<'a> {
@@ -37,8 +39,6 @@ pub struct Stage<'a> {
     id: String,
     pub tokens: Vec<String>,
     pub mask: Mask,
-    /// The game's `/coworld`.
-    pub workspace: PathBuf,
     places: Places,
     /// For a game that is a child process.
     pub port: Option<ReservedPort>,
@@ -75,7 +75,6 @@ impl<'a> Stage<'a> {
             players: tokens.iter().map(|_| None).collect(),
             tokens,
             places,
-            workspace,
             port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
             game: None,
         };
@@ -85,8 +84,13 @@ impl<'a> Stage<'a> {
         Ok(stage)
     }
 
+    /// The game's shared folder.
+    pub fn workspace(&self) -> &Path {
+        &self.places.game.folder
+    }
+
     fn game_folder(&self) -> Folder {
-        Folder { host: self.workspace.clone(), inside: "/coworld", read_only: false }
+        Folder { host: self.workspace().to_owned(), inside: GAME_FOLDER, read_only: false }
     }
 
     fn game_uri(&self, name: &str) -> String {
@@ -100,9 +104,9 @@ impl<'a> Stage<'a> {
         let mut seats = Vec::new();
         for (slot, seat) in self.plan.seats.iter().enumerate() {
             let Occupant::File(file) = &seat.occupant else { continue };
-            create_shared(&self.workspace.join("players"))?;
-            create_shared(&self.workspace.join(format!("players/{slot}")))?;
-            write_shared(&self.workspace.join(names::player_file(slot)), &file.bytes)?;
+            create_shared(&self.workspace().join("players"))?;
+            create_shared(&self.workspace().join(format!("players/{slot}")))?;
+            write_shared(&self.workspace().join(names::player_file(slot)), &file.bytes)?;
             let mut seat = json!({
                 "slot": slot,
                 "file_uri": self.game_uri(&names::player_file(slot)),
@@ -117,7 +121,7 @@ impl<'a> Stage<'a> {
             seats.push(seat);
         }
         let seats = json!({"schema": schema, "player_status_uri": self.game_uri(names::PLAYER_STATUS), "seats": seats});
-        write_shared(&self.workspace.join(names::PLAYER_SEATS), json::pretty(&seats).as_bytes())
+        write_shared(&self.workspace().join(names::PLAYER_SEATS), json::pretty(&seats).as_bytes())
     }
 
     /// Where we reach the game, once that is known.
@@ -189,16 +193,18 @@ impl<'a> Stage<'a> {
 
     /// The game in replay mode, with a copy of the episode's replay.
     pub async fn launch_replay_server(&self) -> Result<Running, LaunchError> {
-        let folder = Folder {
-            host: self.scratch.shared("replay")?,
-            inside: "/coworld-replay",
-            read_only: true,
+        // A pod has only the one container for it.
+        let (name, folder) = if self.lane.is_a_pod() {
+            (self.game_name(), self.game_folder())
+        } else {
+            let (host, inside) = (self.scratch.shared("replay")?, "/coworld-replay");
+            (format!("sandlot-replay-{}", self.id), Folder { host, inside, read_only: true })
         };
         let replay = files::read(&self.scratch.kept().join(names::REPLAY), 1 << 30)?;
         write_shared(&folder.host.join(names::REPLAY), &replay)?;
         let uri = uri_of_path(&self.launch.program.sees(&folder).join(names::REPLAY));
         let env = vec![("COGAME_LOAD_REPLAY_URI".to_owned(), uri)];
-        self.launch_game_as(format!("sandlot-replay-{}", self.id), env, folder, Vec::new()).await
+        self.launch_game_as(name, env, folder, Vec::new()).await
     }
 
     async fn launch_game_as(
@@ -209,8 +215,9 @@ impl<'a> Stage<'a> {
         mut ports: Vec<Port>,
     ) -> Result<Running, LaunchError> {
         let game = &self.plan.source.manifest.game;
-        let (host, inside) =
-            self.port.as_ref().map_or(("0.0.0.0", GAME_PORT), |port| ("127.0.0.1", port.number));
+        let inside = self.port.as_ref().map_or(GAME_PORT, |port| port.number);
+        let host =
+            if self.port.is_some() || self.lane.is_a_pod() { "127.0.0.1" } else { "0.0.0.0" };
         // A person or a command on this machine is given an address on loopback.
         ports.insert(0, Port { inside, loopback: self.plan.is_used_from_here().then_some(0) });
         let digest = game
@@ -257,10 +264,10 @@ impl<'a> Stage<'a> {
         let (program, place) = (&launch.program, self.place(slot)?);
         let (host, port) = match self.address().filter(|_| !program.is_container()) {
             Some(address) => (address.ip().to_string(), address.port()),
+            None if self.lane.is_a_pod() => ("127.0.0.1".to_owned(), GAME_PORT),
             None => (self.game_name(), GAME_PORT),
         };
-        let folder =
-            Folder { host: place.folder.clone(), inside: "/coworld-artifact", read_only: false };
+        let folder = Folder { host: place.folder.clone(), inside: PLAYER_FOLDER, read_only: false };
         let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
         let no_proxy = no_proxy(launch, &host);
         let contract = [
@@ -325,7 +332,7 @@ impl<'a> Stage<'a> {
         (0..self.players.len()).filter(waits).try_for_each(|slot| {
             let path = self.place(slot)?.folder.join(START_FILE);
             if self.places.wires.players[slot] == Wiring::None {
-                return std::fs::hard_link(self.workspace.join(SOCKET_FILE), &path)
+                return std::fs::hard_link(self.workspace().join(SOCKET_FILE), &path)
                     .at("write", &path);
             }
             // Never through a link that the player has put there.
@@ -362,11 +369,16 @@ impl<'a> Stage<'a> {
         {
             self.scratch.adopt(&self.place(slot)?.folder, names::player_artifact(slot).as_ref())?;
         }
-        self.scratch.adopt_all(&self.workspace)?;
+        self.scratch.adopt_all(self.workspace())?;
+        self.sweep().await;
+        Ok(())
+    }
+
+    /// Leaves nothing in the folders of reused containers, or else retires those.
+    pub async fn sweep(&self) {
         if !self.places.clear() {
             self.lane.retire().await;
         }
-        Ok(())
     }
 }
 

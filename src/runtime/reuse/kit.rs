@@ -1,5 +1,6 @@
 //! The supervisor with its own loader and libraries, so that it runs in any image.
 
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,44 +12,34 @@ use crate::engine::{self, Engine, Image, failed};
 use crate::runtime::{Folder, container};
 use crate::util::error::{AtPath, Error, Result};
 
-const INSIDE: &str = "/.sandlot";
+const LOADER: &str = "loader";
 
 pub struct Kit {
     pub folder: Folder,
-    /// Up to and including `supervise`.
-    pub command: Vec<String>,
     /// Holds the kit and the reused containers' shared folders, and goes when they do.
     pub root: PathBuf,
 }
 
 impl Kit {
+    pub const INSIDE: &str = "/.sandlot";
+    /// A pod is described before anyone knows whether its sandlot is static, so a static one
+    /// stands in for its own loader, and skips the loader's arguments.
+    pub const COMMAND: [&str; 5] =
+        ["/.sandlot/loader", "--library-path", Self::INSIDE, "/.sandlot/sandlot", "supervise"];
+
+    /// This process's arguments, without those that were meant for a loader.
+    pub fn arguments() -> impl Iterator<Item = OsString> {
+        let is_the_loader = std::env::args_os().next().is_some_and(|name| name == Self::COMMAND[0]);
+        std::env::args_os().skip(if is_the_loader { 3 } else { 0 })
+    }
+
     /// Fills `root`, a private folder that the engine can mount. `None` if no sandlot for the
     /// engine's platform is at hand: neither this binary, nor one in `images` or in our built image.
     pub async fn pack(engine: &Engine, images: &[&Image], root: &Path) -> Result<Option<Self>> {
         let folder = root.join("kit");
-        let executable = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o755));
         fs::create_dir(&folder).and_then(|()| executable(&folder)).at("create", &folder)?;
-        let mut command = vec![format!("{INSIDE}/sandlot"), "supervise".to_owned()];
         if engine.can_run_this_binary() {
-            let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
-            for (place, source) in
-                engine::libraries(&program).await?.into_iter().chain([("sandlot".into(), program)])
-            {
-                let name = place.file_name().unwrap_or_default().to_string_lossy();
-                fs::copy(&source, folder.join(&*name))
-                    .and_then(|_| executable(&folder.join(&*name)))
-                    .at("write in", &folder)?;
-                if name.starts_with("ld-") {
-                    command.splice(
-                        ..0,
-                        [
-                            format!("{INSIDE}/{name}"),
-                            "--library-path".to_owned(),
-                            INSIDE.to_owned(),
-                        ],
-                    );
-                }
-            }
+            Self::copy_this_binary(&folder).await?;
         } else {
             let built = engine.image("sandlot:latest").await?;
             let mut candidates = images.iter().copied().chain(&built);
@@ -58,12 +49,32 @@ impl Kit {
                 return Ok(None);
             };
             extract(engine, image, &folder).await?;
+            stand_in_for_a_loader(&folder)?;
         }
-        Ok(Some(Self {
-            folder: Folder { host: folder, inside: INSIDE, read_only: true },
-            command,
-            root: root.to_owned(),
-        }))
+        let folder = Folder { host: folder, inside: Self::INSIDE, read_only: true };
+        Ok(Some(Self { folder, root: root.to_owned() }))
+    }
+
+    pub async fn copy_this_binary(folder: &Path) -> Result<()> {
+        let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
+        let libraries = engine::libraries(&program).await?;
+        for (place, source) in libraries.into_iter().chain([("sandlot".into(), program)]) {
+            let name = place.file_name().unwrap_or_default().to_string_lossy();
+            let copy = folder.join(if name.starts_with("ld-") { LOADER } else { &name });
+            fs::copy(&source, &copy).and_then(|_| executable(&copy)).at("write in", folder)?;
+        }
+        stand_in_for_a_loader(folder)
+    }
+}
+
+fn executable(path: &Path) -> std::io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
+fn stand_in_for_a_loader(folder: &Path) -> Result<()> {
+    match folder.join(LOADER) {
+        loader if loader.exists() => Ok(()),
+        loader => std::os::unix::fs::symlink("sandlot", loader).at("write in", folder),
     }
 }
 

@@ -5,56 +5,61 @@ mod kit;
 pub mod supervisor;
 mod wire;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
 use std::time::Duration;
 
 use bollard::container::{AttachContainerResults, LogOutput};
 use bytes::BytesMut;
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use futures_util::stream::BoxStream;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::OwnedMutexGuard;
+use tokio::net::UnixStream;
+use tokio::sync::{OwnedMutexGuard, oneshot};
+use tokio_util::io::ReaderStream;
 use tokio_util::task::TaskTracker;
 
 pub use kit::Kit;
 
 use super::container::{self, Container, ENGINE_PATIENCE};
 use super::{Ending, Job, LaunchError, LogWriter, Running, Watcher};
-use crate::engine::Engine;
+use crate::engine::{Engine, Image};
 use crate::util::error::Error;
 use crate::util::{json, text};
 use wire::{Kind, Order, Report};
 
 /// A container whose supervisor is waiting for orders.
 pub struct Warm {
-    engine: Engine,
-    pub id: String,
-    addresses: Vec<SocketAddr>,
+    keeper: Keeper,
+    id: String,
+    /// `None` where we share its network.
+    addresses: Option<Vec<SocketAddr>>,
     memory: u64,
     input: Pin<Box<dyn tokio::io::AsyncWrite + Send>>,
-    output:
-        Pin<Box<dyn futures_util::Stream<Item = Result<LogOutput, bollard::errors::Error>> + Send>>,
+    output: BoxStream<'static, Option<LogOutput>>,
     unread: BytesMut,
     /// What the supervisor or its loader complained of.
     complaints: Vec<u8>,
 }
 
-/// Starts `job` in `berth`'s container, which is made first if there is none.
+/// Who can tell how a container ended, once its supervisor cannot.
+pub enum Keeper {
+    Engine(Box<Engine>),
+    Pod(oneshot::Receiver<Ending>),
+}
+
+/// Starts `job` in the container of `berth`.
 pub async fn launch(
-    container: &Container<'_>,
-    kit: &Kit,
+    image: &Image,
     mut berth: OwnedMutexGuard<Option<Warm>>,
     job: Job<'_>,
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
-    let warm = match &mut *berth {
-        Some(warm) => warm,
-        empty => empty.insert(Warm::create(container, kit, &job).await?),
-    };
+    let warm = berth.as_mut().ok_or_else(|| Error::machine("its container is gone"))?;
     // The supervisor was started without it, since it may be for another C library.
-    let preload = container.image.env.iter().filter_map(|pair| pair.strip_prefix("LD_PRELOAD="));
-    let env =
-        preload.map(|value| ("LD_PRELOAD".to_owned(), value.to_owned())).chain(job.env).collect();
+    let preload = image.preload().map(|value| ("LD_PRELOAD".to_owned(), value.to_owned()));
+    let env = preload.into_iter().chain(job.env).collect();
     warm.send(&Order::Start { command: job.program.command().to_vec(), env }).await;
     let mut logs = [job.stdout, job.stderr];
     match tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await {
@@ -62,17 +67,16 @@ pub async fn launch(
         Ok(Some(Report::CannotStart(why))) => return Err(LaunchError::Program(why)),
         _ => {
             let said = String::from_utf8_lossy(&warm.complaints);
-            let error = Error::machine(format!(
-                "the supervisor in {} does not answer",
-                container.image.name
-            ));
+            let error = Error::machine(format!("the supervisor in {} does not answer", image.name));
             return Err(error
                 .causes(said.lines().map(|line| text::shorten(line, 200)))
                 .hint("--no-reuse-containers does without it")
                 .into());
         }
     }
-    let (running, watcher) = Running::new(job.name, Some(warm.id.clone()), warm.addresses.clone());
+    let on_loopback = || job.ports.iter().map(|port| (Ipv4Addr::LOCALHOST, port.inside).into());
+    let addresses = warm.addresses.clone().unwrap_or_else(|| on_loopback().collect());
+    let (running, watcher) = Running::new(job.name, Some(warm.id.clone()), addresses);
     watchers.spawn(watch(berth, logs, watcher));
     Ok(running)
 }
@@ -95,14 +99,9 @@ async fn watch(
         Some(Report::Ended { out_of_memory: true, .. }) => Ending::OutOfMemory(warm.memory),
         Some(Report::Ended { status, .. }) => Ending::Status(status),
         _ => {
-            let ending = tokio::time::timeout(
-                Duration::from_secs(5),
-                container::ended(&warm.engine, &warm.id, warm.memory),
-            )
-            .await;
-            container::remove(&warm.engine, &warm.id).await;
-            *berth = None;
-            ending.unwrap_or_else(|_| Ending::Lost("its supervisor stopped answering".to_owned()))
+            let ending = warm.ending().await;
+            OptionFuture::from(berth.take().map(Warm::remove)).await;
+            ending
         }
     };
     drop(berth);
@@ -110,20 +109,33 @@ async fn watch(
 }
 
 impl Warm {
-    async fn create(
+    /// One of the pod that we are in.
+    pub fn over(line: UnixStream, id: String, memory: u64, keeper: Keeper) -> Self {
+        let (output, input) = line.into_split();
+        let piece = |read: std::io::Result<_>| Some(LogOutput::StdOut { message: read.ok()? });
+        Self {
+            keeper,
+            id,
+            addresses: None,
+            memory,
+            input: Box::pin(input),
+            output: ReaderStream::new(output).map(piece).boxed(),
+            unread: BytesMut::new(),
+            complaints: Vec::new(),
+        }
+    }
+
+    pub async fn create(
         container: &Container<'_>,
         kit: &Kit,
         job: &Job<'_>,
     ) -> Result<Self, LaunchError> {
         let mut body = container.body(job);
-        (body.entrypoint, body.cmd) =
-            (Some(kit.command.clone()), Some(vec![job.folder.inside.to_owned()]));
-        body.env = container
-            .image
-            .env
-            .iter()
-            .any(|pair| pair.starts_with("LD_PRELOAD="))
-            .then(|| vec!["LD_PRELOAD=".to_owned()]);
+        (body.entrypoint, body.cmd) = (
+            Some(Kit::COMMAND.map(str::to_owned).into()),
+            Some(vec![job.folder.inside.to_owned()]),
+        );
+        body.env = container.image.preload().map(|_| vec!["LD_PRELOAD=".to_owned()]);
         // When we go, however we go, its input closes and it exits.
         (body.open_stdin, body.stdin_once, body.attach_stdin) =
             (Some(true), Some(true), Some(true));
@@ -143,17 +155,37 @@ impl Warm {
                 }
                 other => other,
             })?;
-        let (engine, memory) = (container.engine.clone(), container.limits.memory);
         Ok(Self {
-            engine,
+            keeper: Keeper::Engine(container.engine.clone().into()),
             id,
-            addresses,
-            memory,
+            addresses: Some(addresses),
+            memory: container.limits.memory,
             input,
-            output,
+            output: output.map(Result::ok).boxed(),
             unread: BytesMut::new(),
             complaints: Vec::new(),
         })
+    }
+
+    /// A pod's goes by itself once its line is dropped.
+    pub async fn remove(self) {
+        if let Keeper::Engine(engine) = self.keeper {
+            container::remove(&engine, &self.id).await;
+        }
+    }
+
+    /// How the container ended, now that its supervisor is silent.
+    async fn ending(&mut self) -> Ending {
+        let ending = match &mut self.keeper {
+            Keeper::Engine(engine) => {
+                let ended = container::ended(engine, &self.id, self.memory);
+                tokio::time::timeout(Duration::from_secs(5), ended).await.ok()
+            }
+            Keeper::Pod(ending) => {
+                tokio::time::timeout(ENGINE_PATIENCE, ending).await.ok().and_then(Result::ok)
+            }
+        };
+        ending.unwrap_or_else(|| Ending::Lost("its supervisor stopped answering".to_owned()))
     }
 
     /// If it cannot be sent, no report comes, and that is how we learn of it.
@@ -168,7 +200,7 @@ impl Warm {
             match wire::take_frame(&mut self.unread).ok()? {
                 Some((Kind::Report, payload)) => return serde_json::from_slice(&payload).ok(),
                 Some((stream, payload)) => logs[stream as usize].write(&payload),
-                None => match self.output.next().await?.ok()? {
+                None => match self.output.next().await?? {
                     LogOutput::StdErr { message } => {
                         self.complaints.extend(message.iter().take(1000 - self.complaints.len()))
                     }

@@ -5,9 +5,11 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
 
@@ -15,8 +17,11 @@ use super::wire::{Kind, LONGEST_FRAME, Order, Report, frame};
 use crate::util::error::{Error, Result};
 use crate::util::json;
 
-/// `folder` is the one that it shares with the runner.
-pub fn supervise(folder: &Path) -> Result<()> {
+pub const SOCKET_FILE: &str = "socket";
+
+/// `folder` is the one that it shares with the runner. In a pod, whose containers cannot reach each
+/// other's streams, the socket in `line` takes their place.
+pub fn supervise(folder: &Path, line: Option<&Path>) -> Result<()> {
     // Anywhere else, killing every other process would be a disaster.
     if !getpid().is_init() {
         return Err(Error::usage("`supervise` runs only as a container's first process")
@@ -25,6 +30,9 @@ pub fn supervise(folder: &Path) -> Result<()> {
     // Keeps the program, which has our user, out of our memory and our streams.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    if line.is_some_and(|line| pick_up(&line.join(SOCKET_FILE)).is_err()) {
+        return Ok(());
+    }
     for line in io::stdin().lines().map_while(io::Result::ok) {
         match serde_json::from_str(&line) {
             Ok(Order::Start { command, env }) => {
@@ -43,6 +51,15 @@ pub fn supervise(folder: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Waits for the socket, and makes it our input and output. It is refused a second time.
+fn pick_up(socket: &Path) -> io::Result<()> {
+    while !socket.exists() {
+        thread::sleep(Duration::from_millis(20));
+    }
+    let line = UnixStream::connect(socket)?;
+    Ok(rustix::stdio::dup2_stdin(&line).and_then(|()| rustix::stdio::dup2_stdout(&line))?)
 }
 
 fn kill_the_rest() {

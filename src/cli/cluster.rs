@@ -1,0 +1,88 @@
+//! The flags of `--runtime kubernetes`, and the verbs that its pods run.
+
+use std::path::Path;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::Exit;
+use super::flags::at_least_a_second;
+use crate::engine::Reference;
+use crate::episode::batch::pods;
+use crate::runtime::Kit;
+use crate::runtime::cluster::Target;
+use crate::util::error::Result;
+
+/// Which cluster.
+#[derive(Args, Default)]
+pub struct Whereabouts {
+    /// The kubeconfig's context [default: the current one, else the pod's own account]
+    #[arg(long, value_name = "NAME", help_heading = "Kubernetes")]
+    context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(long, value_name = "NAME", help_heading = "Kubernetes")]
+    namespace: Option<String>,
+}
+
+impl Whereabouts {
+    pub fn is_given(&self) -> bool {
+        self.context.is_some() || self.namespace.is_some()
+    }
+
+    pub fn target(&self) -> Target {
+        let (context, namespace) = (self.context.clone(), self.namespace.clone());
+        Target { context, namespace, ..Target::default() }
+    }
+}
+
+#[derive(Args, Default)]
+pub struct ClusterFlags {
+    #[command(flatten)]
+    whereabouts: Whereabouts,
+    /// Where the cluster finds the images that name no registry, such as registry.example/team
+    #[arg(long, value_name = "PREFIX", help_heading = "Kubernetes")]
+    registry: Option<String>,
+    /// What the cluster calls one image; `sandlot` stands for sandlot's own
+    #[arg(long, value_name = "LOCAL=REMOTE", value_parser = renaming, help_heading = "Kubernetes")]
+    map_image: Vec<(String, String)>,
+    /// How long to wait while no pod plays, and how long the Job outlives a killed run [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_a_second, help_heading = "Kubernetes")]
+    cluster_timeout_seconds: Option<Duration>,
+}
+
+impl ClusterFlags {
+    pub fn target(&self) -> Target {
+        let usual = self.whereabouts.target();
+        Target {
+            registry: self.registry.clone(),
+            renamed: self.map_image.clone(),
+            patience: self.cluster_timeout_seconds.unwrap_or(usual.patience),
+            ..usual
+        }
+    }
+}
+
+fn renaming(word: &str) -> Result<(String, String), &'static str> {
+    let names =
+        word.split_once('=').filter(|(_, remote)| Reference::parse(remote.trim()).is_some());
+    let (local, remote) = names.ok_or("write it like bot:dev=registry.example/team/bot:7")?;
+    Ok((local.trim().to_owned(), remote.trim().to_owned()))
+}
+
+#[derive(Subcommand)]
+pub enum Pod {
+    /// Put the supervisor where the other containers find it
+    Unpack,
+    /// Play the episodes that come on the standard input
+    Work,
+}
+
+impl Pod {
+    pub async fn run(self) -> Result<Exit> {
+        match self {
+            Self::Unpack => Kit::copy_this_binary(Path::new(Kit::INSIDE)).await?,
+            Self::Work => pods::work().await?,
+        }
+        Ok(Exit::Success)
+    }
+}
