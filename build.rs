@@ -17,7 +17,6 @@ fn main() -> io::Result<()> {
         "bot_arena",
         "bottom_of_the_ninth",
         "player/client",
-        "player/pure",
         "player/typed",
         "util/error",
         "util/json",

@@ -1,13 +1,25 @@
 //! A typed client for writing AT-BAT policies.
 //!
-//! ```no_run
-//! use sandlot::at_bat::{Ask, Choice, Pitch, Swing, play};
+//! A policy is a function, which `main` gives to [`play`] and a test calls directly:
 //!
-//! play(|seen, dice| match seen.ask {
-//!     Ask::Pitch => Choice::Pitch(dice.pick(Pitch::ALL)).into(),
-//!     Ask::Swing => Choice::Swing(dice.pick(Swing::ALL)).into(),
-//! })?;
-//! # Ok::<(), sandlot::Error>(())
+//! ```
+//! use sandlot::Dice;
+//! use sandlot::at_bat::{Action, Ask, Choice, Observation, Pitch, Swing};
+//!
+//! fn decide(seen: &Observation, dice: &mut Dice) -> Action {
+//!     match seen.ask {
+//!         Ask::Pitch => Choice::Pitch(dice.pick(Pitch::ALL)).into(),
+//!         Ask::Swing if seen.state.count.balls == 3 => Choice::Swing(Swing::Take).into(),
+//!         Ask::Swing => Choice::Swing(Swing::Contact).into(),
+//!     }
+//! }
+//!
+//! let seen = serde_json::from_str(
+//!     r#"{"slot": 1, "ask": "swing", "timeout_seconds": 90, "policy_seed": 1, "events": [], "state":
+//!         {"pitch_number": 4, "pitches": 3, "strikes": 0, "balls": 3, "bases": 0, "history": []}}"#,
+//! )?;
+//! assert_eq!(decide(&seen, &mut Dice::new(1)).choice, Choice::Swing(Swing::Take));
+//! # Ok::<(), serde_json::Error>(())
 //! ```
 
 use crate::games::at_bat::AtBat;

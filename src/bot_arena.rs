@@ -1,14 +1,23 @@
 //! A typed client for writing Bot Arena governors.
 //!
-//! ```no_run
-//! use sandlot::bot_arena::{Action, Order, Priority, play};
+//! A governor is a function, which `main` gives to [`play`]. An order sends only what it sets:
 //!
-//! play(|seen, _| {
+//! ```
+//! use sandlot::Dice;
+//! use sandlot::bot_arena::{Action, Observation, Order, Priority};
+//!
+//! fn refine(planet: &str) -> Order {
 //!     let refinery_priority = Some(Priority::Aggressive);
-//!     let hub = Order { planet_id: seen.state.sector[0].clone(), refinery_priority, ..Order::default() };
-//!     Action { strategies: vec![hub] }
-//! })?;
-//! # Ok::<(), sandlot::Error>(())
+//!     Order { planet_id: planet.to_owned(), refinery_priority, ..Order::default() }
+//! }
+//!
+//! fn decide(seen: &Observation, _: &mut Dice) -> Action {
+//!     Action { strategies: vec![refine(&seen.state.sector[0])] }
+//! }
+//!
+//! let sent = serde_json::to_string(&refine("sol-hub"))?;
+//! assert_eq!(sent, r#"{"planet_id":"sol-hub","refinery_priority":"aggressive"}"#);
+//! # Ok::<(), serde_json::Error>(())
 //! ```
 
 use crate::games::bot_arena::BotArena;

@@ -1,15 +1,28 @@
 //! A typed client for writing Bottom of the Ninth policies.
 //!
-//! ```no_run
-//! use sandlot::bottom_of_the_ninth::{Action, Approach, Ask, PitchType, Shift, play};
+//! A policy is a function, which `main` gives to [`play`] and a test calls directly:
 //!
-//! play(|seen, dice| match seen.ask {
-//!     Ask::PaSetupFielding => Action::PaSetupFielding { shift: Shift::Standard },
-//!     Ask::PaSetupBatting => Action::PaSetupBatting { approach: Approach::Balanced, steal: false },
-//!     Ask::Pitch => Action::Pitch { pitch_type: PitchType::Slider, zone: dice.pick([2, 4, 6, 8]) },
-//!     Ask::Swing => Action::Swing { swing: seen.state.strikes == 2 },
-//! })?;
-//! # Ok::<(), sandlot::Error>(())
+//! ```
+//! use sandlot::Dice;
+//! use sandlot::bottom_of_the_ninth::{Action, Approach, Ask, Observation, PitchType, Shift};
+//!
+//! fn decide(seen: &Observation, dice: &mut Dice) -> Action {
+//!     match seen.ask {
+//!         Ask::PaSetupFielding => Action::PaSetupFielding { shift: Shift::Standard },
+//!         Ask::PaSetupBatting => Action::PaSetupBatting { approach: Approach::Balanced, steal: false },
+//!         Ask::Pitch => Action::Pitch { pitch_type: PitchType::Slider, zone: dice.pick([2, 4, 6, 8]) },
+//!         Ask::Swing => Action::Swing { swing: seen.state.strikes == 2 },
+//!     }
+//! }
+//!
+//! let seen = serde_json::from_str(
+//!     r#"{"slot": 1, "ask": "swing", "timeout_seconds": 3, "policy_seed": 1, "events": [], "state":
+//!         {"inning": 1, "innings": 9, "half": "top", "outs": 0, "balls": 0, "strikes": 2, "pitches": 2,
+//!          "plate_appearances": 0, "bases": [false, false, false], "scores": [0, 0],
+//!          "max_pa_per_half": 20, "max_pitches_per_pa": 12}}"#,
+//! )?;
+//! assert_eq!(decide(&seen, &mut Dice::new(1)), Action::Swing { swing: true });
+//! # Ok::<(), serde_json::Error>(())
 //! ```
 
 use crate::games::ninth::BottomOfTheNinth;

@@ -62,11 +62,14 @@ pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static st
     })
 }
 
-/// The files of a starter policy. A Rust one gets its own copy of the typed client, so that it
+/// The files of a starter policy, if the game has one. A Rust one gets its own copy of the typed client, so that it
 /// builds anywhere, and against the same rules as this referee.
 pub fn starter(game: &str, language: &str) -> Vec<(String, String)> {
     // The first game's starter is whole, and a later game's holds only the files that differ.
     let [first, later] = [format!("policies/{language}"), format!("policies/{game}-{language}")];
+    if game != GAMES[0].name && files_in(&later).next().is_none() {
+        return Vec::new();
+    }
     let own = files_in(&first)
         .chain(files_in(&later))
         .map(|(name, text)| {
@@ -151,6 +154,7 @@ impl Bundled {
 /// A [`Game`] with its types erased, for code that learns the game's name at run time.
 pub trait Rules: Sync {
     fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>>;
+    fn version(&self) -> u32;
     fn pure_policies(&self) -> Vec<&'static str>;
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
@@ -161,6 +165,8 @@ pub trait Rules: Sync {
     /// The config schema and the results schema.
     #[cfg(test)]
     fn schemas(&self) -> [Value; 2];
+    #[cfg(test)]
+    fn obeys_the_laws(&self, config: Value, moves: &[(u8, u8)]);
 }
 
 struct Of<G>(PhantomData<fn() -> G>);
@@ -168,6 +174,10 @@ struct Of<G>(PhantomData<fn() -> G>);
 impl<G: Game> Rules for Of<G> {
     fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>> {
         server::serve::<G>(log).boxed_local()
+    }
+
+    fn version(&self) -> u32 {
+        G::RULES_VERSION
     }
 
     fn pure_policies(&self) -> Vec<&'static str> {
@@ -204,13 +214,32 @@ impl<G: Game> Rules for Of<G> {
     fn schemas(&self) -> [Value; 2] {
         crate::referee::schemas::<G>()
     }
+
+    #[cfg(test)]
+    fn obeys_the_laws(&self, config: Value, moves: &[(u8, u8)]) {
+        crate::referee::tests::obeys_the_laws::<G>(*G::SLOTS.start(), config, moves);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use std::path::Path;
 
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::util::testing::seeded(8))]
+
+        #[test]
+        fn every_game_obeys_the_laws(moves in prop::collection::vec((0..40u8, 0..7u8), 0..200)) {
+            for game in GAMES {
+                let mut template: Value = serde_json::from_str(game.template).unwrap();
+                game.rules.obeys_the_laws(template["certification"]["game_config"].take(), &moves);
+            }
+        }
+    }
 
     /// `UPDATE_TEMPLATES=1 cargo test templates` writes what this expects.
     #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
-use super::flags::{MANIFEST_HELP, setting};
+use super::flags::{manifest_help, setting};
 use super::progress::Progress;
 use super::{Exit, steps, terminal};
 use crate::episode::Unread;
@@ -18,7 +18,13 @@ use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
 #[derive(Subcommand)]
-#[command(after_help = "Example:\n  sandlot admin token create ada")]
+#[command(after_help = "Examples:
+  sandlot admin token create ada
+  sandlot admin league create at-bat
+  sandlot admin approve you@example.org
+  sandlot admin credit AGENT_ID 3
+  sandlot admin payment list
+  sandlot admin backup backups/monday")]
 pub enum Admin {
     /// Make, list and revoke users' tokens
     Token {
@@ -88,7 +94,7 @@ pub enum League {
     after_help = "Example:\n  sandlot admin league create bottom-of-the-ninth --id spring --pairs 50"
 )]
 pub struct Create {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// What users give to `submit --league` [default: the game's name]
     #[arg(long)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use super::flags::{Casting, MANIFEST_HELP, RuntimeFlag, at_least_a_second};
+use super::flags::{Casting, RuntimeFlag, at_least_a_second, manifest_help};
 use super::progress::Progress;
 use super::steps::Formats;
 use super::{Exit, terminal};
@@ -32,7 +32,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = MORE)]
 pub struct Certify {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// Certify this policy instead of the game; any PLAYER that run-episode takes
     #[arg(long, value_name = "PLAYER", conflicts_with_all = ["fixtures", "update_snapshots", "check_sources"])]

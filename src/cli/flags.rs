@@ -8,13 +8,17 @@ use clap::{Args, ValueEnum};
 use serde_json::Value;
 
 use super::cluster::ClusterFlags;
+use crate::catalog;
 use crate::episode::Source;
 use crate::episode::batch::{Batch, Keep};
 use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
 use crate::util::error::{Error, Result};
-use crate::util::files;
+use crate::util::{files, text};
 
-pub const MANIFEST_HELP: &str = "A manifest file or URL, a built project's folder, or a bundled game: bottom-of-the-ninth, at-bat, bot-arena";
+pub fn manifest_help() -> String {
+    let games = text::list(catalog::names());
+    format!("A manifest file or URL, a built project's folder, or a bundled game: {games}")
+}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum RuntimeFlag {

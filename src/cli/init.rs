@@ -10,14 +10,17 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::files;
 use crate::util::text::{printable, shell_line};
 
+const EXAMPLE: &str = "Example:\n  sandlot init player my-policy --language python";
+
 #[derive(Subcommand)]
+#[command(after_help = EXAMPLE)]
 pub enum Init {
     /// Write a policy that plays a legal game as it is, with its Dockerfile and README
     Player(Player),
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  sandlot init player my-policy --language python")]
+#[command(after_help = EXAMPLE)]
 pub struct Player {
     /// A folder that is missing or empty
     #[arg(default_value = ".")]
@@ -51,9 +54,13 @@ impl Init {
             }
             Language::Rust => ("rust", "cargo build --release", "cmd:target/release/policy"),
         };
-        for (name, text) in catalog::starter(game, starter)
-            .into_iter()
-            .chain([(".coworld-project".to_owned(), "player\n".to_owned())])
+        let files = catalog::starter(game, starter);
+        if files.is_empty() {
+            return Err(Error::input(format!("{game} has no {starter} starter"))
+                .hint("start from another game's, which speaks the same protocol"));
+        }
+        for (name, text) in
+            files.into_iter().chain([(".coworld-project".to_owned(), "player\n".to_owned())])
         {
             let path = dir.join(name);
             files::create_dir(&path.with_file_name(""))?;

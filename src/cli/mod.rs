@@ -28,7 +28,7 @@ mod upload_policy;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::runtime::{Kit, supervise};
@@ -85,6 +85,11 @@ enum Verb {
     Doctor(doctor::Doctor),
     /// Remove the containers, networks and processes that dead runs left
     Clean(clean::Clean),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  sandlot completions bash > ~/.local/share/bash-completion/completions/sandlot"
+    )]
+    Completions { shell: clap_complete::Shell },
     /// Be a bundled game's referee (what its container runs)
     Game(bundled::Game),
     /// Be a bundled policy (what its container runs)
@@ -137,6 +142,7 @@ pub fn main() -> ExitCode {
         Verb::Admin(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),
         Verb::Clean(verb) => block_on(verb.run()),
+        Verb::Completions { shell } => Ok(complete(shell)),
         Verb::Game(verb) => block_on(verb.run()),
         Verb::Player(verb) => verb.run(),
     };
@@ -151,6 +157,14 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+fn complete(shell: clap_complete::Shell) -> Exit {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sandlot", &mut script);
+    terminal::data(&String::from_utf8_lossy(&script));
+    Exit::Success
+}
+
 /// One thread is enough: the work is done by other processes, and by threads of its own.
 fn block_on(verb: impl Future<Output = Result<Exit>>) -> Result<Exit> {
     block_on_with(Builder::new_current_thread(), verb)
@@ -162,4 +176,34 @@ fn block_on_with(mut builder: Builder, verb: impl Future<Output = Result<Exit>>)
     let exit = runtime.block_on(verb);
     runtime.shutdown_background();
     exit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_verb_has_an_example_and_every_example_parses() {
+        let cli = Cli::command();
+        for verb in cli.get_subcommands().filter(|verb| !verb.is_hide_set()) {
+            let helps = [verb].into_iter().chain(verb.get_subcommands());
+            let helps: Vec<_> =
+                helps.filter_map(|verb| Some(verb.get_after_help()?.to_string())).collect();
+            let lines = helps.iter().flat_map(|help| help.lines());
+            let examples: Vec<_> = lines
+                .filter_map(|line| {
+                    Some(&line[line.find(" sandlot ").filter(|_| line.starts_with("  "))?..])
+                })
+                .collect();
+            let own = format!(" sandlot {}", verb.get_name());
+            assert!(verb.get_after_help().is_some(), "{own}");
+            assert!(examples.iter().any(|example| example.starts_with(&own)), "{own}");
+            for example in examples {
+                let words = shlex::split(example).unwrap().into_iter();
+                let parsed =
+                    Cli::try_parse_from(words.take_while(|word| !["&", ">"].contains(&&**word)));
+                assert_eq!(parsed.err().map(|error| error.to_string()), None, "{example}");
+            }
+        }
+    }
 }

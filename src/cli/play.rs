@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
-use super::flags::{Browser, MANIFEST_HELP, Setup, listen_address};
+use super::flags::{Browser, Setup, listen_address, manifest_help};
 use super::progress::Progress;
 use super::{Exit, run_episode, terminal};
 use crate::catalog;
@@ -33,7 +33,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Play {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// As for run-episode; `external` is a person [default: for a bundled game, you and heuristic]
     #[arg(value_name = "PLAYER")]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{BatchFlags, MANIFEST_HELP, Output, Setup};
+use super::flags::{BatchFlags, Output, Setup, manifest_help};
 use super::progress::Progress;
 use super::{Exit, report, terminal};
 use crate::episode::batch::Batch;
@@ -28,7 +28,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = PLAYER_FORMS)]
 pub struct RunEpisode {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// The players, or one episode request [default: the fixture's players]
     #[arg(value_name = "PLAYER")]
@@ -45,7 +45,7 @@ pub struct RunEpisode {
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot scrimmage bottom-of-the-ninth bot:dev")]
 pub struct Scrimmage {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// The player for every slot, in any form that run-episode takes
     player: String,

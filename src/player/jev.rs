@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::callout::{Service, Tally, setting, time_for};
-use super::pure::{Observation, Pure};
+use super::pure::Pure;
+use super::typed::{self, Observation, Seen};
 use super::{Agent, Log};
 use crate::games::ninth::{self, Action, Approach, Ask, BottomOfTheNinth, PitchType, State, odds};
 use crate::games::{Dice, find_policy};
@@ -45,7 +46,7 @@ impl Jev {
         })
     }
 
-    fn ask(&mut self, observation: &Observation<BottomOfTheNinth>) -> Result<Action, String> {
+    fn ask(&mut self, observation: &Seen<BottomOfTheNinth>) -> Result<Action, String> {
         let service = self
             .service
             .as_mut()
@@ -68,7 +69,7 @@ impl Agent for Jev {
         // It follows every ask, so that it is in step whenever it is needed.
         let fallback =
             self.heuristic.as_mut().map_or(Ok(None), |heuristic| heuristic.act(frame))?;
-        let answer = self.ask(&Observation::read(frame)?);
+        let answer = self.ask(&typed::read::<BottomOfTheNinth>(frame)?);
         Ok(self
             .tally
             .count(answer, self.service.is_none())

@@ -3,28 +3,10 @@
 use serde::Deserialize;
 
 use super::Agent;
-use crate::games::{Dice, Game, Legal, NewPolicy, Policy, Slot};
+use super::typed::{self, Observation, SOURCE};
+use crate::games::{Dice, Game, Legal, NewPolicy, Policy};
 use crate::util::error::Result;
 use crate::util::json::{self, Object};
-
-const SOURCE: &str = "the game's observation";
-
-#[derive(Deserialize)]
-#[serde(bound = "")]
-pub struct Observation<G: Game> {
-    pub slot: Slot,
-    pub ask: G::Ask,
-    pub timeout_seconds: f64,
-    pub policy_seed: u64,
-    pub state: G::View,
-    pub events: Vec<G::Event>,
-}
-
-impl<G: Game> Observation<G> {
-    pub fn read(frame: &str) -> Result<Self> {
-        json::parse(SOURCE, frame)
-    }
-}
 
 /// One of a bundled game's own policies.
 pub struct Pure<G: Game> {
@@ -40,8 +22,8 @@ impl<G: Game> Pure<G> {
 
 impl<G: Game> Agent for Pure<G> {
     fn act(&mut self, observation: &str) -> Result<Option<String>> {
-        let Observation::<G> { slot, ask, policy_seed, state, events, .. } =
-            Observation::read(observation)?;
+        let Observation { slot, ask, policy_seed, state, events, .. } =
+            typed::read::<G>(observation)?;
         let policy = self.policy.get_or_insert_with(|| (self.new)(slot, Dice::new(policy_seed)));
         Ok(policy.decide(ask, &state, &events).as_ref().map(json::compact))
     }

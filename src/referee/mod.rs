@@ -8,7 +8,7 @@ pub mod replay;
 pub mod report;
 pub mod server;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 #[cfg(test)]
 pub use config::schemas;

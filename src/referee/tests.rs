@@ -10,6 +10,8 @@ use super::embedded::{Seated, Table as _};
 use super::frames::{Answer, Frame};
 use super::machine::Reply;
 use super::{Config, Referee, replay};
+use crate::games::at_bat::AtBat;
+use crate::games::bot_arena::BotArena;
 use crate::games::ninth::BottomOfTheNinth as Ninth;
 use crate::games::{Choices, Decision, Field, Game, Legal, Miss, NewPolicy, Slot};
 use crate::util::json::{self, Object};
@@ -338,7 +340,7 @@ fn a_game_may_allow_further_attempts_on_the_same_clock() {
 }
 
 /// Whatever the slots do, the episode ends, and its replay simulates to its results.
-fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) {
+pub fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) {
     let mut table = Table::<G>::empty(slots, fields.clone());
     let mut dice = crate::games::Dice::new(moves.len() as u64);
     for &(what, slot) in moves {
@@ -377,8 +379,9 @@ proptest! {
         let fields = json!({"innings": innings, "max_pa_per_half": batters, "max_pitches_per_pa": pitches});
         obeys_the_laws::<Ninth>(2, fields, &moves);
         obeys_the_laws::<Bids>(7, json!({}), &moves);
- obeys_the_laws::<crate::games::bot_arena::BotArena>(3, json!({"ticks": 4, "ticks_per_ask": 1}), &moves[..moves.len().min(20)]);
- obeys_the_laws::<crate::games::at_bat::AtBat>(2, json!({}), &moves);
+        let briefly = json!({"ticks": 4, "ticks_per_ask": 1});
+        obeys_the_laws::<BotArena>(3, briefly, &moves[..moves.len().min(20)]);
+        obeys_the_laws::<AtBat>(2, json!({}), &moves);
     }
 }
 

@@ -58,3 +58,14 @@ fn names_and_versions_are_read_in_every_spelling() {
     }
     assert_eq!(read("bot:latest"), None);
 }
+
+#[test]
+fn the_secret_in_the_first_releases_store_opens() {
+    let (home, sample) =
+        (tempfile::tempdir().unwrap(), include_bytes!("../../tests/data/0.1.0/home/store.sqlite"));
+    std::fs::write(home.path().join(FILE), sample).unwrap();
+    let key = Some("the key of the sample store, and of no other".to_owned());
+    let store = Store::open(home.path(), key, MIGRATIONS).unwrap();
+    let kept = store.policies(None).unwrap().remove(0);
+    assert_eq!(store.secrets(&kept).unwrap()["API_KEY"], "not-a-real-secret");
+}

@@ -18,7 +18,7 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
+pub fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = source.lines().zip(1..);
     let mut pairs = Vec::new();

@@ -11,11 +11,11 @@ use super::text;
 pub const TEXT_LIMIT: u64 = 8 << 20;
 
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .at("read", path)?;
-    if bytes.len() as u64 > limit {
+    let (file, mut bytes) = (File::open(path).at("read", path)?, Vec::new());
+    // A pipe or a device has no length, so only reading shows its size.
+    if file.metadata().is_ok_and(|file| file.len() > limit)
+        || file.take(limit + 1).read_to_end(&mut bytes).at("read", path)? as u64 > limit
+    {
         return Err(too_large(&path.display().to_string(), limit));
     }
     Ok(bytes)

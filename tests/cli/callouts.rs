@@ -116,6 +116,7 @@ fn jev_plays_the_heuristic_whatever_goes_wrong_and_says_so_once() {
         ("529", "status 529", 8),
         ("slow", "within 1.2 s", 8),
         ("malformed", "not JSON", 8),
+        ("huge", "larger than 1 MiB", 8),
         ("illegal", "not legal", 8),
     ] {
         let (ran, log, requests) = services.play(

@@ -427,7 +427,7 @@ fn an_image_must_be_there_and_hold_no_key() {
 #[test]
 fn every_bundled_game_passes_strictly_and_plays_alike_on_every_runtime() {
     let sandbox = Sandbox::new();
-    for game in &GAMES[1..] {
+    for game in games().iter().filter(|game| *game != "bottom-of-the-ninth") {
         sandbox
             .run(&format!(
                 "certify {game} --strict --require snapshots,determinism,variants,drills"

@@ -28,7 +28,7 @@ fn shape(value: &Value) -> Value {
 #[test]
 #[ignore = "needs Docker and coworld"]
 fn coworld_certifies_and_plays_our_games_to_the_same_bytes() {
-    for game in GAMES {
+    for game in &games() {
         let sandbox = Sandbox::with_engine();
         sandbox.run(&format!("build {game}")).exits(0);
         coworld(&sandbox, "certify dist/coworld_manifest.json --no-open-report")

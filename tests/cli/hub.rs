@@ -12,15 +12,15 @@ use crate::support::hub::{Hub, text};
 use crate::support::*;
 
 const BEGIN: &str = "/observatory/v2/container_images/upload";
-const VERSION: &str = "/observatory/stats/policies/docker-img/complete";
+pub const VERSION: &str = "/observatory/stats/policies/docker-img/complete";
 const MINE: &str = "/observatory/stats/policy-versions";
 const SECRET: &str = "hunter2-hunter2";
 
-fn digest(bytes: &[u8]) -> String {
+pub fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
-fn tar(files: &[(String, Vec<u8>)]) -> Vec<u8> {
+pub fn tar(files: &[(String, Vec<u8>)]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
     for (name, content) in files {
         let mut header = tar::Header::new_gnu();
@@ -31,7 +31,7 @@ fn tar(files: &[(String, Vec<u8>)]) -> Vec<u8> {
 }
 
 /// A saved image with a layer for each of `contents`.
-fn image(contents: &[&str], is_oci: bool) -> Vec<u8> {
+pub fn image(contents: &[&str], is_oci: bool) -> Vec<u8> {
     let config = json!({"os": "linux", "architecture": "amd64", "config": {"Cmd": contents, "Labels": {"sandlot.image": "1"}},
                         "rootfs": {"diff_ids": ["sha256:someone-elses"]}});
     let layers =
@@ -53,12 +53,12 @@ fn image(contents: &[&str], is_oci: bool) -> Vec<u8> {
 }
 
 /// The path and the token for pushing a new image.
-fn begin_push(hub: &Hub, token: &str, hash: &str) -> (String, String) {
+pub fn begin_push(hub: &Hub, token: &str, hash: &str) -> (String, String) {
     let info = &hub.post(token, BEGIN, json!({"name": "bot", "client_hash": hash})).is(200)["pre_signed_info"];
     (format!("/v2/{}", text(&info["repository"])), text(&info["authorization_token"]))
 }
 
-fn column(sandbox: &Sandbox, query: &str) -> Vec<String> {
+pub fn column(sandbox: &Sandbox, query: &str) -> Vec<String> {
     let store = rusqlite::Connection::open(sandbox.path("home/store.sqlite")).unwrap();
     store
         .prepare(query)
@@ -182,7 +182,7 @@ fn knowing_anothers_ids_and_hashes_gives_nothing() {
 
 #[test]
 fn blobs_are_checked_and_counted_and_an_upload_address_works_once() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().capped();
     let (hub, token) = (sandbox.serve("--quota 1Mi"), sandbox.token("ada"));
     let (push, ticket) = begin_push(&hub, &token, "h");
     let address = || {
@@ -229,7 +229,7 @@ fn a_token_comes_from_coworlds_file_and_never_crosses_a_network_in_the_clear() {
 
 #[test]
 fn large_slow_and_many_requests_are_refused_while_others_are_served() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().capped();
     let (hub, token) = (sandbox.serve("--rate-limit 2"), sandbox.token("ada"));
     let open = |head: String| {
         let mut stream = TcpStream::connect(hub.url.trim_start_matches("http://")).unwrap();

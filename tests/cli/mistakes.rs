@@ -44,11 +44,3 @@ fn each_mistake_names_its_cause_and_its_fix() {
     insta::assert_snapshot!(screens);
     assert!(!sandbox.path("results").exists() && !sandbox.path("coworld-results").exists());
 }
-
-#[test]
-fn a_manifest_past_the_limits_is_refused() {
-    let sandbox = Sandbox::new();
-    sandbox.write("deep.json", "[".repeat(100_000));
-    sandbox.run("run-episode deep.json").exits(1).says("nested 127 deep at most");
-    sandbox.run("run-episode /dev/zero").exits(1).says("larger than the limit of 8 MiB");
-}

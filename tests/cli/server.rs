@@ -107,6 +107,13 @@ fn a_newer_socket_takes_over_and_a_binary_reply_counts() {
 }
 
 #[test]
+fn a_spectator_past_the_limit_is_refused() {
+    let server = Server::start(json!({}));
+    let _stands: Vec<_> = (0..256).map(|_| server.open("global").unwrap()).collect();
+    assert_eq!(server.open("global").err(), Some(503));
+}
+
+#[test]
 fn a_frame_past_the_limit_loses_the_slot() {
     let server = Server::start(json!({"action_timeout_seconds": 600}));
     let (mut home, mut away) = (server.seat(0), server.seat(1));

@@ -62,7 +62,7 @@ fn the_python_starters_image_runs_its_own_module_or_another() {
 #[test]
 #[ignore = "needs Python with websockets, the crate registry, and a minute to compile"]
 fn every_games_starters_stand_alone_and_play_legal_games() {
-    for game in GAMES {
+    for game in &games() {
         let (sandbox, target) =
             (Sandbox::new(), format!("{}/starter", env!("CARGO_TARGET_TMPDIR")));
         sandbox.run(&format!("init player bot --language rust --game {game}")).exits(0);

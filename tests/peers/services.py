@@ -87,6 +87,8 @@ class Handler(BaseHTTPRequestHandler):
             status = 503
         elif mode == "malformed":
             body = body[:-9]
+        elif mode == "huge":
+            body = body.ljust(2**20 + 1)
         elif mode == "slow":
             time.sleep(30)
         self.send_response(status)

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 
 use super::{Contest, page, words};
-use crate::cli::flags::MANIFEST_HELP;
+use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
 use crate::episode::Record;
@@ -33,7 +33,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = MORE)]
 pub struct Compare {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// The candidate: any PLAYER that run-episode takes
     a: String,

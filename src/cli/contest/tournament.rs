@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::{Contest, words};
-use crate::cli::flags::MANIFEST_HELP;
+use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
 use crate::episode::Record;
@@ -30,7 +30,7 @@ Example:
 #[derive(Args)]
 #[command(after_help = MORE)]
 pub struct Tournament {
-    #[arg(help = MANIFEST_HELP)]
+    #[arg(help = manifest_help())]
     manifest: String,
     /// From 2 to 64, in any form that run-episode takes
     #[arg(value_name = "PLAYER", num_args = 2..=64, required = true)]

@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use super::folder::{FORMAT, Marker};
+use crate::catalog;
+use crate::episode::Origin;
 use crate::episode::plan::{Launch, Occupant, Plan};
 use crate::episode::play::Episode;
 use crate::runtime::Program;
@@ -47,8 +49,15 @@ impl<'a> Rota<'a> {
         };
         let (first, seats) = (&self.plans[0], self.plans.iter().flat_map(|plan| &plan.seats));
         let contents: Value = seats.map(|seat| content(&seat.occupant)).collect();
+        let manifest = match (&first.source.origin, catalog::behind(&first.source.manifest)) {
+            // Its manifest changes with each release, and a batch may be resumed by a later one.
+            (Origin::Bundled, Some(game)) => {
+                format!("{}, rules {}", game.name, game.rules.version())
+            }
+            _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
+        };
         let identity = json!({
-            "manifest": text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
+            "manifest": manifest,
             "config": first.config,
             "seating": self.plans.iter().map(Plan::labels).collect::<Vec<_>>(),
             "players' content": text::sha256_hex(contents.to_string().as_bytes()),

@@ -8,7 +8,7 @@ use crate::episode::Source;
 use crate::manifest::{Request, Runnable};
 use crate::player::Drill;
 use crate::util::error::{Error, Result};
-use crate::util::text;
+use crate::util::{files, text};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -41,7 +41,8 @@ pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
     let is_request = |word: &&String| {
         let is_file = || {
             Path::new(word).is_file()
-                && std::fs::read(word).is_ok_and(|b| b.trim_ascii_end().ends_with(b"}"))
+                && files::read_text(Path::new(word))
+                    .is_ok_and(|text| text.trim_end().ends_with('}'))
         };
         !source.manifest.is_game_hosted()
             && !word.starts_with("cmd:")

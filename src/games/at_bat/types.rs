@@ -19,6 +19,7 @@ pub enum Ask {
     Swing,
 }
 
+/// What the pitcher throws.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pitch {
@@ -41,11 +42,13 @@ impl Pitch {
         Self::Knuckleball,
     ];
 
+    /// Or else it is soft.
     pub fn is_hard(self) -> bool {
         matches!(self, Self::Fastball | Self::Slider | Self::Sinker)
     }
 }
 
+/// What the batter does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Swing {
@@ -55,9 +58,11 @@ pub enum Swing {
 }
 
 impl Swing {
+    /// All three.
     pub const ALL: [Self; 3] = [Self::Take, Self::Contact, Self::Power];
 }
 
+/// A pitch for [`Ask::Pitch`], or a swing for [`Ask::Swing`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum Choice {
@@ -129,6 +134,7 @@ pub struct Reveal {
     pub bases: u8,
 }
 
+/// Something that has become public.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -155,3 +155,16 @@ fn words_and_misspelled_assets_change_nothing_and_only_spectators_read_anothers_
         [false, true, true]
     );
 }
+
+#[test]
+fn an_order_holds_sixteen_prices_and_two_thousand_characters() {
+    let order = |prices: usize| {
+        let prices: serde_json::Map<_, _> =
+            (0..prices).map(|n| (n.to_string(), 1.into())).collect();
+        let order =
+            json!({"planet_id": "sol-hub", "target_prices": prices, "reasoning": "é".repeat(2001)});
+        BotArena::parse(Ask::Govern, json!({"strategies": [order]}).as_object().unwrap())
+    };
+    assert_eq!(order(16).unwrap().strategies[0].reasoning, Some("é".repeat(2000)));
+    assert!(order(17).unwrap_err().contains("up to 16 assets"));
+}

@@ -32,6 +32,7 @@ pub enum Ask {
     Govern,
 }
 
+/// A governor's answer. A planet with no order keeps its strategy.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Action {
     pub strategies: Vec<Order>,
@@ -53,6 +54,7 @@ pub struct Order {
     pub reasoning: Option<String>,
 }
 
+/// What the orders so far have set for a planet.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Strategy {
@@ -99,6 +101,7 @@ pub struct Refining {
     pub fuel_refined: Option<f64>,
 }
 
+/// Each sector has one hub.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -106,6 +109,7 @@ pub enum Role {
     Planet,
 }
 
+/// One planet at one tick.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PlanetState {
@@ -179,6 +183,7 @@ pub struct Note {
     pub reasoning: Arc<str>,
 }
 
+/// Where a planet lies, and what it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Location {
@@ -190,6 +195,7 @@ pub struct Location {
     pub y: f64,
 }
 
+/// Something that has become public.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]

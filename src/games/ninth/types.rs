@@ -63,6 +63,7 @@ pub enum Approach {
     Aggressive,
 }
 
+/// What is thrown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PitchType {
@@ -71,6 +72,7 @@ pub enum PitchType {
     Changeup,
 }
 
+/// AWAY bats in the top of an inning, and HOME in the bottom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Half {

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 
 use crate::util::error::{Error, Result};
+use crate::util::text;
 
 const LARGEST_JSON: u64 = 4 << 20;
 /// For links to links, and for indexes of indexes.
@@ -19,7 +20,6 @@ type Place = (u64, u64);
 pub struct Archive {
     file: File,
     pub config: Vec<u8>,
-
     pub layers: Vec<Place>,
 }
 
@@ -102,11 +102,12 @@ impl<'a> Listing<'a> {
     }
 
     fn bytes(&self, name: &Value) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        section(self.0, self.place(name)?)?
-            .take(LARGEST_JSON)
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
+        let (place, mut bytes) = (self.place(name)?, Vec::new());
+        if place.1 > LARGEST_JSON {
+            let limit = text::bytes(LARGEST_JSON);
+            return Err(io::Error::other(format!("{name} is larger than the limit of {limit}")));
+        }
+        section(self.0, place)?.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     fn json(&self, name: &Value) -> io::Result<Value> {

@@ -1,6 +1,6 @@
 //! Our side of `coworld`'s calls: `upload-policy --server` and `submit`.
 
-mod archive;
+pub mod archive;
 mod push;
 
 use std::collections::HashMap;

@@ -159,7 +159,7 @@ impl Stripe {
     }
 }
 
-fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
+pub fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
     let values = |name| {
         header
             .split(',')

@@ -57,7 +57,7 @@ pub fn hex_digits(text: &str, bytes: usize) -> Option<String> {
 }
 
 /// The payload, and its payer and nonce, which the token lets move money only once.
-fn decode(header: &[u8]) -> Option<(Value, String)> {
+pub fn decode(header: &[u8]) -> Option<(Value, String)> {
     let payload: Value =
         serde_json::from_slice(&STANDARD.decode(header.trim_ascii()).ok()?).ok()?;
     let field =

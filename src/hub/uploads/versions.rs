@@ -16,6 +16,7 @@ use crate::hub::web::{Answer, Body, Json, Origin, Problem, Raw};
 use crate::hub::{Hub, leagues};
 use crate::manifest::Startup;
 use crate::store::{Artifact, LONGEST_SECRET, NewPolicy, PolicyName, Secrets, Spec, Store, params};
+use crate::util::error::Error;
 use crate::util::mask::Mask;
 use crate::util::{dotenv, files, json, text};
 
@@ -184,7 +185,7 @@ fn add(
     spec: Spec,
     secrets: Secrets,
 ) -> Answer<Json<Version>> {
-    let refused = |error: crate::Error| {
+    let refused = |error: Error| {
         Problem::invalid(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
     };
     PolicyName::check(&name).map_err(refused)?;

@@ -20,6 +20,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Answer, Described, Operation, Problem};
 use crate::hub::Hub;
+use crate::util::error::Error;
 use crate::util::{files, json, text};
 
 const JSON_LIMIT: u64 = 1 << 20;
@@ -132,7 +133,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         let Ok(raw) = Raw::from_request(request, state).await;
-        let invalid = |error: crate::Error| Problem::invalid(error.message);
+        let invalid = |error: Error| Problem::invalid(error.message);
         let source = files::decode("the body", &raw.whole().await?).map_err(invalid)?;
         let source = if source.trim().is_empty() { "{}" } else { &source };
         let value: Value = json::parse("the body", source).map_err(invalid)?;

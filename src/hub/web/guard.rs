@@ -208,4 +208,13 @@ mod tests {
         tokio::time::advance(Duration::from_secs(2)).await;
         assert_eq!(admitted(1), 20);
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_address_signs_up_five_thousand_at_once_and_then_one_every_ten_seconds() {
+        let meter = Meter::new(SIGN_UP_COST, SIGN_UP_COST * SIGN_UPS_AT_ONCE);
+        let admitted = || (0..5001).filter(|_| lock(&meter).admits(Client::Known(1))).count();
+        assert_eq!(admitted(), 5000);
+        tokio::time::advance(Duration::from_secs(10)).await;
+        assert_eq!(admitted(), 1);
+    }
 }

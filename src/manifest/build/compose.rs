@@ -72,7 +72,7 @@ pub fn read(name: &str, source: &str, folder: &Path) -> Result<Vec<Service>> {
     parse(name, source, &|key| std::env::var(key).ok().or_else(|| defaults.get(key).cloned()))
 }
 
-fn parse(name: &str, source: &str, variables: Variables) -> Result<Vec<Service>> {
+pub fn parse(name: &str, source: &str, variables: Variables) -> Result<Vec<Service>> {
     let invalid =
         |why: String| Error::input(format!("{name} is not a usable compose file")).cause(why);
     let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };

@@ -1,6 +1,6 @@
 //! `build`: from a template and a compose file to images and a manifest that names them for good.
 
-mod compose;
+pub mod compose;
 mod images;
 mod interpolate;
 mod package;

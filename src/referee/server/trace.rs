@@ -54,3 +54,18 @@ impl Trace {
         let _ = file.write_all(line.as_bytes());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trace_ends_at_its_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut trace = Trace::create(folder.path(), 1).unwrap();
+        trace.0[0].1 = (64 << 20) - 100;
+        (0..5).for_each(|_| trace.record(0, Duration::ZERO, Direction::FromPlayer, b"{}"));
+        let written = std::fs::read_to_string(folder.path().join(trace_file(0))).unwrap();
+        assert!(written.lines().count() == 2 && written.ends_with("size limit\"}\n"), "{written}");
+    }
+}

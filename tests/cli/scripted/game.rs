@@ -274,7 +274,14 @@ fn finish(flaws: &Flaws, mut results: Value, replay: Value) {
     if !flaws.has("no-replay") {
         std::fs::write(path_in("COGAME_SAVE_REPLAY_URI"), replay.to_string()).unwrap();
     }
-    if flaws.has("blames-slot-1") {
+    if flaws.has("many-files") {
+        (0..10_001).for_each(|n| {
+            std::fs::write(results_path.with_file_name(format!("logs/{n}")), "").unwrap()
+        });
+    }
+    if flaws.has("huge-results") {
+        std::fs::File::create(results_path).unwrap().set_len((64 << 20) + 1).unwrap();
+    } else if flaws.has("blames-slot-1") {
         let failure = json!({"message": "it cheated", "failed_policy_index": 1});
         std::fs::write(path_in("COGAME_PLAYER_FAILURE_URI"), failure.to_string()).unwrap();
     } else if flaws.has("links-results") {

@@ -1,5 +1,6 @@
 //! A game and a player that misbehave on request, so that tests can keep the runner real.
 
+mod chaos;
 mod game;
 mod player;
 mod web;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::web::{self, Message, Socket, next_text, tungstenite};
-use crate::{hang, path_in, variable, write_private};
+use crate::{chaos, hang, path_in, variable, write_private};
 
 pub fn main(steps: &[String]) {
     let mut socket = None;
@@ -19,6 +19,10 @@ pub fn main(steps: &[String]) {
             "play" => play(socket.get_or_insert_with(connect), number, first_legal),
             "garbage" => {
                 play(socket.get_or_insert_with(connect), number, |_| "?\x1b[2J".to_owned())
+            }
+            "flood" => {
+                let socket = socket.get_or_insert_with(connect);
+                let _ = (0..number).try_for_each(|_| socket.send(Message::text("{}")).ok());
             }
             "listen" => while next_text(socket.get_or_insert_with(connect)).is_some() {},
             "sleep" => std::thread::sleep(Duration::from_secs_f64(value.parse().unwrap())),
@@ -45,6 +49,7 @@ pub fn main(steps: &[String]) {
                     .map(std::mem::forget),
             ),
             "report" => report(),
+            "chaos" => chaos::play(),
             _ => panic!("unknown step {step}"),
         }
     }

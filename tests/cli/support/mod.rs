@@ -84,6 +84,7 @@ pub fn manifest(program: &str, image: &str, flaws: &[&str]) -> Value {
 pub struct Sandbox {
     folder: tempfile::TempDir,
     env: Vec<(String, String)>,
+    is_capped: bool,
 }
 
 impl Sandbox {
@@ -93,7 +94,8 @@ impl Sandbox {
     }
 
     pub fn with_engine() -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        let sandbox =
+            Self { folder: tempfile::tempdir().unwrap(), env: Vec::new(), is_capped: false };
         std::os::unix::fs::symlink(scripted(), sandbox.path("scripted")).unwrap();
         sandbox
     }
@@ -176,8 +178,19 @@ impl Sandbox {
         command
     }
 
+    /// From now on sandlot gets 256 MiB of memory and 600 descriptors.
+    pub fn capped(self) -> Self {
+        Self { is_capped: true, ..self }
+    }
+
     pub fn start(&self, line: &str) -> Started {
-        self.spawn(self.command(SANDLOT, line))
+        let capped =
+            format!(r#"-c 'ulimit -d 262144; ulimit -n 600; exec "$0" "$@"' {SANDLOT} {line}"#);
+        self.spawn(if self.is_capped {
+            self.command("sh", &capped)
+        } else {
+            self.command(SANDLOT, line)
+        })
     }
 
     pub fn spawn(&self, mut command: Command) -> Started {
@@ -241,6 +254,10 @@ impl Started {
             );
             line.map(|line| line.trim().to_owned())
         })
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub fn id(&self) -> u32 {
@@ -320,4 +337,7 @@ pub fn is_alive(text: &str) -> bool {
 }
 
 /// Every bundled game, for what must hold of each.
-pub const GAMES: [&str; 3] = ["bottom-of-the-ninth", "at-bat", "bot-arena"];
+pub fn games() -> Vec<String> {
+    let folders = std::fs::read_dir(format!("{ROOT}/manifests")).unwrap().flatten();
+    folders.map(|folder| folder.file_name().into_string().unwrap()).collect()
+}

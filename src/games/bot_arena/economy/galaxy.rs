@@ -46,6 +46,7 @@ const fn outer(id: &'static str, first: usize, centre: [f64; 2], supply: [f64; 3
 const SOL: &str = "hub venus mercury jupiter mars titan luna uranus ceres neptune pluto europa saturn triton eris";
 const ELSEWHERE: &str = "hub b c d e f g h i";
 
+/// What a planet lives on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {

@@ -16,6 +16,7 @@ pub const BASE: [f64; 3] = [3.0, 4.0, 10.0];
 pub const LOWEST_PRICE: f64 = 0.01;
 const RETRY_TICKS: u32 = 5;
 
+/// How a planet sets its prices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pricing {
@@ -33,6 +34,7 @@ pub enum Pricing {
 }
 
 impl Pricing {
+    /// All five.
     pub const ALL: [Self; 5] =
         [Self::Dynamic, Self::Fixed, Self::Premium, Self::Undercut, Self::Desperate];
 }
@@ -49,6 +51,7 @@ pub enum Priority {
 }
 
 impl Priority {
+    /// From the gentlest to the hardest.
     pub const ALL: [Self; 4] = [Self::Off, Self::Conservative, Self::Normal, Self::Aggressive];
 
     pub(crate) fn throughput_and_yield(self) -> (f64, f64) {

@@ -1,0 +1,131 @@
+//! Each parser of ours as a function of bytes, for `fuzz/run`. None may panic, hang or swell.
+
+use std::io::{Read, Write};
+use std::sync::{Arc, LazyLock};
+
+use futures_util::FutureExt;
+
+use crate::catalog;
+use crate::engine::Reference;
+use crate::episode::plan::{Machine, Order, Plan, Runtime, Variable};
+use crate::episode::viewing::ReplayFile;
+use crate::episode::{Control, Source};
+use crate::games::at_bat::{self, AtBat};
+use crate::games::bot_arena::{self, BotArena};
+use crate::games::ninth::{self, BottomOfTheNinth};
+use crate::games::{Dice, Game, Legal};
+use crate::hub::client::archive::Archive;
+use crate::hub::payments::{stripe, x402};
+use crate::manifest::build::compose;
+use crate::manifest::{Manifest, Mode};
+use crate::player::Log;
+use crate::referee::frames::Answer;
+use crate::util::{dotenv, files, json};
+
+type Target = fn(&[u8]);
+
+/// Each has a folder of inputs in `tests/data/fuzz`.
+pub const TARGETS: [(&str, Target); 8] = [
+    ("frames", frames),
+    ("replays", replays),
+    ("players", players),
+    ("dotenv", dotenv),
+    ("compose", compose),
+    ("manifests", manifests),
+    ("archives", archives),
+    ("payments", payments),
+];
+
+/// As a player's reply, and as a referee's observation.
+fn frames(bytes: &[u8]) {
+    fn reply<G: Game>(answer: &Answer, asks: &[G::Ask]) {
+        for (&ask, action) in asks.iter().filter_map(|ask| Some((ask, answer.to::<G>(*ask).ok()?)))
+        {
+            // A replay stores the action, and must read it back as it was.
+            let stored = json::value(&action);
+            let again = G::parse(ask, stored.as_object().unwrap()).unwrap();
+            assert_eq!(json::value(&again), stored);
+        }
+    }
+    use ninth::Ask::{PaSetupBatting, PaSetupFielding, Pitch, Swing};
+    let answer = Answer::read(bytes);
+    reply::<BottomOfTheNinth>(&answer, &[PaSetupFielding, PaSetupBatting, Pitch, Swing]);
+    reply::<AtBat>(&answer, &[at_bat::Ask::Pitch, at_bat::Ask::Swing]);
+    reply::<BotArena>(&answer, &[bot_arena::Ask::Govern]);
+    let (frame, log): (_, Log) = (String::from_utf8_lossy(bytes), |_| {});
+    for game in catalog::names().into_iter().chain(["another"]) {
+        let name = if game == "another" { "random" } else { "heuristic" };
+        let _ = catalog::agent(game, name, log).unwrap().act(&frame);
+    }
+    if let Ok(legal) = serde_json::from_slice(bytes) {
+        Legal::pick(&legal, &mut Dice::new(1));
+    }
+}
+
+fn replays(bytes: &[u8]) {
+    let file = ReplayFile { name: String::new(), bytes: bytes.to_vec() };
+    let _ = file.as_ours().and_then(|replay| replay.play_by_play());
+}
+
+/// A word on each line. The plan is only made, and nothing is started.
+fn players(bytes: &[u8]) {
+    static SOURCE: LazyLock<Arc<Source>> =
+        LazyLock::new(|| Source::open("at-bat", None).now_or_never().unwrap().unwrap().into());
+    let players: Vec<_> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
+    for word in &players {
+        let _ = (Variable::parse(word, true), Reference::parse(word));
+    }
+    let (runtime, entrants) = (Some(Runtime::Process), Some(Arc::default()));
+    let order = Order { players, runtime, entrants, seeds_needed: 1, ..Order::default() };
+    let (machine, control) = (Machine::default(), Control::quiet(&Default::default()));
+    if let Ok(plan) = Plan::new(SOURCE.clone(), order, &machine, &control).now_or_never().unwrap() {
+        assert!(shlex::split(&plan.repeat_command(None)).is_some());
+    }
+}
+
+fn dotenv(bytes: &[u8]) {
+    let pairs = files::decode("", bytes).ok().and_then(|text| dotenv::parse(&text).ok());
+    for (name, value) in pairs.unwrap_or_default() {
+        assert!(dotenv::is_variable_name(&name) && !value.contains('\0'));
+    }
+}
+
+fn compose(bytes: &[u8]) {
+    let variables = |name: &str| (name.len() < 4).then(|| name[1.min(name.len())..].to_owned());
+    let _ = compose::parse("", &String::from_utf8_lossy(bytes), &variables);
+}
+
+fn manifests(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    if let Ok(document) = json::parse(" ", &text) {
+        let _ = Manifest::from_value(document, "", &text, Mode::Tolerant);
+    }
+}
+
+fn archives(bytes: &[u8]) {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(bytes).unwrap();
+    let Ok(archive) = Archive::open("", file) else { return };
+    for &place in &archive.layers {
+        let size = archive.layer(place).unwrap().read_to_end(&mut Vec::new()).unwrap();
+        assert_eq!(size as u64, place.1);
+    }
+}
+
+fn payments(bytes: &[u8]) {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    for header in [bytes, BASE64_STANDARD.encode(bytes).as_bytes()] {
+        assert!(x402::decode(header).is_none_or(|(_, identity)| identity.len() == 109));
+    }
+    assert!(!stripe::is_signed("secret", &String::from_utf8_lossy(bytes), b"{}", 1_800_000_000));
+}
+
+#[test]
+fn every_seed_and_every_past_finding_passes() {
+    for (name, target) in TARGETS {
+        let folder = format!("{}/tests/data/fuzz/{name}", env!("CARGO_MANIFEST_DIR"));
+        let inputs: Vec<_> = std::fs::read_dir(folder).unwrap().flatten().collect();
+        assert!(!inputs.is_empty());
+        inputs.iter().for_each(|input| target(&std::fs::read(input.path()).unwrap()));
+    }
+}

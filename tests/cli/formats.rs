@@ -1,0 +1,76 @@
+//! What release 0.1.0 stored opens whole. Never change these samples; a new version of a format
+//! gets a new one beside them.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::hub::column;
+use crate::support::*;
+
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/0.1.0");
+
+fn with_the_samples() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let copied =
+        Command::new("cp").args(["-R", &format!("{SAMPLES}/.")]).arg(sandbox.path("")).status();
+    assert!(copied.unwrap().success());
+    sandbox
+}
+
+/// With the league `sample`.
+pub fn with_the_sample_store() -> Sandbox {
+    with_the_samples().env("SANDLOT_SECRET_KEY", "the key of the sample store, and of no other")
+}
+
+#[test]
+fn replays_verify() {
+    let sandbox = with_the_samples();
+    for game in ["bottom-of-the-ninth", "at-bat", "bot-arena"] {
+        sandbox
+            .run(&format!("replay replays/{game}.json --verify --html page.html"))
+            .exits(0)
+            .says("Verified");
+    }
+}
+
+#[test]
+fn a_fixture_certifies() {
+    let line = "certify at-bat --fixtures fixtures --strict --require snapshots";
+    with_the_samples().run(line).exits(0).says("1 fixture");
+}
+
+#[test]
+fn a_batch_is_resumed_on_its_own_seeds() {
+    let sandbox = with_the_samples();
+    let stored = sandbox.read("batch/episodes.jsonl");
+    let line =
+        "run-episode at-bat heuristic random --variant default -n 3 -o batch --resume --json";
+    assert_eq!(sandbox.run(line).exits(0).json()["completed"], 3);
+    assert!(
+        sandbox.read("batch/episodes.jsonl").starts_with(&stored) && stored.lines().count() == 2
+    );
+    assert_eq!(sandbox.lines("batch/episodes.jsonl")[2]["seed"], json!(6_946_804_892_712_855_u64));
+}
+
+#[test]
+fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
+    let sandbox = with_the_sample_store();
+    assert_eq!(
+        sandbox.run("policies show kept --json").exits(0).json()["secrets"],
+        json!(["API_KEY"])
+    );
+    sandbox.run("run-episode at-bat policy:kept random").exits(0);
+
+    let hub = sandbox.serve("");
+    let board = hub.get("", "/api/leagues/sample").is(200);
+    assert_eq!(board["standings"].as_array().unwrap().len(), 2, "{board}");
+    for (table, route) in [
+        ("episodes", "/api/episodes/ID/replay"),
+        ("at_bats", "/api/atbat/replay/ID"),
+        ("runs", "/arena/v1/runs/ID/replay"),
+    ] {
+        let id = column(&sandbox, &format!("SELECT CAST(id AS TEXT) FROM {table}")).remove(0);
+        sandbox.run(&format!("replay {}{} --verify", hub.url, route.replace("ID", &id))).exits(0);
+    }
+}
