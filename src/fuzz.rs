@@ -91,7 +91,7 @@ fn dotenv(bytes: &[u8]) {
 }
 
 fn compose(bytes: &[u8]) {
-    let variables = |name: &str| (name.len() < 4).then(|| name[1.min(name.len())..].to_owned());
+    let variables = |name: &str| (name.len() < 4).then(|| name.chars().skip(1).collect());
     let _ = compose::parse("", &String::from_utf8_lossy(bytes), &variables);
 }
 

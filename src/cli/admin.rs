@@ -11,11 +11,12 @@ use super::progress::Progress;
 use super::{Exit, steps, terminal};
 use crate::episode::Unread;
 use crate::hub::bot_arena::waitlist;
-use crate::hub::leagues::{self, NewLeague, Terms};
+use crate::hub::leagues::entrants::{self, Entrant};
+use crate::hub::leagues::{self, Check, NewLeague, Terms};
 use crate::hub::{accounts, backup, payments};
 use crate::store::Store;
 use crate::util::error::{Error, Result};
-use crate::util::{files, text};
+use crate::util::{files, json, text};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
@@ -33,7 +34,7 @@ pub enum Admin {
         #[arg(long, global = true, help = "Print JSON")]
         json: bool,
     },
-    /// Make, list and close leagues
+    /// Make, show and close leagues, and retire their entrants
     League {
         #[command(subcommand)]
         action: League,
@@ -85,6 +86,14 @@ pub enum League {
     Create(Box<Create>),
     /// List the leagues
     List,
+    /// List a league's entrants, and why any was rejected
+    Show { id: String },
+    /// Take an entrant, or all of a user's, out of play
+    Retire {
+        id: String,
+        #[arg(value_name = "ENTRANT|USER")]
+        which: String,
+    },
     /// Take no more submissions and play no more; the pages stay
     Close { id: String },
 }
@@ -130,7 +139,9 @@ pub struct Create {
 
 impl Admin {
     pub async fn run(self) -> Result<Exit> {
-        let store = Store::local()?;
+        // A backup of a mistyped home must not succeed.
+        let store =
+            if matches!(self, Self::Backup { .. }) { Store::existing() } else { Store::local() }?;
         match self {
             Self::Token { action, json } => action.run(&store, json)?,
             Self::League { action: League::Create(new), json } => {
@@ -145,6 +156,12 @@ impl Admin {
                     ]
                 };
                 list(&leagues::all(&store)?, json, ["id", "game", "state"], row);
+            }
+            Self::League { action: League::Show { id }, json } => {
+                show(&entrants::all(&store, &id)?, json)
+            }
+            Self::League { action: League::Retire { id, which }, .. } => {
+                done("Retired", &text::count(entrants::retire(&store, &id, &which)?, "entrant"))
             }
             Self::League { action: League::Close { id }, .. } => {
                 leagues::close(&store, &id).map(|()| done("Closed", &id))?
@@ -164,7 +181,8 @@ impl Admin {
             Self::Payment { action, json } => action.run(&store, json)?,
             Self::Backup { folder } => {
                 backup::backup(&store, &folder)?;
-                done("Backed up", &format!("{} to {}", store.path.display(), folder.display()));
+                let what = format!("{} and its uploads", store.path.display());
+                done("Backed up", &format!("{what} to {}", folder.display()));
             }
         }
         Ok(Exit::Success)
@@ -188,6 +206,17 @@ fn list<T: serde::Serialize, const N: usize>(
     terminal::data(&terminal::table(&rows.map(Vec::from).collect::<Vec<_>>(), &[]));
 }
 
+fn show(entrants: &[Entrant], json: bool) {
+    list(entrants, json, ["entrant", "status", "submitted"], |one| {
+        [one.label.clone(), json::word(one.status), one.created_at.clone()]
+    });
+    for one in entrants.iter().filter(|_| !json) {
+        for cause in Check::causes(one.certification.as_deref().unwrap_or_default()) {
+            terminal::data(&terminal::line(terminal::DIM, &one.label, &cause));
+        }
+    }
+}
+
 impl Token {
     fn run(self, store: &Store, json: bool) -> Result<()> {
         match self {
@@ -195,7 +224,8 @@ impl Token {
             Self::Create { user } => {
                 terminal::data(&(accounts::create_token(store, &user)?.token + "\n"));
                 terminal::talk(&terminal::note(&format!(
-                    "this is shown only once; {user} puts it into SANDLOT_TOKEN"
+                    "this is shown only once; {user} puts it into SANDLOT_TOKEN. It is for the hub on {}",
+                    store.path.display()
                 )));
             }
             Self::List => {
@@ -265,7 +295,7 @@ impl Create {
             _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
             Some(league) if json => terminal::json(&league),
             Some(league) => terminal::data(&format!(
-                "League: {0}\nTo enter: sandlot submit POLICY --league {0} --server URL\n",
+                "League: {0}\nTo enter: sandlot submit POLICY --league {0} --server URL\nLeaderboard: URL/leagues/{0}\n",
                 league.id
             )),
             None => {

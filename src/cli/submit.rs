@@ -6,7 +6,7 @@ use serde_json::json;
 use super::flags::Browser;
 use super::{Exit, terminal};
 use crate::hub::client::Client;
-use crate::hub::leagues::Status;
+use crate::hub::leagues::{Check, Status};
 use crate::store::PolicyName;
 use crate::util::error::{Error, Result};
 use crate::util::json;
@@ -68,16 +68,16 @@ impl Submit {
                 ("Submission", &submission.id),
                 ("Status", &json::word(status)),
                 ("Page", &page),
+                ("Leaderboard", &format!("{}/leagues/{}", client.server, self.league)),
             ];
             terminal::data(
                 &facts.map(|(name, value)| format!("{name}: {}\n", printable(value))).concat(),
             );
         }
         if status == Status::Rejected {
-            let failed = checks.iter().filter(|check| check.status == "fail");
             return Err(Error::input(format!("{label} did not pass its certification"))
-                .causes(failed.flat_map(|check| check.lines.iter().map(|line| format!("{}: {line}", check.id))))
-                .hint("`sandlot certify MANIFEST --player IMAGE` does the same here, but a hub lets it write only to /tmp"));
+                .causes(Check::causes(&checks))
+                .hint("`sandlot certify GAME --player IMAGE`, with the game on the leaderboard, does the same here, but a hub lets it write only to /tmp"));
         }
         self.browser.open(&page);
         Ok(Exit::Success)

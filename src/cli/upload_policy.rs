@@ -264,6 +264,16 @@ impl UploadPolicy {
         }
         let store = Store::local()?;
         let policy = upload(&store, subject, self.name, secrets, spec).await?;
+        let versions = store.policies(Some(&policy.name))?;
+        if let Some(before) = versions.iter().rfind(|other| other.version < policy.version) {
+            for name in before.secrets.iter().filter(|name| !policy.secrets.contains(name)) {
+                terminal::talk(&terminal::warning(&format!(
+                    "{} has the secret {name}, and this version does not; `sandlot policies secrets {} --secret-env {name}` adds it",
+                    before.label(),
+                    policy.name
+                )));
+            }
+        }
         if let Artifact::Command { folder, .. } = &policy.spec.artifact {
             terminal::talk(&terminal::note(&format!(
                 "only the command is stored; it runs whatever is in {} at the time",

@@ -23,6 +23,10 @@ pub mod names {
     pub const GAME_STDOUT: &str = "logs/game.stdout.log";
     pub const GAME_STDERR: &str = "logs/game.stderr.log";
 
+    pub fn episode_folder(episode: u64) -> String {
+        format!("episode-{episode:04}")
+    }
+
     pub fn player_log(slot: Slot) -> String {
         format!("logs/policy_agent_{slot}.log")
     }

@@ -49,6 +49,11 @@ impl ReplayFile {
             Self { name, bytes: http::download(given, SIZE_LIMIT).await? }
         } else {
             let path = files::path_of_uri(given)?;
+            let first = path.join(names::episode_folder(1));
+            if first.is_dir() {
+                return Err(Error::input(format!("{given} holds a batch"))
+                    .hint(format!("name one episode, such as {}", first.display())));
+            }
             let path = if path.is_dir() { path.join(names::REPLAY) } else { path };
             Self { name: path.display().to_string(), bytes: files::read(&path, SIZE_LIMIT)? }
         };

@@ -56,6 +56,23 @@ impl Pentanomial {
         self.0.map(|count| count as f64)
     }
 
+    /// Two-sided: how often equals would end so far from level, were each pair's lead as likely
+    /// to be the other side's. It needs no normal law, but takes time by the square of the pairs.
+    pub fn exact_p(&self) -> f64 {
+        let [lost, behind, _, ahead, won] = self.0.map(|count| count as usize);
+        let (mut chances, whole) = (vec![1.0], 2 * (lost + won) + behind + ahead);
+        for lead in [vec![1; behind + ahead], vec![2; lost + won]].concat() {
+            let mut next = vec![0.0; chances.len() + lead];
+            for (sum, chance) in chances.iter().enumerate() {
+                next[sum] += chance / 2.0;
+                next[sum + lead] += chance / 2.0;
+            }
+            chances = next;
+        }
+        let own = 2 * won + ahead;
+        (2.0 * chances[..=own.min(whole - own)].iter().sum::<f64>()).min(1.0)
+    }
+
     pub fn estimate(&self) -> Estimate {
         if self.pairs() == 0 {
             return Estimate::default();

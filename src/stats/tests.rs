@@ -158,3 +158,17 @@ fn ratings_agree_with_elo_for_two_and_stay_finite_for_a_sweep() {
     );
     near(rated[1].0, rated[2].0, 1e-6);
 }
+
+#[test]
+fn the_exact_test_counts_every_way_that_the_leads_could_have_fallen() {
+    for (counts, p) in [
+        ([2, 0, 1, 0, 0], 0.5),
+        ([0, 0, 0, 0, 6], 2.0 / 64.0),
+        ([0, 1, 9, 0, 4], 4.0 / 32.0),
+        ([1, 0, 0, 1, 3], 12.0 / 32.0),
+        ([0, 0, 5, 0, 0], 1.0),
+        ([3, 1, 0, 1, 3], 1.0),
+    ] {
+        near(Pentanomial(counts).exact_p(), p, 1e-12);
+    }
+}

@@ -44,15 +44,27 @@ pub struct Store {
 impl Store {
     /// The one under `SANDLOT_HOME`.
     pub fn local() -> Result<Self> {
+        Self::at(&Self::home()?)
+    }
+
+    /// The same, but never a new one.
+    pub fn existing() -> Result<Self> {
+        match Self::home()? {
+            home if home.join(FILE).exists() => Self::at(&home),
+            home => Err(Error::input(format!("there is no store in {}", home.display()))
+                .hint("set SANDLOT_HOME as it is for `sandlot serve`")),
+        }
+    }
+
+    fn home() -> Result<PathBuf> {
         let variable =
             |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let data =
             || variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
         let home = variable("SANDLOT_HOME").or_else(|| Some(data()?.join("sandlot")));
-        let home = home.ok_or_else(|| {
+        home.ok_or_else(|| {
             Error::input("there is no home folder for the store").hint("set SANDLOT_HOME")
-        })?;
-        Self::at(&home)
+        })
     }
 
     pub fn at(home: &Path) -> Result<Self> {

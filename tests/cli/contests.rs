@@ -164,6 +164,18 @@ fn a_games_fault_voids_a_pair_and_a_players_forfeits_it() {
 }
 
 #[test]
+fn few_pairs_or_a_side_that_always_fails_prove_nothing() {
+    let sandbox = Sandbox::new();
+    let line = format!("{COMPARE} heuristic random {QUICK} --seed 1 --pairs 5 --json");
+    let few = sandbox.run(&line).json();
+    assert!(few["los"].as_f64().unwrap() > 0.975 && few["finding"] == "unclear", "{few}");
+    sandbox
+        .run("compare at-bat random cmd:false --pairs 2")
+        .exits(1)
+        .says("B failed in every episode");
+}
+
+#[test]
 fn more_than_two_slots_are_compared_in_blocks_or_as_teams() {
     let sandbox = Sandbox::with_game(&[]);
     sandbox.make_game_hosted();

@@ -43,6 +43,7 @@ fn a_fixture_certifies() {
 #[test]
 fn a_batch_is_resumed_on_its_own_seeds() {
     let sandbox = with_the_samples();
+    sandbox.run("replay batch --text").exits(1).says("such as batch/episode-0001");
     let stored = sandbox.read("batch/episodes.jsonl");
     let line =
         "run-episode at-bat heuristic random --variant default -n 3 -o batch --resume --json";

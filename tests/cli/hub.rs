@@ -267,6 +267,30 @@ fn large_slow_and_many_requests_are_refused_while_others_are_served() {
 }
 
 #[test]
+fn an_operator_sees_and_retires_entrants_and_cannot_back_up_nothing() {
+    Sandbox::new().run("admin backup copy").exits(1).says("there is no store");
+    let sandbox = crate::formats::with_the_sample_store();
+    sandbox.token("ada");
+    let report = json!([{"id": "plays", "status": "fail", "lines": ["KeyError"]}]);
+    for (label, status, report) in
+        [("ada/a:v1", "rejected", report), ("ada/a:v2", "pending", json!([]))]
+    {
+        column(&sandbox, &format!(
+            "INSERT INTO entrants (league, owner, label, status, report)
+             SELECT 'sample', id, '{label}', '{status}', '{report}' FROM accounts WHERE name = 'ada' RETURNING label"
+        ));
+    }
+    sandbox.run("admin league show sample").exits(0).says("ada/a:v1 plays: KeyError");
+    sandbox.run("admin league show none").exits(1).says("there is no league none");
+    sandbox.run("admin league retire sample ada").exits(0).says("1 entrant");
+    sandbox.run("admin league retire sample random").exits(0).says("1 entrant");
+    sandbox.run("admin league retire sample ada").exits(1).says("nothing of `ada`");
+    let shown = sandbox.run("admin league show sample --json").json();
+    let statuses = shown["entries"].as_array().unwrap().iter().map(|entry| &entry["status"]);
+    assert_eq!(statuses.collect::<Vec<_>>(), ["active", "retired", "rejected", "retired"]);
+}
+
+#[test]
 fn a_kill_loses_no_acknowledged_upload_and_a_backup_is_a_whole_hub() {
     let sandbox = Sandbox::new().env("KEY", SECRET);
     let (token, mut acknowledged) = (sandbox.token("ada"), Vec::new());

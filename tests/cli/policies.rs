@@ -69,6 +69,7 @@ fn secrets_change_without_a_new_version() {
         .json();
     assert_eq!(json!([changed["version"], changed["secrets"]]), json!([1, ["API_KEY"]]));
     sandbox.run(&format!("{NINTH} policy:bot heuristic")).exits(0);
+    sandbox.run("upload-policy cmd:true -n bot").exits(0).says("bot:v1 has the secret API_KEY");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::episode::contest::lineup;
 use crate::games::Slot;
 use crate::stats::{Model, Sprt};
 use crate::util::error::{Error, Result};
-use crate::util::files;
+use crate::util::{files, text};
 
 const REPORT_FILE: &str = "report.html";
 const USUAL_PAIRS: u64 = 200;
@@ -163,8 +163,19 @@ impl Compare {
         if self.contest.output.json {
             terminal::json(&comparison);
         } else {
+            let watch = comparison.worst_losses.iter().find_map(|loss| {
+                let folder = batch.output.join(loss.margin.and(loss.folder.as_ref())?);
+                let command = text::shell_line([
+                    "sandlot",
+                    "replay",
+                    &self.manifest,
+                    &folder.to_string_lossy(),
+                ]);
+                Some(format!("A's worst, in slot {}: {command}", loss.slot))
+            });
             terminal::data(&words::screen(
                 &comparison,
+                watch,
                 &files::uri_of_path(&batch.output.join(REPORT_FILE)),
             ));
         }

@@ -46,6 +46,7 @@ pub fn page(comparison: &Comparison) -> String {
         (table(&words::sides(comparison)))
         h2 { "A's worst losses" }
         @if comparison.worst_losses.is_empty() { p { "It lost no episode." } } @else {
+            p { "To watch one: " code { "sandlot replay MANIFEST FOLDER" } ", with the episode's folder." }
             table {
                 tr { th { "episode" } th { "seed" } th { "A's slot" } th { "margin" } th {} }
                 @for loss in &comparison.worst_losses { tr {

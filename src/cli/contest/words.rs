@@ -144,7 +144,7 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         let verdict = match comparison.verdict {
             Some(Verdict::Undecided) | None => "undecided".to_owned(),
             Some(verdict) => {
-                format!("{verdict:?} accepted. An estimate taken at such a stop leans towards it")
+                format!("{verdict:?} accepted. Figures taken at such a stop overstate that verdict")
             }
         };
         figures.push((
@@ -203,6 +203,14 @@ pub fn conclusion(comparison: &Comparison) -> String {
         Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
         None => format!("A's margin was {} over {played}", amount(margin.mean.unwrap_or(0.0))),
     };
+    for (name, Side { behaviour, slots, .. }) in [("A", &comparison.a), ("B", &comparison.b)] {
+        let episodes: u64 = slots.values().map(|own| own.wins + own.draws + own.losses).sum();
+        if episodes > 0 && behaviour.failures >= episodes {
+            return format!(
+                "{name} failed in every episode. Mend that first: until then these figures say nothing of its strength."
+            );
+        }
+    }
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
     let finding = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
@@ -249,14 +257,16 @@ pub fn conclusion(comparison: &Comparison) -> String {
         ),
         (
             comparison.b.behaviour.failures + comparison.b.behaviour.fallbacks > 0,
-            " B had fallbacks or failures, which flatters A.",
+            " B had fallbacks or failures, so it did not play as it was written.",
         ),
     ];
     caveats.iter().filter(|(applies, _)| *applies).fold(finding, |text, (_, caveat)| text + caveat)
 }
 
-pub fn screen(comparison: &Comparison, report: &str) -> String {
-    let figures = figures(comparison).into_iter().chain([("Report", report.to_owned())]);
+pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> String {
+    let watch = watch.map(|command| ("Loss", command));
+    let figures =
+        figures(comparison).into_iter().chain(watch).chain([("Report", report.to_owned())]);
     let figures: String = figures
         .map(|(name, figure)| terminal::line(terminal::DIM, &format!("{name:<9}"), &figure))
         .collect();

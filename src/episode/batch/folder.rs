@@ -140,7 +140,7 @@ impl OutputFolder {
         }
         let numbered = |entry: fs::DirEntry| {
             let number = entry.file_name().to_str()?.strip_prefix("episode-")?.parse().ok()?;
-            (number <= marker.planned && entry.file_name() == *folder_name(number))
+            (number <= marker.planned && entry.file_name() == *names::episode_folder(number))
                 .then(|| (number, entry.path()))
         };
         Ok(fs::read_dir(&self.root)
@@ -217,8 +217,11 @@ impl OutputFolder {
 
     /// Moves an episode's files into place, and notes in its record where they are.
     pub fn publish(&self, scratch: &Scratch, record: &mut Record) -> Result<()> {
-        let folder =
-            if self.marker.planned == 1 { ".".to_owned() } else { folder_name(record.episode) };
+        let folder = if self.marker.planned == 1 {
+            ".".to_owned()
+        } else {
+            names::episode_folder(record.episode)
+        };
         let mut files = plain_files(&scratch.kept());
         if self.marker.planned == 1 {
             files.retain(|name| {
@@ -250,7 +253,7 @@ impl OutputFolder {
         let target = if self.marker.planned == 1 {
             self.root.clone()
         } else {
-            self.root.join(CUT_OFF).join(folder_name(episode))
+            self.root.join(CUT_OFF).join(names::episode_folder(episode))
         };
         self.move_files(scratch, &files, &target).map(|()| target.join(names::LOGS))
     }
@@ -284,8 +287,4 @@ impl SingleFolder {
         self.0.publish(scratch, &mut record)?;
         self.1.add(&[record])
     }
-}
-
-fn folder_name(episode: u64) -> String {
-    format!("episode-{episode:04}")
 }

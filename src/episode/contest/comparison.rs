@@ -322,6 +322,10 @@ impl Comparison {
         }
         [&mut self.a, &mut self.b].into_iter().for_each(|side| side.behaviour.finish());
         let (lead, p) = match (self.estimate.score, self.estimate.los) {
+            // The normal law would call two lost pairs and a level one proof.
+            (Some(score), _) if self.rough => {
+                (score - 0.5, self.pentanomial.map(|counts| counts.exact_p()))
+            }
             (Some(score), Some(los)) => (score - 0.5, Some(2.0 * los.min(1.0 - los))),
             (Some(score), None) => (score - 0.5, self.estimate.sign_test_p),
             (None, _) => (self.margin.mean.unwrap_or(0.0), self.margin.p),

@@ -411,7 +411,7 @@ impl<'a> Caster<'a> {
     fn unknown_player(&self, word: &str) -> Error {
         let names = text::choose_from(word, &choice::player_names(self.source));
         Error::input(format!("{} has no player `{word}`", self.source.manifest.game.name))
-            .hint(format!("{names}; or external, \"cmd:COMMAND\", or an image"))
+            .hint(format!("{names}; or external, \"cmd:COMMAND\", policy:NAME, or an image"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Leagues: a game, the policies that were submitted to it, and the pairs that they play.
 
 mod board;
+pub mod entrants;
 mod episodes;
 mod pages;
 mod pairs;
@@ -17,7 +18,7 @@ use serde_json::Value;
 
 pub(super) use board::Boards;
 pub(super) use pages::how_to_enter;
-pub use record::{Entry, Record, Status};
+pub use record::{Check, Entry, Record, Status};
 pub(super) use submit::withdraw;
 pub use submit::{NewSubmission, Submission};
 pub(super) use worker::work;
@@ -104,6 +105,10 @@ pub fn all(store: &Store) -> Result<Vec<League>> {
 
 fn find(store: &Store, id: &str) -> Answer<League> {
     store.one(&format!("{LEAGUES} WHERE id = ?"), [id])?.ok_or_else(|| Problem::unknown("league"))
+}
+
+fn unknown(id: &str) -> Error {
+    Error::input(format!("there is no league {id}")).hint("`sandlot admin league list` shows them")
 }
 
 impl Terms {
@@ -239,7 +244,7 @@ pub fn close(store: &Store, id: &str) -> Result<()> {
         store.run("UPDATE pairings SET is_due = 0 WHERE one IN (SELECT id FROM entrants WHERE league = ?)", [id])?;
         store.run("UPDATE entrants SET status = 'retired' WHERE league = ? AND status = 'pending'", [id])?;
         match store.run("UPDATE leagues SET is_closed = 1, revision = revision + 1 WHERE id = ?", [id])? {
-            0 => Err(Error::input(format!("there is no league {id}")).hint("`sandlot admin league list` shows them")),
+            0 => Err(unknown(id)),
             _ => Ok(()),
         }
     })

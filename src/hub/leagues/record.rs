@@ -73,6 +73,12 @@ impl Check {
         }
     }
 
+    /// The lines of those that failed, each under its step's name.
+    pub fn causes(checks: &[Self]) -> impl Iterator<Item = String> {
+        let failed = checks.iter().filter(|check| check.status == "fail");
+        failed.flat_map(|check| check.lines.iter().map(|line| format!("{}: {line}", check.id)))
+    }
+
     pub fn failed(why: String) -> Self {
         Self { id: "starts".to_owned(), status: "fail".to_owned(), lines: vec![why] }
     }

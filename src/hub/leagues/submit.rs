@@ -89,7 +89,7 @@ pub fn admit(store: &Store, entrant: i64) -> Result<()> {
     revise(store, entrant)
 }
 
-fn retire(store: &Store, entrant: i64) -> Result<()> {
+pub fn retire(store: &Store, entrant: i64) -> Result<()> {
     store.run(
         "UPDATE entrants SET status = 'retired' WHERE id = ? AND status != 'rejected'",
         [entrant],
