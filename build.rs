@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();
-    for folder in ["certification", "policies"] {
+    for folder in ["certification", "policies", "starter-game"] {
         println!("cargo::rerun-if-changed={folder}");
         list(Path::new(folder), &mut files)?;
     }

@@ -82,6 +82,10 @@ pub fn starter(game: &str, language: &str) -> Vec<(String, String)> {
     [own, client.collect::<Vec<_>>()].concat()
 }
 
+pub fn starter_game() -> Vec<(String, String)> {
+    files_in("starter-game").map(|(name, text)| (name.to_owned(), text.to_owned())).collect()
+}
+
 /// The rules as its players are told them.
 pub fn rules_text(game: &Bundled) -> String {
     manifest::rules_text(&serde_json::from_str(game.template).unwrap_or_default())

@@ -62,8 +62,13 @@ impl Certifier<'_> {
                     .push(Finding { file: Some(file.path.display().to_string()), ..finding }),
             }
         }
-        let mut summary = format!("{} of {} match", same, text::count(files.len(), "fixture"));
-        summary.extend((!written.is_empty()).then(|| format!("; wrote {}", text::list(written))));
+        let compared = files.len() - written.len();
+        let matched = format!("{same} of {} matched", text::count(compared, "fixture"));
+        let summary = match (compared, text::list(written)) {
+            (_, written) if written.is_empty() => matched,
+            (0, written) => format!("wrote {written}"),
+            (_, written) => format!("{matched}; wrote {written}"),
+        };
         Ok(match unplayable.first().filter(|_| findings.is_empty()) {
             Some((_, why)) => Step::skip(format!(
                 "{summary}; not played: {} ({why})",

@@ -129,8 +129,9 @@ impl Certify {
             .hint(text::choose_from(step, settings.steps())));
         }
         let limits =
-            format!("{}, with a budget of {}", self.manifest, text::duration(settings.budget));
+            format!("{}, with a budget of {}", unread.name, text::duration(settings.budget));
         self.formats.say(&terminal::line(terminal::GREEN, "Certifying", &limits));
+        unread.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
         progress.begin_steps(settings.steps().len());
         let show = |step: &Step| {
             if !control.stop.is_cancelled() {

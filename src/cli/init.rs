@@ -1,6 +1,6 @@
-//! `init player`.
+//! `init player` and `init game`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
 
@@ -10,13 +10,21 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::files;
 use crate::util::text::{printable, shell_line};
 
-const EXAMPLE: &str = "Example:\n  sandlot init player my-policy --language python";
+const EXAMPLE: &str =
+    "Examples:\n  sandlot init player my-policy --language python\n  sandlot init game my-game";
 
 #[derive(Subcommand)]
 #[command(after_help = EXAMPLE)]
 pub enum Init {
     /// Write a policy that plays a legal game as it is, with its Dockerfile and README
     Player(Player),
+    /// Write a small game in Python that passes `certify` as it is
+    #[command(after_help = EXAMPLE)]
+    Game {
+        /// A folder that is missing or empty
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -40,33 +48,50 @@ enum Language {
 
 impl Init {
     pub fn run(self) -> Result<Exit> {
-        let Self::Player(Player { dir, game, language }) = self;
-        let game = catalog::require(&game)?.name;
-        if dir.exists()
-            && std::fs::read_dir(&dir).map_or(true, |mut entries| entries.next().is_some())
-        {
-            return Err(Error::usage(format!("{} is not an empty folder", dir.display()))
-                .hint("name a new one: sandlot init player my-policy"));
+        match self {
+            Self::Player(player) => player.run(),
+            Self::Game { dir } => {
+                let place = write(&dir, catalog::starter_game())?;
+                terminal::data(&format!(
+                    "Wrote a game to {place}. To certify it:\n\n  {}\n  sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
+                    shell_line(["cd", &place])
+                ));
+                Ok(Exit::Success)
+            }
         }
-        let (starter, prepare, command) = match language {
+    }
+}
+
+/// Gives the folder's name, fit to print.
+fn write(dir: &Path, files: Vec<(String, String)>) -> Result<String> {
+    if dir.exists() && std::fs::read_dir(dir).map_or(true, |mut entries| entries.next().is_some()) {
+        return Err(Error::usage(format!("{} is not an empty folder", dir.display()))
+            .hint("name a new one"));
+    }
+    for (name, text) in files {
+        let path = dir.join(name);
+        files::create_dir(&path.with_file_name(""))?;
+        std::fs::write(&path, text).at("write", &path)?;
+    }
+    Ok(printable(&dir.to_string_lossy()).into_owned())
+}
+
+impl Player {
+    fn run(self) -> Result<Exit> {
+        let game = catalog::require(&self.game)?.name;
+        let (starter, prepare, command) = match self.language {
             Language::Python => {
                 ("python", "python3 -m pip install websockets", "cmd:python3 player.py")
             }
             Language::Rust => ("rust", "cargo build --release", "cmd:target/release/policy"),
         };
-        let files = catalog::starter(game, starter);
+        let mut files = catalog::starter(game, starter);
         if files.is_empty() {
             return Err(Error::input(format!("{game} has no {starter} starter"))
                 .hint("start from another game's, which speaks the same protocol"));
         }
-        for (name, text) in
-            files.into_iter().chain([(".coworld-project".to_owned(), "player\n".to_owned())])
-        {
-            let path = dir.join(name);
-            files::create_dir(&path.with_file_name(""))?;
-            std::fs::write(&path, text).at("write", &path)?;
-        }
-        let place = printable(&dir.to_string_lossy()).into_owned();
+        files.push((".coworld-project".to_owned(), "player\n".to_owned()));
+        let place = write(&self.dir, files)?;
         let play = shell_line([
             "sandlot",
             "run-episode",

@@ -174,6 +174,11 @@ impl Progress {
         if !batch.bar.is_hidden() {
             batch.bar.inc(1);
         }
+        if record.failure.is_none() && record.scores.is_none() {
+            self.say_once(terminal::warning(
+                "the results have no `scores` with a number for each slot, such as [3, 1]",
+            ));
+        }
         let Some(failure) = &record.failure else { return };
         let earlier = self.failures.fetch_add(1, Relaxed);
         self.estimate(String::new());

@@ -72,6 +72,19 @@ impl Unread {
 }
 
 impl Origin {
+    /// A remark, if this is a project's build and its template has changed since.
+    pub fn staleness(&self) -> Option<String> {
+        let Self::File(built) = self else { return None };
+        let template = built.ancestors().nth(2)?.join(TEMPLATE_FILE);
+        let changed = |path: &Path| path.metadata().ok()?.modified().ok();
+        (built.ends_with(BUILT_FILE) && changed(&template)? > changed(built)?).then(|| {
+            format!(
+                "{} has changed since its build; `sandlot build` takes that in",
+                template.display()
+            )
+        })
+    }
+
     /// The folder that the manifest's relative paths start from.
     pub fn folder(&self) -> Option<&Path> {
         match self {

@@ -63,7 +63,7 @@ fn our_games_pass_strictly_on_the_fixtures_in_the_repository() {
         with_status(&embedded, "skip"),
         ["images-reachable", "snapshots", "drills", "hidden-information"]
     );
-    assert_step(&embedded, "snapshots", "skip", "4 of 7 fixtures match");
+    assert_step(&embedded, "snapshots", "skip", "4 of 7 fixtures matched");
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn snapshots_are_written_compared_and_explained() {
 
     sandbox.edit(FIXTURE, |fixture| fixture["ignore"] = json!(["results.finished.*"]));
     sandbox.write(FIXTURE, format!("\u{feff}{}", sandbox.read(FIXTURE).replace('\n', "\r\n")));
-    assert_step(&certify("--strict").exits(0), "snapshots", "pass", "1 of 1 fixture match");
+    assert_step(&certify("--strict").exits(0), "snapshots", "pass", "1 of 1 fixture matched");
 
     sandbox.edit(FIXTURE, |fixture| fixture["replay"]["decisions"][3]["action"]["n"] = json!(2));
     let ran = certify("").exits(1);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn coworld(sandbox: &Sandbox, line: &str) -> Ran {
+pub fn coworld(sandbox: &Sandbox, line: &str) -> Ran {
     let mut command = sandbox.command("coworld", &format!("{line} --server http://127.0.0.1:1"));
     command
         .env("XDG_CACHE_HOME", sandbox.path("cache"))

@@ -252,3 +252,9 @@ fn doctor_says_what_works_without_an_engine() {
     };
     assert_eq!([ok("process"), ok("docker")], [true, false]);
 }
+
+#[test]
+fn scores_that_do_not_fit_the_slots_are_remarked_on() {
+    let line = "run-episode game.json --runtime process";
+    Sandbox::with_game(&["one-score"]).run(line).exits(0).says("a number for each slot");
+}

@@ -35,6 +35,21 @@ fn the_python_starter_plays_legal_games_that_repeat() {
 }
 
 #[test]
+#[ignore = "needs Docker, the image python:3.12-slim, and Python with coworld"]
+fn the_starter_game_passes_both_certifiers_and_a_stale_build_is_named() {
+    let sandbox = Sandbox::with_engine();
+    sandbox.run("init game mine").exits(0);
+    sandbox.run("build --project mine --version 0.1.0").exits(0);
+    sandbox.run("certify mine --strict --update-snapshots").exits(0).says("snapshots: wrote");
+    crate::coworld::coworld(&sandbox, "certify mine/dist/coworld_manifest.json --no-open-report")
+        .exits(0);
+    sandbox.edit("mine/coworld_manifest_template.json", |game| {
+        game["variants"][0]["id"] = "new".into()
+    });
+    sandbox.run("run-episode mine --variant new").exits(1).says("has changed since its build");
+}
+
+#[test]
 #[ignore = "needs Docker, and the image python:3.12-slim"]
 fn the_python_starters_image_runs_its_own_module_or_another() {
     let sandbox = Sandbox::with_engine();

@@ -229,6 +229,7 @@ impl Plan {
         machine: &Machine,
         control: &Control,
     ) -> Result<Self> {
+        source.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
         let manifest = &source.manifest;
         if !manifest.game.task_environments.is_empty() {
             return Err(Error::input(format!("{} declares task_environments", source.given))

@@ -268,6 +268,9 @@ impl Game {
 
 fn finish(flaws: &Flaws, mut results: Value, replay: Value) {
     let results_path = path_in("COGAME_RESULTS_URI");
+    if flaws.has("one-score") {
+        results["scores"] = json!([1]);
+    }
     if flaws.has("bad-results") {
         results["scores"] = json!("many");
     }
