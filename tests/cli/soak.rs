@@ -60,10 +60,10 @@ fn soak(episodes: u64, rarity: u32, containers: &str) {
     assert!(episodes < 200 || late[0] <= early[0] + 20 && late[1] <= early[1] * 5 / 4);
 }
 
-/// Open descriptors, and the peak of resident memory.
+/// Open descriptors, and resident memory.
 fn usage(pid: u32) -> Option<[usize; 2]> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let memory = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let memory = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count();
     Some([descriptors, memory.trim_end_matches("kB").trim().parse().ok()?])
 }
