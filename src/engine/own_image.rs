@@ -1,15 +1,18 @@
 //! sandlot's own image, made from the running binary: no registry, no compiler, no base image.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::ImportImageOptions;
 use futures_util::TryStreamExt;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::{Engine, Image, failed, go_architecture};
 use crate::util::error::{AtPath, Error, Result};
-use crate::util::text::sha256_hex;
+use crate::util::hashing::Hashing;
+use crate::util::text::{hex, sha256_hex};
 
 pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
 const PROGRAM: &str = "usr/local/bin/sandlot";
@@ -42,7 +45,9 @@ impl Engine {
                        builds the image from source; then give the manifest that it writes",
             ));
         }
-        let layer = layer().await?;
+        let sources = sources().await?;
+        // Most runs need only the hash, so the layer is not held in memory for that.
+        let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?.1.finalize());
         let config = json!({
             "architecture": go_architecture(std::env::consts::ARCH),
             "os": "linux",
@@ -52,7 +57,7 @@ impl Engine {
                 "Env": ["PATH=/usr/local/bin", "LD_LIBRARY_PATH=/lib"],
                 "Labels": {OWN_IMAGE_LABEL: env!("CARGO_PKG_VERSION")},
             },
-            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256_hex(&layer))]},
+            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{digest}")]},
             "history": [{"created": "2000-01-01T00:00:00Z", "created_by": "sandlot build"}],
         })
         .to_string();
@@ -62,11 +67,13 @@ impl Engine {
         }
         let index = json!([{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]);
         let files = [
-            ("layer.tar", layer),
+            ("layer.tar", layer(&sources, Vec::new())?),
             ("config.json", config.into()),
             ("manifest.json", index.to_string().into()),
         ];
-        let archive = archive(files.map(|(name, bytes)| (name.into(), bytes)).into())?;
+        let files =
+            files.iter().map(|(name, bytes)| (Path::new(name), bytes.len() as u64, &bytes[..]));
+        let archive = archive(files.collect(), Vec::new())?;
         let options = ImportImageOptions { quiet: true, ..Default::default() };
         let loading = self.api.import_image(options, bollard::body_full(archive.into()), None);
         loading.try_collect::<Vec<_>>().await.map_err(failed("load sandlot's image"))?;
@@ -74,7 +81,8 @@ impl Engine {
     }
 }
 
-async fn layer() -> Result<Vec<u8>> {
+/// Each file's place in the image, and here.
+async fn sources() -> Result<Vec<(PathBuf, PathBuf)>> {
     let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
     let mut sources = vec![(PathBuf::from(PROGRAM), program.clone())];
     sources.extend(libraries(&program).await?);
@@ -86,10 +94,15 @@ async fn layer() -> Result<Vec<u8>> {
                 .hint("install the ca-certificates package")
         })?,
     ));
-    let read = |(inside, source): (PathBuf, PathBuf)| {
-        Ok((inside, std::fs::read(&source).at("read", &source)?))
-    };
-    archive(sources.into_iter().map(read).collect::<Result<_>>()?)
+    Ok(sources)
+}
+
+fn layer<W: Write>(sources: &[(PathBuf, PathBuf)], into: W) -> Result<W> {
+    let files = sources.iter().map(|(inside, source)| {
+        let file = File::open(source).at("read", source)?;
+        Ok((&**inside, file.metadata().at("read", source)?.len(), file))
+    });
+    archive(files.collect::<Result<_>>()?, into)
 }
 
 /// The loader and libraries that `program` runs with: each one's place in the image, and here.
@@ -118,28 +131,28 @@ pub async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
 }
 
 /// A tar whose bytes depend on nothing but these files.
-fn archive(files: Vec<(PathBuf, Vec<u8>)>) -> Result<Vec<u8>> {
-    let pack = || -> io::Result<Vec<u8>> {
-        let mut tar = tar::Builder::new(Vec::new());
-        let mut add = |path: &Path, kind, bytes: &[u8]| {
+fn archive<W: Write>(mut files: Vec<(&Path, u64, impl Read)>, into: W) -> Result<W> {
+    let pack = || -> io::Result<W> {
+        let mut tar = tar::Builder::new(into);
+        let mut add = |path: &Path, kind, size, content: &mut dyn Read| {
             let mut header = tar::Header::new_gnu();
             header.set_entry_type(kind);
             header.set_mode(0o755);
             header.set_uid(0);
             header.set_gid(0);
             header.set_mtime(0);
-            header.set_size(bytes.len() as u64);
-            tar.append_data(&mut header, path, bytes)
+            header.set_size(size);
+            tar.append_data(&mut header, path, content)
         };
-        let folders = files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
+        let folders = files.iter().flat_map(|(path, ..)| path.ancestors().skip(1));
         for folder in folders
             .filter(|folder| *folder != Path::new(""))
             .collect::<std::collections::BTreeSet<_>>()
         {
-            add(folder, tar::EntryType::Directory, &[])?;
+            add(folder, tar::EntryType::Directory, 0, &mut io::empty())?;
         }
-        for (path, bytes) in &files {
-            add(path, tar::EntryType::Regular, bytes)?;
+        for (path, size, content) in &mut files {
+            add(path, tar::EntryType::Regular, *size, content)?;
         }
         tar.into_inner()
     };

@@ -3,6 +3,7 @@
 pub mod dotenv;
 pub mod error;
 pub mod files;
+pub mod hashing;
 pub mod html;
 pub mod http;
 pub mod json;

@@ -20,10 +20,10 @@ use crate::engine::{Engine, Image, failed};
 use crate::episode::plan::PlayerFile;
 use crate::episode::upload::{self, Subject, refuse_keys_in_the_clear};
 use crate::hub::uploads::Digest;
-use crate::hub::uploads::recipe::Hashing;
 use crate::hub::uploads::wire::{self, *};
 use crate::store::{Artifact, PolicyName, Secrets, Spec};
 use crate::util::error::{AtPath, Error, Result};
+use crate::util::hashing::Hashing;
 use crate::util::{files, json, text};
 
 const GZIPPED_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";

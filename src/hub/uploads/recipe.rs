@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::Digest;
+use crate::util::hashing::Hashing;
 use crate::util::key_shapes;
 use crate::util::mask::Mask;
 use crate::util::{files, json, text};
@@ -105,15 +106,6 @@ impl Recipe {
         config["config"]["Labels"] = json!({"sandlot.upload": id});
         config["rootfs"] = json!({"type": "layers", "diff_ids": ids});
         Ok(Self { config, layers: layers.collect() })
-    }
-}
-
-/// Passes bytes on, and hashes them.
-pub struct Hashing<R>(pub R, pub Sha256);
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&size| self.1.update(&buffer[..size]))
     }
 }
 
