@@ -157,6 +157,23 @@ fn the_lobby_admits_approved_addresses_and_queues_their_runs() {
 }
 
 #[test]
+fn where_runs_cost_money_test_runs_are_few_and_short() {
+    let sandbox = Sandbox::new()
+        .env("SANDLOT_STRIPE_KEY", "sk_test_key")
+        .env("SANDLOT_STRIPE_WEBHOOK_SECRET", "whsec_secret");
+    let hub = sandbox.serve("--stripe-url http://127.0.0.1:1");
+    let key = register(&sandbox, &hub, "a");
+    hub.post(&key, REQUEST, test_run(1, 201, 1)).is(422);
+    for _ in 0..20 {
+        let run = Run::request(&hub, &key, test_run(1, 1, 1));
+        call(&hub, &run.session(), "", "get_simulation_info", json!({})).is(200);
+        run.with("sol_health");
+    }
+    hub.post(&key, REQUEST, test_run(1, 1, 1)).is(429);
+    hub.post(&key, REQUEST, json!({})).is(200);
+}
+
+#[test]
 fn each_tool_has_its_shape_and_a_stop_ends_the_stream_properly() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("");

@@ -236,3 +236,39 @@ impl Inner {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hub::accounts::Account;
+
+    #[test]
+    fn a_busy_governor_is_stopped_before_its_replay_outgrows_the_limit() {
+        let ticket = Ticket {
+            run_id: "run".to_owned(),
+            session_key: "key".to_owned(),
+            agent: Account { id: 1, uuid: "agent".to_owned(), name: "a".to_owned(), credits: 0 },
+            terms: Terms {
+                game: GameId::One,
+                is_test: true,
+                ticks: 10_000,
+                period: Duration::ZERO,
+                seed: 2,
+            },
+            since: Instant::now(),
+        };
+        let arena = Arena::new(vec![ticket]).unwrap();
+        let mut inner = arena.lock();
+        let strategy = Strategy { reasoning: "x".repeat(1024), ..Strategy::default() };
+        while inner.may_act(0).is_ok() {
+            (0..50).for_each(|planet| inner.record(0, &planet.to_string(), &strategy));
+            inner.tick();
+        }
+        let orders =
+            || inner.decisions.iter().flat_map(|made| &made.action).flat_map(|all| &all.strategies);
+        assert_eq!(
+            (orders().count(), orders().filter(|order| order.reasoning.is_some()).count()),
+            (100_000, 2048)
+        );
+    }
+}

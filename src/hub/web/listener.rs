@@ -25,28 +25,39 @@ const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nCont
 
 /// Returns when the hub is told to stop.
 pub async fn accept(hub: &Hub, listener: TcpListener, router: Router) {
-    let room = room_for_connections();
-    // Each connection holds a clone of both, so their counts are the numbers of connections.
-    let (all, mut by_address) = (Arc::new(()), HashMap::<IpAddr, Arc<()>>::new());
+    let mut places = Places { room: room_for_connections(), ..Places::default() };
     while let Some(accepted) = hub.stop.run_until_cancelled(listener.accept()).await {
         let Ok((stream, peer)) = accepted else {
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        if by_address.len() > 2 * room {
-            by_address.retain(|_, open| Arc::strong_count(open) > 1);
-        }
-        let own = by_address.entry(household(peer.ip())).or_default();
-        let is_shared = peer.ip().is_loopback() || hub.settings.is_behind_a_proxy;
-        if Arc::strong_count(&all) > room
-            || !is_shared && Arc::strong_count(own) > MOST_FROM_ONE_ADDRESS
-        {
+        let Some(place) = places.take(peer.ip(), hub.settings.is_behind_a_proxy) else {
             let _ = rustix::io::write(&stream, BUSY);
             continue;
+        };
+        let served = serve(hub.clone(), stream, peer.ip(), router.clone());
+        hub.tasks.spawn(async move { (served.await, drop(place)) });
+    }
+}
+
+/// Each connection holds a clone of `all` and of its address's entry, so their counts are the numbers of connections.
+#[derive(Default)]
+struct Places {
+    room: usize,
+    all: Arc<()>,
+    by_address: HashMap<IpAddr, Arc<()>>,
+}
+
+impl Places {
+    fn take(&mut self, peer: IpAddr, is_a_proxy: bool) -> Option<[Arc<()>; 2]> {
+        if self.by_address.len() > 2 * self.room {
+            self.by_address.retain(|_, open| Arc::strong_count(open) > 1);
         }
-        let (places, served) =
-            ((all.clone(), own.clone()), serve(hub.clone(), stream, peer.ip(), router.clone()));
-        hub.tasks.spawn(async move { (served.await, drop(places)) });
+        let own = self.by_address.entry(household(peer)).or_default();
+        let has_its_share =
+            !peer.is_loopback() && !is_a_proxy && Arc::strong_count(own) > MOST_FROM_ONE_ADDRESS;
+        (Arc::strong_count(&self.all) <= self.room && !has_its_share)
+            .then(|| [self.all.clone(), own.clone()])
     }
 }
 
@@ -74,5 +85,22 @@ async fn serve(hub: Hub, stream: TcpStream, peer: IpAddr, router: Router) {
     if hub.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_gets_its_share_of_the_connections_and_a_proxy_the_rest() {
+        let mut places = Places { room: 1000, ..Places::default() };
+        let mut fill = |peer: &str, is_a_proxy| -> Vec<_> {
+            std::iter::from_fn(|| places.take(peer.parse().unwrap(), is_a_proxy)).collect()
+        };
+        let held = [fill("192.0.2.1", false), fill("192.0.2.2", false), fill("192.0.2.3", true)];
+        assert_eq!(held.each_ref().map(Vec::len), [256, 256, 488]);
+        drop(held);
+        assert_eq!(fill("127.0.0.1", false).len(), 1000);
     }
 }
