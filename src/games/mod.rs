@@ -45,6 +45,9 @@ pub trait Game: Sized + Send + 'static {
     const ACTION_TIMEOUT_SECONDS: f64;
     /// How many invalid answers to one ask make a miss. Until then the slot is asked again.
     const ATTEMPTS: u8 = 1;
+    /// How many events and decisions to make room for, so that an ordinary game allocates nothing.
+    /// A game that the hub holds by the thousand leaves this at zero.
+    const ROOM: usize = 0;
     /// The game's own pure policies. `random` comes for free.
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)];
 

@@ -125,8 +125,7 @@ impl<G: Game> Referee<G> {
             events_sent: 0,
             fallbacks: Fallbacks::default(),
         };
-        // Room for an ordinary game, so that playing it allocates nothing.
-        let mut events = Vec::with_capacity(1024);
+        let mut events = Vec::with_capacity(G::ROOM);
         Self {
             game: G::new(&config.settings, config.slots(), seed, &mut events),
             seed,
@@ -135,7 +134,7 @@ impl<G: Game> Referee<G> {
             startup_grace: seconds(config.startup_grace_seconds),
             seats: (0..config.slots()).map(seat).collect(),
             events,
-            decisions: Vec::with_capacity(1024),
+            decisions: Vec::with_capacity(G::ROOM),
             turn_start: 0,
             open_asks: 0,
             fallen: VecDeque::new(),

@@ -6,8 +6,10 @@ use std::net::TcpStream;
 
 use serde_json::{Map, Value, json};
 
+use crate::containers::run_flags;
 use crate::formats::with_the_sample_store;
 use crate::hub::{VERSION, begin_push, column, digest, image, tar};
+use crate::support::docker::SCRIPTED;
 use crate::support::hub::text;
 use crate::support::*;
 
@@ -93,6 +95,20 @@ fn what_a_game_leaves_is_bounded() {
     sandbox.run(line).exits(0);
     let kept = sandbox.files("out/logs").len();
     assert!((9_990..=10_004).contains(&kept), "{kept}");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_player_cannot_start_too_many_processes() {
+    let sandbox = Sandbox::with_contained_game(&[]);
+    let line = format!("run-episode game.json bot {SCRIPTED} {}", run_flags("threads=1025 play"));
+    for containers in ["reuse-containers", "no-reuse-containers"] {
+        sandbox.run(&format!("{line} --{containers} -o {containers}")).exits(0);
+        let log = sandbox.read(&format!("{containers}/logs/policy_agent_1.log"));
+        // The player itself and the supervisor's threads count too.
+        let started: u32 = log.strip_suffix(" started\n").unwrap().parse().unwrap();
+        assert!((1010..1024).contains(&started), "{started}");
+    }
 }
 
 #[test]
@@ -187,4 +203,28 @@ fn the_hub_bounds_what_one_user_may_have() {
         |length| hub.post("", "/api/atbat/register", json!({"name": "n".repeat(length)}));
     text(&register(64).is(200)["player_token"]);
     assert!(register(65).text.contains("1 to 64 characters"));
+}
+
+#[test]
+#[ignore = "needs a minute"]
+fn the_hub_bounds_live_at_bats() {
+    let sandbox = Sandbox::new().capped();
+    let hub = sandbox.serve("--rate-limit 0 --pitch-seconds 600");
+    text(&hub.post("", "/api/atbat/register", json!({"name": "first"})).is(200)["player_token"]);
+    // More than one address may sign up, so they are copies of the first.
+    let tokens: Vec<_> = (0..=20_000).map(|agent| format!("atbat_{agent}")).collect();
+    let mut store = rusqlite::Connection::open(sandbox.path("home/store.sqlite")).unwrap();
+    let change = store.transaction().unwrap();
+    for token in &tokens {
+        let copy = "INSERT INTO accounts (kind, uuid, name) SELECT kind, ?1, ?1 FROM accounts WHERE id = 1";
+        change.execute(copy, [token]).unwrap();
+        let issue = "INSERT INTO tokens (id, account, sha256) VALUES (?1, last_insert_rowid(), ?1)";
+        change.execute(issue, [digest(token.as_bytes()).trim_start_matches("sha256:")]).unwrap();
+    }
+    change.commit().unwrap();
+
+    let join = |token: &str| hub.raw(token, "POST /api/atbat/queue", "");
+    tokens[..20_000].iter().for_each(|token| drop(join(token).is(200)));
+    assert!(join(&tokens[20_000]).is(429).to_string().contains("the arena is full"));
+    assert_eq!(join(&tokens[0]).is(200)["status"], "matched");
 }

@@ -45,6 +45,7 @@ impl Game for BottomOfTheNinth {
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 3.0;
+    const ROOM: usize = 1024;
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] =
         &[("heuristic", |slot, dice| Box::new(Heuristic::new(slot, dice)))];
 

@@ -48,6 +48,10 @@ pub fn main(steps: &[String]) {
                     .spawn()
                     .map(std::mem::forget),
             ),
+            "threads" => {
+                let start = || std::thread::Builder::new().spawn(|| hang()).ok();
+                println!("{} started", std::iter::from_fn(start).take(number).count());
+            }
             "report" => report(),
             "chaos" => chaos::play(),
             _ => panic!("unknown step {step}"),
