@@ -8,7 +8,7 @@ use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial};
 use crate::catalog;
 use crate::episode::plan::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Purpose, Runtime};
-use crate::episode::{ErrorType, Failure};
+use crate::episode::{ErrorType, Failure, Phase};
 use crate::games::{Miss, Slot};
 use crate::player::Drill;
 use crate::util::error::Kind;
@@ -209,6 +209,6 @@ impl Certifier<'_> {
 
 /// Whether the game itself ended the episode, by writing `player_failure.json`.
 fn is_declared(failure: &Failure) -> bool {
-    failure.phase == "results"
+    failure.phase == Phase::Results
         && matches!(failure.error_type, ErrorType::PlayerError | ErrorType::EpisodeInconclusive)
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::recording::{Pattern, Recording};
 use crate::catalog;
+use crate::episode::plan::Seed;
 use crate::episode::{Origin, Source};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::files;
@@ -26,7 +27,7 @@ pub struct Fixture {
     pub variant: Option<String>,
     #[serde(skip_serializing_if = "Object::is_empty")]
     pub set: Object,
-    pub seed: Option<i64>,
+    pub seed: Option<Seed>,
     pub players: Vec<String>,
     ignore: Vec<String>,
     /// Each secret ask, and the ask whose answer reveals it.
@@ -131,7 +132,7 @@ impl FixtureFile {
     }
 
     /// A fixture for a game that has none: the manifest's own.
-    pub fn first(folder: &Path, players: Vec<String>, seed: Option<i64>) -> Self {
+    pub fn first(folder: &Path, players: Vec<String>, seed: Option<Seed>) -> Self {
         let description = "The manifest's certification config and players.".to_owned();
         let fixture = Fixture { description, players, seed, ..Fixture::default() };
         Self {

@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 
 use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial, Trials};
+use crate::episode::plan::Seed;
 use crate::episode::plan::{Order, Purpose};
 use crate::episode::{Control, ErrorType, Event, Party};
 use crate::games::{Miss, Slot};
@@ -20,7 +21,7 @@ pub const STEPS: [&str; 5] =
     ["connects", "answers-legally", "reply-times", "exits-cleanly", "without-secrets"];
 
 const MOST_SLOTS: usize = 4;
-const SEEDS: i64 = 2;
+const SEEDS: Seed = 2;
 /// Enough to know, and a silent policy would take minutes to fall back through a whole game.
 const MOST_FALLBACKS: usize = 3;
 const NEAR_THE_DEADLINE: f64 = 0.8;
@@ -95,7 +96,7 @@ async fn outing(
     trials: &Trials<'_>,
     others: &[String],
     slot: Slot,
-    seed: Option<i64>,
+    seed: Option<Seed>,
     with_secrets: bool,
     control: &Control,
 ) -> Result<Outing, NotRun> {

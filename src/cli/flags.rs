@@ -11,6 +11,7 @@ use super::cluster::ClusterFlags;
 use crate::catalog;
 use crate::episode::Source;
 use crate::episode::batch::{Batch, Keep};
+use crate::episode::plan::Seed;
 use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
@@ -83,7 +84,7 @@ pub struct Casting {
     set: Vec<(String, Value)>,
     /// The first episode's seed; each later one adds 1
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    seed: Option<i64>,
+    seed: Option<Seed>,
     /// The command for player images; repeat it for each word
     #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
     run: Vec<String>,

@@ -25,6 +25,9 @@ pub fn failure(prefix: &str, failure: &Failure, folder: Option<&Path>) -> String
     let party = match failure.party {
         Party::Player => format!("the player in slot {}", failure.slot.unwrap_or_default()),
         Party::Game => "the game; it counts against no player".to_owned(),
+        Party::Unknown => {
+            "unknown; it counts against no player, and --resume plays it again".to_owned()
+        }
         Party::Host => {
             "the host; it counts against no player, and --resume plays it again".to_owned()
         }
@@ -132,10 +135,11 @@ pub fn batch(summary: &Summary) -> String {
         let by = &summary.failures_by_party;
         let _ = writeln!(
             text,
-            "Failed: {failed} (player {}, game {}, host {}); the means are over {}",
+            "Failed: {failed} (player {}, game {}, host {}{}); the means are over {}",
             by.player,
             by.game,
             by.host,
+            if by.unknown > 0 { format!(", unknown {}", by.unknown) } else { String::new() },
             text::count(summary.scored, "episode")
         );
     }

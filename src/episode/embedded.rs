@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::files::Scratch;
 use super::play::{Episode, config_file};
-use super::{ErrorType, Failure, Record, names};
+use super::{ErrorType, Failure, Phase, Record, names};
 use crate::catalog;
 use crate::referee::embedded::Table;
 use crate::util::error::{AtPath, Error, Result};
@@ -33,7 +33,7 @@ pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> R
     {
         let failure = Failure::of_game(ErrorType::ReplayUnloadable, why);
         record.fail(Failure {
-            phase: "replay check".to_owned(),
+            phase: Phase::ReplayCheck,
             repeat: plan.repeat_command(seed),
             ..failure
         });

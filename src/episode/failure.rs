@@ -30,6 +30,44 @@ pub enum Party {
     Game,
     /// The runner, the engine or the machine.
     Host,
+    /// The evidence fits more than one of the others.
+    Unknown,
+}
+
+impl Party {
+    /// Whether playing the episode again could give it a result that counts.
+    pub fn is_worth_another_try(self) -> bool {
+        matches!(self, Self::Host | Self::Unknown)
+    }
+}
+
+/// The parts of an episode, in their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    #[serde(rename = "set-up")]
+    SetUp,
+    /// Players that declare a `startup` get ready before the game starts.
+    #[serde(rename = "player start-up")]
+    PlayerStartUp,
+    #[serde(rename = "game start-up")]
+    GameStartUp,
+    #[serde(rename = "probes")]
+    Probes,
+    #[serde(rename = "play")]
+    Play,
+    #[serde(rename = "player exit")]
+    PlayerExit,
+    #[serde(rename = "results")]
+    Results,
+    #[serde(rename = "replay check")]
+    ReplayCheck,
+}
+
+impl std::fmt::Display for Phase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&json::word(self))
+    }
 }
 
 impl std::fmt::Display for ErrorType {
@@ -45,7 +83,7 @@ pub struct Failure {
     pub slot: Option<Slot>,
     /// The player in that slot, as the user named it.
     pub player: Option<String>,
-    pub phase: String,
+    pub phase: Phase,
     pub message: String,
     pub causes: Vec<String>,
     pub hint: Option<String>,
@@ -64,7 +102,7 @@ impl Failure {
             party: Party::Game,
             slot: None,
             player: None,
-            phase: String::new(),
+            phase: Phase::default(),
             message: message.into(),
             causes: Vec::new(),
             hint: None,

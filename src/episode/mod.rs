@@ -14,7 +14,7 @@ pub mod upload;
 pub mod viewing;
 
 pub use events::{Control, Event, Speaker};
-pub use failure::{ErrorType, Failure, Party};
+pub use failure::{ErrorType, Failure, Party, Phase};
 pub use files::{Scratch, names, tail};
 pub use record::Record;
 pub use source::{Origin, Source, Unread};

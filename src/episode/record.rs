@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Party};
+use crate::episode::plan::Seed;
 use crate::games::Slot;
 use crate::referee::Fallbacks;
 use crate::stats::Latency;
@@ -11,7 +12,7 @@ use crate::stats::Latency;
 pub struct Record {
     /// From 1.
     pub episode: u64,
-    pub seed: Option<i64>,
+    pub seed: Option<Seed>,
     pub status: Status,
     /// From the results, if the game wrote valid ones with a number for each slot.
     pub scores: Option<Vec<f64>>,
@@ -84,7 +85,7 @@ impl Record {
         self.failure.as_ref().map(|failure| failure.party)
     }
 
-    /// Results stand when a player failed. A fault of the game or the host voids them.
+    /// Results stand when a player failed. Any other failure voids them.
     pub fn counts(&self) -> bool {
         matches!(self.party(), None | Some(Party::Player))
     }

@@ -21,6 +21,7 @@ mod policies;
 mod project;
 mod reuse;
 mod secrets;
+mod seeds;
 mod server;
 mod soak;
 mod starters;

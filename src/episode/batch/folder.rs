@@ -73,7 +73,7 @@ impl OutputFolder {
                 // The host's failures say nothing about the players, so they are played again.
                 journal::retain(&folder.root, |record| {
                     let keep = resume
-                        && record.party() != Some(Party::Host)
+                        && !record.party().is_some_and(Party::is_worth_another_try)
                         && kept.insert(record.episode);
                     if keep {
                         finished(record)

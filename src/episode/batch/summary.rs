@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Conduct, FORMAT};
+use crate::episode::plan::Seed;
 use crate::episode::plan::{Plan, Runtime};
 use crate::episode::{Failure, Party, Record};
 use crate::referee::Fallbacks;
@@ -19,7 +20,7 @@ pub struct Summary {
     pub config: String,
     pub game_config: Value,
     /// The seed of episode 1.
-    pub first_seed: Option<i64>,
+    pub first_seed: Option<Seed>,
     pub players: Vec<String>,
     pub runtime: Runtime,
     pub planned: u64,
@@ -59,6 +60,13 @@ pub struct FailuresByParty {
     pub player: u64,
     pub game: u64,
     pub host: u64,
+    /// It is left out while it is 0, for readers that compare the other three as a whole.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unknown: u64,
+}
+
+pub fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Debug, Serialize)]
@@ -134,6 +142,7 @@ impl Summary {
             Party::Player => &mut self.failures_by_party.player,
             Party::Game => &mut self.failures_by_party.game,
             Party::Host => &mut self.failures_by_party.host,
+            Party::Unknown => &mut self.failures_by_party.unknown,
         } += 1;
         if let Some(count) = failure.slot.and_then(|slot| self.failures_by_slot.get_mut(slot)) {
             *count += 1;

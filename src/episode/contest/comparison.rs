@@ -9,6 +9,7 @@ use super::lineup::Seating;
 use super::rounds::{Behaviour, Rounds, Showing, Voided};
 use crate::episode::Record;
 use crate::episode::batch::{Conduct, FORMAT};
+use crate::episode::plan::Seed;
 use crate::episode::plan::{Plan, Runtime};
 use crate::games::{Dice, Slot};
 use crate::stats::{self, Estimate, Mean, Pentanomial, Sample, Sprt, Verdict};
@@ -104,7 +105,7 @@ pub struct Bootstrap {
 #[derive(Serialize)]
 pub struct Loss {
     pub episode: u64,
-    pub seed: Option<i64>,
+    pub seed: Option<Seed>,
     pub slot: Slot,
     /// `None` for a forfeit.
     pub margin: Option<f64>,

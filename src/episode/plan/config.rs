@@ -1,48 +1,15 @@
-//! Which config an episode gets, and which seeds.
+//! Which config an episode gets.
 
 use serde_json::Value;
 
-use super::{Order, Purpose};
+use super::{Order, Purpose, seed_value};
 use crate::episode::Control;
 use crate::manifest::{Manifest, Request};
 use crate::util::error::{Error, Result};
-use crate::util::{json, random, text};
+use crate::util::{json, text};
 
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
 pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seeds {
-    /// Episode k, from 0, gets this plus k.
-    From(i64),
-    /// Each gets its own from the system, from `low` on and fewer than `span` above it.
-    Drawn { low: i64, span: u64 },
-    /// The game takes none.
-    None,
-}
-
-impl Seeds {
-    /// A seed that is the same on every run.
-    pub fn fixed(self) -> Option<i64> {
-        match self {
-            Self::From(seed) => Some(seed),
-            Self::Drawn { low, .. } => Some(low + 1),
-            Self::None => None,
-        }
-    }
-
-    /// `key` was drawn from the system for this batch, so a pair's two episodes agree on their
-    /// seed, in whatever order and in whichever run they are played.
-    pub fn nth(self, index: u64, key: &str) -> Option<i64> {
-        match self {
-            Self::From(first) => Some(first.saturating_add_unsigned(index)),
-            Self::Drawn { low, span } => Some(low.saturating_add_unsigned(
-                random::derived(&[key.as_bytes(), &index.to_le_bytes()]) % span,
-            )),
-            Self::None => None,
-        }
-    }
-}
 
 pub struct Config {
     pub value: Value,
@@ -79,7 +46,7 @@ impl Config {
             value[key] = setting.clone();
         }
         if let Some(seed) = order.seed {
-            value["seed"] = seed.into();
+            value["seed"] = seed_value(seed);
         }
         if let Some(seed) = value.get_mut("seed") {
             json::whole_floats_to_integers(seed);
@@ -109,7 +76,7 @@ impl Config {
         Ok(config)
     }
 
-    fn validate(&self, manifest: &Manifest, value: &Value) -> Result<()> {
+    pub fn validate(&self, manifest: &Manifest, value: &Value) -> Result<()> {
         match manifest.config_problems(value, self.slots as u64) {
             problems if problems.is_empty() => Ok(()),
             problems => Err(Error::input(format!(
@@ -141,55 +108,5 @@ impl Config {
                 self.value = patient;
             }
         }
-    }
-
-    /// Replaces the config's seed by a new one from the system.
-    pub fn draw(&mut self, manifest: &Manifest, order: &Order, control: &Control) -> Result<Seeds> {
-        let own = self.value.as_object_mut().and_then(|fields| fields.shift_remove("seed"));
-        if let Seeds::Drawn { low, span } = self.check(manifest, order, control)? {
-            // A certification also plays the next seed.
-            let drawn = Seeds::Drawn { low, span: span - 1 }.nth(0, &random::token()?);
-            return Ok(Seeds::From(drawn.unwrap_or(low)));
-        }
-        own.into_iter().for_each(|seed| self.value["seed"] = seed);
-        self.check(manifest, order, control)
-    }
-
-    /// Picks the seeds, and checks that the last of them is as valid as the first.
-    pub fn check(&self, manifest: &Manifest, order: &Order, control: &Control) -> Result<Seeds> {
-        let with_seed = |seed: i64| {
-            let mut value = self.value.clone();
-            value["seed"] = seed.into();
-            self.validate(manifest, &value)
-        };
-        if let Some(first) = self.value["seed"].as_i64() {
-            let last = first.checked_add_unsigned(order.seeds_needed.saturating_sub(1));
-            let hint = "each episode adds one to the seed: start from a lower --seed";
-            with_seed(
-                last.ok_or_else(|| Error::input("the last seed would pass 2^63").hint(hint))?,
-            )
-            .map_err(|error| error.hint(hint))?;
-            return Ok(Seeds::From(first));
-        }
-        if let Some(field) = manifest.config_field("seed").filter(|_| self.value["seed"].is_null())
-        {
-            // A game that states no range may well keep its seed in 32 bits.
-            let low = field["minimum"].as_i64().unwrap_or(0).max(0);
-            let high = field["maximum"]
-                .as_f64()
-                .map_or(i32::MAX.into(), |most| most as i64)
-                .min((1 << 53) - 1);
-            if low < high
-                && with_seed(low + 1).is_ok()
-                && with_seed(high).is_ok()
-                && with_seed(low).is_ok()
-            {
-                return Ok(Seeds::Drawn { low, span: (high - low + 1) as u64 });
-            }
-        }
-        if order.seeds_needed > 1 {
-            control.warn("this game takes no integer `seed`, so its episodes may all be the same");
-        }
-        Ok(Seeds::None)
     }
 }

@@ -6,6 +6,7 @@ mod config;
 mod machine;
 mod player_file;
 mod portable;
+mod seeds;
 mod stored;
 mod variables;
 
@@ -16,10 +17,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use choice::{check_run, split_command};
-pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Seeds};
+pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use machine::Machine;
 pub use player_file::PlayerFile;
 pub use portable::Portable;
+pub use seeds::{Seed, Seeds, seed_value};
 pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
 
@@ -60,7 +62,7 @@ pub struct Order {
     pub run: Vec<String>,
     pub variant: Option<String>,
     pub settings: Vec<(String, Value)>,
-    pub seed: Option<i64>,
+    pub seed: Option<Seed>,
     /// How many seeds in a row must be valid.
     pub seeds_needed: u64,
     pub runtime: Option<Runtime>,
@@ -249,10 +251,7 @@ impl Plan {
         if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
             config.wait_for_people(manifest, &order, control);
         }
-        let seeds = match order.draws_its_seed {
-            true => config.draw(manifest, &order, control)?,
-            false => config.check(manifest, &order, control)?,
-        };
+        let seeds = Seeds::choose(&mut config, manifest, &order, control)?;
         variables::check(&order.variables, &choices, control)?;
         for secret in
             order.variables.iter_mut().filter(|variable| variable.secret && order.withhold_secrets)
@@ -367,7 +366,7 @@ impl Plan {
     }
 
     /// The command that plays one episode of this plan again. Secrets appear by name only.
-    pub fn repeat_command(&self, seed: Option<i64>) -> String {
+    pub fn repeat_command(&self, seed: Option<Seed>) -> String {
         let Self { order, options, .. } = self;
         let usual = Options::default();
         let mut words =

@@ -14,7 +14,7 @@ use super::probes::{self, Flaw, Socket};
 use super::stage::Stage;
 use crate::catalog;
 use crate::episode::plan::{Launch, Occupant, Purpose};
-use crate::episode::{ErrorType, Event, Failure, names};
+use crate::episode::{ErrorType, Event, Failure, Phase, names};
 use crate::games::Slot;
 use crate::runtime::{Ending, LaunchError, Running};
 use crate::util::error::Error;
@@ -45,7 +45,7 @@ impl From<Failure> for Halt {
 pub struct Director<'a> {
     pub stage: Stage<'a>,
     /// Each phase and when it began; the last is the current one.
-    phases: Vec<(&'static str, Instant)>,
+    phases: Vec<(Phase, Instant)>,
     /// The first player to die while the game was alive.
     crash: Option<Failure>,
     drills: JoinSet<()>,
@@ -72,11 +72,11 @@ impl<'a> Director<'a> {
         }
     }
 
-    pub fn phase(&self) -> &'static str {
-        self.phases.last().map_or("set-up", |(name, _)| name)
+    pub fn phase(&self) -> Phase {
+        self.phases.last().map_or(Phase::SetUp, |&(phase, _)| phase)
     }
 
-    pub fn enter(&mut self, phase: &'static str) {
+    pub fn enter(&mut self, phase: Phase) {
         self.phases.push((phase, Instant::now()));
     }
 
@@ -97,10 +97,10 @@ impl<'a> Director<'a> {
     async fn open(&mut self) -> Result<Opened, Halt> {
         let purpose = self.stage.plan.options.purpose;
         let with_players = purpose != Purpose::Probes;
-        self.enter("player start-up");
+        self.enter(Phase::PlayerStartUp);
         self.launch(false, |launch| with_players && launch.startup.is_some()).await?;
         self.await_warm_players().await?;
-        self.enter("game start-up");
+        self.enter(Phase::GameStartUp);
         self.launch(true, |launch| with_players && launch.waits_for_game).await?;
         let Some(address) =
             self.await_health(self.stage.game.as_ref(), ErrorType::GameUnhealthy).await?
@@ -111,7 +111,7 @@ impl<'a> Director<'a> {
             self.announce(address);
             None
         } else {
-            self.enter("probes");
+            self.enter(Phase::Probes);
             match self.unless_stopped(self.probe(address)).await? {
                 Ok(viewer) => Some(Box::new(viewer)),
                 Err(flaw) => return self.judge_flaw(flaw).await.map(|()| Opened::FinishedAlready),
@@ -123,7 +123,7 @@ impl<'a> Director<'a> {
             self.feed.spawn(probes::record(socket));
         }
         if with_players {
-            self.enter("play");
+            self.enter(Phase::Play);
             self.open_the_slots(address);
             self.stage.release_players().map_err(Failure::of_host)?;
             self.launch(false, |_| true).await?;
@@ -371,9 +371,9 @@ impl<'a> Director<'a> {
         }
         let limit = self.stage.plan.options.player_exit_timeout;
         let deadline = Instant::now() + limit;
-        self.enter("player exit");
+        self.enter(Phase::PlayerExit);
         // A game that was over before its probes has had no players, and none is at fault.
-        if !is_judged || !self.phases.iter().any(|&(phase, _)| phase == "play") {
+        if !is_judged || !self.phases.iter().any(|&(phase, _)| phase == Phase::Play) {
             return Ok(());
         }
         let mut lingering = None;
@@ -397,7 +397,7 @@ impl<'a> Director<'a> {
 
     /// Starts the game in replay mode on the episode's replay: to probe it, or to show it until stopped.
     pub async fn serve_replay(&mut self) -> Result<(), Halt> {
-        self.enter("replay check");
+        self.enter(Phase::ReplayCheck);
         let unloadable = |message| Failure::of_game(ErrorType::ReplayUnloadable, message);
         let server = self.stage.launch_replay_server().await.map_err(|error| match error {
             LaunchError::Program(why) => unloadable(why),

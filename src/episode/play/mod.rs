@@ -13,8 +13,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::files::{Scratch, tail};
-use super::plan::{Host, Launch, Plan, Purpose};
-use super::{Control, Failure, Party, Record, names};
+use super::plan::{Host, Launch, Plan, Purpose, Seed, seed_value};
+use super::{Control, Failure, Party, Phase, Record, names};
 use crate::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use crate::runtime::Lane;
 use crate::util::error::{Error, Result};
@@ -33,7 +33,7 @@ pub struct Episode<'a> {
     pub plan: &'a Plan,
     /// From 1.
     pub number: u64,
-    pub seed: Option<i64>,
+    pub seed: Option<Seed>,
 }
 
 pub struct Played {
@@ -150,16 +150,17 @@ async fn conclude(
             slots.into_iter().take(plan.seats.len()).map(|slot| slot.latency).collect();
     }
     // What the game declares explains more than a player that then failed or lingered.
-    let game_finished = director.phase() == "player exit" && !matches!(played, Err(Halt::CutOff));
+    let game_finished =
+        director.phase() == Phase::PlayerExit && !matches!(played, Err(Halt::CutOff));
     if let Some(declared) = judge::declared_failure(plan, &folder).filter(|_| game_finished) {
-        director.enter("results");
+        director.enter(Phase::Results);
         return Err(declared.into());
     }
     played?;
     if plan.options.purpose == Purpose::Probes {
         return Ok(());
     }
-    director.enter("results");
+    director.enter(Phase::Results);
     results?;
     if plan.options.checks_the_replay() {
         judge::require_replay(&folder)?;
@@ -171,7 +172,7 @@ async fn conclude(
 }
 
 /// Adds what every failure must tell: the phase, the log, and how to see it again.
-fn complete(mut failure: Failure, director: &Director, seed: Option<i64>) -> Failure {
+fn complete(mut failure: Failure, director: &Director, seed: Option<Seed>) -> Failure {
     let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
     let logs = match (failure.party, failure.slot) {
         (Party::Host, _) => Vec::new(),
@@ -183,18 +184,18 @@ fn complete(mut failure: Failure, director: &Director, seed: Option<i64>) -> Fai
     failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
     failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
-    failure.phase = director.phase().to_owned();
+    failure.phase = director.phase();
     failure.repeat = plan.repeat_command(seed);
     failure.mask(&director.stage.mask);
     failure
 }
 
 /// Fresh tokens, and the `config.json` that holds them.
-pub(super) fn config_file(plan: &Plan, seed: Option<i64>) -> Result<(Vec<String>, String)> {
+pub(super) fn config_file(plan: &Plan, seed: Option<Seed>) -> Result<(Vec<String>, String)> {
     let tokens = plan.seats.iter().map(|_| random::token()).collect::<Result<Vec<_>>>()?;
     let mut config = plan.config.clone();
     if let Some(seed) = seed {
-        config["seed"] = seed.into();
+        config["seed"] = seed_value(seed);
     }
     config["tokens"] = tokens.clone().into();
     Ok((tokens, json::pretty(&config)))

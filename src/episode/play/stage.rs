@@ -12,6 +12,7 @@ use super::wires::SOCKET_FILE;
 use super::witness::Witness;
 use super::{probes, status};
 use crate::episode::files::{Scratch, create_shared, names, write_shared};
+use crate::episode::plan::Seed;
 use crate::episode::plan::{Launch, Occupant, Plan};
 use crate::episode::{ErrorType, Failure, Speaker};
 use crate::games::Slot;
@@ -51,7 +52,7 @@ impl<'a> Stage<'a> {
     pub fn set(
         plan: &'a Plan,
         launch: &'a Launch,
-        seed: Option<i64>,
+        seed: Option<Seed>,
         lane: &'a Lane,
         scratch: &'a Scratch,
         witness: Arc<Witness>,

@@ -74,7 +74,7 @@ impl Worker<'_> {
         }
         let points = half_points(&seatings, &records);
         let outcomes = (0..2).map(|side| Outcome {
-            seed,
+            seed: seed.and_then(|seed| seed.try_into().ok()),
             sides: seatings[side].iter().flatten().copied().collect(),
             scores: records[side].scores.clone(),
             fallbacks: records[side]

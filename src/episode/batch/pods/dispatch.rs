@@ -10,6 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, interval_at};
 
 use super::{Shipment, link};
+use crate::episode::Phase;
 use crate::episode::batch::run::Run;
 use crate::episode::{Failure, Record, Scratch};
 use crate::runtime::cluster::{Job, Obstacle, Pods};
@@ -191,7 +192,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
         let seed = self.run.episode(number).seed;
         let mut record = Record { episode: number, seed, ..Record::default() };
         let failure = Failure::of_host(why.cause(format!("it was tried {losses} times")));
-        record.fail(Failure { phase: "play".to_owned(), ..failure });
+        record.fail(Failure { phase: Phase::Play, ..failure });
         self.finish(record, &self.run.scratch()?)
     }
 }

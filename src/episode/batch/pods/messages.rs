@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::episode::plan::Portable;
+use crate::episode::plan::Seed;
 use crate::episode::{Record, Speaker};
 use crate::games::Slot;
 use crate::referee::report::Fallback;
@@ -26,7 +27,7 @@ pub enum Order {
     },
     Play {
         number: u64,
-        seed: Option<i64>,
+        seed: Option<Seed>,
     },
     /// The cluster says that a container of the pod has died.
     Died {

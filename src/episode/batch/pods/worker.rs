@@ -15,8 +15,9 @@ use super::roles;
 use crate::episode::batch::{Keep, Rota};
 use crate::episode::files::plain_files;
 use crate::episode::plan::Plan;
+use crate::episode::plan::Seed;
 use crate::episode::play::{self, Episode, Played};
-use crate::episode::{Control, Event, Party, Record, Scratch};
+use crate::episode::{Control, Event, Party, Phase, Record, Scratch};
 use crate::runtime::cluster::pod::{self, Neighbour};
 use crate::runtime::{Ending, Lane};
 use crate::util::error::{AtPath, Error, Result};
@@ -68,7 +69,7 @@ async fn play_all(
     plans: &[Plan],
     keep: Keep,
     lane: &Lane,
-    mut assigned: mpsc::UnboundedReceiver<(u64, Option<i64>)>,
+    mut assigned: mpsc::UnboundedReceiver<(u64, Option<Seed>)>,
 ) -> Result<()> {
     let control = Control { stop: Default::default(), observer: Arc::new(pass_on) };
     let mut is_new = true;
@@ -97,7 +98,7 @@ async fn play_all(
 fn may_be_a_leftover(record: &Record) -> bool {
     let failure = record.failure.as_ref();
     failure
-        .is_some_and(|failure| failure.party != Party::Host && failure.phase.ends_with("start-up"))
+        .is_some_and(|failure| failure.party != Party::Host && failure.phase <= Phase::GameStartUp)
 }
 
 /// Ends when the input does. A connection can also die without closing, and then a write may
