@@ -2,13 +2,15 @@
 
 use std::process::Stdio;
 
+use bollard::models::ImageInspect;
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{Engine, failed, status_of, succeeds};
 use crate::util::error::{Error, Result};
-use crate::util::key_shapes;
 use crate::util::mask::Mask;
+use crate::util::{key_shapes, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
@@ -24,12 +26,21 @@ pub struct Image {
     pub digests: Vec<String>,
     /// It holds nothing but sandlot, which runs as any user.
     pub is_ours: bool,
+    /// See [`Image::content_id`].
+    #[serde(default)]
+    pub content: Option<String>,
 }
 
 impl Image {
     /// One that only a cluster has, so that all we know is its name.
     pub fn unseen(name: &str) -> Self {
         Self { name: name.to_owned(), id: name.to_owned(), ..Self::default() }
+    }
+
+    /// Equal for two images with the same layers and the same settings for a run. The `id` is not:
+    /// it also covers the time of the build, and on some engines the build's attestations.
+    pub fn content_id(&self) -> &str {
+        self.content.as_deref().unwrap_or(&self.id)
     }
 
     pub fn preload(&self) -> Option<&str> {
@@ -76,6 +87,7 @@ impl Engine {
             Err(error) if matches!(status_of(&error), Some(400 | 404)) => return Ok(None),
             Err(error) => return Err(failed(format!("inspect the image {name}"))(error)),
         };
+        let content = Some(content_id(&found));
         let config = found.config.unwrap_or_default();
         let (os, architecture) =
             (found.os.unwrap_or_default(), found.architecture.unwrap_or_default());
@@ -89,6 +101,7 @@ impl Engine {
             digests: found.repo_digests.unwrap_or_default(),
             is_ours: config.labels.unwrap_or_default().contains_key(super::OWN_IMAGE_LABEL)
                 && config.user.unwrap_or_default().is_empty(),
+            content,
         }))
     }
 
@@ -159,9 +172,56 @@ impl Engine {
     }
 }
 
+/// Engines differ in whether they leave an empty setting out, so the two are hashed alike.
+fn content_id(image: &ImageInspect) -> String {
+    let config = image.config.clone().unwrap_or_default();
+    let mut volumes = config.volumes.unwrap_or_default();
+    volumes.sort();
+    let content = json!([
+        image.os,
+        image.architecture,
+        image.root_fs.as_ref().and_then(|files| files.layers.clone()).unwrap_or_default(),
+        config.entrypoint.unwrap_or_default(),
+        config.cmd.unwrap_or_default(),
+        config.env.unwrap_or_default(),
+        config.working_dir.unwrap_or_default(),
+        config.user.unwrap_or_default(),
+        volumes,
+    ]);
+    format!("sha256:{}", text::sha256_hex(content.to_string().as_bytes()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_content_id_covers_only_what_can_change_a_run() {
+        let id_with = |pointer: &str, value: serde_json::Value| {
+            let mut image = json!({
+                "Id": "sha256:1", "Created": "2026-01-01T00:00:00Z", "Os": "linux", "Architecture": "amd64",
+                "RootFS": {"Type": "layers", "Layers": ["sha256:a"]},
+                "Config": {"Cmd": ["play"], "Entrypoint": null, "Env": [], "User": "", "WorkingDir": "", "Labels": {}},
+            });
+            *image.pointer_mut(pointer).unwrap() = value;
+            content_id(&serde_json::from_value(image).unwrap())
+        };
+        let first = id_with("/Id", json!("sha256:2"));
+        assert_eq!(first, id_with("/Created", json!("2026-02-02T00:00:00Z")));
+        assert_eq!(first, id_with("/Config/Labels", json!({"revision": "2"})));
+        assert_eq!(first, id_with("/Config/User", json!(null)));
+        for (pointer, value) in [
+            ("/RootFS/Layers", json!(["sha256:b"])),
+            ("/Architecture", json!("arm64")),
+            ("/Config/Cmd", json!(["lose"])),
+            ("/Config/Entrypoint", json!(["sh"])),
+            ("/Config/Env", json!(["LEVEL=2"])),
+            ("/Config/User", json!("nobody")),
+            ("/Config/WorkingDir", json!("/app")),
+        ] {
+            assert_ne!(first, id_with(pointer, value), "{pointer}");
+        }
+    }
 
     #[test]
     fn names_come_apart() {
