@@ -4,6 +4,7 @@ pub mod cluster;
 mod container;
 mod lane;
 mod log;
+pub mod measure;
 mod network;
 mod owner;
 mod process;
@@ -15,7 +16,7 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -32,6 +33,7 @@ use crate::engine::Image;
 use crate::manifest::Limits;
 use crate::util::error::Error;
 use crate::util::text;
+use measure::{Members, Processes};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
@@ -141,6 +143,8 @@ pub enum Ending {
 pub struct Exit {
     pub ending: Ending,
     pub at: SystemTime,
+    /// Whether it made any connection, where that can be told.
+    pub connected: Option<bool>,
 }
 
 impl Ending {
@@ -180,6 +184,8 @@ pub struct Running {
     pub container_id: Option<String>,
     /// For each of the job's ports; empty if it exited before they could be read.
     pub addresses: Vec<SocketAddr>,
+    members: Option<Members>,
+    began: Instant,
     exit: watch::Receiver<Option<Exit>>,
     stop: DropGuard,
 }
@@ -193,7 +199,11 @@ struct Watcher {
 impl Watcher {
     /// Call this once the program's logs are complete and its files are ours to read.
     fn report(&self, ending: Ending) {
-        self.exit.send_replace(Some(Exit { ending, at: SystemTime::now() }));
+        self.report_with(ending, None);
+    }
+
+    fn report_with(&self, ending: Ending, connected: Option<bool>) {
+        self.exit.send_replace(Some(Exit { ending, at: SystemTime::now(), connected }));
     }
 }
 
@@ -205,7 +215,10 @@ impl Running {
     ) -> (Self, Watcher) {
         let ((sender, exit), stop) = (watch::channel(None), CancellationToken::new());
         let watcher = Watcher { exit: sender, stop: stop.clone() };
-        (Self { name, container_id, addresses, exit, stop: stop.drop_guard() }, watcher)
+        let members =
+            container_id.clone().map(|id| Members::Container { id, is_supervised: false });
+        let (began, stop) = (Instant::now(), stop.drop_guard());
+        (Self { name, container_id, addresses, members, began, exit, stop }, watcher)
     }
 
     /// `None` while it runs.
@@ -219,6 +232,17 @@ impl Running {
             let exit = exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
             exit.map_or_else(|| Ending::Lost("its watcher stopped".to_owned()), |exit| exit.ending)
         }
+    }
+
+    /// How long it has been ready to run without getting the `cores` that it may use.
+    pub fn time_starved(&self, processes: &Processes, cores: f64) -> Duration {
+        let starved = |members| processes.time_starved(members, self.began.elapsed(), cores);
+        self.members.as_ref().map_or(Duration::ZERO, starved)
+    }
+
+    /// Ends it, without waiting for that.
+    pub fn kill(&self) {
+        self.stop.token().cancel();
     }
 
     /// Ends it, and waits until nothing of it runs.

@@ -7,12 +7,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
+use super::measure::Members;
 use super::{Ending, Job, LaunchError, LogWriter, Running, Watcher, owner};
 use crate::util::error::{Error, Result};
 use crate::util::random;
@@ -78,28 +80,26 @@ pub fn launch(
         .env(owner::VARIABLE, &*owner::THIS_RUN);
     let spawned = connect(&mut command, job.stdout, job.stderr)
         .and_then(|streams| Ok((command.spawn()?, streams)));
-    let (child, streams) = spawned.map_err(|error| {
-        let host_is_short = [
-            rustix::io::Errno::AGAIN,
-            rustix::io::Errno::NOMEM,
-            rustix::io::Errno::MFILE,
-            rustix::io::Errno::NFILE,
-        ];
-        match rustix::io::Errno::from_io_error(&error)
-            .is_some_and(|errno| host_is_short.contains(&errno))
-        {
-            true => Error::machine(format!("cannot start `{program}`"))
-                .cause(error)
-                .hint("lower --jobs")
-                .into(),
-            false => LaunchError::Program(format!("`{program}`: {error}")),
-        }
-    })?;
+    let (child, streams) = spawned.map_err(|error| launch_error(program, &error))?;
     let addresses =
         job.ports.iter().map(|port| (Ipv4Addr::LOCALHOST, port.inside).into()).collect();
     let (running, watcher) = Running::new(job.name, None, addresses);
+    let members = child.id().map(Members::Group);
     watchers.spawn(watch(child, streams, watcher));
-    Ok(running)
+    Ok(Running { members, ..running })
+}
+
+/// Sorts a failure to start a program by whose fault it is.
+pub(super) fn launch_error(program: &str, error: &io::Error) -> LaunchError {
+    let hint = match Errno::from_io_error(error) {
+        Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::NFILE) => "lower --jobs",
+        Some(Errno::TOOBIG) => {
+            "its arguments and variables are too large; pass big values as files"
+        }
+        Some(Errno::TXTBSY) => "something is still writing that file",
+        _ => return LaunchError::Program(format!("`{program}`: {error}")),
+    };
+    Error::machine(format!("cannot start `{program}`")).cause(error).hint(hint).into()
 }
 
 type Stream = (pipe::Receiver, LogWriter);

@@ -23,6 +23,8 @@ use tokio_util::task::TaskTracker;
 pub use kit::Kit;
 
 use super::container::{self, Container, ENGINE_PATIENCE};
+use super::measure::Members;
+use super::process::launch_error;
 use super::{Ending, Job, LaunchError, LogWriter, Running, Watcher};
 use crate::engine::{Engine, Image};
 use crate::util::error::Error;
@@ -65,6 +67,10 @@ pub async fn launch(
     match tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await {
         Ok(Some(Report::Started)) => {}
         Ok(Some(Report::CannotStart(why))) => return Err(LaunchError::Program(why)),
+        Ok(Some(Report::Refused(errno))) => {
+            let program = job.program.command().first().map_or("", String::as_str);
+            return Err(launch_error(program, &std::io::Error::from_raw_os_error(errno)));
+        }
         _ => {
             let said = String::from_utf8_lossy(&warm.complaints);
             let error = Error::machine(format!("the supervisor in {} does not answer", image.name));
@@ -77,8 +83,9 @@ pub async fn launch(
     let on_loopback = || job.ports.iter().map(|port| (Ipv4Addr::LOCALHOST, port.inside).into());
     let addresses = warm.addresses.clone().unwrap_or_else(|| on_loopback().collect());
     let (running, watcher) = Running::new(job.name, Some(warm.id.clone()), addresses);
+    let members = Some(Members::Container { id: warm.id.clone(), is_supervised: true });
     watchers.spawn(watch(berth, logs, watcher));
-    Ok(running)
+    Ok(Running { members, ..running })
 }
 
 async fn watch(
@@ -95,6 +102,11 @@ async fn watch(
         }
     };
     drop(logs);
+    // The containers of a pod share one network, so its connections may be anyone's.
+    let connected = match report {
+        Some(Report::Ended { connected, .. }) if warm.addresses.is_some() => connected,
+        _ => None,
+    };
     let ending = match report {
         Some(Report::Ended { out_of_memory: true, .. }) => Ending::OutOfMemory(warm.memory),
         Some(Report::Ended { status, .. }) => Ending::Status(status),
@@ -105,7 +117,7 @@ async fn watch(
         }
     };
     drop(berth);
-    watcher.report(ending);
+    watcher.report_with(ending, connected);
 }
 
 impl Warm {

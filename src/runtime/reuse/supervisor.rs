@@ -1,12 +1,13 @@
 //! `sandlot supervise`: the first process of a reused container.
 //!
 //! It takes orders on its standard input only, runs one program at a time, and kills every other
-//! process of the container when that program ends.
+//! process of the container when that program ends. It then removes the program's temporary files.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use crate::util::error::{Error, Result};
 use crate::util::json;
 
 pub const SOCKET_FILE: &str = "socket";
+const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// `folder` is the one that it shares with the runner. In a pod, whose containers cannot reach each
 /// other's streams, the socket in `line` takes their place.
@@ -38,10 +40,7 @@ pub fn supervise(folder: &Path, line: Option<&Path>) -> Result<()> {
             Ok(Order::Start { command, env }) => {
                 let folder = folder.to_owned();
                 let run = move || {
-                    report(
-                        &run(&command, env, &folder)
-                            .unwrap_or_else(|error| Report::CannotStart(error.to_string())),
-                    )
+                    report(&run(&command, env, &folder).unwrap_or_else(|error| refusal(&error)))
                 };
                 thread::Builder::new()
                     .spawn(run)
@@ -79,7 +78,8 @@ fn report(report: &Report) {
 fn run(command: &[String], env: Vec<(String, String)>, folder: &Path) -> io::Result<Report> {
     let (program, arguments) =
         command.split_first().ok_or(io::Error::other("no command specified"))?;
-    let kills_before = out_of_memory_kills();
+    let (kills_before, connections_before) = (out_of_memory_kills(), connections());
+    let files_before = temporary_files();
     let status = thread::scope(|scope| {
         // The threads come first, since the program may use up all that the container can have.
         let forward = |kind| {
@@ -100,12 +100,40 @@ fn run(command: &[String], env: Vec<(String, String)>, folder: &Path) -> io::Res
             .stdout(stdout)
             .stderr(stderr)
             .spawn();
-        let child = child.map_err(|error| io::Error::other(format!("`{program}`: {error}")))?;
+        let child = child?;
         report(&Report::Started);
         io::Result::Ok(reap(Pid::from_child(&child)))
     })?;
     open_up(folder, 0);
-    Ok(Report::Ended { status, out_of_memory: status != 0 && out_of_memory_kills() > kills_before })
+    for left in temporary_files().difference(&files_before) {
+        let _ = std::fs::remove_file(left).or_else(|_| std::fs::remove_dir_all(left));
+    }
+    Ok(Report::Ended {
+        status,
+        out_of_memory: status != 0 && out_of_memory_kills() > kills_before,
+        connected: connections().zip(connections_before).map(|(after, before)| after > before),
+    })
+}
+
+fn refusal(error: &io::Error) -> Report {
+    error.raw_os_error().map_or_else(|| Report::CannotStart(error.to_string()), Report::Refused)
+}
+
+fn temporary_files() -> HashSet<PathBuf> {
+    let entries = TEMPORARY_FOLDERS.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}
+
+/// The kernel's count of the TCP connections that were made from this container's network.
+fn connections() -> Option<i64> {
+    let counters = std::fs::read_to_string("/proc/net/snmp").ok()?;
+    let mut rows = counters.lines().filter(|line| line.starts_with("Tcp: "));
+    let (names, values) = (rows.next()?, rows.next()?);
+    let counter = |wanted: &str| {
+        let mut columns = names.split(' ').zip(values.split(' '));
+        columns.find(|&(name, _)| name == wanted)?.1.parse::<i64>().ok()
+    };
+    Some(counter("ActiveOpens")? - counter("AttemptFails")?)
 }
 
 /// Waits for `program`, ends and reaps everything else, and gives the status that an engine would.

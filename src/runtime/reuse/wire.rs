@@ -22,10 +22,15 @@ pub enum Kind {
 pub enum Report {
     Started,
     CannotStart(String),
+    /// The system refused to start the program, with this `errno`.
+    Refused(i32),
     /// Nothing of the program runs any more, and all of its output has been sent.
     Ended {
         status: i32,
         out_of_memory: bool,
+        /// Whether anything in the container's network made a connection meanwhile.
+        #[serde(default)]
+        connected: Option<bool>,
     },
 }
 
