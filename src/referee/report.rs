@@ -44,8 +44,14 @@ pub struct SlotDiagnostics {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "referee", rename_all = "snake_case")]
 pub enum Line {
-    Joined { slot: Slot },
+    Joined {
+        slot: Slot,
+    },
     Fallback(Fallback),
+    /// How long each slot's asks have been open in all. It comes now and then in a slow episode.
+    Waited {
+        milliseconds: Vec<u64>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

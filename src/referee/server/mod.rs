@@ -4,6 +4,7 @@ mod room;
 mod routes;
 mod sockets;
 mod trace;
+mod waits;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

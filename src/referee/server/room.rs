@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::Log;
 use super::sockets::FAREWELL;
 use super::trace::{Direction, Trace};
+use super::waits::Waits;
 use crate::games::{Game, Miss, Slot};
 use crate::referee::frames::{Answer, Frame, News};
 use crate::referee::machine::Reply;
@@ -68,6 +69,7 @@ pub struct Room<G: Game> {
     open_sockets: usize,
     has_been_watched: bool,
     diagnostics: Vec<SlotDiagnostics>,
+    waits: Waits,
     trace: Option<Trace>,
     log: Log,
 }
@@ -94,6 +96,7 @@ impl<G: Game> Room<G> {
             open_sockets: 0,
             has_been_watched: false,
             diagnostics: vec![SlotDiagnostics::default(); config.slots()],
+            waits: Waits::new(config.slots()),
             trace,
             log,
             config,
@@ -111,13 +114,18 @@ impl<G: Game> Room<G> {
                     diagnostics: json::compact(&Diagnostics { format: Diagnostics::FORMAT, slots }),
                 };
             }
-            timer.as_mut().reset(self.opened + self.referee.poll_deadline().unwrap_or_default());
+            let due = self.referee.poll_deadline().unwrap_or_default().min(self.waits.next_report);
+            timer.as_mut().reset(self.opened + due);
             let input = tokio::select! {
                 biased;
                 () = &mut timer => None,
                 Some(input) = self.inbox.recv() => Some(input),
             };
             let now = self.opened.elapsed();
+            if let Some(line) = self.waits.count(now, |slot| self.referee.open_ask(slot).is_some())
+            {
+                (self.log)(&json::compact(&line));
+            }
             match input {
                 Some(input) => self.handle(now, input),
                 None => self.referee.handle_timeout(now),
