@@ -7,8 +7,13 @@ use std::sync::Arc;
 use super::choice::Choices;
 use crate::episode::Control;
 use crate::games::Slot;
-use crate::util::dotenv;
 use crate::util::error::{Error, Result};
+use crate::util::{dotenv, text};
+
+/// Linux starts no program with a longer `NAME=VALUE`.
+const LONGEST_VARIABLE: usize = (128 << 10) - 1;
+/// All of one slot's variables. Systems allow little more for them and the arguments together.
+const MOST_BYTES: usize = 1 << 20;
 
 /// It has no `Debug`, so that it cannot be printed by accident.
 #[derive(Clone)]
@@ -142,6 +147,7 @@ pub fn check(variables: &[Variable], choices: &Choices, control: &Control) -> Re
         ))
         .hint(format!("its slots are 0 to {}", choices.len().saturating_sub(1))));
     }
+    check_sizes(variables, choices.len())?;
     let players_differ = choices.iter().any(|(label, _)| *label != choices[0].0);
     if let Some(shared) =
         variables.iter().find(|v| v.secret && v.slot.is_none()).filter(|_| players_differ)
@@ -150,6 +156,35 @@ pub fn check(variables: &[Variable], choices: &Choices, control: &Control) -> Re
         control.warn(format!("the secret {name} goes to every slot, and they hold different players; write 0:{name} to give it to slot 0 only"));
     }
     Ok(())
+}
+
+/// A player that the system refuses to start would look as if it had failed by itself.
+fn check_sizes(variables: &[Variable], slots: usize) -> Result<()> {
+    let size = |variable: &Variable| variable.name.len() + 1 + variable.value.len();
+    let hint = "put the content in a file that the player reads, and pass that file's path";
+    for variable in variables {
+        let name = match &variable.given {
+            Given::File(file) => format!("{file}: {}", variable.name),
+            _ => variable.name.clone(),
+        };
+        if size(variable) > LONGEST_VARIABLE {
+            let size = text::bytes(size(variable) as u64);
+            let message = format!("{name} has {size}, and a variable must have less than 128 KiB");
+            return Err(Error::input(message).hint(hint));
+        } else if variable.value.contains('\0') {
+            return Err(
+                Error::input(format!("{name} holds a NUL byte, which no variable can")).hint(hint)
+            );
+        }
+    }
+    let total = |slot| variables.iter().filter(|it| it.reaches(slot)).map(size).sum::<usize>();
+    match (0..slots).find(|&slot| total(slot) > MOST_BYTES) {
+        Some(slot) => {
+            Err(Error::input(format!("the variables of slot {slot} have more than 1 MiB in all"))
+                .hint(hint))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Our environment, less our own settings and every secret that is not `slot`'s, under any name.
