@@ -8,8 +8,7 @@ use futures_util::future::join_all;
 
 use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial, Trials};
-use crate::episode::plan::Seed;
-use crate::episode::plan::{Order, Purpose};
+use crate::episode::plan::{ACTION_TIMEOUT, Order, Purpose, Seed};
 use crate::episode::{Control, ErrorType, Event, Party};
 use crate::games::{Miss, Slot};
 use crate::referee::replay::Stored;
@@ -234,7 +233,8 @@ fn reply_times(trials: &Trials, outings: &[Outing]) -> Step {
     }
     let mut all = Latency::default();
     outings.iter().filter_map(Outing::latency).for_each(|latency| all.merge(latency));
-    let (Some(deadline), Some(p99)) = (trials.plan.action_timeout(), all.quantile(0.99)) else {
+    let (Some(deadline), Some(p99)) = (trials.plan.seconds(ACTION_TIMEOUT), all.quantile(0.99))
+    else {
         return Step::skip("only a bundled referee reports reply times");
     };
     let share = all.slowest().as_secs_f64() / deadline.max(Duration::from_nanos(1)).as_secs_f64();

@@ -132,7 +132,7 @@ impl Certifier<'_> {
         };
         let tokens = trial.tokens();
         for (place, content) in
-            [("the replay", trial.replay()), ("the spectator feed", trial.feed.clone())]
+            [("the replay", trial.replay()), ("the spectator feed", trial.seen.feed.clone())]
         {
             let Some(content) = content else { continue };
             places.push(place.to_owned());

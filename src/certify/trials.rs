@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::step::{Finding, HOST_FAULT, Step};
 use crate::engine::Engine;
 use crate::episode::plan::{Machine, Order, Plan, Purpose};
-use crate::episode::play::{self, Episode, Played};
+use crate::episode::play::{self, Episode, Played, Seen};
 use crate::episode::{Control, Failure, Party, Record, Scratch, Source, names};
 use crate::referee::replay::SIZE_LIMIT;
 use crate::runtime::sweep::{Whose, tidy};
@@ -40,7 +40,7 @@ pub struct Trials<'a> {
 pub struct Trial {
     pub record: Record,
     pub scratch: Scratch,
-    pub feed: Option<Vec<u8>>,
+    pub seen: Seen,
     pub repeat: String,
 }
 
@@ -112,14 +112,14 @@ impl<'a> Trials<'a> {
                     play::play(episode, lane, self.output, control).await
                 })
                 .await?;
-            let Played { record, scratch, feed } = played?;
+            let Played { record, scratch, seen } = played?;
             let record = record.ok_or(NotRun::CutOff)?;
             match record.failure.as_deref().filter(|failure| failure.party == Party::Host) {
                 None => {
                     return Ok(Trial {
                         record,
                         scratch,
-                        feed,
+                        seen,
                         repeat: plan.repeat_command(episode.seed),
                     });
                 }

@@ -1,6 +1,7 @@
 //! The one way to run an episode: plan it, play it on a runtime, judge it, and keep its files.
 
 pub mod batch;
+mod blame;
 pub mod contest;
 mod embedded;
 mod events;
@@ -13,6 +14,7 @@ mod source;
 pub mod upload;
 pub mod viewing;
 
+pub use blame::Presence;
 pub use events::{Control, Event, Speaker};
 pub use failure::{ErrorType, Failure, Party, Phase};
 pub use files::{Scratch, names, tail};

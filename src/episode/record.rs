@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Party};
 use crate::episode::plan::Seed;
 use crate::games::Slot;
+use crate::player::OwnFallbacks;
 use crate::referee::Fallbacks;
 use crate::stats::Latency;
 
@@ -21,6 +22,18 @@ pub struct Record {
     #[serde(default)]
     pub winner_is_named: bool,
     pub fallbacks: Option<Vec<Fallbacks>>,
+    /// For each slot, what its player says of the asks that it gave up on by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_fallbacks: Vec<Option<OwnFallbacks>>,
+    /// The slots whose players are known never to have got into the game.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Slot>,
+    /// The slots whose players are known to have connected and sent nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub silent: Vec<Slot>,
+    /// A first attempt in reused containers failed, and this one in fresh containers did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_under_reuse: bool,
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,

@@ -170,6 +170,24 @@ impl Service {
     }
 }
 
+/// How often a policy played a default of its own, which its game cannot know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct OwnFallbacks {
+    pub fallbacks: u64,
+    pub asks: u64,
+}
+
+impl OwnFallbacks {
+    /// Reads a line such as "llm fell back on 3 of 40 asks", which any player may write.
+    pub fn read(line: &str) -> Option<Self> {
+        let (_, counts) = line.rsplit_once(" fell back on ")?;
+        let (fallbacks, asks) =
+            counts.strip_suffix('s').unwrap_or(counts).strip_suffix(" ask")?.split_once(" of ")?;
+        let [fallbacks, asks] = [fallbacks, asks].map(|count| count.replace(',', "").parse().ok());
+        Some(Self { fallbacks: fallbacks?, asks: asks? }).filter(|own| own.fallbacks <= own.asks)
+    }
+}
+
 /// Says once why a policy fell back, and at the end how often.
 pub struct Tally {
     name: &'static str,

@@ -8,7 +8,7 @@ pub mod llm;
 pub mod pure;
 pub mod typed;
 
-pub use callout::WARNING;
+pub use callout::{OwnFallbacks, WARNING};
 pub use client::{Agent, Connection, START_FILE_VARIABLE};
 pub use drill::Drill;
 pub use pure::{AnyGameRandom, Pure};

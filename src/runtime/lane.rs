@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
@@ -22,6 +23,8 @@ pub struct Lane {
     default_bridge: OnceCell<Network>,
     /// With it, containers are reused.
     kit: Option<Arc<Kit>>,
+    /// While it is set, containers are fresh even with a kit.
+    is_reuse_off: AtomicBool,
     /// Its berths are the containers of the pod that we are in, which cannot be replaced.
     is_a_pod: bool,
     /// By the key of what it serves.
@@ -50,6 +53,7 @@ impl Lane {
         Self {
             engine,
             kit,
+            is_reuse_off: false.into(),
             is_a_pod: false,
             network: OnceCell::new(),
             default_bridge: OnceCell::new(),
@@ -72,6 +76,11 @@ impl Lane {
         self.is_a_pod && self.berths().is_empty()
     }
 
+    /// Turns reuse off or on again, for a lane that has retired its containers.
+    pub fn set_reuse(&self, is_on: bool) {
+        self.is_reuse_off.store(!is_on, Relaxed);
+    }
+
     fn berths(&self) -> MutexGuard<'_, HashMap<String, Berth>> {
         self.berths.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -80,7 +89,8 @@ impl Lane {
     /// whose code it runs. `None` if this lane uses fresh containers.
     pub fn berth(&self, role: &str, key: String) -> Result<Option<Berth>> {
         let mut berths = self.berths();
-        if let Some(kit) = self.kit.as_ref().filter(|_| !berths.contains_key(&key)) {
+        let is_needed = !berths.contains_key(&key) && !self.is_reuse_off.load(Relaxed);
+        if let Some(kit) = self.kit.as_ref().filter(|_| is_needed) {
             let name = format!("sandlot-{role}-{}", random::id()?);
             berths.insert(key.clone(), Berth::new(name.clone(), kit.root.join(name), None));
         }

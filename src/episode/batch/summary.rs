@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Conduct, FORMAT};
-use crate::episode::plan::Seed;
-use crate::episode::plan::{Plan, Runtime};
+use crate::episode::plan::{Plan, Runtime, Seed};
 use crate::episode::{Failure, Party, Record};
 use crate::referee::Fallbacks;
 use crate::stats::Latency;

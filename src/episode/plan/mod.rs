@@ -121,7 +121,7 @@ pub struct Confinement {
     pub allows_internet: bool,
 }
 
-/// What an episode is for. From `Smoke` on, that is certifying.
+/// What an episode is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     Play,
@@ -135,8 +135,20 @@ pub enum Purpose {
     Watched,
     /// It ends after the probes, and no player is started.
     Probes,
+    /// The same, but it goes on to try tokens that must be refused.
+    Tokens,
     /// Only the game is judged.
     Drill,
+}
+
+impl Purpose {
+    pub fn is_certifying(self) -> bool {
+        !matches!(self, Self::Play | Self::Show | Self::Replay)
+    }
+
+    pub fn has_players(self) -> bool {
+        !matches!(self, Self::Probes | Self::Tokens)
+    }
 }
 
 impl Options {
@@ -351,10 +363,15 @@ impl Plan {
         self.order.variables.iter().any(|variable| variable.secret)
     }
 
-    /// The deadline of an ask, if the config or its schema says.
-    pub fn action_timeout(&self) -> Option<Duration> {
-        let declared = || self.source.manifest.config_field(ACTION_TIMEOUT)?["default"].as_f64();
-        self.config[ACTION_TIMEOUT].as_f64().or_else(declared).map(crate::referee::seconds)
+    /// A field of the config that is a time, or else its default in the schema.
+    pub fn seconds(&self, field: &str) -> Option<Duration> {
+        let declared = || self.source.manifest.config_field(field)?["default"].as_f64();
+        self.config[field].as_f64().or_else(declared).map(crate::referee::seconds)
+    }
+
+    /// Whether a slot holds one of the manifest's own players.
+    pub fn is_the_manifests(&self, slot: Slot) -> bool {
+        self.source.manifest.player(&self.seats[slot].label).is_some()
     }
 
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {

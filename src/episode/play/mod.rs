@@ -1,25 +1,32 @@
 //! Plays one episode.
 
+mod clock;
 mod director;
+mod forwarder;
 mod judge;
+mod outputs;
 mod places;
 pub mod probes;
 mod stage;
 mod status;
+mod tokens;
+mod watching;
 mod wires;
 mod witness;
+mod wording;
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::blame::{Presence, Ruling, Who};
 use super::files::{Scratch, tail};
 use super::plan::{Host, Launch, Plan, Purpose, Seed, seed_value};
-use super::{Control, Failure, Party, Phase, Record, names};
+use super::{Control, ErrorType, Failure, Party, Phase, Record, names};
 use crate::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use crate::runtime::Lane;
 use crate::util::error::{Error, Result};
 use crate::util::{files, json, random};
-use director::{Director, Halt};
+use director::{CutOff, Director, Halt};
 pub use places::berth_keys;
 use stage::Stage;
 pub use stage::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
@@ -41,8 +48,24 @@ pub struct Played {
     pub record: Option<Record>,
     /// Its files are in [`Scratch::kept`].
     pub scratch: Scratch,
+    pub seen: Seen,
+}
+
+/// What a certification wants to know of an episode besides its record.
+#[derive(Default)]
+pub struct Seen {
     /// What spectators were sent, for [`Purpose::Watched`].
     pub feed: Option<Vec<u8>>,
+    /// How far each slot's player got, where that is known.
+    pub presence: Vec<Option<Presence>>,
+    /// What is wrong with the game's use of tokens, for [`Purpose::Tokens`].
+    pub token_flaws: Vec<String>,
+    /// How long the game took to come up.
+    pub start_up: Duration,
+    /// It ran in reused containers.
+    pub was_reusing: bool,
+    /// It is a second attempt, in fresh containers.
+    pub was_repeated: bool,
 }
 
 /// An `Err` means that not even a failure can be recorded, as on a full disk.
@@ -53,16 +76,51 @@ pub async fn play(
     control: &Control,
 ) -> Result<Played> {
     match &episode.plan.game {
-        Host::Launched(game) => launch_and_play(episode, game, lane, output, control).await,
+        Host::Launched(game) => {
+            let played = launch_and_play(episode, game, lane, output, control).await?;
+            match played.record.as_ref().and_then(Record::party) {
+                Some(party) if party != Party::Host && played.seen.was_reusing => {
+                    drop(played);
+                    repeat_in_fresh_containers(episode, game, lane, output, control).await
+                }
+                _ => Ok(played),
+            }
+        }
         Host::Embedded(table) => {
             let scratch = Scratch::create(output)?;
             Ok(Played {
                 record: Some(super::embedded::play(episode, &**table, Some(&scratch))?),
                 scratch,
-                feed: None,
+                seen: Seen::default(),
             })
         }
     }
+}
+
+/// What an earlier episode left in a container can fail a sound program, so a failure under reuse
+/// counts only if fresh containers repeat it.
+async fn repeat_in_fresh_containers(
+    episode: Episode<'_>,
+    game: &Launch,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    lane.set_reuse(false);
+    let mut played = launch_and_play(episode, game, lane, output, control).await?;
+    played.seen.was_repeated = true;
+    match played.record.as_mut().filter(|record| record.failure.is_none()) {
+        Some(record) => {
+            record.failed_under_reuse = true;
+            control.warn(format!(
+                "episode {} failed in reused containers and passed in fresh ones, so this job stops reusing them; \
+                 either a program fails by chance, or it needs --no-reuse-containers",
+                episode.number
+            ));
+        }
+        None => lane.set_reuse(true),
+    }
+    Ok(played)
 }
 
 async fn launch_and_play(
@@ -77,23 +135,44 @@ async fn launch_and_play(
         let (began, scratch) = (Instant::now(), Scratch::create(output)?);
         let stage =
             Stage::set(plan, game, seed, lane, &scratch, Witness::new(plan, number, control))?;
+        let was_reusing = stage.is_reusing();
         let mut director = Director::new(stage);
-        let played = director.play().await;
+        let is_cut_off = director.play().await.is_err();
+        let port_was_taken = director.stage.port_was_taken();
         director.stage.strike().await?;
+        if port_was_taken {
+            continue;
+        }
         let mut record = Record { episode: number, seed, ..Record::default() };
-        match conclude(&mut director, played, &mut record).await {
-            Ok(()) => {}
-            Err(Halt::Failed(failure)) => record.fail(complete(*failure, &director, seed)),
-            Err(Halt::CutOff) => return Ok(Played { record: None, scratch, feed: None }),
-            Err(Halt::PortTaken) => continue,
+        add_reports(&mut director, &mut record);
+        let concluded =
+            if is_cut_off { Err(CutOff) } else { conclude(&mut director, &mut record).await };
+        match concluded {
+            Ok(None) => {}
+            Ok(Some(ruling)) => record.fail(complete(&ruling, &director, seed)),
+            Err(CutOff) => return Ok(Played { record: None, scratch, seen: Seen::default() }),
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
         if record.failure.is_some() {
             lane.retire().await;
         }
         let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
-        let feed = feed.ok().flatten().and_then(Result::ok);
-        return Ok(Played { record: Some(record), scratch, feed });
+        let spent = director.observer.time_spent().into_iter();
+        let seen = Seen {
+            feed: feed.ok().flatten().and_then(Result::ok),
+            presence: (0..plan.seats.len())
+                .map(|slot| director.observer.watch.presence(slot))
+                .collect(),
+            token_flaws: std::mem::take(&mut director.token_flaws),
+            start_up: spent
+                .filter(|&(phase, _)| phase == Phase::GameStartUp)
+                .map(|(_, took)| took)
+                .sum(),
+            was_reusing,
+            was_repeated: false,
+        };
+        drop(director);
+        return Ok(Played { record: Some(record), scratch, seen });
     }
     Err(Error::machine(format!(
         "other programs took the game's port {PORT_ATTEMPTS} times in a row"
@@ -121,7 +200,10 @@ pub async fn show_replay(
         Witness::new(plan, 1, control),
     )?);
     let failure = match director.serve_replay().await {
-        Err(Halt::Failed(failure)) => Some(complete(*failure, &director, None)),
+        Err(Halt::Failed(cause)) => {
+            let evidence = director.observer.evidence(&director.stage, &Record::default());
+            Some(complete(&director.observer.watch.rule_on(cause, &evidence), &director, None))
+        }
         _ => None,
     };
     drop(director);
@@ -129,41 +211,80 @@ pub async fn show_replay(
     Ok(failure)
 }
 
-/// Reads the episode's files into `record`, and gives the verdict.
+/// Adds what the referee and the players have reported besides the results.
+fn add_reports(director: &mut Director<'_>, record: &mut Record) {
+    director.observer.take_sightings(&director.stage);
+    let (stage, watch) = (&director.stage, &director.observer.watch);
+    let (slots, folder) = (stage.plan.seats.len(), stage.scratch.kept());
+    if stage.plan.options.hands_over_replays {
+        record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
+    }
+    let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
+        .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
+    if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots: reported }) = diagnostics {
+        record.latency = reported.into_iter().take(slots).map(|slot| slot.latency).collect();
+    }
+    if watch.phases().iter().any(|&(phase, _)| phase == Phase::Play) {
+        let with = |wanted: &[Presence]| {
+            (0..slots)
+                .filter(|&slot| watch.presence(slot).is_some_and(|it| wanted.contains(&it)))
+                .collect()
+        };
+        record.absent = with(&[Presence::NeverConnected, Presence::Refused]);
+        record.silent = with(&[Presence::Silent]);
+    }
+    let own_fallbacks: Vec<_> = (0..slots).map(|slot| stage.witness.own_fallbacks(slot)).collect();
+    if own_fallbacks.iter().any(Option::is_some) {
+        record.own_fallbacks = own_fallbacks;
+    }
+}
+
+/// Reads the results into `record`, and gives the ruling if anything went wrong.
 async fn conclude(
     director: &mut Director<'_>,
-    played: Result<(), Halt>,
     record: &mut Record,
-) -> Result<(), Halt> {
+) -> Result<Option<Ruling>, CutOff> {
     let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
     let results = judge::results(plan, &folder);
     if let Ok(results) = &results {
         record.read_results(results, plan.seats.len());
     }
-    if plan.options.hands_over_replays {
-        record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
-    }
-    let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
-        .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
-    if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots }) = diagnostics {
-        record.latency =
-            slots.into_iter().take(plan.seats.len()).map(|slot| slot.latency).collect();
-    }
+    let evidence = director.observer.evidence(&director.stage, record);
     // What the game declares explains more than a player that then failed or lingered.
-    let game_finished =
-        director.phase() == Phase::PlayerExit && !matches!(played, Err(Halt::CutOff));
-    if let Some(declared) = judge::declared_failure(plan, &folder).filter(|_| game_finished) {
-        director.enter(Phase::Results);
-        return Err(declared.into());
-    }
-    played?;
-    if plan.options.purpose == Purpose::Probes {
-        return Ok(());
+    let declared =
+        judge::declared_failure(plan, &folder).filter(|_| director.observer.watch.game_finished());
+    let ruling = director.observer.watch.ruling(&evidence);
+    let is_the_hosts = ruling.as_ref().is_some_and(|ruling| ruling.party().0 == Party::Host);
+    if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.purpose.has_players()
+    {
+        return Ok(ruling);
     }
     director.enter(Phase::Results);
+    let checked = match declared {
+        Some(declared) => Err(declared.into()),
+        None => check_files(director, results).await,
+    };
+    match checked {
+        Ok(()) => Ok(None),
+        Err(Halt::Failed(cause)) => Ok(Some(director.observer.watch.rule_on(cause, &evidence))),
+        Err(Halt::CutOff) => Err(CutOff),
+    }
+}
+
+async fn check_files(
+    director: &mut Director<'_>,
+    results: Result<String, Failure>,
+) -> Result<(), Halt> {
+    let plan = director.stage.plan;
+    if plan.options.purpose == Purpose::Smoke && director.stage.took_our_status_file {
+        let message =
+            format!("the game wrote {}, which is the runner's to write", names::PLAYER_STATUS);
+        let failure = Failure::of_game(ErrorType::GameContractViolation, message);
+        return Err(failure.hint("only a game-hosted game may write it").into());
+    }
     results?;
     if plan.options.checks_the_replay() {
-        judge::require_replay(&folder)?;
+        judge::require_replay(&director.stage.scratch.kept())?;
         if plan.source.manifest.game.replay_viewer.is_none() {
             director.serve_replay().await?;
         }
@@ -171,20 +292,22 @@ async fn conclude(
     Ok(())
 }
 
-/// Adds what every failure must tell: the phase, the log, and how to see it again.
-fn complete(mut failure: Failure, director: &Director, seed: Option<Seed>) -> Failure {
+/// The failure with all that it must tell: the phase, the log, and how to see it again.
+fn complete(ruling: &Ruling, director: &Director, seed: Option<Seed>) -> Failure {
     let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
-    let logs = match (failure.party, failure.slot) {
+    let mut failure = wording::failure(&director.stage, ruling, &director.observer.time_spent());
+    let logs = match (failure.party, failure.slot.map_or(ruling.cause.suspect(), Who::Player)) {
         (Party::Host, _) => Vec::new(),
-        (_, Some(slot)) => vec![names::player_log(slot)],
-        (_, None) => vec![names::GAME_STDERR.to_owned(), names::GAME_STDOUT.to_owned()],
+        (Party::Game, _) | (_, Who::Game) => {
+            vec![names::GAME_STDERR.to_owned(), names::GAME_STDOUT.to_owned()]
+        }
+        (_, Who::Player(slot)) => vec![names::player_log(slot)],
     };
     let written =
         logs.iter().find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
     failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
     failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
-    failure.phase = director.phase();
     failure.repeat = plan.repeat_command(seed);
     failure.mask(&director.stage.mask);
     failure

@@ -55,16 +55,18 @@ impl Places {
         Ok(Self { game, players: players.collect::<Result<_>>()?, wires })
     }
 
+    pub fn reused(&self) -> impl Iterator<Item = &Place> {
+        self.players.iter().flatten().chain([&self.game]).filter(|place| place.berth.is_some())
+    }
+
     /// Empties the folders that will be used again, and says whether that worked.
     pub fn clear(&self) -> bool {
-        let mut reused =
-            self.players.iter().flatten().chain([&self.game]).filter(|place| place.berth.is_some());
         let remove = |entry: std::fs::DirEntry| {
             std::fs::remove_file(entry.path())
                 .or_else(|_| std::fs::remove_dir_all(entry.path()))
                 .is_ok()
         };
-        reused.all(|place| {
+        self.reused().all(|place| {
             std::fs::read_dir(&place.folder).is_ok_and(|entries| entries.flatten().all(remove))
         })
     }

@@ -13,10 +13,14 @@ use tokio_tungstenite::WebSocketStream;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Error as SocketError, Message};
 
+use crate::episode::Failure;
+use crate::episode::blame::Cause;
 use crate::games::Slot;
 use crate::util::text;
 
 pub type Socket = WebSocketStream<TcpStream>;
+/// The `/global` socket, and its first message if that has come.
+pub type Viewer = (Socket, Option<Message>);
 
 const ANSWER: Duration = Duration::from_secs(5);
 const HEALTH_ANSWER: Duration = Duration::from_secs(1);
@@ -27,13 +31,22 @@ pub const FIRST_MESSAGE: Duration = Duration::from_secs(10);
 pub enum Flaw {
     /// Nobody answered, which is no flaw in a game that has finished.
     Unanswered(String),
+    /// No answer came within this time.
+    Slow(String, Duration),
     Wrong(String),
 }
 
 impl Flaw {
     pub fn into_message(self) -> String {
-        let (Self::Unanswered(message) | Self::Wrong(message)) = self;
+        let (Self::Unanswered(message) | Self::Slow(message, _) | Self::Wrong(message)) = self;
         message
+    }
+
+    pub(super) fn into_cause(self, failure: impl Fn(String) -> Failure) -> Cause {
+        match self {
+            Self::Slow(message, limit) => Cause::NoAnswer(failure(message).into(), limit),
+            other => failure(other.into_message()).into(),
+        }
     }
 }
 
@@ -86,10 +99,10 @@ pub async fn page(address: SocketAddr, path: &str, accepted: Range<u16>) -> Resu
             Err(Flaw::Wrong(format!("{request} gave status {status}, and must give a page")))
         }
         Ok(Err(error)) => Err(Flaw::Unanswered(format!("{request} failed: {error}"))),
-        Err(_) => Err(Flaw::Unanswered(format!(
-            "{request} got no answer within {}",
-            text::duration(ANSWER)
-        ))),
+        Err(_) => Err(Flaw::Slow(
+            format!("{request} got no answer within {}", text::duration(ANSWER)),
+            ANSWER,
+        )),
     }
 }
 
@@ -109,21 +122,22 @@ async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, Soc
         Ok(opened.await.map(|(socket, _)| socket))
     };
     let late = |_| {
-        Flaw::Unanswered(format!(
-            "the WebSocket /{name} did not open within {}",
-            text::duration(ANSWER)
-        ))
+        Flaw::Slow(
+            format!("the WebSocket /{name} did not open within {}", text::duration(ANSWER)),
+            ANSWER,
+        )
     };
     timeout(ANSWER, open).await.map_err(late)?
 }
 
 pub async fn open(address: SocketAddr, path: &str) -> Result<Socket, Flaw> {
+    let name = path.split('?').next().unwrap_or(path);
     handshake(address, path).await?.map_err(|error| match error {
         SocketError::Http(reply) => Flaw::Wrong(format!(
-            "the WebSocket /{path} was refused with status {}",
+            "the WebSocket /{name} was refused with status {}",
             reply.status().as_u16()
         )),
-        error => Flaw::Unanswered(format!("the WebSocket /{path} did not open: {error}")),
+        error => Flaw::Unanswered(format!("the WebSocket /{name} did not open: {error}")),
     })
 }
 
@@ -149,7 +163,9 @@ pub async fn first_message(
         Ok(Some(message)) if !message.is_empty() => Ok(message),
         Ok(Some(_)) => Err(Flaw::Wrong(format!("the first message on {name} is empty"))),
         Ok(None) => Err(Flaw::Unanswered(format!("{name} closed before its first message"))),
-        Err(_) => Err(Flaw::Wrong(format!("{name} sent nothing within {}", text::duration(limit)))),
+        Err(_) => {
+            Err(Flaw::Slow(format!("{name} sent nothing within {}", text::duration(limit)), limit))
+        }
     }
 }
 
@@ -173,8 +189,9 @@ pub async fn ping(socket: &mut Socket) -> Result<Option<Message>, Flaw> {
         Ok(answered) => {
             answered.ok_or(Flaw::Unanswered("/global closed before it answered a ping".to_owned()))
         }
-        Err(_) => Err(Flaw::Wrong(
+        Err(_) => Err(Flaw::Slow(
             "/global does not answer a ping; it must keep reading its socket".to_owned(),
+            ANSWER,
         )),
     }
 }
@@ -213,6 +230,12 @@ pub async fn refuses_a_bad_token(address: SocketAddr) -> Result<(), Flaw> {
             Err(_) => wrong("opened and stayed open".to_owned()),
         },
     }
+}
+
+/// Whether a socket opens, and then gets a message or stays open.
+pub async fn gets_in(address: SocketAddr, query: &str) -> bool {
+    let Ok(mut socket) = open(address, query).await else { return false };
+    !matches!(timeout(REFUSAL, next_data(&mut socket)).await, Ok(None))
 }
 
 /// Joins as a dead player's slot and leaves after `stay`, so that the game stops waiting for it.

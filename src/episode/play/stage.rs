@@ -1,5 +1,6 @@
 //! One episode's programs: what each is given, and what is taken from them at the end.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,19 +8,20 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::json;
 
+use super::forwarder::Forwarder;
 use super::places::{Place, Places};
 use super::wires::SOCKET_FILE;
 use super::witness::Witness;
 use super::{probes, status};
+use crate::catalog;
 use crate::episode::files::{Scratch, create_shared, names, write_shared};
-use crate::episode::plan::Seed;
-use crate::episode::plan::{Launch, Occupant, Plan};
-use crate::episode::{ErrorType, Failure, Speaker};
+use crate::episode::plan::{Launch, Occupant, Plan, Seed};
+use crate::episode::{ErrorType, Failure};
 use crate::games::Slot;
 use crate::player::START_FILE_VARIABLE;
 use crate::referee::report::{PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
 use crate::runtime::{
-    Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running, Wiring,
+    Folder, Job, Lane, LaunchError, Log, Port, Program, ReservedPort, Running, Wiring, measure,
 };
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::files::{self, uri_of_path};
@@ -33,7 +35,8 @@ const START_FILE: &str = "start";
 
 pub struct Stage<'a> {
     pub plan: &'a Plan,
-    launch: &'a Launch,
+    /// The game's.
+    pub launch: &'a Launch,
     lane: &'a Lane,
     pub scratch: &'a Scratch,
     pub witness: Arc<Witness>,
@@ -45,6 +48,11 @@ pub struct Stage<'a> {
     pub port: Option<ReservedPort>,
     pub game: Option<Running>,
     pub players: Vec<Option<Running>>,
+    forwarders: HashMap<Slot, Forwarder>,
+    /// The free disk space when the programs had ended, before anything of theirs was removed.
+    free_at_the_end: Option<u64>,
+    /// The game wrote a file whose name is the runner's.
+    pub took_our_status_file: bool,
 }
 
 impl<'a> Stage<'a> {
@@ -78,6 +86,9 @@ impl<'a> Stage<'a> {
             places,
             port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
             game: None,
+            forwarders: HashMap::new(),
+            free_at_the_end: None,
+            took_our_status_file: false,
         };
         if plan.source.manifest.is_game_hosted() {
             stage.stage_player_files()?;
@@ -186,7 +197,7 @@ impl<'a> Stage<'a> {
             LaunchError::Program(why) => {
                 Failure::of_game(ErrorType::GameUnhealthy, "the game could not be started")
                     .causes([why])
-                    .causes(command_lines(self.launch))
+                    .causes([command_line(self.launch)])
             }
             LaunchError::Host(error) => Failure::of_host(error),
         })
@@ -246,8 +257,10 @@ impl<'a> Stage<'a> {
             trust: self.launch.trust,
             berth: self.places.game.berth.as_ref().filter(|berth| berth.name == name),
             ports,
-            stdout: log(names::GAME_STDOUT)?.writer(&self.mask, self.witness.referee_reader()),
-            stderr: log(names::GAME_STDERR)?.writer(&self.mask, self.witness.reader(Speaker::Game)),
+            stdout: log(names::GAME_STDOUT)?
+                .writer(&self.mask, Some(self.witness.game_reader(true))),
+            stderr: log(names::GAME_STDERR)?
+                .writer(&self.mask, Some(self.witness.game_reader(false))),
         };
         self.lane.launch(job).await
     }
@@ -263,7 +276,9 @@ impl<'a> Stage<'a> {
 
     async fn try_player(&self, slot: Slot, launch: &Launch) -> Result<Running, LaunchError> {
         let (program, place) = (&launch.program, self.place(slot)?);
-        let (host, port) = match self.address().filter(|_| !program.is_container()) {
+        let address =
+            self.forwarders.get(&slot).map(|forwarder| forwarder.address).or(self.address());
+        let (host, port) = match address.filter(|_| !program.is_container()) {
             Some(address) => (address.ip().to_string(), address.port()),
             None if self.lane.is_a_pod() => ("127.0.0.1".to_owned(), GAME_PORT),
             None => (self.game_name(), GAME_PORT),
@@ -293,11 +308,7 @@ impl<'a> Stage<'a> {
             .chain(start_file)
             .map(|(name, value)| (name.to_owned(), value));
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
-        let reader = if launch.is_bundled {
-            Some(self.witness.warning_reader(slot))
-        } else {
-            self.witness.reader(Speaker::Player(slot))
-        };
+        let reader = Some(self.witness.player_reader(slot, launch.is_bundled));
         let writer = move || log.writer(&self.mask, reader.clone());
         let job = Job {
             name: place.name.clone(),
@@ -323,6 +334,24 @@ impl<'a> Stage<'a> {
         self.places.players[slot]
             .as_ref()
             .ok_or_else(|| Error::input(format!("slot {slot} has no program")))
+    }
+
+    /// Has the players that will run on this machine reach someone else's game through us.
+    pub async fn forward_players(&mut self, game: SocketAddr) -> Result<()> {
+        if catalog::behind(&self.plan.source.manifest).is_some() {
+            return Ok(());
+        }
+        for (slot, seat) in self.plan.seats.iter().enumerate() {
+            let runs_here = seat.launch().is_some_and(|launch| !launch.program.is_container());
+            if runs_here && self.players[slot].is_none() {
+                let opened =
+                    Forwarder::open(game, slot, &self.join_query(slot), self.witness.clone()).await;
+                let failed =
+                    |error| Error::machine("cannot open a port").cause(error).hint("lower --jobs");
+                self.forwarders.insert(slot, opened.map_err(failed)?);
+            }
+        }
+        Ok(())
     }
 
     /// Tells the players that were started beside the game that it is up.
@@ -352,9 +381,38 @@ impl<'a> Stage<'a> {
             format!("{} {what}", self.plan.describe(slot)),
         );
         match self.plan.seats[slot].launch().filter(|launch| launch.program.is_container()) {
-            Some(launch) => failure.causes(command_lines(launch)),
+            Some(launch) => {
+                failure.causes([command_line(launch)]).causes(self.own_command(slot, launch))
+            }
             None => failure,
         }
+    }
+
+    /// How to run the user's image with its own command, where the manifest's took its place.
+    fn own_command(&self, slot: Slot, launch: &Launch) -> Option<String> {
+        let Program::Container { image, .. } = &launch.program else { return None };
+        // The command of an image that the game shares starts the game.
+        let is_the_games = matches!(&self.launch.program, Program::Container { image: game, .. } if game.id == image.id);
+        let is_the_users = !image.is_ours && !is_the_games && !self.plan.is_the_manifests(slot);
+        let has_another = !image.command.is_empty() && image.command != launch.program.command();
+        let flags = text::shell_line(image.command.iter().flat_map(|word| ["--run", word]));
+        (is_the_users && has_another)
+            .then(|| format!("for the image's own command, give a player image with: {flags}"))
+    }
+
+    /// Whether any program runs in a reused container that could be replaced with a fresh one.
+    pub fn is_reusing(&self) -> bool {
+        !self.lane.is_a_pod() && self.places.reused().next().is_some()
+    }
+
+    /// Whether the game died early, and someone else listens where it was to.
+    pub fn port_was_taken(&self) -> bool {
+        let (Some(port), Some(game)) = (&self.port, &self.game) else { return false };
+        game.exit().is_some_and(|exit| !exit.ending.is_success()) && port.is_taken()
+    }
+
+    pub fn least_free_bytes(&self) -> Option<u64> {
+        measure::free_bytes(&self.scratch.kept()).into_iter().chain(self.free_at_the_end).min()
     }
 
     /// Stops everything, and moves what the programs wrote to where only we can reach it.
@@ -363,6 +421,8 @@ impl<'a> Stage<'a> {
         let statuses = (!hosted).then(|| status::files(self.plan, &self.players));
         let running = self.players.iter_mut().chain([&mut self.game]).filter_map(Option::take);
         join_all(running.map(Running::stop)).await;
+        self.free_at_the_end = measure::free_bytes(self.workspace());
+        self.took_our_status_file = !hosted && self.workspace().join(names::PLAYER_STATUS).exists();
         for (name, content) in statuses.into_iter().flatten() {
             self.scratch.keep_private(name, &self.mask.text(&content))?;
         }
@@ -411,20 +471,7 @@ fn no_proxy(launch: &Launch, game: &str) -> String {
     }
 }
 
-fn command_lines(launch: &Launch) -> Vec<String> {
-    let command = launch.program.command();
-    let mut lines = vec![format!(
-        "its command is `{}`, from {}",
-        text::shell_line(command),
-        launch.command_origin
-    )];
-    if let Program::Container { image, .. } = &launch.program
-        && !image.is_ours
-        && !image.command.is_empty()
-        && image.command != command
-    {
-        let flags = text::shell_line(image.command.iter().flat_map(|word| ["--run", word]));
-        lines.push(format!("for the image's own command, give a player image with: {flags}"));
-    }
-    lines
+fn command_line(launch: &Launch) -> String {
+    let command = text::shell_line(launch.program.command());
+    format!("its command is `{command}`, from {}", launch.command_origin)
 }

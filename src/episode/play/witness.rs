@@ -1,68 +1,110 @@
-//! Reads an episode's output as it comes: to pass it on, and to learn what the referee reports.
+//! Reads an episode's output as it comes: to pass it on, and to gather evidence from it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use crate::episode::plan::Plan;
+use tokio::sync::Notify;
+
+use crate::catalog;
+use crate::episode::blame::{Presence, SlotEvidence};
+use crate::episode::plan::{ACTION_TIMEOUT, Plan};
 use crate::episode::{Control, Event, Speaker};
 use crate::games::{Miss, Slot};
-use crate::player::WARNING;
+use crate::player::{OwnFallbacks, WARNING};
 use crate::referee::report::Line;
 use crate::runtime::LineReader;
 
+/// How systems and language runtimes word these two errors, in lower case.
+const NO_ROOM: [&str; 4] = ["no space left on device", "enospc", "quota exceeded", "disk is full"];
+const NO_GAME: [&str; 8] = [
+    "connection refused",
+    "connectionrefused",
+    "econnrefused",
+    "connect call failed",
+    "no route to host",
+    "failure in name resolution",
+    "name or service not known",
+    "failed to lookup address",
+];
+
 pub struct Witness {
     pub control: Control,
+    /// Is notified when there is something for [`Witness::take_sightings`].
+    pub has_sightings: Notify,
     episode: u64,
     follow: bool,
     has_referee: bool,
-    slots: Vec<Seen>,
+    action_timeout: Duration,
+    notes: Mutex<Notes>,
 }
 
-#[derive(Default)]
-struct Seen {
-    joined: AtomicBool,
-    timeouts: AtomicU64,
+struct Notes {
+    slots: Vec<SlotNotes>,
+    sightings: Vec<(Slot, Presence)>,
+    game_found_no_room: bool,
+}
+
+#[derive(Clone, Default)]
+struct SlotNotes {
+    presence: Option<Presence>,
+    evidence: SlotEvidence,
+    own_fallbacks: Option<OwnFallbacks>,
 }
 
 impl Witness {
     pub fn new(plan: &Plan, episode: u64, control: &Control) -> Arc<Self> {
-        Arc::new(Self {
+        let slots = vec![SlotNotes::default(); plan.seats.len()];
+        let witness = Self {
             control: control.clone(),
+            has_sightings: Notify::new(),
             episode,
             follow: plan.options.follow,
             has_referee: plan.source.manifest.speaks_ask_protocol(),
-            slots: plan.seats.iter().map(|_| Seen::default()).collect(),
-        })
+            action_timeout: plan.seconds(ACTION_TIMEOUT).unwrap_or_default(),
+            notes: Mutex::new(Notes { slots, sightings: Vec::new(), game_found_no_room: false }),
+        };
+        // Our own referee reports every player that joins, so its silence means something.
+        if catalog::behind(&plan.source.manifest).is_some() {
+            (0..plan.seats.len()).for_each(|slot| witness.see(slot, Presence::NeverConnected));
+        }
+        Arc::new(witness)
     }
 
-    pub fn reader(self: &Arc<Self>, speaker: Speaker) -> Option<LineReader> {
-        let witness = self.clone();
-        self.follow
-            .then(|| Arc::new(move |line: &str| witness.pass_on(speaker, line)) as LineReader)
-    }
-
-    /// For a bundled policy, which plays on when a call fails, and would hide a wrong key by that.
-    pub fn warning_reader(self: &Arc<Self>, slot: Slot) -> LineReader {
+    /// `is_bundled` is for a policy of ours, which plays on when a call fails, and would hide a
+    /// wrong key by that.
+    pub fn player_reader(self: &Arc<Self>, slot: Slot, is_bundled: bool) -> LineReader {
         let witness = self.clone();
         Arc::new(move |line| {
             witness.pass_on(Speaker::Player(slot), line);
-            line.strip_prefix(WARNING)
-                .inspect(|warning| witness.trouble(slot, &format!("slot {slot}: {warning}")));
+            if let Some(warning) = line.strip_prefix(WARNING).filter(|_| is_bundled) {
+                witness.trouble(slot, &format!("slot {slot}: {warning}"));
+            }
+            let (lower_case, notes) = (line.to_ascii_lowercase(), &mut witness.notes().slots[slot]);
+            notes.evidence.found_no_room |= mentions(&lower_case, &NO_ROOM);
+            notes.evidence.found_no_game |= mentions(&lower_case, &NO_GAME);
+            notes.own_fallbacks = OwnFallbacks::read(line).or(notes.own_fallbacks);
         })
     }
 
-    /// For the game's standard output.
-    pub fn referee_reader(self: &Arc<Self>) -> Option<LineReader> {
-        if !self.has_referee {
-            return self.reader(Speaker::Game);
-        }
+    /// A referee reports on its standard output.
+    pub fn game_reader(self: &Arc<Self>, is_stdout: bool) -> LineReader {
         let witness = self.clone();
-        Some(Arc::new(move |line| {
+        Arc::new(move |line| {
             witness.pass_on(Speaker::Game, line);
-            if let Ok(line) = serde_json::from_str(line) {
-                witness.note(line);
+            let is_from_a_referee = is_stdout && witness.has_referee;
+            // A referee's reports quote what players sent, so they are not searched for errors.
+            match is_from_a_referee.then(|| serde_json::from_str(line).ok()).flatten() {
+                Some(report) => witness.note(report),
+                None if mentions(&line.to_ascii_lowercase(), &NO_ROOM) => {
+                    witness.notes().game_found_no_room = true;
+                }
+                None => {}
             }
-        }))
+        })
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn pass_on(&self, speaker: Speaker, line: &str) {
@@ -71,27 +113,65 @@ impl Witness {
         }
     }
 
-    fn note(&self, line: Line) -> Option<()> {
+    fn note(&self, line: Line) {
         match line {
-            Line::Joined { slot } => self.slots.get(slot)?.joined.store(true, Relaxed),
+            Line::Joined { slot } => self.see(slot, Presence::Connected),
+            Line::Waited { milliseconds } => {
+                for (notes, waited) in self.notes().slots.iter_mut().zip(milliseconds) {
+                    notes.evidence.waited_for = Duration::from_millis(waited);
+                }
+            }
             Line::Fallback(fallback) => {
-                let is_timeout = fallback.reason == Miss::Timeout;
-                self.slots.get(fallback.slot)?.timeouts.fetch_add(is_timeout.into(), Relaxed);
+                match self.notes().slots.get_mut(fallback.slot) {
+                    Some(notes) if fallback.reason == Miss::Timeout => {
+                        *notes.evidence.timeouts.get_or_insert(0) += 1;
+                    }
+                    Some(_) => {}
+                    None => return,
+                }
                 self.control.emit(Event::Fallback { episode: self.episode, fallback: &fallback });
             }
         }
-        Some(())
+    }
+
+    /// Notes how far a slot's player has got, if that is news.
+    pub fn see(&self, slot: Slot, presence: Presence) {
+        let mut notes = self.notes();
+        let Some(known) = notes.slots.get_mut(slot).map(|notes| &mut notes.presence) else {
+            return;
+        };
+        if *known < Some(presence) {
+            *known = Some(presence);
+            notes.sightings.push((slot, presence));
+            self.has_sightings.notify_one();
+        }
+    }
+
+    pub fn take_sightings(&self) -> Vec<(Slot, Presence)> {
+        std::mem::take(&mut self.notes().sightings)
     }
 
     pub fn trouble(&self, slot: Slot, message: &str) {
         self.control.emit(Event::Trouble { episode: self.episode, slot, message });
     }
 
-    pub fn has_joined(&self, slot: Slot) -> bool {
-        self.slots[slot].joined.load(Relaxed)
+    pub fn game_found_no_room(&self) -> bool {
+        self.notes().game_found_no_room
     }
 
-    pub fn timeouts(&self, slot: Slot) -> u64 {
-        self.slots[slot].timeouts.load(Relaxed)
+    pub fn evidence(&self, slot: Slot) -> SlotEvidence {
+        let mut evidence = self.notes().slots[slot].evidence.clone();
+        // Not every referee reports its waits, but each time-out took a whole deadline.
+        let timeouts = evidence.timeouts.unwrap_or(0).try_into().unwrap_or(u32::MAX);
+        evidence.waited_for = evidence.waited_for.max(self.action_timeout.saturating_mul(timeouts));
+        evidence
     }
+
+    pub fn own_fallbacks(&self, slot: Slot) -> Option<OwnFallbacks> {
+        self.notes().slots[slot].own_fallbacks
+    }
+}
+
+fn mentions(line: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| line.contains(phrase))
 }

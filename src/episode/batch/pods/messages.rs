@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::episode::plan::Portable;
-use crate::episode::plan::Seed;
+use crate::episode::plan::{Portable, Seed};
 use crate::episode::{Record, Speaker};
 use crate::games::Slot;
 use crate::referee::report::Fallback;

@@ -14,10 +14,9 @@ use super::messages::{Order, Report, SILENCE, VERSION};
 use super::roles;
 use crate::episode::batch::{Keep, Rota};
 use crate::episode::files::plain_files;
-use crate::episode::plan::Plan;
-use crate::episode::plan::Seed;
+use crate::episode::plan::{Plan, Seed};
 use crate::episode::play::{self, Episode, Played};
-use crate::episode::{Control, Event, Party, Phase, Record, Scratch};
+use crate::episode::{Control, Event, Party, Record, Scratch};
 use crate::runtime::cluster::pod::{self, Neighbour};
 use crate::runtime::{Ending, Lane};
 use crate::util::error::{AtPath, Error, Result};
@@ -93,12 +92,10 @@ async fn play_all(
     Ok(())
 }
 
-/// A pod may not change the kernel's settings, so the last episode's closed connections can keep a
-/// server from its port. Only a new pod shows whether the fault is the program's.
+/// What the last episode left, such as its files or its closed connections, can fail a sound
+/// program. Only a new pod shows whether the fault is the program's.
 fn may_be_a_leftover(record: &Record) -> bool {
-    let failure = record.failure.as_ref();
-    failure
-        .is_some_and(|failure| failure.party != Party::Host && failure.phase <= Phase::GameStartUp)
+    record.party().is_some_and(|party| party != Party::Host)
 }
 
 /// Ends when the input does. A connection can also die without closing, and then a write may
