@@ -12,7 +12,7 @@ use crate::util::text::count;
 #[derive(Args)]
 #[command(after_help = "Every run does this by itself as it starts.\n\nExample:\n  sandlot clean")]
 pub struct Clean {
-    /// Also the containers and networks of runs that are alive, or that ran in another container
+    /// Also the containers, networks and image tags of runs that are alive, or that ran in another container
     #[arg(long)]
     all: bool,
     /// Print the counts as JSON
@@ -25,6 +25,7 @@ struct Removed {
     containers: usize,
     networks: usize,
     processes: usize,
+    image_tags: usize,
 }
 
 impl Clean {
@@ -47,15 +48,17 @@ impl Clean {
             containers: found.containers.len(),
             networks: found.networks.len(),
             processes: processes.len(),
+            image_tags: found.tags.len(),
         };
         if self.json {
             terminal::json(&removed);
         } else {
-            let Removed { containers, networks, processes } = removed;
+            let Removed { containers, networks, processes, image_tags } = removed;
             let (containers, networks) =
                 (count(containers, "container"), count(networks, "network"));
             terminal::data(&format!(
-                "Removed {containers}, {networks} and {}\n",
+                "Removed {containers}, {networks}, {} and {}\n",
+                count(image_tags, "image tag"),
                 count(processes, "program")
             ));
         }
@@ -67,12 +70,7 @@ async fn remove(engine: &Engine, whose: Whose) -> Result<Leftovers> {
     let found = Leftovers::find(engine, whose).await?;
     found.remove(engine).await;
     let left = Leftovers::find(engine, whose).await?;
-    let stayed: Vec<_> = left
-        .containers
-        .iter()
-        .filter(|id| found.containers.contains(id))
-        .chain(left.networks.iter().filter(|id| found.networks.contains(id)))
-        .collect();
+    let stayed: Vec<_> = left.all().filter(|&id| found.all().any(|old| old == id)).collect();
     match stayed.is_empty() {
         true => Ok(found),
         false => Err(Error::machine("the engine did not remove everything")

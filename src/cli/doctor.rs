@@ -125,8 +125,7 @@ async fn builder(engine: &Engine) -> Result<String> {
 async fn leftovers(engine: Option<&Engine>) -> Result<String> {
     let mut left = sweep::processes(Whose::DeadRuns).len();
     if let Some(engine) = engine {
-        let found = Leftovers::find(engine, Whose::DeadRuns).await?;
-        left += found.containers.len() + found.networks.len();
+        left += Leftovers::find(engine, Whose::DeadRuns).await?.all().count();
     }
     match left {
         0 => Ok("no dead run has left anything".to_owned()),

@@ -174,6 +174,7 @@ fn block_on_with(mut builder: Builder, verb: impl Future<Output = Result<Exit>>)
     let runtime = builder.enable_all().build();
     let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
     let exit = runtime.block_on(verb);
+    runtime.block_on(crate::runtime::release_images());
     runtime.shutdown_background();
     exit
 }

@@ -1,11 +1,13 @@
 //! Images in the engine's store.
 
 use std::process::Stdio;
+use std::sync::Arc;
 
 use bollard::models::ImageInspect;
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio_util::sync::DropGuard;
 
 use super::{Engine, failed, status_of, succeeds};
 use crate::util::error::{Error, Result};
@@ -29,6 +31,11 @@ pub struct Image {
     /// See [`Image::content_id`].
     #[serde(default)]
     pub content: Option<String>,
+    #[serde(skip)]
+    pub is_tagged: bool,
+    /// The engine keeps the image until this is dropped.
+    #[serde(skip)]
+    pub _hold: Option<Arc<DropGuard>>,
 }
 
 impl Image {
@@ -102,6 +109,8 @@ impl Engine {
             is_ours: config.labels.unwrap_or_default().contains_key(super::OWN_IMAGE_LABEL)
                 && config.user.unwrap_or_default().is_empty(),
             content,
+            is_tagged: found.repo_tags.is_some_and(|tags| !tags.is_empty()),
+            _hold: None,
         }))
     }
 

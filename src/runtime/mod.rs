@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod container;
+mod hold;
 mod lane;
 mod log;
 pub mod measure;
@@ -23,6 +24,7 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use container::has_program;
+pub use hold::{hold, release_images};
 pub use lane::{Berth, Lane};
 pub use log::{LineReader, Log, LogWriter};
 pub use process::ReservedPort;

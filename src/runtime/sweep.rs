@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions};
+use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, ListNetworksOptions};
 use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, kill_process_group};
 
-use super::{container, owner};
+use super::{container, hold, owner};
 use crate::engine::{Engine, failed};
 use crate::util::error::Result;
 
@@ -33,6 +33,8 @@ impl Whose {
 pub struct Leftovers {
     pub containers: Vec<String>,
     pub networks: Vec<String>,
+    /// Those by which runs hold their images.
+    pub tags: Vec<String>,
 }
 
 impl Leftovers {
@@ -40,9 +42,10 @@ impl Leftovers {
         let filters = Some(HashMap::from([("label".to_owned(), vec![owner::LABEL.to_owned()])]));
         let options =
             ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
-        let (containers, networks) = tokio::try_join!(
+        let (containers, networks, tags) = tokio::try_join!(
             engine.api.list_containers(Some(options)),
             engine.api.list_networks(Some(ListNetworksOptions { filters })),
+            held_tags(engine, whose),
         )
         .map_err(failed("list what sandlot has made"))?;
         let covered = |labels: Option<HashMap<String, String>>, id: Option<String>| {
@@ -53,14 +56,32 @@ impl Leftovers {
         Ok(Self {
             containers: containers.into_iter().filter_map(|c| covered(c.labels, c.id)).collect(),
             networks: networks.into_iter().filter_map(|n| covered(n.labels, n.id)).collect(),
+            tags,
         })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.containers.iter().chain(&self.networks).chain(&self.tags)
     }
 
     /// Another run may be removing the same things, so look again to learn what stayed.
     pub async fn remove(&self, engine: &Engine) {
         join_all(self.containers.iter().map(|id| container::remove(engine, id))).await;
         join_all(self.networks.iter().map(|id| engine.api.remove_network(id))).await;
+        join_all(self.tags.iter().map(|tag| engine.untag(tag))).await;
     }
+}
+
+async fn held_tags(engine: &Engine, whose: Whose) -> Result<Vec<String>, bollard::errors::Error> {
+    // This run may have more to play, and lets its images go by itself.
+    if matches!(whose, Whose::ThisRun) {
+        return Ok(Vec::new());
+    }
+    let filters = HashMap::from([("reference".to_owned(), vec![hold::REPOSITORY.to_owned()])]);
+    let options = ListImagesOptions { filters: Some(filters), ..Default::default() };
+    let images = engine.api.list_images(Some(options)).await?;
+    let tags = images.into_iter().flat_map(|image| image.repo_tags);
+    Ok(tags.filter(|tag| hold::holder(tag).is_some_and(|run| whose.covers(run))).collect())
 }
 
 /// Processes that carry a run's mark. Only Linux shows another process's environment.

@@ -14,6 +14,7 @@ mod coworld;
 mod episodes;
 mod formats;
 mod hub;
+mod images;
 mod limits;
 mod mistakes;
 mod pages;

@@ -11,6 +11,7 @@ use crate::catalog::OWN_IMAGE;
 use crate::engine::{Engine, Image, Reference};
 use crate::episode::Control;
 use crate::runtime::cluster::OWN_NAME;
+use crate::runtime::hold;
 use crate::util::error::Result;
 use crate::util::{files, json};
 
@@ -80,6 +81,8 @@ impl Machine {
                 native = engine.platform,
             ));
         }
+        // The name of our own image follows from its content, so no build moves it.
+        let image = if name == OWN_IMAGE { image } else { hold(engine, image).await };
         Ok(Some(known.entry(name.to_owned()).or_insert(Arc::new(image)).clone()))
     }
 }
