@@ -58,6 +58,8 @@ impl Doctor {
             finding("docker", engine.clone().and_then(|engine| describe(&engine))),
         ];
         if let Ok(engine) = &engine {
+            let missing = engine.features.missing_limits();
+            findings.extend(missing.map(|why| finding("limits", Err(Error::machine(why)))));
             findings.push(finding("build", builder(engine).await));
         }
         if self.kubernetes || self.whereabouts.is_given() {

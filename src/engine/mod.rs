@@ -1,8 +1,12 @@
 //! Finding and talking to the container engine.
 
+mod containers;
 mod endpoint;
+mod features;
 mod images;
 mod own_image;
+#[cfg(test)]
+mod stand_in;
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,6 +19,7 @@ pub use own_image::{OWN_IMAGE_LABEL, libraries};
 
 use crate::util::error::{Error, Result, root_cause};
 use endpoint::Endpoint;
+use features::Features;
 
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 
@@ -29,7 +34,7 @@ pub struct Engine {
     pub platform: String,
     pub cores: usize,
     pub memory: u64,
-    is_plain: bool,
+    pub features: Features,
 }
 
 impl Engine {
@@ -52,16 +57,11 @@ impl Engine {
             .await
             .map_err(|_| format!("no answer within {} s", FIRST_ANSWER.as_secs()))?
             .map_err(|error| explain(&error))?;
-        let remaps = |option: &String| {
-            ["rootless", "userns", "selinux"].iter().any(|name| option.contains(name))
-        };
-        let is_plain = info.default_runtime.as_deref() == Some("runc")
-            && !info.security_options.iter().flatten().any(remaps);
         let architecture = go_architecture(info.architecture.as_deref().unwrap_or_default());
         Ok(Self {
             api,
             endpoint,
-            is_plain,
+            features: Features::of(&info),
             platform: format!("{}/{architecture}", info.os_type.as_deref().unwrap_or("linux")),
             name: info.name.unwrap_or_default(),
             version: info.server_version.unwrap_or_default(),
@@ -82,7 +82,9 @@ impl Engine {
 
     /// Whether a container can be our user on our kernel, so that it can use our Unix sockets.
     pub fn shares_sockets(&self) -> bool {
-        cfg!(target_os = "linux") && self.is_plain && self.is_this_host()
+        let Features { uses_runc, remaps_users, has_selinux, .. } = self.features;
+        let is_plain = uses_runc && !remaps_users && !has_selinux;
+        cfg!(target_os = "linux") && is_plain && self.is_this_host()
     }
 
     /// Episodes need the engine to see our files, and us to see its ports.

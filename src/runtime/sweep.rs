@@ -43,7 +43,7 @@ impl Leftovers {
         let options =
             ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
         let (containers, networks, tags) = tokio::try_join!(
-            engine.api.list_containers(Some(options)),
+            engine.containers(options),
             engine.api.list_networks(Some(ListNetworksOptions { filters })),
             held_tags(engine, whose),
         )

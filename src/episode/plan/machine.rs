@@ -81,6 +81,9 @@ impl Machine {
                 native = engine.platform,
             ));
         }
+        if let Some(warning) = engine.features.missing_limits().filter(|_| known.is_empty()) {
+            control.warn(warning);
+        }
         // The name of our own image follows from its content, so no build moves it.
         let image = if name == OWN_IMAGE { image } else { hold(engine, image).await };
         Ok(Some(known.entry(name.to_owned()).or_insert(Arc::new(image)).clone()))

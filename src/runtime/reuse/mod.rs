@@ -151,8 +151,8 @@ impl Warm {
         // When we go, however we go, its input closes and it exits.
         (body.open_stdin, body.stdin_once, body.attach_stdin) =
             (Some(true), Some(true), Some(true));
+        container.mount(&kit.folder, &mut body);
         if let Some(host) = &mut body.host_config {
-            host.mounts.get_or_insert_default().push(container::mount(&kit.folder));
             // The next process must be able to bind the port that the last one has just closed.
             host.sysctls = (!job.ports.is_empty())
                 .then(|| [("net.ipv4.tcp_max_tw_buckets".to_owned(), "0".to_owned())].into());

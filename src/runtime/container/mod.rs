@@ -73,11 +73,8 @@ impl Container<'_> {
             };
             let streams = api.attach_container(&id, Some(options)).await?;
             api.start_container(&id, None).await?;
-            let started = if job.ports.is_empty() {
-                None
-            } else {
-                Some(api.inspect_container(&id, None).await?)
-            };
+            let started =
+                if job.ports.is_empty() { None } else { Some(self.engine.container(&id).await?) };
             let addresses = job.ports.iter().map(|&port| self.address(port, started.as_ref()?));
             Ok((streams, addresses.collect::<Option<_>>().unwrap_or_default()))
         };
@@ -123,30 +120,31 @@ impl Container<'_> {
             ..Default::default()
         };
         // Another's image may need its own user; what that leaves behind is reclaimed.
+        let runs_as_us = self.image.is_ours && !self.engine.features.remaps_users;
         let user = format!(
             "{}:{}",
             rustix::process::getuid().as_raw(),
             rustix::process::getgid().as_raw()
         );
-        ContainerCreateBody {
+        let cores = self.limits.cores.min(self.engine.cores as f64);
+        let mut body = ContainerCreateBody {
             image: Some(self.image.id.clone()),
             entrypoint: self.run.first().map(|program| vec![program.clone()]),
             cmd: self.run.get(1..).map(<[String]>::to_vec),
             env: Some(job.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            user: self.image.is_ours.then_some(user),
+            user: runs_as_us.then_some(user),
             labels: Some(labels()),
             exposed_ports: Some(bindings.keys().cloned().collect()),
             host_config: Some(HostConfig {
                 network_mode: Some(self.network.name.clone()),
                 port_bindings: Some(bindings),
-                mounts: (!is_a_stranger).then(|| vec![mount(&job.folder)]),
                 readonly_rootfs: Some(is_a_stranger),
                 tmpfs: is_a_stranger.then(|| {
                     ["/tmp", job.folder.inside]
                         .map(|path| (path.to_owned(), "exec,mode=1777".to_owned()))
                         .into()
                 }),
-                nano_cpus: Some((self.limits.cores.min(self.engine.cores as f64) * 1e9) as i64),
+                nano_cpus: self.engine.features.limits_cpu.then_some((cores * 1e9) as i64),
                 memory,
                 memory_swap: memory,
                 pids_limit: Some(MOST_PROCESSES),
@@ -163,17 +161,31 @@ impl Container<'_> {
                 ..Default::default()
             }),
             ..Default::default()
+        };
+        if !is_a_stranger {
+            self.mount(&job.folder, &mut body);
         }
+        body
     }
-}
 
-pub fn mount(folder: &Folder) -> Mount {
-    Mount {
-        typ: Some(MountType::BIND),
-        source: Some(folder.host.display().to_string()),
-        target: Some(folder.inside.to_owned()),
-        read_only: Some(folder.read_only),
-        ..Default::default()
+    pub fn mount(&self, folder: &Folder, body: &mut ContainerCreateBody) {
+        let (host, source) = (body.host_config.get_or_insert_default(), folder.host.display());
+        // Only the older form of a mount can ask for a label. It takes no path with a colon, and
+        // creates a missing folder instead of failing, so it is used only where it is needed.
+        if self.engine.features.has_selinux {
+            let access = if folder.read_only { "ro" } else { "rw" };
+            host.binds
+                .get_or_insert_default()
+                .push(format!("{source}:{}:{access},z", folder.inside));
+            return;
+        }
+        host.mounts.get_or_insert_default().push(Mount {
+            typ: Some(MountType::BIND),
+            source: Some(source.to_string()),
+            target: Some(folder.inside.to_owned()),
+            read_only: Some(folder.read_only),
+            ..Default::default()
+        });
     }
 }
 
@@ -187,10 +199,13 @@ fn refusal(error: bollard::errors::Error) -> LaunchError {
         return LaunchError::Program(why[start..].trim_end_matches(": unknown").to_owned());
     }
     let error = failed("start a container")(error);
-    let cannot_see_us = why.contains("bind source path") || why.contains("ounts denied");
-    LaunchError::Host(match cannot_see_us {
-        true => error.hint(format!("give -o a folder that the engine shares, or {ELSEWHERE_HINT}")),
-        false => error,
+    let says = |phrases: [&str; 2]| phrases.iter().any(|phrase| why.contains(phrase));
+    LaunchError::Host(if says(["bind source path", "ounts denied"]) {
+        error.hint(format!("give -o a folder that the engine shares, or {ELSEWHERE_HINT}"))
+    } else if says(["invalid volume specification", "incorrect volume format"]) {
+        error.hint("with SELinux, give -o a folder that has no colon in its path")
+    } else {
+        error
     })
 }
 
@@ -228,7 +243,7 @@ pub async fn ended(engine: &Engine, id: &str, memory: u64) -> Ending {
     loop {
         // A wait can also end because its request timed out, so the record decides.
         engine.api.wait_container(id, None).next().await;
-        let state = match engine.api.inspect_container(id, None).await {
+        let state = match engine.container(id).await {
             Ok(container) => container.state.unwrap_or_default(),
             Err(error) => return Ending::Lost(explain(&error)),
         };
@@ -297,3 +312,6 @@ pub async fn has_program(engine: &Engine, image: &Image, program: &str) -> Resul
     remove(engine, &id).await;
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests;
