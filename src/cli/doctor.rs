@@ -112,8 +112,10 @@ async fn output_of(command: &mut tokio::process::Command) -> Option<String> {
 async fn builder(engine: &Engine) -> Result<String> {
     let bundled = if engine.can_run_this_binary() {
         "from this binary"
+    } else if engine.own_image().await.is_ok() {
+        "from the released image"
     } else {
-        "from a checkout, with a registry"
+        "from a checkout, with a registry, until you load the released image"
     };
     match output_of(engine.command_line().arg("--version")).await {
         Some(client) => Ok(format!("{client}; bundled games build {bundled}")),

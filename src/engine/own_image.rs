@@ -15,6 +15,8 @@ use crate::util::hashing::Hashing;
 use crate::util::text::{hex, sha256_hex};
 
 pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
+/// The name that the release workflow gives the image.
+const RELEASED_IMAGE: &str = concat!("sandlot:", env!("CARGO_PKG_VERSION"));
 const PROGRAM: &str = "usr/local/bin/sandlot";
 const CA_ROOTS: &str = "etc/ssl/certs/ca-certificates.crt";
 const HOST_CA_ROOTS: [&str; 4] = [
@@ -33,18 +35,26 @@ impl Engine {
             == format!("{}/{}", std::env::consts::OS, go_architecture(std::env::consts::ARCH))
     }
 
-    /// The image of the running binary. The same files give the same id, so it is loaded once.
+    /// The image of this version of sandlot: made from the running binary if the engine can run
+    /// that, and otherwise the released one, which the user has loaded.
     pub async fn own_image(&self) -> Result<Image> {
-        if !self.can_run_this_binary() {
-            return Err(Error::machine(format!(
-                "this binary cannot run in a {} container",
-                self.platform
-            ))
-            .hint(
-                "in a checkout of sandlot, `sandlot build --project manifests/GAME --version V` \
-                       builds the image from source; then give the manifest that it writes",
-            ));
+        if self.can_run_this_binary() {
+            return self.image_of_this_binary().await;
         }
+        let released = self.image(RELEASED_IMAGE).await?;
+        released.filter(|image| image.is_ours).ok_or_else(|| {
+            let architecture = self.platform.rsplit('/').next().unwrap_or_default();
+            Error::machine(format!("this binary cannot run in a {} container", self.platform))
+                .cause(format!("and the engine does not have the image {RELEASED_IMAGE}"))
+                .hint(format!(
+                    "`docker load -i sandlot-image-{architecture}.tar.gz`, from this version's release; \
+                     or `docker build -t {RELEASED_IMAGE} .` in a checkout of sandlot"
+                ))
+        })
+    }
+
+    /// The same files give the same id, so it is loaded once.
+    async fn image_of_this_binary(&self) -> Result<Image> {
         let sources = sources().await?;
         // Most runs need only the hash, so the layer is not held in memory for that.
         let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?.1.finalize());
@@ -157,4 +167,21 @@ fn archive<W: Write>(mut files: Vec<(&Path, u64, impl Read)>, into: W) -> Result
         tar.into_inner()
     };
     pack().map_err(|error| Error::machine("cannot pack sandlot's image").cause(error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_engine_that_cannot_run_this_binary_uses_the_released_image() {
+        let info = json!({"OSType": "linux", "Architecture": "s390x"});
+        let error = Engine::stand_in(info.clone(), &[]).await.own_image().await.unwrap_err();
+        assert!(error.hint.unwrap().starts_with("`docker load -i sandlot-image-s390x.tar.gz`"));
+
+        let released = json!({"Id": "sha256:1", "Config": {"Labels": {OWN_IMAGE_LABEL: "source"}}});
+        let path = format!("/images/{RELEASED_IMAGE}/json");
+        let engine = Engine::stand_in(info, &[(&path, released)]).await;
+        assert_eq!(engine.own_image().await.unwrap().id, "sha256:1");
+    }
 }

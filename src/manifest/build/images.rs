@@ -37,9 +37,15 @@ impl Builder<'_> {
             service.platform.as_deref().filter(|&platform| platform != self.engine.platform);
         let has_source =
             |recipe: &Recipe| self.folder.join(&recipe.context).join("Dockerfile").is_file();
-        let fits = foreign.is_none() && self.engine.can_run_this_binary();
+        let fits = service.from_binary
+            && foreign.is_none()
+            && (self.engine.can_run_this_binary() || self.engine.own_image().await.is_ok());
         if service.from_binary && (fits || !service.build.as_ref().is_some_and(has_source)) {
-            (self.progress)(format!("making {image} from this binary"));
+            let source = match self.engine.can_run_this_binary() {
+                true => "this binary",
+                false => "the released image",
+            };
+            (self.progress)(format!("making {image} from {source}"));
             return self.engine.tag(&self.engine.own_image().await?, image).await.map(drop);
         }
         // An image that is not built here is pulled when it is pinned, so only if it is used.

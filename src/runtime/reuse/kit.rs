@@ -34,15 +34,17 @@ impl Kit {
     }
 
     /// Fills `root`, a private folder that the engine can mount. `None` if no sandlot for the
-    /// engine's platform is at hand: neither this binary, nor one in `images` or in our built image.
+    /// engine's platform is at hand: not this binary, nor one in the released image, in `images`
+    /// or in our built image.
     pub async fn pack(engine: &Engine, images: &[&Image], root: &Path) -> Result<Option<Self>> {
         let folder = root.join("kit");
         fs::create_dir(&folder).and_then(|()| executable(&folder)).at("create", &folder)?;
         if engine.can_run_this_binary() {
             Self::copy_this_binary(&folder).await?;
         } else {
-            let built = engine.image("sandlot:latest").await?;
-            let mut candidates = images.iter().copied().chain(&built);
+            let (released, built) =
+                (engine.own_image().await.ok(), engine.image("sandlot:latest").await?);
+            let mut candidates = released.iter().chain(images.iter().copied()).chain(&built);
             let Some(image) =
                 candidates.find(|image| image.is_ours && image.platform == engine.platform)
             else {
