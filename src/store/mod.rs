@@ -83,7 +83,10 @@ impl Store {
         let connect = || {
             let database = Connection::open(&path)?;
             database.busy_timeout(WAIT_FOR_OTHERS)?;
-            database.execute_batch("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")?;
+            // On macOS a plain sync leaves the data in the drive's cache.
+            database.execute_batch(
+                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON;",
+            )?;
             Ok(database)
         };
         let database = connect().map_err(|error| explain(&path, &error))?;

@@ -69,3 +69,10 @@ fn the_secret_in_the_first_releases_store_opens() {
     let kept = store.policies(None).unwrap().remove(0);
     assert_eq!(store.secrets(&kept).unwrap()["API_KEY"], "not-a-real-secret");
 }
+
+#[test]
+fn a_commit_asks_for_the_strongest_sync() {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::at(home.path()).unwrap();
+    assert_eq!(store.one::<i64>("PRAGMA fullfsync", []).unwrap(), Some(1));
+}
