@@ -1,6 +1,5 @@
 //! Images in the engine's store.
 
-use std::process::Stdio;
 use std::sync::Arc;
 
 use bollard::models::ImageInspect;
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::DropGuard;
 
-use super::{Engine, failed, status_of, succeeds};
+use super::{Engine, failed, status_of};
 use crate::util::error::{Error, Result};
 use crate::util::mask::Mask;
 use crate::util::{key_shapes, text};
@@ -137,28 +136,6 @@ impl Engine {
             .collect();
         found.dedup();
         Ok(found)
-    }
-
-    /// Whether a registry has an image, asked with the user's logins.
-    pub async fn is_in_registry(&self, name: &str) -> bool {
-        let mut command = self.command_line();
-        command.args(["manifest", "inspect", name]).stdout(Stdio::null()).stderr(Stdio::null());
-        Reference::parse(name).is_some_and(|name| name.names_a_registry())
-            && succeeds(&mut command).await.unwrap_or(false)
-    }
-
-    pub async fn pull(&self, name: &str, platform: Option<&str>) -> Result<Image> {
-        let mut command = self.command_line();
-        command
-            .arg("pull")
-            .args(platform.map(|platform| format!("--platform={platform}")))
-            .arg(name);
-        let pulled = Reference::parse(name).is_some() && succeeds(&mut command).await?;
-        let image = if pulled { self.image(name).await? } else { None };
-        image.ok_or_else(|| {
-            Error::input(format!("the image {name} is not on this machine, and pulling it failed"))
-                .hint("check its name, and `docker login` if it is private")
-        })
     }
 
     /// Removes a name. The image goes too if that was its last, and no container uses it.

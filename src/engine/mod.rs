@@ -5,6 +5,7 @@ mod endpoint;
 mod features;
 mod images;
 mod own_image;
+mod registry;
 #[cfg(test)]
 mod stand_in;
 
@@ -16,6 +17,7 @@ use tokio::process::Command;
 
 pub use images::{Image, Reference};
 pub use own_image::{OWN_IMAGE_LABEL, libraries};
+pub use registry::PLATFORM_VARIABLE;
 
 use crate::util::error::{Error, Result, root_cause};
 use endpoint::Endpoint;
@@ -138,6 +140,7 @@ pub async fn succeeds(command: &mut Command) -> Result<bool> {
 pub fn explain(error: &bollard::errors::Error) -> String {
     match error {
         bollard::errors::Error::DockerResponseServerError { message, .. } => message.clone(),
+        bollard::errors::Error::DockerStreamError { error } => error.clone(),
         bollard::errors::Error::SocketNotFoundError(_) => "no such socket".to_owned(),
         _ => root_cause(error),
     }

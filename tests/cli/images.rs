@@ -2,9 +2,11 @@
 //! containerd store too, which deletes an image when its name is built again.
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::containers::run_flags;
 use crate::support::docker::*;
+use crate::support::registry::Registry;
 use crate::support::*;
 
 fn tags_held_by(pid: u32) -> Vec<String> {
@@ -62,4 +64,19 @@ fn an_image_with_no_name_is_still_there_after_a_run() {
     let id = docker(&format!("build -q {}", sandbox.path("image").display()));
     sandbox.run(&format!("run-episode game.json {id}")).exits(0);
     docker(&format!("rmi {id}"));
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_stale_login_does_not_stop_the_pull_of_a_public_image() {
+    let (registry, sandbox) = (Registry::start(), Sandbox::with_contained_game(&[]));
+    let logins = json!({"auths": {&registry.host: {"auth": "b2xkOmV4cGlyZWQ="}}});
+    sandbox.write("client/config.json", logins.to_string());
+    let client = sandbox.path("client").display().to_string();
+    let (sandbox, name) = (sandbox.env("DOCKER_CONFIG", &client), format!("{}/bot", registry.host));
+    sandbox.spawn(sandbox.command("docker", &format!("pull {name}"))).finish().exits(1);
+
+    // The image is empty, so the run ends when it looks for a command in it.
+    sandbox.run(&format!("run-episode game.json {name}")).exits(1).says("--run PROGRAM");
+    docker(&format!("rmi {name}"));
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::catalog::OWN_IMAGE;
-use crate::engine::{Engine, Image, Reference};
+use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference};
 use crate::episode::Control;
 use crate::runtime::cluster::OWN_NAME;
 use crate::runtime::hold;
@@ -74,11 +74,17 @@ impl Machine {
             }
         };
         if image.platform != engine.platform {
+            let native = &engine.platform;
+            let advice = match std::env::var(PLATFORM_VARIABLE) {
+                Ok(chosen) if chosen.starts_with(&image.platform) => {
+                    format!("unset {PLATFORM_VARIABLE}, and build or pull it again")
+                }
+                _ => format!("build it with `--platform {native}`"),
+            };
             control.warn(format!(
                 "the image {name} is for {} and the engine is {native}, so it will be emulated or fail to start, \
-                 and its timings will mislead; build it with `--platform {native}`",
+                 and its timings will mislead; {advice}",
                 image.platform,
-                native = engine.platform,
             ));
         }
         if let Some(warning) = engine.features.missing_limits().filter(|_| known.is_empty()) {

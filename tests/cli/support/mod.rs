@@ -3,6 +3,7 @@
 pub mod docker;
 pub mod http;
 pub mod hub;
+pub mod registry;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
