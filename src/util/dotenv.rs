@@ -24,40 +24,61 @@ pub fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str
     let mut pairs = Vec::new();
     while let Some((line, number)) = lines.next() {
         let line = line.trim_start();
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
-        let (key, rest) = line.split_once('=').ok_or((number, "this line has no `=`"))?;
-        let key = match key.split_once(char::is_whitespace) {
-            Some(("export", key)) => key.trim(),
-            _ => key.trim(),
-        };
-        if !is_variable_name(key) {
-            return Err((number, "a name may hold only letters, digits and `_`"));
-        }
-        let value = match rest.trim_start().chars().next() {
-            Some(quote @ ('"' | '\'')) => {
-                let following = lines.by_ref().map(|(line, _)| line);
-                quoted(quote, &rest.trim_start()[1..], following).map_err(|why| (number, why))?
+        let exported = line.strip_prefix("export").filter(|rest| {
+            rest.starts_with(char::is_whitespace) && !rest.trim_start().starts_with('=')
+        });
+        let mut rest = exported.unwrap_or(line).trim_start();
+        while !rest.is_empty() && !rest.starts_with('#') {
+            let (key, text) = rest.split_once('=').ok_or((number, "this line has no `=`"))?;
+            if !is_variable_name(key.trim()) {
+                return Err((number, "a name may hold only letters, digits and `_`"));
             }
-            _ => {
-                let comment = [" #", "\t#"].iter().filter_map(|mark| rest.find(mark)).min();
-                rest[..comment.unwrap_or(rest.len())].trim().to_owned()
+            let value;
+            (value, rest) = match text.trim_start().chars().next() {
+                Some(quote @ ('"' | '\'')) => {
+                    let following = lines.by_ref().map(|(line, _)| line);
+                    quoted(quote, &text.trim_start()[1..], following)
+                        .map_err(|why| (number, why))?
+                }
+                _ => bare(text, exported.is_some()).map_err(|why| (number, why))?,
+            };
+            if value.contains('\0') {
+                return Err((number, "a value cannot hold a NUL character"));
             }
-        };
-        if value.contains('\0') {
-            return Err((number, "a value cannot hold a NUL character"));
+            pairs.push((key.trim().to_owned(), value));
         }
-        pairs.push((key.to_owned(), value));
     }
     Ok(pairs)
 }
 
+fn starts_with_an_assignment(text: &str) -> bool {
+    text.split_once('=').is_some_and(|(name, _)| is_variable_name(name))
+}
+
+/// A value with no quotes, and the rest of its line.
+///
+/// It may hold spaces, as in `DSN=host=db user=me`. Only `export` marks a line as one for a shell,
+/// where each further `NAME=` begins another variable.
+fn bare(text: &str, is_exported: bool) -> Result<(String, &str), &'static str> {
+    let comment = [" #", "\t#"].iter().filter_map(|mark| text.find(mark)).min();
+    let uncommented = &text[..comment.unwrap_or(text.len())];
+    if !is_exported || !uncommented.split([' ', '\t']).skip(1).any(starts_with_an_assignment) {
+        return Ok((uncommented.trim().to_owned(), ""));
+    }
+    match text.split_once([' ', '\t']).map(|(value, rest)| (value, rest.trim_start())) {
+        Some((value, rest)) if starts_with_an_assignment(rest) && !value.ends_with(';') => {
+            Ok((value.to_owned(), rest))
+        }
+        _ => Err("it is unclear where the first value of this `export` ends"),
+    }
+}
+
+/// A value up to its closing quote, and the rest of the line on which that stands.
 fn quoted<'a>(
     quote: char,
     first: &'a str,
     following: impl Iterator<Item = &'a str>,
-) -> Result<String, &'static str> {
+) -> Result<(String, &'a str), &'static str> {
     let mut value = String::new();
     for line in std::iter::once(first).chain(following) {
         let mut chars = line.chars();
@@ -71,9 +92,12 @@ fn quoted<'a>(
                     other => value.extend(std::iter::once('\\').chain(other)),
                 },
                 _ if c == quote => {
-                    let after = chars.as_str().trim();
-                    let clean = after.is_empty() || after.starts_with('#');
-                    return if clean { Ok(value) } else { Err("text follows the closing quote") };
+                    let (after, rest) = (chars.as_str(), chars.as_str().trim_start());
+                    let is_apart = rest.len() < after.len() && starts_with_an_assignment(rest);
+                    return match rest.is_empty() || rest.starts_with('#') || is_apart {
+                        true => Ok((value, rest)),
+                        false => Err("text follows the closing quote"),
+                    };
                 }
                 _ => value.push(c),
             }
@@ -94,6 +118,27 @@ mod tests {
         let expected =
             [("A", "1"), ("B", "x #$y\\n"), ("C", "l1\nl2\t\""), ("D", "a#b=c"), ("E", "")];
         assert_eq!(parse(source).unwrap(), expected.map(|(k, v)| (k.to_owned(), v.to_owned())));
+    }
+
+    #[test]
+    fn an_export_may_set_several_and_any_other_line_keeps_its_spaces() {
+        let read = |line| {
+            let pairs = parse(line).map_err(|(_, why)| why)?.into_iter();
+            Ok(pairs.map(|(key, value)| format!("{key}<{value}>")).collect::<String>())
+        };
+        let unclear = Err("it is unclear where the first value of this `export` ends");
+        for (line, expected) in [
+            ("export A=1 B=2", Ok("A<1>B<2>")),
+            ("export\tA=  B='x y'\tC=\"# z\" D=0755 # E=5", Ok("A<>B<x y>C<# z>D<0755>")),
+            ("export A=two words # B=2", Ok("A<two words>")),
+            ("export = 1", Ok("export<1>")),
+            ("DSN=host=db user=me", Ok("DSN<host=db user=me>")),
+            ("export A=two words B=2", unclear),
+            ("export A=1; export B=2", unclear),
+            ("export A='1'B=2", Err("text follows the closing quote")),
+        ] {
+            assert_eq!(read(line), expected.map(str::to_owned), "{line}");
+        }
     }
 
     #[test]
