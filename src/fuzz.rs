@@ -16,7 +16,7 @@ use crate::games::ninth::{self, BottomOfTheNinth};
 use crate::games::{Dice, Game, Legal};
 use crate::hub::client::archive::Archive;
 use crate::hub::payments::{stripe, x402};
-use crate::manifest::build::compose;
+use crate::manifest::build::{Input, compose};
 use crate::manifest::{Manifest, Mode};
 use crate::player::Log;
 use crate::referee::frames::Answer;
@@ -92,7 +92,8 @@ fn dotenv(bytes: &[u8]) {
 
 fn compose(bytes: &[u8]) {
     let variables = |name: &str| (name.len() < 4).then(|| name.chars().skip(1).collect());
-    let _ = compose::parse("", &String::from_utf8_lossy(bytes), &variables);
+    let source = String::from_utf8_lossy(bytes).into_owned();
+    let _ = compose::parse(&Input { name: String::new(), source, folder: "/".into() }, &variables);
 }
 
 fn manifests(bytes: &[u8]) {

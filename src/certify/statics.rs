@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::step::{Finding, Step};
 use crate::episode::{Origin, Unread};
 use crate::manifest::build::{self, Input, VIEWER_HOOK};
-use crate::manifest::{self, COMPOSE_FILE, Manifest, Mode, Problems};
+use crate::manifest::{self, Manifest, Mode, Problems};
 use crate::util::json::{self, JsonPath};
 use crate::util::{files, key_shapes};
 
@@ -214,7 +214,7 @@ impl Statics<'_> {
                     "must be left out of a template: --version gives it",
                 );
             }
-            let compose = Input::read(&template.with_file_name(COMPOSE_FILE));
+            let compose = Input::read(&build::compose::find_in(&template.with_file_name("")));
             unreadable = compose
                 .and_then(|compose| build::check_placeholders(&self.document, &compose, problems))
                 .err();

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::{Exit, signals, terminal};
 use crate::catalog;
-use crate::manifest::build::{Input, build};
-use crate::manifest::{BUILT_FILE, COMPOSE_FILE, TEMPLATE_FILE};
+use crate::manifest::build::{Input, build, compose};
+use crate::manifest::{BUILT_FILE, TEMPLATE_FILE};
 use crate::util::error::Result;
 use crate::util::files;
 use crate::util::text::printable;
@@ -26,8 +26,9 @@ pub struct Build {
     /// The folder that the other paths start from
     #[arg(long, value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    #[arg(long, value_name = "FILE", default_value = COMPOSE_FILE)]
-    compose: PathBuf,
+    /// [default: compose.yaml, compose.yml, docker-compose.yml or docker-compose.yaml]
+    #[arg(long, value_name = "FILE")]
+    compose: Option<PathBuf>,
     #[arg(long, value_name = "FILE", default_value = TEMPLATE_FILE)]
     template: PathBuf,
     #[arg(long, value_name = "FILE", default_value = BUILT_FILE)]
@@ -39,15 +40,15 @@ impl Build {
         let (template, compose) = match self.game.as_deref().map(catalog::require).transpose()? {
             Some(game) => (game.input(game.template), game.input(game.compose)),
             None => {
-                let read = |name: &PathBuf| {
-                    let path = self.project.join(name);
+                let read = |path: PathBuf| {
                     Input::read(&path).map_err(|error| match path.exists() {
                         true => error,
                         false => error.hint("name the game's folder with --project, or this file with --compose or --template"),
                     })
                 };
-                let compose = read(&self.compose)?;
-                (read(&self.template)?, compose)
+                let named = self.compose.map(|name| self.project.join(name));
+                let compose = read(named.unwrap_or_else(|| compose::find_in(&self.project)))?;
+                (read(self.project.join(&self.template))?, compose)
             }
         };
         let version = self.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));

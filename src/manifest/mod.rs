@@ -26,7 +26,6 @@ use crate::util::json::{self, JsonPath, Object};
 use shape::{Reader, UnknownFields};
 
 pub const TEMPLATE_FILE: &str = "coworld_manifest_template.json";
-pub const COMPOSE_FILE: &str = "compose.yaml";
 pub const BUILT_FILE: &str = "dist/coworld_manifest.json";
 
 /// How a manifest is read.

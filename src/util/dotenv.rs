@@ -5,9 +5,21 @@ use std::path::Path;
 use super::error::{Error, Result};
 use super::files;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Plain,
+    /// The file beside a compose file, where a line may also be `KEY: value` or a name alone. Its
+    /// values are for the caller to expand, so a `$` that stands for itself comes back doubled.
+    Compose,
+}
+
 pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
+    read_as(path, Dialect::Plain)
+}
+
+pub fn read_as(path: &Path, dialect: Dialect) -> Result<Vec<(String, String)>> {
     // A faulty line may hold a secret, so it is named and never quoted.
-    parse(&files::read_text(path)?).map_err(|(line, problem)| {
+    parse_as(&files::read_text(path)?, dialect).map_err(|(line, problem)| {
         Error::input(format!("{}:{line}: {problem}", path.display()))
             .hint("write one KEY=VALUE on each line, and quote a value that spans lines")
     })
@@ -18,7 +30,15 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+#[cfg(any(test, fuzzing))]
 pub fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
+    parse_as(source, Dialect::Plain)
+}
+
+fn parse_as(
+    source: &str,
+    dialect: Dialect,
+) -> Result<Vec<(String, String)>, (usize, &'static str)> {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = source.lines().zip(1..);
     let mut pairs = Vec::new();
@@ -29,15 +49,14 @@ pub fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str
         });
         let mut rest = exported.unwrap_or(line).trim_start();
         while !rest.is_empty() && !rest.starts_with('#') {
-            let (key, text) = rest.split_once('=').ok_or((number, "this line has no `=`"))?;
-            if !is_variable_name(key.trim()) {
-                return Err((number, "a name may hold only letters, digits and `_`"));
-            }
+            let Some((key, text)) = split_key(rest, dialect).map_err(|why| (number, why))? else {
+                break;
+            };
             let value;
             (value, rest) = match text.trim_start().chars().next() {
                 Some(quote @ ('"' | '\'')) => {
                     let following = lines.by_ref().map(|(line, _)| line);
-                    quoted(quote, &text.trim_start()[1..], following)
+                    quoted(quote, &text.trim_start()[1..], following, dialect)
                         .map_err(|why| (number, why))?
                 }
                 _ => bare(text, exported.is_some()).map_err(|why| (number, why))?,
@@ -49,6 +68,21 @@ pub fn parse(source: &str) -> Result<Vec<(String, String)>, (usize, &'static str
         }
     }
     Ok(pairs)
+}
+
+/// A key and what follows it. `None` for a name alone, which leaves its value to the environment.
+fn split_key(text: &str, dialect: Dialect) -> Result<Option<(&str, &str)>, &'static str> {
+    let is_compose = dialect == Dialect::Compose;
+    let is_name = |name: &str| match is_compose {
+        true => name.chars().all(|c| c.is_alphanumeric() || "_.-[]".contains(c)),
+        false => is_variable_name(name),
+    };
+    match text.split_once(|c| c == '=' || is_compose && c == ':') {
+        Some((key, rest)) if is_name(key.trim()) => Ok(Some((key, rest))),
+        Some(_) => Err("a name may hold only letters, digits and `_`"),
+        None if is_compose && is_name(text.trim()) => Ok(None),
+        None => Err("this line has no `=`"),
+    }
 }
 
 fn starts_with_an_assignment(text: &str) -> bool {
@@ -78,13 +112,19 @@ fn quoted<'a>(
     quote: char,
     first: &'a str,
     following: impl Iterator<Item = &'a str>,
+    dialect: Dialect,
 ) -> Result<(String, &'a str), &'static str> {
-    let mut value = String::new();
+    let (mut value, is_compose) = (String::new(), dialect == Dialect::Compose);
     for line in std::iter::once(first).chain(following) {
         let mut chars = line.chars();
         while let Some(c) = chars.next() {
             match c {
+                '$' if is_compose && quote == '\'' => value.push_str("$$"),
+                '\\' if is_compose && quote == '\'' && chars.as_str().starts_with(quote) => {
+                    value.extend(chars.next());
+                }
                 '\\' if quote == '"' => match chars.next() {
+                    Some('$') if is_compose => value.push_str("$$"),
                     Some('n') => value.push('\n'),
                     Some('r') => value.push('\r'),
                     Some('t') => value.push('\t'),

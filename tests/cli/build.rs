@@ -1,13 +1,17 @@
 //! `build`.
 
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Mutex;
 
 use serde_json::json;
 
 use crate::support::docker::*;
+use crate::support::registry::Registry;
 use crate::support::*;
 
 const TEMPLATE: &str = "game/coworld_manifest_template.json";
+/// Held while a build has images for its contexts, since one test checks that none are left.
+static CONTEXTS: Mutex<()> = Mutex::new(());
 
 fn project(sandbox: &Sandbox) {
     sandbox.write(TEMPLATE, manifest("scripted", "{{MY_GAME_IMAGE}}", &[]).to_string());
@@ -41,6 +45,7 @@ fn a_template_is_checked_before_an_engine_is_needed() {
 #[test]
 #[ignore = "needs Docker"]
 fn a_project_builds_into_a_manifest_that_runs() {
+    let _alone = CONTEXTS.lock();
     scripted_image();
     let sandbox = Sandbox::with_engine();
     project(&sandbox);
@@ -102,4 +107,55 @@ fn our_image_is_the_same_each_time_and_holds_only_what_it_needs() {
     ));
     docker(&format!("rm {container}"));
     assert!(sandbox.read("roots").contains("BEGIN CERTIFICATE"));
+}
+
+/// A project whose game is the service `my-game` of this compose file.
+fn project_of(compose: &str) -> Sandbox {
+    let sandbox = Sandbox::with_engine();
+    project(&sandbox);
+    std::fs::remove_file(sandbox.path("game/compose.yaml")).unwrap();
+    sandbox.write("game/docker-compose.yml", compose);
+    sandbox
+}
+
+/// Builds, and gives the images of the game and of its player.
+fn built_images(sandbox: &Sandbox) -> [String; 2] {
+    sandbox.run("build --project game --version 1").exits(0);
+    let built = sandbox.json("game/dist/coworld_manifest.json");
+    [&built["game"]["runnable"], &built["player"][0]]
+        .map(|role| role["image"].as_str().unwrap().to_owned())
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_chain_of_services_builds_in_order_and_pulls_only_what_is_not_built_here() {
+    let _alone = CONTEXTS.lock();
+    let registry = Registry::start();
+    let compose = "
+include: [../engine/compose.yaml]
+services:
+  my-game:
+    image: sandlot-test-top:1
+    build: {pull: true, args: {MODE: 0755}, additional_contexts: {middle: 'service:middle', files: ../engine}}
+  middle:
+    image: sandlot-test-middle:1
+    build: {dockerfile_inline: 'FROM bottom', additional_contexts: {bottom: 'service:bottom'}}
+  broken: {image: unused, profiles: [debug], build: absent}
+";
+    let (sandbox, base) = (project_of(compose), format!("{}/base", registry.host));
+    sandbox.write(
+        "engine/compose.yaml",
+        "services: {bottom: {image: 'sandlot-test-bottom:1', build: .}}",
+    );
+    sandbox.write("engine/Dockerfile", format!("FROM scratch\nCOPY rules /\nLABEL from={base}\n"));
+    let stages = "FROM middle\nCOPY --from=files rules /copy\nARG MODE\nLABEL mode=$MODE\n";
+    sandbox.write("game/Dockerfile", format!("FROM {base} AS unused\n{stages}"));
+    let [game, _] = built_images(&sandbox);
+    let labels = docker(&format!(
+        "inspect -f '{{{{.Config.Labels.mode}}}} {{{{.Config.Labels.from}}}}' {game}"
+    ));
+    assert_eq!(labels, format!("0755 {base}"));
+    docker(&format!(
+        "rmi {game} {base} sandlot-test-top:1 sandlot-test-middle:1 sandlot-test-bottom:1"
+    ));
 }

@@ -1,44 +1,55 @@
 //! Building a service's image, and giving an image a name that never moves.
 
 use std::io::Write;
-use std::path::Path;
 
-use super::Progress;
 use super::compose::{Recipe, Service};
-use crate::engine::{Engine, Reference, succeeds};
+use super::{Progress, dockerfile};
+use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference, succeeds};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, random};
 
-/// Builds images with paths taken from the compose file's folder.
 pub struct Builder<'a> {
     pub engine: &'a Engine,
-    pub folder: &'a Path,
-    pub services: &'a [Service],
+    /// In the order of building.
+    pub services: &'a [&'a Service],
     pub progress: Progress<'a>,
+}
+
+/// One run of `docker build`.
+struct Build<'a> {
+    /// Its folder and its platform are those of this service.
+    service: &'a Service,
+    image: &'a str,
+    context: &'a str,
+    flags: Vec<String>,
+    /// The Dockerfile, if it is not the one in the context or in `flags`.
+    inline: Option<String>,
 }
 
 impl Builder<'_> {
     pub async fn build_all(&self) -> Result<()> {
-        // A service that builds on another's image comes after it.
-        let needs_another = |service: &&Service| {
-            let contexts = service.build.iter().flat_map(|recipe| &recipe.additional_contexts);
-            contexts.into_iter().any(|(_, place)| place.starts_with("service:"))
-        };
-        let (later, first): (Vec<_>, Vec<_>) = self.services.iter().partition(needs_another);
-        for service in first.into_iter().chain(later) {
+        for service in self.services {
             self.build(service).await?;
         }
         Ok(())
     }
 
+    /// The service's platform, unless that is the engine's own.
+    fn foreign_platform<'a>(&self, service: &'a Service) -> Option<&'a str> {
+        service.platform.as_deref().filter(|&platform| platform != self.engine.platform)
+    }
+
+    fn is_built_here(&self, image: &str) -> bool {
+        let builds = |service: &Service| service.build.is_some() || service.from_binary;
+        self.services.iter().any(|service| service.image == image && builds(service))
+    }
+
     async fn build(&self, service: &Service) -> Result<()> {
         let Service { name, image, .. } = service;
-        let foreign =
-            service.platform.as_deref().filter(|&platform| platform != self.engine.platform);
         let has_source =
-            |recipe: &Recipe| self.folder.join(&recipe.context).join("Dockerfile").is_file();
+            |recipe: &Recipe| service.folder.join(&recipe.context).join("Dockerfile").is_file();
         let fits = service.from_binary
-            && foreign.is_none()
+            && self.foreign_platform(service).is_none()
             && (self.engine.can_run_this_binary() || self.engine.own_image().await.is_ok());
         if service.from_binary && (fits || !service.build.as_ref().is_some_and(has_source)) {
             let source = match self.engine.can_run_this_binary() {
@@ -55,7 +66,7 @@ impl Builder<'_> {
             (self.progress)(format!("services.{name}.build.{key} has no effect here"));
         }
         let mut scaffolds = Vec::new();
-        let built = self.run_recipe(service, recipe, foreign, &mut scaffolds).await;
+        let built = self.run_recipe(service, recipe, &mut scaffolds).await;
         for scaffold in scaffolds {
             self.engine.untag(&scaffold).await;
         }
@@ -66,70 +77,92 @@ impl Builder<'_> {
         &self,
         service: &Service,
         recipe: &Recipe,
-        platform: Option<&str>,
         scaffolds: &mut Vec<String>,
     ) -> Result<()> {
-        let context = self.folder.join(&recipe.context);
-        let is_remote = recipe.context.contains("://") || recipe.context.starts_with("git@");
-        let dockerfile = context.join(recipe.dockerfile.as_deref().unwrap_or("Dockerfile"));
+        let context = service.folder.join(&recipe.context);
+        let file = context.join(recipe.dockerfile.as_deref().unwrap_or("Dockerfile"));
         let mut inline = recipe.dockerfile_inline.clone();
-        if !is_remote && (!context.is_dir() || inline.is_none() && !dockerfile.is_file()) {
-            let missing = if context.is_dir() { dockerfile } else { context };
+        if !recipe.is_remote() && (!context.is_dir() || inline.is_none() && !file.is_file()) {
+            let missing = if context.is_dir() { file } else { context };
             return Err(Error::input(format!("services.{}: {} does not exist", service.name, missing.display()))
                 .hint("`context` starts from the compose file's folder, and `dockerfile` from the context"));
         }
         // The old builder has no named contexts, but every builder can copy from an image.
         for (name, place) in &recipe.additional_contexts {
-            let image = self.context_as_image(place, platform, scaffolds).await?;
-            let source = inline.map_or_else(|| files::read_text(&dockerfile), Ok)?;
-            inline = Some(replace_stage(&source, name, &image));
+            let image = self.context_as_image(service, place, scaffolds).await?;
+            let source = inline.map_or_else(|| files::read_text(&file), Ok)?;
+            inline = Some(dockerfile::replace_stage(&source, name, &image));
         }
         let mut flags = recipe.flags.clone();
-        flags.extend(platform.map(|platform| format!("--platform={platform}")));
-        if inline.is_none() && recipe.dockerfile.is_some() {
-            let remote = recipe.dockerfile.clone().filter(|_| is_remote);
-            flags.push(format!(
-                "--file={}",
-                remote.unwrap_or_else(|| dockerfile.display().to_string())
-            ));
+        flags.extend(recipe.args.iter().map(|arg| match arg {
+            (name, Some(value)) => format!("--build-arg={name}={value}"),
+            (name, None) => format!("--build-arg={name}"),
+        }));
+        match &inline {
+            Some(source) if recipe.pull && !recipe.additional_contexts.is_empty() => {
+                self.pull_bases(service, recipe, source, scaffolds).await?;
+            }
+            _ => flags.extend(recipe.pull.then(|| "--pull".to_owned())),
         }
-        self.docker_build(&service.image, &recipe.context, &flags, inline).await
+        if let Some(named) = recipe.dockerfile.as_ref().filter(|_| inline.is_none()) {
+            let path = if recipe.is_remote() { named.clone() } else { file.display().to_string() };
+            flags.push(format!("--file={path}"));
+        }
+        self.run(Build { service, image: &service.image, context: &recipe.context, flags, inline })
+            .await
+    }
+
+    /// In place of `--pull`, which would also ask a registry for the images that we have just made.
+    async fn pull_bases(
+        &self,
+        service: &Service,
+        recipe: &Recipe,
+        source: &str,
+        scaffolds: &[String],
+    ) -> Result<()> {
+        let arg = |name: &str| {
+            let (_, value) = recipe.args.iter().rfind(|(key, _)| key == name)?;
+            value.clone().or_else(|| std::env::var(name).ok())
+        };
+        for base in dockerfile::base_images(source, &arg) {
+            if !scaffolds.contains(&base) && !self.is_built_here(&base) {
+                (self.progress)(format!("pulling {base}"));
+                self.engine.pull(&base, service.platform.as_deref()).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn context_as_image(
         &self,
+        service: &Service,
         place: &str,
-        platform: Option<&str>,
         scaffolds: &mut Vec<String>,
     ) -> Result<String> {
-        let service = |name| self.services.iter().find(|service| service.name == name);
-        if let Some(service) = place.strip_prefix("service:").and_then(service) {
-            return Ok(service.image.clone());
+        let named = |name| self.services.iter().find(|other| other.name == name);
+        if let Some(other) = place.strip_prefix("service:").and_then(named) {
+            return Ok(other.image.clone());
         }
         if let Some(image) = place.strip_prefix("docker-image://") {
             return Ok(image.to_owned());
         }
         let image = format!("sandlot-context:{}", random::id()?);
         scaffolds.push(image.clone());
-        let flags: Vec<_> =
-            platform.iter().map(|platform| format!("--platform={platform}")).collect();
-        self.docker_build(&image, place, &flags, Some("FROM scratch\nCOPY . /\n".to_owned()))
+        let inline = Some("FROM scratch\nCOPY . /\n".to_owned());
+        self.run(Build { service, image: &image, context: place, flags: Vec::new(), inline })
             .await?;
         Ok(image)
     }
 
-    async fn docker_build(
-        &self,
-        image: &str,
-        context: &str,
-        flags: &[String],
-        inline: Option<String>,
-    ) -> Result<()> {
+    async fn run(&self, Build { service, image, context, flags, inline }: Build<'_>) -> Result<()> {
         let mut command = self.engine.command_line();
         command
-            .current_dir(self.folder)
+            .current_dir(&service.folder)
+            // The service's platform has taken this into account, and must win over it.
+            .env_remove(PLATFORM_VARIABLE)
             .args(["build", "--force-rm"])
             .arg(format!("--tag={image}"))
+            .args(self.foreign_platform(service).map(|platform| format!("--platform={platform}")))
             .args(flags);
         let mut dockerfile =
             tempfile::NamedTempFile::new().at("write in", &std::env::temp_dir())?;
@@ -169,10 +202,8 @@ impl Builder<'_> {
             }
             None => return Err(missing()),
         };
-        let of_this_repository =
-            |digest: &&String| digest.split('@').next() == Some(reference.repository);
-        if let Some(digest) = image.digests.iter().find(of_this_repository).filter(|_| is_remote) {
-            return Ok(digest.clone());
+        if is_remote && let Some(digest) = self.published_digest(&image, &reference).await {
+            return Ok(digest);
         }
         let short_id: String = image.id.trim_start_matches("sha256:").chars().take(12).collect();
         Ok(self
@@ -181,27 +212,11 @@ impl Builder<'_> {
             .await?
             .name)
     }
-}
 
-/// Makes `FROM name`, `--from=name` and a mount's `from=name` refer to `image`.
-fn replace_stage(dockerfile: &str, name: &str, image: &str) -> String {
-    let name = regex::escape(name);
-    let pattern = format!(r"(?mi)(^\s*FROM\s+(?:--\S+\s+)*|[-,=]from=){name}([\s,]|$)");
-    regex::Regex::new(&pattern).map_or(dockerfile.to_owned(), |uses| {
-        uses.replace_all(dockerfile, |found: &regex::Captures| {
-            format!("{}{image}{}", &found[1], &found[2])
-        })
-        .into_owned()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_named_context_becomes_an_image() {
-        let dockerfile =
-            "FROM engine AS a\nCOPY --from=engine /x /engine\nCOPY --from=engine2 /y /\n";
-        let expected = "FROM c:1 AS a\nCOPY --from=c:1 /x /engine\nCOPY --from=engine2 /y /\n";
-        assert_eq!(super::replace_stage(dockerfile, "engine", "c:1"), expected);
+    /// The name by which the image's registry has it, if it does.
+    async fn published_digest(&self, image: &Image, name: &Reference<'_>) -> Option<String> {
+        let is_of_it = |digest: &&String| digest.split('@').next() == Some(name.repository);
+        let digest = image.digests.iter().find(is_of_it)?;
+        Some(digest.clone())
     }
 }

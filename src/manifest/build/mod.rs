@@ -1,8 +1,8 @@
 //! `build`: from a template and a compose file to images and a manifest that names them for good.
 
 pub mod compose;
+mod dockerfile;
 mod images;
-mod interpolate;
 mod package;
 mod source_urls;
 
@@ -46,7 +46,7 @@ pub async fn build(
     output: &Path,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let services = compose::read(&compose.name, &compose.source, &compose.folder)?;
+    let services = compose::read(compose)?;
     let manifest = hydrate(template, &services, version)?;
     manifest.results_schema()?;
     let output_folder = output.with_file_name("");
@@ -59,8 +59,15 @@ pub async fn build(
         .await
         .map_err(|error| error.hint("start Docker, or set DOCKER_HOST to its socket"))?;
     progress(format!("engine: {}", engine.address()));
-    let builder =
-        images::Builder { engine: &engine, folder: &compose.folder, services: &services, progress };
+    let image_at = |pointer: &String| manifest.document.pointer(pointer)?["image"].as_str();
+    let used: Vec<_> = runnables(&manifest.document).iter().filter_map(image_at).collect();
+    let wanted = compose::wanted(&services, |image| used.contains(&image));
+    for Service { name, .. } in &services {
+        if !wanted.iter().any(|service| service.name == *name) {
+            progress(format!("leaving out {name}: COMPOSE_PROFILES names none of its profiles"));
+        }
+    }
+    let builder = images::Builder { engine: &engine, services: &wanted, progress };
     builder.build_all().await?;
 
     let mut document = manifest.document.clone();
@@ -146,7 +153,7 @@ pub fn check_placeholders(
     compose: &Input,
     problems: &mut Problems,
 ) -> Result<()> {
-    let services = compose::read(&compose.name, &compose.source, &compose.folder)?;
+    let services = compose::read(compose)?;
     fill_placeholders(&mut template.clone(), &services, problems);
     Ok(())
 }
