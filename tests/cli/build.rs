@@ -128,6 +128,27 @@ fn built_images(sandbox: &Sandbox) -> [String; 2] {
 
 #[test]
 #[ignore = "needs Docker"]
+fn an_image_is_pinned_to_a_digest_only_if_its_registry_has_that() {
+    let registry = Registry::start();
+    let [own, public, unpushed] =
+        ["own", "public", "unpushed"].map(|name| format!("{}/{name}", registry.host));
+    let sandbox = project_of(&format!("services: {{my-game: {{image: '{own}', build: .}}}}"));
+    sandbox.write("game/Dockerfile", format!("FROM {}\nENV OWN=1\n", scripted_image()));
+    sandbox.edit(TEMPLATE, |template| template["player"][0]["image"] = json!(public));
+    let first = built_images(&sandbox);
+    assert!(first[0].starts_with(&format!("{own}:coworld-")), "{first:?}");
+    assert_eq!(first[1], format!("{public}@{}", registry.digest));
+    assert_eq!(built_images(&sandbox), first, "an unchanged project keeps its names");
+
+    sandbox.derive_image(&unpushed, "ENV UNPUSHED=1");
+    sandbox.edit(TEMPLATE, |template| template["player"][0]["image"] = json!(unpushed));
+    let [game, player] = built_images(&sandbox);
+    assert!(player.starts_with(&format!("{unpushed}:coworld-")), "{player}");
+    docker(&format!("rmi {game} {player} {own} {public} {unpushed}"));
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_chain_of_services_builds_in_order_and_pulls_only_what_is_not_built_here() {
     let _alone = CONTEXTS.lock();
     let registry = Registry::start();

@@ -160,6 +160,8 @@ impl Builder<'_> {
             .current_dir(&service.folder)
             // The service's platform has taken this into account, and must win over it.
             .env_remove(PLATFORM_VARIABLE)
+            // An attestation holds the time of the build, so each would give the image a new id.
+            .env("BUILDX_NO_DEFAULT_ATTESTATIONS", "1")
             .args(["build", "--force-rm"])
             .arg(format!("--tag={image}"))
             .args(self.foreign_platform(service).map(|platform| format!("--platform={platform}")))
@@ -217,6 +219,8 @@ impl Builder<'_> {
     async fn published_digest(&self, image: &Image, name: &Reference<'_>) -> Option<String> {
         let is_of_it = |digest: &&String| digest.split('@').next() == Some(name.repository);
         let digest = image.digests.iter().find(is_of_it)?;
-        Some(digest.clone())
+        let is_real = !self.engine.features.has_containerd_store
+            || !self.is_built_here(&image.name) && self.engine.is_in_registry(digest).await;
+        is_real.then(|| digest.clone())
     }
 }
