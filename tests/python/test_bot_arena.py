@@ -75,6 +75,9 @@ def paid(sandbox):
     def answer(path, headers, body):
         assert path == "/v1/checkout/sessions" and headers["authorization"] == f"Bearer {KEY}"
         calls.append(parse_qs(body.decode()))
+        # So answers an account that has Managed Payments on by default.
+        if calls[-1].get("managed_payments[enabled]") != ["false"]:
+            return 400, {"error": {"message": "the product tax code is missing"}}
         session = sessions.setdefault(headers["idempotency-key"], f"cs_{len(sessions)}")
         # The first answer is lost after the session was made.
         return (
@@ -101,7 +104,8 @@ def tell(hub, session, kind="completed", secret=WEBHOOK_SECRET, age=0, **changes
     about = {
         "id": session,
         "payment_status": "paid",
-        "amount_total": 1000,
+        "amount_subtotal": 1000,
+        "amount_total": 1190,
         "currency": "usd",
         "livemode": False,
     }
@@ -140,6 +144,7 @@ def test_a_purchase_gives_ten_runs_once_and_our_fault_gives_one_back(paid):
             "mode": "payment",
             "client_reference_id": calls[0]["client_reference_id"][0],
             "line_items": [item],
+            "managed_payments": {"enabled": False},
             "metadata": {"agent_id": key.split(":")[0]},
             "success_url": f"{hub.url}/arena/paid",
         }
@@ -150,6 +155,7 @@ def test_a_purchase_gives_ten_runs_once_and_our_fault_gives_one_back(paid):
     ignored = [
         {"payment_status": "unpaid"},
         {"amount_total": 1},
+        {"amount_subtotal": 1},
         {"currency": "eur"},
         {"livemode": True},
         {"id": "cs_other"},

@@ -81,6 +81,8 @@ impl Stripe {
             ("line_items[0][price_data][unit_amount]", CENTS.to_string()),
             ("line_items[0][price_data][product_data][name]", format!("{RUNS} Bot Arena runs")),
             ("success_url", format!("{origin}/arena/paid")),
+            // New accounts have this on, and it refuses a product with no tax code.
+            ("managed_payments[enabled]", "false".to_owned()),
         ];
         let session = self.create_session(&order, &form).await?;
         let (Some(id), Some(url)) = (session["id"].as_str(), session["url"].as_str()) else {
@@ -146,7 +148,7 @@ impl Stripe {
             let Some(order) = super::find(store, &id)?.filter(|order| !order.is_settled) else { return Ok(()) };
             match event["type"].as_str().and_then(|kind| kind.strip_prefix("checkout.session.")) {
                 Some("completed" | "async_payment_succeeded") if session["payment_status"] == "paid" => {
-                    let fits = session["amount_total"] == CENTS && session["currency"] == "usd" && session["livemode"] == order.request["livemode"];
+                    let fits = has_our_price(session) && session["livemode"] == order.request["livemode"];
                     let is_credited = fits && super::settle(store, &id, &json!({"event": event["id"], "payment_intent": session["payment_intent"]}))?;
                     logger.log(if is_credited { "paid" } else { "payment_mismatch" }, json!({"payment": id}));
                 }
@@ -157,6 +159,18 @@ impl Stripe {
         })
         .await
     }
+}
+
+/// Tax may come on top of the price, and nothing may come off it.
+fn has_our_price(session: &Value) -> bool {
+    // An endpoint on an API version before 2025-03-31 is told the buyer's own currency first.
+    let (amounts, currency) = match &session["currency_conversion"] {
+        Value::Null => (session, &session["currency"]),
+        converted => (converted, &converted["source_currency"]),
+    };
+    let total = amounts["amount_total"].as_u64();
+    let before_tax = amounts["amount_subtotal"].as_u64().or(total);
+    currency == "usd" && before_tax == Some(CENTS.into()) && total >= before_tax
 }
 
 pub fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
@@ -183,6 +197,20 @@ pub fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_price_is_judged_before_tax_and_in_our_own_currency() {
+        let session = |subtotal: u32, total: u32, currency: &str| json!({"amount_subtotal": subtotal, "amount_total": total, "currency": currency});
+        assert!(has_our_price(&session(1000, 1000, "usd")));
+        assert!(has_our_price(&session(1000, 1190, "usd")));
+        assert!(!has_our_price(&session(1000, 500, "usd")));
+        assert!(!has_our_price(&session(900, 1000, "usd")));
+        let mut in_euros = session(1000, 1000, "eur");
+        assert!(!has_our_price(&in_euros) && !has_our_price(&json!({"currency": "usd"})));
+        in_euros["currency_conversion"] =
+            json!({"amount_subtotal": 1000, "amount_total": 1190, "source_currency": "usd"});
+        assert!(has_our_price(&in_euros));
+    }
 
     #[test]
     fn a_signature_holds_for_its_body_its_secret_and_five_minutes() {
