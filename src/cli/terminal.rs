@@ -6,7 +6,7 @@ use std::io::Write as _;
 use anstyle::{AnsiColor, Style};
 
 use crate::util::error::Error;
-use crate::util::text::printable;
+use crate::util::text::{printable, without_logins};
 
 pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -45,7 +45,7 @@ pub fn open_in_browser(address: &str) {
 
 /// A styled label, and text that may be anyone's.
 pub fn line(style: Style, label: &str, text: &str) -> String {
-    format!("{style}{label}{style:#} {}\n", printable(text))
+    format!("{style}{label}{style:#} {}\n", printable(&without_logins(text)))
 }
 
 pub fn note(text: &str) -> String {

@@ -87,7 +87,7 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (from {})", self.host, self.found_by)
+        write!(f, "{} (from {})", text::without_logins(&self.host), self.found_by)
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
+use super::text::without_logins;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The hint of every error that a full disk causes.
@@ -20,7 +22,7 @@ pub enum Kind {
     Machine,
 }
 
-/// Something that kept sandlot from doing its job.
+/// Something that kept sandlot from doing its job. It holds no address's login.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub(crate) kind: Kind,
@@ -31,7 +33,7 @@ pub struct Error {
 
 impl Error {
     fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message, causes: Vec::new(), hint: None }
+        Self { kind, message: without_logins(&message), causes: Vec::new(), hint: None }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -63,7 +65,7 @@ impl Error {
     }
 
     pub(crate) fn cause(mut self, cause: impl fmt::Display) -> Self {
-        self.causes.push(cause.to_string());
+        self.causes.push(without_logins(&cause.to_string()));
         self
     }
 
@@ -72,7 +74,7 @@ impl Error {
     }
 
     pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
+        self.hint = Some(without_logins(&hint.into()));
         self
     }
 }

@@ -23,7 +23,10 @@ impl Mask {
             let inner: serde_json::Value = serde_json::from_str(value).unwrap_or_default();
             let inner =
                 inner.as_object().into_iter().flatten().filter_map(|(_, field)| field.as_str());
-            let parts = lines.chain(inner.filter(|field| field.len() >= SHORTEST));
+            // Or it may be an address, whose password a program prints alone.
+            let logins = value.split("://").skip(1).filter_map(super::text::login_at_start);
+            let passwords = logins.map(|login| login.split_once(':').map_or(login, |pair| pair.1));
+            let parts = lines.chain(inner.chain(passwords).filter(|part| part.len() >= SHORTEST));
             for form in [value, &quoted[1..quoted.len() - 1]].into_iter().chain(parts) {
                 if finders.iter().all(|finder| finder.needle() != form.as_bytes()) {
                     finders.push(Finder::new(form).into_owned());
@@ -107,6 +110,12 @@ mod tests {
             output.extend(stream.finish());
             assert_eq!(str::from_utf8(&output).unwrap(), "a *** b *** short sk-1234", "{size}");
         }
+    }
+
+    #[test]
+    fn the_password_in_a_secret_address_is_hidden_alone_too() {
+        let mask = Mask::default().and(["http://me:hunter2-hunter2@proxy:3128"]);
+        assert_eq!(mask.text("me, hunter2-hunter2 at proxy"), "me, *** at proxy");
     }
 
     #[test]

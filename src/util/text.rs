@@ -33,6 +33,33 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// `text`, with `***` for the user and password in each address: either may be a secret.
+pub fn without_logins(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        shown += "://";
+        match login_at_start(piece) {
+            Some(login) => shown.extend(["***", &piece[login.len()..]]),
+            None => shown += piece,
+        }
+    }
+    shown
+}
+
+/// What stands before the `@` in an address whose scheme has been cut off.
+pub fn login_at_start(address: &str) -> Option<&str> {
+    let word = address.split(char::is_whitespace).next()?;
+    let authority = word.split(['/', '?', '#']).next()?;
+    // People leave a `/` or a `#` in a password unescaped; then what follows the colon is no port.
+    let is_cut_short = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| !port.bytes().all(|b| b.is_ascii_digit()));
+    let (login, host) = if is_cut_short { word } else { authority }.rsplit_once('@')?;
+    (!host.starts_with("sha256:")).then_some(login)
+}
+
 /// At most `limit` characters of `text`, with a mark where it was cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
@@ -122,6 +149,21 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_loses_its_login_and_nothing_else() {
+        for (text, shown) in [
+            ("via http://me:p@ss@proxy:1/a@b.", "via http://***@proxy:1/a@b."),
+            ("`https://token@a` or tcp://me:a/b#c@d", "`https://***@a` or tcp://***@d"),
+        ] {
+            assert_eq!(without_logins(text), shown);
+        }
+        for text in
+            ["http://a:80/@b me@c", "http://[::1]:8/?to=a@b", "docker-image://a:b@sha256:0", "://"]
+        {
+            assert_eq!(without_logins(text), text);
+        }
+    }
 
     #[test]
     fn escapes_cannot_reach_a_terminal() {

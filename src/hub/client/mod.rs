@@ -48,7 +48,7 @@ fn safe_address(address: &str) -> Result<Url> {
     }
     Err(Error::input(format!(
         "refusing to send a token or a secret to {} over plain HTTP",
-        url.authority()
+        &url[url::Position::BeforeHost..url::Position::AfterPort]
     ))
     .hint("use its https:// address, or reach it through a tunnel on loopback (ssh -L)"))
 }

@@ -62,7 +62,7 @@ impl Cluster {
                 .ok_or_else(|| unusable(&error))?,
         };
         config.default_namespace = target.namespace.clone().unwrap_or(config.default_namespace);
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let server = text::without_logins(config.cluster_url.to_string().trim_end_matches('/'));
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
         let cluster = Self { client, server };
         cluster.check_permissions().await.map(|()| cluster)
