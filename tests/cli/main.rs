@@ -20,6 +20,7 @@ mod mistakes;
 mod pages;
 mod policies;
 mod project;
+mod proxies;
 mod reuse;
 mod secrets;
 mod seeds;

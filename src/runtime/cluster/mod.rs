@@ -2,6 +2,7 @@
 
 mod job;
 pub mod pod;
+mod proxy;
 mod spec;
 mod status;
 mod target;
@@ -59,8 +60,9 @@ impl Cluster {
             Err(error) => Config::incluster()
                 .ok()
                 .filter(|_| target.context.is_none())
-                .ok_or_else(|| unusable(&error))?,
+                .ok_or_else(|| proxy::mistake(&error).unwrap_or_else(|| unusable(&error)))?,
         };
+        proxy::follow_kubectl(&mut config);
         config.default_namespace = target.namespace.clone().unwrap_or(config.default_namespace);
         let server = text::without_logins(config.cluster_url.to_string().trim_end_matches('/'));
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
