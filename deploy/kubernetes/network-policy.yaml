@@ -1,5 +1,5 @@
-# An episode needs only its pod's loopback, so nothing comes in. Policies that call out get the
-# cluster's DNS and public HTTPS; delete `egress` to close those too.
+# An episode needs only its pod's loopback, so nothing comes in. Policies that call out get
+# DNS and public HTTPS; delete `egress` to close those too.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -10,11 +10,8 @@ spec:
       app.kubernetes.io/name: sandlot
   policyTypes: [Ingress, Egress]
   egress:
-    - to:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: kube-system
-      ports:
+    # No selector matches a DNS cache on the node, and its address differs between clusters.
+    - ports:
         - { protocol: UDP, port: 53 }
         - { protocol: TCP, port: 53 }
     - to:

@@ -45,7 +45,7 @@ impl Cluster {
             created: Instant::now(),
             patience,
         };
-        let wanted = object(layout.job(&job.name, pods, patience))?;
+        let wanted = object(layout.job(&job.name, pods, patience)?)?;
         let created = call(job.jobs.create(&Default::default(), &wanted)).await;
         let uid = created.map_err(self.failed("create a Job"))?.uid();
         if layout.secrets.is_empty() {

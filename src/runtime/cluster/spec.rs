@@ -8,11 +8,13 @@ use super::pod::{self, WORKER};
 use super::target::Names;
 use crate::manifest::Limits;
 use crate::runtime::Kit;
+use crate::util::error::{Error, Result};
 
 /// Where a role's container finds its socket.
 const LINE: &str = "/.sandlot-line";
 /// Of the cores that an episode is expected to use, what the worker asks for.
 const WORKER_SHARE: f64 = 0.05;
+const ARCHITECTURE: &str = "kubernetes.io/arch";
 
 /// The game, or one version of a policy: a container that serves nothing else.
 pub struct Role {
@@ -42,7 +44,7 @@ impl Layout {
         self.roles.iter().find(|role| role.container == container)
     }
 
-    pub(super) fn job(&self, name: &str, parallelism: usize, patience: Duration) -> Value {
+    pub(super) fn job(&self, name: &str, parallelism: usize, patience: Duration) -> Result<Value> {
         let labels = json!({"app.kubernetes.io/name": "sandlot"});
         let own_volumes = ["kit", "scratch"].map(str::to_owned);
         let shared = self.roles.iter().flat_map(|role| volumes_of(&role.container));
@@ -53,7 +55,8 @@ impl Layout {
         }
         let unpack = self.ours("kit", &["pod", "unpack"], vec![mount("kit", Kit::INSIDE, false)]);
         let containers = [self.worker()].into_iter().chain(self.roles.iter().map(Role::container));
-        json!({
+        let (selector, affinity) = self.nodes()?;
+        Ok(json!({
             "metadata": {"name": name, "labels": labels},
             "spec": {
                 "parallelism": parallelism,
@@ -70,7 +73,8 @@ impl Layout {
                         "terminationGracePeriodSeconds": 1,
                         "automountServiceAccountToken": false,
                         "enableServiceLinks": false,
-                        "nodeSelector": {"kubernetes.io/os": "linux"},
+                        "nodeSelector": selector,
+                        "affinity": affinity,
                         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
                         "initContainers": [unpack],
                         "containers": containers.collect::<Vec<_>>(),
@@ -78,7 +82,35 @@ impl Layout {
                     },
                 },
             },
-        })
+        }))
+    }
+
+    /// The nodes that a pod must run on, and those that it should.
+    fn nodes(&self) -> Result<(Value, Value)> {
+        let images = [&self.own_image].into_iter().chain(self.roles.iter().map(|role| &role.image));
+        let known = images.filter_map(|image| Some((image, image.architecture.as_deref()?)));
+        let (certain, likely): (Vec<_>, Vec<_>) = known.partition(|(image, _)| image.is_our_copy);
+        let mut selector = json!({"kubernetes.io/os": "linux"});
+        let Some(&(first, architecture)) = certain.first() else {
+            let preference = likely.first().map(|(_, architecture)| {
+                let wish = json!({"key": ARCHITECTURE, "operator": "In", "values": [architecture]});
+                let term = json!({"weight": 100, "preference": {"matchExpressions": [wish]}});
+                json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
+            });
+            return Ok((selector, preference.into()));
+        };
+        if let Some((other, its)) = certain.iter().find(|(_, its)| *its != architecture) {
+            return Err(Error::input("no node can run all of the batch's images")
+                .cause(format!(
+                    "{} is for {architecture}, and {} for {its}",
+                    first.local, other.local
+                ))
+                .hint(
+                    "build them for one platform, or name the cluster's own copy with --map-image",
+                ));
+        }
+        selector[ARCHITECTURE] = architecture.into();
+        Ok((selector, Value::Null))
     }
 
     /// Its first process only keeps the container up. The worker itself comes by exec, whose
@@ -166,4 +198,47 @@ fn millicores(cores: f64) -> String {
 
 fn confined(dropped: &str) -> Value {
     json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": [dropped]}})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Image;
+    use crate::manifest::Resources;
+    use crate::runtime::cluster::Target;
+
+    /// The pod for sandlot's image and a game's, each a name and its platform on this machine.
+    fn pod(images: [(&str, &str); 2]) -> Result<Value> {
+        let [own_image, image] = images.map(|(name, platform)| {
+            Target::default()
+                .names_of(&Image { platform: platform.to_owned(), ..Image::unseen(name) })
+        });
+        let (container, label, limits) =
+            ("game".into(), String::new(), Resources::default().limits("")?);
+        let game =
+            Role { container, label, image, limits, folder: "/", duty: 1.0, preloads: false };
+        let layout = Layout { own_image, roles: vec![game], secrets: Vec::new() };
+        Ok(layout.job("job", 1, Duration::ZERO)?["spec"]["template"]["spec"].take())
+    }
+
+    #[test]
+    fn a_pod_goes_to_nodes_that_can_run_its_images() {
+        let (own, published) = (("sandlot:1", "linux/arm64"), ("r.example/game", "linux/amd64"));
+        assert_eq!(pod([own, published]).unwrap()["nodeSelector"][ARCHITECTURE], "arm64");
+
+        let unsure = pod([("r.example/sandlot", ""), published]).unwrap();
+        assert_eq!(unsure["nodeSelector"], json!({"kubernetes.io/os": "linux"}));
+        assert!(unsure["affinity"].to_string().contains(r#""values":["amd64"]"#));
+
+        let error = pod([own, ("game:1", "linux/amd64")]).unwrap_err();
+        assert_eq!(error.causes, ["sandlot:1 is for arm64, and game:1 for amd64"]);
+    }
+
+    #[test]
+    fn the_shipped_policy_lets_names_be_looked_up_at_any_address() {
+        let source = include_str!("../../../deploy/kubernetes/network-policy.yaml");
+        let policy: Value = serde_saphyr::from_str(source).unwrap();
+        let ports = ["UDP", "TCP"].map(|protocol| json!({"protocol": protocol, "port": 53}));
+        assert_eq!(policy["spec"]["egress"][0], json!({"ports": ports}));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Engine, Reference};
+use crate::engine::{Engine, Image, Reference};
 use crate::util::error::{Error, Result};
 
 /// Stands for the image of this very sandlot, whatever its tag.
@@ -32,6 +32,10 @@ impl Default for Target {
 pub struct Names {
     pub local: String,
     pub remote: String,
+    /// That of the copy on this machine, if there is one.
+    pub architecture: Option<String>,
+    /// The cluster can only have got it from this machine. Any other name may have more architectures.
+    pub is_our_copy: bool,
 }
 
 impl Target {
@@ -44,7 +48,16 @@ impl Target {
             }
             _ => local.to_owned(),
         };
-        Names { local: local.to_owned(), remote }
+        // With a path and no `--registry`, it is a name on Docker Hub.
+        let is_our_copy = !has_registry
+            && self.renaming(local).is_none()
+            && (self.registry.is_some() || !local.contains('/'));
+        Names { local: local.to_owned(), remote, architecture: None, is_our_copy }
+    }
+
+    pub fn names_of(&self, image: &Image) -> Names {
+        let architecture = image.platform.strip_prefix("linux/").map(str::to_owned);
+        Names { architecture, ..self.names(&image.name) }
     }
 
     fn renaming(&self, local: &str) -> Option<&str> {
@@ -57,7 +70,7 @@ impl Target {
             return Ok(self.names(OWN_NAME));
         }
         let made = async { Engine::connect().await?.own_image().await }.await;
-        made.map(|image| self.names(&image.name)).map_err(|error| {
+        made.map(|image| self.names_of(&image)).map_err(|error| {
             Error::input("the pods need an image of sandlot, and none can be made here")
                 .cause(error.message)
                 .hint(format!("name one of this version with --map-image {OWN_NAME}=IMAGE"))
@@ -75,7 +88,7 @@ impl Names {
 
     /// What to do if the cluster cannot pull it.
     pub fn hint(&self) -> String {
-        let Self { local, remote } = self;
+        let Self { local, remote, .. } = self;
         match (local == remote, remote.contains('/')) {
             (true, false) => format!(
                 "push {local} to a registry and name that with --registry or --map-image, or load it into the nodes"

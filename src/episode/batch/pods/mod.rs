@@ -37,7 +37,7 @@ impl Shipment {
         let role = |role: roles::Role| Role {
             image: match &*role.image.name {
                 OWN_NAME => own_image.clone(),
-                name => target.names(name),
+                _ => target.names_of(role.image),
             },
             container: role.container,
             label: role.label.to_owned(),
