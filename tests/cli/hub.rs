@@ -121,6 +121,29 @@ fn an_upload_skips_what_the_hub_has_and_its_secret_is_nowhere_to_be_read() {
 }
 
 #[test]
+fn a_saved_image_may_have_layers_packed_with_zstd() {
+    let sandbox = Sandbox::new();
+    let (hub, token) = (sandbox.serve(""), sandbox.token("ada"));
+    let upload = |name: &str, layer: &[u8]| {
+        let config = json!({"os": "linux", "architecture": "amd64", "config": {"Cmd": [name]}});
+        let index = json!([{"Config": "config", "Layers": ["layer"]}]);
+        let files = [
+            ("config", config.to_string().into()),
+            ("layer", layer.to_vec()),
+            ("manifest.json", index.to_string().into()),
+        ];
+        sandbox.write(name, tar(&files.map(|(name, content)| (name.to_owned(), content))));
+        sandbox.run_against(&hub.url, &token, &format!("upload-policy {name}"))
+    };
+    let plain = tar(&[("file".to_owned(), b"content".to_vec())]);
+    let packed =
+        ruzstd::encoding::compress_to_vec(&plain[..], ruzstd::encoding::CompressionLevel::Fastest);
+    upload("whole.tar", &packed).exits(0);
+    assert!(column(&sandbox, "SELECT recipe FROM images")[0].contains(&digest(&plain)));
+    upload("cut.tar", &packed[..20]).exits(1).says("layer 1 of 1 of the image is damaged");
+}
+
+#[test]
 fn knowing_anothers_ids_and_hashes_gives_nothing() {
     let sandbox = Sandbox::new();
     let (hub, ada, eve) = (sandbox.serve(""), sandbox.token("ada"), sandbox.token("eve"));

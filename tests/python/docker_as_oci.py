@@ -1,4 +1,7 @@
-"""`docker`, but `image save` writes OCI's layout, which coworld needs and older engines lack."""
+"""`docker`, but `image save` writes OCI's layout, which coworld needs and older engines lack.
+
+It also adds a layer that is packed with zstd, as a newer engine's may be.
+"""
 
 import hashlib
 import io
@@ -7,6 +10,9 @@ import os
 import subprocess
 import sys
 import tarfile
+
+# One frame with one block: 1,024 zeros, which are an empty tar.
+EMPTY_ZSTD_LAYER = bytes.fromhex("28b52ffd 0000 032000 00")
 
 docker, arguments = os.environ["REAL_DOCKER"], sys.argv[1:]
 if arguments[:2] != ["image", "save"]:
@@ -38,5 +44,6 @@ with (
         "config": blob("config.v1+json", saved.extractfile(image["Config"]).read()),
         "layers": [blob("layer.v1.tar", saved.extractfile(layer).read()) for layer in image["Layers"]],
     }
+    manifest["layers"].append(blob("layer.v1.tar+zstd", EMPTY_ZSTD_LAYER))
     index = {"schemaVersion": 2, "manifests": [blob("manifest.v1+json", json.dumps(manifest).encode())]}
     add("index.json", json.dumps(index).encode())

@@ -1,7 +1,7 @@
 //! `upload-policy --server`.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ use crate::engine::{Engine, Image, failed};
 use crate::episode::plan::PlayerFile;
 use crate::episode::upload::{self, Subject, refuse_keys_in_the_clear};
 use crate::hub::uploads::Digest;
+use crate::hub::uploads::packing::Packing;
 use crate::hub::uploads::wire::{self, *};
 use crate::store::{Artifact, PolicyName, Secrets, Spec};
 use crate::util::error::{AtPath, Error, Result};
@@ -185,16 +186,17 @@ impl Client {
         let registry = Registry::of(self, &info, observer)?;
         let mut layers = Vec::new();
         for (index, &place) in archive.layers.iter().enumerate() {
-            let packed = archive.layer(place).and_then(Packed::gzipped).map_err(scratch_failed)?;
-            layers.push(
-                registry
-                    .push(
-                        packed,
-                        GZIPPED_LAYER,
-                        &format!("layer {} of {}", index + 1, archive.layers.len()),
-                    )
-                    .await?,
-            );
+            let what = format!("layer {} of {}", index + 1, archive.layers.len());
+            let packed =
+                archive.layer(place).and_then(Packed::gzipped).map_err(|error| {
+                    match error.raw_os_error() {
+                        Some(_) => scratch_failed(error),
+                        None => Error::input(format!("{what} of the image is damaged"))
+                            .cause(error)
+                            .hint("build or save the image again"),
+                    }
+                })?;
+            layers.push(registry.push(packed, GZIPPED_LAYER, &what).await?);
         }
         let config = registry
             .push(Packed::of(&archive.config[..]).map_err(scratch_failed)?, CONFIG, "the config")
@@ -299,9 +301,11 @@ impl Packed {
     /// The same layer always gives the same bytes, so a server that has it can say so.
     fn gzipped(layer: impl Read) -> io::Result<Self> {
         let mut layer = BufReader::with_capacity(256 << 10, layer);
-        match layer.fill_buf()? {
-            [0x1f, 0x8b, ..] => Self::of(layer),
-            _ => Self::of(flate2::bufread::GzEncoder::new(layer, Compression::fast())),
+        match Packing::of(&mut layer)? {
+            Packing::Gzip => Self::of(layer),
+            other => {
+                Self::of(flate2::read::GzEncoder::new(other.unpack(layer), Compression::fast()))
+            }
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Uploaded images: from their first call to the engine.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::path::Path;
 
 use bollard::query_parameters::ImportImageOptions;
 use bytes::Bytes;
@@ -9,6 +11,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde_json::json;
 use tokio_util::io::ReaderStream;
 
+use super::packing::Packing;
 use super::recipe::Recipe;
 use super::registry::Push;
 use super::wire::{Id, Image, ImageUpload, NewImage, PushInfo};
@@ -138,17 +141,29 @@ pub async fn load(
     }
     for (name, digest) in names.iter().zip(&layers) {
         let path = blobs.path(owner, digest);
-        let (size, file) = (
-            path.metadata().at("read", &path)?.len(),
-            tokio::fs::File::open(&path).await.at("read", &path)?,
-        );
-        entries.push(entry(name, size, ReaderStream::with_capacity(file, 256 << 10).boxed()));
+        let source = path.clone();
+        let opened = tokio::task::spawn_blocking(move || open_for_any_engine(&source)).await;
+        let file = opened.map_err(io::Error::other).flatten().at("read", &path)?;
+        let size = file.metadata().at("read", &path)?.len();
+        let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 << 10);
+        entries.push(entry(name, size, pieces.boxed()));
     }
     let archive = stream::iter(entries).flatten().chain(stream::iter([Ok(vec![0; 1024].into())]));
     let options = ImportImageOptions { quiet: true, ..Default::default() };
     let loading = engine.api.import_image(options, bollard::body_try_stream(archive), None);
     loading.try_collect::<Vec<_>>().await.map_err(failed("load the image"))?;
     Ok(engine.image(&tag(id)).await?.ok_or_else(|| Error::machine("the engine lost the image"))?.id)
+}
+
+/// Docker reads zstd only since version 23, so such a layer is unpacked into a file with no name.
+fn open_for_any_engine(path: &Path) -> io::Result<File> {
+    let mut layer = BufReader::new(File::open(path)?);
+    if Packing::of(&mut layer)? != Packing::Zstd {
+        return File::open(path);
+    }
+    let mut plain = tempfile::tempfile_in(path.with_file_name(""))?;
+    io::copy(&mut Packing::Zstd.unpack(layer), &mut plain)?;
+    plain.rewind().map(|()| plain)
 }
 
 /// One file of a tar.

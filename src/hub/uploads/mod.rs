@@ -2,6 +2,7 @@
 
 mod blobs;
 mod images;
+pub mod packing;
 pub mod recipe;
 mod registry;
 mod tickets;

@@ -1,7 +1,7 @@
 //! An uploaded image as the hub will make it again: its layers, and a config of the hub's own.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::Digest;
+use super::packing::Packing;
 use crate::util::hashing::Hashing;
 use crate::util::key_shapes;
 use crate::util::mask::Mask;
@@ -109,15 +110,12 @@ impl Recipe {
     }
 }
 
-/// Reads a layer through, as a plain or gzipped tar of less than `room` bytes, which it then takes.
+/// Reads a layer through, as a tar that unpacks to less than `room` bytes, which it then takes.
 fn unpacked_digest(layer: io::Result<impl Read>, room: &mut u64) -> Result<Digest, String> {
     let mut left = *room;
     let read = || {
         let mut layer = BufReader::new(layer?);
-        let plain: Box<dyn Read> = match layer.fill_buf()? {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
-            _ => Box::new(layer),
-        };
+        let plain = Packing::of(&mut layer)?.unpack(layer);
         let mut plain = Hashing(plain.take(*room), Sha256::new());
         // Raw entries, since a long name would be read into memory.
         let listed = tar::Archive::new(&mut plain)
@@ -136,7 +134,7 @@ fn unpacked_digest(layer: io::Result<impl Read>, room: &mut u64) -> Result<Diges
             *room = left;
             Ok(digest)
         }
-        (Err(_), _) => Err("it is not a tar or a gzipped tar".to_owned()),
+        (Err(_), _) => Err("it is not a tar, plain or packed with gzip or zstd".to_owned()),
     }
 }
 
