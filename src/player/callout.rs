@@ -48,11 +48,13 @@ pub struct Failed {
     pub why: String,
     /// When another attempt could succeed.
     pub retry_after: Option<Duration>,
+    /// All that the service said, if it found fault with the request itself.
+    pub objection: Option<String>,
 }
 
 impl From<String> for Failed {
     fn from(why: String) -> Self {
-        Self { why, retry_after: None }
+        Self { why, retry_after: None, objection: None }
     }
 }
 
@@ -106,10 +108,8 @@ impl Service {
         if let Some(why) = &self.refused {
             return Err(why.clone().into());
         } else if let Some(pause) = self.paused_until.checked_duration_since(Instant::now()) {
-            return Err(Failed {
-                why: "the service has asked for a pause".to_owned(),
-                retry_after: Some(pause),
-            });
+            let why = "the service has asked for a pause".to_owned();
+            return Err(Failed { retry_after: Some(pause), ..why.into() });
         }
         let call = async {
             let response = self.client.post(self.url.clone()).json(body).send().await?;
@@ -127,7 +127,7 @@ impl Service {
                     self.url.host_str().unwrap_or_default(),
                     root_cause(&error.without_url())
                 );
-                return Err(Failed { why, retry_after: Some(Duration::ZERO) });
+                return Err(Failed { retry_after: Some(Duration::ZERO), ..why.into() });
             }
             Err(_) => return Err(format!("no answer came within {}", text::duration(limit)).into()),
         };
@@ -166,7 +166,8 @@ impl Service {
         self.paused_until = Instant::now() + pause;
         let may_pass = header("x-should-retry")
             .map_or(matches!(status, 408 | 409 | 429 | 500..), |told| told == "true");
-        Failed { why, retry_after: may_pass.then_some(pause) }
+        let objection = matches!(status, 400 | 422).then_some(said);
+        Failed { why, retry_after: may_pass.then_some(pause), objection }
     }
 }
 
@@ -201,6 +202,10 @@ pub struct Tally {
 impl Tally {
     pub fn new(name: &'static str, instead: &'static str, log: Log) -> Self {
         Self { name, instead, log, asks: 0, fallbacks: 0 }
+    }
+
+    pub fn warn(&self, what: &str) {
+        (self.log)(&format!("{WARNING}{} {what}", self.name));
     }
 
     /// A reason that is `expected` is logged, and not raised as a warning.

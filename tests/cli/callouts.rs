@@ -218,3 +218,49 @@ fn llm_reads_another_games_rules_from_its_manifest() {
     );
     assert_eq!(sandbox.json("results/replay")["decisions"][0]["action"]["n"], 3);
 }
+
+const CHAT: &str = "--env COWORLD_LLM_MODEL=m --env OPENAI_BASE_URL=BASE/ok/v1";
+const MESSAGES: &str = "--env COWORLD_LLM_MODEL=m --env ANTHROPIC_BASE_URL=BASE/ok";
+
+#[test]
+#[ignore = "needs Python with the vendors' SDKs"]
+fn a_model_has_room_to_think_and_its_effort_can_be_set() {
+    let services = Services::start(Sandbox::new());
+    for (route, effort) in [(CHAT, "/reasoning_effort"), (MESSAGES, "/output_config/effort")] {
+        let (_, log, requests) =
+            services.play("llm", &format!("{SHORT} {route} --env SANDLOT_LLM_EFFORT=low"));
+        assert_eq!(log, "llm fell back on 0 of 8 asks\n");
+        assert_eq!(requests[0]["body"].pointer(effort), Some(&json!("low")));
+        let (ran, ..) =
+            services.play("llm", &format!("{SHORT} {route} --env SANDLOT_LLM_MAX_TOKENS=100"));
+        ran.says("in 100 tokens, thinking included; raise SANDLOT_LLM_MAX_TOKENS");
+    }
+}
+
+#[test]
+#[ignore = "needs Python with the vendors' SDKs"]
+fn llm_leaves_out_what_a_service_refuses_and_says_so() {
+    let services = Services::start(Sandbox::new());
+    for (route, refused_calls) in [(MESSAGES.to_owned(), 0), (CHAT.replace("/ok/", "/picky/"), 4)] {
+        let flags = format!("{SHORT} {route} --env SANDLOT_LLM_TEMPERATURE=0.5");
+        let (ran, log, requests) = services.play("llm", &flags);
+        ran.says("ignores SANDLOT_LLM_TEMPERATURE");
+        assert!(log.ends_with("llm fell back on 0 of 8 asks\n"), "{log}");
+        assert_eq!(requests.len(), 8 + refused_calls);
+    }
+}
+
+#[test]
+#[ignore = "needs Python with the vendors' SDKs"]
+fn a_games_field_for_reasoning_draws_no_refusal_and_is_filled() {
+    let Services { sandbox, address, _server } = Services::start(Sandbox::new());
+    let route = MESSAGES.replace("BASE/", &format!("{address}/"));
+    sandbox
+        .run(&format!(
+            "run-episode bot-arena llm {route} --set ticks=2 --set action_timeout_seconds=60 -o results"
+        ))
+        .exits(0);
+    assert!(sandbox.read("results/logs/policy_agent_0.log").starts_with("llm fell back on 0 of"));
+    let order = &sandbox.json("results/replay")["decisions"][0]["action"]["strategies"][0];
+    assert_eq!(order["reasoning"], "sol-mars");
+}

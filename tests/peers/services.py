@@ -7,9 +7,11 @@ Each request is logged to requests.jsonl.
 import json
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, get_args
 
-from anthropic.types import Message
+from anthropic.types import Message, OutputConfigParam
+from anthropic.types.message_create_params import MessageCreateParamsBase
+from openai.types import ReasoningEffort
 from openai.types.chat import ChatCompletion
 from typesafe_sdk._schemas.models import SystemOneRequest, SystemOneResponse
 
@@ -33,29 +35,76 @@ def jev(request: Json, mode: str) -> Json:
     return reply
 
 
-def last_choices(schema: Json, mode: str) -> str:
-    assert schema["additionalProperties"] is False and schema["required"] == list(schema["properties"])
-    action = {name: field.get("enum", [True])[-1] for name, field in schema["properties"].items()}
+class Objection(Exception):
+    """A request that the service answers with a 400."""
+
+
+# What Anthropic's structured outputs take, less what sandlot has no reason to send.
+KEYWORDS = {"type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties"}
+THINKING_TOKENS = 3000
+
+
+def last_choices(schema: Json, strict: bool) -> Any:
+    if refused := set(schema) - KEYWORDS:
+        raise Objection(f"schema: {sorted(refused)} is not supported")
+    if "anyOf" in schema:
+        return [last_choices(one, strict) for one in schema["anyOf"]][0]
+    if schema["type"] == "array":
+        return [last_choices(schema["items"], strict)]
+    if schema["type"] != "object":
+        return schema.get("enum", [{"boolean": True, "string": "sol-mars"}.get(schema["type"], 1)])[-1]
+    if schema.get("additionalProperties") is not False:
+        raise Objection("schema: additionalProperties must be false")
+    if strict and set(schema["required"]) != set(schema["properties"]):
+        raise Objection("schema: every property must be required")
+    return {name: last_choices(field, strict) for name, field in schema["properties"].items()}
+
+
+def answer(request: Json, schema: Json | None, strict: bool, mode: str) -> str:
+    if schema is None:
+        legal = json.loads(request["messages"][-1]["content"])["legal"]
+        return json.dumps({name: choices[-1] for name, choices in legal.items()})
+    action = last_choices(schema, strict)
     return json.dumps(dict.fromkeys(action, "bunt") if mode == "illegal" else action)
 
 
 def chat(request: Json, mode: str) -> Json:
-    text = last_choices(request["response_format"]["json_schema"]["schema"], mode)
-    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
+    """In the mode `picky` it refuses each thing that some model does."""
+    cap = request.get("max_completion_tokens") or request["max_tokens"]
+    output = request.get("response_format", {}).get("json_schema", {})
+    for is_refused, why in [
+        ("max_tokens" in request, "'max_tokens' is not supported. Use 'max_completion_tokens' instead."),
+        ("temperature" in request, "'temperature' does not support 0.5 with this model."),
+        (cap > 4096, "max_tokens is too large: this model supports at most 4096 completion tokens."),
+        (output, "'response_format' of type 'json_schema' is not supported with this model."),
+    ]:
+        if mode == "picky" and is_refused:
+            raise Objection(why)
+    assert request.get("reasoning_effort") in [None, *get_args(get_args(ReasoningEffort)[0])]
+    text = answer(request, output.get("schema"), output.get("strict"), mode)
+    reason, text = ("length", "") if cap < THINKING_TOKENS else ("stop", text)
+    choice = {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text}}
     reply = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
     ChatCompletion.model_validate(reply)
     return reply
 
 
 def messages(request: Json, mode: str) -> Json:
-    assert "temperature" not in request and request["max_tokens"] > 0
-    text = last_choices(request["output_config"]["format"]["schema"], mode)
+    assert set(request) <= set(MessageCreateParamsBase.__annotations__), "the SDK has no such parameter"
+    output = request.get("output_config", {})
+    assert set(output) <= set(OutputConfigParam.__annotations__)
+    schema = output.get("format", {}).get("schema")
+    text, reason = answer(request, schema, False, mode), "end_turn"
+    if request["max_tokens"] < THINKING_TOKENS:
+        text, reason = "", "max_tokens"
+    elif '"reasoning"' in json.dumps(schema):
+        text, reason = "", "refusal"
     reply = {
         "id": "m",
         "type": "message",
         "role": "assistant",
         "model": "m",
-        "stop_reason": "end_turn",
+        "stop_reason": reason,
         "content": [{"type": "thinking", "thinking": "{}", "signature": "s"}, {"type": "text", "text": text}],
         "usage": {"input_tokens": 1, "output_tokens": 1},
     }
@@ -80,7 +129,10 @@ class Handler(BaseHTTPRequestHandler):
                 json.dumps({"port": self.client_address[1], "headers": headers, "body": request}) + "\n"
             )
         self.calls += 1
-        status, body = 200, json.dumps(ROUTES[route](request, mode))
+        try:
+            status, body = 200, json.dumps(ROUTES[route](request, mode))
+        except Objection as objection:
+            status, body = 400, json.dumps({"error": {"message": str(objection)}})
         if mode.isdigit():
             status, body = int(mode), json.dumps({"detail": f"no, {headers.get('authorization')}"})
         elif mode == "flaky" and self.calls == 1:

@@ -2,6 +2,8 @@
 
 mod api;
 mod prompt;
+mod route;
+mod schema;
 
 use std::time::{Duration, Instant};
 
@@ -65,9 +67,13 @@ impl Llm {
         let left = || deadline.saturating_duration_since(Instant::now());
         let mut backoff = BACKOFF.into_iter();
         loop {
-            let failed = match model.complete(&question, left()) {
+            let answer = model.complete(&question, deadline);
+            model.warnings.drain(..).for_each(|warning| self.tally.warn(&warning));
+            let failed = match answer {
                 Ok(text) => {
-                    return prompt::read_action(&text, observation)
+                    return self
+                        .prompt
+                        .action(&text, observation)
                         .map(|action| json::compact(&action));
                 }
                 Err(failed) => failed,

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
+use super::schema::Renamed;
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -19,6 +20,7 @@ pub struct Prompt {
     events: VecDeque<Value>,
     /// A game sends it once, in its first frame.
     action_schema: Option<Value>,
+    renamed: Renamed,
 }
 
 pub struct Question {
@@ -35,14 +37,16 @@ impl Prompt {
             system: format!("{INSTRUCTIONS}\n\nThe rules:\n\n{rules}"),
             events: VecDeque::new(),
             action_schema: None,
+            renamed: Renamed::default(),
         }
     }
 
     pub fn question(&mut self, observation: &Value) -> Question {
         self.events.extend(observation["events"].as_array().into_iter().flatten().cloned());
         self.events.drain(..self.events.len().saturating_sub(EVENTS_REMEMBERED));
-        self.action_schema =
-            observation.get("action_schema").cloned().or(self.action_schema.take());
+        if let Some(schema) = observation.get("action_schema").filter(|schema| schema.is_object()) {
+            self.renamed = Renamed::within(self.action_schema.insert(schema.clone()));
+        }
         let mut position = json!({"your_slot": observation["slot"], "recent_events": self.events});
         for key in ["state", "rejected", "ask", "legal"] {
             observation.get(key).inspect(|&value| position[key] = value.clone());
@@ -51,6 +55,11 @@ impl Prompt {
         self.action_schema.as_ref().inspect(|&schema| position["action_schema"] = schema.clone());
         let schema = self.action_schema.clone().unwrap_or_else(|| schema_of(&observation["legal"]));
         Question { system: self.system.clone(), user: position.to_string(), schema }
+    }
+
+    /// The action in a model's `reply`, as the game names its fields.
+    pub fn action(&self, reply: &str, observation: &Value) -> Result<Object, String> {
+        read_action(reply, observation, &self.renamed)
     }
 }
 
@@ -74,7 +83,7 @@ fn schema_of(legal: &Value) -> Value {
 }
 
 /// Reads the first JSON object in `reply`, and holds it to `legal`, since not every server does.
-pub fn read_action(reply: &str, observation: &Value) -> Result<Object, String> {
+fn read_action(reply: &str, observation: &Value, renamed: &Renamed) -> Result<Object, String> {
     let answer = reply.rsplit("</think>").next().unwrap_or(reply);
     let first = answer.find('{').and_then(|start| {
         serde_json::Deserializer::from_str(&answer[start..]).into_iter().next()?.ok()
@@ -87,6 +96,7 @@ pub fn read_action(reply: &str, observation: &Value) -> Result<Object, String> {
     {
         action = inner.clone();
     }
+    renamed.restore(&mut action);
     let spelled = |value: &Value| {
         value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim().to_lowercase()
     };
@@ -138,7 +148,8 @@ mod tests {
 
     #[test]
     fn what_a_model_plainly_means_is_taken_and_nothing_else() {
-        let read = |reply| read_action(reply, &observation()).map(Value::Object);
+        let read =
+            |reply| Prompt::new(String::new()).action(reply, &observation()).map(Value::Object);
         let meant = Ok(json!({"kind": "fast", "zone": 2, "hard": true}));
         assert_eq!(
             read(
