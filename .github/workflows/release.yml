@@ -10,19 +10,22 @@ jobs:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { runner: macos-15, target: aarch64-apple-darwin, flags: "" }
-          - { runner: macos-15-intel, target: x86_64-apple-darwin, flags: "" }
+          # A static glibc would load the host's own modules to look a name up, and can crash in them.
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup default stable
+      - run: rustup default stable && rustup target add "$TARGET"
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install -y musl-tools
+          echo "CC_${TARGET//-/_}=musl-gcc" >> "$GITHUB_ENV"
       - run: cargo build --release --locked --target "$TARGET"
-        env:
-          RUSTFLAGS: ${{ matrix.flags }}
       - name: Check the version, and certify every game
         run: |
           cp "target/$TARGET/release/sandlot" .
