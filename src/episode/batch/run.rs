@@ -11,7 +11,7 @@ use super::folder::OutputFolder;
 use super::journal::Journal;
 use super::pods::Shipment;
 use super::{Batch, Conduct, Keep, Rota, Stop, Tally};
-use crate::episode::plan::{Host, Plan};
+use crate::episode::plan::{Host, Plans, Seed};
 use crate::episode::play::{self, Episode, Played};
 use crate::episode::{Control, Event, Party, Record, Scratch, embedded};
 use crate::runtime::Lane;
@@ -25,7 +25,7 @@ const EMBEDDED_CHUNK: u64 = 128;
 
 pub struct Run<'a> {
     batch: &'a Batch,
-    rota: &'a Rota<'a>,
+    pub rota: &'a Rota<'a>,
     folder: &'a OutputFolder,
     finished_before: &'a HashSet<u64>,
     pub control: Control,
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
     }
 
     pub async fn play(self, conduct: &mut Conduct, shipment: Option<&Shipment>) -> Result<()> {
-        let played = match (shipment, &self.rota.plans[0].game) {
+        let played = match (shipment, &self.rota.plans.first().game) {
             (Some(shipment), _) => {
                 conduct.reused_containers = true;
                 shipment.play(&self, conduct.jobs).await
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
     }
 
     async fn in_lanes(&self, conduct: &mut Conduct) -> Result<()> {
-        let (plan, scratch) = (&self.rota.plans[0], self.scratch()?);
+        let (plan, scratch) = (self.rota.plans.first(), self.scratch()?);
         let engine = plan.engine.as_ref();
         tidy(engine, Whose::DeadRuns).await;
         let kit = if self.batch.reuse_containers {
@@ -121,8 +121,10 @@ impl<'a> Run<'a> {
 
     async fn in_lane(&self, lane: &Lane) -> Result<()> {
         while let Some(number) = self.next_episode() {
+            let episode =
+                Episode { plan: &self.rota.plan_of(number), number, seed: self.seed_of(number) };
             let Played { record, scratch, .. } =
-                play::play(self.episode(number), lane, &self.folder.root, &self.control).await?;
+                play::play(episode, lane, &self.folder.root, &self.control).await?;
             if let Some(record) = record {
                 self.settle(record, &scratch)?;
             } else if self.batch.keep != Keep::None && !self.books.borrow().is_satisfied {
@@ -140,8 +142,8 @@ impl<'a> Run<'a> {
         Scratch::create(&self.folder.root)
     }
 
-    pub fn episode(&self, number: u64) -> Episode<'a> {
-        self.rota.episode(number, self.folder.seed_key())
+    pub fn seed_of(&self, number: u64) -> Option<Seed> {
+        self.rota.seed_of(number, self.folder.seed_key())
     }
 
     /// When the run began.
@@ -152,7 +154,7 @@ impl<'a> Run<'a> {
     /// Keeps an episode's files if they are wanted, and makes it count.
     pub fn settle(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if self.batch.keep.keeps(&record) {
-            self.folder.publish(scratch, &mut record)?;
+            publish(self.rota, self.folder, scratch, &mut record)?;
         }
         self.enter(&[record])
     }
@@ -170,14 +172,15 @@ impl<'a> Run<'a> {
         let Self { rota, batch, folder, finished_before, control, .. } = self;
         let size = EMBEDDED_CHUNK.min(batch.episodes.div_ceil(jobs));
         let one = |number: u64| {
-            let episode = rota.episode(number, folder.seed_key());
+            let seed = rota.seed_of(number, folder.seed_key());
+            let episode = Episode { plan: &rota.plan_of(number), number, seed };
             let Host::Embedded(table) = &episode.plan.game else {
                 return Err(Error::input("a batch has one runtime"));
             };
             let scratch =
                 (batch.keep == Keep::All).then(|| Scratch::create(&folder.root)).transpose()?;
             let mut record = embedded::play(episode, &**table, scratch.as_ref())?;
-            scratch.map(|scratch| folder.publish(&scratch, &mut record)).transpose()?;
+            scratch.map(|scratch| publish(rota, folder, &scratch, &mut record)).transpose()?;
             Ok(record)
         };
         let chunk = |first: u64| {
@@ -236,24 +239,37 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Moves an episode's files into place. Its record names its players, which its replay does not.
+fn publish(
+    rota: &Rota,
+    folder: &OutputFolder,
+    scratch: &Scratch,
+    record: &mut Record,
+) -> Result<()> {
+    if rota.plans.count() > 1 {
+        let slots = 0..rota.plans.first().seats.len();
+        record.players = slots.map(|slot| rota.label(record.episode, slot).to_owned()).collect();
+    }
+    folder.publish(scratch, record)
+}
+
 /// A control that passes on only each player's first fallback in a slot, and stops past `most`.
 fn watch_fallbacks(
-    plans: &[Plan],
+    plans: &Plans,
     most: Option<u64>,
     total: Arc<AtomicU64>,
     caller: &Control,
 ) -> Control {
-    let (seatings, shown): (Vec<_>, _) =
-        (plans.iter().map(Plan::labels).collect(), Mutex::new(HashSet::new()));
+    let (labels, shown) = (plans.labels(), Mutex::new(HashSet::new()));
     let (stop, caller) = (caller.stop.child_token(), caller.clone());
     let stopper = stop.clone();
     let observer = move |event: Event| {
         let Event::Fallback { episode, fallback } = event else { return caller.emit(event) };
-        let label = &seatings[Rota::turn(episode, seatings.len())][fallback.slot];
+        let label = labels.of(Rota::turn(episode, labels.seatings()), fallback.slot);
         if shown
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .insert((fallback.slot, label.clone()))
+            .insert((fallback.slot, label.to_owned()))
         {
             caller.emit(event);
         }

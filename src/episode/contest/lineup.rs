@@ -2,30 +2,27 @@
 
 use std::sync::Arc;
 
-use crate::episode::plan::{Machine, Order, Plan, Runtime};
+use crate::episode::plan::{Machine, Order, Plan, Plans, Runtime, Seating};
 use crate::episode::{Control, Source};
 use crate::games::Slot;
 use crate::util::error::{Error, Result};
 
-/// For each slot, the contestant in it, or `None` for a fixed opponent.
-pub type Seating = Vec<Option<usize>>;
+/// Up to this many seats in all, every seating is planned beforehand.
+const MOST_SEATS_PLANNED: usize = 1024;
 
 /// The two episodes of a pair, in which two contestants swap sides. `team` is one side's slots.
-pub fn pair(contestants: [usize; 2], slots: usize, team: &[Slot]) -> [Seating; 2] {
-    [0, 1].map(|swap| {
-        (0..slots)
-            .map(|slot| Some(contestants[usize::from(!team.contains(&slot)) ^ swap]))
-            .collect()
-    })
+pub fn pair([one, other]: [usize; 2], slots: usize, team: &[Slot]) -> [Seating; 2] {
+    let mut is_the_firsts = vec![false; slots];
+    team.iter().filter(|&&slot| slot < slots).for_each(|&slot| is_the_firsts[slot] = true);
+    let is_the_firsts = Arc::<[bool]>::from(is_the_firsts);
+    [[one, other], [other, one]]
+        .map(|contestants| Seating::Sides { contestants, is_the_firsts: is_the_firsts.clone() })
 }
 
 /// For each of `tried`, an episode with contestant 0 in that slot, and one with contestant 1.
 pub fn block(slots: usize, tried: &[Slot]) -> Vec<Seating> {
-    let alone = |own: Slot| {
-        [0, 1]
-            .map(|contestant| (0..slots).map(|slot| (slot == own).then_some(contestant)).collect())
-    };
-    tried.iter().copied().flat_map(alone).collect()
+    let alone = |&slot: &Slot| [0, 1].map(|contestant| Seating::Alone { contestant, slot, slots });
+    tried.iter().flat_map(alone).collect()
 }
 
 /// The slots of one side, if the game has two sides.
@@ -59,7 +56,7 @@ pub async fn plans(
     opponents: &[String],
     seatings: &[Seating],
     control: &Control,
-) -> Result<Vec<Plan>> {
+) -> Result<Plans> {
     if let Some(variable) = order
         .variables
         .iter()
@@ -71,6 +68,34 @@ pub async fn plans(
         ))
         .hint("players count from 0"));
     }
+    let slots = seatings.first().map_or(0, Seating::slots);
+    // A cluster is sent every plan, and the embedded runtime has only games of a few slots.
+    let needs_each = matches!(order.runtime, Some(Runtime::Kubernetes | Runtime::Embedded));
+    if needs_each || seatings.len() * slots <= MOST_SEATS_PLANNED {
+        let seatings = seatings.iter().map(|seating| seating.iter().collect()).collect::<Vec<_>>();
+        return plan_each(source, order, opponents, &seatings, control).await.map(Plans::Each);
+    }
+    // Each contestant is planned once, in all the slots that it ever takes.
+    let part = |contestant: usize| {
+        let mut part = vec![None; slots];
+        let taken = seatings.iter().flat_map(|seating| seating.slots_of(contestant));
+        taken.for_each(|slot| part[slot] = Some(contestant));
+        part
+    };
+    let of_opponents = seatings[0].has_opponents().then(|| vec![None; slots]);
+    let parts: Vec<_> = (0..order.players.len()).map(part).chain(of_opponents).collect();
+    let parts = plan_each(source, order, opponents, &parts, control).await?;
+    Ok(Plans::Mixed { parts, seatings: seatings.to_vec() })
+}
+
+/// Each seating has, for each slot, the contestant in it or `None` for a fixed opponent.
+async fn plan_each(
+    source: &Arc<Source>,
+    order: &Order,
+    opponents: &[String],
+    seatings: &[Vec<Option<usize>>],
+    control: &Control,
+) -> Result<Vec<Plan>> {
     let (machine, mut order, mut plans) = (Machine::default(), order.clone(), Vec::<Plan>::new());
     while let Some(seating) = seatings.get(plans.len()) {
         let player = |(slot, contestant): (Slot, &Option<usize>)| {
@@ -116,14 +141,13 @@ pub async fn plans(
 }
 
 /// What the plans call each contestant.
-pub fn labels(plans: &[Plan], seatings: &[Seating], contestants: usize) -> Vec<String> {
+pub fn labels(plans: &Plans, seatings: &[Seating], contestants: usize) -> Vec<String> {
     let label = |contestant| {
-        let mut seats =
-            seatings.iter().zip(plans).flat_map(|(seating, plan)| seating.iter().zip(&plan.seats));
-        seats
-            .find(|(seated, _)| **seated == Some(contestant))
-            .map(|(_, seat)| seat.label.clone())
-            .unwrap_or_default()
+        let mut seatings = seatings.iter().enumerate();
+        let seat = seatings.find_map(|(index, seating)| {
+            Some(plans.seat(index, seating.slots_of(contestant).next()?))
+        });
+        seat.map(|seat| seat.label.clone()).unwrap_or_default()
     };
     (0..contestants).map(label).collect()
 }

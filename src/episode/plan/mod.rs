@@ -6,6 +6,7 @@ mod config;
 mod machine;
 mod player_file;
 mod portable;
+mod seating;
 mod seeds;
 mod stored;
 mod variables;
@@ -21,6 +22,7 @@ pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use machine::Machine;
 pub use player_file::PlayerFile;
 pub use portable::Portable;
+pub use seating::{Plans, Seating};
 pub use seeds::{Seed, Seeds, seed_value};
 pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
@@ -357,6 +359,11 @@ impl Plan {
             control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
         }
         Ok(kit.map(Arc::new))
+    }
+
+    /// What the user gave for the players' environments.
+    pub fn variables(&self) -> &[Variable] {
+        &self.order.variables
     }
 
     pub fn has_secrets(&self) -> bool {

@@ -163,7 +163,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     /// An episode is with one pod at a time, and comes back either here or to `give_back`.
     pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if let Some(failure) = &mut record.failure {
-            failure.repeat = self.run.episode(record.episode).plan.repeat_command(record.seed);
+            failure.repeat = self.run.rota.plan_of(record.episode).repeat_command(record.seed);
         }
         self.losses.borrow_mut().remove(&record.episode);
         self.run.settle(record, scratch)?;
@@ -189,7 +189,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             self.give_back([number]);
             return Ok(());
         }
-        let seed = self.run.episode(number).seed;
+        let seed = self.run.seed_of(number);
         let mut record = Record { episode: number, seed, ..Record::default() };
         let failure = Failure::of_host(why.cause(format!("it was tried {losses} times")));
         record.fail(Failure { phase: Phase::Play, ..failure });

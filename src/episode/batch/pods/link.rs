@@ -103,10 +103,7 @@ impl Link<'_, '_> {
                 && let Some(number) = self.dispatch.next_episode()
             {
                 self.held.push_back(number);
-                add(
-                    &mut orders,
-                    &Order::Play { number, seed: self.dispatch.run.episode(number).seed },
-                );
+                add(&mut orders, &Order::Play { number, seed: self.dispatch.run.seed_of(number) });
             }
             let sent = timeout(SILENCE, input.write_all(orders.as_bytes())).await;
             orders = String::new();
@@ -157,7 +154,7 @@ impl Link<'_, '_> {
             (_, None) => return Ok(None),
         };
         dispatch.last_word.set(Instant::now());
-        let slots = dispatch.run.episode(episode).plan.seats.len();
+        let slots = dispatch.run.rota.plans.first().seats.len();
         match report {
             Report::Output { speaker, line } => {
                 control.emit(Event::Output { episode, speaker, line: &line });
