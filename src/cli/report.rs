@@ -189,8 +189,10 @@ fn slots(summary: &Summary) -> String {
         let share = 100.0 * summary.wins[slot] as f64
             / summary.scored.max(summary.wins.iter().sum()).max(1) as f64;
         let reasons = summary.fallbacks_by_reason[slot].by_reason().filter(|&(_, count)| count > 0);
-        let reasons =
-            text::list(reasons.map(|(reason, count)| format!("{count} {}", reason.name())));
+        let own = Some(summary.own_fallbacks[slot]).filter(|&own| own > 0);
+        let reasons = reasons.map(|(reason, count)| format!("{count} {}", reason.name()));
+        let reasons = text::list(reasons.chain(own.map(|own| format!("{own} of its own"))));
+        let none = if summary.fallbacks_reported { "0" } else { "unknown" };
         rows.push(vec![
             slot.to_string(),
             text::shorten(player, 48).into_owned(),
@@ -198,7 +200,7 @@ fn slots(summary: &Summary) -> String {
             summary.mean_scores[slot].map_or("n/a".to_owned(), |mean| {
                 if single { mean.to_string() } else { format!("{mean:.2}") }
             }),
-            if reasons.is_empty() { "0".to_owned() } else { reasons },
+            if reasons.is_empty() { none.to_owned() } else { reasons },
             latency(summary.latency[slot].as_ref()),
             summary.failures_by_slot[slot].to_string(),
         ]);

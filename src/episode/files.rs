@@ -67,6 +67,7 @@ pub mod names {
 }
 
 pub const SCRATCH_PREFIX: &str = ".sandlot-";
+pub const SCRATCH_SUFFIX_LENGTH: usize = 6;
 /// Of the files that a game leaves, the most that are kept.
 const MOST_FILES: usize = 10_000;
 
@@ -79,7 +80,10 @@ pub struct Scratch(tempfile::TempDir);
 impl Scratch {
     pub fn create(output: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(SCRATCH_PREFIX).permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix(SCRATCH_PREFIX)
+            .rand_bytes(SCRATCH_SUFFIX_LENGTH)
+            .permissions(Permissions::from_mode(0o700));
         let scratch = Self(builder.tempdir_in(output).at("write in", output)?);
         fs::create_dir(scratch.kept()).at("write in", output)?;
         Ok(scratch)

@@ -1,5 +1,7 @@
 //! One episode as a line of `episodes.jsonl`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Party};
@@ -34,13 +36,22 @@ pub struct Record {
     /// A first attempt in reused containers failed, and this one in fresh containers did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed_under_reuse: bool,
+    /// It is there for a game that is not ours, to show whether two episodes were the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay_digest: Option<String>,
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,
     /// Where its files are, relative to the output folder, if they were kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
-    /// Files of the game's own naming, so that a later run into this folder can replace them.
+    /// The player in each slot, if its files were kept and the batch has several seatings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub players: Vec<String>,
+    /// The digest of each of its files, so that a later run replaces only what this one wrote.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
+    /// Those of them that the game named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_files: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

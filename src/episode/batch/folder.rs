@@ -2,37 +2,22 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
+use super::Rota;
+use super::clearing::Clearing;
+use super::identity::Identity;
 use super::journal::{self, Journal};
-use crate::episode::files::{SCRATCH_PREFIX, Scratch, plain_files};
+use super::marker::{FILE as MARKER_FILE, FORMAT, Marker};
+use crate::episode::files::{Scratch, plain_files};
 use crate::episode::{Control, Party, Record, names};
-use crate::manifest::MOST_SLOTS;
 use crate::util::error::{AtPath, Error, Result};
-use crate::util::{files, json};
+use crate::util::{files, hashing, random};
 
-pub const FORMAT: u32 = 1;
 pub const SUMMARY_FILE: &str = "summary.json";
-const MARKER_FILE: &str = "batch.json";
 /// Holds the logs of episodes that were stopped half-way.
-const CUT_OFF: &str = "cut-off";
-
-/// `batch.json`: says that the folder's batch files are ours, and what they are a batch of.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Marker {
-    pub sandlot_batch_format: u32,
-    pub planned: u64,
-    pub slots: usize,
-    /// What must be the same for `--resume`.
-    pub identity: Value,
-    /// What drawn seeds follow from.
-    pub seed_key: String,
-    /// Further files at the top of the folder.
-    pub reports: Vec<String>,
-}
+pub const CUT_OFF: &str = "cut-off";
+const CHANGES_LISTED: usize = 10;
 
 pub struct OutputFolder {
     pub root: PathBuf,
@@ -46,11 +31,28 @@ impl OutputFolder {
     /// With `resume`, gives each episode that an earlier run finished to `finished`.
     pub fn open(
         path: &Path,
-        marker: Marker,
+        rota: &Rota,
+        planned: u64,
         resume: bool,
         control: &Control,
-        mut finished: impl FnMut(&Record),
+        finished: impl FnMut(&Record),
     ) -> Result<(Self, Journal)> {
+        let mut folder =
+            Self::lock(path, Marker::new(planned, rota.plans.first().seats.len()), control)?;
+        let earlier = Marker::read(&folder.root);
+        let seed_key = match earlier.as_ref().filter(|_| resume) {
+            Some(earlier) => earlier.seed_key.clone(),
+            None => random::token()?,
+        };
+        let output = folder.root.canonicalize().at("find", &folder.root)?;
+        folder.marker.identity = Identity::of(rota, &output, &seed_key);
+        folder.marker.seed_key = seed_key;
+        folder.marker.reports = rota.reports.iter().map(|name| name.to_string()).collect();
+        let journal = folder.take_over(earlier, resume, finished)?;
+        Ok((folder, journal))
+    }
+
+    fn lock(path: &Path, marker: Marker, control: &Control) -> Result<Self> {
         files::create_dir(path)?;
         let root = files::absolute(path)?;
         let lock = File::open(&root).at("open", &root)?;
@@ -59,78 +61,87 @@ impl OutputFolder {
                 .hint("give this run its own folder with -o"));
         }
         let known_names = names::all(marker.slots).into_iter().collect();
-        let mut folder = Self { root, marker, known_names, control: control.clone(), _lock: lock };
-        let earlier: Option<Marker> = files::read_text(&folder.root.join(MARKER_FILE))
-            .ok()
-            .and_then(|text| serde_json::from_str(&text).ok());
-        let mut kept = HashSet::new();
-        match &earlier {
-            Some(earlier) => {
-                if resume {
-                    folder.check_resumable(earlier)?;
-                    folder.marker.seed_key.clone_from(&earlier.seed_key);
-                }
-                // The host's failures say nothing about the players, so they are played again.
-                journal::retain(&folder.root, |record| {
-                    let keep = resume
-                        && !record.party().is_some_and(Party::is_worth_another_try)
-                        && kept.insert(record.episode);
-                    if keep {
-                        finished(record)
-                    } else {
-                        folder.remove_extra_files(record)
-                    }
-                    keep
-                })?;
-                folder.clear(earlier, &kept)?;
+        Ok(Self { root, marker, known_names, control: control.clone(), _lock: lock })
+    }
+
+    /// Removes the earlier batch, or what of it is not resumed, and moves other files out of the way.
+    fn take_over(
+        &self,
+        earlier: Option<Marker>,
+        resume: bool,
+        mut finished: impl FnMut(&Record),
+    ) -> Result<Journal> {
+        let (mut kept, mut recorded) = (HashSet::new(), HashSet::new());
+        if let Some(earlier) = &earlier {
+            let clearing = Clearing::new(&self.root, earlier);
+            if resume {
+                self.check_resumable(earlier, &clearing)?;
             }
-            None => [MARKER_FILE, SUMMARY_FILE, journal::FILE]
+            if !journal::is_ours(&self.root) {
+                self.set_aside(&self.root.join(journal::FILE))?;
+            }
+            journal::retain(&self.root, |record| {
+                recorded.insert(record.episode);
+                let says_something = !record.party().is_some_and(Party::is_worth_another_try);
+                let keep = resume && says_something && kept.insert(record.episode);
+                if keep {
+                    finished(record);
+                } else if !kept.contains(&record.episode) {
+                    clearing.remove_episode(record);
+                }
+                keep
+            })?;
+            for (number, _) in self.episode_folders(earlier)? {
+                if earlier.planned > 1 && !recorded.contains(&number) {
+                    clearing.remove_unrecorded(Path::new(&names::episode_folder(number)));
+                }
+            }
+            clearing.remove_the_rest();
+        } else {
+            [MARKER_FILE, journal::FILE]
                 .iter()
-                .try_for_each(|name| folder.set_aside(&folder.root.join(name)))?,
+                .try_for_each(|name| self.set_aside(&self.root.join(name)))?;
         }
-        folder
-            .marker
-            .reports
-            .iter()
-            .try_for_each(|name| folder.set_aside(&folder.root.join(name)))?;
-        for (_, episode) in folder
-            .episode_folders(&folder.marker)?
-            .iter()
-            .filter(|(number, _)| !kept.contains(number))
-        {
-            folder.known_names.iter().try_for_each(|name| folder.set_aside(&episode.join(name)))?;
+        for name in self.marker.reports.iter().map(String::as_str).chain([SUMMARY_FILE]) {
+            self.set_aside(&self.root.join(name))?;
         }
-        files::write_atomic(
-            &folder.root.join(MARKER_FILE),
-            json::pretty(&folder.marker).as_bytes(),
-        )?;
-        let journal = Journal::append_to(&folder.root, kept.len() as u64)?;
-        Ok((folder, journal))
+        for (number, episode) in self.episode_folders(&self.marker)? {
+            let mut names = self.known_names.iter().filter(|_| !kept.contains(&number));
+            names.try_for_each(|name| self.set_aside(&episode.join(name)))?;
+        }
+        self.marker.write(&self.root)?;
+        Journal::append_to(&self.root, kept.len() as u64)
     }
 
     pub fn seed_key(&self) -> &str {
         &self.marker.seed_key
     }
 
-    fn check_resumable(&self, earlier: &Marker) -> Result<()> {
-        let cannot = |why: String| {
-            Error::input(format!("the batch in {} is not this one", self.root.display()))
-                .cause(why)
-                .hint("repeat its command to finish it, or leave out --resume to replace it")
-        };
+    /// The programs' code that has been edited since the folder was opened.
+    pub fn edited_code(&self) -> Vec<String> {
+        self.marker.identity.edited_code()
+    }
+
+    fn check_resumable(&self, earlier: &Marker, clearing: &Clearing) -> Result<()> {
         let (was, is) = (earlier.planned, self.marker.planned);
-        if earlier.sandlot_batch_format > FORMAT {
-            return Err(cannot("a newer sandlot wrote it".to_owned()));
+        let changes = self.marker.identity.changes_since(&earlier.identity, clearing.ended);
+        let mut reasons = if earlier.sandlot_batch_format > FORMAT {
+            vec!["a newer sandlot wrote it".to_owned()]
         } else if is < was || (was == 1) != (is == 1) {
-            return Err(cannot(format!("it planned {was} episodes, not {is}")));
+            vec![format!("it planned {was} episodes, not {is}")]
+        } else {
+            changes.barring
+        };
+        if reasons.is_empty() {
+            changes.worth_a_warning.iter().for_each(|warning| self.control.warn(warning));
+            return Ok(());
+        } else if reasons.len() > CHANGES_LISTED {
+            let more = reasons.split_off(CHANGES_LISTED).len();
+            reasons.push(format!("and {more} more"));
         }
-        let mut fields = self.marker.identity.as_object().into_iter().flatten();
-        match fields.find(|(key, value)| earlier.identity[key] != **value) {
-            Some((key, value)) => {
-                Err(cannot(format!("its {key} was {}, not {}", earlier.identity[key], value)))
-            }
-            None => Ok(()),
-        }
+        Err(Error::input(format!("the batch in {} is not this one", self.root.display()))
+            .causes(reasons)
+            .hint("repeat it as it was to finish it, or leave out --resume to replace it"))
     }
 
     /// The folders, with their episodes' numbers, that exist and belong to a batch of this shape.
@@ -148,53 +159,6 @@ impl OutputFolder {
             .flatten()
             .filter_map(numbered)
             .collect())
-    }
-
-    /// Removes what the earlier batch wrote, but for the episodes that are kept.
-    fn clear(&self, earlier: &Marker, kept: &HashSet<u64>) -> Result<()> {
-        let names = names::all(earlier.slots.min(MOST_SLOTS));
-        let cut_off = fs::read_dir(self.root.join(CUT_OFF))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let replaced =
-            self.episode_folders(earlier)?.into_iter().filter(|(number, _)| !kept.contains(number));
-        for folder in replaced.map(|(_, folder)| folder).chain(cut_off) {
-            names.iter().for_each(|name| self.remove(&folder.join(name)));
-        }
-        for name in earlier.reports.iter().map(String::as_str).chain([SUMMARY_FILE]) {
-            self.remove(&self.root.join(files::safe_name(name)));
-        }
-        for entry in fs::read_dir(&self.root).at("list", &self.root)?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
-        Ok(())
-    }
-
-    fn remove_extra_files(&self, record: &Record) {
-        let folder = Path::new(record.folder.as_deref().unwrap_or("."));
-        for path in record.extra_files.iter().map(|name| folder.join(name)) {
-            if path
-                .components()
-                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-            {
-                self.remove(&self.root.join(path));
-            }
-        }
-    }
-
-    /// Removes a file, and the folders that this leaves empty.
-    fn remove(&self, file: &Path) {
-        if fs::remove_file(file).is_ok() {
-            let _ = file
-                .ancestors()
-                .skip(1)
-                .take_while(|&folder| folder != self.root)
-                .try_for_each(fs::remove_dir);
-        }
     }
 
     /// Renames someone else's file that stands where one of ours belongs.
@@ -230,8 +194,15 @@ impl OutputFolder {
                     .any(|ours| name == Path::new(ours))
             });
         }
-        let extra = files.iter().map(|name| name.to_string_lossy().into_owned());
-        record.extra_files = extra.filter(|name| !self.known_names.contains(name)).collect();
+        let digest = |name: &PathBuf| {
+            Some((
+                name.to_string_lossy().into_owned(),
+                hashing::short_digest(&scratch.kept().join(name))?,
+            ))
+        };
+        record.files = files.iter().filter_map(digest).collect();
+        let extra = record.files.keys().filter(|name| !self.known_names.contains(*name));
+        record.extra_files = extra.cloned().collect();
         let target = self.root.join(&folder);
         record.folder = Some(folder);
         // One rename, so that an episode's folder is whole or absent, wherever that is possible.
@@ -250,12 +221,16 @@ impl OutputFolder {
                 && (name.starts_with(names::LOGS) || name.starts_with("trace_"))
         };
         files.retain(|name| name.to_str().is_some_and(is_log));
-        let target = if self.marker.planned == 1 {
-            self.root.clone()
-        } else {
-            self.root.join(CUT_OFF).join(names::episode_folder(episode))
+        let folder = match self.marker.planned {
+            1 => PathBuf::new(),
+            _ => Path::new(CUT_OFF).join(names::episode_folder(episode)),
         };
-        self.move_files(scratch, &files, &target).map(|()| target.join(names::LOGS))
+        self.move_files(scratch, &files, &self.root.join(&folder))?;
+        Marker::claim(
+            &self.root,
+            files.iter().map(|name| folder.join(name).display().to_string()),
+        )?;
+        Ok(self.root.join(folder).join(names::LOGS))
     }
 
     fn move_files(&self, scratch: &Scratch, files: &[PathBuf], target: &Path) -> Result<()> {
@@ -273,10 +248,9 @@ pub struct SingleFolder(OutputFolder, Journal);
 
 impl SingleFolder {
     pub fn open(path: &Path, slots: usize, control: &Control) -> Result<Self> {
-        let marker =
-            Marker { sandlot_batch_format: FORMAT, planned: 1, slots, ..Marker::default() };
-        OutputFolder::open(path, marker, false, control, |_| {})
-            .map(|(folder, journal)| Self(folder, journal))
+        let folder = OutputFolder::lock(path, Marker::new(1, slots), control)?;
+        let journal = folder.take_over(Marker::read(&folder.root), false, |_| {})?;
+        Ok(Self(folder, journal))
     }
 
     pub fn root(&self) -> &Path {

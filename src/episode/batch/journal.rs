@@ -2,7 +2,7 @@
 //! makes the episode count.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -74,6 +74,15 @@ impl Journal {
             })
         })
     }
+}
+
+/// Whether the folder's journal, if it has one, starts with a record or with part of one.
+pub fn is_ours(folder: &Path) -> bool {
+    const START: &[u8] = br#"{"episode":"#;
+    let mut start = Vec::new();
+    let read = File::open(folder.join(FILE))
+        .and_then(|file| file.take(START.len() as u64).read_to_end(&mut start));
+    read.is_err() || START.starts_with(&start)
 }
 
 /// Drops the lines that `keep` refuses, and one that a kill cut short.

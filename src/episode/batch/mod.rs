@@ -1,11 +1,15 @@
 //! Many episodes: in parallel, each counted once, and resumable.
 
+mod clearing;
 mod folder;
+mod identity;
 pub mod jobs;
 mod journal;
+mod marker;
 pub mod pods;
 mod rota;
 mod run;
+mod sources;
 mod summary;
 
 use std::collections::HashSet;
@@ -15,16 +19,18 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-pub use folder::{FORMAT, SingleFolder};
+pub use folder::SingleFolder;
+pub use marker::FORMAT;
 pub use rota::Rota;
-pub use summary::{LatencyFigures, Summary};
+pub use summary::{LatencyFigures, Summary, is_zero};
 
-use super::plan::{Host, Plan, Runtime};
+use super::plan::{Host, Plan, Plans, Runtime};
 use super::{Control, Event, Record};
 use crate::runtime::cluster::Target;
 use crate::util::error::Result;
 use crate::util::{files, json};
 use folder::{OutputFolder, SUMMARY_FILE};
+use marker::Marker;
 use pods::Shipment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +70,9 @@ pub struct Conduct {
     pub oversubscribed: bool,
     pub reused_containers: bool,
     pub stopped: Option<Stop>,
+    /// Code of the game's or the players' that was edited while the batch ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<String>,
     pub seconds: f64,
     pub output: String,
 }
@@ -95,7 +104,8 @@ impl Batch {
     /// Episodes of one plan, with their summary.
     pub async fn run(&self, plan: &Plan, control: &Control) -> Result<Summary> {
         let mut summary = Summary::new(plan, self.episodes);
-        let rota = Rota { plans: std::slice::from_ref(plan), episodes_per_seed: 1, reports: &[] };
+        let plans = &Plans::Each(vec![plan.clone()]);
+        let rota = Rota { plans, episodes_per_seed: 1, reports: &[] };
         let mut tally = |record: &Record| {
             summary.add(record);
             ControlFlow::Continue(())
@@ -113,15 +123,16 @@ impl Batch {
     ) -> Result<Conduct> {
         let (began, mut finished, mut is_satisfied) = (Instant::now(), HashSet::new(), false);
         // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
-        let shipment = match rota.plans[0].runtime {
+        let shipment = match rota.plans.first().runtime {
             Runtime::Kubernetes => {
-                Some(Shipment::prepare(rota.plans, self.keep, &self.cluster).await?)
+                Some(Shipment::prepare(rota.plans.samples(), self.keep, &self.cluster).await?)
             }
             _ => None,
         };
         let (folder, journal) = OutputFolder::open(
             &self.output,
-            rota.marker(self.episodes)?,
+            rota,
+            self.episodes,
             self.resume,
             control,
             |record| {
@@ -132,7 +143,7 @@ impl Batch {
         if self.resume {
             control.emit(Event::Resumed(finished.len() as u64));
         }
-        let least = |of: fn(&Plan) -> usize| rota.plans.iter().map(of).min().unwrap_or(1);
+        let least = |of: fn(&Plan) -> usize| rota.plans.samples().iter().map(of).min().unwrap_or(1);
         let (left, capacity) =
             (self.episodes.saturating_sub(finished.len() as u64), least(jobs::capacity));
         let jobs = self
@@ -140,7 +151,7 @@ impl Batch {
             .unwrap_or_else(|| least(jobs::default))
             .min(left.try_into().unwrap_or(usize::MAX))
             .max(1);
-        if jobs > capacity && matches!(rota.plans[0].game, Host::Launched(_)) {
+        if jobs > capacity && matches!(rota.plans.first().game, Host::Launched(_)) {
             control.warn(format!("--jobs {jobs} oversubscribes this machine, which has room for {capacity}; healthy players may miss deadlines"));
         }
         let mut conduct = Conduct {
@@ -153,6 +164,14 @@ impl Batch {
             run::Run::new(self, rota, &folder, &finished, control, journal, tally)
                 .play(&mut conduct, shipment.as_ref())
                 .await?;
+        }
+        if self.episodes > 1 {
+            conduct.edited = folder.edited_code();
+        }
+        for name in &conduct.edited {
+            control.warn(format!(
+                "{name} changed during the run, so not all episodes played the same code"
+            ));
         }
         if control.stop.is_cancelled() {
             conduct.stopped = Some(Stop::Interrupted);
@@ -168,6 +187,8 @@ impl Conduct {
 
     /// `name` is one of the rota's reports.
     pub fn write(&self, name: &str, content: &str) -> Result<()> {
-        files::write_atomic(&Path::new(&self.output).join(name), content.as_bytes())
+        let folder = Path::new(&self.output);
+        files::write_atomic(&folder.join(name), content.as_bytes())?;
+        Marker::claim(folder, [name.to_owned()])
     }
 }

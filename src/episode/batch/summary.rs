@@ -33,6 +33,10 @@ pub struct Summary {
     pub mean_scores: Vec<Option<f64>>,
     pub fallbacks: Vec<u64>,
     pub fallbacks_by_reason: Vec<Fallbacks>,
+    /// If not, the zeros in the two fields above mean "unknown".
+    pub fallbacks_reported: bool,
+    /// The asks that each player says it gave up on by itself, which its game cannot know.
+    pub own_fallbacks: Vec<u64>,
     pub latency: Vec<Option<LatencyFigures>>,
     pub failures_by_party: FailuresByParty,
     pub failures_by_slot: Vec<u64>,
@@ -96,6 +100,8 @@ impl Summary {
             mean_scores: Vec::new(),
             fallbacks: Vec::new(),
             fallbacks_by_reason: vec![Fallbacks::default(); slots],
+            fallbacks_reported: false,
+            own_fallbacks: vec![0; slots],
             latency: Vec::new(),
             failures_by_party: FailuresByParty::default(),
             failures_by_slot: vec![0; slots],
@@ -128,6 +134,10 @@ impl Summary {
             self.fallbacks_by_reason.iter_mut().zip(record.fallbacks.iter().flatten())
         {
             fallbacks.by_reason().for_each(|(reason, count)| sum.add(reason, count));
+        }
+        self.fallbacks_reported |= record.fallbacks.is_some();
+        for (sum, own) in self.own_fallbacks.iter_mut().zip(&record.own_fallbacks) {
+            *sum = sum.saturating_add(own.map_or(0, |own| own.fallbacks));
         }
         self.histograms
             .iter_mut()

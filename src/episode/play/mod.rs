@@ -22,10 +22,11 @@ use super::blame::{Presence, Ruling, Who};
 use super::files::{Scratch, tail};
 use super::plan::{Host, Launch, Plan, Purpose, Seed, seed_value};
 use super::{Control, ErrorType, Failure, Party, Phase, Record, names};
+use crate::catalog;
 use crate::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use crate::runtime::Lane;
 use crate::util::error::{Error, Result};
-use crate::util::{files, json, random};
+use crate::util::{files, hashing, json, random};
 use director::{CutOff, Director, Halt};
 pub use places::berth_keys;
 use stage::Stage;
@@ -218,6 +219,9 @@ fn add_reports(director: &mut Director<'_>, record: &mut Record) {
     let (slots, folder) = (stage.plan.seats.len(), stage.scratch.kept());
     if stage.plan.options.hands_over_replays {
         record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
+    }
+    if catalog::behind(&stage.plan.source.manifest).is_none() {
+        record.replay_digest = hashing::short_digest(&folder.join(names::REPLAY));
     }
     let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
         .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
