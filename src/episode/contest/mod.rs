@@ -1,9 +1,12 @@
 //! Batches that set players against each other: `compare`, `tournament` and `exploit`.
 
+mod behaviour;
+pub mod caveats;
 pub mod comparison;
 pub mod exploitation;
 pub mod lineup;
 mod rounds;
 pub mod tournament;
 
-pub use rounds::{Showing, Voided};
+pub use behaviour::Behaviour;
+pub use rounds::{Prints, Showing, Variety, Voided};
