@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 
+use super::losses::{self, LOSS_PAGES};
 use super::{Contest, page, words};
 use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
@@ -16,7 +17,7 @@ use crate::episode::contest::lineup;
 use crate::games::Slot;
 use crate::stats::{Model, Sprt};
 use crate::util::error::{Error, Result};
-use crate::util::{files, text};
+use crate::util::files;
 
 const REPORT_FILE: &str = "report.html";
 const USUAL_PAIRS: u64 = 200;
@@ -54,7 +55,7 @@ pub struct Compare {
     /// The chance that it rejects one whose gap is ELO1
     #[arg(long, default_value_t = 0.05, requires = "sprt")]
     beta: f64,
-    /// Exit 1 unless this is found
+    /// Exit 1 unless this is found, with no caveat that weakens it
     #[arg(long, value_enum, value_name = "FINDING")]
     require: Option<Requirement>,
     /// For blocks: the player in the other slots [default: the fixture's]
@@ -72,7 +73,7 @@ pub struct Compare {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Requirement {
-    /// A is shown to be better, or --sprt accepts H1
+    /// A is shown to be better, or --sprt accepts H1 against a gap of 0 or more
     Better,
     /// A is not shown to be worse, and --sprt does not accept H0
     NotWorse,
@@ -126,22 +127,22 @@ impl Compare {
         let control = progress.control()?;
         let plans = lineup::plans(&source, &order, &opponents, &seatings, &control).await?;
         let batch = self.contest.batch.batch(
-            rounds * plans.len() as u64,
+            rounds * plans.count() as u64,
             &self.contest.output,
             &source,
             true,
         )?;
-        let rota =
-            Rota { plans: &plans, episodes_per_seed: plans.len() as u64, reports: &[REPORT_FILE] };
+        let reports = &[&[REPORT_FILE][..], &LOSS_PAGES].concat();
+        let rota = Rota { plans: &plans, episodes_per_seed: plans.count() as u64, reports };
         let mut comparison = Comparison::new(
-            &plans[0],
+            plans.first(),
             &lineup::labels(&plans, &seatings, 2),
             design,
             seatings,
             rounds,
             sprt,
         );
-        terminal::talk(&report::heading(&plans[0], batch.episodes));
+        terminal::talk(&report::heading(plans.first(), batch.episodes));
         progress.begin(batch.episodes, batch.output.clone());
         let mut shown = Instant::now();
         let mut tally = |record: &Record| {
@@ -158,21 +159,16 @@ impl Compare {
         comparison.finish();
         comparison.conclusion = words::conclusion(&comparison);
         comparison.conduct.save(&comparison)?;
-        comparison.conduct.write(REPORT_FILE, &page::page(&comparison))?;
+        let views = losses::views(&comparison, &rota, &self.manifest).await?;
+        comparison.conduct.write(REPORT_FILE, &page::page(&comparison, &views))?;
 
         if self.contest.output.json {
             terminal::json(&comparison);
         } else {
-            let watch = comparison.worst_losses.iter().find_map(|loss| {
-                let folder = batch.output.join(loss.margin.and(loss.folder.as_ref())?);
-                let command = text::shell_line([
-                    "sandlot",
-                    "replay",
-                    &self.manifest,
-                    &folder.to_string_lossy(),
-                ]);
-                Some(format!("A's worst, in slot {}: {command}", loss.slot))
-            });
+            let mut losses = comparison.worst_losses.iter().zip(&views);
+            let watch = losses.find(|(loss, _)| loss.margin.is_some() && loss.folder.is_some());
+            let watch = watch
+                .map(|(loss, view)| format!("A's worst, in slot {}: {}", loss.slot, view.command));
             terminal::data(&words::screen(
                 &comparison,
                 watch,
@@ -180,12 +176,21 @@ impl Compare {
             ));
         }
         let is_unmet = match self.require {
+            Some(_) if !comparison.caveats.leave_it_sound() => true,
             Some(Requirement::Better) => comparison.finding != Finding::Better,
             Some(Requirement::NotWorse) => {
                 matches!(comparison.finding, Finding::Worse | Finding::NotBetter)
             }
             None => false,
         };
+        if is_unmet
+            && comparison.finding == Finding::NotWorse
+            && comparison.caveats.leave_it_sound()
+        {
+            terminal::talk(&terminal::note(
+                "this --sprt can show only that A is not worse; for that, give --require not-worse",
+            ));
+        }
         let Comparison { a, b, voided, conduct, .. } = &comparison;
         let failed = is_unmet || voided.total() + a.behaviour.failures + b.behaviour.failures > 0;
         Ok(report::close(conduct, voided.host > 0, failed))

@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod exploit;
+mod losses;
 mod page;
 mod plots;
 pub mod tournament;

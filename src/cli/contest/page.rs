@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::losses::View;
 use super::{plots, words};
 use crate::episode::contest::comparison::{Comparison, Design, Finding};
 use crate::episode::names;
@@ -22,12 +23,14 @@ fn table(rows: &[Vec<String>]) -> Markup {
     } } } }
 }
 
-pub fn page(comparison: &Comparison) -> String {
+/// `views` has one for each of the worst losses.
+pub fn page(comparison: &Comparison, views: &[View]) -> String {
     let Comparison { a, b, course, .. } = comparison;
     let (title, is_paired) =
         (format!("{} against {}", a.player, b.player), comparison.design == Design::Pairs);
     let mood = match comparison.finding {
-        Finding::Better => "pass",
+        _ if !comparison.caveats.leave_it_sound() => "warn",
+        Finding::Better | Finding::NotWorse => "pass",
         Finding::Worse | Finding::NotBetter => "fail",
         Finding::Unclear => "warn",
     };
@@ -46,21 +49,21 @@ pub fn page(comparison: &Comparison) -> String {
         (table(&words::sides(comparison)))
         h2 { "A's worst losses" }
         @if comparison.worst_losses.is_empty() { p { "It lost no episode." } } @else {
-            p { "To watch one: " code { "sandlot replay MANIFEST FOLDER" } ", with the episode's folder." }
-            table {
-                tr { th { "episode" } th { "seed" } th { "A's slot" } th { "margin" } th {} }
-                @for loss in &comparison.worst_losses { tr {
+            div .wide { table {
+                tr { th { "episode" } th { "seed" } th { "A's slot" } th { "margin" } th {} th { "from a terminal" } }
+                @for (loss, view) in comparison.worst_losses.iter().zip(views) { tr {
                     td { (loss.episode) }
                     td { @if let Some(seed) = loss.seed { (seed) } }
                     td { (loss.slot) }
                     td { (loss.margin.map_or("forfeit".to_owned(), words::amount)) }
-                    td { @match (&loss.folder, loss.margin) {
-                        (Some(folder), Some(_)) => a href={ "./" (folder) "/" (names::REPLAY) } { "replay" },
-                        (Some(folder), None) => a href={ "./" (folder) "/" (names::player_log(loss.slot)) } { "log" },
-                        (None, _) => "not kept",
+                    td { @match (view.page, &loss.folder) {
+                        (Some(page), _) => a href={ "./" (page) } { "watch" },
+                        (None, Some(folder)) => a href={ "./" (folder) "/" (names::player_log(loss.slot)) } { "A's log" },
+                        (None, None) => "not kept",
                     } }
+                    td { code { (view.command) } }
                 } }
-            }
+            } }
         }
     };
     shell(&title, STYLE, body)

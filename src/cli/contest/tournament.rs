@@ -13,7 +13,7 @@ use crate::cli::{Exit, report, terminal};
 use crate::episode::Record;
 use crate::episode::batch::Rota;
 use crate::episode::contest::lineup;
-use crate::episode::contest::tournament::{self, Standing};
+use crate::episode::contest::tournament::{self, MOST_PLAYERS, Standing};
 use crate::util::error::{Error, Result};
 use crate::util::files;
 use crate::util::text::{self, count, printable};
@@ -33,7 +33,7 @@ pub struct Tournament {
     #[arg(help = manifest_help())]
     manifest: String,
     /// From 2 to 64, in any form that run-episode takes
-    #[arg(value_name = "PLAYER", num_args = 2..=64, required = true)]
+    #[arg(value_name = "PLAYER", num_args = 2.., required = true)]
     players: Vec<String>,
     /// How many pairs every two players play
     #[arg(long, short = 'n', value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=1 << 28))]
@@ -47,6 +47,14 @@ pub struct Tournament {
 
 impl Tournament {
     pub async fn run(self) -> Result<Exit> {
+        if self.players.len() > MOST_PLAYERS {
+            let message = format!(
+                "a tournament takes at most {MOST_PLAYERS} players, and this one has {}",
+                self.players.len()
+            );
+            return Err(Error::usage(message)
+                .hint("play it in groups, and then the best of each; or run a league on a hub"));
+        }
         let (source, mut order) = self.contest.open(&self.manifest, self.players).await?;
         if let Some(secret) =
             order.variables.iter().find(|variable| variable.secret && variable.slot.is_none())
@@ -78,11 +86,11 @@ impl Tournament {
             true,
         )?;
         let mut table = tournament::Tournament::new(
-            &plans[0],
+            plans.first(),
             lineup::labels(&plans, &seatings, order.players.len()),
             seatings,
         );
-        terminal::talk(&report::heading(&plans[0], batch.episodes));
+        terminal::talk(&report::heading(plans.first(), batch.episodes));
         progress.begin(batch.episodes, batch.output.clone());
         let mut tally = |record: &Record| {
             table.add(record);
@@ -118,6 +126,12 @@ fn counts(Standing { wins, draws, losses, behaviour, .. }: &Standing) -> [String
     [*wins, *draws, *losses, behaviour.fallbacks, behaviour.failures].map(|count| count.to_string())
 }
 
+/// The same for people, who are told where the fallbacks are unknown.
+fn counts_in_words(standing: &Standing) -> Vec<String> {
+    let [wins, draws, losses, _, failures] = counts(standing);
+    vec![wins, draws, losses, words::fallbacks(&standing.behaviour), failures]
+}
+
 /// Its share of the points against each player, in the order of the standings.
 fn shares(table: &tournament::Tournament, own: &Standing, show: fn(f64) -> String) -> Vec<String> {
     table
@@ -145,7 +159,7 @@ fn screen(table: &tournament::Tournament) -> String {
         let interval = own
             .rating_interval
             .map_or("no pair counted".to_owned(), |[low, high]| format!("{low:+.0} to {high:+.0}"));
-        standings.push(header(&[&rank, &player, &rating, &interval], counts(own).to_vec()));
+        standings.push(header(&[&rank, &player, &rating, &interval], counts_in_words(own)));
         cross.push(header(
             &[&rank, &player],
             shares(table, own, |share| format!("{:.0}%", share * 100.0)),
@@ -164,9 +178,10 @@ fn screen(table: &tournament::Tournament) -> String {
         .unwrap_or_default();
     let [standings, cross] = [standings, cross].map(|rows| terminal::table(&rows, &figures));
     format!(
-        "{}\n\n{standings}\n{cross}\n{voided}Artifacts root: {}\n",
+        "{}\n\n{standings}\n{cross}\n{voided}Artifacts root: {}\n\n{}\n",
         printable(&heading),
-        printable(&table.conduct.output)
+        printable(&table.conduct.output),
+        printable(&table.conclusion)
     )
 }
 
@@ -179,13 +194,21 @@ fn csv(table: &tournament::Tournament) -> String {
             printable(name).replace('"', "\"\"")
         )
     };
+    let has_caveats = !table.caveats.list().is_empty();
     let against = table.standings.iter().map(|other| quoted(&format!("against {}", other.player)));
     let header = ["rank", "player", "rating", "rating_low", "rating_high"]
         .into_iter()
         .chain(COUNTS)
         .map(str::to_owned)
         .chain(against)
+        .chain(has_caveats.then(|| "caveats".to_owned()))
         .collect();
+    let caveats = |own: &Standing| {
+        let caveats = table.caveats.list().iter();
+        let its =
+            caveats.filter(|caveat| caveat.player.as_ref().is_none_or(|name| *name == own.player));
+        quoted(&its.map(|caveat| &*caveat.message).collect::<Vec<_>>().join("; "))
+    };
     let row = |own: &Standing| {
         let ratings = [
             own.rating,
@@ -199,6 +222,7 @@ fn csv(table: &tournament::Tournament) -> String {
             &ratings,
             &counts(own),
             &shares(table, own, |share| format!("{share:.4}")),
+            &Vec::from_iter(has_caveats.then(|| caveats(own))),
         ]
         .concat()
     };

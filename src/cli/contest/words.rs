@@ -1,14 +1,10 @@
 //! A comparison in words, for the terminal and for its report.
 
 use crate::cli::{report, terminal};
-use crate::episode::contest::Voided;
 use crate::episode::contest::comparison::{Comparison, Design, ENOUGH, Finding, Side};
+use crate::episode::contest::{Behaviour, Voided};
 use crate::stats::{Estimate, Verdict};
 use crate::util::text::{self, count, printable};
-
-fn unit(comparison: &Comparison) -> &'static str {
-    if comparison.design == Design::Pairs { "pair" } else { "block" }
-}
 
 fn elo(value: Option<f64>) -> String {
     value.map_or("unbounded".to_owned(), |value| format!("{:+.0}", value + 0.0))
@@ -45,35 +41,42 @@ pub fn heading(comparison: &Comparison) -> String {
     let Comparison { game, config, pairs, runtime, conduct, .. } = comparison;
     format!(
         "{game}, {config}: {} {}",
-        count(*pairs, unit(comparison)),
+        count(*pairs, comparison.unit()),
         report::conduct(*runtime, conduct)
     )
 }
 
 pub fn voided(voided: &Voided, unit: &str) -> Option<String> {
-    let reasons = [
-        (voided.game, "the game failed"),
-        (voided.host, "the host failed"),
-        (voided.opponent, "an opponent failed"),
-        (voided.unscored, "the results had no scores"),
-    ];
-    let reasons = reasons
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, why)| format!("{number} as {why}"));
-    (voided.total() > 0)
-        .then(|| format!("{} ({})", count(voided.total(), unit), text::list(reasons)))
+    (voided.total() > 0).then(|| format!("{} ({})", count(voided.total(), unit), voided.reasons()))
+}
+
+/// A count that the game does not report is not shown as 0.
+pub fn fallbacks(behaviour: &Behaviour) -> String {
+    match (behaviour.fallbacks_reported, behaviour.own_fallbacks) {
+        (true, 0) => behaviour.fallbacks.to_string(),
+        (true, own) => format!("{} ({own} its own)", behaviour.fallbacks),
+        (false, 0) => "unknown".to_owned(),
+        (false, own) => format!("{own} of its own"),
+    }
 }
 
 /// Each figure with its name. One that is not defined says why.
 pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
-    let Comparison { estimate, margin, pairs, .. } = comparison;
-    let (unit, mut figures) = (unit(comparison), Vec::new());
+    let Comparison { estimate, margin, .. } = comparison;
+    let (unit, mut figures) = (comparison.unit(), Vec::new());
     let rough = if comparison.rough {
         format!("; rough, with under {ENOUGH} {unit}s")
     } else {
         String::new()
     };
+    if comparison.is_one_sample() {
+        let score = estimate.score.map(|score| {
+            ("Score", format!("{:.1}%, in the one {unit} that there is", score * 100.0))
+        });
+        let margin = margin.mean.map(|mean| ("Margin", format!("{}, per episode", amount(mean))));
+        let voided = voided(&comparison.voided, unit).map(|voided| ("Void", voided));
+        return [score, margin, voided].into_iter().flatten().collect();
+    }
     let alike = |p: f64| {
         format!(
             "no interval, as every {unit} ended alike (sign test p {})",
@@ -155,7 +158,6 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         ));
     }
     figures.extend(voided(&comparison.voided, unit).map(|voided| ("Void", voided)));
-    figures.extend(comparison.identical.then(|| ("Warning", format!("all {pairs} {unit}s had the same scores. If the game ignores its seed, this is one sample"))));
     figures
 }
 
@@ -181,7 +183,7 @@ pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
 
 pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
     let row = |(name, Side { player, behaviour, .. }): (&str, &Side)| {
-        let counts = [behaviour.fallbacks, behaviour.failures].map(|count| count.to_string());
+        let counts = [fallbacks(behaviour), behaviour.failures.to_string()];
         [
             &[name.to_owned(), text::shorten(player, 48).into_owned()],
             &counts[..],
@@ -198,69 +200,54 @@ pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
 /// What to do, for someone who will read nothing else.
 pub fn conclusion(comparison: &Comparison) -> String {
     let Comparison { pairs, estimate, margin, sprt, .. } = comparison;
-    let (unit, played) = (unit(comparison), count(*pairs, unit(comparison)));
+    let played = count(*pairs, comparison.unit());
     let evidence = match estimate.score {
         Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
         None => format!("A's margin was {} over {played}", amount(margin.mean.unwrap_or(0.0))),
     };
-    for (name, Side { behaviour, slots, .. }) in [("A", &comparison.a), ("B", &comparison.b)] {
-        let episodes: u64 = slots.values().map(|own| own.wins + own.draws + own.losses).sum();
-        if episodes > 0 && behaviour.failures >= episodes {
-            return format!(
-                "{name} failed in every episode. Mend that first: until then these figures say nothing of its strength."
-            );
-        }
-    }
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
-    let finding = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
-        _ if *pairs == 0 => {
-            return format!("No {unit} counted, so this says nothing about A or B.");
-        }
-        (Finding::Better, Some([null, _])) if null < 0.0 => {
-            format!("A is safe to use, as it is not worse than B by {}: {evidence}.", -null)
-        }
-        (Finding::Better, _) => {
-            format!("A is better than B, so use A: {evidence}, which luck does not explain.")
-        }
-        (Finding::Worse, _) => {
-            format!("A is worse than B, so keep B: {evidence}, which luck does not explain.")
+    let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
+    let not_luck = ", which luck does not explain";
+    // What was found, what to do about it, and what may be added to the evidence.
+    let (found, advice, gloss) = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
+        (Finding::Better, _) => ("better than B".to_owned(), ", so use A", not_luck.to_owned()),
+        (Finding::Worse, _) => ("worse than B".to_owned(), ", so keep B", not_luck.to_owned()),
+        (Finding::NotWorse, hypotheses) => {
+            let allowed = hypotheses.map_or(0.0, |[null, _]| -null);
+            (format!("not worse than B by {allowed}"), ", so it is safe to use", String::new())
         }
         (Finding::NotBetter, _) if is_plainly_behind => {
-            format!("A is not better than B, and looks worse, so keep B: {evidence}.")
+            ("not better than B, and may be worse".to_owned(), ", so keep B", String::new())
         }
-        (Finding::NotBetter, _) => {
-            format!("A is not better than B by the gap that was tested, so keep B: {evidence}.")
-        }
-        (Finding::Unclear, Some(_)) => format!(
-            "The test has not decided: {evidence}. Run it again with --resume and more --pairs."
+        (Finding::NotBetter, _) => (
+            "not better than B by the gap that was tested".to_owned(),
+            ", so keep B",
+            String::new(),
         ),
-        (Finding::Unclear, None)
-            if estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1 =>
-        {
-            format!("Neither is better: A and B came out level in each of {played}.")
+        (Finding::Unclear, Some(_)) => {
+            let open = format!("The test has not decided: {evidence}");
+            return comparison
+                .caveats
+                .sentence(&format!("{open}; --resume with more --pairs goes on"), &open);
         }
-        (Finding::Unclear, None) => format!(
-            "Neither is clearly better: {evidence}, which luck can explain. A new run with --pairs {} would see a gap half as large.",
-            pairs * 4
-        ),
+        (Finding::Unclear, None) if is_level => {
+            let level = format!("Neither is better: A and B came out level in each of {played}");
+            return comparison.caveats.sentence(&level, &level);
+        }
+        (Finding::Unclear, None) => {
+            let open = format!("Neither is clearly better: {evidence}, which luck can explain");
+            let more = format!(
+                "{open}; a new run with --pairs {} could detect a gap half as large",
+                pairs * 4
+            );
+            return comparison.caveats.sentence(&more, &open);
+        }
     };
-    let caveats = [
-        (comparison.conduct.stopped.is_some(), " The run was stopped early."),
-        (
-            comparison.identical,
-            " But every seed gave the same scores, so this may be a single result.",
-        ),
-        (
-            comparison.a.behaviour.failures + comparison.a.behaviour.fallbacks > 0,
-            " A had fallbacks or failures; mend those first.",
-        ),
-        (
-            comparison.b.behaviour.failures + comparison.b.behaviour.fallbacks > 0,
-            " B had fallbacks or failures, so it did not play as it was written.",
-        ),
-    ];
-    caveats.iter().filter(|(applies, _)| *applies).fold(finding, |text, (_, caveat)| text + caveat)
+    comparison.caveats.sentence(
+        &format!("A is {found}{advice}: {evidence}{gloss}"),
+        &format!("A seems {found} ({evidence})"),
+    )
 }
 
 pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> String {

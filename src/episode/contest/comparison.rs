@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::lineup::Seating;
-use super::rounds::{Behaviour, Rounds, Showing, Voided};
+use super::behaviour::Behaviour;
+use super::caveats::{Caveats, Facts, Mishaps};
+use super::rounds::{Outcome, Part, Rounds, Showing, Variety, Voided};
 use crate::episode::Record;
 use crate::episode::batch::{Conduct, FORMAT};
-use crate::episode::plan::Seed;
-use crate::episode::plan::{Plan, Runtime};
+use crate::episode::plan::{Plan, Runtime, Seating, Seed};
 use crate::games::{Dice, Slot};
 use crate::stats::{self, Estimate, Mean, Pentanomial, Sample, Sprt, Verdict};
 
@@ -40,6 +40,9 @@ pub enum Finding {
     Worse,
     /// A sequential test's H0, which does not mean worse.
     NotBetter,
+    /// The H1 of a test whose lower bound is negative, which does not mean better.
+    NotWorse,
+    /// The data do not decide, or a caveat withholds the verdict.
     Unclear,
 }
 
@@ -69,6 +72,7 @@ pub struct Comparison {
     pub llr: Option<f64>,
     pub verdict: Option<Verdict>,
     pub finding: Finding,
+    pub caveats: Caveats,
     pub conclusion: String,
     pub worst_losses: Vec<Loss>,
     #[serde(flatten)]
@@ -119,7 +123,8 @@ pub struct Course {
     rounds: Option<Rounds>,
     differences: Sample,
     resampled: Vec<f64>,
-    first_scores: Option<Vec<Option<Vec<f64>>>>,
+    variety: Variety,
+    mishaps: Mishaps,
     /// After so many rounds: the low end, the estimate and the high end.
     pub points: Vec<(u64, [Option<f64>; 3])>,
     /// How often each margin came up, to three digits, as the bits of an `f32`.
@@ -152,11 +157,12 @@ impl Comparison {
             margin: Mean::default(),
             margin_bootstrap: None,
             rough: true,
-            identical: true,
+            identical: false,
             sprt,
             llr: sprt.map(|_| 0.0),
             verdict: sprt.map(|_| Verdict::Undecided),
             finding: Finding::Unclear,
+            caveats: Caveats::default(),
             conclusion: String::new(),
             worst_losses: Vec::new(),
             conduct: Conduct::default(),
@@ -170,7 +176,10 @@ impl Comparison {
 
     /// Breaks once the sequential test has decided. Whatever finishes after that is not looked at.
     pub fn add(&mut self, record: &Record) -> ControlFlow<()> {
-        self.course.rounds.iter_mut().for_each(|rounds| rounds.add(record));
+        let seatings = &self.course.seatings;
+        let seating =
+            &seatings[(record.episode.saturating_sub(1) % seatings.len() as u64) as usize];
+        self.course.rounds.iter_mut().for_each(|rounds| rounds.add(record, seating));
         while let Some(round) = self.course.rounds.as_mut().and_then(Rounds::pop) {
             self.add_round(&round);
             if matches!(self.verdict, Some(Verdict::H0 | Verdict::H1)) {
@@ -184,49 +193,33 @@ impl Comparison {
         }
     }
 
-    fn add_round(&mut self, round: &[Record]) {
-        let mut showings = Vec::new();
-        for (seating, record) in self.course.seatings.iter().zip(round) {
-            for (contestant, side) in [&mut self.a, &mut self.b].into_iter().enumerate() {
-                let Some(slot) = seating.iter().position(|&seated| seated == Some(contestant))
-                else {
-                    continue;
-                };
-                side.behaviour.add(contestant, seating, record);
-                showings.push(
-                    Showing::of(contestant, seating, record)
-                        .map(|showing| (contestant, slot, record, showing)),
-                );
-            }
-        }
-        let showings: Option<Vec<_>> = showings.into_iter().collect();
-        let measured = showings.as_ref().map(|showings| self.difference(round, showings));
-        let Some((showings, difference)) = showings
-            .zip(measured)
-            .filter(|(_, difference)| difference.is_some() || self.design == Design::Pairs)
-        else {
-            return self.voided.add(round);
+    fn add_round(&mut self, round: &[Outcome]) {
+        let parts = || {
+            round.iter().flat_map(|outcome| outcome.parts.iter().map(move |part| (outcome, part)))
         };
-        self.pairs += 1;
-        if let Some(Pentanomial(counts)) = &mut self.pentanomial {
-            counts[showings
-                .iter()
-                .filter(|(contestant, ..)| *contestant == 0)
-                .map(|(.., showing)| showing.half_points)
-                .sum::<usize>()] += 1;
+        round.iter().for_each(|outcome| self.course.mishaps.add(outcome));
+        parts().for_each(|(_, part)| self.side(part.contestant).behaviour.add(&part.behaviour));
+        let difference = self.difference(round);
+        let is_scored = difference.is_some() || self.design == Design::Pairs;
+        if !is_scored || parts().any(|(_, part)| part.showing.is_none()) {
+            return self.voided.add_round(round);
         }
-        for (contestant, slot, record, showing) in showings {
-            let own = [&mut self.a, &mut self.b]
-                .into_iter()
-                .nth(contestant)
-                .map(|side| side.slots.entry(slot).or_default());
-            own.into_iter().for_each(|own| own.add(showing));
-            if contestant == 0 && showing.half_points == 0 {
-                self.note_loss(record, slot, showing.margin);
+        self.pairs += 1;
+        let mut half_points = 0;
+        for (outcome, part) in parts() {
+            let Some(showing) = part.showing else { continue };
+            self.side(part.contestant).slots.entry(part.slot).or_default().add(showing);
+            if part.contestant == 0 {
+                half_points += showing.half_points;
+                if showing.half_points == 0 {
+                    self.note_loss(outcome, part.slot, showing.margin);
+                }
             }
         }
-        let scores: Vec<_> = round.iter().map(|record| record.scores.clone()).collect();
-        self.identical &= *self.course.first_scores.get_or_insert_with(|| scores.clone()) == scores;
+        if let Some(Pentanomial(counts)) = &mut self.pentanomial {
+            counts[half_points] += 1;
+        }
+        self.course.variety.add(round[0].seed, round.iter().map(|outcome| outcome.prints));
         difference.into_iter().for_each(|difference| self.course.add_difference(difference));
         if let Some(sprt) = &self.sprt {
             let llr = self.pentanomial.as_ref().map_or_else(
@@ -238,47 +231,40 @@ impl Comparison {
         self.plot_point();
     }
 
-    /// A's mean result less B's. A forfeit leaves a pair without one, and is a block's worst.
-    fn difference(
-        &self,
-        round: &[Record],
-        showings: &[(usize, Slot, &Record, Showing)],
-    ) -> Option<f64> {
-        let worst = round
-            .iter()
-            .flat_map(|record| record.scores.iter().flatten().copied())
-            .reduce(f64::min);
-        let result = |record: &Record, showing: &Showing| match (self.design, showing.score) {
-            (Design::Rank, Some(own)) => {
-                let beaten = record
-                    .scores
-                    .iter()
-                    .flatten()
-                    .map(|&other| f64::from(u8::from(own > other) + u8::from(own >= other)));
-                Some((beaten.sum::<f64>() - 1.0) / 2.0)
-            }
-            (Design::Rank, None) if record.failure.is_some() => Some(0.0),
-            (Design::Score, None) if record.failure.is_some() => worst,
-            (_, score) => score,
-        };
-        let signed = showings.iter().map(|(contestant, _, record, showing)| {
-            Some(result(record, showing)? * [1.0, -1.0][*contestant])
-        });
-        Some(signed.sum::<Option<f64>>()? / (showings.len() / 2) as f64)
-            .filter(|difference| difference.is_finite())
+    fn side(&mut self, contestant: usize) -> &mut Side {
+        if contestant == 0 { &mut self.a } else { &mut self.b }
     }
 
-    fn note_loss(&mut self, record: &Record, slot: Slot, margin: Option<f64>) {
+    /// A's mean result less B's. A forfeit leaves a pair without one, and is a block's worst.
+    fn difference(&self, round: &[Outcome]) -> Option<f64> {
+        let worst = round.iter().filter_map(|outcome| outcome.lowest_score).reduce(f64::min);
+        let result = |outcome: &Outcome, part: &Part| match (self.design, part.showing?.score) {
+            (Design::Rank, Some(_)) => part.rank,
+            (Design::Rank, None) if outcome.party.is_some() => Some(0.0),
+            (Design::Score, None) if outcome.party.is_some() => worst,
+            (_, score) => score,
+        };
+        let (mut sum, mut parts) = (0.0, 0);
+        for outcome in round {
+            for part in &outcome.parts {
+                sum += result(outcome, part)? * [1.0, -1.0][part.contestant];
+                parts += 1;
+            }
+        }
+        Some(sum / f64::from(parts / 2)).filter(|difference| difference.is_finite())
+    }
+
+    fn note_loss(&mut self, outcome: &Outcome, slot: Slot, margin: Option<f64>) {
         let place = self.worst_losses.partition_point(|worse| worse.margin <= margin);
         if place < WORST_LOSSES {
             self.worst_losses.insert(
                 place,
                 Loss {
-                    episode: record.episode,
-                    seed: record.seed,
+                    episode: outcome.episode,
+                    seed: outcome.seed,
                     slot,
                     margin,
-                    folder: record.folder.clone(),
+                    folder: outcome.folder.clone(),
                 },
             );
             self.worst_losses.truncate(WORST_LOSSES);
@@ -307,11 +293,21 @@ impl Comparison {
         }
     }
 
+    pub fn unit(&self) -> &'static str {
+        if self.design == Design::Pairs { "pair" } else { "block" }
+    }
+
+    /// Its rounds were all the same game, so no figure about luck means anything.
+    pub fn is_one_sample(&self) -> bool {
+        self.course.variety.is_one_sample()
+    }
+
     /// Works out the figures that follow from the sums.
     pub fn finish(&mut self) {
         self.estimate = self.pentanomial.as_ref().map(Pentanomial::estimate).unwrap_or_default();
         self.margin = self.course.differences.summary();
-        (self.rough, self.identical) = (self.pairs < ENOUGH, self.identical && self.pairs > 1);
+        (self.rough, self.identical) =
+            (self.pairs < ENOUGH, self.course.variety.has_identical_scores());
         if !self.rough
             && self.margin.interval.is_some()
             && self.design != Design::Pairs
@@ -331,7 +327,18 @@ impl Comparison {
             (Some(score), None) => (score - 0.5, self.estimate.sign_test_p),
             (None, _) => (self.margin.mean.unwrap_or(0.0), self.margin.p),
         };
+        self.caveats = Caveats::of(&Facts {
+            unit: self.unit(),
+            voided: &self.voided,
+            players: vec![("A", &self.a.behaviour), ("B", &self.b.behaviour)],
+            varieties: vec![&self.course.variety],
+            mishaps: self.course.mishaps,
+            conduct: &self.conduct,
+        });
+        let allows_a_loss = self.sprt.is_some_and(|sprt| sprt.hypotheses[0] < 0.0);
         self.finding = match self.verdict {
+            _ if self.caveats.withhold_the_verdict() => Finding::Unclear,
+            Some(Verdict::H1) if allows_a_loss => Finding::NotWorse,
             Some(Verdict::H1) => Finding::Better,
             Some(Verdict::H0) => Finding::NotBetter,
             None if p.is_some_and(|p| p < 0.05) && lead > 0.0 => Finding::Better,
@@ -353,7 +360,7 @@ impl Course {
     fn add_difference(&mut self, difference: f64) {
         self.differences.add(difference);
         *self.margins.entry((difference as f32).to_bits() & !0x3fff).or_default() += 1;
-        if self.seatings[0].contains(&None) || self.seatings[0].len() == 1 {
+        if matches!(self.seatings[0], Seating::Alone { .. }) {
             self.resampled.extend((self.resampled.len() < MOST_RESAMPLED).then_some(difference));
         }
     }

@@ -2,13 +2,19 @@
 
 use serde::Serialize;
 
-use super::lineup::{self, Seating};
-use super::rounds::{Behaviour, Rounds, Showing, Voided};
+use super::behaviour::Behaviour;
+use super::caveats::{Caveats, Facts, Mishaps};
+use super::lineup;
+use super::rounds::{Outcome, Rounds, Variety, Voided};
 use crate::episode::Record;
 use crate::episode::batch::{Conduct, FORMAT};
-use crate::episode::plan::{Plan, Runtime};
+use crate::episode::plan::{Plan, Runtime, Seating};
 use crate::games::Slot;
 use crate::stats::{self, Pentanomial};
+use crate::util::text;
+
+/// The pairings grow with the square of this.
+pub const MOST_PLAYERS: usize = 64;
 
 #[derive(Serialize)]
 pub struct Tournament {
@@ -24,10 +30,17 @@ pub struct Tournament {
     pub standings: Vec<Standing>,
     /// The share of the points that the row's player took from the column's.
     pub cross_table: Vec<Vec<Option<f64>>>,
+    pub caveats: Caveats,
+    pub conclusion: String,
     #[serde(flatten)]
     pub conduct: Conduct,
     #[serde(skip)]
     pairings: Vec<([usize; 2], Pentanomial)>,
+    /// One for each pairing.
+    #[serde(skip)]
+    varieties: Vec<Variety>,
+    #[serde(skip)]
+    mishaps: Mishaps,
     #[serde(skip)]
     seatings: Vec<Seating>,
     #[serde(skip)]
@@ -75,6 +88,10 @@ impl Tournament {
                 .map(|(index, player)| Standing { player, index, ..Standing::default() })
                 .collect(),
             cross_table: vec![vec![None; players.len()]; players.len()],
+            caveats: Caveats::default(),
+            conclusion: String::new(),
+            varieties: vec![Variety::default(); seatings.len() / 2],
+            mishaps: Mishaps::default(),
             conduct: Conduct::default(),
             pairings: pairings(players.len())
                 .map(|pairing| (pairing, Pentanomial::default()))
@@ -86,34 +103,37 @@ impl Tournament {
     }
 
     pub fn add(&mut self, record: &Record) {
-        self.rounds.add(record);
+        self.rounds.add(record, &self.seatings[self.turn(record.episode)]);
         while let Some(pair) = self.rounds.pop() {
-            let first = ((pair[0].episode - 1) % self.seatings.len() as u64) as usize;
-            let (episodes, (players, counts)) =
-                (self.seatings[first..].iter().zip(&pair), &mut self.pairings[first / 2]);
-            for (player, (seating, record)) in
-                episodes.clone().flat_map(|episode| players.map(|player| (player, episode)))
-            {
-                self.standings[player].behaviour.add(player, seating, record);
-            }
-            let points: Option<Vec<_>> = episodes
-                .map(|(seating, record)| {
-                    Some(Showing::of(players[0], seating, record)?.half_points)
-                })
-                .collect();
-            let Some(points) = points else {
-                self.voided.add(&pair);
-                continue;
-            };
-            self.pairs += 1;
-            counts.0[points.iter().sum::<usize>()] += 1;
-            for (player, half_points) in points
-                .into_iter()
-                .flat_map(|points| [(players[0], points), (players[1], 2 - points)])
-            {
-                let Standing { wins, draws, losses, .. } = &mut self.standings[player];
-                *[losses, draws, wins][half_points] += 1;
-            }
+            self.add_pair(&pair);
+        }
+    }
+
+    /// Which of the seatings an episode has.
+    fn turn(&self, episode: u64) -> usize {
+        (episode.saturating_sub(1) % self.seatings.len() as u64) as usize
+    }
+
+    fn add_pair(&mut self, pair: &[Outcome]) {
+        let pairing = self.turn(pair[0].episode) / 2;
+        let parts = || pair.iter().flat_map(|outcome| &outcome.parts);
+        pair.iter().for_each(|outcome| self.mishaps.add(outcome));
+        parts().for_each(|part| self.standings[part.contestant].behaviour.add(&part.behaviour));
+        let ([one, other], counts) = &mut self.pairings[pairing];
+        let own = parts().filter(|part| part.contestant == *one);
+        let Some(points) =
+            own.map(|part| Some(part.showing?.half_points)).collect::<Option<Vec<_>>>()
+        else {
+            return self.voided.add_round(pair);
+        };
+        self.pairs += 1;
+        counts.0[points.iter().sum::<usize>()] += 1;
+        self.varieties[pairing].add(pair[0].seed, pair.iter().map(|outcome| outcome.prints));
+        for (player, half_points) in
+            points.into_iter().flat_map(|points| [(*one, points), (*other, 2 - points)])
+        {
+            let Standing { wins, draws, losses, .. } = &mut self.standings[player];
+            *[losses, draws, wins][half_points] += 1;
         }
     }
 
@@ -135,5 +155,34 @@ impl Tournament {
             other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
         });
         self.standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
+        self.caveats = Caveats::of(&Facts {
+            unit: "pair",
+            voided: &self.voided,
+            players: self.standings.iter().map(|own| (&*own.player, &own.behaviour)).collect(),
+            varieties: self.varieties.iter().collect(),
+            mishaps: self.mishaps,
+            conduct: &self.conduct,
+        });
+        let leaders = self.standings.iter().map(|own| (&*own.player, own.rating_interval));
+        self.conclusion = conclusion(leaders, &self.caveats);
     }
+}
+
+/// The last sentence of a tournament or a league, from its players and their intervals, best first.
+pub fn conclusion<'a>(
+    standings: impl Iterator<Item = (&'a str, Option<[f64; 2]>)>,
+    caveats: &Caveats,
+) -> String {
+    let mut rated =
+        standings.filter_map(|(name, interval)| Some((text::shorten(name, 60), interval?)));
+    let verdict = match (rated.next(), rated.next()) {
+        (Some((first, [low, _])), Some((second, [_, high]))) if low > high => {
+            format!("The leader is {first}, clear of {second}")
+        }
+        (Some((first, _)), Some((second, _))) => {
+            format!("The leader is {first}, though its interval overlaps that of {second}")
+        }
+        _ => "Nobody is rated".to_owned(),
+    };
+    caveats.sentence(&verdict, &verdict)
 }

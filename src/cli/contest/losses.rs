@@ -1,0 +1,48 @@
+//! How to look at each of A's worst losses.
+
+use std::path::Path;
+
+use crate::catalog;
+use crate::episode::batch::Rota;
+use crate::episode::contest::comparison::{Comparison, Loss};
+use crate::episode::viewing::ReplayFile;
+use crate::util::error::Result;
+use crate::util::text;
+
+pub const LOSS_PAGES: [&str; 5] =
+    ["loss-1.html", "loss-2.html", "loss-3.html", "loss-4.html", "loss-5.html"];
+
+pub struct View {
+    /// A page in the output folder that shows the game. Only a bundled game has one.
+    pub page: Option<&'static str>,
+    /// It shows the episode, or plays it again if its files were not kept.
+    pub command: String,
+}
+
+/// One for each loss. This writes the pages.
+pub async fn views(comparison: &Comparison, rota: &Rota<'_>, manifest: &str) -> Result<Vec<View>> {
+    let mut views = Vec::new();
+    for (loss, name) in comparison.worst_losses.iter().zip(LOSS_PAGES) {
+        let plan = rota.plan_of(loss.episode);
+        let Some(folder) = &loss.folder else {
+            views.push(View { page: None, command: plan.repeat_command(loss.seed) });
+            continue;
+        };
+        let folder = Path::new(&comparison.conduct.output).join(folder).display().to_string();
+        let page = match catalog::behind(&plan.source.manifest) {
+            Some(_) => page_of(&folder, loss, plan.labels()).await,
+            None => None,
+        };
+        page.iter().try_for_each(|page| comparison.conduct.write(name, page))?;
+        let command = text::shell_line(["sandlot", "replay", manifest, &folder]);
+        views.push(View { page: page.map(|_| name), command });
+    }
+    Ok(views)
+}
+
+/// `None` if there is no replay, as after a forfeit.
+async fn page_of(folder: &str, loss: &Loss, mut names: Vec<String>) -> Option<String> {
+    names[loss.slot].insert_str(0, "A: ");
+    let replay = ReplayFile::read(folder).await.ok()?;
+    Some(replay.as_ours().ok()?.page(&names).ok()?.html)
+}
