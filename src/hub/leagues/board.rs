@@ -8,15 +8,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::episodes::Named;
+use super::history::History;
 use super::{League, find};
+use crate::episode::contest::caveats::Caveats;
+use crate::episode::contest::tournament;
 use crate::hub::web::{Answer, Json};
 use crate::hub::{Hub, lock};
 use crate::stats::{self, Pentanomial};
 use crate::store::Store;
 
-/// The latest of each league, with the revision that it is of.
 #[derive(Default)]
-pub struct Boards(Mutex<HashMap<String, (i64, Board)>>);
+pub struct Boards {
+    /// The latest of each league, with the revision that it is of.
+    latest: Mutex<HashMap<String, (i64, Board)>>,
+    histories: Mutex<HashMap<String, History>>,
+}
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Board {
@@ -26,6 +32,10 @@ pub struct Board {
     /// Among these entrants, those of void pairs included.
     pub episodes: u64,
     pub pairs_due: u64,
+    /// Whatever weakens the order of the standings, the gravest first.
+    pub caveats: Caveats,
+    /// The leader and the caveats, in one sentence.
+    pub conclusion: String,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -63,18 +73,18 @@ pub async fn json(hub: Hub, Path(id): Path<String>) -> Answer<Json<Board>> {
     hub.read(move |store| {
         let revision = store.number("SELECT revision FROM leagues WHERE id = ?", [&id])?;
         if let Some((_, board)) =
-            lock(&cache.boards.0).get(&id).filter(|(cached, _)| *cached == revision)
+            lock(&cache.boards.latest).get(&id).filter(|(cached, _)| *cached == revision)
         {
             return Ok(Json(board.clone()));
         }
-        let board = compute(store, &id)?;
-        lock(&cache.boards.0).insert(id, (revision, board.clone()));
+        let board = compute(store, &id, &cache.boards)?;
+        lock(&cache.boards.latest).insert(id, (revision, board.clone()));
         Ok(Json(board))
     })
     .await
 }
 
-fn compute(store: &Store, id: &str) -> Answer<Board> {
+fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
     let league = find(store, id)?;
     let active: Vec<Active> = store.all(
         "SELECT id, label, policy FROM entrants WHERE status = 'active' AND league = ? ORDER BY id",
@@ -95,6 +105,12 @@ fn compute(store: &Store, id: &str) -> Answer<Board> {
         pairs_due += u64::from(is_due) * u64::from(league.terms.pairs).saturating_sub(played);
         pairings.push(([one, other], pentanomial));
     }
+    let caveats = {
+        let mut histories = lock(&boards.histories);
+        let history = histories.entry(id.to_owned()).or_default();
+        history.catch_up(store, id)?;
+        history.caveats(&active.iter().map(|it| (it.id, &*it.entrant.label)).collect::<Vec<_>>())
+    };
     let rated = active.into_iter().zip(stats::ratings(totals.len(), &pairings)).zip(totals);
     let mut standings: Vec<_> = rated
         .map(|((Active { entrant, .. }, (rating, error)), total)| {
@@ -114,5 +130,7 @@ fn compute(store: &Store, id: &str) -> Answer<Board> {
         other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
     });
     standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
-    Ok(Board { league, standings, episodes, pairs_due })
+    let leaders = standings.iter().map(|own| (&*own.entrant.label, own.rating_interval));
+    let conclusion = tournament::conclusion(leaders, &caveats);
+    Ok(Board { league, standings, episodes, pairs_due, caveats, conclusion })
 }

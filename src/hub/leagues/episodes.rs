@@ -44,6 +44,12 @@ pub struct Outcome {
     pub fault: Option<Fault>,
     /// The first entrant's: 2 for a win, 1 for a draw. Null if the pair is void.
     pub half_points: Option<usize>,
+    /// Those of the two entrants that never connected, or fell back on half of their asks.
+    #[serde(default)]
+    pub hardly_played: Vec<usize>,
+    /// Equal for equal replays; null for a bundled game.
+    #[serde(default)]
+    pub replay_digest: Option<String>,
 }
 
 /// What everyone may know of a failure. The rest is in the slot's log.

@@ -3,6 +3,7 @@
 mod board;
 pub mod entrants;
 mod episodes;
+mod history;
 mod pages;
 mod pairs;
 mod record;

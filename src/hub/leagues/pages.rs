@@ -76,6 +76,7 @@ pub async fn board(hub: Hub, Origin(origin): Origin, id: Path<String>) -> Answer
                 a href={ "/api/leagues/" (league.id) } { "JSON" }
             }
             section.card { (table(&["#Rank", "Policy", "#Rating", "~", "#Points", "#Pairs"], board.standings.iter().map(row).collect(), "Nobody has entered yet.")) }
+            @if board.episodes > 0 { p { (board.conclusion) } }
             p.faint {
                 "A rating is Elo above the field's mean, with its 95% interval. Where two intervals overlap much, the order between them is open. "
                 "Every two entrants play " (text::count(league.terms.pairs, "pair")) " of episodes, each on one seed with the sides swapped."

@@ -8,9 +8,8 @@ use super::episodes::{Fault, Outcome};
 use super::submit;
 use super::worker::Worker;
 use crate::engine::Engine;
-use crate::episode::contest::Showing;
-use crate::episode::contest::lineup::{self, Seating};
-use crate::episode::plan::Order;
+use crate::episode::contest::{Behaviour, Showing, lineup};
+use crate::episode::plan::{Order, Seating};
 use crate::episode::play::{self, Episode, Played};
 use crate::episode::{Party, Record, Source, names};
 use crate::hub::web::Answer;
@@ -48,8 +47,9 @@ impl Worker<'_> {
         let plans = lineup::plans(&source, &order, &[], &seatings, &self.control).await?;
 
         let (lane, seed, mut played) =
-            (Lane::new(Some(engine.clone()), None), plans[0].seeds.fixed(), Vec::new());
-        for plan in &plans {
+            (Lane::new(Some(engine.clone()), None), plans.first().seeds.fixed(), Vec::new());
+        for side in 0..2 {
+            let plan = &plans.get(side);
             played.push(
                 play::play(Episode { plan, number: 1, seed }, &lane, &self.folder, &self.control)
                     .await,
@@ -65,7 +65,7 @@ impl Worker<'_> {
                 Some(failure) if failure.party == Party::Host => {
                     return Err(Error::machine(&failure.message).causes(&failure.causes).into());
                 }
-                Some(failure) if failure.party == Party::Game => {
+                Some(failure) if failure.party != Party::Player => {
                     self.hub.log("game_fault", json!({"league": league.id, "error": failure.message, "log": failure.log_tail}));
                 }
                 _ => {}
@@ -75,7 +75,7 @@ impl Worker<'_> {
         let points = half_points(&seatings, &records);
         let outcomes = (0..2).map(|side| Outcome {
             seed: seed.and_then(|seed| seed.try_into().ok()),
-            sides: seatings[side].iter().flatten().copied().collect(),
+            sides: seatings[side].iter().flatten().collect(),
             scores: records[side].scores.clone(),
             fallbacks: records[side]
                 .fallbacks
@@ -83,6 +83,13 @@ impl Worker<'_> {
                 .map(|slots| slots.iter().map(|slot| slot.total()).collect()),
             fault: records[side].failure.as_deref().map(Fault::of),
             half_points: points.map(|points| points[side]),
+            hardly_played: (0..2)
+                .filter(|&entrant| {
+                    Behaviour::of(&records[side], seatings[side].slots_of(entrant)).hardly_played
+                        > 0
+                })
+                .collect(),
+            replay_digest: records[side].replay_digest.clone(),
         });
         let episodes = outcomes.zip(kept).collect();
         self.hub.write(move |store| Ok(enter(store, ids, league.terms.pairs, episodes)?)).await?;
@@ -93,7 +100,7 @@ impl Worker<'_> {
 
 /// The first contestant's, in each episode. `None` if the pair is void.
 fn half_points(seatings: &[Seating; 2], records: &[Record]) -> Option<[usize; 2]> {
-    if seatings[0].len() > 1 {
+    if seatings[0].slots() > 1 {
         let points =
             |side: usize| Some(Showing::of(0, &seatings[side], &records[side])?.half_points);
         return Some([points(0)?, points(1)?]);
