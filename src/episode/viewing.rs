@@ -137,6 +137,14 @@ pub fn bundle(source: &Source, replay: &ReplayFile) -> Result<Option<Router>> {
     Ok(Some(Router::new().route(BUNDLE_REPLAY_ROUTE, get(replay)).route("/{*name}", get(asset))))
 }
 
+/// The path of a bundle's page on a server at `origin`. Viewers look for the replay's address in
+/// the query or in the fragment, so it stands in both.
+pub fn bundle_page(origin: &str) -> String {
+    let replay = format!("{origin}{BUNDLE_REPLAY_ROUTE}");
+    let replay: String = url::form_urlencoded::byte_serialize(replay.as_bytes()).collect();
+    format!("/index.html?replay={replay}#replay={replay}")
+}
+
 /// Browsers insist on these, and guess the rest.
 fn media_type(name: &Path) -> &'static str {
     match name.extension().and_then(|ending| ending.to_str()) {

@@ -362,7 +362,7 @@ impl Watch {
         } else if left_early {
             self.stand_in(slot, ending);
             self.crash.get_or_insert(slot);
-            if !self.terms.speaks_ask_protocol {
+            if !self.terms.speaks_ask_protocol && self.terms.judges_players {
                 self.deadline = self.deadline.min(Some(now + AFTER_A_CRASH));
             }
         }

@@ -205,8 +205,10 @@ impl Watch {
         if !evidence.frozen.is_zero() && may_have_timed_out {
             return Some(Ground::Frozen(evidence.frozen));
         }
-        let stayed = self.absent().filter(|&slot| !self.players[slot].left_early);
-        stayed.filter_map(|slot| self.started_late(slot)).next()
+        let absent = self.absent().filter(|_| self.terms.judges_players);
+        absent
+            .filter(|&slot| !self.players[slot].left_early)
+            .find_map(|slot| self.started_late(slot))
     }
 
     fn lack_of_room(&self, cause: &Cause, evidence: &Evidence) -> Option<Ground> {

@@ -144,8 +144,9 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub fn is_certifying(self) -> bool {
-        !matches!(self, Self::Play | Self::Show | Self::Replay)
+    /// Whether the episode is there to see the game answer the probes.
+    pub fn needs_the_probes(self) -> bool {
+        matches!(self, Self::Smoke | Self::Probes | Self::Tokens)
     }
 
     pub fn has_players(self) -> bool {

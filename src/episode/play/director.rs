@@ -121,7 +121,11 @@ impl<'a> Director<'a> {
 
     /// In play that race is ours to lose, but a certification must not pass what it has not seen.
     fn finished_unseen(&self, before: &str) -> Result<Opened, Halt> {
-        if !self.stage.plan.options.purpose.is_certifying() {
+        // Players that were ready beforehand can finish a sound game ahead of the probes.
+        let had_players = self.stage.players.iter().any(Option::is_some);
+        let has_warm_players =
+            had_players && self.stage.plan.launches().any(|launch| launch.startup.is_some());
+        if !self.stage.plan.options.purpose.needs_the_probes() || has_warm_players {
             return Ok(Opened::FinishedAlready);
         }
         let message =

@@ -9,7 +9,7 @@ mod places;
 pub mod probes;
 mod stage;
 mod status;
-mod tokens;
+pub mod tokens;
 mod watching;
 mod wires;
 mod witness;
@@ -61,12 +61,10 @@ pub struct Seen {
     pub presence: Vec<Option<Presence>>,
     /// What is wrong with the game's use of tokens, for [`Purpose::Tokens`].
     pub token_flaws: Vec<String>,
-    /// How long the game took to come up.
+    /// How long its slowest program took to come up.
     pub start_up: Duration,
     /// It ran in reused containers.
     pub was_reusing: bool,
-    /// It is a second attempt, in fresh containers.
-    pub was_repeated: bool,
 }
 
 /// An `Err` means that not even a failure can be recorded, as on a full disk.
@@ -109,7 +107,6 @@ async fn repeat_in_fresh_containers(
 ) -> Result<Played> {
     lane.set_reuse(false);
     let mut played = launch_and_play(episode, game, lane, output, control).await?;
-    played.seen.was_repeated = true;
     match played.record.as_mut().filter(|record| record.failure.is_none()) {
         Some(record) => {
             record.failed_under_reuse = true;
@@ -158,19 +155,14 @@ async fn launch_and_play(
             lane.retire().await;
         }
         let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
-        let spent = director.observer.time_spent().into_iter();
         let seen = Seen {
             feed: feed.ok().flatten().and_then(Result::ok),
             presence: (0..plan.seats.len())
                 .map(|slot| director.observer.watch.presence(slot))
                 .collect(),
             token_flaws: std::mem::take(&mut director.token_flaws),
-            start_up: spent
-                .filter(|&(phase, _)| phase == Phase::GameStartUp)
-                .map(|(_, took)| took)
-                .sum(),
+            start_up: director.observer.start_up(),
             was_reusing,
-            was_repeated: false,
         };
         drop(director);
         return Ok(Played { record: Some(record), scratch, seen });

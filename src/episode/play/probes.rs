@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_tungstenite::WebSocketStream;
@@ -69,14 +69,27 @@ async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
+/// The reply to a request, up to a limit.
+async fn get(address: SocketAddr, path: &str) -> io::Result<Take<TcpStream>> {
     let mut stream = connect(address).await?;
     let path: String = path.chars().filter(char::is_ascii_graphic).collect();
     let request = format!(
         "GET {path} HTTP/1.1\r\nHost: {address}\r\nAccept: */*\r\nConnection: close\r\n\r\n"
     );
     stream.write_all(request.as_bytes()).await?;
-    let (mut reply, mut line) = (BufReader::new(stream.take(1 << 24)), String::new());
+    Ok(stream.take(1 << 24))
+}
+
+/// As much of a page, with its headers, as comes in time.
+pub async fn content(address: SocketAddr, path: &str) -> Vec<u8> {
+    let mut content = Vec::new();
+    let read = async { tokio::io::copy(&mut get(address, path).await?, &mut content).await };
+    let _ = timeout(ANSWER, read).await;
+    content
+}
+
+async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
+    let (mut reply, mut line) = (BufReader::new(get(address, path).await?), String::new());
     (&mut reply).take(256).read_line(&mut line).await?;
     // Hanging up on an unread page makes some servers log a failure, or have one.
     tokio::spawn(timeout(HEALTH_ANSWER, async move {

@@ -38,6 +38,8 @@ pub struct Observer {
     outputs: Outputs,
     stand_ins: JoinSet<()>,
     memory_kills_before: u64,
+    /// When the last player to do so was seen to connect.
+    last_arrival: Duration,
 }
 
 impl Observer {
@@ -48,6 +50,7 @@ impl Observer {
             outputs: Outputs::in_folder(stage.workspace()),
             stand_ins: JoinSet::new(),
             memory_kills_before: measure::memory_kills(),
+            last_arrival: Duration::ZERO,
         }
     }
 
@@ -65,6 +68,11 @@ impl Observer {
 
     pub fn take_sightings(&mut self, stage: &Stage) {
         for (slot, presence) in stage.witness.take_sightings() {
+            if presence >= Presence::Connected
+                && self.watch.presence(slot) < Some(Presence::Connected)
+            {
+                self.last_arrival = self.clock.now();
+            }
             self.watch.handle(self.clock.now(), Observation::Seen(slot, presence));
         }
     }
@@ -203,6 +211,14 @@ impl Observer {
             game_found_no_room: stage.witness.game_found_no_room(),
             slots: (0..stage.players.len()).map(of_slot).collect(),
         }
+    }
+
+    /// How long the game took to come up, or its players to connect if that is known and longer.
+    pub fn start_up(&self) -> Duration {
+        let game = self.time_spent().into_iter().find(|&(phase, _)| phase == Phase::GameStartUp);
+        let play = self.watch.phases().iter().find(|&&(phase, _)| phase == Phase::Play);
+        let players = play.map(|&(_, began)| self.last_arrival.saturating_sub(began));
+        game.map(|(_, took)| took).max(players).unwrap_or_default()
     }
 
     /// Each phase that was entered, with the time that it took.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::stage::Stage;
 use crate::episode::blame::{Cause, Ground, Ruling, Who};
-use crate::episode::plan::{CONNECT_TIMEOUT, Plan};
+use crate::episode::plan::CONNECT_TIMEOUT;
 use crate::episode::{ErrorType, Failure, Party, Phase};
 use crate::runtime::Ending;
 use crate::util::error::FULL_DISK;
@@ -30,7 +30,7 @@ pub fn failure(stage: &Stage, ruling: &Ruling, phases: &[(Phase, Duration)]) -> 
         failure.hint.get_or_insert("--timeout-seconds raises the limit".to_owned());
     }
     let (party, slot) = ruling.party();
-    if let Some((why, hint)) = why(stage.plan, ruling.ground) {
+    if let Some((why, hint)) = why(stage, ruling.ground) {
         // The reason for the ruling leads, and what was seen first follows from it.
         let seen = std::mem::replace(&mut failure.message, why);
         match ruling.cause {
@@ -74,7 +74,8 @@ fn what_happened(stage: &Stage, cause: &Cause) -> Failure {
 }
 
 /// The reason for a ruling that is not plain, and the hint that goes with it.
-fn why(plan: &Plan, ground: Ground) -> Option<(String, Option<String>)> {
+fn why(stage: &Stage, ground: Ground) -> Option<(String, Option<String>)> {
+    let plan = stage.plan;
     let hinted = |why: String, hint: &str| (why, Some(hint.to_owned()));
     let wait_longer = format!("give the game a longer {CONNECT_TIMEOUT}, or {BUSY}");
     Some(match ground {
@@ -105,10 +106,12 @@ fn why(plan: &Plan, ground: Ground) -> Option<(String, Option<String>)> {
             &wait_longer,
         ),
         Ground::NeverConnected(slot) => (format!("{} never connected", plan.describe(slot)), None),
-        Ground::WaitedFor(slot, time) => (
-            format!("{} kept the referee waiting for {}", plan.describe(slot), duration(time)),
-            None,
-        ),
+        Ground::WaitedFor(slot, time) => {
+            let late = stage.witness.evidence(slot).timeouts;
+            let late = late.map(|asks| format!(" and let {} time out", text::count(asks, "ask")));
+            let (player, late) = (plan.describe(slot), late.unwrap_or_default());
+            (format!("{player} kept the referee waiting for {}{late}", duration(time)), None)
+        }
         Ground::Refused(slot) => hinted(
             format!("/player refused the right token of slot {slot}"),
             "a game must accept each slot's token from its config, also after a wrong one was tried",
