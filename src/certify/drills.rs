@@ -1,27 +1,27 @@
-//! `drills` and `variants`: the game outside its one well-behaved episode.
+//! `drills`: the game ends by itself, whatever one player does.
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use super::Certifier;
+use super::hurry::Hurry;
 use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial};
 use crate::catalog;
-use crate::episode::plan::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Purpose, Runtime};
-use crate::episode::{ErrorType, Failure, Phase};
+use crate::episode::plan::{Purpose, Runtime};
+use crate::episode::{ErrorType, Failure, Phase, Presence};
 use crate::games::{Miss, Slot};
 use crate::player::Drill;
-use crate::util::error::Kind;
 use crate::util::text;
-
-/// Tried in turn when a game's schema refuses a shorter one.
-const TIMEOUTS: [f64; 9] = [0.002, 0.02, 0.1, 0.25, 1.0, 2.0, 5.0, 10.0, 30.0];
 
 enum Outcome {
     Survived,
-    /// It outlasted the limit, and the game has no setting that would have hurried it.
-    Unhurried(&'static str),
-    Failed(Finding),
+    /// It showed nothing about the game, for this reason.
+    Unfinished(String),
+    /// Two failures with the same `sameness` are shown as one.
+    Failed {
+        finding: Finding,
+        sameness: String,
+    },
 }
 
 fn in_words(drill: Drill) -> &'static str {
@@ -38,32 +38,6 @@ fn in_words(drill: Drill) -> &'static str {
 }
 
 impl Certifier<'_> {
-    pub(super) async fn variants(&self) -> Result<Step, NotRun> {
-        let variants = &self.trials.source().manifest.variants;
-        let start = async |id: &String| {
-            let mut order = self.trials.order(Purpose::Probes);
-            order.variant = Some(id.clone());
-            let finding = match self.trials.play(order, &self.extras).await {
-                Err(NotRun::Error(error)) if error.kind != Kind::Machine => Some(error.into()),
-                trial => self.trials.failure(&trial?, &format!("variants-{id}")),
-            };
-            Ok(finding.map(|finding: Finding| finding.of(format!("variant {id}"))))
-        };
-        let started = join_all(variants.iter().map(|variant| start(&variant.id))).await;
-        let findings =
-            started.into_iter().filter_map(Result::transpose).collect::<Result<_, NotRun>>()?;
-        let did = if self.trials.plan.runtime == Runtime::Embedded {
-            "played, with nothing to probe"
-        } else {
-            "started and probed"
-        };
-        Ok(Step::unless(
-            findings,
-            "variant_failed",
-            format!("{did}: {}", text::list(variants.iter().map(|variant| &variant.id))),
-        ))
-    }
-
     pub(super) async fn drills(&self) -> Result<Step, NotRun> {
         let (plan, manifest) = (self.trials.plan, &self.trials.source().manifest);
         if manifest.is_game_hosted() || plan.runtime == Runtime::Embedded {
@@ -71,107 +45,112 @@ impl Certifier<'_> {
                 "no player has a connection to misuse, as the game is game-hosted or embedded",
             ));
         }
-        let drills: Vec<_> = Drill::ALL
-            .into_iter()
-            .filter(|&drill| drill != Drill::Late || manifest.speaks_ask_protocol())
-            .collect();
-        let slot = plan.seats.len() - 1;
-        let (mut survived, mut skipped, mut findings) = (Vec::new(), Vec::new(), Vec::new());
-        for (&drill, outcome) in
-            drills.iter().zip(join_all(drills.iter().map(|&drill| self.drill(drill, slot))).await)
-        {
+        let last = plan.seats.len() - 1;
+        let applies = |&drill: &Drill| drill != Drill::Late || manifest.speaks_ask_protocol();
+        let mut drills: Vec<_> =
+            Drill::ALL.into_iter().filter(applies).map(|drill| (drill, last)).collect();
+        // Slots often have different roles, and each role needs its own deadline.
+        drills.extend((last > 0 && !self.is_bundled()).then_some((Drill::Silent, 0)));
+        let outcomes = join_all(drills.iter().map(|&(drill, slot)| self.drill(drill, slot))).await;
+
+        let (mut survived, mut unfinished, mut failed) =
+            (Vec::new(), Folded::default(), Folded::default());
+        for (&(drill, slot), outcome) in drills.iter().zip(outcomes) {
+            let name = if slot == last {
+                drill.name().to_owned()
+            } else {
+                format!("{} in slot {slot}", drill.name())
+            };
             match outcome {
-                Ok(Outcome::Survived) => survived.push(drill.name()),
-                Ok(Outcome::Unhurried(field)) => skipped.push(format!(
-                    "{} ran out of time, and the config has no {field} to shorten",
-                    drill.name()
-                )),
-                Ok(Outcome::Failed(finding)) => {
-                    findings.push(finding.of(format!("when slot {slot} {}", in_words(drill))))
-                }
+                Ok(Outcome::Survived) => survived.push(name),
+                Ok(Outcome::Unfinished(why)) => unfinished.add(why, name, ()),
                 Err(NotRun::CutOff) => {
-                    skipped.push(format!("{} was cut off by --budget-seconds", drill.name()))
+                    unfinished.add("--budget-seconds ran out".to_owned(), name, ())
+                }
+                Ok(Outcome::Failed { finding, sameness }) => {
+                    failed.add(sameness, format!("slot {slot} {}", in_words(drill)), finding);
                 }
                 Err(error) => return Err(error),
             }
         }
-        let summary = format!(
-            "the game ended by itself after: {}",
-            if survived.is_empty() { "none".to_owned() } else { text::list(survived) }
-        );
-        Ok(match findings.is_empty() && !skipped.is_empty() {
-            true => Step::skip(format!("{}; {summary}", skipped.join("; "))),
+        let survived = if survived.is_empty() { "none".to_owned() } else { text::list(survived) };
+        let summary = format!("the game ended by itself after: {survived}");
+        let findings = failed
+            .0
+            .into_iter()
+            .map(|(_, cases, finding)| finding.of(format!("when {}", cases.join(", or "))));
+        let unfinished = unfinished
+            .0
+            .into_iter()
+            .map(|(why, names, ())| format!("{}: {why}", text::list(names)));
+        let (findings, unfinished): (Vec<_>, Vec<_>) = (findings.collect(), unfinished.collect());
+        Ok(match findings.is_empty() && !unfinished.is_empty() {
+            true => Step::unfinished(format!("{}; {summary}", unfinished.join("; "))),
             false => Step::unless(findings, "drill_failed", summary),
         })
     }
 
     async fn drill(&self, drill: Drill, slot: Slot) -> Result<Outcome, NotRun> {
-        let manifest = &self.trials.source().manifest;
-        let ask_protocol = manifest.speaks_ask_protocol();
+        let start_up = match self.is_bundled() {
+            true => None,
+            false => Some(self.smoke().await?.seen.start_up),
+        };
+        let hurry = Hurry::for_drill(self.trials.plan, drill, start_up);
         let mut order = self.trials.order(Purpose::Drill);
         order.players = self.trials.plan.labels();
         order.players[slot] = format!("drill:{}", drill.name());
-        // No verdict rests on a reply being in time, so a busy machine cannot change one.
-        let action_timeout = match drill {
-            _ if !ask_protocol => 0.1,
-            Drill::Silent | Drill::Deaf | Drill::Flood => 0.002,
-            Drill::Late => 0.1,
-            _ => 1.0,
-        };
-        order.settings.extend(self.shortened(ACTION_TIMEOUT, action_timeout));
-        // Some games go back to waiting for connections when a player leaves.
-        let connect_timeout = match drill {
-            Drill::Absent if ask_protocol => 0.25,
-            Drill::Absent => 2.0,
-            _ => 10.0,
-        };
-        order.settings.extend(self.shortened(CONNECT_TIMEOUT, connect_timeout));
+        order.settings.extend(hurry.settings);
         let trial = self.trials.play(order, &self.extras).await?;
-        let (name, field) = (
-            format!("drills-{}", drill.name()),
-            if drill == Drill::Absent { CONNECT_TIMEOUT } else { ACTION_TIMEOUT },
+        let last = self.trials.plan.seats.len() - 1;
+        let name = format!(
+            "drills-{}{}",
+            drill.name(),
+            if slot == last { String::new() } else { format!("-{slot}") }
         );
-        Ok(match trial.record.failure.as_deref() {
-            Some(failure) if is_declared(failure) => Outcome::Survived,
-            Some(failure)
-                if failure.error_type == ErrorType::EpisodeTimeout
-                    && manifest.config_field(field).is_none() =>
-            {
-                Outcome::Unhurried(field)
+
+        let flaw = match (trial.record.failure.as_deref(), hurry.lacks) {
+            (Some(failure), _) if is_declared(failure) => wrong_blame(&trial, failure, slot),
+            (Some(failure), Some(field)) if failure.error_type == ErrorType::EpisodeTimeout => {
+                self.trials.keep(&trial, &name);
+                let limit = text::duration(self.trials.order.options.timeout);
+                return Ok(Outcome::Unfinished(format!(
+                    "the game was still waiting after {limit}, and has no {field} to shorten (declare one, or raise --timeout-seconds)"
+                )));
             }
-            Some(_) => Outcome::Failed(self.trials.failure(&trial, &name).unwrap_or_default()),
-            None => match self.wrong_fallbacks(&trial, drill, slot).filter(|_| ask_protocol) {
-                Some(message) => {
-                    let evidence = vec![
-                        format!("files: {}", self.trials.keep(&trial, &name).display()),
-                        format!("repeat: {}", trial.repeat),
-                    ];
-                    Outcome::Failed(Finding { evidence, ..Finding::new(message) })
-                }
-                None => Outcome::Survived,
-            },
+            (Some(failure), _) => {
+                let sameness = format!("{} {:?}", failure.message, failure.log_tail.last());
+                let finding = self.trials.failure(&trial, &name).unwrap_or_default();
+                return Ok(Outcome::Failed { finding, sameness });
+            }
+            (None, _)
+                if drill != Drill::Absent
+                    && trial.seen.presence[slot] < Some(Presence::Connected) =>
+            {
+                return Ok(Outcome::Unfinished(
+                    "the game ended without letting that player in".to_owned(),
+                ));
+            }
+            (None, _) => self.flaw_in_results(&trial, drill, slot).await,
+        };
+        let Some(message) = flaw else { return Ok(Outcome::Survived) };
+        let evidence = vec![
+            format!("files: {}", self.trials.keep(&trial, &name).display()),
+            format!("repeat: {}", trial.repeat),
+        ];
+        Ok(Outcome::Failed {
+            finding: Finding { evidence, ..Finding::new(&message) },
+            sameness: message,
         })
     }
 
-    /// The shortest value from `seconds` on that the game's schema takes for `field`.
-    fn shortened(&self, field: &str, seconds: f64) -> Option<(String, Value)> {
-        let (plan, manifest) = (self.trials.plan, &self.trials.source().manifest);
-        let least =
-            manifest.config_field(field)?["minimum"].as_f64().filter(|&least| least > seconds);
-        let current = plan.config[field].as_f64().unwrap_or(f64::INFINITY);
-        let candidates = least
-            .into_iter()
-            .chain(TIMEOUTS)
-            .filter(|&candidate| (seconds..current).contains(&candidate));
-        let mut values = candidates.map(|seconds| {
-            if seconds.fract() == 0.0 { Value::from(seconds as u64) } else { seconds.into() }
-        });
-        let fits = |value: &Value| {
-            let mut config = plan.config.clone();
-            config[field] = value.clone();
-            manifest.config_problems(&config, plan.seats.len() as u64).is_empty()
-        };
-        values.find(fits).map(|value| (field.to_owned(), value))
+    async fn flaw_in_results(&self, trial: &Trial, drill: Drill, slot: Slot) -> Option<String> {
+        // If the smoke episode had no scores either, `results-conform` has said so.
+        let usually_has_scores =
+            self.smoke().await.is_ok_and(|smoke| smoke.record.scores.is_some());
+        let in_scores =
+            trial.flaw_in_scores(self.trials.plan.seats.len()).filter(|_| usually_has_scores);
+        let ask_protocol = self.trials.source().manifest.speaks_ask_protocol();
+        in_scores.or_else(|| self.wrong_fallbacks(trial, drill, slot).filter(|_| ask_protocol))
     }
 
     /// How the episode departs from what the ask protocol promises for this drill.
@@ -211,4 +190,32 @@ impl Certifier<'_> {
 fn is_declared(failure: &Failure) -> bool {
     failure.phase == Phase::Results
         && matches!(failure.error_type, ErrorType::PlayerError | ErrorType::EpisodeInconclusive)
+}
+
+/// A game may give up on an episode, but must not put that down to a player that was there and sound.
+fn wrong_blame(trial: &Trial, failure: &Failure, bad_slot: Slot) -> Option<String> {
+    let blamed =
+        failure.slot.filter(|&slot| slot != bad_slot && !trial.record.absent.contains(&slot))?;
+    let had_connected = trial.seen.presence[blamed].is_some()
+        || trial.seen.presence[bad_slot] >= Some(Presence::Connected);
+    had_connected
+        .then(|| format!("player_failure.json blames slot {blamed}, which did nothing wrong"))
+}
+
+/// Cases that share a key, in the order in which the keys first came, each with its first value.
+struct Folded<T>(Vec<(String, Vec<String>, T)>);
+
+impl<T> Default for Folded<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Folded<T> {
+    fn add(&mut self, key: String, case: String, value: T) {
+        match self.0.iter_mut().find(|(known, ..)| *known == key) {
+            Some((_, cases, _)) => cases.push(case),
+            None => self.0.push((key, vec![case], value)),
+        }
+    }
 }
