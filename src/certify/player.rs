@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::step::{Finding, Step};
 use super::trials::{NotRun, Trial, Trials};
 use crate::episode::plan::{ACTION_TIMEOUT, Order, Purpose, Seed};
-use crate::episode::{Control, ErrorType, Event, Party};
+use crate::episode::{Control, ErrorType, Event};
 use crate::games::{Miss, Slot};
 use crate::referee::replay::Stored;
 use crate::referee::report::Fallback;
@@ -66,11 +66,11 @@ pub async fn examine(
     let broken = outings
         .iter()
         .filter_map(|outing| outing.trial.as_ref())
-        .find(|trial| trial.record.party() == Some(Party::Game));
+        .find(|trial| !trial.record.counts());
     if let Some(finding) = broken.and_then(|trial| trials.failure(trial, "game")) {
         let first = Step::fail(
             "game_failed",
-            vec![finding.of("the game failed, so this says nothing about the policy")],
+            vec![finding.of("the episode failed, and not plainly through the policy")],
         );
         return Ok(vec![first]);
     }
@@ -176,7 +176,9 @@ fn connects(trials: &Trials, outings: &[Outing]) -> Step {
         let never_ran = outing.failure.is_some()
             && outing.trial.as_ref().is_some_and(|trial| trial.record.scores.is_none())
             && outing.fallbacks.is_empty();
-        is_gone || never_ran
+        let never_came =
+            outing.trial.as_ref().is_some_and(|trial| trial.record.absent.contains(&outing.slot));
+        is_gone || never_ran || never_came
     };
     let finding = outings.iter().find(is_absent).map(|outing| match &outing.failure {
         Some((_, failure)) => failure.clone(),

@@ -1,4 +1,4 @@
-//! The steps that `coworld` draws from its one episode, and the last of ours that reads it.
+//! The steps that `coworld` draws from its one episode.
 
 use futures_util::future::join_all;
 
@@ -6,9 +6,11 @@ use super::Certifier;
 use super::step::{Finding, Step};
 use super::trials::{NotRun, explain};
 use crate::episode::plan::Runtime;
-use crate::episode::{ErrorType, names};
+use crate::episode::{ErrorType, Presence, names};
 use crate::manifest::Role;
 use crate::util::{json, text};
+
+const PLAYERS_MISSING: &str = "players_missing";
 
 /// The smoke episode's steps, in the order in which it passes them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,13 +53,19 @@ impl Certifier<'_> {
                     plan.runtime
                 ))
             }
-            Stage::Results => Step::pass("results.json satisfies results_schema"),
+            Stage::Results => {
+                let flaws =
+                    trial.flaw_in_scores(plan.seats.len()).map(Finding::new).into_iter().collect();
+                let summary = "results.json satisfies results_schema, with a score for each slot";
+                Step::unless(flaws, &ErrorType::ResultsMalformed.to_string(), summary)
+                    .at_worst_a_warning()
+            }
             Stage::ReplayPresent => Step::pass("the game wrote a replay"),
             Stage::ReplayLoadable if plan.runtime == Runtime::Embedded => {
                 Step::pass("playing it again gives its results")
             }
             Stage::ReplayLoadable if plan.source.manifest.game.replay_viewer.is_some() => {
-                Step::pass("a viewer bundle shows it; the bundle itself is not run")
+                self.viewer_bundle(trial).await?
             }
             Stage::ReplayLoadable => Step::pass("the game served it in replay mode"),
         })
@@ -78,7 +86,56 @@ impl Certifier<'_> {
                 Finding::new(format!("the game must write {log}, as UTF-8, before its results"))
             }));
         }
-        Ok(Step::unless(findings, "players_missing", "every bundled player played"))
+        if !findings.is_empty() {
+            return Ok(Step::fail(PLAYERS_MISSING, findings));
+        }
+        match self.trials.plan.runtime {
+            _ if self.trials.source().manifest.is_game_hosted() => {
+                Ok(Step::pass("every bundled player had a slot, and the game wrote its log"))
+            }
+            Runtime::Embedded => Ok(Step::pass("every bundled player played")),
+            _ => self.players_connected().await,
+        }
+    }
+
+    /// `coworld` does not look at this, so at worst it warns.
+    async fn players_connected(&self) -> Result<Step, NotRun> {
+        let mut presence = &self.smoke().await?.seen.presence;
+        // A fresh container does not show its connections, but a reused one does.
+        if presence.contains(&None)
+            && self.trials.kit.is_some()
+            && let Ok(second) = self.second_episode().await
+            && second.record.failure.is_none()
+        {
+            presence = &second.seen.presence;
+        }
+        let those = |is: fn(Option<Presence>) -> bool| {
+            (0..presence.len()).filter(move |&slot| is(presence[slot]))
+        };
+        let absent = those(|it| it.is_some_and(|it| it < Presence::Connected));
+        let mut findings: Vec<_> = absent
+            .map(|slot| {
+                Finding::new(format!("{} never got into the game", self.trials.plan.describe(slot)))
+            })
+            .collect();
+        let silent: Vec<_> = those(|it| it == Some(Presence::Silent)).collect();
+        if silent.len() == presence.len() {
+            findings.push(Finding::new(
+                "every player connected, but none sent a message before the game ended",
+            ));
+        }
+        let summary = match () {
+            () if presence.contains(&None) => {
+                "every bundled player was started and exited 0; its connection could not be seen"
+                    .to_owned()
+            }
+            () if silent.is_empty() => "every bundled player connected".to_owned(),
+            () => format!(
+                "every bundled player connected; no message came from slot {}",
+                text::shorten(&text::list(silent), 60)
+            ),
+        };
+        Ok(Step::unless(findings, PLAYERS_MISSING, summary).at_worst_a_warning())
     }
 
     pub(super) async fn supporting_roles(&self) -> Result<Step, NotRun> {
@@ -112,48 +169,4 @@ impl Certifier<'_> {
         };
         Ok(Step::unless(findings, "commissioner_protocol_failed", summary))
     }
-
-    pub(super) async fn public_safe(&self) -> Result<Step, NotRun> {
-        let mut findings = self.statics.findings(|problems| self.statics.keys(problems));
-        let mut places = vec!["the manifest".to_owned()];
-        if let Some(engine) = self.trials.engine() {
-            places.push(text::count(self.images.len(), "image"));
-            for image in self.images {
-                let fix =
-                    "revoke the key, and rebuild without it: a later layer does not remove it";
-                findings.extend(engine.keys_in(image, &Default::default()).await?.iter().map(
-                    |place| Finding::new(format!("the image {}: {place}; {fix}", image.name)),
-                ));
-            }
-        }
-        let trial = match self.second_episode().await {
-            Err(_) if !findings.is_empty() => return Ok(Step::fail(EXPOSED, findings)),
-            trial => trial?,
-        };
-        let tokens = trial.tokens();
-        for (place, content) in
-            [("the replay", trial.replay()), ("the spectator feed", trial.seen.feed.clone())]
-        {
-            let Some(content) = content else { continue };
-            places.push(place.to_owned());
-            if let Some(slot) = tokens
-                .iter()
-                .position(|token| memchr::memmem::find(&content, token.as_bytes()).is_some())
-            {
-                findings.push(Finding::new(format!("{place} holds the token of slot {slot}; leave `tokens` out of whatever the game shows")));
-            }
-        }
-        let unseen = if self.trials.engine().is_none() {
-            "; no image was looked at on this runtime"
-        } else {
-            ""
-        };
-        Ok(Step::unless(
-            findings,
-            EXPOSED,
-            format!("no key or token in {}{unseen}", text::list(places)),
-        ))
-    }
 }
-
-const EXPOSED: &str = "secret_exposed";

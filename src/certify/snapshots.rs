@@ -6,7 +6,7 @@ use super::Certifier;
 use super::fixtures::FixtureFile;
 use super::recording::{Difference, Recording};
 use super::step::{Finding, Step};
-use super::trials::NotRun;
+use super::trials::{NotRun, Trial};
 use crate::episode::plan::{Purpose, Runtime};
 use crate::util::error::Kind;
 use crate::util::text;
@@ -97,7 +97,17 @@ impl Certifier<'_> {
         order.players.clone_from(&fixture.players);
         (order.variant, order.seed) = (fixture.variant.clone(), fixture.seed);
         order.settings = fixture.set.clone().into_iter().collect();
-        let trial = match self.trials.play(order, &self.extras).await {
+        let differs = |trial: &Trial| {
+            file.expected().first_difference(&Recording::of(trial, &file.ignore).stored()).is_some()
+        };
+        let played = match self.trials.play(order.clone(), &self.extras).await {
+            // What an earlier episode left in a container must not be taken for a change in the game.
+            Ok(trial) if trial.seen.was_reusing && differs(&trial) => {
+                self.trials.play_afresh(order, &self.extras).await
+            }
+            played => played,
+        };
+        let trial = match played {
             Err(NotRun::Error(error)) if error.kind != Kind::Machine => {
                 let is_a_limit = runtime == Some(Runtime::Embedded)
                     && fixture.players.iter().any(|player| player.contains(':'));
@@ -143,8 +153,12 @@ impl Certifier<'_> {
     }
 
     pub(super) async fn determinism(&self) -> Result<Step, NotRun> {
-        let Some(seed) = self.trials.plan.seeds.fixed() else {
-            return Ok(Step::skip("the game takes no integer `seed`"));
+        let (inputs, fix) = match self.trials.plan.seeds.fixed() {
+            Some(seed) => (format!("seed {seed}"), "take all chance from the seed"),
+            None => (
+                "the same config, which has no seed,".to_owned(),
+                "declare an integer `seed` and take all chance from it",
+            ),
         };
         let (first, second) = tokio::join!(self.smoke(), self.second_episode());
         let (first, second) = (first?, second?);
@@ -163,15 +177,21 @@ impl Certifier<'_> {
             evidence: vec![
                 format!("first:  {one}"),
                 format!("second: {other}"),
-                format!("files: {} and {}", self.trials.output.display(), self.second_episode_folder().display()),
-                "hint: take all chance from the seed, in the players too; a fixture's \"ignore\" can list timestamps".to_owned(),
+                format!(
+                    "files: {} and {}",
+                    self.trials.output.display(),
+                    self.second_episode_folder().display()
+                ),
+                format!(
+                    "hint: {fix}, in the players too; a fixture's \"ignore\" can list timestamps"
+                ),
             ],
-            ..Finding::new(format!("two episodes on seed {seed} differ at {path}"))
+            ..Finding::new(format!("two episodes on {inputs} differ at {path}"))
         });
         Ok(Step::unless(
             finding.into_iter().collect(),
             "not_deterministic",
-            format!("seed {seed} gave the same results and replay twice"),
+            format!("{inputs} gave the same results and replay twice"),
         ))
     }
 }

@@ -12,12 +12,12 @@ use super::step::{Finding, HOST_FAULT, Step};
 use crate::engine::Engine;
 use crate::episode::plan::{Machine, Order, Plan, Purpose};
 use crate::episode::play::{self, Episode, Played, Seen};
-use crate::episode::{Control, Failure, Party, Record, Scratch, Source, names};
+use crate::episode::{Control, ErrorType, Failure, Party, Record, Scratch, Source, names};
 use crate::referee::replay::SIZE_LIMIT;
 use crate::runtime::sweep::{Whose, tidy};
 use crate::runtime::{Kit, Lane};
 use crate::util::error::{Error, Kind};
-use crate::util::{files, json};
+use crate::util::{files, json, text};
 
 /// A hiccup of the engine must not fail a game.
 const HOST_ATTEMPTS: usize = 3;
@@ -63,8 +63,10 @@ impl From<NotRun> for Step {
             NotRun::Error(error) if error.kind == Kind::Machine => {
                 Self::fail(HOST_FAULT, vec![error.into()])
             }
-            NotRun::Error(error) => Self::skip(error.to_string()),
-            NotRun::CutOff => Self::skip("the time budget ran out; --budget-seconds raises it"),
+            NotRun::Error(error) => Self::unfinished(error.to_string()),
+            NotRun::CutOff => {
+                Self::unfinished("the time budget ran out; --budget-seconds raises it")
+            }
         }
     }
 }
@@ -102,20 +104,44 @@ impl<'a> Trials<'a> {
     }
 
     pub async fn play(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(order, false, control).await
+    }
+
+    /// In containers that no other episode has used.
+    pub async fn play_afresh(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(order, true, control).await
+    }
+
+    async fn attempt(
+        &self,
+        order: Order,
+        afresh: bool,
+        control: &Control,
+    ) -> Result<Trial, NotRun> {
         let plan = Plan::new(self.plan.source.clone(), order, self.machine, control).await?;
         let episode = Episode { plan: &plan, number: 1, seed: plan.seeds.fixed() };
+        let play = async |lane: &Lane| {
+            if afresh {
+                lane.retire().await;
+            }
+            play::play(episode, lane, self.output, control).await
+        };
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let played = self
-                .in_a_lane(control, async |lane| {
-                    play::play(episode, lane, self.output, control).await
-                })
-                .await?;
-            let Played { record, scratch, seen } = played?;
+            let Played { record, scratch, seen } = self.in_a_lane(control, &play).await??;
             let record = record.ok_or(NotRun::CutOff)?;
-            match record.failure.as_deref().filter(|failure| failure.party == Party::Host) {
-                None => {
+            let may_pass_next_time = |failure: &Failure| match failure.party {
+                Party::Unknown => failure.error_type != ErrorType::EpisodeTimeout,
+                party => party == Party::Host,
+            };
+            match record.failure.as_deref() {
+                Some(failure) if may_pass_next_time(failure) && attempts < HOST_ATTEMPTS => {}
+                Some(failure) if failure.party == Party::Host => {
+                    let error = Error::machine(&failure.message).causes(&failure.causes);
+                    return Err(Error { hint: failure.hint.clone(), ..error }.into());
+                }
+                _ => {
                     return Ok(Trial {
                         record,
                         scratch,
@@ -123,14 +149,6 @@ impl<'a> Trials<'a> {
                         repeat: plan.repeat_command(episode.seed),
                     });
                 }
-                Some(failure) if attempts == HOST_ATTEMPTS => {
-                    return Err(Error {
-                        hint: failure.hint.clone(),
-                        ..Error::machine(&failure.message).causes(&failure.causes)
-                    }
-                    .into());
-                }
-                Some(_) => {}
             }
         }
     }
@@ -214,6 +232,29 @@ impl Trial {
         let config =
             self.file(names::CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
         config.and_then(|config| json::typed(&config["tokens"]).ok()).unwrap_or_default()
+    }
+
+    /// Why its valid results have no score that could count, if they have none.
+    pub fn flaw_in_scores(&self, slots: usize) -> Option<String> {
+        let text = files::decode(names::RESULTS, &self.file(names::RESULTS)?).ok()?;
+        let results: Value = serde_json::from_str(&json::replace_non_finite(&text, "null")).ok()?;
+        let flaw = match &results["scores"] {
+            _ if self.record.scores.is_some() => return None,
+            Value::Null => "results.scores is missing".to_owned(),
+            Value::Array(scores) if scores.len() != slots => {
+                format!(
+                    "results.scores has {} for {}",
+                    text::count(scores.len(), "score"),
+                    text::count(slots, "slot")
+                )
+            }
+            Value::Array(scores) => {
+                let slot = scores.iter().position(|score| !score.is_number()).unwrap_or_default();
+                format!("results.scores[{slot}] is NaN, infinite or no number")
+            }
+            other => format!("results.scores is {}, and not a list", json::brief(other)),
+        };
+        Some(format!("{flaw}; an episode counts only with a finite number for each slot"))
     }
 
     /// The replay, unpacked if it is compressed.
