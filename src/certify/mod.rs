@@ -4,25 +4,31 @@ mod commissioner;
 mod drills;
 mod fixtures;
 mod hidden;
+mod hurry;
 mod images;
+mod ledger;
 mod player;
 mod recording;
 pub mod report;
+mod secrecy;
 mod smoke;
 mod snapshots;
 mod sources;
 mod statics;
 mod step;
 mod trials;
+mod variants;
+mod viewer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::OnceCell;
+use tokio_util::task::TaskTracker;
 
 pub use player::STEPS as PLAYER_STEPS;
 pub use statics::check;
@@ -35,6 +41,7 @@ use crate::episode::{Control, Origin, Record, Scratch, Source, Unread};
 use crate::util::error::{Kind, Result};
 use crate::util::{files, text};
 use fixtures::Fixtures;
+use ledger::Ledger;
 use smoke::Stage;
 use statics::Statics;
 use trials::{NotRun, Trial, Trials};
@@ -76,6 +83,8 @@ pub struct Settings {
     pub strict: bool,
     /// Steps whose skipping is a failure.
     pub required: Vec<String>,
+    /// If there are any, the others run only where these need them.
+    pub only: Vec<String>,
     /// For all episodes together.
     pub budget: Duration,
     pub jobs: Option<usize>,
@@ -86,6 +95,22 @@ pub struct Settings {
 impl Settings {
     pub fn steps(&self) -> &'static [&'static str] {
         if self.player.is_some() { &PLAYER_STEPS } else { &STEPS }
+    }
+
+    fn runs(&self, id: &str) -> bool {
+        let is_needed_by = |chosen: &str| match id {
+            "matriculate" | "connects" => true,
+            "images-reachable" => {
+                !["matriculate", "source-resolves", "fixture-conforms"].contains(&chosen)
+            }
+            "smoke-episode" | "results-conform" => {
+                chosen != "supporting-roles"
+                    && STEPS.iter().skip_while(|&&step| step != id).any(|&step| step == chosen)
+            }
+            "replay-present" => chosen == "replay-loadable",
+            _ => false,
+        };
+        self.only.is_empty() || self.only.iter().any(|chosen| chosen == id || is_needed_by(chosen))
     }
 
     /// Most of these episodes only wait, so more fit than in a batch. A bundled game's are over
@@ -99,41 +124,6 @@ impl Settings {
             _ if is_bundled => 4 * usual,
             _ => 2 * usual,
         })
-    }
-}
-
-/// Collects the steps in their order, and passes each on as it is settled.
-struct Ledger<'a> {
-    settings: &'a Settings,
-    show: &'a dyn Fn(&Step),
-    steps: Vec<Step>,
-}
-
-impl Ledger<'_> {
-    fn add(&mut self, mut step: Step) {
-        let id = self.settings.steps()[self.steps.len()];
-        if step.status == Status::Warn && self.settings.strict {
-            step.status = Status::Fail;
-        }
-        if id == "source-resolves" || ADVISORY.contains(&id) && !self.settings.strict {
-            step = step.at_worst_a_warning();
-        }
-        if step.status == Status::Skip
-            && self.settings.required.iter().any(|required| required == id)
-        {
-            step = Step::fail(
-                "step_skipped",
-                vec![Finding::new(format!("it is required, and could not run: {}", step.summary))],
-            );
-        }
-        let step = step.named(id);
-        (self.show)(&step);
-        self.steps.push(step);
-    }
-
-    fn skip_the_rest(&mut self) {
-        (self.steps.len()..self.settings.steps().len())
-            .for_each(|_| self.add(Step::skip(EARLIER_FAILURE)));
     }
 }
 
@@ -158,7 +148,7 @@ pub async fn certify(
         .map_or(0, Vec::len);
     let folder = SingleFolder::open(&settings.output, slots, control)?;
     let evidence = Scratch::create(folder.root())?;
-    let mut ledger = Ledger { settings, show, steps: Vec::new() };
+    let mut ledger = Ledger::new(settings, show);
     let mut record = None;
     match &statics {
         _ if let Some(player) = &settings.player => {
@@ -175,6 +165,7 @@ pub async fn certify(
         .as_ref()
         .map_or(unread.given.clone(), |player| format!("{player} on {}", unread.given));
     let verdict = Verdict::new(&subject, ledger.steps, began.elapsed().as_secs_f64());
+    let verdict = Verdict { partial: !settings.only.is_empty(), ..verdict };
     files::write_atomic(&evidence.kept().join(REPORT_FILE), report::html(&verdict).as_bytes())?;
     folder.publish(&evidence, record.unwrap_or_default())?;
     Ok(verdict)
@@ -192,7 +183,8 @@ async fn examine(
     let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
     ledger.add(step);
     let Some(manifest) = manifest else { return Ok(None) };
-    ledger.add(sources::source_resolves(&manifest, settings.check_sources).await);
+    let checks_sources = settings.check_sources && settings.runs("source-resolves");
+    ledger.add(sources::source_resolves(&manifest, checks_sources).await);
 
     let source =
         Arc::new(Source { manifest, given: unread.given.clone(), origin: unread.origin.clone() });
@@ -202,8 +194,10 @@ async fn examine(
         && order.runtime.is_none()
         && machine.engine().await.is_ok();
     let (step, images) = match by_default || order.runtime == Some(Runtime::Docker) {
-        true => images::reachable(&source, &machine, control).await?,
-        false => (Step::skip("this runtime uses no images"), Vec::new()),
+        true if settings.runs("images-reachable") => {
+            images::reachable(&source, &machine, control).await?
+        }
+        _ => (Step::skip("this runtime uses no images"), Vec::new()),
     };
     let has_images = step.status != Status::Fail;
     ledger.add(step);
@@ -211,6 +205,9 @@ async fn examine(
         return Ok(None);
     }
     ledger.add(Step::pass("the fixture and every variant satisfy config_schema"));
+    if ledger.is_complete() {
+        return Ok(None);
+    }
 
     let unusable_schema = statics
         .findings(|problems| drop(crate::manifest::results_schema(&statics.document, problems)));
@@ -310,7 +307,7 @@ struct Certifier<'a> {
 }
 
 impl Certifier<'_> {
-    /// The steps from the smoke episode on, all at once.
+    /// The steps from the smoke episode on, side by side.
     async fn run(&self, ledger: &mut Ledger<'_>) {
         let steps: [LocalBoxFuture<Result<Step, NotRun>>; 12] = [
             self.smoke_stage(Stage::Episode).boxed_local(),
@@ -327,8 +324,25 @@ impl Certifier<'_> {
             self.public_safe().boxed_local(),
         ];
         let began = Instant::now();
-        let settle = async |(id, step): (&str, LocalBoxFuture<Result<Step, NotRun>>)| {
+        // Drills can take long, so they wait until no other step can be starved of the budget.
+        let cheap_steps = TaskTracker::new();
+        let steps = STEPS[4..].iter().copied().zip(steps);
+        let steps: Vec<_> = steps
+            .map(|(id, step)| (id, step, (id != "drills").then(|| cheap_steps.token())))
+            .collect();
+        cheap_steps.close();
+        let settle = async |(id, step, is_cheap): (
+            &str,
+            LocalBoxFuture<Result<Step, NotRun>>,
+            Option<_>,
+        )| {
+            if !self.settings.runs(id) {
+                return Step::skip("it was not asked for");
+            } else if is_cheap.is_none() && !self.is_bundled() {
+                cheap_steps.wait().await;
+            }
             let (step, seconds) = (step.await, began.elapsed().as_secs_f64());
+            drop(is_cheap);
             let is_essential = ["smoke-episode", "supporting-roles"].contains(&id);
             let has_findings = step.as_ref().is_ok_and(|step| !step.findings.is_empty());
             let stands_alone = is_essential
@@ -343,8 +357,7 @@ impl Certifier<'_> {
             };
             Step { seconds, ..step }
         };
-        let mut steps: FuturesOrdered<_> =
-            STEPS[4..].iter().copied().zip(steps).map(settle).collect();
+        let mut steps: FuturesOrdered<_> = steps.into_iter().map(settle).collect();
         while let Some(step) = steps.next().await {
             ledger.add(step);
         }
@@ -367,8 +380,21 @@ impl Certifier<'_> {
 
     /// The smoke episode once more, with a spectator who stays.
     async fn second_episode(&self) -> Result<&Trial, NotRun> {
-        let play = || self.trials.play(self.trials.order(Purpose::Watched), &self.extras);
+        let play = async || {
+            if !self.is_bundled() {
+                // Dice that are seeded from the clock show only if the clock has moved on.
+                self.smoke().await?;
+                let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+                tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
+            }
+            self.trials.play_afresh(self.trials.order(Purpose::Watched), &self.extras).await
+        };
         self.second_episode.get_or_init(play).await.as_ref().map_err(NotRun::clone)
+    }
+
+    /// Our own games are known to be quick, and to have no clock.
+    fn is_bundled(&self) -> bool {
+        crate::catalog::behind(&self.trials.source().manifest).is_some()
     }
 
     fn second_episode_folder(&self) -> PathBuf {

@@ -13,7 +13,7 @@ pub enum Status {
     Pass,
     Warn,
     Fail,
-    /// It could not run. That is never a pass.
+    /// It did not run. That is never a pass.
     Skip,
 }
 
@@ -34,6 +34,9 @@ pub struct Step {
     pub summary: String,
     pub findings: Vec<Finding>,
     pub seconds: f64,
+    /// It was skipped though it applies, so something is left unchecked.
+    #[serde(skip)]
+    pub is_unfinished: bool,
 }
 
 /// One thing that is wrong.
@@ -56,6 +59,9 @@ pub struct Verdict {
     pub seconds: f64,
     /// The machine kept a step from running, so this says nothing about the game.
     pub host_fault: bool,
+    /// Only some steps were asked for, so a pass certifies nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 pub const HOST_FAULT: &str = "platform_error";
@@ -67,15 +73,30 @@ impl Step {
         reason: Option<String>,
         findings: Vec<Finding>,
     ) -> Self {
-        Self { id: "", status, detail: String::new(), reason, summary, findings, seconds: 0.0 }
+        Self {
+            id: "",
+            status,
+            detail: String::new(),
+            reason,
+            summary,
+            findings,
+            seconds: 0.0,
+            is_unfinished: false,
+        }
     }
 
     pub fn pass(summary: impl Into<String>) -> Self {
         Self::new(Status::Pass, summary.into(), None, Vec::new())
     }
 
+    /// For a step that does not apply to this game, or on the runtime that the user chose.
     pub fn skip(why: impl Into<String>) -> Self {
         Self::new(Status::Skip, why.into(), None, Vec::new())
+    }
+
+    /// For a step that applies, and could not be run to its end. It fails under `--strict`.
+    pub fn unfinished(why: impl Into<String>) -> Self {
+        Self { is_unfinished: true, ..Self::skip(why) }
     }
 
     pub fn fail(reason: impl ToString, findings: Vec<Finding>) -> Self {
@@ -164,9 +185,14 @@ impl Verdict {
             passed: failed().next().is_none(),
             manifest: manifest.to_owned(),
             host_fault,
+            partial: false,
             steps,
             seconds,
         }
+    }
+
+    pub fn is_certified(&self) -> bool {
+        self.passed && !self.partial
     }
 
     /// Such as "14 passed, 2 skipped".

@@ -27,6 +27,7 @@ drill:garbage, drill:illegal, drill:flood, drill:deaf, drill:drop and drill:late
 Examples:
   sandlot certify bottom-of-the-ninth --strict
   sandlot certify bottom-of-the-ninth --player \"cmd:python3 player.py\"
+  sandlot certify dist/coworld_manifest.json --only drills
   sandlot certify dist/coworld_manifest.json --update-snapshots";
 
 #[derive(Args)]
@@ -37,12 +38,15 @@ pub struct Certify {
     /// Certify this policy instead of the game; any PLAYER that run-episode takes
     #[arg(long, value_name = "PLAYER", conflicts_with_all = ["fixtures", "update_snapshots", "check_sources"])]
     player: Option<String>,
-    /// Fail on warnings too
+    /// Fail on warnings too, and on steps that could not be run to their end
     #[arg(long)]
     strict: bool,
     /// Fail if this step is skipped
     #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new([&STEPS[..], &PLAYER_STEPS].concat()))]
     require: Vec<String>,
+    /// Run only this step, and what it needs
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new([&STEPS[..], &PLAYER_STEPS].concat()))]
+    only: Vec<String>,
     /// The folder of snapshot fixtures [default: certification/<game> beside the manifest or above]
     #[arg(long, value_name = "DIR")]
     fixtures: Option<PathBuf>,
@@ -113,7 +117,8 @@ impl Certify {
             update_snapshots: self.update_snapshots,
             check_sources: self.check_sources,
             strict: self.strict,
-            required: self.require,
+            required: [&self.require[..], &self.only].concat(),
+            only: self.only,
             budget: self.budget_seconds.unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
             reuse_containers: !self.no_reuse_containers,
             jobs: self.jobs.map(usize::from),
@@ -123,10 +128,8 @@ impl Certify {
         if let Some(step) =
             settings.required.iter().find(|step| !settings.steps().contains(&step.as_str()))
         {
-            return Err(Error::usage(format!(
-                "--require {step} is not among the steps that will run"
-            ))
-            .hint(text::choose_from(step, settings.steps())));
+            return Err(Error::usage(format!("{step} is not among the steps that will run"))
+                .hint(text::choose_from(step, settings.steps())));
         }
         let limits =
             format!("{}, with a budget of {}", unread.name, text::duration(settings.budget));
@@ -159,6 +162,7 @@ impl Certify {
         if !self.no_open_report {
             terminal::open_in_browser(&report);
         }
-        self.formats.conclude(&verdict, ["Certified", "Certification failed for"], &more)
+        let passed = if verdict.partial { "The chosen steps passed for" } else { "Certified" };
+        self.formats.conclude(&verdict, [passed, "Certification failed for"], &more)
     }
 }

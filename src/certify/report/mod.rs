@@ -16,8 +16,11 @@ fn findings_text(step: &Step) -> String {
 
 /// One page that needs nothing else.
 pub fn html(verdict: &Verdict) -> String {
-    let (word, status) =
-        if verdict.passed { ("Certified", "pass") } else { ("Not certified", "fail") };
+    let (word, status) = match verdict.passed {
+        true if verdict.is_certified() => ("Certified", "pass"),
+        true => ("The chosen steps passed", "pass"),
+        false => ("Not certified", "fail"),
+    };
     let body = html! {
         h1 class=(status) { (word) }
         p { code { (verdict.manifest) } ": " (verdict.tally()) ", in " (format!("{:.1} s", verdict.seconds)) "." }

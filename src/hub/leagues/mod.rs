@@ -150,6 +150,7 @@ impl Terms {
             check_sources: false,
             strict: false,
             required: Vec::new(),
+            only: Vec::new(),
             jobs: None,
         }
     }
