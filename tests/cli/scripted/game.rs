@@ -1,45 +1,37 @@
-//! Hide and guess, on the ask protocol: slot 0 hides a number, and slot 1 guesses it.
+//! Hide and guess, on the ask protocol: slot 0 hides a number, and each other slot guesses it.
 //!
 //! It shares no code with sandlot's referee. It is sound unless it is given flaws, as arguments
-//! or in its config's `flaws`.
+//! or in its config's `flaws`. Some of those are only oddities, which the contract allows.
 
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use crate::web::{self, Message, Request, Socket, next_text, tungstenite};
-use crate::{hang, path_in, variable, write_private};
+use crate::door::{Door, Spectators, is_timeout};
+use crate::ending::{finish, host_players};
+use crate::web::{self, Message, Socket};
+use crate::{Flaws, hang, path_in, servers, variable};
 
 const ROUNDS: u64 = 5;
 
-#[derive(Clone)]
-struct Flaws(Vec<String>);
-
-impl Flaws {
-    fn has(&self, flaw: &str) -> bool {
-        self.0.iter().any(|given| given == flaw)
-    }
-}
-
 struct Game {
     flaws: Flaws,
+    tokens: Value,
     timeout: Duration,
-    seats: [Option<Socket>; 2],
-    spectators: Arc<Mutex<Vec<Sender<String>>>>,
-    events: [Vec<Value>; 2],
-    fallbacks: [Value; 2],
+    seats: Vec<Option<Socket>>,
+    spectators: Spectators,
+    events: Vec<Vec<Value>>,
+    fallbacks: Vec<Value>,
     decisions: Vec<Value>,
     /// Late replies that each slot may yet send.
-    debts: [usize; 2],
+    debts: Vec<usize>,
 }
 
 pub fn main(flaws: &[String]) {
     let mut flaws = Flaws(flaws.to_vec());
-    let address = format!("{}:{}", variable("COGAME_HOST"), variable("COGAME_PORT"));
     if !variable("COGAME_LOAD_REPLAY_URI").is_empty() {
-        return serve_replay(&address, flaws);
+        return servers::replay(flaws);
     }
     let config: Value =
         serde_json::from_slice(&std::fs::read(path_in("COGAME_CONFIG_URI")).unwrap()).unwrap();
@@ -47,117 +39,95 @@ pub fn main(flaws: &[String]) {
         .0
         .extend(serde_json::from_value::<Vec<String>>(config["flaws"].clone()).unwrap_or_default());
     println!("tokens: {}", config["tokens"]);
-    if flaws.has("crash") {
-        eprintln!("the map is missing");
-        std::process::exit(4);
-    }
-    if flaws.has("instant") {
-        return finish(&flaws, json!({"scores": [1, 0]}), json!({}));
-    }
+    start_up(&flaws);
     let ((arrive, arrivals), (leave, viewers)) = (mpsc::channel(), mpsc::channel());
-    let spectators = Arc::default();
-    let door = Door {
-        flaws: flaws.clone(),
-        tokens: config["tokens"].clone(),
-        arrive,
-        leave,
-        spectators: Arc::clone(&spectators),
-    };
+    let spectators = Spectators::default();
+    let door =
+        Door::new(flaws.clone(), config["tokens"].clone(), arrive, leave, spectators.clone());
+    let address = if flaws.has("wrong-port") { "127.0.0.1:0".to_owned() } else { web::address() };
     web::serve(&address, move |request| door.handle(request));
     if !variable("COGAME_PLAYER_SEATS_URI").is_empty() {
         viewers.recv().unwrap();
         host_players(&flaws);
+    } else if flaws.has("ignores-players") {
+        viewers.recv().unwrap();
+        return finish(&flaws, json!({"scores": [0, 0]}), json!({}));
     }
 
-    let seconds =
-        |key: &str, default| Duration::from_secs_f64(config[key].as_f64().unwrap_or(default));
+    let seconds = |key: &str| config[key].as_f64().map(Duration::from_secs_f64);
+    let patience =
+        seconds("player_connect_timeout_seconds").filter(|_| !flaws.has("waits-for-ever"));
     let no_fallbacks =
-        || json!({"timeout": 0, "invalid_json": 0, "illegal_action": 0, "disconnected": 0});
+        json!({"timeout": 0, "invalid_json": 0, "illegal_action": 0, "disconnected": 0});
+    let slots = config["tokens"].as_array().unwrap().len();
+    let deadline =
+        if flaws.has("own-deadline-field") { "turn_seconds" } else { "action_timeout_seconds" };
     let mut game = Game {
-        timeout: seconds("action_timeout_seconds", 5.0),
-        seats: gather(
-            &arrivals,
-            if flaws.has("waits-for-ever") {
-                Duration::from_secs(600)
-            } else {
-                seconds("player_connect_timeout_seconds", 180.0)
-            },
-        ),
+        timeout: seconds(deadline).unwrap_or(Duration::from_secs(5)),
+        seats: gather(&arrivals, slots, patience.unwrap_or(Duration::from_secs(180))),
         flaws: flaws.clone(),
+        tokens: config["tokens"].clone(),
         spectators,
-        events: Default::default(),
-        fallbacks: [no_fallbacks(), no_fallbacks()],
+        events: vec![Vec::new(); slots],
+        fallbacks: vec![no_fallbacks; slots],
         decisions: Vec::new(),
-        debts: [0; 2],
+        debts: vec![0; slots],
     };
     let mut results = game.play();
     if flaws.has("timestamps") {
-        results["finished"] = json!({"at": format!("{:?}", std::time::SystemTime::now())});
+        results["finished"] = json!({"at": format!("{:?}", SystemTime::now())});
     }
     if flaws.has("random-results") {
         results["luck"] = json!(variable("COWORLD_EPISODE_ID"));
     }
-    let mut replay = json!({"seed": config["seed"], "decisions": game.decisions});
-    if flaws.has("token-in-replay") {
-        replay["config"] = config;
+    if flaws.has("clock-dice") {
+        results["luck"] = json!(SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs());
     }
-    let _ = viewers.recv_timeout(Duration::from_secs(1));
+    if flaws.has("token-in-results") {
+        results["config"] = config.clone();
+    }
+    let mut replay = json!({"seed": config["seed"], "decisions": game.decisions});
+    if flaws.has("replay-without-seed") {
+        replay["seed"].take();
+    }
+    if flaws.has("token-in-replay") {
+        replay["config"] = config.clone();
+    }
+    if flaws.has("dies-on-odd-seeds") && config["seed"].as_u64().unwrap() % 2 == 1 {
+        std::process::exit(5);
+    }
+    if !flaws.has("very-fast") {
+        let _ = viewers.recv_timeout(Duration::from_secs(1));
+    }
     finish(&flaws, results, replay);
 }
 
-struct Door {
-    flaws: Flaws,
-    tokens: Value,
-    arrive: Sender<(usize, Socket)>,
-    leave: Sender<()>,
-    spectators: Arc<Mutex<Vec<Sender<String>>>>,
-}
-
-impl Door {
-    fn handle(&self, request: Request) {
-        let slot = (0..2).find(|&slot| {
-            request.query == format!("slot={slot}&token={}", self.tokens[slot].as_str().unwrap())
-        });
-        match (&*request.path, slot) {
-            ("/healthz", _) if self.flaws.has("never-healthy") => request.reply(503),
-            ("/client/player", _) if self.flaws.has("no-player-page") => request.reply(404),
-            ("/healthz" | "/client/player" | "/client/global", _) => request.reply(200),
-            ("/player", Some(slot)) => drop(self.arrive.send((slot, request.upgrade()))),
-            ("/player", None) if self.flaws.has("accepts-bad-token") => {
-                request.upgrade().send("hi".into()).unwrap()
-            }
-            ("/player", None) => request.reply(403),
-            ("/global", _) => self.spectate(request.upgrade()),
-            _ => request.reply(404),
+fn start_up(flaws: &Flaws) {
+    if flaws.has("crash") {
+        eprintln!("the map is missing");
+        std::process::exit(4);
+    }
+    if flaws.has("slow-start") {
+        std::thread::sleep(Duration::from_secs(3));
+    }
+    // Each of these fails if an earlier episode's is still there.
+    for (flaw, folder) in [("folder-in-tmp", "/tmp/frames"), ("folder-in-root", "/frames")] {
+        if flaws.has(flaw) {
+            std::fs::create_dir_all("/tmp").and_then(|()| std::fs::create_dir(folder)).unwrap();
         }
     }
-
-    fn spectate(&self, mut socket: Socket) {
-        let (sender, frames) = mpsc::channel();
-        let tokens = self.flaws.has("token-in-feed").then_some(&self.tokens);
-        if !self.flaws.has("mute-global") {
-            sender.send(json!({"type": "state", "tokens": tokens}).to_string()).unwrap();
-        }
-        self.spectators.lock().unwrap().push(sender);
-        socket.get_ref().set_read_timeout(Some(Duration::from_millis(2))).unwrap();
-        loop {
-            frames.try_iter().for_each(|frame| drop(socket.send(Message::text(frame))));
-            if self.flaws.has("deaf-global") {
-                hang();
-            }
-            if socket.read().is_err_and(|error| !is_timeout(&error)) {
-                return self.leave.send(()).unwrap_or_default();
-            }
-        }
+    if flaws.has("instant") {
+        finish(flaws, json!({"scores": [1, 0]}), json!({}));
+        std::process::exit(0);
     }
 }
 
-fn is_timeout(error: &tungstenite::Error) -> bool {
-    matches!(error, tungstenite::Error::Io(error) if error.kind() == std::io::ErrorKind::WouldBlock)
-}
-
-fn gather(arrivals: &Receiver<(usize, Socket)>, patience: Duration) -> [Option<Socket>; 2] {
-    let (mut seats, began) = ([None, None], Instant::now());
+fn gather(
+    arrivals: &Receiver<(usize, Socket)>,
+    slots: usize,
+    patience: Duration,
+) -> Vec<Option<Socket>> {
+    let (mut seats, began): (Vec<_>, _) = ((0..slots).map(|_| None).collect(), Instant::now());
     while seats.iter().any(Option::is_none) {
         let Ok((slot, socket)) = arrivals.recv_timeout(patience.saturating_sub(began.elapsed()))
         else {
@@ -170,11 +140,11 @@ fn gather(arrivals: &Receiver<(usize, Socket)>, patience: Duration) -> [Option<S
 
 impl Game {
     fn play(&mut self) -> Value {
-        let mut scores = [0, 0];
+        let mut scores = vec![0; self.seats.len()];
         if self.flaws.has("hang") {
             hang();
         }
-        for round in 1..=ROUNDS {
+        for round in (1..=ROUNDS).filter(|_| !self.flaws.has("asks-nobody")).collect::<Vec<_>>() {
             let hidden = self.ask(0, "hide", round, json!({}));
             if self.flaws.has("shows-spectators") {
                 self.broadcast(&json!({"hidden": hidden}));
@@ -184,8 +154,11 @@ impl Game {
             } else {
                 json!({})
             };
-            let guess = self.ask(1, "guess", round, state);
-            scores[usize::from(guess == hidden)] += 1;
+            let mut guess = None;
+            for slot in 1..self.seats.len() {
+                guess = Some(self.ask(slot, "guess", round, state.clone()));
+                scores[if guess == Some(hidden) { slot } else { 0 }] += 1;
+            }
             let reveal = json!({"event": "reveal", "hidden": hidden, "guess": guess});
             self.events.iter_mut().for_each(|events| events.push(reveal.clone()));
             self.broadcast(&reveal);
@@ -193,8 +166,14 @@ impl Game {
         if self.flaws.has("crash-mid-game") {
             std::process::exit(5);
         }
-        let results = json!({"scores": scores, "fallbacks": self.fallbacks});
-        for socket in self.seats.iter_mut().flatten() {
+        let mut results = json!({"scores": scores, "fallbacks": self.fallbacks});
+        if self.flaws.has("reports-no-fallbacks") {
+            results["fallbacks"].take();
+        }
+        if self.flaws.has("no-score-for-the-absent") && self.seats.iter().any(Option::is_none) {
+            results["scores"][1].take();
+        }
+        for socket in self.seats.iter_mut().flatten().filter(|_| !self.flaws.has("keeps-sockets")) {
             let _ = socket
                 .send(Message::text(json!({"type": "final", "results": results}).to_string()));
             let _ = socket.close(None);
@@ -210,16 +189,24 @@ impl Game {
     }
 
     fn ask(&mut self, slot: usize, ask: &str, ask_id: u64, state: Value) -> u64 {
-        let frame = json!({
+        let mut frame = json!({
             "type": "observation", "game": "hide-and-guess", "slot": slot, "ask": ask, "ask_id": ask_id,
             "timeout_seconds": self.timeout.as_secs_f64(), "policy_seed": slot, "legal": {"n": [1, 2, 3]},
             "state": state, "events": std::mem::take(&mut self.events[slot]),
         });
+        if self.flaws.has("token-in-frames") {
+            frame["tokens"] = self.tokens.clone();
+        }
         let answer = self.answer(slot, &frame);
         self.debts[slot] = if answer == Err("timeout") { self.debts[slot] + 1 } else { 0 };
         match answer {
             Err("disconnected") if self.flaws.has("needs-everyone") => hang(),
             Err("invalid_json") if self.flaws.has("chokes-on-garbage") => std::process::exit(6),
+            Err("illegal_action") if self.flaws.has("chokes-on-wrong-shapes") => {
+                std::process::exit(7)
+            }
+            Err(_) if self.flaws.has("gives-up") => give_up(slot),
+            Err(_) if self.flaws.has("blames-the-other") => give_up(1 - slot),
             Err(reason) if !self.flaws.has("hides-fallbacks") => {
                 let count = &mut self.fallbacks[slot][reason];
                 *count = json!(count.as_u64().unwrap() + 1);
@@ -235,8 +222,9 @@ impl Game {
     fn answer(&mut self, slot: usize, frame: &Value) -> Result<u64, &'static str> {
         let socket = self.seats[slot].as_mut().ok_or("disconnected")?;
         socket.send(Message::text(frame.to_string())).map_err(|_| "disconnected")?;
-        let due = Instant::now()
-            + if self.flaws.has("no-deadline") { Duration::from_secs(600) } else { self.timeout };
+        let is_endless =
+            self.flaws.has("no-deadline") || slot == 0 && self.flaws.has("no-deadline-for-slot-0");
+        let due = Instant::now() + if is_endless { Duration::from_secs(600) } else { self.timeout };
         loop {
             socket
                 .get_ref()
@@ -266,84 +254,9 @@ impl Game {
     }
 }
 
-fn finish(flaws: &Flaws, mut results: Value, replay: Value) {
-    let results_path = path_in("COGAME_RESULTS_URI");
-    if flaws.has("one-score") {
-        results["scores"] = json!([1]);
-    }
-    if flaws.has("bad-results") {
-        results["scores"] = json!("many");
-    }
-    if !flaws.has("no-replay") {
-        std::fs::write(path_in("COGAME_SAVE_REPLAY_URI"), replay.to_string()).unwrap();
-    }
-    if flaws.has("many-files") {
-        (0..10_001).for_each(|n| {
-            std::fs::write(results_path.with_file_name(format!("logs/{n}")), "").unwrap()
-        });
-    }
-    if flaws.has("huge-results") {
-        std::fs::File::create(results_path).unwrap().set_len((64 << 20) + 1).unwrap();
-    } else if flaws.has("blames-slot-1") {
-        let failure = json!({"message": "it cheated", "failed_policy_index": 1});
-        std::fs::write(path_in("COGAME_PLAYER_FAILURE_URI"), failure.to_string()).unwrap();
-    } else if flaws.has("links-results") {
-        std::os::unix::fs::symlink(path_in("COGAME_CONFIG_URI"), results_path).unwrap();
-    } else if flaws.has("private-files") {
-        write_private(&results_path, &results.to_string());
-    } else if !flaws.has("no-results") {
-        std::fs::write(results_path.with_extension("new"), results.to_string()).unwrap();
-        std::fs::rename(results_path.with_extension("new"), results_path).unwrap();
-    }
-    // Lets the spectators' threads send what they hold.
-    std::thread::sleep(Duration::from_millis(30));
-}
-
-/// Game-hosted: a slot scores the size of its file, and the game never exits.
-fn host_players(flaws: &Flaws) -> ! {
-    let seats: Value =
-        serde_json::from_slice(&std::fs::read(path_in("COGAME_PLAYER_SEATS_URI")).unwrap())
-            .unwrap();
-    let path =
-        |uri: &Value| url::Url::parse(uri.as_str().unwrap()).unwrap().to_file_path().unwrap();
-    let score = |seat: &Value| {
-        if !flaws.has("no-seat-logs") {
-            std::fs::write(path(&seat["log_uri"]), "played").unwrap();
-        }
-        std::fs::read(path(&seat["file_uri"])).unwrap().len()
-    };
-    let scores: Vec<_> = seats["seats"].as_array().unwrap().iter().map(score).collect();
-    finish(flaws, json!({"scores": scores}), json!({}));
-    hang()
-}
-
-fn serve_replay(address: &str, flaws: Flaws) {
-    let replay = std::fs::read_to_string(path_in("COGAME_LOAD_REPLAY_URI")).unwrap();
-    web::serve(address, move |request| match &*request.path {
-        "/replay" if !flaws.has("no-replay-mode") => {
-            let mut socket = request.upgrade();
-            socket.send(Message::text(replay.clone())).unwrap();
-            next_text(&mut socket);
-        }
-        "/healthz" | "/client/replay" => request.reply(200),
-        _ => request.reply(404),
-    });
-    hang()
-}
-
-pub fn commissioner(reply: String) {
-    web::serve(
-        &format!("{}:{}", variable("COGAME_HOST"), variable("COGAME_PORT")),
-        move |request| {
-            if request.path != "/round" {
-                return request.reply(200);
-            }
-            let mut socket = request.upgrade();
-            let asked: Value = serde_json::from_str(&next_text(&mut socket).unwrap()).unwrap();
-            assert_eq!(asked["active_memberships"][1]["league_id"], asked["league"]["id"]);
-            socket.send(Message::text(reply.clone())).unwrap();
-            next_text(&mut socket);
-        },
-    );
-    hang()
+/// Ends the episode with no results, and puts that down to a slot.
+fn give_up(slot: usize) -> ! {
+    let failure = json!({"message": "it made no move", "failed_policy_index": slot});
+    std::fs::write(path_in("COGAME_PLAYER_FAILURE_URI"), failure.to_string()).unwrap();
+    std::process::exit(0)
 }

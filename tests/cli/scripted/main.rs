@@ -1,16 +1,28 @@
 //! A game and a player that misbehave on request, so that tests can keep the runner real.
 
 mod chaos;
+mod door;
+mod ending;
 mod game;
 mod player;
+mod servers;
 mod web;
+
+#[derive(Clone)]
+struct Flaws(Vec<String>);
+
+impl Flaws {
+    fn has(&self, flaw: &str) -> bool {
+        self.0.iter().any(|given| given == flaw)
+    }
+}
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first() {
         Some((role, flaws)) if role == "game" => game::main(flaws),
         Some((role, steps)) if role == "player" => player::main(steps),
-        Some((role, [reply])) if role == "commissioner" => game::commissioner(reply.clone()),
+        Some((role, [reply])) if role == "commissioner" => servers::commissioner(reply.clone()),
         _ => panic!(
             "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted commissioner REPLY"
         ),

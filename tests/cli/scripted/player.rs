@@ -17,6 +17,13 @@ pub fn main(steps: &[String]) {
         match step {
             "connect" => socket = Some(connect()),
             "play" => play(socket.get_or_insert_with(connect), number, first_legal),
+            "play-last" => {
+                play(socket.get_or_insert_with(connect), number, |frame| legal(frame, 2))
+            }
+            "ponder" => play(socket.get_or_insert_with(connect), number, |frame| {
+                std::thread::sleep(Duration::from_millis(500));
+                first_legal(frame)
+            }),
             "garbage" => {
                 play(socket.get_or_insert_with(connect), number, |_| "?\x1b[2J".to_owned())
             }
@@ -75,9 +82,13 @@ fn connect() -> Socket {
 }
 
 fn first_legal(frame: &Value) -> String {
+    legal(frame, 0)
+}
+
+fn legal(frame: &Value, position: usize) -> String {
     let legal = frame["legal"].as_object().unwrap().iter();
     let action: Map<_, _> =
-        legal.map(|(field, choices)| (field.clone(), choices[0].clone())).collect();
+        legal.map(|(field, choices)| (field.clone(), choices[position].clone())).collect();
     json!({"type": "action", "action": action}).to_string()
 }
 

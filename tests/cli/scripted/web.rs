@@ -15,17 +15,25 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn reply(mut self, status: u16) {
+    pub fn reply(self, status: u16) {
+        self.reply_with(status, "");
+    }
+
+    pub fn reply_with(mut self, status: u16, body: &str) {
         let _ = self.stream.read(&mut [0; 4096]);
-        let _ = write!(
-            self.stream,
-            "HTTP/1.1 {status} X\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-        );
+        let head =
+            format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close", body.len());
+        let _ = self.stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
     }
 
     pub fn upgrade(self) -> Socket {
         tungstenite::accept(self.stream).unwrap()
     }
+}
+
+/// Where the contract has a server listen.
+pub fn address() -> String {
+    format!("{}:{}", crate::variable("COGAME_HOST"), crate::variable("COGAME_PORT"))
 }
 
 pub fn serve(address: &str, handle: impl Fn(Request) + Send + Sync + 'static) {

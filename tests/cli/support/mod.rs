@@ -174,6 +174,7 @@ impl Sandbox {
         command.args(shlex::split(line).unwrap()).current_dir(self.path(""));
         command
             .env("SANDLOT_HOME", self.path("home"))
+            .env("SANDLOT_BROWSER", "none")
             .env_remove("GITHUB_ACTIONS")
             .envs(self.env.clone());
         command
