@@ -1,4 +1,4 @@
-//! `check` and `certify`, against games that are broken on purpose.
+//! `check` and `certify`, from the outside. `mutants` has the games that are broken on purpose.
 
 use std::io::{Read, Write};
 
@@ -102,86 +102,44 @@ fn check_reports_everything_at_once_with_no_engine() {
 }
 
 #[test]
-fn each_of_coworlds_steps_fails_for_its_own_reason() {
-    let flawed = |flaw: &'static str| {
-        move |game: &mut Value| {
-            game["game"]["runnable"]["run"] = json!(["./scripted", "game", flaw])
-        }
-    };
-    let role = |kind: &str, run: Value| json!({"type": kind, "id": "other", "name": "n", "description": "d", "image": "x:1", "run": run});
-    type Change<'a> = &'a dyn Fn(&mut Value);
-    let cases: [(Change, &str, &str, &str); 12] = [
-        (
-            &|game| game["surprise"] = json!(1),
-            "matriculate",
-            "manifest_invalid",
-            "surprise: unknown field",
-        ),
-        (
-            &|game| game["game"]["replay_viewer"] = json!({"bundle": "v"}),
-            "matriculate",
-            "manifest_invalid",
-            "index.html does not exist",
-        ),
-        (
-            &|game| game["certification"]["game_config"]["seed"] = json!("x"),
-            "matriculate",
-            "manifest_invalid",
-            "certification.game_config.seed",
-        ),
-        (&flawed("crash"), "smoke-episode", "game_unhealthy", "| the map is missing"),
-        (
-            &flawed("deaf-global"),
-            "smoke-episode",
-            "game_contract_violation",
-            "does not answer a ping",
-        ),
-        (&flawed("bad-results"), "results-conform", "results_malformed", "results.scores"),
-        (
-            &|game| game["game"]["results_schema"]["type"] = json!(7),
-            "results-conform",
-            "results_malformed",
-            "not valid JSON Schema",
-        ),
-        (&flawed("no-replay"), "replay-present", "replay_missing", "COGAME_SAVE_REPLAY_URI"),
-        (&flawed("no-replay-mode"), "replay-loadable", "replay_unloadable", "status 404"),
-        (
-            &|game| game["player"].as_array_mut().unwrap().push(role("player", json!([]))),
-            "players-run",
-            "players_missing",
-            "`other` never plays",
-        ),
-        (
-            &|game| game["reporter"] = json!([{"wasm": "game.json", "id": "r", "attributes": {}}]),
-            "supporting-roles",
-            "reporter_failed",
-            "attributes.purpose",
-        ),
-        (
-            &|game| {
-                game["commissioner"] =
-                    json!([role("commissioner", json!(["./scripted", "commissioner", "{}"]))])
-            },
-            "supporting-roles",
-            "commissioner_protocol_failed",
-            "schedule_rounds_response",
-        ),
-    ];
-    std::thread::scope(|scope| {
-        for (change, id, reason, words) in cases {
-            let sandbox = Sandbox::with_game(&[]);
-            sandbox.edit("game.json", change);
-            scope.spawn(move || {
-                let ran = sandbox.run(CERTIFY).exits(1);
-                assert_eq!(
-                    (with_status(&ran, "fail"), &step(&ran, id)["reason"]),
-                    (vec![id.to_owned()], &json!(reason))
-                );
-                assert_step(&ran, id, "fail", words);
-                assert!(sandbox.read("out/certification_report.html").contains("Not certified"));
-            });
-        }
-    });
+fn coworlds_steps_fail_with_its_reasons_and_our_own_only_warn() {
+    for (flaw, id, status, reason) in [
+        ("crash", "smoke-episode", "fail", "game_unhealthy"),
+        ("no-player-page", "smoke-episode", "fail", "game_contract_violation"),
+        ("bad-results", "results-conform", "fail", "results_malformed"),
+        ("no-replay", "replay-present", "fail", "replay_missing"),
+        ("no-replay-mode", "replay-loadable", "fail", "replay_unloadable"),
+        ("nan-scores", "results-conform", "warn", "results_malformed"),
+        ("asks-nobody", "players-run", "warn", "players_missing"),
+        ("random-results", "determinism", "warn", "not_deterministic"),
+        ("token-in-replay", "public-safe", "warn", "secret_exposed"),
+    ] {
+        let ran = Sandbox::with_game(&[flaw]).run(&format!("{CERTIFY} --only {id}"));
+        let found = (with_status(&ran, status), &step(&ran, id)["reason"], ran.code);
+        assert_eq!(found, (vec![id.to_owned()], &json!(reason), Some((status == "fail").into())));
+    }
+}
+
+#[test]
+fn one_step_can_be_run_alone_and_certifies_nothing() {
+    let sandbox = Sandbox::with_game(&["chokes-on-garbage"]);
+    let ran = sandbox.run(&format!("{CERTIFY} --strict --only determinism")).exits(0);
+    assert_eq!(
+        with_status(&ran, "pass"),
+        ["matriculate", "smoke-episode", "results-conform", "determinism"]
+    );
+    assert!(ran.json()["partial"] == true && !ran.stderr.contains("Certified"));
+    sandbox.run(&format!("{CERTIFY} --only snapshots")).exits(1).says("could not run");
+    let ran = Sandbox::with_game(&["crash"]).run(&format!("{CERTIFY} --only matriculate")).exits(0);
+    assert_eq!(ran.json()["steps"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn drills_come_last_and_what_the_budget_cuts_off_is_no_pass() {
+    let line = format!("{CERTIFY} --strict --jobs 1 --timeout-seconds 100 --budget-seconds 20");
+    let ran = Sandbox::with_game(&["no-deadline"]).run(&line).exits(1);
+    assert_step(&ran, "drills", "fail", "--budget-seconds ran out");
+    assert_step(&ran, "public-safe", "pass", "a slot opens only to its own token");
 }
 
 #[test]
@@ -258,41 +216,6 @@ fn snapshots_are_written_compared_and_explained() {
 }
 
 #[test]
-fn each_further_step_warns_of_its_own_flaw() {
-    let cases = [
-        ("random-results", "determinism", "differ at results.luck"),
-        ("waits-for-ever", "drills", "when slot 1 never connects: episode_timeout"),
-        ("no-deadline", "drills", "when slot 1 stays silent: episode_timeout"),
-        ("no-deadline", "drills", "when slot 1 never reads: episode_timeout"),
-        ("needs-everyone", "drills", "when slot 1 drops mid-game: episode_timeout"),
-        ("chokes-on-garbage", "drills", "when slot 1 sends garbage: game_unhealthy"),
-        ("hides-fallbacks", "drills", "when slot 1 floods: results.fallbacks[1] counts no"),
-        ("takes-late-replies", "drills", "took a late reply"),
-        (
-            "shows-guesser",
-            "hidden-information",
-            "slot 1 can tell what was answered to `hide`, from frames[0].state.odd",
-        ),
-        ("shows-spectators", "hidden-information", "a spectator can tell"),
-        ("token-in-replay", "public-safe", "the replay holds the token of slot 0"),
-        ("token-in-feed", "public-safe", "the spectator feed holds the token of slot 0"),
-    ];
-    std::thread::scope(|scope| {
-        for (flaw, id, words) in cases {
-            scope.spawn(move || {
-                let sandbox = ask_game(&[flaw]);
-                sandbox.write(FIXTURE, r#"{"secret_asks": {"hide": "guess"}}"#);
-                let ran = sandbox
-                    .run(&format!("{CERTIFY} --update-snapshots --timeout-seconds 10"))
-                    .exits(0);
-                assert_step(&ran, id, "warn", words);
-                assert_eq!(with_status(&ran, "warn"), [id], "{flaw}: {}", ran.stderr);
-            });
-        }
-    });
-}
-
-#[test]
 fn a_variant_that_crashes_fails_only_under_strict() {
     let sandbox = Sandbox::with_game(&[]);
     sandbox
@@ -313,7 +236,7 @@ fn a_variant_that_crashes_fails_only_under_strict() {
 
 #[test]
 fn running_out_of_time_is_a_skip_only_where_nothing_could_be_shortened() {
-    let sandbox = Sandbox::with_game(&[]);
+    let sandbox = Sandbox::with_game(&["waits-for-ever"]);
     sandbox.edit("game.json", |game| {
         drop(
             game["game"]["config_schema"]["properties"]
@@ -322,8 +245,8 @@ fn running_out_of_time_is_a_skip_only_where_nothing_could_be_shortened() {
                 .remove("player_connect_timeout_seconds"),
         )
     });
-    let ran = sandbox.run(&format!("{CERTIFY} --strict --timeout-seconds 5")).exits(0);
-    assert_step(&ran, "drills", "skip", "absent ran out of time");
+    let ran = sandbox.run(&format!("{CERTIFY} --timeout-seconds 8")).exits(0);
+    assert_step(&ran, "drills", "skip", "absent: the game was still waiting after 8 s");
 
     let ran = Sandbox::with_game(&["hang"]).run(&format!("{CERTIFY} --budget-seconds 1")).exits(1);
     assert_step(&ran, "smoke-episode", "fail", "--budget-seconds raises it");

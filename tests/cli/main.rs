@@ -17,6 +17,7 @@ mod hub;
 mod images;
 mod limits;
 mod mistakes;
+mod mutants;
 mod pages;
 mod policies;
 mod project;
