@@ -14,7 +14,8 @@ use crate::manifest::{self, Manifest, build};
 use crate::pages::Page;
 use crate::player::{Agent, AnyGameRandom, Log, Pure, jev, llm};
 use crate::referee::embedded::{Seated, Table};
-use crate::referee::{Config, replay, server};
+use crate::referee::replay::{self, Notes, Stored};
+use crate::referee::{Config, server};
 use crate::util::error::{Error, Result};
 use crate::util::{json, text};
 
@@ -162,9 +163,11 @@ pub trait Rules: Sync {
     fn pure_policies(&self) -> Vec<&'static str>;
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
-    /// Plays a replay again, and tells it line by line if it gives its own results.
-    fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String>;
-    fn replay_page(&self, replay: &replay::Stored, names: &[String]) -> Result<Page, String>;
+    /// Plays a replay again, and fails unless it gives its own results.
+    fn verify(&self, replay: &Stored) -> Result<(), String>;
+    /// These two verify it too.
+    fn replay_text(&self, replay: &Stored, notes: &Notes) -> Result<Vec<String>, String>;
+    fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String>;
     fn scoreboard(&self, results: &Value) -> Option<String>;
     /// The config schema and the results schema.
     #[cfg(test)]
@@ -196,17 +199,16 @@ impl<G: Game> Rules for Of<G> {
         Ok(Box::new(Seated::<G>::new(Config::read(config)?, policies)?))
     }
 
-    fn verify(&self, replay: &replay::Stored) -> Result<Vec<String>, String> {
-        Ok(replay::simulate::<G>(replay)?.play_by_play())
+    fn verify(&self, replay: &Stored) -> Result<(), String> {
+        replay::simulate::<G>(replay).map(drop)
     }
 
-    fn replay_page(&self, replay: &replay::Stored, names: &[String]) -> Result<Page, String> {
-        let mut recording = replay::simulate::<G>(replay)?;
-        recording
-            .players
-            .iter_mut()
-            .zip(names)
-            .for_each(|(player, name)| player.name.clone_from(name));
+    fn replay_text(&self, replay: &Stored, notes: &Notes) -> Result<Vec<String>, String> {
+        Ok(replay::simulate_with::<G>(replay, notes)?.in_words())
+    }
+
+    fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String> {
+        let recording = replay::simulate_with::<G>(replay, notes)?;
         Ok(Page::replay::<G>(&json::compact(&recording)))
     }
 
@@ -289,15 +291,12 @@ mod tests {
         for game in GAMES {
             let mut reasons = Vec::new();
             for (name, text) in files_in(&format!("certification/{}", game.name)) {
-                let replay: replay::Stored =
+                let replay: Stored =
                     json::typed(&json::parse::<Value>(name, text).unwrap()["replay"]).unwrap();
                 reasons.extend(replay.decisions.iter().filter_map(|decision| decision.fallback));
-                let (lines, board) = (
-                    game.rules.verify(&replay).unwrap(),
-                    game.rules.scoreboard(&replay.results).unwrap(),
-                );
+                let lines = game.rules.replay_text(&replay, &Notes::default()).unwrap();
                 let name = format!("{}-{}", game.name, name.trim_end_matches(".json"));
-                insta::assert_snapshot!(name, format!("{}\n\n{board}", lines.join("\n")));
+                insta::assert_snapshot!(name, lines.join("\n"));
             }
             assert!(
                 crate::games::Miss::ALL.iter().all(|reason| reasons.contains(reason)),

@@ -63,7 +63,7 @@ fn frames(bytes: &[u8]) {
 }
 
 fn replays(bytes: &[u8]) {
-    let file = ReplayFile { name: String::new(), bytes: bytes.to_vec() };
+    let file = ReplayFile::of(String::new(), bytes.to_vec());
     let _ = file.as_ours().and_then(|replay| replay.play_by_play());
 }
 

@@ -94,9 +94,8 @@ impl Replay {
     fn export(&self, file: &ReplayFile, own: &OwnReplay) -> Result<Exit> {
         let lines = own.play_by_play()?;
         if self.text {
-            let board = own.game.rules.scoreboard(&own.stored.results).unwrap_or_default();
-            let lines = lines.iter().map(String::as_str).chain([""]).chain(board.lines());
-            terminal::data(&lines.map(|line| format!("{}\n", printable(line))).collect::<String>());
+            let lines = lines.iter().map(|line| format!("{}\n", printable(line)));
+            terminal::data(&lines.collect::<String>());
         }
         if let Some(path) = &self.html {
             if path.canonicalize().is_ok_and(|path| {
@@ -118,13 +117,16 @@ impl Replay {
     }
 
     async fn in_its_own_viewer(self, source: Source, file: ReplayFile) -> Result<Exit> {
+        // Another game's viewer shows only the names in its own replay.
+        for (slot, label) in file.labels().iter().enumerate() {
+            terminal::talk(&terminal::line(terminal::DIM, &format!("slot {slot}:"), label));
+        }
         if let Some(router) = viewing::bundle(&source, &file)? {
             let page = |origin: &str| {
                 let replay = format!("{origin}{BUNDLE_REPLAY_ROUTE}");
-                format!(
-                    "/index.html#replay={}",
-                    byte_serialize(replay.as_bytes()).collect::<String>()
-                )
+                let replay: String = byte_serialize(replay.as_bytes()).collect();
+                // The contract has both forms, and real viewers read only one or the other.
+                format!("/index.html?replay={replay}#replay={replay}")
             };
             return self.serve(&file, router, page).await;
         }

@@ -9,6 +9,7 @@ mod failure;
 mod files;
 pub mod plan;
 pub mod play;
+mod provenance;
 mod record;
 mod source;
 pub mod upload;

@@ -10,10 +10,10 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_O
 use axum::routing::get;
 use bytes::Bytes;
 
-use super::{Source, names};
+use super::{Source, names, provenance};
 use crate::catalog::{self, Bundled};
 use crate::pages::Page;
-use crate::referee::replay::{self, Stored};
+use crate::referee::replay::{self, Notes, Stored};
 use crate::util::error::{Error, Result};
 use crate::util::{files, http, json, text};
 
@@ -27,6 +27,8 @@ const BUNDLE_POLICY: &str = "default-src 'self' data: blob:; base-uri 'none'; ob
 pub struct ReplayFile {
     pub name: String,
     pub bytes: Vec<u8>,
+    /// The folder of its episode, if it is still there.
+    folder: Option<PathBuf>,
 }
 
 /// The replay of a bundled game, not yet played again.
@@ -34,9 +36,15 @@ pub struct OwnReplay {
     name: String,
     pub game: &'static Bundled,
     pub stored: Stored,
+    notes: Notes,
 }
 
 impl ReplayFile {
+    /// `name` is what messages call it.
+    pub fn of(name: String, bytes: Vec<u8>) -> Self {
+        Self { name, bytes, folder: None }
+    }
+
     /// `given` is a file, an episode's folder or an address. `.gz` and `.z` are unpacked.
     pub async fn read(given: &str) -> Result<Self> {
         if given.starts_with("s3://") {
@@ -46,7 +54,7 @@ impl ReplayFile {
         let file = if given.starts_with("http://") || given.starts_with("https://") {
             // The query of a presigned address is a secret.
             let name = given.split(['?', '#']).next().unwrap_or(given).to_owned();
-            Self { name, bytes: http::download(given, SIZE_LIMIT).await? }
+            Self::of(name, http::download(given, SIZE_LIMIT).await?)
         } else {
             let path = files::path_of_uri(given)?;
             let first = path.join(names::episode_folder(1));
@@ -55,12 +63,19 @@ impl ReplayFile {
                     .hint(format!("name one episode, such as {}", first.display())));
             }
             let path = if path.is_dir() { path.join(names::REPLAY) } else { path };
-            Self { name: path.display().to_string(), bytes: files::read(&path, SIZE_LIMIT)? }
+            let bytes = files::read(&path, SIZE_LIMIT)?;
+            Self { name: path.display().to_string(), bytes, folder: provenance::folder_of(&path) }
         };
-        match [".gz", ".z"].iter().any(|ending| file.name.ends_with(ending)) {
+        match [".gz", ".z"].iter().any(|ending| file.name.to_lowercase().ends_with(ending)) {
             true => Ok(Self { bytes: file.unpacked(SIZE_LIMIT)?, ..file }),
             false => Ok(file),
         }
+    }
+
+    /// Who played, by slot, if the record of its episode is at hand.
+    pub fn labels(&self) -> Vec<String> {
+        let record = self.folder.as_deref().and_then(provenance::find);
+        record.map(|record| record.labels).unwrap_or_default()
     }
 
     fn unpacked(&self, limit: u64) -> Result<Vec<u8>> {
@@ -94,19 +109,24 @@ impl ReplayFile {
         }
         let stored: Stored = json::parse(&self.name, &source)?;
         let game = catalog::find(&stored.game).ok_or_else(foreign)?;
-        Ok(OwnReplay { name: self.name.clone(), game, stored })
+        let notes = self.folder.as_deref().map(|folder| provenance::notes(folder, &stored));
+        Ok(OwnReplay { name: self.name.clone(), game, stored, notes: notes.unwrap_or_default() })
     }
 }
 
 impl OwnReplay {
     /// Fails unless playing it again gives exactly this replay.
     pub fn play_by_play(&self) -> Result<Vec<String>> {
-        self.game.rules.verify(&self.stored).map_err(|why| self.unsound(why))
+        self.game.rules.replay_text(&self.stored, &self.notes).map_err(|why| self.unsound(why))
     }
 
-    /// `names`, if there are any, are shown in place of the config's.
-    pub fn page(&self, names: &[String]) -> Result<Page> {
-        self.game.rules.replay_page(&self.stored, names).map_err(|why| self.unsound(why))
+    /// One page that loads nothing. `labels`, if there are any, say who played in each slot.
+    pub fn page(&self, labels: &[String]) -> Result<Page> {
+        let mut notes = self.notes.clone();
+        if !labels.is_empty() {
+            notes.labels = labels.to_vec();
+        }
+        self.game.rules.replay_page(&self.stored, &notes).map_err(|why| self.unsound(why))
     }
 
     fn unsound(&self, why: String) -> Error {

@@ -100,17 +100,23 @@ pub trait Game: Sized + Send + 'static {
     }
 
     /// An event as a line of play-by-play. With no indent it is a heading; with four spaces, a detail.
-    /// An empty one is left out.
-    fn narrate(event: &Self::Event) -> String {
+    /// An empty one is left out. `names` are the players' by slot, where they are known.
+    fn narrate(event: &Self::Event, _names: &[String]) -> String {
         json::compact(event)
+    }
+
+    /// One step of a replay in words. A reader of text sees no scene, so a game should add how it
+    /// stands `after` these events.
+    fn retell(events: &[Self::Event], _after: &Self::View, names: &[String]) -> Vec<String> {
+        play_by_play::<Self>(events, names)
     }
 
     /// The result as a few lines for a terminal.
     fn scoreboard(outcome: &Self::Outcome) -> String;
 }
 
-pub fn play_by_play<G: Game>(events: &[G::Event]) -> Vec<String> {
-    events.iter().map(G::narrate).filter(|line| !line.is_empty()).collect()
+pub fn play_by_play<G: Game>(events: &[G::Event], names: &[String]) -> Vec<String> {
+    events.iter().map(|event| G::narrate(event, names)).filter(|line| !line.is_empty()).collect()
 }
 
 /// How a game is drawn in a browser.

@@ -59,8 +59,8 @@ function logEntry(line) {
   return h("li", { class: `depth-${Math.min(2, line.search(/\S|$/) >> 1)}` }, line.trim());
 }
 
-const fallbackInWords = ({ slot, ask, reason }) =>
-  `${world.players[slot].name} fell back on ${words(ask)}: ${words(reason)}`;
+const fallbackInWords = ({ slot, ask, reason, detail }) =>
+  `${world.players[slot].name} fell back on ${words(ask)}: ${words(reason)}${detail ? `: ${detail}` : ""}`;
 
 // Shows the open ask, or that there is none.
 function offer() {

@@ -48,6 +48,12 @@ pub struct Player {
     pub name: String,
 }
 
+impl Player {
+    pub fn names(players: &[Self]) -> Vec<String> {
+        players.iter().map(|player| player.name.clone()).collect()
+    }
+}
+
 fn action_timeout<G: Game>() -> f64 {
     G::ACTION_TIMEOUT_SECONDS
 }

@@ -61,9 +61,10 @@ pub struct News<'a, G: Game> {
 
 impl<'a, G: Game> News<'a, G> {
     /// With the events from number `from` on.
-    pub fn since(from: usize, referee: &'a Referee<G>) -> Self {
+    pub fn since(from: usize, referee: &'a Referee<G>, players: &[Player]) -> Self {
         let events = &referee.events()[from..];
-        Self { state: referee.public_view(), events, lines: play_by_play::<G>(events) }
+        let lines = play_by_play::<G>(events, &Player::names(players));
+        Self { state: referee.public_view(), events, lines }
     }
 }
 

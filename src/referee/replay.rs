@@ -1,12 +1,15 @@
 //! Replays: the config, the seed and every decision, and nothing that depends on where or when
 //! the episode ran.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Player;
+use super::report::Fallback;
 use super::{Config, Fallbacks, Results};
-use crate::games::{Bounded, Decision, Game, Miss, Slot, play_by_play};
+use crate::games::{Bounded, Decision, Game, Miss, Slot};
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -85,6 +88,34 @@ pub struct Fell {
     pub slot: Slot,
     pub ask: String,
     pub reason: Miss,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// What the runner knows of an episode, and its replay does not hold.
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// Who played, by slot.
+    pub labels: Vec<String>,
+    /// As the referee reported them, in the order of play.
+    pub fallbacks: Vec<Fallback>,
+}
+
+impl Notes {
+    /// Such as "heuristic (Home)". The config's names tell two copies of one player apart.
+    fn players(&self, players: &[Player]) -> Vec<Player> {
+        let named = |(slot, Player { name }): (Slot, &Player)| match self.labels.get(slot) {
+            Some(label) if label != name => Player { name: format!("{label} ({name})") },
+            _ => Player { name: name.clone() },
+        };
+        players.iter().enumerate().map(named).collect()
+    }
+
+    /// By slot, ask id and reason.
+    fn details(&self) -> HashMap<(Slot, u64, &str), &String> {
+        let keyed = self.fallbacks.iter();
+        keyed.map(|one| ((one.slot, one.ask_id, one.reason.name()), &one.detail)).collect()
+    }
 }
 
 /// A replay that has been played again, as `/replay` sends it.
@@ -98,17 +129,32 @@ pub struct Recording<G: Game> {
 }
 
 impl<G: Game> Recording<G> {
-    pub fn play_by_play(self) -> Vec<String> {
-        let tell = |Fell { slot, ask, reason }| {
-            format!("    [slot {slot} fell back on {ask}: {}]", reason.name())
+    /// The play-by-play, the score, and who sat in which slot.
+    pub fn in_words(self) -> Vec<String> {
+        let names = Player::names(&self.players);
+        let tell = |Fell { slot, ask, reason, detail }| {
+            let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+            format!("    [{} fell back on {ask}: {}{detail}]", names[slot], reason.name())
         };
-        let steps = self.steps.into_iter();
-        steps.flat_map(|step| step.fallbacks.into_iter().map(tell).chain(step.lines)).collect()
+        let mut lines = Vec::new();
+        for step in self.steps {
+            lines.extend(step.fallbacks.into_iter().map(tell).chain(step.lines));
+        }
+        lines.push(String::new());
+        lines.extend(G::scoreboard(&self.results.outcome).lines().map(str::to_owned));
+        lines.push(String::new());
+        lines.extend(names.iter().enumerate().map(|(slot, name)| format!("slot {slot}: {name}")));
+        lines
     }
 }
 
 /// Plays a replay's decisions again, and fails unless they give its results.
 pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
+    simulate_with(replay, &Notes::default())
+}
+
+/// The same, told with the names and the details in `notes`.
+pub fn simulate_with<G: Game>(replay: &Stored, notes: &Notes) -> Result<Recording<G>, String> {
     if (replay.format, &*replay.game, replay.rules_version) != (FORMAT, G::NAME, G::RULES_VERSION) {
         return Err(format!(
             "it is of {} (format {}, rules {}), and this sandlot plays {} (format {FORMAT}, rules {})",
@@ -126,12 +172,15 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
     let mut game = G::new(&config.settings, config.slots(), seed, &mut events);
     let mut fallbacks = vec![Fallbacks::default(); config.slots()];
     let (mut steps, mut fell, mut played) = (Vec::new(), Vec::new(), Vec::new());
+    let (players, details) = (notes.players(&config.players), notes.details());
+    let (names, mut ask_ids) = (Player::names(&players), vec![0; config.slots()]);
     loop {
         if !events.is_empty() || steps.is_empty() {
+            let state = game.view(None);
             steps.push(Step {
                 decisions: played.len(),
-                state: game.view(None),
-                lines: play_by_play::<G>(&events),
+                lines: G::retell(&events, &state, &names),
+                state,
                 events: std::mem::take(&mut events),
                 fallbacks: std::mem::take(&mut fell),
             });
@@ -143,9 +192,11 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
             played.push(
                 check(stored, slot, ask).map_err(|why| format!("decisions[{index}]: {why}"))?,
             );
+            ask_ids[slot] += 1;
             if let Some(reason) = stored.fallback {
                 fallbacks[slot].add(reason, 1);
-                fell.push(Fell { slot, ask: json::word(ask), reason });
+                let detail = details.get(&(slot, ask_ids[slot], reason.name())).copied().cloned();
+                fell.push(Fell { slot, ask: json::word(ask), reason, detail });
             }
         }
         if turn == played.len() {
@@ -165,7 +216,7 @@ pub fn simulate<G: Game>(replay: &Stored) -> Result<Recording<G>, String> {
     } else if text::sha256_hex(body(&config, &played, &results).as_bytes()) != replay.sha256 {
         return Err("it was changed after it was written: its sha256 does not match".to_owned());
     }
-    Ok(Recording { game: G::NAME, players: config.players, steps, results })
+    Ok(Recording { game: G::NAME, players, steps, results })
 }
 
 fn check<G: Game>(stored: &StoredDecision, slot: Slot, ask: G::Ask) -> Result<Decision<G>, String> {

@@ -36,7 +36,8 @@ fn a_replay_verifies_however_it_was_saved_and_not_once_it_is_changed() {
     sandbox.write("saved", format!("\u{feff}{sorted:#}").replace('\n', "\r\n"));
     sandbox.write("replay.gz", gzip(replay.as_bytes()));
     sandbox.write("replay.z", zlib.finish().unwrap());
-    let told = sandbox.run("replay out --text").exits(0).says("Top of inning 1").stdout;
+    sandbox.write("copy", &replay);
+    let told = sandbox.run("replay copy --text").exits(0).says("Top of inning 1").stdout;
     for copy in ["saved", "replay.gz", "bottom-of-the-ninth replay.z"] {
         assert_eq!(sandbox.run(&format!("replay {copy} --verify --text")).exits(0).stdout, told);
     }
@@ -58,6 +59,49 @@ fn a_replay_verifies_however_it_was_saved_and_not_once_it_is_changed() {
     }
     sandbox.run("replay out/replay --html out/../out/replay").exits(2);
     assert_eq!(sandbox.read("out/replay"), replay);
+}
+
+#[test]
+fn a_replay_in_its_output_folder_says_who_played_in_every_game() {
+    let sandbox = Sandbox::new();
+    for game in games() {
+        sandbox.run(&format!("run-episode {game} random -o {game}/out")).exits(0);
+        let before = sandbox.read(&format!("{game}/out/replay"));
+        let told = sandbox.run(&format!("replay {game}/out --text --html page.html")).exits(0);
+        let (story, _) = told.stdout.split_once("\n\n").unwrap();
+        assert!(story.contains("random (") && told.stdout.contains("\nslot 0: random ("), "{game}");
+        assert!(sandbox.read("page.html").contains(r#""name":"random ("#), "{game}");
+        assert!(
+            !before.contains("random (") && sandbox.read(&format!("{game}/out/replay")) == before
+        );
+    }
+}
+
+#[test]
+fn the_names_follow_the_sides_of_a_comparison_and_never_a_replay_from_elsewhere() {
+    let sandbox = Sandbox::new();
+    sandbox.run("compare bottom-of-the-ninth heuristic random --pairs 2 --seed 1 -o out").exits(0);
+    let told = |episode: u8| {
+        sandbox.run(&format!("replay out/episode-000{episode}/replay --text")).exits(0)
+    };
+    told(3).says("heuristic (Home)\n").says("random (Away) bats");
+    told(4).says("random (Home)\n").says("heuristic (Away) bats");
+    sandbox.write("out/episode-0004/replay", sandbox.read("out/episode-0001/replay"));
+    told(4).says("slot 0: Home\nslot 1: Away\n");
+}
+
+#[test]
+fn a_replay_gives_the_detail_of_a_fallback_that_the_terminal_gave() {
+    let sandbox = Sandbox::new();
+    let ran =
+        sandbox.run("run-episode bottom-of-the-ninth drill:illegal heuristic -o out").exits(0);
+    let warning = ran.stderr.lines().find(|line| line.contains("first fallback")).unwrap();
+    let (_, detail) = warning.split_once("illegal_action: ").unwrap();
+    let told = sandbox.run("replay out --text --html page.html").exits(0);
+    told.says(&format!(
+        "[drill:illegal (Home) fell back on pa_setup_fielding: illegal_action: {detail}]"
+    ));
+    assert!(sandbox.read("page.html").contains(&json!(detail).to_string()));
 }
 
 #[test]
@@ -83,9 +127,12 @@ fn another_games_replay_is_served_by_the_game_or_by_its_bundle() {
     sandbox.edit("game.json", |game| game["game"]["replay_viewer"] = json!({"bundle": "viewer"}));
     sandbox.run("replay game.json replay.gz").exits(1).says("viewer bundle");
     sandbox.write("viewer/index.html", "<p>viewer");
+    assert_eq!(sandbox.start("replay game.json out").line_with("slot 1"), "slot 1: bot");
     let mut viewer = sandbox.start("replay game.json replay.gz");
     let page = link(&mut viewer, "Replay client");
-    let (origin, fragment) = page.split_once("/index.html#").unwrap();
+    let (origin, rest) = page.split_once("/index.html?").unwrap();
+    let (query, fragment) = rest.split_once('#').unwrap();
+    assert_eq!(query, fragment);
     let (_, replay) = url::form_urlencoded::parse(fragment.as_bytes()).next().unwrap();
     assert_eq!(get(&replay).text, sandbox.read("out/replay"));
     let index = get(&format!("{origin}/index.html"));

@@ -116,8 +116,8 @@ def test_a_shared_file_marks_fallbacks_and_keeps_names_as_text(sandbox, visit):
     sandbox.run("replay out/replay --html game.html")
     page = visit((sandbox.folder / "game.html").as_uri(), **PHONE)
     page.keyboard.press("End")
-    expect(page.locator("#log .fallback").first).to_have_text(
-        f"{MARKUP} fell back on pa setup fielding: invalid json"
+    expect(page.locator("#log .fallback").first).to_contain_text(
+        f"drill:garbage ({MARKUP}) fell back on pa setup fielding: invalid json: the reply is not JSON"
     )
     assert page.locator("#marks i").count() > 0 and page.locator("img").count() == 0
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")

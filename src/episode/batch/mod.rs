@@ -20,6 +20,8 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub use folder::SingleFolder;
+pub(super) use journal::FILE as JOURNAL_FILE;
+pub(super) use marker::FILE as MARKER_FILE;
 pub use marker::FORMAT;
 pub use rota::Rota;
 pub use summary::{LatencyFigures, Summary, is_zero};

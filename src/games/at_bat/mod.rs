@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use rules::AtBat;
 pub use types::*;
 
-use super::{Choices, Decision, Field, Game, Legal, NewPolicy, Scene, Slot};
+use super::{Choices, Decision, Field, Game, Legal, NewPolicy, Scene, Slot, play_by_play};
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -108,7 +108,7 @@ impl Game for AtBat {
         self.result()
     }
 
-    fn narrate(Event::Pitch(reveal): &Event) -> String {
+    fn narrate(Event::Pitch(reveal): &Event, _: &[String]) -> String {
         let [pitch, swing] = [reveal.pitch.map(json::word), reveal.swing.map(json::word)]
             .map(|word| word.unwrap_or("no answer".to_owned()));
         let said = [("Pitcher", &reveal.pitcher_taunt), ("Batter", &reveal.batter_taunt)];
@@ -124,8 +124,16 @@ impl Game for AtBat {
         )
     }
 
+    fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+        if let ([], [pitcher, batter]) = (events, names) {
+            return vec![format!("{pitcher} pitches to {batter}.")];
+        }
+        let mut lines = play_by_play::<Self>(events, names);
+        lines.push(format!("    {}.", tally(after.count)));
+        lines
+    }
+
     fn scoreboard(outcome: &Outcome) -> String {
-        let Count { strikes, balls, bases, pitches } = outcome.count;
         let verdict = match (outcome.winner, outcome.end) {
             (_, End::Void) => "Void: neither answered in time",
             (None, _) => "A draw at the cap on pitches",
@@ -133,8 +141,11 @@ impl Game for AtBat {
             (_, End::Walk) => "The batter (slot 1) wins with a walk",
             _ => "The batter (slot 1) wins",
         };
-        let counts = [(strikes, "strike"), (balls, "ball"), (bases, "base")]
-            .map(|(count, noun)| text::count(count, noun));
-        format!("{} on pitch {pitches}\n{verdict}", text::list(counts))
+        format!("{} on pitch {}\n{verdict}", tally(outcome.count), outcome.count.pitches)
     }
+}
+
+fn tally(Count { strikes, balls, bases, .. }: Count) -> String {
+    let counts = [(strikes, "strike"), (balls, "ball"), (bases, "base")];
+    text::list(counts.map(|(count, noun)| text::count(count, noun)))
 }

@@ -17,9 +17,11 @@ pub use orders::planet_in;
 pub use realm::{BotArena, hub_of};
 pub use types::*;
 
-use super::{Decision, Dice, Game, Legal, NewPolicy, Scene, Slot};
+use super::{Decision, Dice, Game, Legal, NewPolicy, Scene, Slot, play_by_play};
 use crate::util::json::Object;
 use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
+
+const TICKS_BETWEEN_STANDINGS: u32 = 100;
 
 /// The schemas of `set_strategy`'s arguments.
 pub fn order_fields() -> Value {
@@ -141,7 +143,7 @@ impl Game for BotArena {
         Some(governors::at_random(state, dice))
     }
 
-    fn narrate(event: &Event) -> String {
+    fn narrate(event: &Event, _: &[String]) -> String {
         match event {
             Event::Galaxy { planets } => {
                 format!("A galaxy of {} planets opens for trade.", planets.len())
@@ -151,12 +153,24 @@ impl Game for BotArena {
         }
     }
 
+    fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+        let mut lines = play_by_play::<Self>(events, names);
+        // A death is worth a look at the standings, and so is a long quiet time.
+        let is_due = !lines.is_empty()
+            || after.tick.is_multiple_of(TICKS_BETWEEN_STANDINGS)
+            || after.tick == after.total_ticks;
+        let standings = after.map.iter().filter(|_| is_due).flat_map(|map| &map.standings);
+        lines.extend(
+            standings.zip(names).map(|(own, name)| {
+                format!("    Tick {}: {name} has {}.", after.tick, in_words(own))
+            }),
+        );
+        lines
+    }
+
     fn scoreboard(outcome: &Outcome) -> String {
         let line = |(slot, own): (Slot, &Standing)| {
-            format!(
-                "{} (slot {slot}): {} of {} planets alive, health {:.3}\n",
-                own.hub_id, own.planets_alive, own.planets_total, own.health
-            )
+            format!("{} (slot {slot}): {}\n", own.hub_id, in_words(own))
         };
         format!(
             "{}Galaxy wealth: {:.0}",
@@ -164,4 +178,8 @@ impl Game for BotArena {
             outcome.galaxy_wealth
         )
     }
+}
+
+fn in_words(Standing { planets_alive, planets_total, health, .. }: &Standing) -> String {
+    format!("{planets_alive} of {planets_total} planets alive, health {health:.3}")
 }

@@ -130,8 +130,12 @@ impl Game for BottomOfTheNinth {
         })
     }
 
-    fn narrate(event: &Event) -> String {
-        words::narrate(*event)
+    fn narrate(event: &Event, names: &[String]) -> String {
+        words::narrate(*event, names)
+    }
+
+    fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+        words::retell(events, after, names)
     }
 
     fn scoreboard(outcome: &Outcome) -> String {

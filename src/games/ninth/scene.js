@@ -42,7 +42,7 @@ function lineScore({ players, slot: own, results }, state, runs) {
   const team = (slot) => {
     const bats = !results && facts.batting[state.half] === slot;
     return h("tr", {},
-      h("th", { scope: "row", class: bats && "bats", title: players[slot].name },
+      h("th", { scope: "row", class: bats && "bats" },
         players[slot].name, slot === own && h("span", { class: "you faint" }, " (you)")),
       range(state.innings).map((inning) =>
         h("td", { class: bats && inning + 1 === state.inning && "now" }, runs[slot][inning] ?? (results ? "x" : ""))),

@@ -6,16 +6,18 @@ use super::types::*;
 use crate::games::Slot;
 use crate::util::{json, text};
 
-pub fn narrate(event: Event) -> String {
+pub fn narrate(event: Event, names: &[String]) -> String {
     fn word(value: impl serde::Serialize) -> String {
         json::word(value).replace('_', " ")
     }
     match event {
-        Event::HalfInning { inning, half: Half::Top } => {
-            format!("Top of inning {inning}: AWAY bats.")
-        }
-        Event::HalfInning { inning, half: Half::Bottom } => {
-            format!("Bottom of inning {inning}: HOME bats.")
+        Event::HalfInning { inning, half } => {
+            let (part, team) = match half {
+                Half::Top => ("Top", "Away"),
+                Half::Bottom => ("Bottom", "Home"),
+            };
+            let batter = names.get(half.batting()).map_or(team, String::as_str);
+            format!("{part} of inning {inning}: {batter} bats.")
         }
         Event::Setup { shift, approach } => {
             format!("  The batter is {}, against a {} shift.", word(approach), word(shift))
@@ -46,6 +48,35 @@ pub fn narrate(event: Event) -> String {
                 _ => format!("  {play}, for {}!", text::count(runs, "run")),
             }
         }
+    }
+}
+
+/// The events, with the count, the outs, the bases or the score after the last of them.
+pub fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+    let score = format!("Away {}, Home {}", after.scores[AWAY], after.scores[HOME]);
+    let situation = match events.last() {
+        Some(Event::Pitch { .. }) => Some(format!("Count {}-{}", after.balls, after.strikes)),
+        Some(Event::PaEnd { .. } | Event::Steal { .. }) => {
+            Some(format!("{}, {}. {score}", text::count(after.outs, "out"), runners(after.bases)))
+        }
+        Some(Event::HalfInning { .. }) => Some(score),
+        Some(Event::Setup { .. }) | None => None,
+    };
+    let mut lines: Vec<_> = events.iter().map(|event| narrate(*event, names)).collect();
+    if let Some((line, situation)) = lines.last_mut().zip(situation) {
+        let _ = write!(line, " {situation}.");
+    }
+    lines
+}
+
+fn runners(bases: [bool; 3]) -> String {
+    let named = ["first", "second", "third"].into_iter().zip(bases);
+    let taken: Vec<_> = named.filter_map(|(name, is_taken)| is_taken.then_some(name)).collect();
+    match taken[..] {
+        [] => "bases empty".to_owned(),
+        [base] => format!("a runner on {base}"),
+        [one, other] => format!("runners on {one} and {other}"),
+        _ => "bases loaded".to_owned(),
     }
 }
 

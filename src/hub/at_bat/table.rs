@@ -195,7 +195,7 @@ impl Umpire {
                 .into(),
             deadline: deadline
                 .map(|deadline| humantime::format_rfc3339_seconds(deadline).to_string()),
-            lines: play_by_play::<AtBat>(self.referee.events()),
+            lines: play_by_play::<AtBat>(self.referee.events(), &[]),
             result,
             ..self.fixture.view.clone()
         }

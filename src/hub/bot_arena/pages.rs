@@ -165,7 +165,7 @@ pub async fn live(
         },
         players: arena.tickets.iter().map(|ticket| json!({"name": ticket.agent.name})).collect(),
         state: Some(inner.game.view(None)),
-        lines: play_by_play::<BotArena>(&events),
+        lines: play_by_play::<BotArena>(&events, &[]),
         events,
         history: inner.history.iter().skip(known.history.unwrap_or(0)).cloned().collect(),
         ending: inner.governors[slot].ending.clone(),

@@ -31,9 +31,9 @@ pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
     )
 }
 
-/// A bundled game's replay, playing. `names` are shown in place of its own.
+/// A bundled game's replay, playing. `names` say who played in each slot.
 pub async fn replay_page(hub: &Hub, bytes: Vec<u8>, names: Vec<String>) -> Answer<Page> {
-    let file = ReplayFile { name: "this replay".to_owned(), bytes };
+    let file = ReplayFile::of("this replay".to_owned(), bytes);
     hub.compute(move || {
         file.as_ours()
             .and_then(|replay| replay.page(&names))

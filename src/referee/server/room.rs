@@ -190,7 +190,7 @@ impl<G: Game> Room<G> {
                 let _ = outbox.try_send(encode::<G>(&Frame::State {
                     game: G::NAME,
                     players: &self.config.players,
-                    news: News::since(0, &self.referee),
+                    news: News::since(0, &self.referee, &self.config.players),
                 }));
                 self.spectators.push(outbox);
             }
@@ -232,7 +232,8 @@ impl<G: Game> Room<G> {
         let told = std::mem::replace(&mut self.events_broadcast, self.referee.events().len());
         let is_news = told < self.events_broadcast;
         if is_news && !self.spectators.is_empty() {
-            let frame = encode(&Frame::Events(News::since(told, &self.referee)));
+            let news = News::since(told, &self.referee, &self.config.players);
+            let frame = encode(&Frame::Events(news));
             self.spectators.retain(|outbox| outbox.try_send(frame.clone()).is_ok());
         }
         is_news
