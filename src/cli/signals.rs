@@ -1,14 +1,16 @@
 //! Stopping only escalates: the first signal ends the run in good order, the third at once.
 
+use std::process::Command;
 use std::sync::mpsc;
 
-use tokio::signal::unix::{SignalKind, signal};
+use futures_util::future::OptionFuture;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
 use crate::util::error::{Error, Result};
 
-/// A token that Ctrl-C, SIGTERM and a closed terminal cancel.
+/// A token that Ctrl-C, SIGTERM, SIGQUIT and a hang-up cancel.
 ///
 /// It listens on a thread of its own, so that it works while the main one is busy.
 pub fn stop_token() -> Result<CancellationToken> {
@@ -17,29 +19,37 @@ pub fn stop_token() -> Result<CancellationToken> {
     let listen = async move {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        // Under nohup, hang-ups are ignored, and must stay so. Only then is no stream a terminal.
-        let on_a_terminal = std::io::IsTerminal::is_terminal(&std::io::stderr());
-        let mut hangup =
-            signal(if on_a_terminal { SignalKind::hangup() } else { SignalKind::terminate() })?;
+        let mut quit = signal(SignalKind::quit())?;
+        let mut hangup = (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?;
         let _ = ready.send(());
-        for received in 1.. {
+        let mut requests = 0;
+        while requests < 3 {
             tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = hangup.recv(), if on_a_terminal => {}
+                _ = interrupt.recv() => requests += 1,
+                _ = terminate.recv() => requests += 1,
+                _ = quit.recv() => requests += 1,
+                // A closing terminal sends several, and none means that someone is impatient.
+                Some(_) = OptionFuture::from(hangup.as_mut().map(Signal::recv)) => {}
             }
-            match received {
-                1 => stop.cancel(),
-                2 => terminal::talk(&terminal::note(
+            stop.cancel();
+            if requests == 2 {
+                terminal::talk(&terminal::note(
                     "cleaning up; once more leaves that to the next run",
-                )),
-                _ => std::process::exit(Exit::Interrupted as i32),
+                ));
             }
         }
-        std::io::Result::Ok(())
+        std::process::exit(Exit::Interrupted as i32)
     };
-    let thread =
-        move || tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(listen);
+    let thread = move || -> std::io::Result<()> {
+        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(listen)
+    };
     let started = std::thread::Builder::new().spawn(thread).is_ok() && listening.recv().is_ok();
     started.then_some(token).ok_or_else(|| Error::machine("cannot listen for signals"))
+}
+
+/// Whether we were started with hang-ups ignored. Safe Rust cannot read that setting, but a child
+/// inherits it, and then survives a hang-up.
+fn is_under_nohup() -> bool {
+    let child = Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).output();
+    child.is_ok_and(|child| child.status.success())
 }
