@@ -24,6 +24,7 @@ mod steps;
 mod submit;
 mod terminal;
 mod upload_policy;
+mod wrapping;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -161,7 +162,7 @@ fn complete(shell: clap_complete::Shell) -> Exit {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "sandlot", &mut script);
-    terminal::data(&String::from_utf8_lossy(&script));
+    terminal::verbatim(&String::from_utf8_lossy(&script));
     Exit::Success
 }
 

@@ -1,10 +1,13 @@
 //! The only place that writes to the terminal. Data goes to stdout, talk to stderr.
 
+use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::os::fd::AsFd;
 
 use anstyle::{AnsiColor, Style};
 
+use super::wrapping::wrap;
 use crate::util::error::Error;
 use crate::util::text::{printable, without_logins};
 
@@ -18,11 +21,24 @@ pub const DIM: Style = Style::new().dimmed();
 
 /// `text` must be made of [`line`]s or be otherwise safe to show.
 pub fn talk(text: &str) {
-    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+    let _ = anstream::stderr().lock().write_all(fitted(text, std::io::stderr()).as_bytes());
 }
 
 pub fn data(text: &str) {
+    verbatim(&fitted(text, std::io::stdout()));
+}
+
+/// Data whose lines must stay as they are, also on a terminal.
+pub fn verbatim(text: &str) {
     let _ = anstream::stdout().lock().write_all(text.as_bytes());
+}
+
+/// A terminal would break a long line inside a word. A pipe or a file gets whole lines.
+fn fitted(text: &str, stream: impl AsFd) -> Cow<'_, str> {
+    match rustix::termios::tcgetwinsize(stream) {
+        Ok(size) if size.ws_col > 0 => wrap(text, size.ws_col.into()).into(),
+        _ => text.into(),
+    }
 }
 
 pub fn json(value: &impl serde::Serialize) {
