@@ -1,10 +1,12 @@
 //! Shows a run's events as they come, above a progress bar if there is a terminal.
+//! Without one, a batch says how far it is in a line now and then.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -14,10 +16,13 @@ use crate::episode::{Control, Event, Record, Speaker};
 use crate::games::{Miss, Slot};
 use crate::referee::report::Fallback;
 use crate::util::error::Result;
+use crate::util::text;
 
 /// A broken policy fails every episode in the same way.
 const FAILURES_IN_FULL: u64 = 2;
 const FAILURES_IN_BRIEF: u64 = 10;
+/// The least and the most time between two lines of progress. Between them, it grows with the run.
+const QUIET: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(120)];
 
 #[derive(Default)]
 pub struct Progress {
@@ -26,6 +31,30 @@ pub struct Progress {
     troubled: Mutex<HashSet<Slot>>,
     /// Each plan of a contest makes the same remarks.
     remarks: Mutex<HashSet<String>>,
+    tally: Arc<Tally>,
+    /// Dropping it ends the lines of progress.
+    reporter: Mutex<Option<mpsc::Sender<()>>>,
+}
+
+/// Counts of finished episodes.
+#[derive(Default)]
+struct Tally {
+    by_earlier_runs: AtomicU64,
+    by_this_run: AtomicU64,
+}
+
+impl Tally {
+    fn in_words(&self, planned: u64, elapsed: Duration) -> String {
+        let played = self.by_this_run.load(Relaxed);
+        let done = self.by_earlier_runs.load(Relaxed) + played;
+        let time = |seconds: u64| humantime::format_duration(Duration::from_secs(seconds));
+        let mut words = format!("{done} of {planned} episodes after {}", time(elapsed.as_secs()));
+        if played > 0 {
+            let left = elapsed.as_secs_f64() * planned.saturating_sub(done) as f64 / played as f64;
+            words += &format!(", about {} left", time(left.ceil() as u64));
+        }
+        words
+    }
 }
 
 struct Batch {
@@ -50,6 +79,25 @@ impl Progress {
             _ => "{bar:20} {human_pos}/{human_len} episodes, {eta} left{msg}",
         };
         self.start_bar(template, episodes, output);
+        if let Some(batch) = self.batch.get().filter(|batch| batch.bar.is_hidden() && episodes > 1)
+        {
+            self.start_reporting(batch.bar.clone(), episodes);
+        }
+    }
+
+    /// It has a thread of its own, so that a log also shows a batch that has stalled.
+    fn start_reporting(&self, bar: ProgressBar, planned: u64) {
+        let (tally, began, (running, ended)) =
+            (self.tally.clone(), Instant::now(), mpsc::channel());
+        let report = move || {
+            let pause = || (began.elapsed() / 4).clamp(QUIET[0], QUIET[1]);
+            while ended.recv_timeout(pause()) == Err(RecvTimeoutError::Timeout) {
+                let words = tally.in_words(planned, began.elapsed()) + &bar.message();
+                terminal::talk(&terminal::line(DIM, "progress:", &words));
+            }
+        };
+        let _ = std::thread::Builder::new().spawn(report);
+        *self.reporter.lock().unwrap_or_else(PoisonError::into_inner) = Some(running);
     }
 
     pub fn begin_steps(&self, steps: usize) {
@@ -76,6 +124,7 @@ impl Progress {
     }
 
     pub fn end(&self) {
+        self.reporter.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.batch.get().inspect(|batch| batch.bar.finish_and_clear());
     }
 
@@ -117,8 +166,9 @@ impl Progress {
             Event::Resumed(finished) => {
                 self.say(&terminal::note(&format!(
                     "resuming after {}",
-                    crate::util::text::count(finished, "finished episode")
+                    text::count(finished, "finished episode")
                 )));
+                self.tally.by_earlier_runs.store(finished, Relaxed);
                 self.batch.get().inspect(|batch| batch.bar.set_position(finished));
             }
             Event::SlotOpen { slot, url } => {
@@ -171,6 +221,7 @@ impl Progress {
 
     fn finished(&self, record: &Record) {
         let Some(batch) = self.batch.get() else { return };
+        self.tally.by_this_run.fetch_add(1, Relaxed);
         if !batch.bar.is_hidden() {
             batch.bar.inc(1);
         }
@@ -197,5 +248,20 @@ impl Progress {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_follows_from_this_runs_episodes_alone() {
+        let words = |earlier: u64, played: u64| {
+            let tally = Tally { by_earlier_runs: earlier.into(), by_this_run: played.into() };
+            tally.in_words(100, Duration::from_millis(30_400))
+        };
+        assert_eq!(words(0, 0), "0 of 100 episodes after 30s");
+        assert_eq!(words(50, 10), "60 of 100 episodes after 30s, about 2m 2s left");
     }
 }

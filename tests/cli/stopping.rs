@@ -1,4 +1,4 @@
-//! However a run is told to stop, or loses its terminal, it leaves nothing running.
+//! A run with no terminal: it shows progress, and leaves nothing running however it is stopped.
 
 use std::process::Stdio;
 
@@ -26,6 +26,13 @@ fn hang_ups_and_a_quit_stop_the_players_though_no_stream_is_a_terminal() {
         run.finish().exits(130).says("interrupted");
         assert!(!is_alive(&player), "{signals:?}");
     }
+}
+
+#[test]
+fn a_log_shows_how_far_a_batch_is_even_while_it_is_stuck() {
+    let sandbox = Sandbox::new();
+    let line = sandbox.start(&format!("{RUN} -n 3")).line_with("progress:");
+    assert!(line.starts_with("progress: 0 of 3 episodes after "), "{line}");
 }
 
 #[test]
