@@ -11,6 +11,7 @@ pub mod plan;
 pub mod play;
 mod provenance;
 mod record;
+mod script;
 mod source;
 pub mod upload;
 pub mod viewing;

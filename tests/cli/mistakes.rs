@@ -44,3 +44,21 @@ fn each_mistake_names_its_cause_and_its_fix() {
     insta::assert_snapshot!(screens);
     assert!(!sandbox.path("results").exists() && !sandbox.path("coworld-results").exists());
 }
+
+#[test]
+fn a_script_that_is_there_and_cannot_start_is_told_why() {
+    use std::os::unix::fs::PermissionsExt;
+    let (sandbox, mut screens) = (Sandbox::new(), String::new());
+    for (name, mode, text) in [
+        ("crlf.sh", 0o755, "#!/bin/sh\r\nexit 0\r\n"),
+        ("crlf.py", 0o755, "#!/usr/bin/env python3\r\n"),
+        ("bom.sh", 0o755, "\u{feff}#!/bin/sh\n"),
+        ("moved.py", 0o755, "#! /no/venv/bin/python -u\n"),
+        ("plain.sh", 0o644, "#!/bin/sh\n"),
+    ] {
+        sandbox.write(name, text);
+        std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(mode)).unwrap();
+        screens += &sandbox.run(&format!("run-episode at-bat heuristic cmd:./{name}")).screen();
+    }
+    insta::assert_snapshot!(screens);
+}

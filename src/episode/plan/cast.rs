@@ -12,7 +12,7 @@ use super::{
 };
 use crate::catalog;
 use crate::engine::{Engine, Image};
-use crate::episode::{Control, Origin, Source};
+use crate::episode::{Control, Origin, Source, script};
 use crate::games::Slot;
 use crate::manifest::{self, Runnable, build};
 use crate::player::{jev, llm};
@@ -380,18 +380,19 @@ impl<'a> Caster<'a> {
     ) -> Result<Program> {
         let program = command.first().map_or("", String::as_str);
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let exists = match program.contains('/') {
-            true => folder.as_deref().unwrap_or(Path::new("")).join(program).exists(),
-            false => std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
+        let mut found: Vec<_> = match program.contains('/') {
+            true => vec![folder.as_deref().unwrap_or(Path::new("")).join(program)],
+            false => std::env::split_paths(&path).map(|folder| folder.join(program)).collect(),
         };
+        found.retain(|file| file.exists());
+        let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
         if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::input(format!(
                 "a stored command runs in {}, which is gone",
                 folder.display()
             ))
             .hint("upload it again from where it is now"));
-        } else if !exists {
-            let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
+        } else if found.is_empty() {
             let hint = match Path::new(program).is_file() {
                 true => format!("write ./{program} for a program in this folder"),
                 false => "check its spelling and the PATH; for variables, pipes or redirection, use \"cmd:sh -c '…'\"".to_owned(),
@@ -401,6 +402,8 @@ impl<'a> Caster<'a> {
             ))
             .hint(hint));
         }
+        // The system passes over a file on the PATH that it cannot start, if a later one will do.
+        found.iter().map(|file| script::check(file, &whose)).reduce(Result::or).transpose()?;
         Ok(Program::Host {
             command,
             folder,
