@@ -1,5 +1,7 @@
 //! The finite choices of an action: told to the slot as `legal`, and checked from the same table.
 
+use std::fmt;
+
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -23,6 +25,33 @@ pub struct Field(pub &'static str, pub Choices);
 /// Every field of an action that has a finite set of values.
 #[derive(Clone, Copy, Debug)]
 pub struct Legal(pub &'static [Field]);
+
+/// A key that has no effect, and the one that was probably meant.
+#[derive(Debug)]
+pub struct Misspelling {
+    key: String,
+    pub meant: &'static str,
+}
+
+impl Misspelling {
+    pub fn find(given: &Object, known: &[&'static str]) -> Option<Self> {
+        let absent = || known.iter().copied().filter(|name| !given.contains_key(*name));
+        // A shortened or lengthened name, as `prices` for `target_prices`, is too far for a typo.
+        let overlaps =
+            |key: &str, name: &str| key.len() > 4 && (name.contains(key) || key.contains(name));
+        given.keys().filter(|key| !known.contains(&key.as_str())).find_map(|key| {
+            let meant = text::closest(key, absent());
+            let meant = meant.or_else(|| absent().find(|name| overlaps(key, name)))?;
+            Some(Self { key: text::shorten(key, 60).into_owned(), meant })
+        })
+    }
+}
+
+impl fmt::Display for Misspelling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the key `{}` is ignored; did you mean `{}`?", self.key, self.meant)
+    }
+}
 
 impl Field {
     /// The position among the choices of the value that `action` gives this field.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bounded::Bounded;
 pub use dice::Dice;
-pub use legal::{Choices, Field, Legal};
+pub use legal::{Choices, Field, Legal, Misspelling};
 pub use policy::{NewPolicy, Policy, find_policy, policy_names};
 
 use crate::util::json::{self, Object};
@@ -83,6 +83,12 @@ pub trait Game: Sized + Send + 'static {
 
     /// Checks an answer, or says what is wrong with it in words for the policy's author.
     fn parse(ask: Self::Ask, action: &Object) -> Result<Self::Action, String>;
+
+    /// A key that [`Game::parse`] passed over, and that looks like an optional one misspelt.
+    fn misspelling(ask: Self::Ask, action: &Object) -> Option<Misspelling> {
+        let known: Vec<_> = Self::legal(ask).0.iter().map(|field| field.0).collect();
+        Misspelling::find(action, &known)
+    }
 
     /// What is played for a slot that misses `ask`. With `None`, [`Game::play`] deals with the miss.
     fn fallback(ask: Self::Ask) -> Option<Self::Action>;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::config::Player;
 use super::machine::{Asked, Rejected};
 use super::{Invalid, Referee, Results};
-use crate::games::{Game, Legal, Miss, Slot, play_by_play};
+use crate::games::{Game, Legal, Miss, Misspelling, Slot, play_by_play};
 use crate::util::json::{self, Object};
 
 /// The most that a slot may send in one message.
@@ -91,12 +91,16 @@ impl<'a, G: Game> Frame<'a, G> {
 pub struct Answer {
     pub ask_id: Option<u64>,
     action: Result<Object, Invalid>,
+    /// The keys beside the action.
+    envelope: Object,
 }
 
 impl Answer {
     pub fn read(message: &[u8]) -> Self {
-        let invalid =
-            |reason, detail| Self { ask_id: None, action: Err(Invalid { reason, detail }) };
+        let invalid = |reason, detail| Self {
+            action: Err(Invalid { reason, detail }),
+            ..Self::bare(Object::new())
+        };
         let mut reply = match serde_json::from_slice(message) {
             Ok(Value::Object(reply)) => reply,
             Ok(other) => {
@@ -122,12 +126,19 @@ impl Answer {
             (_, kind) => Err(wrong_shape("type", kind)),
         };
         let action = action.map_err(|detail| Invalid { reason: Miss::IllegalAction, detail });
-        Self { ask_id, action }
+        Self { ask_id, action, envelope: reply }
     }
 
     /// An action that came with no envelope.
     pub fn bare(action: Object) -> Self {
-        Self { ask_id: None, action: Ok(action) }
+        Self { ask_id: None, action: Ok(action), envelope: Object::new() }
+    }
+
+    /// Only for a valid answer, since an invalid one is told what is wrong with it.
+    pub fn misspelling<G: Game>(&self, ask: G::Ask) -> Option<Misspelling> {
+        G::misspelling(ask, self.action.as_ref().ok()?)
+            .or_else(|| Misspelling::find(&self.envelope, &["type", "ask_id"]))
+            .filter(|_| self.to::<G>(ask).is_ok())
     }
 
     pub fn to<G: Game>(&self, ask: G::Ask) -> Result<G::Action, Invalid> {

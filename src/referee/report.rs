@@ -52,6 +52,11 @@ pub enum Line {
     Waited {
         milliseconds: Vec<u64>,
     },
+    /// An answer was played, and may not do what its author thinks.
+    Warning {
+        slot: Slot,
+        message: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

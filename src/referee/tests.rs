@@ -409,3 +409,20 @@ fn a_new_game_gets_random_for_free() {
     assert!(results.fallbacks.iter().all(|slot| slot.total() == 0));
     assert!(results.outcome.scores.iter().any(|&score| score > 0));
 }
+
+#[test]
+fn a_misspelling_is_found_in_every_games_actions_and_other_keys_are_not_one() {
+    use crate::games::at_bat::{self, AtBat};
+    use crate::games::bot_arena::{self, BotArena};
+    fn meant<G: Game>(ask: G::Ask, action: Value, beside: &str) -> Option<&'static str> {
+        let reply = json!({"type": "action", "action": action, beside: 1}).to_string();
+        Answer::read(reply.as_bytes()).misspelling::<G>(ask).map(|found| found.meant)
+    }
+    let swing = |action, beside| meant::<AtBat>(at_bat::Ask::Swing, action, beside);
+    assert_eq!(swing(json!({"choice": "take", "Tuant": "ha"}), "ask_id"), Some("taunt"));
+    assert_eq!(swing(json!({"choice": "take"}), "askId"), Some("ask_id"));
+    assert_eq!(swing(json!({"choice": "take", "taunt": "", "taunts": 2, "why": ""}), "slot"), None);
+    assert_eq!(swing(json!({"choice": "bunt", "tuant": "ha"}), "ask_id"), None);
+    let orders = json!({"strategies": [{"planet_id": "sol-mars", "prices": {"food": 9}}]});
+    assert_eq!(meant::<BotArena>(bot_arena::Ask::Govern, orders, "ask_id"), Some("target_prices"));
+}

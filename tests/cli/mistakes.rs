@@ -62,3 +62,20 @@ fn a_script_that_is_there_and_cannot_start_is_told_why() {
     }
     insta::assert_snapshot!(screens);
 }
+
+#[test]
+fn a_misspelt_optional_key_draws_one_warning_and_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let play = |steps: &str| {
+        let line = format!("run-episode bottom-of-the-ninth {} -n 2 -o {steps}", player(steps));
+        let said = sandbox.run(&line).exits(0).stderr;
+        let warnings = said.lines().filter(|line| line.starts_with("warning:"));
+        (
+            warnings.collect::<Vec<_>>().join("\n"),
+            sandbox.read(&format!("{steps}/episode-0001/replay")),
+        )
+    };
+    let warning = "warning: cmd:./scripted player misspell: the key `stael` is ignored; did you mean `steal`?";
+    let (warnings, replay) = play("play");
+    assert_eq!((warnings.as_str(), play("misspell")), ("", (warning.to_owned(), replay)));
+}

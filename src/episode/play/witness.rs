@@ -34,6 +34,7 @@ pub struct Witness {
     episode: u64,
     follow: bool,
     has_referee: bool,
+    labels: Vec<String>,
     action_timeout: Duration,
     notes: Mutex<Notes>,
 }
@@ -60,6 +61,7 @@ impl Witness {
             episode,
             follow: plan.options.follow,
             has_referee: plan.source.manifest.speaks_ask_protocol(),
+            labels: plan.labels(),
             action_timeout: plan.seconds(ACTION_TIMEOUT).unwrap_or_default(),
             notes: Mutex::new(Notes { slots, sightings: Vec::new(), game_found_no_room: false }),
         };
@@ -120,6 +122,12 @@ impl Witness {
                 for (notes, waited) in self.notes().slots.iter_mut().zip(milliseconds) {
                     notes.evidence.waited_for = Duration::from_millis(waited);
                 }
+            }
+            // With no slot or episode in it, the warning is the same for a whole contest.
+            Line::Warning { slot, message } => {
+                self.labels
+                    .get(slot)
+                    .inspect(|label| self.control.warn(format!("{label}: {message}")));
             }
             Line::Fallback(fallback) => {
                 match self.notes().slots.get_mut(fallback.slot) {

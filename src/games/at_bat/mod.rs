@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 pub use rules::AtBat;
 pub use types::*;
 
-use super::{Choices, Decision, Field, Game, Legal, NewPolicy, Scene, Slot, play_by_play};
+use super::{
+    Choices, Decision, Field, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play,
+};
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -92,6 +94,10 @@ impl Game for AtBat {
             }
         };
         Ok(Action { choice, taunt })
+    }
+
+    fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
+        Misspelling::find(action, &["choice", "taunt"])
     }
 
     fn fallback(_: Ask) -> Option<Action> {

@@ -17,7 +17,7 @@ pub use orders::planet_in;
 pub use realm::{BotArena, hub_of};
 pub use types::*;
 
-use super::{Decision, Dice, Game, Legal, NewPolicy, Scene, Slot, play_by_play};
+use super::{Decision, Dice, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play};
 use crate::util::json::Object;
 use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
 
@@ -114,6 +114,11 @@ impl Game for BotArena {
                 .map_err(|why| format!("strategies[{index}]: {why}"))
         };
         Ok(Action { strategies: orders.iter().enumerate().map(read).collect::<Result<_, _>>()? })
+    }
+
+    fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
+        let orders = action.get("strategies")?.as_array()?;
+        orders.iter().filter_map(Value::as_object).find_map(Order::misspelling)
     }
 
     fn fallback(_: Ask) -> Option<Action> {

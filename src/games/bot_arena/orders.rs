@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::economy::{ASSETS, Controls, LOWEST_PRICE, Planet, planet_ids};
 use super::types::*;
+use crate::games::Misspelling;
 use crate::util::json::{self, Object};
 use crate::util::text;
 
@@ -44,6 +45,12 @@ fn one_of<T: Serialize + Copy>(field: &str, given: &Value, all: &[T]) -> Result<
 }
 
 impl Order {
+    pub(crate) fn misspelling(arguments: &Object) -> Option<Misspelling> {
+        let known =
+            ["planet_id", "pricing_strategy", "target_prices", "refinery_priority", "reasoning"];
+        Misspelling::find(arguments, &known)
+    }
+
     pub(crate) fn read(arguments: &Object) -> Result<Self, String> {
         let given = |name| arguments.get(name).filter(|value| !value.is_null());
         let price = |(asset, price): (&String, &Value)| match price.as_f64() {

@@ -243,7 +243,8 @@ fn release(call: Call) -> Result<Value, String> {
 
 fn set_strategy(call: Call) -> Result<Value, String> {
     let order = Order::read(call.arguments)?;
-    let (strategy, warnings) = call.inner.game.set_strategy(call.slot, &order)?;
+    let (strategy, mut warnings) = call.inner.game.set_strategy(call.slot, &order)?;
+    warnings.extend(Order::misspelling(call.arguments).map(|found| found.to_string()));
     call.inner.record(call.slot, &order.planet_id, &strategy);
     Ok(
         json!({"success": true, "planet_id": order.planet_id, "strategy": strategy, "warnings": warnings}),

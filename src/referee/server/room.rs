@@ -1,5 +1,6 @@
 //! The task that owns the referee: it gives it the time, and carries frames in and out.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
@@ -70,6 +71,8 @@ pub struct Room<G: Game> {
     has_been_watched: bool,
     diagnostics: Vec<SlotDiagnostics>,
     waits: Waits,
+    /// Each slot is warned once of each key that it misspells.
+    misspelt: HashSet<(Slot, &'static str)>,
     trace: Option<Trace>,
     log: Log,
 }
@@ -97,6 +100,7 @@ impl<G: Game> Room<G> {
             has_been_watched: false,
             diagnostics: vec![SlotDiagnostics::default(); config.slots()],
             waits: Waits::new(config.slots()),
+            misspelt: HashSet::new(),
             trace,
             log,
             config,
@@ -206,7 +210,12 @@ impl<G: Game> Room<G> {
         if let Some(trace) = &mut self.trace {
             trace.record(slot, now, Direction::FromPlayer, message);
         }
-        let answer = Answer::read(message);
+        let (answer, open_ask) = (Answer::read(message), self.referee.open_ask(slot));
+        if let Some(found) = open_ask.and_then(|ask| answer.misspelling::<G>(ask))
+            && self.misspelt.insert((slot, found.meant))
+        {
+            (self.log)(&json::compact(&Line::Warning { slot, message: found.to_string() }));
+        }
         match self.referee.handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask)) {
             Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
             Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,

@@ -24,6 +24,9 @@ pub fn main(steps: &[String]) {
                 std::thread::sleep(Duration::from_millis(500));
                 first_legal(frame)
             }),
+            "misspell" => play(socket.get_or_insert_with(connect), number, |frame| {
+                first_legal(frame).replace(r#""steal":false"#, r#""stael":true,"note":1"#)
+            }),
             "garbage" => {
                 play(socket.get_or_insert_with(connect), number, |_| "?\x1b[2J".to_owned())
             }

@@ -162,6 +162,7 @@ impl Link<'_, '_> {
             Report::Fallback(fallback) if fallback.slot < slots => {
                 control.emit(Event::Fallback { episode, fallback: &fallback });
             }
+            Report::Warning(message) => control.warn(message),
             Report::Trouble { slot, message } => {
                 control.emit(Event::Trouble { episode, slot, message: &message });
             }

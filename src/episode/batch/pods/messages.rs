@@ -48,6 +48,7 @@ pub enum Report {
         line: String,
     },
     Fallback(Fallback),
+    Warning(String),
     Trouble {
         slot: Slot,
         message: String,

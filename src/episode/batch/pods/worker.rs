@@ -124,6 +124,7 @@ fn pass_on(event: Event) {
     send(&match event {
         Event::Output { speaker, line, .. } => Report::Output { speaker, line: line.to_owned() },
         Event::Fallback { fallback, .. } => Report::Fallback(fallback.clone()),
+        Event::Warning(message) => Report::Warning(message.into()),
         Event::Trouble { slot, message, .. } => Report::Trouble { slot, message: message.into() },
         _ => return,
     });
