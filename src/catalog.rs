@@ -83,8 +83,10 @@ pub fn starter(game: &str, language: &str) -> Vec<(String, String)> {
     [own, client.collect::<Vec<_>>()].concat()
 }
 
-pub fn starter_game() -> Vec<(String, String)> {
-    files_in("starter-game").map(|(name, text)| (name.to_owned(), text.to_owned())).collect()
+/// The files of a game to start from. `name` is for the game and for its image.
+pub fn starter_game(name: &str) -> Vec<(String, String)> {
+    let named = |(file, text): (&str, &str)| (file.to_owned(), text.replace("my-game", name));
+    files_in("starter-game").map(named).collect()
 }
 
 /// The rules as its players are told them.

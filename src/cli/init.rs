@@ -21,7 +21,7 @@ pub enum Init {
     /// Write a small game in Python that passes `certify` as it is
     #[command(after_help = EXAMPLE)]
     Game {
-        /// A folder that is missing or empty
+        /// A folder that is missing or empty; the game and its image are named after it
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
@@ -51,15 +51,24 @@ impl Init {
         match self {
             Self::Player(player) => player.run(),
             Self::Game { dir } => {
-                let place = write(&dir, catalog::starter_game())?;
+                let name = image_name(&dir).unwrap_or("my-game".to_owned());
+                let place = write(&dir, catalog::starter_game(&name))?;
                 terminal::data(&format!(
-                    "Wrote a game to {place}. To certify it:\n\n  {}\n  sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
+                    "Wrote the game {name} to {place}. To certify it:\n\n  {}\n  sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
                     shell_line(["cd", &place])
                 ));
                 Ok(Exit::Success)
             }
         }
     }
+}
+
+/// The folder's name in the letters that an image's may have. If two projects shared a name, each
+/// build would replace the other's image.
+fn image_name(dir: &Path) -> Option<String> {
+    let name = files::absolute(dir).ok()?.file_name()?.to_string_lossy().to_ascii_lowercase();
+    let parts = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
+    Some(parts.collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty())
 }
 
 /// Gives the folder's name, fit to print.
@@ -89,6 +98,11 @@ impl Player {
         if files.is_empty() {
             return Err(Error::input(format!("{game} has no {starter} starter"))
                 .hint("start from another game's, which speaks the same protocol"));
+        }
+        if let Some(name) = image_name(&self.dir) {
+            for (_, text) in &mut files {
+                *text = text.replace("my-policy:dev", &format!("{name}:dev"));
+            }
         }
         files.push((".coworld-project".to_owned(), "player\n".to_owned()));
         let place = write(&self.dir, files)?;

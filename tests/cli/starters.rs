@@ -102,3 +102,21 @@ fn every_games_starters_stand_alone_and_play_legal_games() {
         sandbox.run(&format!("certify {game} --player 'cmd:python3 snake/player.py' --strict --require answers-legally")).exits(0);
     }
 }
+
+#[test]
+fn a_starter_is_named_after_its_folder() {
+    let sandbox = Sandbox::new();
+    for (folder, name) in
+        [("kuhn/", "kuhn"), ("a/Kuhn Poker_2!", "kuhn-poker-2"), ("围棋", "my-game")]
+    {
+        sandbox.run(&format!("init game '{folder}'")).exits(0).says(&format!("the game {name} "));
+        let template = sandbox.json(&format!("{folder}/coworld_manifest_template.json"));
+        assert_eq!(template["game"]["name"], name);
+        assert!(
+            sandbox.read(&format!("{folder}/compose.yaml")).contains(&format!(" {name}:latest"))
+        );
+        sandbox.run(&format!("check '{folder}'")).exits(0);
+    }
+    sandbox.run("init player slugger").exits(0);
+    assert!(sandbox.read("slugger/README.md").contains("docker build -t slugger:dev"));
+}
