@@ -13,7 +13,7 @@ use crate::episode::Unread;
 use crate::hub::bot_arena::waitlist;
 use crate::hub::leagues::entrants::{self, Entrant};
 use crate::hub::leagues::{self, Check, NewLeague, Terms};
-use crate::hub::{accounts, backup, payments};
+use crate::hub::{self, accounts, backup, payments};
 use crate::store::Store;
 use crate::util::error::{Error, Result};
 use crate::util::{files, json, text};
@@ -294,10 +294,7 @@ impl Create {
         match league {
             _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
             Some(league) if json => terminal::json(&league),
-            Some(league) => terminal::data(&format!(
-                "League: {0}\nTo enter: sandlot submit POLICY --league {0} --server URL\nLeaderboard: URL/leagues/{0}\n",
-                league.id
-            )),
+            Some(league) => show_links(store, &league.id),
             None => {
                 let error = if verdict.host_fault { Error::machine } else { Error::input };
                 return Err(error(format!("{} did not pass its certification, so no league was made", self.manifest))
@@ -306,4 +303,17 @@ impl Create {
         }
         Ok(Exit::Success)
     }
+}
+
+fn show_links(store: &Store, league: &str) {
+    let server = hub::address_of(store).unwrap_or_else(|| {
+        terminal::talk(&terminal::note(
+            "no hub has run here yet; `sandlot serve` starts it at the address below",
+        ));
+        format!("http://{}", hub::USUAL_ADDRESS)
+    });
+    let server = text::printable(&server);
+    terminal::data(&format!(
+        "League: {league}\nTo enter: sandlot submit POLICY --league {league} --server {server}\nLeaderboard: {server}/leagues/{league}\n"
+    ));
 }

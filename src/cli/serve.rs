@@ -26,7 +26,7 @@ Example:
 #[command(after_help = MORE)]
 pub struct Serve {
     /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = listen_address)]
+    #[arg(long, value_name = "ADDR", default_value = hub::USUAL_ADDRESS, value_parser = listen_address)]
     listen: SocketAddr,
     /// Where users reach the hub, such as https://hub.example.org [default: the address that each one used]
     #[arg(long, value_name = "URL", value_parser = origin)]

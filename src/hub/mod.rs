@@ -12,8 +12,8 @@ mod uploads;
 mod web;
 
 use std::fs::File;
-use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -27,6 +27,8 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::{files, http};
 use web::{Answer, Api, Problem};
 
+pub const USUAL_ADDRESS: &str = "127.0.0.1:8080";
+const ADDRESS_FILE: &str = "address";
 const READERS: usize = 4;
 const COMPUTERS: usize = 2;
 /// How long requests that are under way get once the hub is told to stop.
@@ -84,6 +86,21 @@ fn folder_of(store: &Store) -> PathBuf {
     store.path.with_file_name("hub")
 }
 
+/// Where the hub on this store is reached, or was when it last ran.
+pub fn address_of(store: &Store) -> Option<String> {
+    files::read_text(&folder_of(store).join(ADDRESS_FILE)).ok()
+}
+
+/// Notes the hub's address for `admin`, which runs in another process.
+fn write_address(folder: &Path, settings: &Settings, mut listening: SocketAddr) -> Result<()> {
+    if listening.ip().is_unspecified() {
+        listening.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let public = settings.public_url.as_ref().map(|url| url.origin().ascii_serialization());
+    let address = public.unwrap_or(format!("http://{listening}"));
+    files::write_atomic(&folder.join(ADDRESS_FILE), address.as_bytes())
+}
+
 /// No lock of the hub guards anything that a panic could leave half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -105,6 +122,8 @@ pub async fn serve(
     }
     store.allow_concurrent_reads()?;
     let (listener, address) = http::listen(settings.listen).await?;
+    // A hub on a full disk must still start, so that its users can free some room.
+    let _ = write_address(&folder, &settings, address);
     let hub = Hub(Arc::new(Shared {
         guard: web::Guard::new(&settings),
         uploads: uploads::Uploads::new(&folder, settings.quota)?,
