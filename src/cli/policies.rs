@@ -6,16 +6,22 @@ use serde_json::json;
 use super::upload_policy::SecretFlags;
 use super::{Exit, terminal};
 use crate::engine::Engine;
+use crate::hub::client::{Client, Version};
 use crate::store::{Artifact, Policy, PolicyName, Store};
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::json;
 use crate::util::text::{self, printable};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  sandlot policies secrets mine --secret-env API_KEY")]
+#[command(
+    after_help = "Examples:\n  sandlot policies secrets mine --secret-env API_KEY\n  sandlot policies --server https://hub.example.org"
+)]
 pub struct Policies {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Your policies on this hub, and not this machine's. Your token comes from SANDLOT_TOKEN
+    #[arg(long, global = true, value_name = "URL")]
+    server: Option<String>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -42,27 +48,10 @@ enum Action {
 
 impl Policies {
     pub async fn run(self) -> Result<Exit> {
-        let store = Store::local()?;
-        let (document, text) = match self.action.unwrap_or(Action::List) {
-            Action::List => {
-                let policies = store.policies(None)?;
-                (
-                    json!({"store": store.path.to_string_lossy(), "policies": policies}),
-                    list(&policies, &store),
-                )
-            }
-            Action::Show { policy } => show(&store.find(&PolicyName::parse(&policy)?)?),
-            Action::Secrets { policy, set, remove } => {
-                show(&store.change_secrets(&PolicyName::parse(&policy)?, &remove, &set.read()?)?)
-            }
-            Action::Remove { policy } => {
-                let removed = store.remove(&PolicyName::parse(&policy)?)?;
-                untag(&removed).await;
-                (
-                    json!({"removed": removed}),
-                    format!("Removed {}\n", text::list(removed.iter().map(Policy::label))),
-                )
-            }
+        let action = self.action.unwrap_or(Action::List);
+        let (document, text) = match &self.server {
+            Some(server) => action.on_a_hub(&Client::new(server)?).await?,
+            None => action.here(&Store::local()?).await?,
         };
         if self.json {
             terminal::json(&document)
@@ -71,6 +60,70 @@ impl Policies {
         }
         Ok(Exit::Success)
     }
+}
+
+/// What came of an action, as JSON and in words.
+type Outcome = (serde_json::Value, String);
+
+impl Action {
+    async fn here(self, store: &Store) -> Result<Outcome> {
+        Ok(match self {
+            Self::List => {
+                let policies = store.policies(None)?;
+                (
+                    json!({"store": store.path.to_string_lossy(), "policies": policies}),
+                    list(&policies, store),
+                )
+            }
+            Self::Show { policy } => show(&store.find(&PolicyName::parse(&policy)?)?),
+            Self::Secrets { policy, set, remove } => {
+                show(&store.change_secrets(&PolicyName::parse(&policy)?, &remove, &set.read()?)?)
+            }
+            Self::Remove { policy } => {
+                let removed = store.remove(&PolicyName::parse(&policy)?)?;
+                untag(&removed).await;
+                (
+                    json!({"removed": removed}),
+                    format!("Removed {}\n", text::list(removed.iter().map(Policy::label))),
+                )
+            }
+        })
+    }
+
+    async fn on_a_hub(self, client: &Client) -> Result<Outcome> {
+        Ok(match self {
+            Self::List => {
+                let versions = client.versions(None, None).await?;
+                let text = list_versions(&versions, &client.server);
+                (json!({"store": client.server, "policies": versions}), text)
+            }
+            Self::Show { policy } => show(&client.version(&PolicyName::parse(&policy)?).await?),
+            Self::Secrets { .. } => {
+                return Err(Error::usage("a hub does not change the secrets of a version")
+                    .hint("upload a new version with `sandlot upload-policy --server`"));
+            }
+            Self::Remove { policy } => {
+                let removed = client.versions(Some(&PolicyName::parse(&policy)?), None).await?;
+                for version in &removed {
+                    client.remove(version).await?;
+                }
+                let labels = text::list(removed.iter().map(Version::label));
+                (json!({"removed": removed}), format!("Removed {}\n", printable(&labels)))
+            }
+        })
+    }
+}
+
+fn list_versions(versions: &[Version], server: &str) -> String {
+    if versions.is_empty() {
+        return format!(
+            "You have no policies on {server}; `sandlot upload-policy --server` adds one.\n"
+        );
+    }
+    let row = |one: &Version| vec![one.label(), one.id.clone(), text::list(&one.secrets)];
+    let mut rows = vec![["policy", "id", "secrets"].map(str::to_owned).to_vec()];
+    rows.extend(versions.iter().map(row));
+    terminal::table(&rows, &[])
 }
 
 fn what(policy: &Policy) -> String {
@@ -101,7 +154,7 @@ fn list(policies: &[Policy], store: &Store) -> String {
     )
 }
 
-fn show(policy: &Policy) -> (serde_json::Value, String) {
+fn show(policy: &impl serde::Serialize) -> Outcome {
     let document = json::value(policy);
     let fields = document
         .as_object()

@@ -47,10 +47,8 @@ impl Submit {
         let client = Client::new(&self.server)?;
         let (version, submission) =
             client.submit(&PolicyName::parse(&self.policy)?, &self.league).await?;
-        let (label, page) = (
-            format!("{}:v{}", version.name, version.version),
-            format!("{}/policies/versions/{}", client.server, version.id),
-        );
+        let (label, page) =
+            (version.label(), format!("{}/policies/versions/{}", client.server, version.id));
         let (mut status, mut checks) = (submission.status, Vec::new());
         if self.wait {
             terminal::talk(&terminal::note(&format!("waiting for the hub to certify {label}")));

@@ -263,3 +263,22 @@ fn certifying_a_policy_finds_each_way_that_it_can_be_unfit() {
         }
     });
 }
+
+#[test]
+fn a_user_lists_and_removes_their_own_policies_on_a_hub() {
+    let sandbox = Sandbox::new();
+    let (hub, ada, bob) = (sandbox.serve(""), sandbox.token("ada"), sandbox.token("bob"));
+    let run = |token: &str, line: &str| sandbox.run_against(&hub.url, token, line);
+    for content in ["one", "two"] {
+        sandbox.write("bot.txt", content);
+        run(&ada, "upload-policy --file bot.txt --name mine").exits(0);
+    }
+    run(&ada, "policies").exits(0).says("mine:v1").says("mine:v2");
+    assert_eq!(run(&ada, "policies show mine --json").exits(0).json()["version"], 2);
+    run(&ada, "policies secrets mine --remove KEY").exits(2).says("upload a new version");
+    run(&bob, "policies list").exits(0).says("You have no policies on http://");
+    run(&bob, "policies remove mine").exits(1).says("you have no policy mine");
+    run(&ada, "policies remove mine:v2").exits(0).says("Removed mine:v2\n");
+    let left = run(&ada, "policies --json").exits(0).json()["policies"].take();
+    assert_eq!(json!([left[0]["version"], left[1]]), json!([1, null]));
+}

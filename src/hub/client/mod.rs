@@ -1,4 +1,4 @@
-//! Our side of `coworld`'s calls: `upload-policy --server` and `submit`.
+//! Our side of `coworld`'s calls: `upload-policy --server`, `policies --server` and `submit`.
 
 pub mod archive;
 mod push;
@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+pub use super::uploads::wire::Version;
 pub use push::Transfer;
 
 use super::leagues::{Entry, NewSubmission, Record, Status, Submission};
-use super::uploads::wire::{self, Version, VersionQuery, Versions};
+use super::uploads::wire::{self, VersionQuery, Versions};
 use crate::store::PolicyName;
 use crate::util::error::{Error, Result, root_cause};
 use crate::util::mask::Mask;
@@ -164,20 +165,38 @@ impl Client {
         self.fetch(self.request(Method::POST, path).json(body)).await
     }
 
-    pub async fn submit(&self, policy: &PolicyName, league: &str) -> Result<(Version, Submission)> {
-        let query = VersionQuery {
-            name_exact: Some(policy.name.clone()),
-            version: policy.version,
-            limit: Some(100),
-        };
+    /// The user's versions, newest first. With `policy`, only those that it names: at least one.
+    pub async fn versions(
+        &self,
+        policy: Option<&PolicyName>,
+        limit: Option<u32>,
+    ) -> Result<Vec<Version>> {
+        let name_exact = policy.map(|policy| policy.name.clone());
+        let query =
+            VersionQuery { name_exact, version: policy.and_then(|policy| policy.version), limit };
         let found: Versions = self
             .fetch(self.request(Method::GET, wire::VERSIONS).query(&[("mine", true)]).query(&query))
             .await?;
-        let version = found.entries.into_iter().next().ok_or_else(|| {
-            let version = policy.version.map(|version| format!(":v{version}")).unwrap_or_default();
-            Error::input(format!("you have no policy {}{version} on {}", policy.name, self.server))
-                .hint("`sandlot upload-policy --server` puts one there")
-        })?;
+        let Some(policy) = policy.filter(|_| found.entries.is_empty()) else {
+            return Ok(found.entries);
+        };
+        let version = policy.version.map(|version| format!(":v{version}")).unwrap_or_default();
+        Err(Error::input(format!("you have no policy {}{version} on {}", policy.name, self.server))
+            .hint("`sandlot upload-policy --server` puts one there"))
+    }
+
+    /// The version that `policy` names, or else the newest.
+    pub async fn version(&self, policy: &PolicyName) -> Result<Version> {
+        Ok(self.versions(Some(policy), Some(100)).await?.remove(0))
+    }
+
+    pub async fn remove(&self, version: &Version) -> Result<()> {
+        let path = format!("/api/policies/{}", version.id);
+        self.send(self.request(Method::DELETE, &path)).await.map(drop)
+    }
+
+    pub async fn submit(&self, policy: &PolicyName, league: &str) -> Result<(Version, Submission)> {
+        let version = self.version(policy).await?;
         let new =
             NewSubmission { league_id: league.to_owned(), policy_version_id: version.id.clone() };
         Ok((version, self.post(wire::SUBMISSIONS, &new).await?))

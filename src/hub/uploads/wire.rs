@@ -108,6 +108,12 @@ pub struct Version {
     pub secrets: Vec<String>,
 }
 
+impl Version {
+    pub fn label(&self) -> String {
+        format!("{}:v{}", self.name, self.version)
+    }
+}
+
 impl From<Policy> for Version {
     fn from(Policy { id, name, version, secrets, .. }: Policy) -> Self {
         Self { id, name, version, secrets }
