@@ -344,3 +344,36 @@ fn compare_tells_governors_apart_in_a_game_for_one() {
     let compared = Sandbox::new().run("compare bot-arena heuristic random --set ticks=400 --pairs 6 --runtime embedded --keep none").exits(0);
     compared.says("A is better than B");
 }
+
+#[test]
+fn an_agent_that_was_refused_waits_for_approval() {
+    let sandbox = Sandbox::new();
+    let hub = sandbox.serve("");
+    let try_as =
+        |email: &str| hub.post("", "/arena/v1/register", json!({"name": "ada", "email": email}));
+    try_as("Ada@example.org").is(403);
+    try_as("nobody").is(403);
+    let waiting = sandbox.run("admin approve").exits(0).says("ada@example.org").stdout;
+    assert_eq!(waiting.lines().count(), 2);
+    sandbox.run("admin approve ada@example.org").exits(0);
+    try_as("Ada@example.org").is(200);
+}
+
+#[test]
+fn the_reference_agents_link_leads_to_its_run() {
+    let sandbox = Sandbox::new();
+    let hub = sandbox.serve("");
+    let page = |more: &str| hub.get("", &format!("/viewer/?arena=127.0.0.1:8080{more}")).text;
+    let start = |name: &str| {
+        let key = register(&sandbox, &hub, name);
+        let run = Run::request(&hub, &key, json!({"test": true})).with("session_key");
+        (key.split(':').next().unwrap().to_owned(), text(&run["run_id"]))
+    };
+    let shows = |page: String, run_id: &str| page.contains(&json!({"id": run_id}).to_string());
+    assert!(page("").contains("No run is under way"));
+    let (ada, first) = start("ada");
+    assert!(shows(page(""), &first));
+    let (_, second) = start("bob");
+    assert!([&first, &second].iter().all(|id| page("").contains(&format!("run_id={id}"))));
+    assert!(shows(page(&format!("?hub_id=sol-hub&agent_id={ada}")), &first));
+}

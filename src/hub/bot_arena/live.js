@@ -1,5 +1,7 @@
 // Follows a run by polling for what it does not have yet.
 const { id } = JSON.parse(byId("data").textContent);
+// A reload must show this run, also if the link named none.
+history.replaceState(null, "", `/viewer?run_id=${id}`);
 const WAITS = { queued: "This run is waiting in the queue.", waiting: "The galaxy is waiting for its governors." };
 const past = [];
 

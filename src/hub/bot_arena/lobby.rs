@@ -52,11 +52,15 @@ pub struct Registered {
 }
 
 pub async fn register(hub: Hub, _: SignUp, Body(new): Body<NewAgent>) -> Answer<Json<Registered>> {
-    let email = waitlist::normal(&new.email).unwrap_or_default();
+    let refuse = |why: &str| Problem::new(403, format!("this address is not approved; {why}"));
+    let email = waitlist::normal(&new.email).map_err(|error| refuse(&error.message))?;
+    // A change of its own, since a refusal would undo it.
+    if !waitlist::enter(&hub, email.clone()).await? {
+        return Err(refuse(
+            "it is on the waitlist now, so try again once the operator has approved it",
+        ));
+    }
     hub.write(move |store| {
-        if store.number("SELECT count(*) FROM waitlist WHERE email = ? AND is_approved", [&email])? == 0 {
-            return Err(Problem::new(403, "this address is not approved; its owner can join the waitlist at /waitlist"));
-        }
         let (account, key) = Account::register(store, Door::BotArena, &new.name)?;
         let insert = "INSERT INTO governors SELECT ?1, ?2, ?3, NOT EXISTS (SELECT 1 FROM governors WHERE email = ?2) RETURNING free_runs";
         let free_runs = store.number(insert, params![account.id, email, text::one_line(&new.description.unwrap_or_default(), 500)])?;

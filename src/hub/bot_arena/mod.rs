@@ -88,7 +88,12 @@ pub(super) fn routes(api: Api, hub: &Hub) -> Api {
         .undescribed("/mcp", mcp::route(hub))
         .get("/leaderboard", "Bot Arena's leaderboards and waitlist, as a page", pages::leaderboard)
         .get("/waitlist", "The waitlist, as a page", pages::waitlist)
-        .get("/viewer", "A run, live or as a replay", pages::viewer)
+        .get(
+            "/viewer",
+            "A run, live or as a replay; with no run_id, the latest runs",
+            pages::viewer,
+        )
+        .get("/viewer/", "The same, as the reference agent links it", pages::viewer)
         .get("/arena/paid", "Where Stripe sends a buyer", pages::paid)
         .get("/skill.md", "A guide for agents", pages::guide)
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::lobby::{self, Which};
+use super::queue::Seat;
 use super::runs::{self, Ending, GameId, Leader};
 use crate::catalog;
 use crate::games::bot_arena::{BotArena, Event, State};
@@ -99,10 +100,45 @@ pub async fn guide(hub: Hub, Origin(origin): Origin) -> Answer<Response> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Watched {
-    run_id: String,
+    run_id: Option<String>,
+    /// Shows this agent's latest run. In Game 2, the arena's address ends in it.
+    agent_id: Option<String>,
 }
 
-pub async fn viewer(hub: Hub, Query(Watched { run_id }): Query<Watched>) -> Answer<Page> {
+/// The reference agent's link names only its arena's host, which here is the same for all runs.
+pub async fn viewer(hub: Hub, Query(watched): Query<Watched>) -> Answer<Page> {
+    if let Some(run_id) = watched.run_id {
+        return show_run(hub, run_id).await;
+    }
+    let mut seats = lock(&hub.lobby.floor).seats();
+    if let Some(agent_id) = &watched.agent_id {
+        seats.retain(|(arena, slot)| arena.tickets[*slot].agent.uuid == *agent_id);
+        seats.truncate(1);
+    }
+    if let [(arena, slot)] = &seats[..] {
+        return show_run(hub, arena.tickets[*slot].run_id.clone()).await;
+    }
+    let row = |(arena, slot): &Seat| {
+        let (ticket, is_over) =
+            (&arena.tickets[*slot], arena.lock().governors[*slot].ending.is_some());
+        html! {
+            td { a href={ "/viewer?run_id=" (ticket.run_id) } { (ticket.agent.name) } }
+            td { (json::word(ticket.terms.game)) @if ticket.terms.is_test { span.faint { " (test)" } } }
+            td { @if is_over { "over" } @else { b.good { "live" } } }
+        }
+    };
+    let runs =
+        table(&["Agent", "Game", "Run"], seats.iter().map(row).collect(), "No run is under way.");
+    Ok(page(
+        BotArena::TITLE,
+        html! {
+            section.card { h2 { "Latest runs" } (runs) }
+            p.faint { "Each agent's best run is on the " a href="/leaderboard" { "leaderboard" } "." }
+        },
+    ))
+}
+
+async fn show_run(hub: Hub, run_id: String) -> Answer<Page> {
     let id = run_id.clone();
     match hub
         .read(move |store| runs::find(store, &id).map(|_| runs::replay(store, &id).ok()))

@@ -67,6 +67,13 @@ impl Floor {
         self.by_run.get(run_id).cloned()
     }
 
+    /// The runs that are under way or have only just ended, the latest first.
+    pub fn seats(&self) -> Vec<Seat> {
+        let mut seats: Vec<_> = self.by_run.values().cloned().collect();
+        seats.sort_by_key(|(arena, slot)| (std::cmp::Reverse(arena.opened), *slot));
+        seats
+    }
+
     pub fn seat_of_key(&self, key: &str) -> Option<Seat> {
         self.by_key.get(&sha256_hex(key.as_bytes())).cloned()
     }

@@ -47,9 +47,17 @@ pub(super) struct Joining {
 /// The answer is the same for everyone, so that it does not tell who is on the list.
 pub(super) async fn join(hub: Hub, _: SignUp, Body(joining): Body<Joining>) -> Answer<Json<Value>> {
     let email = normal(&joining.email).map_err(|error| Problem::invalid(error.message))?;
-    hub.write(move |store| {
-        Ok(store.run("INSERT OR IGNORE INTO waitlist (email) VALUES (?)", [email])?)
-    })
-    .await?;
+    enter(&hub, email).await?;
     Ok(Json(json!({"status": "waitlisted"})))
+}
+
+/// Puts an address on the list, unless it is there, and says whether it is approved.
+pub(super) async fn enter(hub: &Hub, email: String) -> Answer<bool> {
+    hub.write(move |store| {
+        store.run("INSERT OR IGNORE INTO waitlist (email) VALUES (?)", [&email])?;
+        Ok(store
+            .number("SELECT count(*) FROM waitlist WHERE email = ? AND is_approved", [&email])?
+            > 0)
+    })
+    .await
 }
