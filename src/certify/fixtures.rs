@@ -20,6 +20,7 @@ const FOLDER: &str = "certification";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fixture {
+    #[serde(deserialize_with = "json::whole")]
     format: u32,
     #[serde(skip_serializing_if = "String::is_empty")]
     description: String,
@@ -27,6 +28,7 @@ pub struct Fixture {
     pub variant: Option<String>,
     #[serde(skip_serializing_if = "Object::is_empty")]
     pub set: Object,
+    #[serde(deserialize_with = "json::whole")]
     pub seed: Option<Seed>,
     pub players: Vec<String>,
     ignore: Vec<String>,
@@ -71,9 +73,9 @@ impl Fixtures {
             }
         };
         let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-        let is_fixture = |name: &str| name.ends_with(".json") && !name.starts_with('.');
+        let is_fixture = |name: &str| files::is_json(name) && !name.starts_with('.');
         let mut paths: Vec<_> = entries
-            .filter(|entry| entry.file_name().to_str().is_some_and(is_fixture))
+            .filter(|entry| is_fixture(&entry.file_name().to_string_lossy()))
             .map(|entry| entry.path())
             .collect();
         paths.sort();

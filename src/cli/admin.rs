@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use serde_json::Value;
 
-use super::flags::{manifest_help, setting};
+use super::flags::{manifest_help, read_settings, setting};
 use super::progress::Progress;
 use super::{Exit, steps, terminal};
 use crate::episode::Unread;
@@ -116,7 +115,7 @@ pub struct Create {
     variant: Option<String>,
     /// Override a config value; VALUE is JSON, or else a string
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
-    set: Vec<(String, Value)>,
+    set: Vec<(String, String)>,
     /// How many pairs of episodes every two entrants play
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     pairs: u32,
@@ -272,10 +271,10 @@ impl Payment {
 impl Create {
     async fn run(self, store: &Store, json: bool) -> Result<Exit> {
         let manifest = Unread::find(&self.manifest, None).await?;
-        let game = manifest.built()?["game"]["name"].as_str().map(files::safe_name);
-        let Self {
-            variant, set: settings, pairs, entries, timeout_seconds, team, name, house, ..
-        } = self;
+        let document = manifest.built()?;
+        let game = document["game"]["name"].as_str().map(files::safe_name);
+        let settings = read_settings(&self.set, &document)?;
+        let Self { variant, pairs, entries, timeout_seconds, team, name, house, .. } = self;
         let terms = Terms {
             variant,
             settings,

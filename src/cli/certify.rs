@@ -96,7 +96,7 @@ impl Certify {
         let output = self
             .output_dir
             .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;
-        let order = self.casting.order(Vec::new())?;
+        let order = self.casting.order(&unread.built().unwrap_or_default(), Vec::new())?;
         let varies = order.variant.is_some() || order.seed.is_some() || !order.settings.is_empty();
         if self.player.is_none() && (varies || !order.run.is_empty() || !order.variables.is_empty())
         {

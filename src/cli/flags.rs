@@ -13,6 +13,7 @@ use crate::episode::Source;
 use crate::episode::batch::{Batch, Keep};
 use crate::episode::plan::Seed;
 use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
+use crate::manifest::Expected;
 use crate::util::error::{Error, Result};
 use crate::util::{files, text};
 
@@ -81,7 +82,7 @@ pub struct Casting {
     pub variant: Option<String>,
     /// Override a config value; VALUE is JSON, or else a string
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
-    set: Vec<(String, Value)>,
+    set: Vec<(String, String)>,
     /// The first episode's seed; each later one adds 1
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<Seed>,
@@ -107,7 +108,7 @@ impl Casting {
         Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)
     }
 
-    pub fn order(&self, players: Vec<String>) -> Result<Order> {
+    pub fn order(&self, manifest: &Value, players: Vec<String>) -> Result<Order> {
         let mut variables = self.variables()?;
         if self.use_llm {
             variables.extend(llm_variables()?);
@@ -116,7 +117,7 @@ impl Casting {
             players,
             run: self.run.clone(),
             variant: self.variant.clone(),
-            settings: self.set.clone(),
+            settings: read_settings(&self.set, manifest)?,
             seed: self.seed,
             seeds_needed: 1,
             variables,
@@ -145,13 +146,14 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn order(&self, players: Vec<String>) -> Result<Order> {
+    pub fn order(&self, source: &Source, players: Vec<String>) -> Result<Order> {
         let (timeout, player_exit_timeout) = (
             self.timeout_seconds.unwrap_or(Options::default().timeout),
             self.player_exit_timeout_seconds,
         );
         let options = Options { timeout, player_exit_timeout, ..Options::default() };
-        Ok(Order { runtime: self.runtime.chosen(), options, ..self.casting.order(players)? })
+        let order = self.casting.order(&source.manifest.document, players)?;
+        Ok(Order { runtime: self.runtime.chosen(), options, ..order })
     }
 }
 
@@ -240,9 +242,15 @@ pub fn listen_address(word: &str) -> Result<SocketAddr, &'static str> {
         .ok_or("write it like 127.0.0.1:8080")
 }
 
-pub fn setting(word: &str) -> Result<(String, Value), &'static str> {
+pub fn setting(word: &str) -> Result<(String, String), &'static str> {
     let (key, value) = word.split_once('=').ok_or("write it as KEY=VALUE")?;
-    Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// What the values of `--set` mean to this game.
+pub fn read_settings(typed: &[(String, String)], manifest: &Value) -> Result<Vec<(String, Value)>> {
+    let expected = Expected::config_of(manifest);
+    typed.iter().map(|(key, text)| Ok((key.clone(), expected.setting(key, text)?))).collect()
 }
 
 pub fn at_least_a_second(word: &str) -> Result<Duration, &'static str> {

@@ -98,14 +98,14 @@ impl Play {
     }
 
     fn order(&self, source: &Source) -> Result<Order> {
-        let mut order = self.setup.order(self.players.clone())?;
+        let mut order = self.setup.order(source, self.players.clone())?;
         if self.setup.runtime.on_this_machine()? == Some(Runtime::Embedded) {
             return Err(Error::usage("the embedded runtime serves no pages")
                 .hint("use `--runtime process`"));
         }
         // In this verb of `coworld`, a given secret wins over --use-llm.
         order.variables.extend(self.setup.casting.variables()?);
-        let is_a_request = order.players.first().is_some_and(|word| word.ends_with(".json"));
+        let is_a_request = order.players.first().is_some_and(files::is_json);
         order.variant = order.variant.or(source.default_variant().filter(|_| !is_a_request));
         order.options.purpose = Purpose::Show;
         if matches!(source.origin, Origin::Bundled) && !is_a_request {

@@ -90,12 +90,12 @@ impl Scrimmage {
 impl RunEpisode {
     pub async fn run(self) -> Result<Exit> {
         let Self { shared, episodes, .. } = self;
-        let mut order = shared.setup.order(self.players)?;
+        let source = Arc::new(Source::open(&self.manifest, shared.setup.server.as_deref()).await?);
+        let mut order = shared.setup.order(&source, self.players)?;
         order.seeds_needed = episodes;
         order.options.verify_replay = shared.verify_replay;
         order.options.trace = shared.trace;
         order.options.follow = shared.follow;
-        let source = Arc::new(Source::open(&self.manifest, shared.setup.server.as_deref()).await?);
         let batch = self.batch.batch(episodes, &shared.output, &source, false)?;
 
         let progress = Arc::new(Progress::default());

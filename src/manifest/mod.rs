@@ -8,6 +8,7 @@ mod resources;
 mod rules;
 mod schema;
 mod shape;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub use request::Request;
 pub use resources::{Limits, Resources, quantity};
 pub use rules::MOST_SLOTS;
 pub use schema::Schema;
+pub use spelling::Expected;
 
 use crate::referee::report::ASK_PROTOCOL_VARIABLE;
 use crate::util::error::{Error, Result};

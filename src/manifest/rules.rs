@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::format::ROLES;
 use super::problem::Problems;
 use super::schema::Schema;
-use crate::util::json::JsonPath;
+use crate::util::json::{self, JsonPath};
 use crate::util::text;
 
 /// Each slot costs a token, so a count must not be able to fill the memory.
@@ -160,7 +160,8 @@ fn slot_names(schema: &Value, path: &JsonPath, problems: &mut Problems) {
 /// How many slots a config asks for by itself, and the field that says so.
 pub fn slots_named_by(config: &Value) -> Option<(u64, &'static str)> {
     let listed = config["players"].as_array().map(|players| (players.len() as u64, "players"));
-    listed.or_else(|| config["num_agents"].as_u64().filter(|&n| n > 0).map(|n| (n, "num_agents")))
+    let counted = json::whole(&config["num_agents"]).ok().filter(|&slots: &u64| slots > 0);
+    listed.or(counted.map(|slots| (slots, "num_agents")))
 }
 
 fn configs(manifest: &Value, schema: &Schema, bounds: (u64, u64), problems: &mut Problems) {

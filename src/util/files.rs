@@ -73,6 +73,11 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     packed
 }
 
+/// By its name. Windows and macOS do not care about the case of that, so their users do not.
+pub fn is_json(name: impl AsRef<Path>) -> bool {
+    name.as_ref().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+}
+
 /// Someone's text as one harmless part of a path.
 pub fn safe_name(name: &str) -> String {
     let is_plain = |(index, c): (usize, char)| {

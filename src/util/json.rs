@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::error::{Error, Result};
 use super::text;
@@ -99,13 +99,29 @@ pub fn brief(value: &Value) -> String {
     text::shorten(&value.to_string(), 60).into_owned()
 }
 
+/// Whether a whole number may have lost digits when it was read as this float.
+pub fn may_be_rounded(float: f64) -> bool {
+    // A float prints with the fewest digits that give it back, and any 15 digits survive being one.
+    float.abs() >= (1u64 << 53) as f64 && float.to_string().trim_matches(['-', '0']).len() > 15
+}
+
+/// For `deserialize_with`: an integer, however it is spelt.
+pub fn whole<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let mut value = Value::deserialize(deserializer)?;
+    whole_floats_to_integers(&mut value);
+    T::deserialize(value).map_err(serde::de::Error::custom)
+}
+
 /// Rewrites `5.0` as `5` throughout, since JSON does not tell them apart and serde does.
 pub fn whole_floats_to_integers(value: &mut Value) {
     match value {
         Value::Number(number) if number.is_f64() => {
-            let exact = |float: &f64| float.fract() == 0.0 && float.abs() <= (1u64 << 53) as f64;
-            if let Some(whole) = number.as_f64().filter(exact) {
-                *value = Value::from(whole as i64);
+            let exact = number.as_f64().filter(|&float| !may_be_rounded(float));
+            let whole = exact.and_then(|float| float.to_string().parse().ok());
+            if let Some(whole) = whole.and_then(Number::from_i128) {
+                *number = whole;
             }
         }
         Value::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
@@ -214,6 +230,15 @@ mod tests {
         let path = JsonPath::default().follow("/a/1/b", &document);
         assert_eq!((path.to_string(), path.line_in(source)), ("a[1].b".to_owned(), 5));
         assert_eq!(JsonPath::of("a").join(1).join("absent").line_in(source), 4);
+    }
+
+    #[test]
+    fn a_float_becomes_an_integer_only_if_it_is_surely_that_one() {
+        let source = "[9.0, 1e2, -0.0, 1e19, 2.5, 9007199254740993.0, 1e20]";
+        let mut numbers: Value = parse("f", source).unwrap();
+        whole_floats_to_integers(&mut numbers);
+        let integers = numbers.as_array().unwrap().iter().filter(|number| !number.is_f64());
+        assert_eq!(text::list(integers), "9, 100, 0, 10000000000000000000");
     }
 
     #[test]

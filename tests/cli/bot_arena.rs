@@ -366,7 +366,8 @@ fn the_reference_agents_link_leads_to_its_run() {
     let page = |more: &str| hub.get("", &format!("/viewer/?arena=127.0.0.1:8080{more}")).text;
     let start = |name: &str| {
         let key = register(&sandbox, &hub, name);
-        let run = Run::request(&hub, &key, json!({"test": true})).with("session_key");
+        let run = Run::request(&hub, &key, json!({"test": true, "config": {"ticks": 1e2}}))
+            .with("session_key");
         (key.split(':').next().unwrap().to_owned(), text(&run["run_id"]))
     };
     let shows = |page: String, run_id: &str| page.contains(&json!({"id": run_id}).to_string());

@@ -46,7 +46,7 @@ pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
         };
         !source.manifest.is_game_hosted()
             && !word.starts_with("cmd:")
-            && (word.ends_with(".json") || is_file())
+            && (files::is_json(word) || is_file())
     };
     let Some(path) = order.players.first().filter(is_request) else { return Ok(None) };
     if order.players.len() > 1 || order.variant.is_some() || !order.run.is_empty() {

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::{Order, Purpose, seed_value};
 use crate::episode::Control;
-use crate::manifest::{Manifest, Request};
+use crate::manifest::{Expected, Manifest, Request};
 use crate::util::error::{Error, Result};
-use crate::util::{json, text};
+use crate::util::json::{self, JsonPath};
+use crate::util::text;
 
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
 pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
@@ -48,6 +49,7 @@ impl Config {
         if let Some(seed) = order.seed {
             value["seed"] = seed_value(seed);
         }
+        Expected::config_of(&manifest.document).write_integers(&mut value, &JsonPath::default())?;
         if let Some(seed) = value.get_mut("seed") {
             json::whole_floats_to_integers(seed);
         }

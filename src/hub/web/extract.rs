@@ -136,7 +136,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let invalid = |error: Error| Problem::invalid(error.message);
         let source = files::decode("the body", &raw.whole().await?).map_err(invalid)?;
         let source = if source.trim().is_empty() { "{}" } else { &source };
-        let value: Value = json::parse("the body", source).map_err(invalid)?;
+        let mut value: Value = json::parse("the body", source).map_err(invalid)?;
+        json::whole_floats_to_integers(&mut value);
         if !value.is_object() {
             return Err(Problem::invalid("the body must be a JSON object"));
         }
