@@ -69,8 +69,9 @@ fn replays(bytes: &[u8]) {
 
 /// A word on each line. The plan is only made, and nothing is started.
 fn players(bytes: &[u8]) {
-    static SOURCE: LazyLock<Arc<Source>> =
-        LazyLock::new(|| Source::open("at-bat", None).now_or_never().unwrap().unwrap().into());
+    static SOURCE: LazyLock<Arc<Source>> = LazyLock::new(|| {
+        Source::open(None, "at-bat", None).now_or_never().unwrap().unwrap().into()
+    });
     let players: Vec<_> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
     for word in &players {
         let _ = (Variable::parse(word, true), Reference::parse(word));

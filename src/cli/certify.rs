@@ -92,7 +92,8 @@ pub struct Certify {
 
 impl Certify {
     pub async fn run(self) -> Result<Exit> {
-        let unread = Unread::find(&self.manifest, self.server.as_deref()).await?;
+        let unread =
+            Unread::find_for(self.runtime.chosen(), &self.manifest, self.server.as_deref()).await?;
         let output = self
             .output_dir
             .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -146,6 +147,10 @@ pub struct Setup {
 }
 
 impl Setup {
+    pub async fn open(&self, manifest: &str) -> Result<Arc<Source>> {
+        Source::open(self.runtime.chosen(), manifest, self.server.as_deref()).await.map(Arc::new)
+    }
+
     pub fn order(&self, source: &Source, players: Vec<String>) -> Result<Order> {
         let (timeout, player_exit_timeout) = (
             self.timeout_seconds.unwrap_or(Options::default().timeout),

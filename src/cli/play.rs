@@ -58,7 +58,7 @@ pub struct Play {
 
 impl Play {
     pub async fn run(self) -> Result<Exit> {
-        let source = Arc::new(Source::open(&self.manifest, self.setup.server.as_deref()).await?);
+        let source = self.setup.open(&self.manifest).await?;
         let order = self.order(&source)?;
         let outer = match self.listen {
             Some(address) => Some(http::listen(address).await?),

@@ -58,7 +58,9 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self) -> Result<Exit> {
         let source = match &self.manifest {
-            Some(manifest) => Some(Source::open(manifest, self.server.as_deref()).await?),
+            Some(manifest) => {
+                Some(Source::open(self.runtime.chosen(), manifest, self.server.as_deref()).await?)
+            }
             None => None,
         };
         let file = ReplayFile::read(&self.replay).await?;

@@ -96,6 +96,9 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
         let manifest =
             catalog::behind(&plan.source.manifest).is_none().then_some(&*plan.source.given);
         let words = ["sandlot", "replay"].into_iter().chain(manifest).chain([&*replay]);
+        // A game that was played as a process may have no image.
+        let is_a_process = manifest.is_some() && plan.runtime == Runtime::Process;
+        let words = words.chain(["--runtime", "process"].into_iter().filter(|_| is_a_process));
         fact("Inspect replay", text::shell_line(words));
     }
     text

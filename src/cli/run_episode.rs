@@ -7,9 +7,9 @@ use clap::Args;
 use super::flags::{BatchFlags, Output, Setup, manifest_help};
 use super::progress::Progress;
 use super::{Exit, report, terminal};
+use crate::episode::Control;
 use crate::episode::batch::Batch;
 use crate::episode::plan::{Machine, Plan};
-use crate::episode::{Control, Source};
 use crate::util::error::Result;
 
 const PLAYER_FORMS: &str = "\
@@ -90,7 +90,7 @@ impl Scrimmage {
 impl RunEpisode {
     pub async fn run(self) -> Result<Exit> {
         let Self { shared, episodes, .. } = self;
-        let source = Arc::new(Source::open(&self.manifest, shared.setup.server.as_deref()).await?);
+        let source = shared.setup.open(&self.manifest).await?;
         let mut order = shared.setup.order(&source, self.players)?;
         order.seeds_needed = episodes;
         order.options.verify_replay = shared.verify_replay;

@@ -4,10 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::plan::Runtime;
 use crate::catalog;
 use crate::manifest::{BUILT_FILE, Manifest, Mode, TEMPLATE_FILE, build};
 use crate::util::error::{Error, Result};
-use crate::util::{files, http, json, text};
+use crate::util::json::{self, JsonPath};
+use crate::util::{files, http, text};
+
+/// A template has no version, and a manifest must.
+const UNBUILT_VERSION: &str = r#""version": "0+unbuilt","#;
 
 pub struct Source {
     pub manifest: Manifest,
@@ -61,6 +66,34 @@ impl Unread {
         found(&path.display().to_string(), files::read_text(&path)?, Origin::File(path))
     }
 
+    /// The same for playing on `runtime`. Processes need no image, so there a project's template
+    /// stands in for a build that is missing or older than it.
+    pub async fn find_for(
+        runtime: Option<Runtime>,
+        given: &str,
+        server: Option<&str>,
+    ) -> Result<Self> {
+        let found = Self::find(given, server).await;
+        if runtime != Some(Runtime::Process) || catalog::find(given).is_some() {
+            return found;
+        }
+        let template = Path::new(given).join(TEMPLATE_FILE);
+        let is_usable = found.as_ref().is_ok_and(|found| found.origin.staleness().is_none());
+        let mut unread = match !is_usable && template.is_file() {
+            true => Self {
+                given: given.to_owned(),
+                ..Self::find(&template.to_string_lossy(), None).await?
+            },
+            false => found?,
+        };
+        if serde_json::from_str(&unread.text).is_ok_and(|document| is_template(&document)) {
+            // On the same line, so that a mistake is still reported with its line in the file.
+            let game = JsonPath::of("game").offset_in(&unread.text);
+            unread.text.insert_str(game + 1, UNBUILT_VERSION);
+        }
+        Ok(unread)
+    }
+
     /// The document, unless it is a template.
     pub fn built(&self) -> Result<Value> {
         let document: Value = json::parse(&self.name, &self.text)?;
@@ -85,6 +118,13 @@ impl Origin {
         })
     }
 
+    /// The folder with the template, if this is a project's template or its build.
+    pub fn project(&self) -> Option<&Path> {
+        let Self::File(path) = self else { return None };
+        let folder = path.ancestors().nth(if path.ends_with(BUILT_FILE) { 2 } else { 1 })?;
+        folder.join(TEMPLATE_FILE).is_file().then_some(folder)
+    }
+
     /// The folder that the manifest's relative paths start from.
     pub fn folder(&self) -> Option<&Path> {
         match self {
@@ -96,8 +136,8 @@ impl Origin {
 
 impl Source {
     /// Reads a manifest for running it.
-    pub async fn open(given: &str, server: Option<&str>) -> Result<Self> {
-        Self::read(&Unread::find(given, server).await?)
+    pub async fn open(runtime: Option<Runtime>, given: &str, server: Option<&str>) -> Result<Self> {
+        Self::read(&Unread::find_for(runtime, given, server).await?)
     }
 
     pub fn read(unread: &Unread) -> Result<Self> {
@@ -153,8 +193,9 @@ fn not_built(project: &Path) -> Error {
     let project = if project == Path::new("") { ".".into() } else { project.to_string_lossy() };
     let command =
         text::shell_line(["sandlot", "build", "--project", &project, "--version", "0.1.0"]);
-    Error::input(format!("the project in {project} has to be built first"))
-        .hint(format!("run `{command}`, and give the manifest that it writes"))
+    Error::input(format!("the project in {project} has to be built first")).hint(format!(
+        "run `{command}`, and give the manifest that it writes; `--runtime process` needs no build"
+    ))
 }
 
 async fn download(url: &str) -> Result<String> {

@@ -188,6 +188,11 @@ impl JsonPath {
 
     /// The line in `source` of this value, or of the nearest one around it that exists.
     pub fn line_in(&self, source: &str) -> usize {
+        memchr::memchr_iter(b'\n', &source.as_bytes()[..self.offset_in(source)]).count() + 1
+    }
+
+    /// The same as a count of bytes.
+    pub fn offset_in(&self, source: &str) -> usize {
         let mut here = source.trim_start();
         for step in &self.0 {
             let child = match step {
@@ -201,8 +206,7 @@ impl JsonPath {
             let Some(child) = child else { break };
             here = child.get();
         }
-        let offset = here.as_ptr().addr() - source.as_ptr().addr();
-        memchr::memchr_iter(b'\n', &source.as_bytes()[..offset]).count() + 1
+        here.as_ptr().addr() - source.as_ptr().addr()
     }
 }
 

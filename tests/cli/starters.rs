@@ -120,3 +120,46 @@ fn a_starter_is_named_after_its_folder() {
     sandbox.run("init player slugger").exits(0);
     assert!(sandbox.read("slugger/README.md").contains("docker build -t slugger:dev"));
 }
+
+#[test]
+fn a_project_plays_as_processes_with_no_build() {
+    let sandbox = Sandbox::new();
+    let template = "mine/coworld_manifest_template.json";
+    let mut game = manifest("./program", "{{GAME_IMAGE}}", &[]);
+    game["game"].as_object_mut().unwrap().shift_remove("version");
+    sandbox.write(template, format!("{game:#}"));
+    std::os::unix::fs::symlink(scripted(), sandbox.path("mine/program")).unwrap();
+    for given in ["mine", template] {
+        sandbox
+            .run(&format!("run-episode {given} --runtime process"))
+            .exits(0)
+            .says("/results/replay --runtime process\n");
+    }
+    sandbox.start("replay mine mine/results --runtime process").line_with("Replay client");
+    sandbox.run("run-episode mine").exits(1).says("`--runtime process` needs no build");
+
+    let text = sandbox.read(template).replace("\"owner\"", "\"onwer\"");
+    let line = text.lines().position(|line| line.contains("onwer")).unwrap() + 1;
+    sandbox.write(template, text);
+    sandbox.run("run-episode mine --runtime process").exits(1).says(&format!("{template}:{line}:"));
+}
+
+#[test]
+#[ignore = "needs Python with websockets"]
+fn the_starter_game_counts_each_kind_of_fallback_and_is_certified_with_no_build() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init game kuhn").exits(0);
+    let short = "--set action_timeout_seconds=1 --set rounds=2 --runtime process -o out";
+    for (steps, reason) in [("listen", "timeout"), ("connect", "disconnected")] {
+        sandbox.run(&format!("run-episode kuhn baseline {} {short}", player(steps))).exits(0);
+        assert_eq!(sandbox.json("out/results.json")["fallbacks"][1][reason], 2);
+    }
+    for (reply, reason) in [("'?'", "invalid_json"), ("'{}'", "illegal_action")] {
+        let source = sandbox.read("kuhn/player.py");
+        let (start, _) = source.split_once("socket.send(").unwrap();
+        sandbox.write("bad.py", format!("{start}socket.send({reply})\n"));
+        let ran = sandbox.run(&format!("run-episode kuhn baseline 'cmd:python3 bad.py' {short}"));
+        ran.exits(0).says(&format!("2 {reason}"));
+    }
+    sandbox.run("certify kuhn --runtime process --strict --update-snapshots").exits(0);
+}

@@ -34,9 +34,9 @@ struct Contest {
 impl Contest {
     /// The order plays the variant `default` unless another is named, or the game has none.
     async fn open(&self, manifest: &str, players: Vec<String>) -> Result<(Arc<Source>, Order)> {
-        let source = Source::open(manifest, self.setup.server.as_deref()).await?;
+        let source = self.setup.open(manifest).await?;
         let mut order = self.setup.order(&source, players)?;
         order.variant = order.variant.or(source.default_variant());
-        Ok((Arc::new(source), order))
+        Ok((source, order))
     }
 }

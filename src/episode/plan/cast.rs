@@ -241,7 +241,7 @@ impl<'a> Caster<'a> {
                 ))
                 .hint("use `--runtime docker`, or add `run` to the manifest"));
             }
-            None => self.on_this_machine(runnable.run.clone(), None, slot)?,
+            None => self.on_this_machine(runnable.run.clone(), self.folder_for(runnable), slot)?,
         };
         let mut launch = launch(program, runnable, "the manifest");
         if self.order.runtime.is_none() {
@@ -370,6 +370,14 @@ impl<'a> Caster<'a> {
 
     fn has_containers(&self) -> bool {
         matches!(self.runtime, Runtime::Docker | Runtime::Kubernetes)
+    }
+
+    /// A manifest's command runs in the current folder, unless it names a file that only its project has.
+    fn folder_for(&self, runnable: &Runnable) -> Option<PathBuf> {
+        let project = self.source.origin.project()?;
+        let is_only_there =
+            |word: &String| project.join(word).is_file() && !Path::new(word).exists();
+        runnable.run.iter().any(is_only_there).then(|| std::path::absolute(project).ok())?
     }
 
     fn on_this_machine(
