@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::progress::Progress;
 use super::{Exit, run_episode, terminal};
 use crate::catalog;
 use crate::episode::batch::Batch;
-use crate::episode::plan::{Machine, Occupant, Order, Plan, Purpose, Runtime};
+use crate::episode::plan::{Machine, Occupant, Order, Plan, Purpose, Runtime, split_command};
 use crate::episode::{Control, Event, Origin, Source};
 use crate::referee::seconds;
 use crate::util::error::{Error, Result};
@@ -151,21 +151,27 @@ impl Play {
     }
 }
 
-/// A config's `players`, named after who plays.
+/// A config's `players`, named after who plays. Those who would share a name get their slot too.
 fn names(players: &[String], slots: usize) -> serde_json::Value {
-    let name = |slot: usize| {
-        let word = players.get(slot).or(players.first()).map_or("", String::as_str);
-        let name = match word {
-            PERSON => "Human",
-            // A command may hold a secret.
-            _ if word.starts_with("cmd:") => "Policy",
-            _ => word.trim_start_matches("policy:"),
-        };
-        let is_shared =
-            players.len() < slots || players.iter().filter(|other| *other == word).count() > 1;
-        json!({"name": if is_shared { format!("{name} {slot}") } else { name.to_owned() }})
+    let word = |slot: usize| players.get(slot).or(players.first()).map_or("", String::as_str);
+    let names: Vec<_> = (0..slots).map(word).map(name_of).collect();
+    let unique = |(slot, name): (usize, &String)| {
+        let is_shared = names.iter().filter(|other| *other == name).count() > 1;
+        json!({"name": if is_shared { format!("{name} {slot}") } else { name.clone() }})
     };
-    (0..slots).map(name).collect()
+    names.iter().enumerate().map(unique).collect()
+}
+
+fn name_of(player: &str) -> String {
+    match split_command(player) {
+        // A command may hold a secret, so only the file that it runs is shown.
+        Ok(words) => {
+            let file = words.into_iter().take(2).rfind(|word| Path::new(word).is_file());
+            file.unwrap_or("Policy".to_owned())
+        }
+        Err(_) if player == PERSON => "Human".to_owned(),
+        Err(_) => player.trim_start_matches("policy:").to_owned(),
+    }
 }
 
 fn host_for_others(address: SocketAddr) -> String {

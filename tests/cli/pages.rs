@@ -159,3 +159,19 @@ fn play_links_every_slot_of_another_game_and_only_the_people_of_ours() {
     let ran = game.finish().exits(130).says("action_timeout_seconds is 120");
     assert!(!ran.stdout.contains("client 1"));
 }
+
+#[test]
+fn play_gives_two_commands_names_that_differ_and_hide_their_arguments() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.sh", "exec ./scripted player play");
+    let names = |players: &str| {
+        sandbox.run(&format!("play at-bat {players} -o out")).exits(0);
+        let config = sandbox.json("out/config.json");
+        json!([config["players"][0]["name"], config["players"][1]["name"]])
+    };
+    assert_eq!(
+        names(&format!("'cmd:sh old.sh key' {}", player("play"))),
+        json!(["old.sh", "./scripted"])
+    );
+    assert_eq!(names("'cmd:sh -e old.sh' 'cmd:sh -u old.sh'"), json!(["Policy 0", "Policy 1"]));
+}
