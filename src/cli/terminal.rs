@@ -1,7 +1,6 @@
 //! The only place that writes to the terminal. Data goes to stdout, talk to stderr.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::io::Write as _;
 use std::os::fd::AsFd;
 
@@ -16,6 +15,9 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default().bold();
 pub const DIM: Style = Style::new().dimmed();
+
+/// Between the columns of a table.
+const GAP: &str = "  ";
 
 // A reader that has left, as `head` does, is no reason to fail, so write errors are dropped.
 
@@ -35,10 +37,13 @@ pub fn verbatim(text: &str) {
 
 /// A terminal would break a long line inside a word. A pipe or a file gets whole lines.
 fn fitted(text: &str, stream: impl AsFd) -> Cow<'_, str> {
-    match rustix::termios::tcgetwinsize(stream) {
-        Ok(size) if size.ws_col > 0 => wrap(text, size.ws_col.into()).into(),
-        _ => text.into(),
-    }
+    columns_of(stream).map_or(text.into(), |columns| wrap(text, columns).into())
+}
+
+/// The width of a stream that is a terminal.
+fn columns_of(stream: impl AsFd) -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(stream).ok()?;
+    (size.ws_col > 0).then_some(size.ws_col.into())
 }
 
 pub fn json(value: &impl serde::Serialize) {
@@ -86,24 +91,55 @@ pub fn error(error: &Error) -> String {
 
 /// Rows in aligned columns, the first being the header. `right` lists the columns of figures.
 pub fn table(rows: &[Vec<String>], right: &[usize]) -> String {
+    table_within(columns_of(std::io::stdout()).unwrap_or(usize::MAX), rows, right)
+}
+
+/// The columns that pass `room` go into further tables, each of which repeats the first column.
+fn table_within(room: usize, rows: &[Vec<String>], right: &[usize]) -> String {
     let width = |column: usize| {
         rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0)
     };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let mut table = String::new();
-    for (index, row) in rows.iter().enumerate() {
-        let mut text = String::new();
-        for (column, (cell, &width)) in
-            row.iter().map(|cell| printable(cell)).zip(&widths).enumerate()
-        {
-            let _ = if right.contains(&column) {
-                write!(text, "{cell:>width$}  ")
-            } else {
-                write!(text, "{cell:<width$}  ")
-            };
+    let mut parts: Vec<Vec<usize>> = Vec::new();
+    for (column, width) in widths.iter().enumerate() {
+        let used =
+            |part: &[usize]| part.iter().map(|&other| widths[other] + GAP.len()).sum::<usize>();
+        match parts.last_mut() {
+            Some(part) if part.len() == 1 || used(part) + width <= room => part.push(column),
+            Some(_) => parts.push(vec![0, column]),
+            None => parts.push(vec![0]),
         }
-        let style = if index == 0 { DIM } else { Style::new() };
-        let _ = writeln!(table, "{style}{}{style:#}", text.trim_end());
     }
-    table
+    let line = |part: &[usize], index: usize| {
+        let cells = part.iter().map(|&column| {
+            let (cell, width) = (printable(&rows[index][column]), widths[column]);
+            if right.contains(&column) {
+                format!("{cell:>width$}")
+            } else {
+                format!("{cell:<width$}")
+            }
+        });
+        let style = if index == 0 { DIM } else { Style::new() };
+        format!("{style}{}{style:#}\n", cells.collect::<Vec<_>>().join(GAP).trim_end())
+    };
+    let tables = parts.iter().map(|part| (0..rows.len()).map(|index| line(part, index)).collect());
+    tables.collect::<Vec<String>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_is_too_wide_goes_on_below() {
+        let rows = [["side", "player", "wins", "reply"], ["A", "cmd:python3 bot.py", "7", "3 ms"]];
+        let table = table_within(30, &rows.map(|row| row.map(str::to_owned).to_vec()), &[2]);
+        insta::assert_snapshot!(anstream::adapter::strip_str(&table), @r"
+        side  player              wins
+        A     cmd:python3 bot.py     7
+
+        side  reply
+        A     3 ms
+        ");
+    }
 }
