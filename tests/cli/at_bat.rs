@@ -88,8 +88,9 @@ fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
 
     let acknowledged =
         throw(&pitcher, json!({"choice": "knuckleball", "taunt": " read\nthis "})).is(200);
-    hub.post(&stranger, &format!("{API}/match/{cut_off}/throw"), json!({"choice": "changeup"}))
-        .is(200);
+    let misspelt = json!({"choice": "changeup", "tuant": "ha"});
+    let answer = hub.post(&stranger, &format!("{API}/match/{cut_off}/throw"), misspelt).is(200);
+    assert_eq!(answer["warning"], "the key `tuant` is ignored; did you mean `taunt`?");
     assert_eq!(error(throw(&pitcher, json!({"choice": "slider"})), 409), "already_committed");
     let open = hub.get("", &format!("{API}/spectate/{id}")).is(200);
     assert_eq!(

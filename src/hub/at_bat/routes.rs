@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::view::{MARKS, Status, View};
 use super::{house, queue, spectate, table};
+use crate::games::Misspelling;
 use crate::hub::Hub;
 use crate::hub::accounts::{Account, Ballplayer, Door};
 use crate::hub::payments::x402;
@@ -70,6 +71,9 @@ struct Throw {
     taunt: Option<String>,
     /// With this, a late or repeated throw cannot count for the next pitch.
     pitch_number: Option<u64>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: Object,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,6 +83,9 @@ struct Committed {
     match_id: String,
     mark: &'static str,
     pitch_number: u8,
+    /// Only if a key of the throw looks misspelt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 async fn throw(
@@ -93,6 +100,10 @@ async fn throw(
     let slot = slot
         .ok_or_else(|| Problem::new(403, "you are not seated in this match").code("not_seated"))?;
 
+    let left_out =
+        [("taunt", throw.taunt.is_none()), ("pitch_number", throw.pitch_number.is_none())];
+    let left_out: Vec<_> = left_out.into_iter().filter_map(|(key, is)| is.then_some(key)).collect();
+    let warning = Misspelling::find(&throw.unknown, &left_out).map(|found| found.to_string());
     let action = Object::from_iter([
         ("choice".to_owned(), throw.choice),
         ("taunt".to_owned(), throw.taunt.into()),
@@ -103,7 +114,7 @@ async fn throw(
         .ok_or_else(table::over)?
         .throw(slot, throw.pitch_number, action)
         .await?;
-    Ok(Json(Committed { status: "committed", match_id, mark: MARKS[slot], pitch_number }))
+    Ok(Json(Committed { status: "committed", match_id, mark: MARKS[slot], pitch_number, warning }))
 }
 
 #[derive(Serialize, JsonSchema)]
