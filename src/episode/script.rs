@@ -51,3 +51,35 @@ pub fn check(program: &Path, whose: &str) -> Result<()> {
         Ok(())
     }
 }
+
+/// A hint for the same faults in an image, or in a script that was given to a shell, where they
+/// show only in the program's output.
+pub fn hint(log_tail: &[String]) -> Option<String> {
+    let missing = log_tail.iter().filter(|line| {
+        ["not found", "no such file"].iter().any(|words| line.to_lowercase().contains(words))
+    });
+    let hint = |line: &String| match line {
+        _ if line.contains('\r') || line.contains("\\r'") || line.contains("\\r’") => {
+            Some("a script has CRLF line ends, as Windows saves them; save it with LF")
+        }
+        _ if line.starts_with("exec ") => Some(
+            "if that file is in the image, its first line ends in CRLF, or its interpreter is not there",
+        ),
+        _ => None,
+    };
+    missing.filter_map(hint).next().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_that_points_to_line_ends_gets_a_hint() {
+        let blames_line_ends = |line: &str| hint(&[line.to_owned()]).is_some();
+        assert!(blames_line_ends("exec /run.sh: no such file or directory"));
+        assert!(blames_line_ends("/usr/bin/env: ‘python3\\r’: No such file or directory"));
+        assert!(blames_line_ends("bot.sh: line 2: $'\\r': command not found"));
+        assert!(!blames_line_ends("FileNotFoundError: No such file or directory: 'weights.bin'"));
+    }
+}

@@ -61,6 +61,8 @@ fn a_script_that_is_there_and_cannot_start_is_told_why() {
         screens += &sandbox.run(&format!("run-episode at-bat heuristic cmd:./{name}")).screen();
     }
     insta::assert_snapshot!(screens);
+    sandbox.write("lines.sh", "\r\nexit 1\n");
+    sandbox.run("run-episode at-bat heuristic 'cmd:sh lines.sh'").exits(1).says("CRLF line ends");
 }
 
 #[test]

@@ -303,6 +303,7 @@ fn complete(ruling: &Ruling, director: &Director, seed: Option<Seed>) -> Failure
         logs.iter().find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
     failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
     failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
+    failure.hint = super::script::hint(&failure.log_tail).or(failure.hint);
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
     failure.repeat = plan.repeat_command(seed);
     failure.mask(&director.stage.mask);
