@@ -8,13 +8,12 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use clap::Args;
-use url::form_urlencoded::byte_serialize;
 
 use super::flags::{Browser, RuntimeFlag, at_least_a_second};
 use super::{Exit, signals, terminal};
 use crate::catalog;
 use crate::episode::plan::{Machine, Options, Order, Plan, Purpose};
-use crate::episode::viewing::{self, BUNDLE_REPLAY_ROUTE, OwnReplay, ReplayFile};
+use crate::episode::viewing::{self, OwnReplay, ReplayFile};
 use crate::episode::{Control, Event, Party, Source, play};
 use crate::util::error::{Error, Result};
 use crate::util::text::{self, printable};
@@ -124,13 +123,7 @@ impl Replay {
             terminal::talk(&terminal::line(terminal::DIM, &format!("slot {slot}:"), label));
         }
         if let Some(router) = viewing::bundle(&source, &file)? {
-            let page = |origin: &str| {
-                let replay = format!("{origin}{BUNDLE_REPLAY_ROUTE}");
-                let replay: String = byte_serialize(replay.as_bytes()).collect();
-                // The contract has both forms, and real viewers read only one or the other.
-                format!("/index.html?replay={replay}#replay={replay}")
-            };
-            return self.serve(&file, router, page).await;
+            return self.serve(&file, router, viewing::bundle_page).await;
         }
         let options = Options {
             timeout: self.timeout_seconds,
