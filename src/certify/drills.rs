@@ -96,11 +96,18 @@ impl Certifier<'_> {
             false => Some(self.smoke().await?.seen.start_up),
         };
         let hurry = Hurry::for_drill(self.trials.plan, drill, start_up);
-        let mut order = self.trials.order(Purpose::Drill);
-        order.players = self.trials.plan.labels();
-        order.players[slot] = format!("drill:{}", drill.name());
-        order.settings.extend(hurry.settings);
-        let trial = self.trials.play(order, &self.extras).await?;
+        let play = |settings| {
+            let mut order = self.trials.order(Purpose::Drill);
+            order.players = self.trials.plan.labels();
+            order.players[slot] = format!("drill:{}", drill.name());
+            order.settings.extend(settings);
+            self.trials.play(order, &self.extras)
+        };
+        let mut trial = play(hurry.settings).await?;
+        if wrong_blame(&trial, slot).is_some() {
+            // The shortened waits may have made a sound player late as well.
+            trial = play(Hurry::least(self.trials.plan)).await?;
+        }
         let last = self.trials.plan.seats.len() - 1;
         let name = format!(
             "drills-{}{}",
@@ -109,7 +116,7 @@ impl Certifier<'_> {
         );
 
         let flaw = match (trial.record.failure.as_deref(), hurry.lacks) {
-            (Some(failure), _) if is_declared(failure) => wrong_blame(&trial, failure, slot),
+            (Some(failure), _) if is_declared(failure) => wrong_blame(&trial, slot),
             (Some(failure), Some(field)) if failure.error_type == ErrorType::EpisodeTimeout => {
                 self.trials.keep(&trial, &name);
                 let limit = text::duration(self.trials.order.options.timeout);
@@ -192,14 +199,11 @@ fn is_declared(failure: &Failure) -> bool {
         && matches!(failure.error_type, ErrorType::PlayerError | ErrorType::EpisodeInconclusive)
 }
 
-/// A game may give up on an episode, but must not put that down to a player that was there and sound.
-fn wrong_blame(trial: &Trial, failure: &Failure, bad_slot: Slot) -> Option<String> {
-    let blamed =
-        failure.slot.filter(|&slot| slot != bad_slot && !trial.record.absent.contains(&slot))?;
-    let had_connected = trial.seen.presence[blamed].is_some()
-        || trial.seen.presence[bad_slot] >= Some(Presence::Connected);
-    had_connected
-        .then(|| format!("player_failure.json blames slot {blamed}, which did nothing wrong"))
+/// A game may give up on an episode, but must not put that down to a sound player.
+fn wrong_blame(trial: &Trial, bad_slot: Slot) -> Option<String> {
+    let declared = trial.record.failure.as_deref().filter(|failure| is_declared(failure))?;
+    let blamed = declared.slot.filter(|&slot| slot != bad_slot)?;
+    Some(format!("player_failure.json blames slot {blamed}, which did nothing wrong"))
 }
 
 /// Cases that share a key, in the order in which the keys first came, each with its first value.

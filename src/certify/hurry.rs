@@ -67,6 +67,12 @@ impl Hurry {
         };
         Self { settings, lacks }
     }
+
+    /// Only what keeps an absent player from using up the episode's whole time.
+    pub fn least(plan: &Plan) -> Vec<(String, Value)> {
+        let wait = shortened(plan, CONNECT_TIMEOUT, plan.options.timeout.as_secs_f64() / 2.0);
+        wait.map(|wait| (CONNECT_TIMEOUT.to_owned(), wait)).into_iter().collect()
+    }
 }
 
 /// For a name such as `round_seconds` or `turn_timeout_ms`, how many of its units make a second.
