@@ -27,15 +27,17 @@ const AMBIENT_VARIABLES: [&str; 10] =
 const SEATING: &str = "seating";
 const IMAGES: &str = "players' content";
 
+/// For each thing that the programs consist of, its name in words and a mark of its content.
+type Marks = BTreeMap<String, String>;
+
 /// As `batch.json` holds it.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Identity {
     #[serde(rename = "identity")]
     schedule: Value,
-    /// For each thing that the programs consist of, its name in words and a mark of its content.
     /// The first release did not record these.
     #[serde(default)]
-    contents: Option<BTreeMap<String, String>>,
+    contents: Option<Marks>,
     /// What bears only on failures and on speed.
     #[serde(default)]
     circumstances: BTreeMap<String, String>,
@@ -112,7 +114,7 @@ impl Identity {
         }
         match (&earlier.contents, &self.contents) {
             _ if !changes.barring.is_empty() => {}
-            (Some(was), Some(now)) => changes.barring = self.changed_contents(was, now, ended),
+            (Some(was), Some(now)) => self.compare_contents(was, now, ended, &mut changes),
             _ if self.files.is_empty() => {}
             _ => changes.worth_a_warning.push(
                 "an older sandlot began this batch, so nothing shows that its programs' files are unchanged".to_owned(),
@@ -121,26 +123,23 @@ impl Identity {
         changes
     }
 
-    fn changed_contents(
-        &self,
-        was: &BTreeMap<String, String>,
-        now: &BTreeMap<String, String>,
-        ended: SystemTime,
-    ) -> Vec<String> {
-        // A file that last changed while the batch ran is one that a program writes, such as its log.
-        let is_an_output = |name: &String| {
-            self.files.get(name).is_some_and(|(path, is_code)| {
-                !is_code && modified(path).is_some_and(|at| at < ended)
-            })
-        };
-        let names: BTreeSet<_> = was.keys().chain(now.keys()).collect();
-        let change = |name: &String| match (was.get(name), now.get(name)) {
-            (was, now) if was == now || is_an_output(name) => None,
-            (None, _) => Some(format!("{name} is new")),
-            (_, None) => Some(format!("{name} is gone")),
-            _ => Some(format!("{name} has changed")),
-        };
-        names.into_iter().filter_map(change).collect()
+    fn compare_contents(&self, was: &Marks, now: &Marks, ended: SystemTime, changes: &mut Changes) {
+        for name in was.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let data = self.files.get(name).filter(|(_, is_code)| !is_code);
+            // Data that last changed while the batch ran is what a program writes, such as its log.
+            let is_an_output =
+                data.and_then(|(path, _)| modified(path)).is_some_and(|at| at < ended);
+            match (was.get(name), now.get(name)) {
+                (was, now) if was == now || is_an_output => {}
+                // So, most likely, is data that the first episodes did without.
+                (None, _) if data.is_some() => {
+                    changes.worth_a_warning.push(format!("{name} is new"))
+                }
+                (None, _) => changes.barring.push(format!("{name} is new")),
+                (_, None) => changes.barring.push(format!("{name} is gone")),
+                _ => changes.barring.push(format!("{name} has changed")),
+            }
+        }
     }
 
     /// The code that has been edited since this was made.
@@ -156,7 +155,7 @@ impl Identity {
 struct Contents<'a> {
     output: &'a Path,
     salt: &'a str,
-    marks: BTreeMap<String, String>,
+    marks: Marks,
     files: BTreeMap<String, (PathBuf, bool)>,
 }
 
