@@ -163,3 +163,104 @@ fn a_game_whose_port_is_taken_gets_another() {
     sandbox.write("taken", "");
     assert_eq!(run.finish().exits(0).json()["completed"], 1);
 }
+
+#[test]
+fn timely_replies_that_use_up_the_episode_are_the_players_fault() {
+    let line = format!(
+        "run-episode bottom-of-the-ninth {} heuristic --timeout-seconds 4 --json",
+        player("ponder")
+    );
+    let ran = Sandbox::new().run(&line).exits(1).says("kept the referee waiting for");
+    assert_eq!(ran.blame(), json!(["episode_timeout", "player", 0]));
+}
+
+#[test]
+fn nobody_is_named_where_a_foreign_game_and_the_users_player_could_each_be_slow() {
+    let sandbox = Sandbox::with_game(&["no-deadline"]);
+    let line = format!("{GAME} bot {} --timeout-seconds 2 -o out", player("listen"));
+    let ran = sandbox.run(&line).exits(1).says("does not report whom it waits for");
+    assert_eq!(ran.blame(), json!(["episode_timeout", "unknown", null]));
+    assert_eq!(ran.json()["failures_by_party"]["unknown"], 1);
+}
+
+#[test]
+fn a_player_that_starts_after_a_short_wait_is_not_blamed() {
+    let line =
+        format!("{GAME} bot {} --set player_connect_timeout_seconds=0.5", player("sleep=4 play"));
+    let ran = Sandbox::with_game(&[]).run(&line).exits(1).says("player_connect_timeout_seconds");
+    assert!(["unknown", "host"].contains(&ran.blame()[1].as_str().unwrap()), "{}", ran.stderr);
+}
+
+#[test]
+fn a_player_of_a_foreign_game_may_leave_when_it_is_done() {
+    let ran =
+        Sandbox::with_game(&["lingers"]).run(&format!("{GAME} {}", player("play=2"))).exits(0);
+    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_game_that_stays_up_after_its_files_is_stopped_and_its_results_count() {
+    let sandbox = Sandbox::with_game(&["never-exits"]);
+    assert_eq!(sandbox.run(GAME).exits(0).json()["scored"], 1);
+    // These players wait for a close that never comes.
+    let sandbox = Sandbox::with_game(&["never-exits", "keeps-sockets"]);
+    let line = format!("{GAME} {} --player-exit-timeout-seconds 3", player("play exit=1"));
+    assert_eq!(sandbox.run(&line).exits(0).json()["scored"], 1);
+    let sandbox = Sandbox::with_game(&["never-exits", "no-replay"]);
+    assert_eq!(sandbox.run(&format!("{GAME} --timeout-seconds 5")).exits(0).json()["scored"], 1);
+}
+
+#[test]
+fn the_survivors_of_a_crash_get_to_write_their_artifacts() {
+    for (flaws, other) in [(&[][..], "play exit=1"), (&[], "exit=1"), (&["crash-mid-game"], "play")]
+    {
+        let sandbox = Sandbox::with_game(flaws);
+        sandbox
+            .run(&format!("{GAME} {} {} -o out", player(other), player("play sleep=1 artifact")))
+            .exits(1);
+        assert_eq!(sandbox.read("out/policy_artifact_1.zip"), "zip", "{other}");
+    }
+}
+
+#[test]
+fn a_variable_that_no_program_could_take_is_refused_beforehand() {
+    let sandbox = Sandbox::with_game(&[]);
+    sandbox.write("big.env", format!("MODEL={}\n", "x".repeat(200_000)));
+    let ran = sandbox.run(&format!("{GAME} --secret-env-file big.env -o out")).exits(1);
+    assert!(
+        !ran.says("big.env: MODEL has").stderr.contains("xxx") && !sandbox.path("out").exists()
+    );
+}
+
+#[test]
+fn a_pause_of_sandlot_is_the_hosts_fault_and_is_played_again() {
+    let sandbox = Sandbox::with_game(&[]);
+    let slow = "'cmd:sh -c \"touch started; exec ./scripted player ponder\"'";
+    let line = format!("{GAME} {slow} --set action_timeout_seconds=2 -o out");
+    let run = sandbox.start(&line);
+    wait_until("the players", || sandbox.path("started").exists().then_some(()));
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    run.signal(rustix::process::Signal::STOP);
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    run.signal(rustix::process::Signal::CONT);
+    assert_eq!(
+        run.finish().exits(3).says("stood still").blame(),
+        json!(["platform_error", "host", null])
+    );
+    assert_eq!(sandbox.run(&format!("{line} --resume")).json()["completed"], 1);
+}
+
+#[test]
+#[ignore = "needs leave to mount"]
+fn a_full_disk_is_the_hosts_fault() {
+    let sandbox = Sandbox::with_game(&[]);
+    let script = r#"head -c 8000000 /dev/zero >"${COGAME_SAVE_TRAJECTORY_URI#file://}" && exec ./scripted game"#;
+    sandbox.edit("game.json", |game| game["game"]["runnable"]["run"] = json!(["sh", "-c", script]));
+    let run = format!("{SANDLOT} {GAME} -o disk/out");
+    sandbox.write(
+        "run.sh",
+        format!("mkdir disk; mount -t tmpfs -o size=4m none disk; {run} >&2; echo $? >status; mount -o remount,size=40m disk; {run} --resume"),
+    );
+    let ran = sandbox.spawn(sandbox.command("unshare", "--mount sh run.sh")).finish().exits(0);
+    assert_eq!((sandbox.read("status").trim(), &ran.json()["completed"]), ("3", &json!(1)));
+}

@@ -103,3 +103,59 @@ fn a_supervisor_holds_no_secret_and_goes_with_its_runner() {
     sandbox.run("clean").exits(0);
     nothing_is_left_of(pid);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn what_an_episode_leaves_in_a_container_fails_no_sound_game() {
+    let line = "run-episode game.json -n 3 --jobs 1 --reuse-containers -o out";
+    let sandbox = Sandbox::with_contained_game(&["folder-in-tmp"]);
+    sandbox.derive_image("sandlot-test-tmp:1", "WORKDIR /tmp");
+    sandbox
+        .edit("game.json", |game| game["game"]["runnable"]["image"] = json!("sandlot-test-tmp:1"));
+    assert!(!sandbox.run(line).exits(0).stderr.contains("warning"));
+    assert_eq!(container(&sandbox, 1, 0), container(&sandbox, 3, 0));
+
+    let sandbox = Sandbox::with_contained_game(&["folder-in-root"]);
+    sandbox
+        .run(line)
+        .exits(0)
+        .says("episode 2 failed in reused containers")
+        .says("--no-reuse-containers");
+    let repeated: Vec<_> = sandbox
+        .lines("out/episodes.jsonl")
+        .iter()
+        .map(|line| line["failed_under_reuse"] == true)
+        .collect();
+    assert_eq!(repeated, [false, true, false]);
+    sandbox.run("certify game.json --strict").exits(0).says("every bundled player connected");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_reused_container_shows_that_its_player_never_connected() {
+    let sandbox = Sandbox::with_contained_game(&["reports-no-fallbacks"]);
+    let line = format!(
+        "compare game.json bot {SCRIPTED} {} --pairs 1 --require not-worse",
+        run_flags("exit=0")
+    );
+    sandbox.run(&line).exits(1).says("B hardly played in every episode (it never connected)");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn the_games_own_command_is_never_offered_for_a_player() {
+    let sandbox = Sandbox::with_contained_game(&[]);
+    sandbox.derive_image("sandlot-test-shared:1", r#"CMD ["scripted", "game"]"#);
+    sandbox
+        .write("game.json", sandbox.read("game.json").replace(SCRIPTED, "sandlot-test-shared:1"));
+    sandbox.edit("game.json", |game| {
+        game["player"][0]["run"] = json!(["scripted", "player", "exit=1"])
+    });
+    for players in ["", "sandlot-test-shared:1"] {
+        let ran = sandbox
+            .run(&format!("run-episode game.json {players}"))
+            .exits(1)
+            .says("its command is");
+        assert!(!ran.stderr.contains("--run scripted"), "{}", ran.stderr);
+    }
+}
