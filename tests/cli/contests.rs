@@ -39,7 +39,9 @@ fn a_comparison_ends_in_a_sentence_and_a_report() {
     );
     let replay = format!("{}/replay", worst["folder"].as_str().unwrap());
     assert!(
-        report.contains(&format!("href=\"./{replay}\""))
+        report.contains("href=\"./loss-1.html\"")
+            && report.contains(&format!("/out/{}</code>", worst["folder"].as_str().unwrap()))
+            && sandbox.read("out/loss-1.html").contains("A: heuristic")
             && report.matches("<svg").count() == 2
             && !report.contains("NaN")
     );

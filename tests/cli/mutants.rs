@@ -198,13 +198,7 @@ fn change(sandbox: &Sandbox, game: &mut Value, name: &str) {
                 _ => remove(fields, "player_connect_timeout_seconds"),
             }
         }
-        "one-slot" | "fifty-slots" => {
-            let slots = if name == "one-slot" { 1 } else { 50 };
-            (fields["tokens"]["minItems"], fields["tokens"]["maxItems"]) =
-                (json!(slots), json!(slots));
-            game["certification"]["players"] = json!(vec![json!({"player_id": "bot"}); slots]);
-        }
-        "game-hosted" | "impatient" => {}
+        "game-hosted" | "impatient" | "one-slot" | "fifty-slots" => {}
         _ => panic!("there is no change {name}"),
     }
 }
@@ -220,8 +214,13 @@ fn mutant(switches: &str) -> Sandbox {
     sandbox.edit("game.json", |game| {
         changes.iter().for_each(|name| change(&sandbox, game, &name[1..]))
     });
-    if changes.contains(&"+game-hosted") {
-        sandbox.make_game_hosted();
+    for change in changes {
+        match change {
+            "+game-hosted" => sandbox.make_game_hosted(),
+            "+one-slot" => sandbox.set_slots(1),
+            "+fifty-slots" => sandbox.set_slots(50),
+            _ => {}
+        }
     }
     sandbox
 }

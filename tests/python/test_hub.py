@@ -103,6 +103,7 @@ def test_a_league_from_uploads_to_its_pages(sandbox, visit):
         "ada/dice:v1",
         "bob/spy:v1",
     }
+    assert board["conclusion"].startswith("The leader is " + board["standings"][0]["label"])
     assert board["episodes"] == 12 and all(s["rating_interval"][0] < s["rating"] for s in board["standings"])
     record = hub.get(f"/api/policies/{spy['id']}", bob)
     public = hub.get(f"/api/policies/{spy['id']}", ada)

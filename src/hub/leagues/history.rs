@@ -113,3 +113,34 @@ fn behaviour_in(outcome: &Outcome, entrant: usize) -> Behaviour {
         ..Behaviour::default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn void_pairs_and_failures_of_those_on_the_board_are_its_caveats() {
+        // As the first release stored them.
+        let outcome = |seed: u8, fault, half_points: Option<u8>| -> Outcome {
+            let fields = json!({"seed": seed, "sides": [0, 1], "scores": [seed, 0], "fallbacks": null, "fault": fault, "half_points": half_points});
+            serde_json::from_value(fields).unwrap()
+        };
+        let fault =
+            |party, slot: Option<u8>| json!({"error_type": "any", "party": party, "slot": slot});
+        let mut history = History::default();
+        let pairing = history.pairings.entry([1, 2]).or_default();
+        (0..20).for_each(|seed| pairing.add([&outcome(seed, json!(null), Some(2)); 2]));
+        let pairing = history.pairings.entry([1, 3]).or_default();
+        pairing.add([&outcome(0, fault("game", None), None); 2]);
+        pairing.add([&outcome(1, fault("player", Some(1)), Some(2)); 2]);
+
+        let sentence = |entrants| history.caveats(entrants).sentence("Sound", "Seems so");
+        assert_eq!(sentence(&[(1, "a"), (2, "b")]), "Sound.");
+        assert_eq!(
+            sentence(&[(1, "a"), (2, "b"), (3, "c")]),
+            "Seems so, but do not rely on that: 1 of 22 pairs is void (1 as the game failed); c failed in 2 of 4 episodes."
+        );
+    }
+}

@@ -108,6 +108,15 @@ impl Sandbox {
         sandbox
     }
 
+    /// Gives the scripted game of `game.json` this many slots.
+    pub fn set_slots(&self, slots: usize) {
+        self.edit("game.json", |game| {
+            let tokens = &mut game["game"]["config_schema"]["properties"]["tokens"];
+            (tokens["minItems"], tokens["maxItems"]) = (json!(slots), json!(slots));
+            game["certification"]["players"] = json!(vec![json!({"player_id": "bot"}); slots]);
+        });
+    }
+
     /// Makes the bundled player of `game.json` a file of three bytes.
     pub fn make_game_hosted(&self) {
         self.edit("game.json", |game| {
