@@ -28,6 +28,8 @@ mod secrets;
 mod seeds;
 mod server;
 mod soak;
+mod spelling;
 mod starters;
+mod stopping;
 mod support;
 mod verdicts;

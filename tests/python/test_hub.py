@@ -66,9 +66,10 @@ def coworld(hub, token, line):
 def test_a_league_from_uploads_to_its_pages(sandbox, visit):
     hub = Hub(sandbox, "--rate-limit 0")
     ada, bob = hub.token("ada"), hub.token("bob")
-    sandbox.run(
+    said = sandbox.run(
         f"admin league create bottom-of-the-ninth --id spring --name '<b>Spring' --pairs 2 --entries 1 {SHORT}"
     )
+    assert f"--server {hub.url}\nLeaderboard: {hub.url}/leagues/spring\n" in said
 
     run = "--run sandlot --run player --run"
     said = coworld(

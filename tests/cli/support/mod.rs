@@ -334,6 +334,8 @@ impl Ran {
     /// What the user saw, less what varies from run to run.
     pub fn screen(&self) -> String {
         let screen = format!("exit {}\n{}{}", self.code.unwrap(), self.stderr, self.stdout);
+        let lines = screen.split_inclusive('\n').filter(|line| !line.starts_with("progress:"));
+        let screen: String = lines.collect();
         let times = regex::Regex::new(r"[0-9.]+ (µs|ms)\b|[0-9]+\.[0-9] s\b").unwrap();
         times.replace_all(&screen.replace(&self.folder, "[dir]"), "[time]").into_owned()
     }
