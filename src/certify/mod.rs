@@ -381,13 +381,15 @@ impl Certifier<'_> {
     /// The smoke episode once more, with a spectator who stays.
     async fn second_episode(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            if !self.is_bundled() {
-                // Dice that are seeded from the clock show only if the clock has moved on.
-                self.smoke().await?;
-                let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-                tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
+            let order = self.trials.order(Purpose::Watched);
+            if self.is_bundled() {
+                return self.trials.play(order, &self.extras).await;
             }
-            self.trials.play_afresh(self.trials.order(Purpose::Watched), &self.extras).await
+            // Dice that are seeded from the clock show only if the clock has moved on.
+            self.smoke().await?;
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
+            self.trials.play_afresh(order, &self.extras).await
         };
         self.second_episode.get_or_init(play).await.as_ref().map_err(NotRun::clone)
     }

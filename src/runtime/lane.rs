@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
@@ -17,6 +17,11 @@ use crate::engine::Engine;
 use crate::util::error::{Error, Result};
 use crate::util::random;
 
+/// Each episode that reuse spoils adds this to a lane's setbacks, and each that it does not takes one
+/// off. So a program that crashes by chance now and then keeps the speed of reuse.
+const SETBACK: u32 = 3;
+const MOST_SETBACKS: u32 = 8;
+
 pub struct Lane {
     engine: Option<Engine>,
     network: OnceCell<Result<Network>>,
@@ -25,6 +30,7 @@ pub struct Lane {
     kit: Option<Arc<Kit>>,
     /// While it is set, containers are fresh even with a kit.
     is_reuse_off: AtomicBool,
+    setbacks: AtomicU32,
     /// Its berths are the containers of the pod that we are in, which cannot be replaced.
     is_a_pod: bool,
     /// By the key of what it serves.
@@ -54,6 +60,7 @@ impl Lane {
             engine,
             kit,
             is_reuse_off: false.into(),
+            setbacks: 0.into(),
             is_a_pod: false,
             network: OnceCell::new(),
             default_bridge: OnceCell::new(),
@@ -79,6 +86,14 @@ impl Lane {
     /// Turns reuse off or on again, for a lane that has retired its containers.
     pub fn set_reuse(&self, is_on: bool) {
         self.is_reuse_off.store(!is_on, Relaxed);
+    }
+
+    /// Notes how an episode in reused containers went, and says whether reuse is still worth it.
+    pub fn note_reuse(&self, spoiled_it: bool) -> bool {
+        let before = self.setbacks.load(Relaxed);
+        let setbacks = if spoiled_it { before + SETBACK } else { before.saturating_sub(1) };
+        self.setbacks.store(setbacks, Relaxed);
+        setbacks <= MOST_SETBACKS
     }
 
     fn berths(&self) -> MutexGuard<'_, HashMap<String, Berth>> {

@@ -107,7 +107,7 @@ fn a_supervisor_holds_no_secret_and_goes_with_its_runner() {
 #[test]
 #[ignore = "needs Docker"]
 fn what_an_episode_leaves_in_a_container_fails_no_sound_game() {
-    let line = "run-episode game.json -n 3 --jobs 1 --reuse-containers -o out";
+    let line = "run-episode game.json -n 10 --jobs 1 --reuse-containers -o out";
     let sandbox = Sandbox::with_contained_game(&["folder-in-tmp"]);
     sandbox.derive_image("sandlot-test-tmp:1", "WORKDIR /tmp");
     sandbox
@@ -126,7 +126,7 @@ fn what_an_episode_leaves_in_a_container_fails_no_sound_game() {
         .iter()
         .map(|line| line["failed_under_reuse"] == true)
         .collect();
-    assert_eq!(repeated, [false, true, false]);
+    assert_eq!(repeated, [false, true, false, true, false, true, false, true, false, false]);
     sandbox.run("certify game.json --strict").exits(0).says("every bundled player connected");
 }
 

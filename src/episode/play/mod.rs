@@ -77,12 +77,17 @@ pub async fn play(
     match &episode.plan.game {
         Host::Launched(game) => {
             let played = launch_and_play(episode, game, lane, output, control).await?;
-            match played.record.as_ref().and_then(Record::party) {
-                Some(party) if party != Party::Host && played.seen.was_reusing => {
+            let failure = played.record.as_ref().and_then(|record| record.failure.clone());
+            match failure.filter(|failure| failure.party != Party::Host) {
+                _ if !played.seen.was_reusing => Ok(played),
+                Some(failure) => {
                     drop(played);
-                    repeat_in_fresh_containers(episode, game, lane, output, control).await
+                    repeat_in_fresh_containers(episode, &failure, game, lane, output, control).await
                 }
-                _ => Ok(played),
+                None => {
+                    lane.note_reuse(false);
+                    Ok(played)
+                }
             }
         }
         Host::Embedded(table) => {
@@ -100,6 +105,7 @@ pub async fn play(
 /// counts only if fresh containers repeat it.
 async fn repeat_in_fresh_containers(
     episode: Episode<'_>,
+    failure: &Failure,
     game: &Launch,
     lane: &Lane,
     output: &Path,
@@ -107,16 +113,19 @@ async fn repeat_in_fresh_containers(
 ) -> Result<Played> {
     lane.set_reuse(false);
     let mut played = launch_and_play(episode, game, lane, output, control).await?;
-    match played.record.as_mut().filter(|record| record.failure.is_none()) {
-        Some(record) => {
-            record.failed_under_reuse = true;
-            control.warn(format!(
-                "episode {} failed in reused containers and passed in fresh ones, so this job stops reusing them; \
-                 either a program fails by chance, or it needs --no-reuse-containers",
-                episode.number
-            ));
-        }
-        None => lane.set_reuse(true),
+    let passed = played.record.as_mut().filter(|record| record.failure.is_none());
+    let goes_on_reusing = lane.note_reuse(passed.is_some());
+    lane.set_reuse(goes_on_reusing);
+    if let Some(record) = passed {
+        record.failed_under_reuse = true;
+        let sequel = match goes_on_reusing {
+            true => "either that is chance, or it needs --no-reuse-containers",
+            false => "this job goes on as with --no-reuse-containers",
+        };
+        control.warn(format!(
+            "episode {} failed in reused containers ({}) and passed in fresh ones; {sequel}",
+            episode.number, failure.message
+        ));
     }
     Ok(played)
 }

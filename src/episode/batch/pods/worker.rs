@@ -16,7 +16,7 @@ use crate::episode::batch::{Keep, Rota};
 use crate::episode::files::plain_files;
 use crate::episode::plan::{Plan, Seed};
 use crate::episode::play::{self, Episode, Played};
-use crate::episode::{Control, Event, Party, Record, Scratch};
+use crate::episode::{Control, Event, Failure, Party, Scratch};
 use crate::runtime::cluster::pod::{self, Neighbour};
 use crate::runtime::{Ending, Lane};
 use crate::util::error::{AtPath, Error, Result};
@@ -76,9 +76,13 @@ async fn play_all(
         let episode = Episode { plan: &plans[Rota::turn(number, plans.len())], number, seed };
         let Played { record, scratch, .. } =
             play::play(episode, lane, Path::new(pod::SCRATCH), &control).await?;
-        let Some(mut record) = record.filter(|record| is_new || !may_be_a_leftover(record)) else {
+        let Some(mut record) = record else { break };
+        if let Some(failure) = record.failure.as_ref().filter(|it| !is_new && may_be_a_leftover(it))
+        {
+            let message = format!("{}; a new pod will play it again", failure.message);
+            send(&Report::Trouble { slot: failure.slot.unwrap_or_default(), message });
             break;
-        };
+        }
         if keep.keeps(&record) {
             send_files(&scratch)?;
         }
@@ -94,8 +98,8 @@ async fn play_all(
 
 /// What the last episode left, such as its files or its closed connections, can fail a sound
 /// program. Only a new pod shows whether the fault is the program's.
-fn may_be_a_leftover(record: &Record) -> bool {
-    record.party().is_some_and(|party| party != Party::Host)
+fn may_be_a_leftover(failure: &Failure) -> bool {
+    failure.party != Party::Host
 }
 
 /// Ends when the input does. A connection can also die without closing, and then a write may
