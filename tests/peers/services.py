@@ -48,7 +48,8 @@ def last_choices(schema: Json, strict: bool) -> Any:
     if refused := set(schema) - KEYWORDS:
         raise Objection(f"schema: {sorted(refused)} is not supported")
     if "anyOf" in schema:
-        return [last_choices(one, strict) for one in schema["anyOf"]][0]
+        first, *_ = (last_choices(one, strict) for one in schema["anyOf"])
+        return first
     if schema["type"] == "array":
         return [last_choices(schema["items"], strict)]
     if schema["type"] != "object":
