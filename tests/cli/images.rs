@@ -41,6 +41,20 @@ fn a_batch_keeps_its_image_when_the_name_is_built_again_or_removed() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_batch_is_resumed_after_a_rebuild_only_if_the_image_is_unchanged() {
+    const NAME: &str = "sandlot-test-rebuilt:1";
+    let sandbox = Sandbox::with_contained_game(&[]);
+    let run_after_building = |lines: &str, flags: &str| {
+        sandbox.derive_image(NAME, lines);
+        sandbox.run(&format!("run-episode game.json {NAME} -n 2 -o out {flags}"))
+    };
+    run_after_building("ENV LEVEL=1", "").exits(0);
+    run_after_building("ENV LEVEL=1\nLABEL built=again", "--resume").exits(0);
+    run_after_building("ENV LEVEL=2", "--resume").exits(1);
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn the_tags_of_a_killed_run_are_swept_and_those_of_a_live_one_are_not() {
     let sandbox = Sandbox::with_contained_game(&[]);
     let flags = run_flags("say=up hang");
