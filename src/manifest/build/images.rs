@@ -219,7 +219,7 @@ impl Builder<'_> {
     async fn published_digest(&self, image: &Image, name: &Reference<'_>) -> Option<String> {
         let is_of_it = |digest: &&String| digest.split('@').next() == Some(name.repository);
         let digest = image.digests.iter().find(is_of_it)?;
-        let is_real = !self.engine.features.has_containerd_store
+        let is_real = !self.engine.features.invents_digests
             || !self.is_built_here(&image.name) && self.engine.is_in_registry(digest).await;
         is_real.then(|| digest.clone())
     }
