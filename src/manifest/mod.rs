@@ -276,6 +276,10 @@ fn upgrade(value: &mut Value, mode: Mode, problems: &mut Problems) {
             id.truncate(id.trim_end_matches(['\r', '\n']).len());
         }
     }
+    // `coworld` refuses `2.0` slots, so only running takes it.
+    let tokens =
+        game.get_mut("config_schema").and_then(|schema| schema.pointer_mut("/properties/tokens"));
+    tokens.into_iter().filter(|_| mode == Mode::Tolerant).for_each(json::whole_floats_to_integers);
     if !is_v0 || mode == Mode::Strict {
         return;
     }

@@ -144,6 +144,9 @@ pub fn slot_bounds(schema: &Value) -> Result<(u64, u64), (&'static str, &'static
             r#"must have "type": "array" and "items": {"type": "string"}, with no $ref"#
         }
         (Some(fewest), Some(most)) if fewest <= most => return Ok((fewest, most)),
+        _ if tokens["minItems"].is_f64() || tokens["maxItems"].is_f64() => {
+            "must write `minItems` and `maxItems` in plain digits, as 2 and not 2.0"
+        }
         _ => "must give the number of slots as whole `minItems` and `maxItems`, in that order",
     };
     Err(("/properties/tokens", why))

@@ -47,8 +47,10 @@ fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Result
 /// A replay as it was stored, not yet checked against any rules.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stored {
+    #[serde(deserialize_with = "json::whole")]
     pub format: u32,
     pub game: String,
+    #[serde(deserialize_with = "json::whole")]
     pub rules_version: u32,
     pub config: Value,
     pub decisions: Vec<StoredDecision>,
@@ -60,12 +62,13 @@ pub struct Stored {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StoredDecision {
+    #[serde(deserialize_with = "json::whole")]
     pub slot: Slot,
     pub ask: Value,
     pub action: Option<Object>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Miss>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "json::whole")]
     pub retries: u8,
 }
 
