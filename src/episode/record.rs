@@ -10,6 +10,7 @@ use crate::games::Slot;
 use crate::player::OwnFallbacks;
 use crate::referee::Fallbacks;
 use crate::stats::Latency;
+use crate::util::json;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
@@ -93,9 +94,10 @@ impl Record {
             return;
         };
         self.scores = by_slot(scores, slots);
-        self.fallbacks = by_slot(fallbacks, slots);
-        let named =
-            winner.and_then(|winner| winner.get().parse().ok()).filter(|&slot| slot < slots);
+        // Only a game that spells its counts as floats needs the slower reading.
+        self.fallbacks = by_slot(fallbacks, slots)
+            .or_else(|| whole_numbers(fallbacks?).filter(|list: &Vec<_>| list.len() == slots));
+        let named = winner.and_then(whole_numbers).filter(|&slot: &Slot| slot < slots);
         self.winner_is_named = named.is_some();
         self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
     }
@@ -113,6 +115,11 @@ impl Record {
     pub fn counts(&self) -> bool {
         matches!(self.party(), None | Some(Party::Player))
     }
+}
+
+/// Reads `1.0` as 1.
+fn whole_numbers<T: serde::de::DeserializeOwned>(field: &serde_json::value::RawValue) -> Option<T> {
+    json::whole(&mut serde_json::Deserializer::from_str(field.get())).ok()
 }
 
 fn sole_top(scores: &[f64]) -> Option<Slot> {
@@ -133,6 +140,7 @@ mod tests {
             record.winner
         };
         assert_eq!(winner(r#"{"scores": [2, 2], "winner": 0}"#), Some(0));
+        assert_eq!(winner(r#"{"scores": [2, 1], "winner": 1.0}"#), Some(1));
         assert_eq!(winner(r#"{"scores": [1, 2.5], "winner": "blue"}"#), Some(1));
         assert_eq!(winner(r#"{"scores": [2, 2], "winner": null}"#), None);
         assert_eq!(winner(r#"{"scores": [1, 2, 3], "winner": 2}"#), None);

@@ -48,8 +48,8 @@ def last_choices(schema: Json, strict: bool) -> Any:
     if refused := set(schema) - KEYWORDS:
         raise Objection(f"schema: {sorted(refused)} is not supported")
     if "anyOf" in schema:
-        first, *_ = (last_choices(one, strict) for one in schema["anyOf"])
-        return first
+        checked = [last_choices(one, strict) for one in schema["anyOf"]]
+        return checked[0]
     if schema["type"] == "array":
         return [last_choices(schema["items"], strict)]
     if schema["type"] != "object":

@@ -17,6 +17,7 @@ use crate::util::{files, text};
 #[serde(deny_unknown_fields)]
 struct Declared {
     message: String,
+    #[serde(deserialize_with = "json::whole")]
     failed_policy_index: usize,
     kind: Option<ErrorType>,
 }
