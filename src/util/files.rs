@@ -101,6 +101,17 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     written.at("write", path)
 }
 
+/// Raises the limit on open files toward `wanted`, as far as the system allows, and gives the limit.
+pub fn allow_open_files(wanted: u64) -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(wanted);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
 pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create the folder", path)
 }

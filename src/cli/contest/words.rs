@@ -264,6 +264,6 @@ pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> S
     format!(
         "{}\n\n{sides}\n{slots}\n{figures}\n{}\n",
         printable(&heading(comparison)),
-        comparison.conclusion
+        printable(&comparison.conclusion)
     )
 }

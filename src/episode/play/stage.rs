@@ -32,6 +32,9 @@ pub const GAME_PORT: u16 = 8080;
 pub const GAME_FOLDER: &str = "/coworld";
 pub const PLAYER_FOLDER: &str = "/coworld-artifact";
 const START_FILE: &str = "start";
+/// A player on this machine takes about six open files of ours, and this leaves as many to spare.
+const FILES_PER_SLOT: u64 = 12;
+const USUAL_MOST_JOBS: u64 = 8;
 
 pub struct Stage<'a> {
     pub plan: &'a Plan,
@@ -338,7 +341,10 @@ impl<'a> Stage<'a> {
 
     /// Has the players that will run on this machine reach someone else's game through us.
     pub async fn forward_players(&mut self, game: SocketAddr) -> Result<()> {
-        if catalog::behind(&self.plan.source.manifest).is_some() {
+        // It is better not to know who connected than to keep a player from connecting.
+        let needed = FILES_PER_SLOT * self.players.len() as u64;
+        let has_room = files::allow_open_files(needed * USUAL_MOST_JOBS) >= needed;
+        if !has_room || catalog::behind(&self.plan.source.manifest).is_some() {
             return Ok(());
         }
         for (slot, seat) in self.plan.seats.iter().enumerate() {

@@ -10,12 +10,12 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::extract::PATIENCE;
 use super::guard::household;
 use crate::hub::Hub;
+use crate::util::files;
 
 const MOST_CONNECTIONS: u64 = 8192;
 /// Not for loopback or a proxy, which stand for many.
@@ -63,10 +63,7 @@ impl Places {
 
 /// Takes the descriptors that the system allows, and leaves half of them for files and the engine.
 fn room_for_connections() -> usize {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(2 * MOST_CONNECTIONS).max(current.unwrap_or(0));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
-    (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2).min(MOST_CONNECTIONS) as usize
+    (files::allow_open_files(2 * MOST_CONNECTIONS) / 2).min(MOST_CONNECTIONS) as usize
 }
 
 async fn serve(hub: Hub, stream: TcpStream, peer: IpAddr, router: Router) {
