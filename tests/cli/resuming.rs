@@ -12,6 +12,7 @@ fn with_a_script() -> Sandbox {
     );
     sandbox.write("lib/moves.sh", "MOVES=play");
     sandbox.write("weights.txt", "1");
+    sandbox.write("older.txt", "0");
     sandbox
 }
 
@@ -22,7 +23,11 @@ fn what_changed_is_named_and_nothing_is_lost() {
         sandbox.write(name, sandbox.read(name) + "\n");
         sandbox
     }
-    let cases: [(Change, &str, &str); 7] = [
+    fn swap_in_an_older_file(sandbox: Sandbox) -> Sandbox {
+        std::fs::rename(sandbox.path("older.txt"), sandbox.path("weights.txt")).unwrap();
+        sandbox
+    }
+    let cases: [(Change, &str, &str); 8] = [
         (|it| edit(it, "bot.sh"), "", "the file bot.sh of cmd:sh bot.sh has changed"),
         (|it| edit(it, "lib/moves.sh"), "", "the file lib/moves.sh of cmd:sh bot.sh has changed"),
         (|it| edit(it, "weights.txt"), "", "the file weights.txt of cmd:sh bot.sh has changed"),
@@ -31,6 +36,7 @@ fn what_changed_is_named_and_nothing_is_lost() {
             "",
             "the variable LEVEL that cmd:sh bot.sh inherits has changed",
         ),
+        (swap_in_an_older_file, "", "the file weights.txt of cmd:sh bot.sh has changed"),
         (|it| it, "--env 0:DEPTH=2", "the variable DEPTH has changed"),
         (|it| it, "--env 1:DEPTH=1", "the variable DEPTH has changed"),
         (|it| it, "--secret-env 0:KEY=another-secret", "the secret KEY is new"),
@@ -61,9 +67,20 @@ fn a_policys_own_log_and_other_files_do_not_matter() {
 #[test]
 fn code_that_is_edited_during_a_comparison_withholds_its_verdict() {
     let sandbox = Sandbox::with_game(&[]);
-    sandbox.write("bot.sh", "echo >>bot.sh; exec ./scripted player play\n");
-    let ran = sandbox.run("compare game.json 'cmd:sh bot.sh' bot --runtime process --pairs 1");
-    ran.says("There is no verdict: the file bot.sh of cmd:sh bot.sh changed during the run");
+    let script = "echo >>bot.sh; exec ./scripted player play\n";
+    let line = "compare game.json 'cmd:sh bot.sh' bot --runtime process --pairs 1 -o .";
+    sandbox.write("bot.sh", script);
+    sandbox
+        .run(line)
+        .says("There is no verdict: the file bot.sh of cmd:sh bot.sh changed during the run");
+    sandbox.write("bot.sh", script);
+    sandbox.run(&format!("{line} --resume")).exits(1).says("changed while it ran");
+
+    sandbox.write("bot.sh", "echo >>weights.txt; exec ./scripted player play");
+    sandbox.write("weights.txt", "");
+    for flags in ["", "--resume"] {
+        sandbox.run(&format!("{line} {flags}")).says("do not rely on that: the file weights.txt");
+    }
 }
 
 #[test]

@@ -49,14 +49,6 @@ impl<'a> Clearing<'a> {
         }
     }
 
-    /// For an episode's folder that has no line in the journal, since a kill came between the two.
-    pub fn remove_unrecorded(&self, folder: &Path) {
-        let is_new =
-            |path: &Path| modified(&self.root.join(path)).is_some_and(|at| at >= self.began);
-        let paths = self.names.iter().map(|name| folder.join(name));
-        paths.filter(|path| is_new(path)).for_each(|path| self.remove(&path));
-    }
-
     /// Removes the summary, the reports, the logs of episodes that were cut off, and scratch folders.
     pub fn remove_the_rest(&self) {
         match &self.earlier.written {

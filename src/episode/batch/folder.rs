@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Rota;
 use super::clearing::Clearing;
-use super::identity::Identity;
+use super::identity::{Edits, Identity};
 use super::journal::{self, Journal};
 use super::marker::{FILE as MARKER_FILE, FORMAT, Marker};
 use crate::episode::files::{Scratch, plain_files};
@@ -66,14 +66,15 @@ impl OutputFolder {
 
     /// Removes the earlier batch, or what of it is not resumed, and moves other files out of the way.
     fn take_over(
-        &self,
+        &mut self,
         earlier: Option<Marker>,
         resume: bool,
         mut finished: impl FnMut(&Record),
     ) -> Result<Journal> {
         let (mut kept, mut recorded) = (HashSet::new(), HashSet::new());
         if let Some(earlier) = &earlier {
-            let clearing = Clearing::new(&self.root, earlier);
+            let root = self.root.clone();
+            let clearing = Clearing::new(&root, earlier);
             if resume {
                 self.check_resumable(earlier, &clearing)?;
             }
@@ -91,9 +92,13 @@ impl OutputFolder {
                 }
                 keep
             })?;
-            for (number, _) in self.episode_folders(earlier)? {
-                if earlier.planned > 1 && !recorded.contains(&number) {
-                    clearing.remove_unrecorded(Path::new(&names::episode_folder(number)));
+            // A kill can come between an episode's files and its line, and then nothing shows whose they are.
+            for (number, folder) in self.episode_folders(earlier)? {
+                if earlier.planned > 1
+                    && !recorded.contains(&number)
+                    && folder.join(names::CONFIG).exists()
+                {
+                    self.set_aside(&folder)?;
                 }
             }
             clearing.remove_the_rest();
@@ -117,12 +122,17 @@ impl OutputFolder {
         &self.marker.seed_key
     }
 
-    /// The programs' code that has been edited since the folder was opened.
-    pub fn edited_code(&self) -> Vec<String> {
-        self.marker.identity.edited_code()
+    /// The programs' files that have changed during the batch. A later run learns of them too.
+    pub fn note_edits(&self) -> Result<Edits> {
+        let edits = self.marker.identity.edits_so_far();
+        if let Some(mut marker) = (!edits.is_empty()).then(|| Marker::read(&self.root)).flatten() {
+            marker.identity.edits = edits.clone();
+            marker.write(&self.root)?;
+        }
+        Ok(edits)
     }
 
-    fn check_resumable(&self, earlier: &Marker, clearing: &Clearing) -> Result<()> {
+    fn check_resumable(&mut self, earlier: &Marker, clearing: &Clearing) -> Result<()> {
         let (was, is) = (earlier.planned, self.marker.planned);
         let changes = self.marker.identity.changes_since(&earlier.identity, clearing.ended);
         let mut reasons = if earlier.sandlot_batch_format > FORMAT {
@@ -134,6 +144,7 @@ impl OutputFolder {
         };
         if reasons.is_empty() {
             changes.worth_a_warning.iter().for_each(|warning| self.control.warn(warning));
+            self.marker.identity.edits.data = changes.edited_data;
             return Ok(());
         } else if reasons.len() > CHANGES_LISTED {
             let more = reasons.split_off(CHANGES_LISTED).len();
@@ -248,7 +259,7 @@ pub struct SingleFolder(OutputFolder, Journal);
 
 impl SingleFolder {
     pub fn open(path: &Path, slots: usize, control: &Control) -> Result<Self> {
-        let folder = OutputFolder::lock(path, Marker::new(1, slots), control)?;
+        let mut folder = OutputFolder::lock(path, Marker::new(1, slots), control)?;
         let journal = folder.take_over(Marker::read(&folder.root), false, |_| {})?;
         Ok(Self(folder, journal))
     }

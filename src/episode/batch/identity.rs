@@ -2,8 +2,9 @@
 //! episodes of the same experiment.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -41,13 +42,32 @@ pub struct Identity {
     /// What bears only on failures and on speed.
     #[serde(default)]
     circumstances: BTreeMap<String, String>,
+    /// Those of the files that changed while episodes were played.
+    #[serde(default)]
+    pub edits: Edits,
     /// For each of the contents that is a file, its path and whether it is code.
     #[serde(skip)]
     files: BTreeMap<String, (PathBuf, bool)>,
 }
 
+/// Names of files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Edits {
+    pub code: BTreeSet<String>,
+    /// A program may have written these itself.
+    pub data: BTreeSet<String>,
+}
+
+impl Edits {
+    pub fn is_empty(&self) -> bool {
+        self.code.is_empty() && self.data.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub struct Changes {
+    /// Data that changed while the earlier run went on.
+    pub edited_data: BTreeSet<String>,
     /// These make it another experiment.
     pub barring: Vec<String>,
     pub worth_a_warning: Vec<String>,
@@ -85,13 +105,17 @@ impl Identity {
             schedule,
             contents: Some(contents.marks),
             circumstances: circumstances.map(|(flag, value)| (flag.to_owned(), value)).into(),
+            edits: Edits::default(),
             files: contents.files,
         }
     }
 
     /// `ended` is when the earlier run last wrote anything.
     pub fn changes_since(&self, earlier: &Self, ended: SystemTime) -> Changes {
-        let mut changes = Changes::default();
+        let mut changes = Changes { edited_data: earlier.edits.data.clone(), ..Changes::default() };
+        changes
+            .barring
+            .extend(earlier.edits.code.iter().map(|name| format!("{name} changed while it ran")));
         for (key, now) in self.schedule.as_object().into_iter().flatten() {
             let was = &earlier.schedule[key];
             let is_the_same = match (&**key, was) {
@@ -126,12 +150,22 @@ impl Identity {
     fn compare_contents(&self, was: &Marks, now: &Marks, ended: SystemTime, changes: &mut Changes) {
         for name in was.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
             let data = self.files.get(name).filter(|(_, is_code)| !is_code);
-            // Data that last changed while the batch ran is what a program writes, such as its log.
-            let is_an_output =
-                data.and_then(|(path, _)| modified(path)).is_some_and(|at| at < ended);
+            // Unlike the time of its last write, this one also moves when a file is renamed into place.
+            let changed = data.and_then(|(path, _)| path.metadata().ok());
+            let changed = changed.and_then(|file| {
+                Some(Duration::new(
+                    file.ctime().try_into().ok()?,
+                    file.ctime_nsec().try_into().ok()?,
+                ))
+            });
+            let changed_in_the_run = changed.is_some_and(|at| SystemTime::UNIX_EPOCH + at < ended);
             match (was.get(name), now.get(name)) {
-                (was, now) if was == now || is_an_output => {}
-                // So, most likely, is data that the first episodes did without.
+                (was, now) if was == now => {}
+                (Some(_), _) if changed_in_the_run => {
+                    changes.edited_data.insert(name.clone());
+                }
+                // Data that the first episodes did without is most likely a program's own output.
+                (None, _) if changed_in_the_run => {}
                 (None, _) if data.is_some() => {
                     changes.worth_a_warning.push(format!("{name} is new"))
                 }
@@ -142,13 +176,17 @@ impl Identity {
         }
     }
 
-    /// The code that has been edited since this was made.
-    pub fn edited_code(&self) -> Vec<String> {
-        let mark = |name: &String| self.contents.as_ref()?.get(name).cloned();
-        let code = self.files.iter().filter(|(_, (_, is_code))| *is_code);
-        code.filter(|(name, (path, _))| mark_of_file(path) != mark(name))
-            .map(|(name, _)| name.clone())
-            .collect()
+    /// The files that have changed since this was made, and those that did in earlier runs.
+    pub fn edits_so_far(&self) -> Edits {
+        let mut edits = self.edits.clone();
+        for (name, (path, is_code)) in &self.files {
+            if mark_of_file(path).as_ref()
+                != self.contents.as_ref().and_then(|marks| marks.get(name))
+            {
+                if *is_code { &mut edits.code } else { &mut edits.data }.insert(name.clone());
+            }
+        }
+        edits
     }
 }
 

@@ -32,6 +32,7 @@ use crate::runtime::cluster::Target;
 use crate::util::error::Result;
 use crate::util::{files, json};
 use folder::{OutputFolder, SUMMARY_FILE};
+use identity::Edits;
 use marker::Marker;
 use pods::Shipment;
 
@@ -72,9 +73,9 @@ pub struct Conduct {
     pub oversubscribed: bool,
     pub reused_containers: bool,
     pub stopped: Option<Stop>,
-    /// Code of the game's or the players' that was edited while the batch ran.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub edited: Vec<String>,
+    /// Files of the game's or the players' that changed while the batch ran.
+    #[serde(skip_serializing_if = "Edits::is_empty")]
+    pub edited: Edits,
     pub seconds: f64,
     pub output: String,
 }
@@ -168,11 +169,11 @@ impl Batch {
                 .await?;
         }
         if self.episodes > 1 {
-            conduct.edited = folder.edited_code();
+            conduct.edited = folder.note_edits()?;
         }
-        for name in &conduct.edited {
+        for name in conduct.edited.code.iter().chain(&conduct.edited.data) {
             control.warn(format!(
-                "{name} changed during the run, so not all episodes played the same code"
+                "{name} changed during the run, so its episodes may not be of one experiment"
             ));
         }
         if control.stop.is_cancelled() {

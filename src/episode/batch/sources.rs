@@ -3,13 +3,18 @@
 //! Nothing declares them, so they are found by name: the files that the command names, and then
 //! whatever those mention or import in turn. Installed packages are not followed.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::folder::{CUT_OFF, SUMMARY_FILE};
+use super::{journal, marker};
+use crate::episode::names;
 use crate::util::files;
 
 const MOST_FILES: usize = 2000;
+const MOST_BASES: usize = 100;
 /// Of a folder's entries, the most that are looked at.
 const MOST_ENTRIES: usize = 20_000;
 const LONGEST_SCANNED: u64 = 1 << 20;
@@ -20,6 +25,11 @@ const CODE_ENDINGS: [&str; 22] = [
 /// What an import may leave off a file's name.
 const IMPORT_ENDINGS: [&str; 9] =
     [".py", "/__init__.py", "/__main__.py", ".js", ".mjs", ".ts", "/index.js", ".rb", ".lua"];
+/// They find the project in their folder by themselves, as `cargo run` does.
+const LAUNCHERS: [&str; 18] = [
+    "bun", "cargo", "deno", "dotnet", "go", "gradle", "hatch", "just", "make", "mvn", "nimble",
+    "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn",
+];
 const NOT_THE_USERS: [&str; 6] =
     ["target", "node_modules", "venv", "site-packages", "__pycache__", "dist"];
 const SYSTEM_FOLDERS: [&str; 9] =
@@ -34,34 +44,42 @@ pub struct Sources {
 }
 
 struct Search<'a> {
-    folder: &'a Path,
     output: &'a Path,
     found: Sources,
     unread: VecDeque<PathBuf>,
-    tried: BTreeSet<PathBuf>,
+    /// Every word so far, in the order in which it came.
+    words: Vec<String>,
+    known_words: HashSet<String>,
+    /// The folders in which a word may name a file.
+    bases: Vec<Base>,
     walked: BTreeSet<PathBuf>,
 }
 
+struct Base {
+    path: PathBuf,
+    /// What its entries' names start with, which saves asking the system about most words.
+    stems: HashSet<String>,
+    words_tried: usize,
+}
+
 impl Sources {
-    /// `folder` is where the command runs. Nothing in `output` is a source.
+    /// `folder` is where the command runs. What sandlot writes in `output` is no source.
     pub fn of(command: &[String], folder: &Path, output: &Path) -> Self {
-        let (found, unread, tried, walked) = Default::default();
-        let mut search = Search { folder, output, found, unread, tried, walked };
+        let (found, unread, words, known_words, bases, walked) = Default::default();
+        let mut search = Search { output, found, unread, words, known_words, bases, walked };
         let Some((program, arguments)) = command.split_first() else { return search.found };
+        [folder, &folder.join("src")].into_iter().for_each(|base| search.add_base(base));
         for word in arguments.iter().chain([program].into_iter().filter(|name| name.contains('/')))
         {
             search.add(&folder.join(word), word == program);
-            search.scan(word, folder);
+            search.scan(word);
         }
-        // A launcher such as `cargo run` names no file, and finds its project by itself.
-        if search.found.files.is_empty() {
+        search.follow_every_word();
+        let mut words = command.iter().flat_map(|word| word.split([' ', '/']));
+        let names_no_code = !search.found.files.values().any(|&is_code| is_code);
+        if names_no_code && words.any(|word| LAUNCHERS.contains(&word)) {
             search.add_code_below(folder);
-        }
-        while let Some(file) = search.unread.pop_front() {
-            let text = files::read(&file, LONGEST_SCANNED)
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok());
-            search.scan(&text.unwrap_or_default(), file.parent().unwrap_or(folder));
+            search.follow_every_word();
         }
         let path = std::env::var_os("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
         let installed = std::env::split_paths(&path)
@@ -76,31 +94,73 @@ impl Sources {
 }
 
 impl Search<'_> {
-    fn scan(&mut self, text: &str, beside: &Path) {
+    fn scan(&mut self, text: &str) {
         let is_in_a_word = |c: char| c.is_alphanumeric() || "_-./".contains(c);
-        let words: BTreeSet<_> = text.split(|c| !is_in_a_word(c)).collect();
-        for word in words.into_iter().filter(|word| word.contains(char::is_alphanumeric)) {
-            if !word.contains(|c: char| c.is_lowercase()) {
-                self.found.names.insert(word.to_owned());
-            }
-            if SYSTEM_FOLDERS.iter().any(|system| Path::new(word).starts_with(system)) {
-                continue;
-            }
-            for base in
-                BTreeSet::from([beside, self.folder, &self.folder.join("src")].map(Path::to_owned))
-            {
-                self.try_word(word, &base);
+        for word in
+            text.split(|c| !is_in_a_word(c)).filter(|word| word.contains(char::is_alphanumeric))
+        {
+            let is_the_systems =
+                SYSTEM_FOLDERS.iter().any(|system| Path::new(word).starts_with(system));
+            if !is_the_systems && self.known_words.insert(word.to_owned()) {
+                self.words.push(word.to_owned());
+                self.found
+                    .names
+                    .extend((!word.contains(char::is_lowercase)).then(|| word.to_owned()));
             }
         }
     }
 
-    fn try_word(&mut self, word: &str, base: &Path) {
-        if !self.tried.insert(base.join(word)) {
-            return;
+    /// A script can change its folder or its search path, so any word may be meant for any base.
+    fn follow_every_word(&mut self) {
+        loop {
+            if let Some(file) = self.unread.pop_front() {
+                let bytes = files::read(&file, LONGEST_SCANNED).unwrap_or_default();
+                self.scan(str::from_utf8(&bytes).unwrap_or_default());
+                file.parent().inspect(|folder| self.add_base(folder));
+                continue;
+            }
+            let Some(base) = self.bases.iter_mut().find(|base| base.words_tried < self.words.len())
+            else {
+                return;
+            };
+            let new = &self.words[std::mem::replace(&mut base.words_tried, self.words.len())..];
+            let may_exist =
+                |word: &&String| word.starts_with(['/', '.']) || base.stems.contains(stem(word));
+            let (path, words): (_, Vec<_>) =
+                (base.path.clone(), new.iter().filter(may_exist).cloned().collect());
+            words.iter().for_each(|word| self.try_word(word, &path));
         }
-        self.add(&base.join(word), false);
-        // A script may put the name of its own folder in front.
-        self.add(&base.join(word.trim_start_matches('/')), false);
+    }
+
+    fn add_base(&mut self, folder: &Path) {
+        let is_new = |path: &PathBuf| self.bases.iter().all(|base| base.path != *path);
+        let has_room = self.bases.len() < MOST_BASES;
+        let path = folder
+            .canonicalize()
+            .ok()
+            .filter(|path| has_room && is_new(path) && !self.is_left_out(path));
+        let Some((entries, path)) = path.and_then(|path| Some((fs::read_dir(&path).ok()?, path)))
+        else {
+            return;
+        };
+        let names = entries.flatten().take(MOST_ENTRIES).map(|entry| entry.file_name());
+        let stems = names.map(|name| stem(&name.to_string_lossy()).to_owned()).collect();
+        self.bases.push(Base { path, stems, words_tried: 0 });
+    }
+
+    fn try_word(&mut self, word: &str, base: &Path) {
+        // A script may put the name of its own folder in front of a slash.
+        for path in [base.join(word), base.join(word.trim_start_matches('/'))] {
+            self.add(&path, false);
+            let is_the_users =
+                |name: &str| !name.starts_with('.') && !NOT_THE_USERS.contains(&name);
+            if path != Path::new(word)
+                && path.is_dir()
+                && path.file_name().and_then(OsStr::to_str).is_some_and(is_the_users)
+            {
+                self.add_base(&path);
+            }
+        }
         let module = word.trim_start_matches('.').replace('.', "/");
         for (name, ending) in
             [word, &module].into_iter().flat_map(|name| IMPORT_ENDINGS.map(|ending| (name, ending)))
@@ -115,12 +175,18 @@ impl Search<'_> {
         }
     }
 
+    /// Logs and sandlot's own output change with every run, and decide nothing.
+    fn is_left_out(&self, path: &Path) -> bool {
+        let in_the_output =
+            path.strip_prefix(self.output).ok().and_then(|inside| inside.iter().next()?.to_str());
+        in_the_output.is_some_and(is_ours) || path.extension().is_some_and(|ending| ending == "log")
+    }
+
     fn add(&mut self, path: &Path, is_known_code: bool) {
         if self.found.files.len() >= MOST_FILES || !path.is_file() {
             return;
         }
-        let Some(path) = path.canonicalize().ok().filter(|path| !path.starts_with(self.output))
-        else {
+        let Some(path) = path.canonicalize().ok().filter(|path| !self.is_left_out(path)) else {
             return;
         };
         let is_code = is_known_code || is_code(&path);
@@ -144,7 +210,7 @@ impl Search<'_> {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 if name.starts_with('.')
                     || NOT_THE_USERS.contains(&&*name)
-                    || entry.path() == self.output
+                    || self.is_left_out(&entry.path())
                 {
                     continue;
                 } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
@@ -155,6 +221,27 @@ impl Search<'_> {
             }
         }
     }
+}
+
+/// A name up to its first dot or slash.
+fn stem(name: &str) -> &str {
+    name.split(['.', '/']).next().unwrap_or(name)
+}
+
+/// Whether sandlot writes something of this name at the top of an output folder.
+fn is_ours(name: &str) -> bool {
+    let reports = [
+        marker::FILE,
+        journal::FILE,
+        SUMMARY_FILE,
+        CUT_OFF,
+        names::LOGS,
+        "report.html",
+        "standings.csv",
+    ];
+    name.starts_with("episode-")
+        || reports.contains(&name)
+        || names::all(0).iter().any(|ours| ours == name)
 }
 
 fn has_a_code_ending(path: &Path) -> bool {
@@ -182,6 +269,10 @@ mod tests {
             ("bot/brain/net.py", ""),
             ("bot/other_policy.py", ""),
             ("weights.json", "notes.txt"),
+            ("run.sh", "cd far && exec python3 start.py"),
+            ("far/start.py", "sys.path.insert(0, 'lib'); import deep; join('models', 'w.bin')"),
+            ("far/lib/deep.py", ""),
+            ("far/models/w.bin", ""),
             ("notes.txt", ""),
             ("out/results.json", ""),
         ] {
@@ -199,6 +290,8 @@ mod tests {
         assert_eq!(found(&["python3", "bot/main.py"]), imported);
         assert_eq!(found(&["sh", "-c", "exec python3 bot/main.py --fast"]), imported);
         assert_eq!(found(&["python3", "-m", "bot.main"]), imported);
-        assert!(found(&["uv", "run", "play"]).0.ends_with("bot/other_policy.py weights.json"));
+        assert_eq!(found(&["./run.sh"]).0, "far/lib/deep.py far/models/w.bin far/start.py run.sh");
+        assert!(found(&["uv", "run", "play"]).0.contains("bot/other_policy.py"));
+        assert_eq!(found(&["installed-bot", "play"]).0, "");
     }
 }

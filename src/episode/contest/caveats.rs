@@ -247,12 +247,12 @@ impl Caveats {
                 "the run was stopped early".to_owned(),
             );
         }
-        if let Some(first) = conduct.edited.first() {
-            self.add(
-                CaveatKind::Edited,
-                Weight::Withholds,
-                format!("{first} changed during the run"),
-            );
+        for (files, weight) in
+            [(&conduct.edited.code, Weight::Withholds), (&conduct.edited.data, Weight::Weakens)]
+        {
+            files.first().inspect(|name| {
+                self.add(CaveatKind::Edited, weight, format!("{name} changed during the run"))
+            });
         }
         if conduct.oversubscribed && players.iter().any(|(_, behaviour)| behaviour.timeouts > 0) {
             let message = "asks timed out while --jobs oversubscribed the machine".to_owned();
@@ -312,7 +312,7 @@ mod tests {
     #[rustfmt::skip]
     fn each_fact_has_its_weight() {
         type Row = (fn(&mut Case), &'static [(CaveatKind, Weight)]);
-        let rows: [Row; 17] = [
+        let rows: [Row; 18] = [
             (|_| {}, &[]),
             (|it| it.voided.host = 2, &[(Void, Weakens)]),
             (|it| it.voided.unknown = 3, &[(Void, Withholds)]),
@@ -328,7 +328,8 @@ mod tests {
             (|it| (it.has_equal_scores, it.has_no_seed) = (true, true), &[(OneSample, Withholds)]),
             (|it| (it.has_equal_scores, it.has_equal_replays) = (true, true), &[(OneSample, Withholds)]),
             (|it| it.conduct.stopped = Some(Stop::Interrupted), &[(StoppedEarly, Weakens)]),
-            (|it| it.conduct.edited = vec!["a.py".into()], &[(Edited, Withholds)]),
+            (|it| it.conduct.edited.code = ["a.py".into()].into(), &[(Edited, Withholds)]),
+            (|it| it.conduct.edited.data = ["a.json".into()].into(), &[(Edited, Weakens)]),
             (|it| (it.conduct.oversubscribed, it.b.timeouts, it.b.fallbacks) = (true, 1, 1), &[(Oversubscribed, Weakens), (Fallbacks, Remark)]),
         ];
         for (row, (change, expected)) in rows.into_iter().enumerate() {
