@@ -184,6 +184,13 @@ fn connects(trials: &Trials, outings: &[Outing]) -> Step {
         Some((_, failure)) => failure.clone(),
         None => Finding::new("it was not there for its first ask; it must connect to COWORLD_PLAYER_WS_URL, and stay"),
     });
+    let is_silent = |outing: &Outing| {
+        outing.trial.as_ref().is_some_and(|trial| trial.record.silent.contains(&outing.slot))
+    };
+    let finding = finding.or(outings
+        .iter()
+        .all(is_silent)
+        .then(|| Finding::new("it connected, but sent no message in any episode")));
     let summary = format!(
         "{} played {} of {}",
         trials.plan.seats[0].label,

@@ -148,3 +148,19 @@ fn a_block_of_thousands_of_slots_starts_in_little_memory() {
     run.signal(rustix::process::Signal::INT);
     run.finish().exits(130);
 }
+
+#[test]
+fn a_policy_that_never_speaks_is_neither_rated_nor_certified() {
+    let (sandbox, mute) = (Sandbox::with_game(&["reports-no-fallbacks"]), player("listen"));
+    let line = format!("{COMPARE} bot {mute} --pairs 1 --set action_timeout_seconds=0.05");
+    assert_caveat(
+        &sandbox,
+        &line,
+        "hardly_played",
+        "B hardly played in every episode (it sent nothing)",
+    );
+    let line = format!(
+        "certify game.json --runtime process --player {mute} --set action_timeout_seconds=0.05"
+    );
+    sandbox.run(&line).exits(1).says("sent no message in any episode");
+}

@@ -20,11 +20,14 @@ pub struct Behaviour {
     pub failures: u64,
     /// All that it sat in, the void ones too.
     pub episodes: u64,
-    /// Those in which it never connected, never spoke, or fell back on half of its asks.
+    /// Those in which it never connected, or fell back on half of its asks; all, if it never spoke.
     pub hardly_played: u64,
     /// Those in which it never connected.
     #[serde(skip)]
     pub absences: u64,
+    /// Those in which it sent nothing, which may be because it was not asked.
+    #[serde(skip)]
+    pub silences: u64,
     /// Those with fallbacks, in a game that does not say out of how many asks.
     #[serde(skip)]
     pub with_unweighed_fallbacks: u64,
@@ -64,7 +67,9 @@ impl Behaviour {
                 record.failure.as_ref().is_some_and(|failure| failure.slot == Some(slot)),
             );
             one.absences |= u64::from(is_absent);
-            one.hardly_played |= u64::from(is_absent || is_silent || mostly_fell_back);
+            one.hardly_played |=
+                u64::from(is_absent || is_silent && fallbacks > 0 || mostly_fell_back);
+            one.silences |= u64::from(is_silent);
             one.with_unweighed_fallbacks |= u64::from(fallbacks > 0 && asks.is_none());
             latency.inspect(|latency| one.histogram.merge(latency));
         }
@@ -80,11 +85,15 @@ impl Behaviour {
         self.episodes += other.episodes;
         self.hardly_played += other.hardly_played;
         self.absences += other.absences;
+        self.silences += other.silences;
         self.with_unweighed_fallbacks += other.with_unweighed_fallbacks;
         self.histogram.merge(&other.histogram);
     }
 
     pub fn finish(&mut self) {
+        if self.silences + self.absences >= self.episodes {
+            self.hardly_played = self.episodes;
+        }
         self.latency = LatencyFigures::of(&self.histogram);
     }
 }
