@@ -54,8 +54,15 @@ impl Certifier<'_> {
                 ))
             }
             Stage::Results => {
-                let flaws =
-                    trial.flaw_in_scores(plan.seats.len()).map(Finding::new).into_iter().collect();
+                let early = trial.seen.had_draft_results.then(|| {
+                    "results.json was there before the game was over; a runner takes it as the end, so write it once, and last".to_owned()
+                });
+                let flaws = trial
+                    .flaw_in_scores(plan.seats.len())
+                    .into_iter()
+                    .chain(early)
+                    .map(Finding::new)
+                    .collect();
                 let summary = "results.json satisfies results_schema, with a score for each slot";
                 Step::unless(flaws, &ErrorType::ResultsMalformed.to_string(), summary)
                     .at_worst_a_warning()

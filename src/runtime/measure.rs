@@ -3,6 +3,7 @@
 //! A figure that the system does not give is taken as no sign of trouble.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -85,16 +86,28 @@ impl Processes {
         Self(processes)
     }
 
-    /// How much of its `age` a program was ready to run, and was given less than its `cores`.
-    pub(super) fn time_starved(&self, members: &Members, age: Duration, cores: f64) -> Duration {
-        let belongs = |process: &&Process| match members {
+    fn of(&self, members: &Members) -> impl Iterator<Item = &Process> {
+        let belongs = move |process: &&Process| match members {
             Members::Group(group) => process.group == *group,
             Members::Container { id, .. } => process.cgroups.contains(id),
         };
         let supervisors = matches!(members, Members::Container { is_supervised: true, .. });
-        let processes = self.0.iter().filter(belongs).skip(supervisors.into());
+        self.0.iter().filter(belongs).skip(supervisors.into())
+    }
+
+    pub(super) fn hold_open(&self, members: &Members, file: &Path) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let descriptors =
+            self.of(members).flat_map(|process| fs::read_dir(format!("/proc/{}/fd", process.id)));
+        let wanted = identity(file);
+        wanted.is_some()
+            && descriptors.flatten().flatten().any(|open| identity(&open.path()) == wanted)
+    }
+
+    /// How much of its `age` a program was ready to run, and was given less than its `cores`.
+    pub(super) fn time_starved(&self, members: &Members, age: Duration, cores: f64) -> Duration {
         let (mut ran, mut longest_wait) = (Duration::ZERO, Duration::ZERO);
-        for (running, waiting) in processes.flat_map(|process| thread_times(process.id)) {
+        for (running, waiting) in self.of(members).flat_map(|process| thread_times(process.id)) {
             ran += running;
             longest_wait = longest_wait.max(waiting);
         }

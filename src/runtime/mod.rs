@@ -242,6 +242,12 @@ impl Running {
         self.members.as_ref().map_or(Duration::ZERO, starved)
     }
 
+    /// Whether it has this file open, as far as we may look.
+    pub fn holds_open(&self, file: &Path) -> bool {
+        let members = self.members.as_ref().filter(|_| self.exit().is_none());
+        members.is_some_and(|members| Processes::list().hold_open(members, file))
+    }
+
     /// Ends it, without waiting for that.
     pub fn kill(&self) {
         self.stop.token().cancel();

@@ -264,3 +264,11 @@ fn a_full_disk_is_the_hosts_fault() {
     let ran = sandbox.spawn(sandbox.command("unshare", "--mount sh run.sh")).finish().exits(0);
     assert_eq!((sandbox.read("status").trim(), &ran.json()["completed"]), ("3", &json!(1)));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_game_is_not_stopped_while_it_writes_its_replay() {
+    let sandbox = Sandbox::with_game(&["slow-replay", "never-exits"]);
+    sandbox.run(&format!("{GAME} -o out")).exits(0);
+    assert_eq!(sandbox.read("out/replay"), "first, last");
+}

@@ -41,6 +41,7 @@ const BROKEN: [Broken; 13] = [
         ("bad-token-404", "gave status 404 for a wrong token"),
         ("bad-token-takes-the-slot", "/player refused the right token of slot 0"),
         ("page-spends-token", "/player refused the right token of slot 0"),
+        ("fails-on-good-tokens", "/player refused the right token of slot"),
         ("no-global", "/global was refused with status 404"),
         ("mute-global", "/global sent nothing"),
         ("empty-global", "the first message on /global is empty"),
@@ -65,6 +66,7 @@ const BROKEN: [Broken; 13] = [
         ("nan-scores", "results.scores[1] is NaN"),
         ("one-score", "has 1 score for 2 slots"),
         ("no-scores +any-results", "results.scores is missing"),
+        ("placeholder-results", "was there before the game was over"),
         ("+unusable-results-schema", "not valid JSON Schema"),
     ]),
     ("replay-present", &[("no-replay", "COGAME_SAVE_REPLAY_URI")]),
@@ -121,7 +123,7 @@ const BROKEN: [Broken; 13] = [
     ]),
 ];
 
-const SOUND: [&str; 18] = [
+const SOUND: [&str; 19] = [
     "",
     "very-fast",
     "slow-start",
@@ -137,6 +139,7 @@ const SOUND: [&str; 18] = [
     "bad-token-closes replay-page-redirects",
     "binary-replay nan-elsewhere",
     "writes-in-halves",
+    "slow-replay",
     "gives-up",
     "own-deadline-field +turn-seconds",
     "no-replay-mode +viewer",

@@ -27,7 +27,7 @@ pub const NORMAL_HEAD_START: Duration = Duration::from_secs(2);
 pub const SLOW_TO_CONNECT: Duration = Duration::from_secs(10);
 /// How long a game may stay up once its files are whole and its players have left.
 const SHORT_GRACE: Duration = Duration::from_secs(1);
-/// The same while players are still there, or while its results cannot be read.
+/// The same while players are still there and quiet, or while its results cannot be read.
 const LONG_GRACE: Duration = Duration::from_secs(10);
 
 /// What is known of an episode before it starts.
@@ -96,7 +96,12 @@ pub enum Observation {
     ResultsWritten {
         are_whole: bool,
     },
-    ReplayWritten,
+    /// The replay is new, has changed, or is now known to be whole.
+    ReplayWritten {
+        is_whole: bool,
+    },
+    /// Some player has sent the game something.
+    PlayersSpoke,
     FailureDeclared,
     /// So far, it has been ready to run for this long without getting a processor.
     Starved(Who, Duration),
@@ -158,9 +163,11 @@ struct Files {
     has_results: bool,
     are_whole: bool,
     has_replay: bool,
+    has_whole_replay: bool,
     is_declared: bool,
     /// The game writes results while it plays, so they do not show that it is done.
     are_drafts: bool,
+    were_replaced: bool,
     changed: Duration,
 }
 
@@ -172,6 +179,7 @@ pub struct Watch {
     players: Vec<Player>,
     running_players: usize,
     last_exit: Duration,
+    last_word: Duration,
     files: Files,
     game_starved: Duration,
     /// When the game was seen to be done, by its files or by its end.
@@ -197,6 +205,7 @@ impl Watch {
             phases: Vec::new(),
             running_players: 0,
             last_exit: Duration::ZERO,
+            last_word: Duration::ZERO,
             files: Files::default(),
             game_starved: Duration::ZERO,
             game_done: None,
@@ -229,14 +238,16 @@ impl Watch {
             }
             Observation::GameEnded(ending) => self.game_ended(now, ending),
             Observation::ResultsWritten { are_whole } => {
-                self.files.are_drafts |= self.files.are_whole || self.phase() < Phase::Play;
+                self.files.were_replaced |= self.files.are_whole;
+                self.files.are_drafts |= self.files.were_replaced || self.phase() < Phase::Play;
                 (self.files.has_results, self.files.are_whole) = (true, are_whole);
                 self.files_changed(now);
             }
-            Observation::ReplayWritten => {
-                self.files.has_replay = true;
+            Observation::ReplayWritten { is_whole } => {
+                (self.files.has_replay, self.files.has_whole_replay) = (true, is_whole);
                 self.files_changed(now);
             }
+            Observation::PlayersSpoke => self.last_word = now,
             Observation::FailureDeclared => {
                 self.files.is_declared = true;
                 self.files_changed(now);
@@ -301,6 +312,11 @@ impl Watch {
 
     pub fn presence(&self, slot: Slot) -> Option<Presence> {
         self.players[slot].presence
+    }
+
+    /// Whether results were seen that the game went on to replace.
+    pub fn has_seen_draft_results(&self) -> bool {
+        self.files.were_replaced
     }
 
     pub fn has_seen_a_crash(&self) -> bool {
@@ -394,12 +410,13 @@ impl Watch {
     }
 
     fn has_written_everything(&self) -> bool {
-        let Files { has_results, has_replay, is_declared, are_drafts, .. } = self.files;
+        let Files { has_results, has_replay, has_whole_replay, is_declared, are_drafts, .. } =
+            self.files;
         match self.terms.finish {
             Finish::Files { needs_replay } => {
                 is_declared || has_results && (has_replay || !needs_replay)
             }
-            _ => is_declared || has_results && has_replay && !are_drafts,
+            _ => is_declared || has_results && has_whole_replay && !are_drafts,
         }
     }
 
@@ -421,7 +438,8 @@ impl Watch {
         if self.phase() != Phase::Play || self.game_done.is_none() {
             return None;
         }
-        let long = changed + LONG_GRACE.min(self.terms.exit_timeout.max(SHORT_GRACE));
+        let long =
+            changed.max(self.last_word) + LONG_GRACE.min(self.terms.exit_timeout.max(SHORT_GRACE));
         match self.terms.finish {
             Finish::Exit => None,
             _ if !(are_whole || is_declared) || self.running_players > 0 => Some(long),

@@ -9,6 +9,8 @@ use crate::runtime::Ending;
 
 /// A player that had this long to connect, and did not, cannot have been merely unlucky.
 const AMPLE_TIME_TO_CONNECT: Duration = Duration::from_secs(20);
+/// A game that declares no wait for its players is taken to wait at least this long.
+const SHORTEST_LIKELY_WAIT: Duration = Duration::from_secs(2);
 /// Every program waits for a processor now and then, so less than this excuses nothing.
 const LEAST_TIME_LOST: Duration = Duration::from_secs(1);
 /// The status of a program that got `SIGKILL`.
@@ -84,6 +86,8 @@ pub enum Ground {
     MaybeNoMemory,
     /// The game was over this soon after the player started, and the player had not connected.
     MaybeLate(Slot, Duration),
+    /// It was refused this long after the game came up, when the game may have stopped waiting.
+    MaybeRefusedAsLate(Slot, Duration),
     WaitedForSeveral,
     CannotSeeInside,
 }
@@ -127,7 +131,12 @@ impl Ruling {
             }
             (Refused(_) | DidNotWait(..), _) | (Plain, Who::Game) => (Party::Game, None),
             (
-                MaybeNoRoom | MaybeNoMemory | MaybeLate(..) | WaitedForSeveral | CannotSeeInside,
+                MaybeNoRoom
+                | MaybeNoMemory
+                | MaybeLate(..)
+                | MaybeRefusedAsLate(..)
+                | WaitedForSeveral
+                | CannotSeeInside,
                 _,
             ) => (Party::Unknown, None),
         }
@@ -137,7 +146,9 @@ impl Ruling {
         match (&self.cause, self.ground) {
             _ if self.party().0 == Party::Host => ErrorType::PlatformError,
             (_, Ground::Refused(_) | Ground::DidNotWait(..)) => ErrorType::GameContractViolation,
-            (Cause::PlayerEnded(..), Ground::MaybeLate(..)) => ErrorType::EpisodeInconclusive,
+            (Cause::PlayerEnded(..), Ground::MaybeLate(..) | Ground::MaybeRefusedAsLate(..)) => {
+                ErrorType::EpisodeInconclusive
+            }
             (Cause::Plain(failure) | Cause::NoAnswer(failure, _), _) => failure.error_type,
             (Cause::PlayerEnded(..), _) => ErrorType::PlayerError,
             (Cause::GameEnded(_), _) => ErrorType::GameUnhealthy,
@@ -284,7 +295,7 @@ impl Watch {
     fn shut_out(&self, slot: Slot, evidence: &Evidence) -> Option<Ground> {
         let player = &self.players[slot];
         let never_got_in = match player.presence {
-            Some(Presence::Refused) if player.left_early => return Some(Ground::Refused(slot)),
+            Some(Presence::Refused) if player.left_early => return self.turned_away(slot),
             Some(presence) => presence < Presence::Connected,
             None => evidence.slots[slot].found_no_game && !self.terms.is_confined,
         };
@@ -304,6 +315,18 @@ impl Watch {
             _ if self.terms.is_confined => self.started_late(slot),
             _ => self.started_late(slot).or(Some(Ground::MaybeLate(slot, had))),
         }
+    }
+
+    /// A game may refuse a player that comes after play has begun.
+    fn turned_away(&self, slot: Slot) -> Option<Ground> {
+        let (left, _) = self.players[slot].ended.as_ref()?;
+        let came = left.saturating_sub(self.began(Phase::Probes)?);
+        let is_in_time = came < self.terms.connect_wait.unwrap_or(SHORTEST_LIKELY_WAIT);
+        Some(if is_in_time {
+            Ground::Refused(slot)
+        } else {
+            Ground::MaybeRefusedAsLate(slot, came)
+        })
     }
 
     /// Whether the machine took at least half of the time for which the game waited for this slot.

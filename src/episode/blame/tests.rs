@@ -48,8 +48,10 @@ fn game_exits(status: i32) -> Observation {
     GameEnded(Ending::Status(status))
 }
 
+const REPLAY: Observation = ReplayWritten { is_whole: true };
+
 fn files(at: f64) -> Story {
-    vec![(at, ReplayWritten), (at, ResultsWritten { are_whole: true })]
+    vec![(at, REPLAY), (at, ResultsWritten { are_whole: true })]
 }
 
 fn all_leave(at: f64) -> Story {
@@ -227,6 +229,7 @@ fn a_player_that_finds_the_game_gone_is_not_simply_at_fault() {
         ("nothing says so", foreign(), unseen(), nothing(), player(PlayerError, 1)),
         ("it crashes before it connects", waits(2.0), crashes(Presence::NeverConnected), nothing(), player(PlayerError, 1)),
         ("it crashes on being refused", foreign(), crashes(Presence::Refused), nothing(), game(GameContractViolation)),
+        ("it is refused after the wait", waits(0.5), crashes(Presence::Refused), nothing(), unknown(EpisodeInconclusive)),
     ]);
 }
 
@@ -240,11 +243,13 @@ fn a_game_that_stays_up_is_stopped_once_it_is_done() {
     let rows: Vec<(&str, Terms, Story, f64, Blame)> = vec![
         ("the players leave last", foreign(), [files(5.0), leave(6.0)].concat(), 7.0, None),
         ("the players leave first", foreign(), [leave(2.0), files(5.0)].concat(), 6.0, None),
-        ("the replay is still growing", foreign(), [leave(2.0), files(5.0), vec![(5.5, ReplayWritten)]].concat(), 6.5, None),
+        ("the replay is still growing", foreign(), [leave(2.0), files(5.0), vec![(5.5, REPLAY)]].concat(), 6.5, None),
         ("the players stay, and dislike the cut", foreign(), [files(5.0), vec![(15.5, follows(0, 1)), (15.5, follows(1, 1))]].concat(), 15.0, None),
         ("a player fails by itself", foreign(), [files(5.0), vec![(6.0, exits(0, 0)), (6.0, exits(1, 1))]].concat(), 7.0, player(PlayerError, 1)),
         ("a failure is declared", foreign(), [leave(2.0), vec![(5.0, FailureDeclared)]].concat(), 6.0, None),
-        ("the results are half written", foreign(), [leave(2.0), vec![(5.0, ReplayWritten)], results(5.0, false), results(8.0, true)].concat(), 9.0, None),
+        ("the results are half written", foreign(), [leave(2.0), vec![(5.0, REPLAY)], results(5.0, false), results(8.0, true)].concat(), 9.0, None),
+        ("the replay is slow to fill", foreign(), [leave(2.0), results(5.0, true), vec![(5.0, ReplayWritten { is_whole: false }), (30.0, REPLAY)]].concat(), 31.0, None),
+        ("the players go on speaking", foreign(), [files(5.0), vec![(14.0, PlayersSpoke), (25.0, follows(0, 0)), (25.0, follows(1, 0))]].concat(), 24.0, None),
         ("there is no replay", foreign(), [leave(2.0), results(5.0, true)].concat(), 61.0, None),
         ("the results are rewritten", foreign(), [files(5.0), results(5.5, true), leave(6.0)].concat(), 61.0, unknown(EpisodeTimeout)),
         ("it has to exit", must_exit, [leave(2.0), files(5.0)].concat(), 61.0, game(EpisodeTimeout)),

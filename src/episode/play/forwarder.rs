@@ -6,12 +6,14 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
 };
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::witness::Witness;
@@ -85,7 +87,8 @@ impl Route {
                     self.witness.see(self.slot, Presence::Spoke);
                 }
             }
-            tokio::io::copy_buf(&mut from, &mut to).await
+            let note = |_: &[u8]| self.witness.has_heard_a_player.store(true, Relaxed);
+            tokio::io::copy(&mut InspectReader::new(from, note), &mut to).await
         };
         let down = async {
             let (mut from, mut to) = (BufReader::new(from_game), to_player);
@@ -93,7 +96,7 @@ impl Route {
             let is_valid = request.starts_with(self.valid_request.as_bytes());
             match status_line.split(|&byte| byte == b' ').nth(1) {
                 Some(b"101") if is_a_join => self.witness.see(self.slot, Presence::Silent),
-                Some(b"401" | b"403" | b"404") if is_valid => {
+                Some(b"401" | b"403" | b"404" | [b'5', _, _]) if is_valid => {
                     self.witness.see(self.slot, Presence::Refused);
                 }
                 _ => {}

@@ -63,6 +63,8 @@ pub struct Seen {
     pub token_flaws: Vec<String>,
     /// How long its slowest program took to come up.
     pub start_up: Duration,
+    /// The game wrote results before it was over.
+    pub had_draft_results: bool,
     /// It ran in reused containers.
     pub was_reusing: bool,
 }
@@ -171,6 +173,7 @@ async fn launch_and_play(
                 .collect(),
             token_flaws: std::mem::take(&mut director.token_flaws),
             start_up: director.observer.start_up(),
+            had_draft_results: director.observer.watch.has_seen_draft_results(),
             was_reusing,
         };
         drop(director);

@@ -1,6 +1,8 @@
 //! Connects a [`Watch`] to real programs: it reports what they do, and does what the watch says.
 
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::{FusedFuture, OptionFuture};
@@ -27,8 +29,8 @@ use crate::runtime::{Program, Running};
 use crate::util::text;
 
 const FILE_POLL: Duration = Duration::from_millis(100);
-/// A game-hosted game never exits, so its files are all that ends an episode.
-const HOSTED_FILE_POLL: Duration = Duration::from_millis(10);
+/// For a game-hosted game, which only its files end, and for a certification, which must not miss one.
+const QUICK_FILE_POLL: Duration = Duration::from_millis(10);
 const NO_ROOM: u64 = 1 << 20;
 const LITTLE_ROOM: u64 = 256 << 20;
 
@@ -61,7 +63,13 @@ impl Observer {
     }
 
     pub fn look_at_files(&mut self, stage: &Stage) {
-        for observation in self.outputs.look() {
+        let is_open = |path: &Path| stage.game.as_ref().is_some_and(|game| game.holds_open(path));
+        let spoke = stage
+            .witness
+            .has_heard_a_player
+            .swap(false, Relaxed)
+            .then_some(Observation::PlayersSpoke);
+        for observation in spoke.into_iter().chain(self.outputs.look(is_open)) {
             self.see(stage, observation);
         }
     }
@@ -99,7 +107,11 @@ impl Observer {
             .filter_map(|(slot, player)| Some(departure(stage, slot, player.as_ref()?, address)))
             .collect();
         let period =
-            if plan.source.manifest.is_game_hosted() { HOSTED_FILE_POLL } else { FILE_POLL };
+            if plan.source.manifest.is_game_hosted() || plan.options.purpose == Purpose::Smoke {
+                QUICK_FILE_POLL
+            } else {
+                FILE_POLL
+            };
         let mut looks = interval_at(tokio::time::Instant::now() + period, period);
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.watch.is_over() {
@@ -120,9 +132,7 @@ impl Observer {
                     }
                 }
                 ending = &mut game_over => {
-                    if !ending.is_success() {
-                        self.look_at_files(stage);
-                    }
+                    self.look_at_files(stage);
                     self.see(stage, Observation::GameEnded(ending));
                 }
                 () = stage.witness.has_sightings.notified() => self.take_sightings(stage),

@@ -1,5 +1,6 @@
 //! Reads an episode's output as it comes: to pass it on, and to gather evidence from it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ use crate::referee::report::Line;
 use crate::runtime::LineReader;
 
 /// How systems and language runtimes word these two errors, in lower case.
-const NO_ROOM: [&str; 4] = ["no space left on device", "enospc", "quota exceeded", "disk is full"];
+const NO_ROOM: [&str; 4] =
+    ["no space left on device", "enospc", "disk quota exceeded", "disk is full"];
 const NO_GAME: [&str; 8] = [
     "connection refused",
     "connectionrefused",
@@ -31,6 +33,8 @@ pub struct Witness {
     pub control: Control,
     /// Is notified when there is something for [`Witness::take_sightings`].
     pub has_sightings: Notify,
+    /// Is set whenever a player is seen to send its game anything.
+    pub has_heard_a_player: AtomicBool,
     episode: u64,
     follow: bool,
     has_referee: bool,
@@ -58,6 +62,7 @@ impl Witness {
         let witness = Self {
             control: control.clone(),
             has_sightings: Notify::new(),
+            has_heard_a_player: false.into(),
             episode,
             follow: plan.options.follow,
             has_referee: plan.source.manifest.speaks_ask_protocol(),

@@ -139,6 +139,13 @@ fn why(stage: &Stage, ground: Ground) -> Option<(String, Option<String>)> {
             ),
             &wait_longer,
         ),
+        Ground::MaybeRefusedAsLate(slot, came) => hinted(
+            format!(
+                "/player refused the right token of slot {slot} after {}, when the game may have stopped waiting",
+                duration(came)
+            ),
+            &wait_longer,
+        ),
         Ground::WaitedForSeveral => {
             ("the referee spent that time waiting for more than one player".to_owned(), None)
         }

@@ -70,6 +70,7 @@ impl Door {
         };
         match is_right {
             true if has("ignores-players") => hang(),
+            true if has("fails-on-good-tokens") => request.reply(500),
             true => drop(self.arrive.send((slot, request.upgrade()))),
             false if has("accepts-bad-token") => request.upgrade().send("hi".into()).unwrap(),
             false if has("bad-token-stays-open") => drop(next_text(&mut request.upgrade())),

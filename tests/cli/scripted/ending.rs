@@ -1,6 +1,7 @@
 //! The files that the scripted game leaves, and how it exits.
 
 use std::fs;
+use std::io::Write;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ pub fn finish(flaws: &Flaws, results: Value, replay: Value) {
     let beside = |name: &str| path_in("COGAME_RESULTS_URI").with_file_name(name);
     if flaws.has("binary-replay") {
         fs::write(path_in("COGAME_SAVE_REPLAY_URI"), b"\x00\xff\x01").unwrap();
-    } else if !flaws.has("no-replay") {
+    } else if !flaws.has("no-replay") && !flaws.has("slow-replay") {
         fs::write(path_in("COGAME_SAVE_REPLAY_URI"), replay.to_string()).unwrap();
     }
     if flaws.has("many-files") {
@@ -28,6 +29,12 @@ pub fn finish(flaws: &Flaws, results: Value, replay: Value) {
         fs::write(beside("player_status.json"), "{}").unwrap();
     }
     write_results(flaws, results);
+    if flaws.has("slow-replay") {
+        let mut file = fs::File::create(path_in("COGAME_SAVE_REPLAY_URI")).unwrap();
+        file.write_all(b"first, ").unwrap();
+        sleep(Duration::from_millis(2500));
+        file.write_all(b"last").unwrap();
+    }
     if !flaws.has("very-fast") {
         // Lets the spectators' threads send what they hold.
         sleep(Duration::from_millis(30));

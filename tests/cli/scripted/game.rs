@@ -73,6 +73,10 @@ pub fn main(flaws: &[String]) {
         decisions: Vec::new(),
         debts: vec![0; slots],
     };
+    if flaws.has("placeholder-results") {
+        finish(&flaws, json!({"scores": [0, 0]}), json!({}));
+        std::thread::sleep(Duration::from_millis(700));
+    }
     let mut results = game.play();
     if flaws.has("timestamps") {
         results["finished"] = json!({"at": format!("{:?}", SystemTime::now())});
