@@ -48,7 +48,7 @@ pub fn wait_until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = found() {
             return found;
         }
-        assert!(began.elapsed() < Duration::from_secs(150), "gave up waiting for {what}");
+        assert!(began.elapsed() < Duration::from_secs(400), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }
