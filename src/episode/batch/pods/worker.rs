@@ -79,7 +79,7 @@ async fn play_all(
         let Some(mut record) = record else { break };
         if let Some(failure) = record.failure.as_ref().filter(|it| !is_new && may_be_a_leftover(it))
         {
-            let message = format!("{}; a new pod will play it again", failure.message);
+            let message = format!("{}; it will be played again", failure.message);
             send(&Report::Trouble { slot: failure.slot.unwrap_or_default(), message });
             break;
         }
