@@ -111,15 +111,19 @@ impl Service {
             let why = "the service has asked for a pause".to_owned();
             return Err(Failed { retry_after: Some(pause), ..why.into() });
         }
-        let call = async {
-            let response = self.client.post(self.url.clone()).json(body).send().await?;
+        let request = self.client.post(self.url.clone()).json(body);
+        let call = async move {
+            let response = request.send().await?;
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            reqwest::Result::Ok((status, headers, http::body(response, REPLY_LIMIT).await?))
+            let bytes = http::body(response, REPLY_LIMIT).await?;
+            // Another task of this thread puts the connection back into the pool. If the next
+            // call came before that, it would open a second connection.
+            tokio::task::yield_now().await;
+            reqwest::Result::Ok((status, headers, bytes))
         };
-        let (status, headers, bytes) = match self
-            .runtime
-            .block_on(async { tokio::time::timeout(limit, call).await })
-        {
+        let task = self.runtime.spawn(async move { tokio::time::timeout(limit, call).await });
+        let ended = self.runtime.block_on(task).map_err(|error| error.to_string())?;
+        let (status, headers, bytes) = match ended {
             Ok(Ok(reply)) => reply,
             Ok(Err(error)) => {
                 let why = format!(

@@ -86,8 +86,10 @@ fn jev_makes_one_call_for_each_ask_on_one_connection_and_samples_the_answer() {
         format!("daf-jev-decider fell back on 0 of {} asks\n", services.actions("").len())
     );
     assert_eq!(requests.len(), services.actions("").len());
-    assert!(requests.iter().all(|request| request["port"] == requests[0]["port"]
-        && request["headers"]["authorization"] == format!("Bearer {KEY}")));
+    for request in &requests {
+        assert_eq!(request["port"], requests[0]["port"], "a second connection was opened");
+        assert_eq!(request["headers"]["authorization"], format!("Bearer {KEY}"));
+    }
     let [first, last] = [
         json!({"pitch_type": "fastball", "zone": 1}),
         json!({"pitch_type": "changeup", "zone": 9}),
