@@ -22,6 +22,7 @@ mod pages;
 mod policies;
 mod project;
 mod proxies;
+mod released;
 mod resuming;
 mod reuse;
 mod secrets;
