@@ -1,51 +1,52 @@
-//! Lists the fixtures and the starters, so that an installed binary needs no checkout.
+//! Compiles the starters into the binary, so that an installed one needs no checkout.
 
 use std::path::Path;
 use std::{env, fs, io};
 
-fn main() -> io::Result<()> {
-    let mut files = Vec::new();
-    for folder in ["certification", "policies", "starter-game"] {
-        println!("cargo::rerun-if-changed={folder}");
-        list(Path::new(folder), &mut files)?;
-    }
-    // The typed client, which the Rust starter is given a copy of.
-    list(Path::new("src/games"), &mut files)?;
-    files.retain(|path| !path.ends_with("tests.rs"));
-    let client = [
-        "at_bat",
-        "bot_arena",
-        "bottom_of_the_ninth",
-        "player/client",
-        "player/typed",
-        "util/error",
-        "util/json",
-        "util/text",
-    ];
-    files.extend(client.map(|module| format!("src/{module}.rs")));
-    println!("cargo::rerun-if-changed=src/games");
-    files.sort();
-    let entry = |path| {
-        format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),")
-    };
-    let table = format!("&[{}]", files.iter().map(entry).collect::<String>());
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("files.rs"), table)
-}
+use walkdir::{DirEntry, WalkDir};
 
-fn list(folder: &Path, files: &mut Vec<String>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // What running a starter in place leaves behind, a `.env` above all, must stay out.
-        let is_litter =
-            ["target", "__pycache__", "venv", "tmp", "coworld-results", "bot-arena-key.json"]
-                .contains(&&*name)
-                || name.starts_with('.') && !name.ends_with("ignore");
-        match path.is_dir() {
-            _ if is_litter => {}
-            true => list(&path, files)?,
-            false => files.push(path.display().to_string()),
+const STARTERS: [&str; 2] = ["policies", "starter-game"];
+
+/// The typed client, of which the Rust starter gets a copy.
+const CLIENT: [&str; 10] = [
+    "crates/sandlot-base",
+    "crates/sandlot-core",
+    "crates/sandlot-games",
+    "crates/sandlot-io",
+    "crates/sandlot-sdk",
+    "crates/sandlot-stats",
+    "src/at_bat.rs",
+    "src/bot_arena.rs",
+    "src/bottom_of_the_ninth.rs",
+    "src/error.rs",
+];
+
+/// What running a starter in place leaves behind.
+const LEFT_BY_A_RUN: [&str; 6] =
+    ["target", "__pycache__", "venv", "tmp", "coworld-results", "bot-arena-key.json"];
+
+fn main() -> io::Result<()> {
+    let mut table = String::from("&[\n");
+    for root in STARTERS.into_iter().chain(CLIENT) {
+        println!("cargo::rerun-if-changed={root}");
+        for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                let path = entry.path();
+                let source = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?})"#);
+                table += &format!("({path:?}, include_str!({source})),\n");
+            }
         }
     }
-    Ok(())
+    table += "]";
+    let out_dir = env::var_os("OUT_DIR").unwrap_or_default();
+    fs::write(Path::new(&out_dir).join("files.rs"), table)
+}
+
+fn is_wanted(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    // Hidden files stay out because a `.env` holds secrets, but a starter needs its ignore files.
+    let is_hidden = name.starts_with('.') && !name.ends_with("ignore");
+    let is_a_test = name.ends_with("tests.rs") || name == "tests" || name == "snapshots";
+    !is_hidden && !is_a_test && !LEFT_BY_A_RUN.contains(&&*name)
 }

@@ -22,12 +22,20 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::games::at_bat::AtBat;
-pub use crate::games::at_bat::{
-    Action, Ask, Call, Choice, Count, Event, Pitch, Reveal, State, Swing,
-};
-use crate::player::typed;
-use crate::{Dice, Error};
+use crate::Dice;
+use crate::Error;
+pub use sandlot_games::at_bat::Action;
+pub use sandlot_games::at_bat::Ask;
+use sandlot_games::at_bat::AtBat;
+pub use sandlot_games::at_bat::Call;
+pub use sandlot_games::at_bat::Choice;
+pub use sandlot_games::at_bat::Count;
+pub use sandlot_games::at_bat::Event;
+pub use sandlot_games::at_bat::Pitch;
+pub use sandlot_games::at_bat::Reveal;
+pub use sandlot_games::at_bat::State;
+pub use sandlot_games::at_bat::Swing;
+use sandlot_sdk::player::typed;
 
 /// Slot 0 pitches, and slot 1 bats.
 pub type Observation = crate::Observation<Ask, State, Event>;
@@ -36,5 +44,5 @@ pub type Observation = crate::Observation<Ask, State, Event>;
 ///
 /// The dice are seeded by the game, so a policy that uses no other chance repeats with its seed.
 pub fn play(mut decide: impl FnMut(&Observation, &mut Dice) -> Action) -> Result<(), Error> {
-    typed::play::<AtBat>(&mut decide)
+    typed::play::<AtBat>(&mut decide).map_err(Error)
 }

@@ -20,13 +20,24 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::games::bot_arena::BotArena;
-pub use crate::games::bot_arena::{
-    Action, Ask, Event, Goods, Kind, Location, Order, PlanetState, Pricing, Priority, Refining,
-    Role, State, Strategy,
-};
-use crate::player::typed;
-use crate::{Dice, Error};
+use crate::Dice;
+use crate::Error;
+pub use sandlot_games::bot_arena::Action;
+pub use sandlot_games::bot_arena::Ask;
+use sandlot_games::bot_arena::BotArena;
+pub use sandlot_games::bot_arena::Event;
+pub use sandlot_games::bot_arena::Goods;
+pub use sandlot_games::bot_arena::Kind;
+pub use sandlot_games::bot_arena::Location;
+pub use sandlot_games::bot_arena::Order;
+pub use sandlot_games::bot_arena::PlanetState;
+pub use sandlot_games::bot_arena::Pricing;
+pub use sandlot_games::bot_arena::Priority;
+pub use sandlot_games::bot_arena::Refining;
+pub use sandlot_games::bot_arena::Role;
+pub use sandlot_games::bot_arena::State;
+pub use sandlot_games::bot_arena::Strategy;
+use sandlot_sdk::player::typed;
 
 /// `state.sector` lists the planets that the slot is scored on.
 pub type Observation = crate::Observation<Ask, State, Event>;
@@ -35,5 +46,5 @@ pub type Observation = crate::Observation<Ask, State, Event>;
 ///
 /// The dice are seeded by the game, so a policy that uses no other chance repeats with its seed.
 pub fn play(mut decide: impl FnMut(&Observation, &mut Dice) -> Action) -> Result<(), Error> {
-    typed::play::<BotArena>(&mut decide)
+    typed::play::<BotArena>(&mut decide).map_err(Error)
 }

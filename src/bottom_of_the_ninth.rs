@@ -25,12 +25,20 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::games::ninth::BottomOfTheNinth;
-pub use crate::games::ninth::{
-    Action, Approach, Ask, Call, Event, Half, PitchType, Play, Shift, State,
-};
-use crate::player::typed;
-use crate::{Dice, Error};
+use crate::Dice;
+use crate::Error;
+pub use sandlot_games::ninth::Action;
+pub use sandlot_games::ninth::Approach;
+pub use sandlot_games::ninth::Ask;
+use sandlot_games::ninth::BottomOfTheNinth;
+pub use sandlot_games::ninth::Call;
+pub use sandlot_games::ninth::Event;
+pub use sandlot_games::ninth::Half;
+pub use sandlot_games::ninth::PitchType;
+pub use sandlot_games::ninth::Play;
+pub use sandlot_games::ninth::Shift;
+pub use sandlot_games::ninth::State;
+use sandlot_sdk::player::typed;
 
 /// Slot 0 is HOME, and slot 1 is AWAY.
 pub type Observation = crate::Observation<Ask, State, Event>;
@@ -39,5 +47,5 @@ pub type Observation = crate::Observation<Ask, State, Event>;
 ///
 /// The dice are seeded by the game, so a policy that uses no other chance repeats with its seed.
 pub fn play(mut decide: impl FnMut(&Observation, &mut Dice) -> Action) -> Result<(), Error> {
-    typed::play::<BottomOfTheNinth>(&mut decide)
+    typed::play::<BottomOfTheNinth>(&mut decide).map_err(Error)
 }

@@ -1,7 +1,7 @@
 //! sandlot beside its peers and floors, interleaved in one run. Run it with `benches/run [NAME…]`.
 
 mod containers;
-#[path = "../../src/games/bot_arena/economy/mod.rs"]
+#[path = "../../crates/sandlot-games/src/bot_arena/economy/mod.rs"]
 #[expect(
     dead_code,
     unused_imports,

@@ -5,17 +5,31 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 
-use super::flags::{manifest_help, read_settings, setting};
+use super::Exit;
+use super::flags::manifest_help;
+use super::flags::read_settings;
+use super::flags::setting;
 use super::progress::Progress;
-use super::{Exit, steps, terminal};
-use crate::episode::Unread;
-use crate::hub::bot_arena::waitlist;
-use crate::hub::leagues::entrants::{self, Entrant};
-use crate::hub::leagues::{self, Check, NewLeague, Terms};
-use crate::hub::{self, accounts, backup, payments};
-use crate::store::Store;
-use crate::util::error::{Error, Result};
-use crate::util::{files, json, text};
+use super::steps;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_hub as hub;
+use sandlot_hub::accounts;
+use sandlot_hub::backup;
+use sandlot_hub::bot_arena::waitlist;
+use sandlot_hub::leagues;
+use sandlot_hub::leagues::Check;
+use sandlot_hub::leagues::NewLeague;
+use sandlot_hub::leagues::Terms;
+use sandlot_hub::leagues::entrants;
+use sandlot_hub::leagues::entrants::Entrant;
+use sandlot_hub::payments;
+use sandlot_io::files;
+use sandlot_run::episode::Unread;
+use sandlot_run::store::Store;
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:

@@ -6,10 +6,11 @@ use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Exit;
-use crate::catalog;
-use crate::player::Connection;
-use crate::util::error::{Error, Result};
-use crate::util::text;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_run::catalog;
+use sandlot_sdk::player::Connection;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  COGAME_CONFIG_URI=file://$PWD/config.json \

@@ -7,10 +7,12 @@ use clap::Args;
 
 use super::Exit;
 use super::steps::Formats;
-use crate::certify::{self, Status, Verdict};
-use crate::episode::Unread;
-use crate::manifest::TEMPLATE_FILE;
-use crate::util::error::Result;
+use sandlot_base::error::Result;
+use sandlot_certify as certify;
+use sandlot_certify::Status;
+use sandlot_certify::Verdict;
+use sandlot_manifest::TEMPLATE_FILE;
+use sandlot_run::episode::Unread;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot check coworld_manifest_template.json")]

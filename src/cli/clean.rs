@@ -3,11 +3,15 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::{Exit, terminal};
-use crate::engine::Engine;
-use crate::runtime::sweep::{self, Leftovers, Whose};
-use crate::util::error::{Error, Result};
-use crate::util::text::count;
+use super::Exit;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text::count;
+use sandlot_run::engine::Engine;
+use sandlot_run::runtime::sweep;
+use sandlot_run::runtime::sweep::Leftovers;
+use sandlot_run::runtime::sweep::Whose;
 
 #[derive(Args)]
 #[command(after_help = "Every run does this by itself as it starts.\n\nExample:\n  sandlot clean")]

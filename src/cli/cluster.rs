@@ -7,11 +7,11 @@ use clap::{Args, Subcommand};
 
 use super::Exit;
 use super::flags::at_least_a_second;
-use crate::engine::Reference;
-use crate::episode::batch::pods;
-use crate::runtime::Kit;
-use crate::runtime::cluster::Target;
-use crate::util::error::Result;
+use sandlot_base::error::Result;
+use sandlot_run::batch::pods;
+use sandlot_run::engine::Reference;
+use sandlot_run::runtime::Kit;
+use sandlot_run::runtime::cluster::Target;
 
 /// Which cluster.
 #[derive(Args, Default)]

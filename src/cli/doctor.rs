@@ -6,13 +6,20 @@ use serde_json::json;
 
 use super::Exit;
 use super::cluster::Whereabouts;
-use super::terminal::{self, GREEN, YELLOW};
-use crate::engine::Engine;
-use crate::runtime::ReservedPort;
-use crate::runtime::cluster::{Cluster, Target};
-use crate::runtime::sweep::{self, Leftovers, Whose};
-use crate::util::error::{Error, Result};
-use crate::util::text::{self, count};
+use super::terminal;
+use super::terminal::GREEN;
+use super::terminal::YELLOW;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_base::text::count;
+use sandlot_run::engine::Engine;
+use sandlot_run::runtime::ReservedPort;
+use sandlot_run::runtime::cluster::Cluster;
+use sandlot_run::runtime::cluster::Target;
+use sandlot_run::runtime::sweep;
+use sandlot_run::runtime::sweep::Leftovers;
+use sandlot_run::runtime::sweep::Whose;
 
 #[derive(Args)]
 #[command(after_help = "It exits 0 as long as some runtime works.\n\nExample:\n  sandlot doctor")]
@@ -49,7 +56,7 @@ impl Doctor {
         let mut findings = vec![
             finding(
                 "embedded",
-                Ok(format!("bundled games: {}", text::list(crate::catalog::names()))),
+                Ok(format!("bundled games: {}", text::list(sandlot_run::catalog::names()))),
             ),
             finding(
                 "process",

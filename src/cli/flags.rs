@@ -9,14 +9,21 @@ use clap::{Args, ValueEnum};
 use serde_json::Value;
 
 use super::cluster::ClusterFlags;
-use crate::catalog;
-use crate::episode::Source;
-use crate::episode::batch::{Batch, Keep};
-use crate::episode::plan::Seed;
-use crate::episode::plan::{Options, Order, Runtime, Variable, llm_variables};
-use crate::manifest::Expected;
-use crate::util::error::{Error, Result};
-use crate::util::{files, text};
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_io::files;
+use sandlot_manifest::Expected;
+use sandlot_run::batch::Batch;
+use sandlot_run::batch::Keep;
+use sandlot_run::catalog;
+use sandlot_run::episode::Source;
+use sandlot_run::plan::Options;
+use sandlot_run::plan::Order;
+use sandlot_run::plan::Runtime;
+use sandlot_run::plan::Seed;
+use sandlot_run::plan::Variable;
+use sandlot_run::plan::llm_variables;
 
 pub fn manifest_help() -> String {
     let games = text::list(catalog::names());
@@ -260,5 +267,5 @@ pub fn read_settings(typed: &[(String, String)], manifest: &Value) -> Result<Vec
 
 pub fn at_least_a_second(word: &str) -> Result<Duration, &'static str> {
     let seconds = word.trim().parse().ok().filter(|seconds: &f64| *seconds >= 1.0);
-    seconds.map(crate::referee::seconds).ok_or("give a number of seconds, 1 or more")
+    seconds.map(sandlot_core::referee::seconds).ok_or("give a number of seconds, 1 or more")
 }

@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 
-use super::{Exit, terminal};
-use crate::catalog;
-use crate::util::error::{AtPath, Error, Result};
-use crate::util::files;
-use crate::util::text::{printable, shell_line};
+use super::Exit;
+use super::terminal;
+use crate::starters::{self, Files, Language};
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text::printable;
+use sandlot_base::text::shell_line;
+use sandlot_io::files;
+use sandlot_run::catalog;
 
 const EXAMPLE: &str =
     "Examples:\n  sandlot init player my-policy --language python\n  sandlot init game my-game";
@@ -40,19 +45,13 @@ pub struct Player {
     language: Language,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Language {
-    Python,
-    Rust,
-}
-
 impl Init {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Player(player) => player.run(),
             Self::Game { dir } => {
                 let name = image_name(&dir).unwrap_or("my-game".to_owned());
-                let place = write(&dir, catalog::starter_game(&name))?;
+                let place = write(&dir, starters::game(&name))?;
                 terminal::data(&format!(
                     "Wrote the game {name} to {place}. To certify it:\n\n  {}\n  sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
                     shell_line(["cd", &place])
@@ -72,7 +71,7 @@ fn image_name(dir: &Path) -> Option<String> {
 }
 
 /// Gives the folder's name, fit to print.
-fn write(dir: &Path, files: Vec<(String, String)>) -> Result<String> {
+fn write(dir: &Path, files: Files) -> Result<String> {
     if dir.exists() && std::fs::read_dir(dir).map_or(true, |mut entries| entries.next().is_some()) {
         return Err(Error::usage(format!("{} is not an empty folder", dir.display()))
             .hint("name a new one"));
@@ -88,23 +87,21 @@ fn write(dir: &Path, files: Vec<(String, String)>) -> Result<String> {
 impl Player {
     fn run(self) -> Result<Exit> {
         let game = catalog::require(&self.game)?.name;
-        let (starter, prepare, command) = match self.language {
-            Language::Python => {
-                ("python", "python3 -m pip install websockets", "cmd:python3 player.py")
-            }
-            Language::Rust => ("rust", "cargo build --release", "cmd:target/release/policy"),
+        let starter = self.language.name();
+        let (prepare, command) = match self.language {
+            Language::Python => ("python3 -m pip install websockets", "cmd:python3 player.py"),
+            Language::Rust => ("cargo build --release", "cmd:target/release/policy"),
         };
-        let mut files = catalog::starter(game, starter);
-        if files.is_empty() {
+        let Some(mut files) = starters::policy(game, self.language) else {
             return Err(Error::input(format!("{game} has no {starter} starter"))
                 .hint("start from another game's, which speaks the same protocol"));
-        }
+        };
         if let Some(name) = image_name(&self.dir) {
-            for (_, text) in &mut files {
+            for text in files.values_mut() {
                 *text = text.replace("my-policy:dev", &format!("{name}:dev"));
             }
         }
-        files.push((".coworld-project".to_owned(), "player\n".to_owned()));
+        files.insert(".coworld-project".to_owned(), "player\n".to_owned());
         let place = write(&self.dir, files)?;
         let play = shell_line([
             "sandlot",

@@ -32,8 +32,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
-use crate::runtime::{Kit, supervise};
-use crate::util::error::{Error, Kind, Result};
+use sandlot_base::error::Error;
+use sandlot_base::error::Kind;
+use sandlot_base::error::Result;
+use sandlot_run::runtime::Kit;
+use sandlot_run::runtime::supervise;
 
 /// Runs games between programs.
 #[derive(Parser)]
@@ -118,6 +121,7 @@ enum Exit {
     Interrupted = 130,
 }
 
+/// Runs the `sandlot` command with this process's arguments.
 pub fn main() -> ExitCode {
     let exit = match Cli::parse_from(Kit::arguments()).verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
@@ -175,7 +179,7 @@ fn block_on_with(mut builder: Builder, verb: impl Future<Output = Result<Exit>>)
     let runtime = builder.enable_all().build();
     let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
     let exit = runtime.block_on(verb);
-    runtime.block_on(crate::runtime::release_images());
+    runtime.block_on(sandlot_run::runtime::release_images());
     runtime.shutdown_background();
     exit
 }

@@ -3,14 +3,21 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
+use super::Exit;
+use super::terminal;
 use super::upload_policy::SecretFlags;
-use super::{Exit, terminal};
-use crate::engine::Engine;
-use crate::hub::client::{Client, Version};
-use crate::store::{Artifact, Policy, PolicyName, Store};
-use crate::util::error::{Error, Result};
-use crate::util::json;
-use crate::util::text::{self, printable};
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_base::text::printable;
+use sandlot_hub::client::Client;
+use sandlot_hub::client::Version;
+use sandlot_run::engine::Engine;
+use sandlot_run::store::Artifact;
+use sandlot_run::store::Policy;
+use sandlot_run::store::PolicyName;
+use sandlot_run::store::Store;
 
 #[derive(Args)]
 #[command(

@@ -10,13 +10,20 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::terminal::{self, CYAN, DIM};
-use super::{report, signals};
-use crate::episode::{Control, Event, Record, Speaker};
-use crate::games::{Miss, Slot};
-use crate::referee::report::Fallback;
-use crate::util::error::Result;
-use crate::util::text;
+use super::report;
+use super::signals;
+use super::terminal;
+use super::terminal::CYAN;
+use super::terminal::DIM;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_core::Miss;
+use sandlot_core::Slot;
+use sandlot_core::referee::report::Fallback;
+use sandlot_run::episode::Control;
+use sandlot_run::episode::Event;
+use sandlot_run::episode::Record;
+use sandlot_run::episode::Speaker;
 
 /// A broken policy fails every episode in the same way.
 const FAILURES_IN_FULL: u64 = 2;

@@ -9,15 +9,32 @@ use axum::Router;
 use axum::routing::get;
 use clap::Args;
 
-use super::flags::{Browser, RuntimeFlag, at_least_a_second};
-use super::{Exit, signals, terminal};
-use crate::catalog;
-use crate::episode::plan::{Machine, Options, Order, Plan, Purpose};
-use crate::episode::viewing::{self, OwnReplay, ReplayFile};
-use crate::episode::{Control, Event, Party, Source, play};
-use crate::util::error::{Error, Result};
-use crate::util::text::{self, printable};
-use crate::util::{files, http};
+use super::Exit;
+use super::flags::Browser;
+use super::flags::RuntimeFlag;
+use super::flags::at_least_a_second;
+use super::signals;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_base::text::printable;
+use sandlot_io::files;
+use sandlot_io::http;
+use sandlot_run::catalog;
+use sandlot_run::episode::Control;
+use sandlot_run::episode::Event;
+use sandlot_run::episode::Party;
+use sandlot_run::episode::Source;
+use sandlot_run::episode::play;
+use sandlot_run::episode::viewing;
+use sandlot_run::episode::viewing::OwnReplay;
+use sandlot_run::episode::viewing::ReplayFile;
+use sandlot_run::plan::Machine;
+use sandlot_run::plan::Options;
+use sandlot_run::plan::Order;
+use sandlot_run::plan::Plan;
+use sandlot_run::plan::Purpose;
 
 const EXAMPLES: &str = "\
 Examples:

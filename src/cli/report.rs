@@ -7,14 +7,23 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Exit;
-use super::terminal::{self, DIM, RED};
-use crate::catalog;
-use crate::episode::batch::{Conduct, LatencyFigures, Stop, Summary};
-use crate::episode::plan::{Plan, Runtime};
-use crate::episode::{Failure, Party, names};
-use crate::referee::replay::SIZE_LIMIT;
-use crate::util::files;
-use crate::util::text::{self, printable};
+use super::terminal;
+use super::terminal::DIM;
+use super::terminal::RED;
+use sandlot_base::text;
+use sandlot_base::text::printable;
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
+use sandlot_run::batch::Conduct;
+use sandlot_run::batch::LatencyFigures;
+use sandlot_run::batch::Stop;
+use sandlot_run::batch::Summary;
+use sandlot_run::catalog;
+use sandlot_run::episode::Failure;
+use sandlot_run::episode::Party;
+use sandlot_run::episode::names;
+use sandlot_run::plan::Plan;
+use sandlot_run::plan::Runtime;
 
 pub fn failure_headline(prefix: &str, failure: &Failure) -> String {
     terminal::line(RED, "error:", &format!("{prefix}{}: {}", failure.error_type, failure.message))

@@ -4,13 +4,19 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{BatchFlags, Output, Setup, manifest_help};
+use super::Exit;
+use super::flags::BatchFlags;
+use super::flags::Output;
+use super::flags::Setup;
+use super::flags::manifest_help;
 use super::progress::Progress;
-use super::{Exit, report, terminal};
-use crate::episode::Control;
-use crate::episode::batch::Batch;
-use crate::episode::plan::{Machine, Plan};
-use crate::util::error::Result;
+use super::report;
+use super::terminal;
+use sandlot_base::error::Result;
+use sandlot_run::batch::Batch;
+use sandlot_run::episode::Control;
+use sandlot_run::plan::Machine;
+use sandlot_run::plan::Plan;
 
 const PLAYER_FORMS: &str = "\
 A PLAYER is one of these. Give one for every slot, or one for all:

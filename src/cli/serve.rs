@@ -7,12 +7,16 @@ use std::time::Duration;
 use clap::Args;
 use url::Url;
 
-use super::flags::{at_least_a_second, listen_address};
-use super::{Exit, signals, terminal};
-use crate::hub::payments::stripe::Stripe;
-use crate::hub::payments::x402;
-use crate::hub::{self, Settings};
-use crate::util::error::Result;
+use super::Exit;
+use super::flags::at_least_a_second;
+use super::flags::listen_address;
+use super::signals;
+use super::terminal;
+use sandlot_base::error::Result;
+use sandlot_hub as hub;
+use sandlot_hub::Settings;
+use sandlot_hub::payments::stripe::Stripe;
+use sandlot_hub::payments::x402;
 
 const MORE: &str = "\
 It keeps everything in SANDLOT_HOME, and logs a line of JSON for each event to stderr.
@@ -121,7 +125,7 @@ fn network(word: &str) -> Result<[&'static str; 3], String> {
     x402::NETWORKS
         .into_iter()
         .find(|[id, ..]| *id == word)
-        .ok_or_else(|| crate::util::text::choose_from(word, &known))
+        .ok_or_else(|| sandlot_base::text::choose_from(word, &known))
 }
 
 impl From<AtBat> for hub::at_bat::Settings {
@@ -137,7 +141,8 @@ impl From<AtBat> for hub::at_bat::Settings {
 }
 
 fn size(word: &str) -> Result<u64, &'static str> {
-    let bytes = crate::manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
+    let bytes =
+        sandlot_manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
     bytes.map(|bytes| bytes as u64).ok_or("write it like 500Mi or 10Gi")
 }
 

@@ -7,8 +7,10 @@ use futures_util::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Exit, terminal};
-use crate::util::error::{Error, Result};
+use super::Exit;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
 
 /// A token that Ctrl-C, SIGTERM, SIGQUIT and a hang-up cancel.
 ///

@@ -5,13 +5,19 @@ use std::collections::BTreeMap;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Exit, terminal};
-use crate::catalog;
-use crate::games::Game;
-use crate::games::at_bat::solver::{self, EQUILIBRIUM};
-use crate::games::at_bat::{AtBat, Count, Pitch, Swing};
-use crate::util::error::{Error, Result};
-use crate::util::json;
+use super::Exit;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::Game;
+use sandlot_games::at_bat::AtBat;
+use sandlot_games::at_bat::Count;
+use sandlot_games::at_bat::Pitch;
+use sandlot_games::at_bat::Swing;
+use sandlot_games::at_bat::solver;
+use sandlot_games::at_bat::solver::EQUILIBRIUM;
+use sandlot_run::catalog;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot solve at-bat")]

@@ -5,11 +5,19 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use super::terminal::{self, DIM, GREEN, RED, YELLOW};
-use crate::certify::{Finding, Status, Step, Verdict, report};
-use crate::util::error::Result;
-use crate::util::files;
-use crate::util::text::printable;
+use super::terminal;
+use super::terminal::DIM;
+use super::terminal::GREEN;
+use super::terminal::RED;
+use super::terminal::YELLOW;
+use sandlot_base::error::Result;
+use sandlot_base::text::printable;
+use sandlot_certify::Finding;
+use sandlot_certify::Status;
+use sandlot_certify::Step;
+use sandlot_certify::Verdict;
+use sandlot_certify::report;
+use sandlot_io::files;
 
 #[derive(Args)]
 pub struct Formats {
@@ -44,7 +52,7 @@ impl Formats {
             word,
             &format!("{}: {}", verdict.manifest, verdict.tally()),
         ));
-        let mut document = crate::util::json::value(verdict);
+        let mut document = sandlot_base::json::value(verdict);
         for (key, label, value) in more {
             self.say(&format!("{label}: {}\n", printable(value)));
             document[key] = value.as_str().into();

@@ -3,14 +3,17 @@
 use clap::Args;
 use serde_json::json;
 
+use super::Exit;
 use super::flags::Browser;
-use super::{Exit, terminal};
-use crate::hub::client::Client;
-use crate::hub::leagues::{Check, Status};
-use crate::store::PolicyName;
-use crate::util::error::{Error, Result};
-use crate::util::json;
-use crate::util::text::printable;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text::printable;
+use sandlot_hub::client::Client;
+use sandlot_hub::leagues::Check;
+use sandlot_hub::leagues::Status;
+use sandlot_run::store::PolicyName;
 
 #[derive(Args)]
 #[command(

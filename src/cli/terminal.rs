@@ -7,8 +7,9 @@ use std::os::fd::AsFd;
 use anstyle::{AnsiColor, Style};
 
 use super::wrapping::wrap;
-use crate::util::error::Error;
-use crate::util::text::{printable, without_logins};
+use sandlot_base::error::Error;
+use sandlot_base::text::printable;
+use sandlot_base::text::without_logins;
 
 pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -47,7 +48,7 @@ fn columns_of(stream: impl AsFd) -> Option<usize> {
 }
 
 pub fn json(value: &impl serde::Serialize) {
-    let _ = std::io::stdout().lock().write_all(crate::util::json::pretty(value).as_bytes());
+    let _ = std::io::stdout().lock().write_all(sandlot_base::json::pretty(value).as_bytes());
 }
 
 /// Only for someone at a terminal. If there is no browser, the printed address will do.

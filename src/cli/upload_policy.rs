@@ -7,15 +7,24 @@ use clap::{ArgGroup, Args};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::{Exit, terminal};
-use crate::episode::plan::Variable;
-use crate::episode::upload::{Subject, upload};
-use crate::hub::client::{Client, Transfer};
-use crate::manifest::{Resources, Startup};
-use crate::store::{Artifact, Secrets, Spec, Store};
-use crate::util::error::{Error, Result};
-use crate::util::json;
-use crate::util::text::{self, printable};
+use super::Exit;
+use super::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_base::text::printable;
+use sandlot_hub::client::Client;
+use sandlot_hub::client::Transfer;
+use sandlot_manifest::Resources;
+use sandlot_manifest::Startup;
+use sandlot_run::episode::upload::Subject;
+use sandlot_run::episode::upload::upload;
+use sandlot_run::plan::Variable;
+use sandlot_run::store::Artifact;
+use sandlot_run::store::Secrets;
+use sandlot_run::store::Spec;
+use sandlot_run::store::Store;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -176,7 +185,7 @@ impl Launch {
 impl Llm {
     fn add_to(mut self, env: &mut Secrets, secrets: &mut Secrets) -> Result<()> {
         if let Some(url) = &self.llm_endpoint {
-            if url.scheme() != "https" && !crate::util::http::is_loopback(url) {
+            if url.scheme() != "https" && !sandlot_io::http::is_loopback(url) {
                 return Err(Error::usage("--llm-endpoint must be an https:// address"));
             }
             let key = self
@@ -186,7 +195,7 @@ impl Llm {
                 .transpose()?
                 .map(|key| key.value);
             let route = json!({"base_url": url.as_str(), "model": self.llm_model, "api_key": key, "timeout_seconds": 60});
-            secrets.insert(crate::player::llm::ROUTE_VARIABLE.to_owned(), route.to_string());
+            secrets.insert(sandlot_sdk::player::llm::ROUTE_VARIABLE.to_owned(), route.to_string());
         }
         self.https_host.sort();
         env.extend(self.use_llm.then(|| ("COWORLD_LLM_ENABLED".to_owned(), "true".to_owned())));
@@ -228,7 +237,7 @@ impl UploadPolicy {
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let tags = self.tag.into_iter().chain(described).collect();
-        crate::episode::plan::check_run(&self.launch.run)?;
+        sandlot_run::plan::check_run(&self.launch.run)?;
         let subject = match (self.file, self.game, self.image.unwrap_or_default()) {
             (Some(path), ..) => Subject::File(path),
             (None, Some(game), player) => Subject::Bundled { game, player },

@@ -17,29 +17,6 @@ fn files_below(folder: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_module_imports_only_from_those_above_it() {
-    let (page, row) = (read("docs/architecture.md"), Regex::new(r"(?m)^\| `(\w+)` \|").unwrap());
-    let layers: Vec<_> = row.captures_iter(&page).map(|row| row[1].to_owned()).collect();
-    let path = Regex::new(r"\bcrate::(\w*)").unwrap();
-    for file in files_below("src").iter().filter(|file| file.ends_with(".rs")) {
-        let module = file.split(['/', '.']).nth(1).unwrap();
-        let Some(own) = layers.iter().position(|layer| layer == module) else {
-            // The public API, which nothing imports, is a file for each game.
-            let is_a_client = games().contains(&module.replace('_', "-"));
-            assert!(is_a_client || ["lib", "main"].contains(&module), "{file} is in no layer");
-            continue;
-        };
-        for used in path.captures_iter(&read(file)) {
-            assert!(
-                layers[..=own].iter().any(|layer| *layer == used[1]),
-                "{file} uses {}",
-                &used[0]
-            );
-        }
-    }
-}
-
-#[test]
 fn every_link_in_the_docs_leads_somewhere() {
     let link = Regex::new(r"\]\(([^):#]*)#?([^)]*)\)").unwrap();
     for page in files_below("docs")

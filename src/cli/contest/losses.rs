@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use crate::catalog;
-use crate::episode::batch::Rota;
-use crate::episode::contest::comparison::{Comparison, Loss};
-use crate::episode::viewing::ReplayFile;
-use crate::util::error::Result;
-use crate::util::text;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_run::batch::Rota;
+use sandlot_run::catalog;
+use sandlot_run::contest::comparison::Comparison;
+use sandlot_run::contest::comparison::Loss;
+use sandlot_run::episode::viewing::ReplayFile;
 
 pub const LOSS_PAGES: [&str; 5] =
     ["loss-1.html", "loss-2.html", "loss-3.html", "loss-4.html", "loss-5.html"];

@@ -12,11 +12,13 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{BatchFlags, Output, Setup};
-use crate::episode::Source;
-use crate::episode::plan::Order;
-use crate::games::Slot;
-use crate::util::error::Result;
+use super::flags::BatchFlags;
+use super::flags::Output;
+use super::flags::Setup;
+use sandlot_base::error::Result;
+use sandlot_core::Slot;
+use sandlot_run::episode::Source;
+use sandlot_run::plan::Order;
 
 #[derive(Args)]
 struct Contest {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use crate::stats::Latency;
-use crate::util::text;
+use sandlot_base::text;
+use sandlot_stats::Latency;
 
 const X: [f64; 2] = [52.0, 450.0];
 const Y: [f64; 2] = [210.0, 10.0];

@@ -6,17 +6,25 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{Contest, words};
+use super::Contest;
+use super::words;
+use crate::cli::Exit;
 use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
-use crate::cli::{Exit, report, terminal};
-use crate::episode::Record;
-use crate::episode::batch::Rota;
-use crate::episode::contest::lineup;
-use crate::episode::contest::tournament::{self, MOST_PLAYERS, Standing};
-use crate::util::error::{Error, Result};
-use crate::util::files;
-use crate::util::text::{self, count, printable};
+use crate::cli::report;
+use crate::cli::terminal;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text;
+use sandlot_base::text::count;
+use sandlot_base::text::printable;
+use sandlot_io::files;
+use sandlot_run::batch::Rota;
+use sandlot_run::contest::lineup;
+use sandlot_run::contest::tournament;
+use sandlot_run::contest::tournament::MOST_PLAYERS;
+use sandlot_run::contest::tournament::Standing;
+use sandlot_run::episode::Record;
 
 const CSV_FILE: &str = "standings.csv";
 

@@ -1,0 +1,168 @@
+//! Snapshot fixtures: what to play, and what must come of it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::recording::Pattern;
+use crate::recording::Recording;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::Object;
+use sandlot_io::files;
+use sandlot_run::catalog;
+use sandlot_run::episode::Origin;
+use sandlot_run::episode::Source;
+use sandlot_run::plan::Seed;
+
+const FORMAT: u32 = 1;
+const FOLDER: &str = "certification";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fixture {
+    #[serde(deserialize_with = "json::whole")]
+    format: u32,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    description: String,
+    /// `None` is the manifest's certification config.
+    pub variant: Option<String>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub set: Object,
+    #[serde(deserialize_with = "json::whole")]
+    pub seed: Option<Seed>,
+    pub players: Vec<String>,
+    ignore: Vec<String>,
+    /// Each secret ask, and the ask whose answer reveals it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_asks: BTreeMap<String, String>,
+    pub results: Value,
+    pub replay: Value,
+}
+
+pub struct FixtureFile {
+    pub path: PathBuf,
+    pub text: String,
+    pub fixture: Fixture,
+    pub ignore: Vec<Pattern>,
+}
+
+pub struct Fixtures {
+    /// Where they are, or would be. `None` for those that are compiled in.
+    pub folder: Option<PathBuf>,
+    pub files: Vec<FixtureFile>,
+    pub unreadable: Vec<Error>,
+}
+
+impl Fixtures {
+    /// From `named`, else from `certification/<game>` beside the manifest or above it.
+    pub fn find(source: &Source, named: Option<&Path>) -> Self {
+        let game = files::safe_name(&source.manifest.game.name);
+        let folder = match (named, &source.origin) {
+            (Some(named), _) => {
+                Some(named.join(&game)).filter(|inner| inner.is_dir()).unwrap_or(named.to_owned())
+            }
+            (None, Origin::Bundled) => {
+                let folder = format!("{FOLDER}/{game}");
+                let read = |(name, text): (&str, &str)| {
+                    FixtureFile::parse(Path::new(&folder).join(name), text.to_owned())
+                };
+                return Self::gather(None, catalog::files_in(&folder).map(read));
+            }
+            (None, origin) => {
+                search(origin.folder().unwrap_or(Path::new("")), &Path::new(FOLDER).join(game))
+            }
+        };
+        let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+        let is_fixture = |name: &str| files::is_json(name) && !name.starts_with('.');
+        let mut paths: Vec<_> = entries
+            .filter(|entry| is_fixture(&entry.file_name().to_string_lossy()))
+            .map(|entry| entry.path())
+            .collect();
+        paths.sort();
+        Self::gather(
+            Some(folder),
+            paths.into_iter().map(|path| {
+                files::read_text(&path).and_then(|text| FixtureFile::parse(path, text))
+            }),
+        )
+    }
+
+    fn gather(folder: Option<PathBuf>, read: impl Iterator<Item = Result<FixtureFile>>) -> Self {
+        let mut fixtures = Self { folder, files: Vec::new(), unreadable: Vec::new() };
+        for file in read {
+            match file {
+                Ok(file) => fixtures.files.push(file),
+                Err(error) => fixtures.unreadable.push(error),
+            }
+        }
+        fixtures
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.unreadable.is_empty()
+    }
+}
+
+/// The nearest `relative` from `start` upwards, or else the place for a new one: in the project,
+/// and not in its `dist`, which is rebuilt.
+fn search(start: &Path, relative: &Path) -> PathBuf {
+    let start = Path::new(".").join(start).canonicalize().unwrap_or_default();
+    let found =
+        start.ancestors().map(|folder| folder.join(relative)).find(|folder| folder.is_dir());
+    let project = start.parent().filter(|_| start.ends_with("dist")).unwrap_or(&start);
+    let folder = found.unwrap_or_else(|| project.join(relative));
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    folder.strip_prefix(here).map_or(folder.clone(), Path::to_owned)
+}
+
+impl FixtureFile {
+    fn parse(path: PathBuf, text: String) -> Result<Self> {
+        let name = path.display().to_string();
+        let fixture: Fixture = json::parse(&name, &text)?;
+        if fixture.format > FORMAT {
+            return Err(Error::input(format!("{name} has format {}", fixture.format))
+                .hint("a newer sandlot wrote it; upgrade this one"));
+        }
+        let pattern = |text: &String| {
+            Pattern::parse(text).ok_or_else(|| {
+                Error::input(format!("{name}: `{text}` is not a path to ignore"))
+                    .hint("write it like results.elapsed or replay.frames[*].time")
+            })
+        };
+        let ignore = fixture.ignore.iter().map(pattern).collect::<Result<_>>()?;
+        Ok(Self { path, text, fixture, ignore })
+    }
+
+    /// A fixture for a game that has none: the manifest's own.
+    pub fn first(folder: &Path, players: Vec<String>, seed: Option<Seed>) -> Self {
+        let description = "The manifest's certification config and players.".to_owned();
+        let fixture = Fixture { description, players, seed, ..Fixture::default() };
+        Self {
+            path: folder.join("certification.json"),
+            text: String::new(),
+            fixture,
+            ignore: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn expected(&self) -> Recording {
+        Recording::new(self.fixture.replay.clone(), self.fixture.results.clone(), &self.ignore)
+    }
+
+    pub fn write(&self, Recording(mut recorded): Recording) -> Result<()> {
+        let (results, replay) = (recorded["results"].take(), recorded["replay"].take());
+        let fixture = Fixture { format: FORMAT, results, replay, ..self.fixture.clone() };
+        let folder = self.path.with_file_name("");
+        std::fs::create_dir_all(&folder).at("create the folder", &folder)?;
+        files::write_atomic(&self.path, json::readable(&json::value(&fixture)).as_bytes())
+    }
+}

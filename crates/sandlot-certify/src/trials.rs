@@ -1,0 +1,285 @@
+//! The episodes that steps play: a few at a time, with the evidence kept when one goes wrong.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::step::Finding;
+use crate::step::HOST_FAULT;
+use crate::step::Step;
+use sandlot_base::error::Error;
+use sandlot_base::error::Kind;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
+use sandlot_run::engine::Engine;
+use sandlot_run::episode::Control;
+use sandlot_run::episode::ErrorType;
+use sandlot_run::episode::Failure;
+use sandlot_run::episode::Party;
+use sandlot_run::episode::Record;
+use sandlot_run::episode::Scratch;
+use sandlot_run::episode::Source;
+use sandlot_run::episode::names;
+use sandlot_run::episode::play;
+use sandlot_run::episode::play::Episode;
+use sandlot_run::episode::play::Played;
+use sandlot_run::episode::play::Seen;
+use sandlot_run::plan::Machine;
+use sandlot_run::plan::Order;
+use sandlot_run::plan::Plan;
+use sandlot_run::plan::Purpose;
+use sandlot_run::runtime::Kit;
+use sandlot_run::runtime::Lane;
+use sandlot_run::runtime::sweep::Whose;
+use sandlot_run::runtime::sweep::tidy;
+
+/// A hiccup of the engine must not fail a game.
+const HOST_ATTEMPTS: usize = 3;
+
+pub struct Trials<'a> {
+    /// The smoke episode's plan, which the others vary.
+    pub plan: &'a Plan,
+    pub order: &'a Order,
+    pub machine: &'a Machine,
+    /// Holds what will be in `output` at the end.
+    pub evidence: &'a Scratch,
+    pub output: &'a Path,
+    /// With it, containers are reused.
+    pub kit: Option<Arc<Kit>>,
+    lanes: Mutex<Vec<Lane>>,
+    turns: Semaphore,
+}
+
+/// An episode that came to an end, well or not.
+pub struct Trial {
+    pub record: Record,
+    pub scratch: Scratch,
+    pub seen: Seen,
+    pub repeat: String,
+}
+
+#[derive(Clone)]
+pub enum NotRun {
+    /// It could not be planned on this runtime, or the machine failed.
+    Error(Error),
+    CutOff,
+}
+
+impl From<Error> for NotRun {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<NotRun> for Step {
+    fn from(not_run: NotRun) -> Self {
+        match not_run {
+            NotRun::Error(error) if error.kind == Kind::Machine => {
+                Self::fail(HOST_FAULT, vec![error.into()])
+            }
+            NotRun::Error(error) => Self::unfinished(error.to_string()),
+            NotRun::CutOff => {
+                Self::unfinished("the time budget ran out; --budget-seconds raises it")
+            }
+        }
+    }
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        order: &'a Order,
+        machine: &'a Machine,
+        evidence: &'a Scratch,
+        output: &'a Path,
+        jobs: usize,
+    ) -> Self {
+        Self {
+            plan,
+            order,
+            machine,
+            evidence,
+            output,
+            kit: None,
+            lanes: Mutex::default(),
+            turns: Semaphore::new(jobs),
+        }
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.plan.source
+    }
+
+    /// The smoke episode's order, for another purpose.
+    pub fn order(&self, purpose: Purpose) -> Order {
+        let mut order = self.order.clone();
+        order.options.purpose = purpose;
+        order
+    }
+
+    pub async fn play(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(order, false, control).await
+    }
+
+    /// In containers that no other episode has used.
+    pub async fn play_afresh(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(order, true, control).await
+    }
+
+    async fn attempt(
+        &self,
+        order: Order,
+        afresh: bool,
+        control: &Control,
+    ) -> Result<Trial, NotRun> {
+        let plan = Plan::new(self.plan.source.clone(), order, self.machine, control).await?;
+        let episode = Episode { plan: &plan, number: 1, seed: plan.seeds.fixed() };
+        let play = async |lane: &Lane| {
+            if afresh {
+                lane.retire().await;
+            }
+            play::play(episode, lane, self.output, control).await
+        };
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let Played { record, scratch, seen } = self.in_a_lane(control, &play).await??;
+            let record = record.ok_or(NotRun::CutOff)?;
+            let may_pass_next_time = |failure: &Failure| match failure.party {
+                Party::Unknown => failure.error_type != ErrorType::EpisodeTimeout,
+                party => party == Party::Host,
+            };
+            match record.failure.as_deref() {
+                Some(failure) if may_pass_next_time(failure) && attempts < HOST_ATTEMPTS => {}
+                Some(failure) if failure.party == Party::Host => {
+                    let error = Error::machine(&failure.message).causes(&failure.causes);
+                    return Err(Error { hint: failure.hint.clone(), ..error }.into());
+                }
+                _ => {
+                    return Ok(Trial {
+                        record,
+                        scratch,
+                        seen,
+                        repeat: plan.repeat_command(episode.seed),
+                    });
+                }
+            }
+        }
+    }
+
+    pub async fn in_a_lane<T>(
+        &self,
+        control: &Control,
+        work: impl AsyncFnOnce(&Lane) -> T,
+    ) -> Result<T, NotRun> {
+        let _turn =
+            control.stop.run_until_cancelled(self.turns.acquire()).await.ok_or(NotRun::CutOff)?;
+        let idle = || self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
+        let lane =
+            idle().pop().unwrap_or_else(|| Lane::new(self.engine().cloned(), self.kit.clone()));
+        let done = work(&lane).await;
+        idle().push(lane);
+        Ok(done)
+    }
+
+    pub fn engine(&self) -> Option<&Engine> {
+        self.plan.engine.as_ref()
+    }
+
+    /// Does `work`, cancels `budget` if it takes longer than `limit`, and cleans up after it.
+    pub async fn within<T>(
+        &self,
+        limit: Duration,
+        budget: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let budget = budget.clone();
+        let timer = tokio::spawn(async move {
+            tokio::time::sleep(limit).await;
+            budget.cancel();
+        });
+        tidy(self.engine(), Whose::DeadRuns).await;
+        let done = work.await;
+        timer.abort();
+        let lanes = std::mem::take(&mut *self.lanes.lock().unwrap_or_else(PoisonError::into_inner));
+        futures_util::future::join_all(lanes.into_iter().map(Lane::close)).await;
+        tidy(self.engine(), Whose::ThisRun).await;
+        done
+    }
+
+    /// Keeps a trial's files under `steps/`, and says where they will be.
+    pub fn keep(&self, trial: &Trial, name: &str) -> PathBuf {
+        let folder = Path::new("steps").join(files::safe_name(name));
+        let _ = files::create_dir(&self.evidence.kept().join("steps"));
+        let _ = std::fs::rename(trial.scratch.kept(), self.evidence.kept().join(&folder));
+        self.output.join(folder)
+    }
+
+    /// A trial's failure, if it had one, with its files kept under `name`.
+    pub fn failure(&self, trial: &Trial, name: &str) -> Option<Finding> {
+        trial.record.failure.as_ref().map(|failure| explain(failure, &self.keep(trial, name)))
+    }
+}
+
+/// `folder` is where the episode's files will be.
+pub fn explain(failure: &Failure, folder: &Path) -> Finding {
+    let mut evidence = failure.causes.clone();
+    evidence.extend(failure.log.iter().map(|log| format!("log: {}", folder.join(log).display())));
+    evidence.extend(failure.log_tail.iter().map(|line| format!("  | {line}")));
+    evidence.push(format!("repeat: {}", failure.repeat));
+    evidence.extend(failure.hint.iter().map(|hint| format!("hint: {hint}")));
+    Finding {
+        evidence,
+        ..Finding::new(format!(
+            "{}: {} (phase: {})",
+            failure.error_type, failure.message, failure.phase
+        ))
+    }
+}
+
+impl Trial {
+    pub fn file(&self, name: &str) -> Option<Vec<u8>> {
+        files::read(&self.scratch.kept().join(name), SIZE_LIMIT).ok()
+    }
+
+    pub fn tokens(&self) -> Vec<String> {
+        let config =
+            self.file(names::CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        config.and_then(|config| json::typed(&config["tokens"]).ok()).unwrap_or_default()
+    }
+
+    /// Why its valid results have no score that could count, if they have none.
+    pub fn flaw_in_scores(&self, slots: usize) -> Option<String> {
+        let text = files::decode(names::RESULTS, &self.file(names::RESULTS)?).ok()?;
+        let results: Value = serde_json::from_str(&json::replace_non_finite(&text, "null")).ok()?;
+        let flaw = match &results["scores"] {
+            _ if self.record.scores.is_some() => return None,
+            Value::Null => "results.scores is missing".to_owned(),
+            Value::Array(scores) if scores.len() != slots => {
+                format!(
+                    "results.scores has {} for {}",
+                    text::count(scores.len(), "score"),
+                    text::count(slots, "slot")
+                )
+            }
+            Value::Array(scores) => {
+                let slot = scores.iter().position(|score| !score.is_number()).unwrap_or_default();
+                format!("results.scores[{slot}] is NaN, infinite or no number")
+            }
+            other => format!("results.scores is {}, and not a list", json::brief(other)),
+        };
+        Some(format!("{flaw}; an episode counts only with a finite number for each slot"))
+    }
+
+    /// The replay, unpacked if it is compressed.
+    pub fn replay(&self) -> Option<Vec<u8>> {
+        self.file(names::REPLAY)
+            .map(|bytes| files::decompressed(&bytes, SIZE_LIMIT).unwrap_or(bytes))
+    }
+}

@@ -1,0 +1,185 @@
+//! A bundled game's config and results: the game's own fields, and those that all games share.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Bounded;
+use crate::Game;
+use crate::Miss;
+use sandlot_base::json;
+use sandlot_base::text;
+
+const LONGEST_ASK_SECONDS: f64 = 600.0;
+
+pub type Seed = Bounded<0, { i64::MAX as u64 }>;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(bound = "", deny_unknown_fields)]
+#[schemars(bound = "", rename = "Config")]
+pub struct Config<G: Game> {
+    /// One for each slot, put there by the runner.
+    #[serde(default, skip_serializing)]
+    #[schemars(inner(length(min = 1)), extend("uniqueItems" = true))]
+    pub tokens: Vec<String>,
+    pub players: Vec<Player>,
+    #[serde(flatten)]
+    pub settings: G::Settings,
+    /// How long a slot has to answer one ask.
+    #[serde(default = "action_timeout::<G>")]
+    #[schemars(range(max = LONGEST_ASK_SECONDS), extend("exclusiveMinimum" = 0))]
+    pub action_timeout_seconds: f64,
+    /// How long the first ask waits for every slot to connect.
+    #[serde(default = "connect_timeout")]
+    #[schemars(range(min = 0))]
+    pub player_connect_timeout_seconds: f64,
+    /// Added to each slot's first ask, for a policy that connects before it has loaded.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = LONGEST_ASK_SECONDS))]
+    pub startup_grace_seconds: f64,
+    /// Decides all chance. Without it, one is drawn and recorded in the results and the replay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Seed")]
+    pub seed: Option<Seed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Player {
+    pub name: String,
+}
+
+impl Player {
+    pub fn names(players: &[Self]) -> Vec<String> {
+        players.iter().map(|player| player.name.clone()).collect()
+    }
+}
+
+fn action_timeout<G: Game>() -> f64 {
+    G::ACTION_TIMEOUT_SECONDS
+}
+
+fn connect_timeout() -> f64 {
+    180.0
+}
+
+// A derive would ask for `G: Clone`.
+impl<G: Game> Clone for Config<G> {
+    fn clone(&self) -> Self {
+        let (tokens, players) = (self.tokens.clone(), self.players.clone());
+        Self { tokens, players, settings: self.settings.clone(), ..*self }
+    }
+}
+
+impl<G: Game> Config<G> {
+    /// Reads a config. Only a server needs its tokens; see [`Config::check_tokens`].
+    pub fn read(mut value: Value) -> Result<Self, String> {
+        json::whole_floats_to_integers(&mut value);
+        let config: Self = json::typed(&value)?;
+        let (ask, grace) = (config.action_timeout_seconds, config.startup_grace_seconds);
+        if !G::SLOTS.contains(&config.slots()) {
+            Err(format!("players: {} cannot play this game", text::count(config.slots(), "player")))
+        } else if ask <= 0.0 || ask > LONGEST_ASK_SECONDS {
+            Err(format!("action_timeout_seconds must be above 0 and at most {LONGEST_ASK_SECONDS}"))
+        } else if !(0.0..=LONGEST_ASK_SECONDS).contains(&grace) {
+            Err(format!("startup_grace_seconds must be from 0 to {LONGEST_ASK_SECONDS}"))
+        } else if config.player_connect_timeout_seconds < 0.0 {
+            Err("player_connect_timeout_seconds must be 0 or more".to_owned())
+        } else {
+            Ok(config)
+        }
+    }
+
+    pub fn check_tokens(&self) -> Result<(), String> {
+        let mut tokens = self.tokens.iter().enumerate();
+        let usable =
+            tokens.all(|(slot, token)| !token.is_empty() && !self.tokens[..slot].contains(token));
+        if usable && self.tokens.len() == self.slots() {
+            return Ok(());
+        }
+        Err("tokens must hold one non-empty string for each player, all different".to_owned())
+    }
+
+    pub fn slots(&self) -> usize {
+        self.players.len()
+    }
+}
+
+/// A number of seconds from a config, where "for ever" may be written as any huge number.
+pub fn seconds(seconds: f64) -> Duration {
+    const A_YEAR: f64 = 365.0 * 86_400.0;
+    Duration::try_from_secs_f64(seconds.min(A_YEAR)).unwrap_or_default()
+}
+
+/// How many asks of one slot got no valid answer, by reason.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Fallbacks {
+    pub timeout: u64,
+    pub invalid_json: u64,
+    pub illegal_action: u64,
+    pub disconnected: u64,
+}
+
+impl Fallbacks {
+    pub fn add(&mut self, reason: Miss, more: u64) {
+        let count = match reason {
+            Miss::Timeout => &mut self.timeout,
+            Miss::InvalidJson => &mut self.invalid_json,
+            Miss::IllegalAction => &mut self.illegal_action,
+            Miss::Disconnected => &mut self.disconnected,
+        };
+        *count = count.saturating_add(more);
+    }
+
+    pub fn by_reason(&self) -> impl Iterator<Item = (Miss, u64)> + use<> {
+        let counts = [self.timeout, self.invalid_json, self.illegal_action, self.disconnected];
+        Miss::ALL.into_iter().zip(counts)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.by_reason().fold(0, |sum, (_, count)| sum.saturating_add(count))
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(bound = "")]
+#[schemars(bound = "", rename = "Results")]
+pub struct Results<G: Game> {
+    #[serde(flatten)]
+    pub outcome: G::Outcome,
+    /// The seed that was played. Slots and spectators are sent the results without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Seed")]
+    pub seed: Option<u64>,
+    /// By slot.
+    pub fallbacks: Vec<Fallbacks>,
+}
+
+impl<G: Game> Results<G> {
+    pub fn without_seed(self) -> Self {
+        Self { seed: None, ..self }
+    }
+}
+
+/// The config schema and the results schema, which a test holds each template to.
+pub fn schemas<G: Game>() -> [Value; 2] {
+    let drop_rust_details =
+        schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+            schema.remove("format");
+            schema.remove("writeOnly");
+        });
+    // Self-contained, since `coworld` follows no `$ref` when it looks for `tokens`.
+    let mut generator = schemars::generate::SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(drop_rust_details)
+        .into_generator();
+    let mut config = generator.root_schema_for::<Config<G>>().to_value();
+    for list in ["tokens", "players"] {
+        config["properties"][list]["minItems"] = json::value(G::SLOTS.start());
+        config["properties"][list]["maxItems"] = json::value(G::SLOTS.end());
+    }
+    config["required"] = json::value(&["tokens", "players"]);
+    [config, generator.root_schema_for::<Results<G>>().to_value()]
+}

@@ -1,0 +1,162 @@
+//! The ask protocol as JSON: the only place where the referee's types meet the wire.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Invalid;
+use super::Referee;
+use super::Results;
+use super::config::Player;
+use super::machine::Asked;
+use super::machine::Rejected;
+use crate::Game;
+use crate::Legal;
+use crate::Miss;
+use crate::Misspelling;
+use crate::Slot;
+use crate::play_by_play;
+use sandlot_base::json;
+use sandlot_base::json::Object;
+
+/// The most that a slot may send in one message.
+pub const REPLY_LIMIT: usize = 64 * 1024;
+
+/// What the referee sends to slots and to spectators.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", bound = "")]
+pub enum Frame<'a, G: Game> {
+    Observation {
+        game: &'static str,
+        slot: Slot,
+        ask: G::Ask,
+        ask_id: u64,
+        timeout_seconds: f64,
+        policy_seed: u64,
+        legal: Legal,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        action_schema: Option<Value>,
+        state: G::View,
+        events: &'a [G::Event],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rejected: Option<&'a Rejected>,
+    },
+    Final {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        slot: Option<Slot>,
+        events: &'a [G::Event],
+        results: &'a Results<G>,
+    },
+    /// A spectator's first frame, with all events so far.
+    State {
+        game: &'static str,
+        players: &'a [Player],
+        #[serde(flatten)]
+        news: News<'a, G>,
+    },
+    /// A spectator's later frames.
+    Events(News<'a, G>),
+}
+
+/// The public state, and the events that led to it.
+#[derive(Serialize)]
+#[serde(bound = "")]
+pub struct News<'a, G: Game> {
+    state: G::View,
+    events: &'a [G::Event],
+    lines: Vec<String>,
+}
+
+impl<'a, G: Game> News<'a, G> {
+    /// With the events from number `from` on.
+    pub fn since(from: usize, referee: &'a Referee<G>, players: &[Player]) -> Self {
+        let events = &referee.events()[from..];
+        let lines = play_by_play::<G>(events, &Player::names(players));
+        Self { state: referee.public_view(), events, lines }
+    }
+}
+
+impl<'a, G: Game> Frame<'a, G> {
+    pub fn observation(asked: Asked<'a, G>, now: Duration) -> Self {
+        Self::Observation {
+            game: G::NAME,
+            slot: asked.slot,
+            ask: asked.ask,
+            ask_id: asked.ask_id,
+            timeout_seconds: asked.due.saturating_sub(now).as_micros() as f64 / 1e6,
+            policy_seed: asked.policy_seed,
+            legal: G::legal(asked.ask),
+            action_schema: asked.is_first.then(|| G::action_schema(asked.ask)).flatten(),
+            state: asked.state,
+            events: asked.events,
+            rejected: asked.rejected,
+        }
+    }
+}
+
+/// A slot's message, read as far as is possible without knowing which ask it answers.
+#[derive(Debug)]
+pub struct Answer {
+    pub ask_id: Option<u64>,
+    action: Result<Object, Invalid>,
+    /// The keys beside the action.
+    envelope: Object,
+}
+
+impl Answer {
+    pub fn read(message: &[u8]) -> Self {
+        let invalid = |reason, detail| Self {
+            action: Err(Invalid { reason, detail }),
+            ..Self::bare(Object::new())
+        };
+        let mut reply = match serde_json::from_slice(message) {
+            Ok(Value::Object(reply)) => reply,
+            Ok(other) => {
+                return invalid(Miss::IllegalAction, wrong_shape("the reply", Some(&other)));
+            }
+            Err(error) => {
+                return invalid(Miss::InvalidJson, format!("the reply is not JSON: {error}"));
+            }
+        };
+        let ask_id = match reply.get("ask_id").filter(|id| !id.is_null()) {
+            None => None,
+            Some(id) => match id.as_f64().filter(|id| id.fract() == 0.0) {
+                Some(id) => Some(id as u64),
+                None => {
+                    let detail = format!("ask_id must be a whole number, got {}", json::brief(id));
+                    return invalid(Miss::IllegalAction, detail);
+                }
+            },
+        };
+        let action = match (reply.swap_remove("action"), reply.get("type")) {
+            (Some(Value::Object(action)), Some(kind)) if kind == "action" => Ok(action),
+            (action, Some(kind)) if kind == "action" => Err(wrong_shape("action", action.as_ref())),
+            (_, kind) => Err(wrong_shape("type", kind)),
+        };
+        let action = action.map_err(|detail| Invalid { reason: Miss::IllegalAction, detail });
+        Self { ask_id, action, envelope: reply }
+    }
+
+    /// An action that came with no envelope.
+    pub fn bare(action: Object) -> Self {
+        Self { ask_id: None, action: Ok(action), envelope: Object::new() }
+    }
+
+    /// Only for a valid answer, since an invalid one is told what is wrong with it.
+    pub fn misspelling<G: Game>(&self, ask: G::Ask) -> Option<Misspelling> {
+        G::misspelling(ask, self.action.as_ref().ok()?)
+            .or_else(|| Misspelling::find(&self.envelope, &["type", "ask_id"]))
+            .filter(|_| self.to::<G>(ask).is_ok())
+    }
+
+    pub fn to<G: Game>(&self, ask: G::Ask) -> Result<G::Action, Invalid> {
+        G::parse(ask, self.action.as_ref().map_err(Invalid::clone)?)
+            .map_err(|detail| Invalid { reason: Miss::IllegalAction, detail })
+    }
+}
+
+fn wrong_shape(part: &str, found: Option<&Value>) -> String {
+    let found = found.map_or("missing".to_owned(), json::brief);
+    format!(r#"{part} is {found}; reply with {{"type":"action","action":{{…}}}}"#)
+}

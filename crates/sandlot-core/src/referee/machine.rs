@@ -1,0 +1,381 @@
+//! The referee as a state machine. It holds no clock and no socket.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::config::Config;
+use super::config::Fallbacks;
+use super::config::Results;
+use super::config::seconds;
+use crate::Decision;
+use crate::Game;
+use crate::Miss;
+use crate::Slot;
+use sandlot_base::text;
+
+/// Runs one episode.
+///
+/// Tell it what happened through the `handle_*` methods, each with the time since the episode was
+/// set up. After each, drain [`Referee::poll_ask`] and [`Referee::poll_fallback`], and call
+/// [`Referee::handle_timeout`] no later than [`Referee::poll_deadline`].
+pub struct Referee<G: Game> {
+    game: G,
+    seed: u64,
+    phase: Phase,
+    action_timeout: Duration,
+    startup_grace: Duration,
+    seats: Vec<Seat<G>>,
+    events: Vec<G::Event>,
+    /// Every decision so far. Those from `turn_start` on belong to the open turn.
+    decisions: Vec<Decision<G>>,
+    turn_start: usize,
+    open_asks: usize,
+    fallen: VecDeque<Fallen<G>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Gathering { until: Duration },
+    Playing,
+    Over,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Awaited,
+    Connected,
+    Gone,
+}
+
+struct Seat<G: Game> {
+    link: Link,
+    policy_seed: u64,
+    last_ask_id: u64,
+    has_been_asked: bool,
+    /// Its connection has been sent an ask.
+    is_greeted: bool,
+    open: Option<Open>,
+    /// Asks that timed out and whose late replies may still come, oldest first.
+    debts: VecDeque<(u64, G::Ask)>,
+    rejected: Option<Rejected>,
+    events_sent: usize,
+    fallbacks: Fallbacks,
+}
+
+#[derive(Clone, Copy)]
+struct Open {
+    decision: usize,
+    since: Duration,
+    due: Duration,
+    events_from: usize,
+    sent: bool,
+}
+
+/// Why a reply is no answer.
+#[derive(Clone, Debug)]
+pub struct Invalid {
+    pub reason: Miss,
+    pub detail: String,
+}
+
+/// Tells a slot why its previous ask got no valid answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejected {
+    pub ask_id: u64,
+    pub reason: Miss,
+    pub detail: String,
+}
+
+/// An ask to put to a slot.
+pub struct Asked<'a, G: Game> {
+    pub slot: Slot,
+    pub ask: G::Ask,
+    pub ask_id: u64,
+    /// The first on this connection.
+    pub is_first: bool,
+    pub due: Duration,
+    pub policy_seed: u64,
+    pub state: G::View,
+    pub events: &'a [G::Event],
+    pub rejected: Option<&'a Rejected>,
+}
+
+/// An ask that was missed. This is for the operator: it can give a secret commit away.
+pub struct Fallen<G: Game> {
+    pub slot: Slot,
+    pub ask: G::Ask,
+    pub why: Rejected,
+}
+
+/// What became of a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// It was taken as the reply to the open ask, valid or not, after this long.
+    Taken(Duration),
+    Dropped,
+}
+
+impl<G: Game> Referee<G> {
+    pub fn new(config: &Config<G>, seed: u64) -> Self {
+        let seat = |slot| Seat {
+            link: Link::Awaited,
+            policy_seed: policy_seed(seed, slot),
+            last_ask_id: 0,
+            has_been_asked: false,
+            is_greeted: false,
+            open: None,
+            debts: VecDeque::new(),
+            rejected: None,
+            events_sent: 0,
+            fallbacks: Fallbacks::default(),
+        };
+        let mut events = Vec::with_capacity(G::ROOM);
+        Self {
+            game: G::new(&config.settings, config.slots(), seed, &mut events),
+            seed,
+            phase: Phase::Gathering { until: seconds(config.player_connect_timeout_seconds) },
+            action_timeout: seconds(config.action_timeout_seconds),
+            startup_grace: seconds(config.startup_grace_seconds),
+            seats: (0..config.slots()).map(seat).collect(),
+            events,
+            decisions: Vec::with_capacity(G::ROOM),
+            turn_start: 0,
+            open_asks: 0,
+            fallen: VecDeque::new(),
+        }
+    }
+
+    /// `slot` has a new connection, which replaces any older one.
+    pub fn handle_connect(&mut self, now: Duration, slot: Slot) {
+        self.handle_timeout(now);
+        let seat = &mut self.seats[slot];
+        seat.link = Link::Connected;
+        seat.is_greeted = false;
+        seat.debts.clear();
+        if let Some(open) = &mut seat.open {
+            open.sent = false;
+        }
+        self.advance(now);
+    }
+
+    pub fn handle_disconnect(&mut self, now: Duration, slot: Slot) {
+        self.handle_timeout(now);
+        self.seats[slot].link = Link::Gone;
+        self.miss_as_absent(slot);
+        self.advance(now);
+    }
+
+    /// `read` gives the reply's action as an answer to an ask. It may be asked about an older ask
+    /// than the open one, to tell a late reply from a timely one.
+    #[inline]
+    pub fn handle_reply(
+        &mut self,
+        now: Duration,
+        slot: Slot,
+        ask_id: Option<u64>,
+        read: impl Fn(G::Ask) -> Result<G::Action, Invalid>,
+    ) -> Reply {
+        let was_open = self.seats[slot].last_ask_id;
+        if self.seats[slot].open.is_some_and(|open| open.due <= now) {
+            self.handle_timeout(now);
+        }
+        let seat = &mut self.seats[slot];
+        // Nobody can answer an ask that the time-out above has only just opened.
+        let open = seat.open.filter(|_| seat.last_ask_id == was_open);
+        let open_ask = open.map(|open| self.decisions[open.decision].ask);
+        let answers_open_ask = match (ask_id, seat.debts.front()) {
+            (Some(id), _) => id == seat.last_ask_id,
+            (None, None) => true,
+            (None, Some(&(_, owed))) => {
+                read(owed).is_err() && open_ask.is_some_and(|ask| read(ask).is_ok())
+            }
+        };
+        let (Some(open), Some(ask), true) = (open, open_ask, answers_open_ask) else {
+            match ask_id {
+                Some(id) => seat.debts.retain(|&(owed, _)| owed > id),
+                None => drop(seat.debts.pop_front()),
+            }
+            return Reply::Dropped;
+        };
+        seat.debts.clear();
+        match read(ask) {
+            Ok(action) => {
+                self.decisions[open.decision].action = Some(action);
+                seat.open = None;
+                seat.rejected = None;
+                self.open_asks -= 1;
+            }
+            Err(invalid) => self.refuse(slot, open, invalid),
+        }
+        self.advance(now);
+        Reply::Taken(now.saturating_sub(open.since))
+    }
+
+    pub fn handle_timeout(&mut self, now: Duration) {
+        for slot in 0..self.seats.len() {
+            let seat = &mut self.seats[slot];
+            let Some(open) = seat.open.filter(|open| open.due <= now) else { continue };
+            seat.debts.push_back((seat.last_ask_id, self.decisions[open.decision].ask));
+            let detail = format!("no reply within {}", text::duration(open.due - open.since));
+            self.miss(slot, Invalid { reason: Miss::Timeout, detail });
+        }
+        self.advance(now);
+    }
+
+    /// The next ask to send. Its clock is running.
+    #[inline]
+    pub fn poll_ask(&mut self) -> Option<Asked<'_, G>> {
+        let unsent = |seat: &Seat<G>| seat.open.is_some_and(|open| !open.sent);
+        let slot = self.seats.iter().position(unsent)?;
+        let seat = &mut self.seats[slot];
+        let open = seat.open.as_mut()?;
+        open.sent = true;
+        seat.events_sent = self.events.len();
+        Some(Asked {
+            slot,
+            ask: self.decisions[open.decision].ask,
+            ask_id: seat.last_ask_id,
+            is_first: !std::mem::replace(&mut seat.is_greeted, true),
+            due: open.due,
+            policy_seed: seat.policy_seed,
+            state: self.game.view(Some(slot)),
+            events: &self.events[open.events_from..],
+            rejected: seat.rejected.as_ref(),
+        })
+    }
+
+    pub fn poll_fallback(&mut self) -> Option<Fallen<G>> {
+        self.fallen.pop_front()
+    }
+
+    /// `None` once the episode is over.
+    pub fn poll_deadline(&self) -> Option<Duration> {
+        match self.phase {
+            Phase::Gathering { until } => Some(until),
+            _ => self.seats.iter().filter_map(|seat| Some(seat.open?.due)).min(),
+        }
+    }
+
+    /// `Some` once the episode is over.
+    pub fn results(&self) -> Option<Results<G>> {
+        let outcome = self.game.outcome().filter(|_| self.phase == Phase::Over)?;
+        let fallbacks = self.seats.iter().map(|seat| seat.fallbacks).collect();
+        Some(Results { outcome, seed: Some(self.seed), fallbacks })
+    }
+
+    /// What `slot` has yet to answer.
+    pub fn open_ask(&self, slot: Slot) -> Option<G::Ask> {
+        self.seats[slot].open.map(|open| self.decisions[open.decision].ask)
+    }
+
+    pub fn public_view(&self) -> G::View {
+        self.game.view(None)
+    }
+
+    pub fn events(&self) -> &[G::Event] {
+        &self.events
+    }
+
+    pub fn unsent_events(&self, slot: Slot) -> &[G::Event] {
+        &self.events[self.seats[slot].events_sent..]
+    }
+
+    /// The decisions of all finished turns, secret ones among them.
+    pub fn decisions(&self) -> &[Decision<G>] {
+        &self.decisions[..self.turn_start]
+    }
+
+    /// Plays every turn that has no ask left open.
+    #[inline]
+    fn advance(&mut self, now: Duration) {
+        if let Phase::Gathering { until } = self.phase
+            && (now >= until || self.seats.iter().all(|seat| seat.link != Link::Awaited))
+        {
+            self.phase = Phase::Playing;
+            self.open_turn(now);
+        }
+        while self.open_asks == 0 && self.phase == Phase::Playing {
+            self.game.play(&self.decisions[self.turn_start..], &mut self.events);
+            self.turn_start = self.decisions.len();
+            self.open_turn(now);
+        }
+    }
+
+    #[inline]
+    fn open_turn(&mut self, now: Duration) {
+        for slot in 0..self.seats.len() {
+            let Some(ask) = self.game.ask(slot) else { continue };
+            let seat = &mut self.seats[slot];
+            let connected = seat.link == Link::Connected;
+            let mut due = now + self.action_timeout;
+            if connected && !seat.has_been_asked {
+                seat.has_been_asked = true;
+                due += self.startup_grace;
+            }
+            seat.last_ask_id += 1;
+            let (decision, events_from) = (self.decisions.len(), seat.events_sent);
+            seat.open = Some(Open { decision, since: now, due, events_from, sent: false });
+            self.decisions.push(Decision { slot, ask, action: None, fallback: None, retries: 0 });
+            self.open_asks += 1;
+            if !connected {
+                self.miss_as_absent(slot);
+            }
+        }
+        if self.decisions.len() == self.turn_start {
+            self.phase = Phase::Over;
+        }
+    }
+
+    /// Asks again if the game allows another attempt.
+    #[cold]
+    fn refuse(&mut self, slot: Slot, open: Open, invalid: Invalid) {
+        let retries = &mut self.decisions[open.decision].retries;
+        if *retries + 1 >= G::ATTEMPTS {
+            return self.miss(slot, invalid);
+        }
+        *retries += 1;
+        let seat = &mut self.seats[slot];
+        seat.open = Some(Open { sent: false, events_from: seat.events_sent, ..open });
+        seat.reject(invalid);
+    }
+
+    #[cold]
+    fn miss_as_absent(&mut self, slot: Slot) {
+        let detail = match self.seats[slot].link {
+            Link::Awaited => "the slot never connected",
+            _ => "the slot's connection was closed",
+        };
+        self.miss(slot, Invalid { reason: Miss::Disconnected, detail: detail.to_owned() });
+    }
+
+    /// Closes the slot's open ask, if it has one, with the game's fallback.
+    #[cold]
+    fn miss(&mut self, slot: Slot, invalid: Invalid) {
+        let seat = &mut self.seats[slot];
+        let Some(open) = seat.open.take() else { return };
+        self.open_asks -= 1;
+        let decision = &mut self.decisions[open.decision];
+        decision.action = G::fallback(decision.ask);
+        decision.fallback = Some(invalid.reason);
+        seat.fallbacks.add(invalid.reason, 1);
+        let why = seat.reject(invalid).clone();
+        self.fallen.push_back(Fallen { slot, ask: decision.ask, why });
+    }
+}
+
+impl<G: Game> Seat<G> {
+    fn reject(&mut self, Invalid { reason, detail }: Invalid) -> &Rejected {
+        self.rejected.insert(Rejected { ask_id: self.last_ask_id, reason, detail })
+    }
+}
+
+/// A slot's own seed: one-way, so that it does not give the game's away, and below 2^53.
+fn policy_seed(seed: u64, slot: Slot) -> u64 {
+    sandlot_base::seed::derived(&[
+        b"sandlot policy seed",
+        &seed.to_le_bytes(),
+        &(slot as u64).to_le_bytes(),
+    ])
+}

@@ -1,0 +1,80 @@
+//! What a referee tells its runner besides the results. None of it is reproducible or public.
+
+use serde::{Deserialize, Serialize};
+
+use super::machine::Fallen;
+use super::machine::Rejected;
+use crate::Game;
+use crate::Miss;
+use crate::Slot;
+use sandlot_base::json;
+use sandlot_stats::Latency;
+
+/// Set to `1` in the `env` of a game that speaks the ask protocol.
+pub const ASK_PROTOCOL_VARIABLE: &str = "SANDLOT_ASK_PROTOCOL";
+/// Set to `1` for a referee to write [`trace_file`]s beside the replay.
+pub const TRACE_VARIABLE: &str = "SANDLOT_TRACE";
+/// The path of a Unix socket on which a referee is to listen as well.
+pub const SOCKET_VARIABLE: &str = "SANDLOT_SOCKET";
+/// Seconds for which a referee is to pause after each reveal.
+pub const PACE_VARIABLE: &str = "SANDLOT_PACE_SECONDS";
+/// Written beside the replay.
+pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
+
+pub fn trace_file(slot: Slot) -> String {
+    format!("trace_{slot}.jsonl")
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Diagnostics {
+    pub format: u32,
+    pub slots: Vec<SlotDiagnostics>,
+}
+
+impl Diagnostics {
+    pub const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SlotDiagnostics {
+    pub connections: u64,
+    /// Replies that came late, or while no ask was open.
+    pub dropped_replies: u64,
+    pub latency: Latency,
+}
+
+/// One line of the referee's standard output, so that the runner knows at once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "referee", rename_all = "snake_case")]
+pub enum Line {
+    Joined {
+        slot: Slot,
+    },
+    Fallback(Fallback),
+    /// How long each slot's asks have been open in all. It comes now and then in a slow episode.
+    Waited {
+        milliseconds: Vec<u64>,
+    },
+    /// An answer was played, and may not do what its author thinks.
+    Warning {
+        slot: Slot,
+        message: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fallback {
+    pub slot: Slot,
+    pub ask: String,
+    pub ask_id: u64,
+    pub reason: Miss,
+    pub detail: String,
+}
+
+impl<G: Game> From<Fallen<G>> for Line {
+    fn from(Fallen { slot, ask, why }: Fallen<G>) -> Self {
+        let ask = json::word(ask);
+        let Rejected { ask_id, reason, detail } = why;
+        Self::Fallback(Fallback { slot, ask, ask_id, reason, detail })
+    }
+}

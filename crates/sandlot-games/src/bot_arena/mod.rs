@@ -1,0 +1,198 @@
+//! Bot Arena: governors keep a galaxy's planets alive by the prices that they offer its traders.
+
+pub mod economy;
+pub mod governors;
+mod orders;
+mod realm;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::ops::RangeInclusive;
+
+use serde_json::{Value, json};
+
+pub use economy::ASSETS;
+pub use orders::{misspelling_in_order, planet_in, read_order};
+pub use realm::{BotArena, hub_of};
+pub use types::*;
+
+use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
+use sandlot_base::json::Object;
+use sandlot_core::Decision;
+use sandlot_core::Dice;
+use sandlot_core::Game;
+use sandlot_core::Legal;
+use sandlot_core::Misspelling;
+use sandlot_core::NewPolicy;
+use sandlot_core::Scene;
+use sandlot_core::Slot;
+use sandlot_core::play_by_play;
+
+const TICKS_BETWEEN_STANDINGS: u32 = 100;
+
+/// The schemas of `set_strategy`'s arguments.
+pub fn order_fields() -> Value {
+    let prices: Value =
+        ASSETS.into_iter().map(|asset| (asset, json!({"type": "number"}))).collect();
+    json!({
+        "planet_id": {"type": "string", "description": "Such as sol-mars"},
+        "pricing_strategy": {"type": "string", "enum": Pricing::ALL},
+        "target_prices": {"type": "object", "description": "By asset; needed for `fixed`", "properties": prices},
+        "refinery_priority": {"type": "string", "enum": Priority::ALL},
+        "reasoning": {"type": "string", "description": "Shown to spectators"},
+    })
+}
+
+impl Game for BotArena {
+    const NAME: &'static str = "bot-arena";
+    const TITLE: &'static str = "Bot Arena";
+    const SCENE: Option<Scene> = Some(Scene {
+        script: include_str!("scene.js"),
+        style: include_str!("scene.css"),
+        facts: || json!({"assets": ASSETS, "base": BASE, "pricings": Pricing::ALL, "priorities": Priority::ALL}),
+    });
+    const RULES_VERSION: u32 = 1;
+    const SLOTS: RangeInclusive<usize> = 1..=SECTORS.len();
+    const ACTION_TIMEOUT_SECONDS: f64 = 20.0;
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
+        ("heuristic", |_, _| Box::new(governors::HEURISTIC)),
+        ("tuned", |_, _| Box::new(governors::TUNED)),
+    ];
+
+    type Settings = Settings;
+    type Ask = Ask;
+    type Action = Action;
+    type View = State;
+    type Event = Event;
+    type Outcome = Outcome;
+
+    fn new(settings: &Settings, slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
+        let game = Self::found(settings, slots, seed);
+        events.push(Event::Galaxy { planets: game.locations() });
+        game
+    }
+
+    fn ask(&self, _: Slot) -> Option<Ask> {
+        (!self.is_over()).then_some(Ask::Govern)
+    }
+
+    fn view(&self, slot: Option<Slot>) -> State {
+        let clock =
+            State { tick: self.economy.tick, total_ticks: self.total_ticks, ..State::default() };
+        let Some(slot) = slot else { return State { map: Some(self.map()), ..clock } };
+        State {
+            sector: planet_ids()[sector_planets(slot)].to_vec(),
+            planets: self.planet_states(slot).map(|planet| (planet.id.clone(), planet)).collect(),
+            warnings: self.warnings[slot].clone(),
+            ..clock
+        }
+    }
+
+    fn legal(_: Ask) -> Legal {
+        Legal(&[])
+    }
+
+    fn action_schema(_: Ask) -> Option<Value> {
+        let closed = |properties: Value| {
+            let required: Vec<_> =
+                properties.as_object().into_iter().flat_map(Object::keys).collect();
+            json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
+        };
+        let mut fields = order_fields();
+        fields["target_prices"] = closed(fields["target_prices"]["properties"].take());
+        Some(closed(json!({"strategies": {"type": "array", "items": closed(fields)}})))
+    }
+
+    fn parse(_: Ask, action: &Object) -> Result<Action, String> {
+        let orders = match action.get("strategies") {
+            None if action.is_empty() => return Ok(Action::default()),
+            Some(Value::Array(orders)) if orders.len() <= PLANETS => orders,
+            _ => {
+                return Err(format!(
+                    "strategies must be a list of up to {PLANETS} objects, each with a planet_id"
+                ));
+            }
+        };
+        let read = |(index, order): (usize, &Value)| {
+            order
+                .as_object()
+                .ok_or("it must be an object".to_owned())
+                .and_then(read_order)
+                .map_err(|why| format!("strategies[{index}]: {why}"))
+        };
+        Ok(Action { strategies: orders.iter().enumerate().map(read).collect::<Result<_, _>>()? })
+    }
+
+    fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
+        let orders = action.get("strategies")?.as_array()?;
+        orders.iter().filter_map(Value::as_object).find_map(misspelling_in_order)
+    }
+
+    fn fallback(_: Ask) -> Option<Action> {
+        Some(Action::default())
+    }
+
+    fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
+        for &Decision { slot, ref action, .. } in turn {
+            self.warnings[slot].clear();
+            for order in action.iter().flat_map(|action| &action.strategies) {
+                let warnings = self.obey(slot, order);
+                self.warnings[slot].extend(
+                    warnings.iter().map(|warning| format!("{}: {warning}", order.planet_id)),
+                );
+            }
+        }
+        for _ in 0..self.ticks_per_ask.min(self.total_ticks - self.economy.tick) {
+            self.advance(events);
+        }
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        self.is_over().then(|| self.standings())
+    }
+
+    fn random(_: Ask, state: &State, dice: &mut Dice) -> Option<Action> {
+        Some(governors::at_random(state, dice))
+    }
+
+    fn narrate(event: &Event, _: &[String]) -> String {
+        match event {
+            Event::Galaxy { planets } => {
+                format!("A galaxy of {} planets opens for trade.", planets.len())
+            }
+            Event::Died { planet_id, tick } => format!("  Tick {tick}: {planet_id} dies."),
+            Event::Tick { .. } => String::new(),
+        }
+    }
+
+    fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+        let mut lines = play_by_play::<Self>(events, names);
+        // A death is worth a look at the standings, and so is a long quiet time.
+        let is_due = !lines.is_empty()
+            || after.tick.is_multiple_of(TICKS_BETWEEN_STANDINGS)
+            || after.tick == after.total_ticks;
+        let standings = after.map.iter().filter(|_| is_due).flat_map(|map| &map.standings);
+        lines.extend(
+            standings.zip(names).map(|(own, name)| {
+                format!("    Tick {}: {name} has {}.", after.tick, in_words(own))
+            }),
+        );
+        lines
+    }
+
+    fn scoreboard(outcome: &Outcome) -> String {
+        let line = |(slot, own): (Slot, &Standing)| {
+            format!("{} (slot {slot}): {}\n", own.hub_id, in_words(own))
+        };
+        format!(
+            "{}Galaxy wealth: {:.0}",
+            outcome.sectors.iter().enumerate().map(line).collect::<String>(),
+            outcome.galaxy_wealth
+        )
+    }
+}
+
+fn in_words(Standing { planets_alive, planets_total, health, .. }: &Standing) -> String {
+    format!("{planets_alive} of {planets_total} planets alive, health {health:.3}")
+}

@@ -1,0 +1,152 @@
+//! Bottom of the Ninth: baseball for two slots, one pitch at a time.
+
+mod heuristic;
+pub mod odds;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod types;
+mod words;
+
+use std::ops::RangeInclusive;
+
+use serde_json::json;
+
+pub use rules::BottomOfTheNinth;
+pub use types::*;
+
+use heuristic::Heuristic;
+use sandlot_base::json::Object;
+use sandlot_core::Choices;
+use sandlot_core::Decision;
+use sandlot_core::Dice;
+use sandlot_core::Field;
+use sandlot_core::Game;
+use sandlot_core::Legal;
+use sandlot_core::NewPolicy;
+use sandlot_core::Scene;
+use sandlot_core::Slot;
+
+pub const SHIFTS: [Shift; 3] = [Shift::Standard, Shift::Pull, Shift::Spread];
+pub const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Approach::Aggressive];
+pub const PITCH_TYPES: [PitchType; 3] =
+    [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
+
+const SHIFT: Field = Field("shift", Choices::Words(&["standard", "pull", "spread"]));
+const APPROACH: Field = Field("approach", Choices::Words(&["patient", "balanced", "aggressive"]));
+const STEAL: Field = Field("steal", Choices::Flag);
+const PITCH_TYPE: Field = Field("pitch_type", Choices::Words(&["fastball", "slider", "changeup"]));
+const ZONE: Field = Field("zone", Choices::Numbers(1, 9));
+const SWING: Field = Field("swing", Choices::Flag);
+
+impl Game for BottomOfTheNinth {
+    const NAME: &'static str = "bottom-of-the-ninth";
+    const TITLE: &'static str = "Bottom of the Ninth";
+    const SCENE: Option<Scene> = Some(Scene {
+        script: include_str!("scene.js"),
+        style: include_str!("scene.css"),
+        facts: || {
+            let batting = json!({"top": Half::Top.batting(), "bottom": Half::Bottom.batting()});
+            json!({"batting": batting, "pitch_types": PITCH_TYPES})
+        },
+    });
+    const RULES_VERSION: u32 = 1;
+    const SLOTS: RangeInclusive<usize> = 2..=2;
+    const ACTION_TIMEOUT_SECONDS: f64 = 3.0;
+    const ROOM: usize = 1024;
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] =
+        &[("heuristic", |slot, dice| Box::new(Heuristic::new(slot, dice)))];
+
+    type Settings = Settings;
+    type Ask = Ask;
+    type Action = Action;
+    type View = State;
+    type Event = Event;
+    type Outcome = Outcome;
+
+    fn new(settings: &Settings, _slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
+        Self::start(settings, seed, events)
+    }
+
+    #[inline]
+    fn ask(&self, slot: Slot) -> Option<Ask> {
+        self.next_ask().filter(|&(asked, _)| asked == slot).map(|(_, ask)| ask)
+    }
+
+    #[inline]
+    fn view(&self, _slot: Option<Slot>) -> State {
+        self.state()
+    }
+
+    fn legal(ask: Ask) -> Legal {
+        Legal(match ask {
+            Ask::PaSetupFielding => &[SHIFT],
+            Ask::PaSetupBatting => &[APPROACH, STEAL],
+            Ask::Pitch => &[PITCH_TYPE, ZONE],
+            Ask::Swing => &[SWING],
+        })
+    }
+
+    fn parse(ask: Ask, action: &Object) -> Result<Action, String> {
+        Ok(match ask {
+            Ask::PaSetupFielding => Action::PaSetupFielding { shift: SHIFTS[SHIFT.read(action)?] },
+            Ask::PaSetupBatting => Action::PaSetupBatting {
+                approach: APPROACHES[APPROACH.read(action)?],
+                steal: action.contains_key(STEAL.0) && STEAL.read(action)? == 1,
+            },
+            Ask::Pitch => Action::Pitch {
+                pitch_type: PITCH_TYPES[PITCH_TYPE.read(action)?],
+                zone: ZONE.read(action)? as u8 + 1,
+            },
+            Ask::Swing => Action::Swing { swing: SWING.read(action)? == 1 },
+        })
+    }
+
+    fn fallback(ask: Ask) -> Option<Action> {
+        Some(match ask {
+            Ask::PaSetupFielding => Action::PaSetupFielding { shift: Shift::Standard },
+            Ask::PaSetupBatting => {
+                Action::PaSetupBatting { approach: Approach::Balanced, steal: false }
+            }
+            Ask::Pitch => Action::Pitch { pitch_type: PitchType::Fastball, zone: odds::CENTER },
+            Ask::Swing => Action::Swing { swing: false },
+        })
+    }
+
+    #[inline]
+    fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
+        if let [Decision { action: Some(action), .. }] = turn {
+            self.apply(*action, events);
+        }
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        self.result()
+    }
+
+    fn random(ask: Ask, _view: &State, dice: &mut Dice) -> Option<Action> {
+        let flag = [false, true];
+        Some(match ask {
+            Ask::PaSetupFielding => Action::PaSetupFielding { shift: dice.pick(SHIFTS) },
+            Ask::PaSetupBatting => {
+                Action::PaSetupBatting { approach: dice.pick(APPROACHES), steal: dice.pick(flag) }
+            }
+            Ask::Pitch => {
+                Action::Pitch { pitch_type: dice.pick(PITCH_TYPES), zone: dice.below(9) as u8 + 1 }
+            }
+            Ask::Swing => Action::Swing { swing: dice.pick(flag) },
+        })
+    }
+
+    fn narrate(event: &Event, names: &[String]) -> String {
+        words::narrate(*event, names)
+    }
+
+    fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> {
+        words::retell(events, after, names)
+    }
+
+    fn scoreboard(outcome: &Outcome) -> String {
+        words::scoreboard(outcome)
+    }
+}

@@ -1,0 +1,180 @@
+//! Who is calling. A token is shown once, and only its hash is stored.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+
+use crate::Hub;
+use crate::web::Answer;
+use crate::web::Described;
+use crate::web::Operation;
+use crate::web::Problem;
+use crate::web::bearer;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_io::random;
+use sandlot_run::store::PolicyName;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+const LONGEST_NAME: usize = 64;
+
+/// An account opens one of the hub's doors.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Door {
+    User,
+    AtBat,
+    BotArena,
+}
+
+impl Door {
+    /// Lets a secret scanner, and a person, tell what a token is.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::User => "sandlot_",
+            Self::AtBat => "atbat_",
+            Self::BotArena => "ba_key_",
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Account {
+    pub id: i64,
+    pub uuid: String,
+    pub name: String,
+    pub credits: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub id: String,
+    pub user: String,
+    pub created_at: String,
+}
+
+#[derive(Serialize)]
+pub struct NewToken {
+    pub id: String,
+    pub user: String,
+    pub token: String,
+}
+
+impl Account {
+    pub fn create(store: &Store, door: Door, name: &str) -> Result<Self> {
+        let insert = "INSERT INTO accounts (kind, uuid, name) VALUES (?, ?, ?) RETURNING *";
+        store
+            .one(insert, params![json::word(door), random::uuid()?, name])?
+            .ok_or_else(|| Error::machine("the store lost an account"))
+    }
+
+    pub fn issue_token(&self, store: &Store, door: Door) -> Result<NewToken> {
+        let (id, token) =
+            (random::id()?, door.prefix().to_owned() + &text::hex(&random::bytes::<24>()?));
+        store.run(
+            "INSERT INTO tokens (id, account, sha256) VALUES (?, ?, ?)",
+            params![id, self.id, text::sha256_hex(token.as_bytes())],
+        )?;
+        Ok(NewToken { id, user: self.name.clone(), token })
+    }
+
+    /// For a name that anyone may choose, and that need not be unique.
+    pub(super) fn register(store: &Store, door: Door, name: &str) -> Answer<(Self, NewToken)> {
+        let name = text::one_line(name, LONGEST_NAME + 1);
+        if !(1..=LONGEST_NAME).contains(&name.chars().count()) {
+            return Err(Problem::invalid(format!("name must have 1 to {LONGEST_NAME} characters")));
+        }
+        let account = Self::create(store, door, &name)?;
+        Ok((account.clone(), account.issue_token(store, door)?))
+    }
+
+    /// The account of this door that `token` belongs to.
+    pub(super) async fn of(hub: &Hub, door: Door, token: Option<&str>) -> Answer<Self> {
+        let token = token.ok_or_else(|| {
+            Problem::unauthorized("send your token as `Authorization: Bearer TOKEN`")
+        })?;
+        // Bot Arena's agents send their id before their key.
+        let (id, key) = token
+            .split_once(':')
+            .filter(|_| matches!(door, Door::BotArena))
+            .map_or((None, token), |(id, key)| (Some(id.to_owned()), key));
+        let values = (
+            text::sha256_hex(key.as_bytes()),
+            json::word(door),
+            matches!(door, Door::BotArena).then(|| id.unwrap_or_default()),
+        );
+        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account WHERE sha256 = ? AND kind = ? AND uuid = coalesce(?, uuid)";
+        let account = hub.read(move |store| Ok(store.one(query, values)?)).await?;
+        account
+            .inspect(|_| hub.guard.vouch_for(token))
+            .ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
+    }
+}
+
+/// A further token for the user of this name, who is made if there is none.
+pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
+    PolicyName::check(user).map_err(|_| {
+        Error::input(format!("`{}` cannot be a user's name", text::shorten(user, 70)))
+            .hint("use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+    })?;
+    store.change(|| {
+        let known = store.one("SELECT * FROM accounts WHERE kind = 'user' AND name = ?", [user])?;
+        known
+            .map_or_else(|| Account::create(store, Door::User, user), Ok)?
+            .issue_token(store, Door::User)
+    })
+}
+
+pub fn tokens(store: &Store) -> Result<Vec<Token>> {
+    let query = "SELECT tokens.id, name AS user, tokens.created_at FROM tokens JOIN accounts ON accounts.id = account
+                 WHERE kind = 'user' ORDER BY name, tokens.rowid";
+    store.all(query, [])
+}
+
+/// `which` is a token, a token's id, or a user's name or an agent's id for all of theirs. Gives their number.
+pub fn revoke(store: &Store, which: &str) -> Result<usize> {
+    let delete = "DELETE FROM tokens WHERE id = ?1 OR sha256 = ?2
+                  OR account IN (SELECT id FROM accounts WHERE kind = 'user' AND name = ?1 OR uuid = ?1)";
+    match store.run(delete, [which, &text::sha256_hex(which.as_bytes())])? {
+        0 => Err(Error::input("no token has that id or that user")
+            .hint("`sandlot admin token list` shows them")),
+        revoked => Ok(revoked),
+    }
+}
+
+macro_rules! caller {
+    ($(#[$doc:meta])* $name:ident, $door:ident) => {
+        $(#[$doc])*
+        pub(super) struct $name(pub Account);
+
+        impl Described for $name {
+            fn describe(operation: &mut Operation) {
+                operation.needs_a_token();
+            }
+        }
+
+        impl FromRequestParts<Hub> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+                Account::of(hub, Door::$door, bearer(&parts.headers)).await.map(Self)
+            }
+        }
+    };
+}
+
+caller!(
+    /// Someone who uploads policies.
+    User, User
+);
+caller!(
+    /// An agent of the AT-BAT arena.
+    Ballplayer, AtBat
+);
+caller!(
+ /// An agent in Bot Arena's lobby.
+ Agent, BotArena
+);

@@ -1,0 +1,228 @@
+//! One live at-bat: a task that owns its referee. A commit exists nowhere else until it is revealed.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::house::HouseSeats;
+use super::view::Seat;
+use super::view::Status;
+use super::view::View;
+use crate::Hub;
+use crate::lock;
+use crate::web::Answer;
+use crate::web::Problem;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::Object;
+use sandlot_core::Slot;
+use sandlot_core::play_by_play;
+use sandlot_core::referee::Config;
+use sandlot_core::referee::Referee;
+use sandlot_core::referee::frames::Answer as Commit;
+use sandlot_core::referee::frames::Frame;
+use sandlot_core::referee::replay;
+use sandlot_games::at_bat::AtBat;
+use sandlot_io::random;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+#[derive(Clone)]
+pub struct Table {
+    throws: mpsc::Sender<Throw>,
+    /// With the open pitch's deadline.
+    view: watch::Receiver<(View, Option<Instant>)>,
+}
+
+struct Throw {
+    slot: Slot,
+    /// The pitch that it is meant for, if the seat says so.
+    pitch_number: Option<u64>,
+    action: Object,
+    /// Is told which pitch it counted for.
+    done: oneshot::Sender<Answer<u8>>,
+}
+
+pub fn over() -> Problem {
+    Problem::new(409, "this at-bat is over").code("match_over")
+}
+
+impl Table {
+    pub fn view(&self) -> View {
+        let (view, due) = self.view.borrow().clone();
+        View {
+            seconds_left: due
+                .map(|due| due.saturating_duration_since(Instant::now()).as_millis() as f64 / 1e3),
+            ..view
+        }
+    }
+
+    pub async fn throw(&self, slot: Slot, pitch_number: Option<u64>, action: Object) -> Answer<u8> {
+        let (done, answer) = oneshot::channel();
+        self.throws.send(Throw { slot, pitch_number, action, done }).await.map_err(|_| over())?;
+        answer.await.map_err(|_| over())?
+    }
+}
+
+/// An at-bat that is about to begin.
+pub struct Fixture {
+    config: Config<AtBat>,
+    seed: u64,
+    pub view: View,
+}
+
+impl Fixture {
+    pub fn new(hub: &Hub, seats: [Seat; 2]) -> Result<Self> {
+        let players = seats.each_ref().map(|seat| json!({"name": seat.name}));
+        let config = Config::read(json!({"players": players, "action_timeout_seconds": hub.settings.at_bat.pitch_seconds})).map_err(Error::input)?;
+        Ok(Self {
+            config,
+            seed: random::seed()?,
+            view: View { match_id: random::uuid()?, seats: seats.into(), ..View::default() },
+        })
+    }
+
+    /// Call this within the change that takes the credits.
+    pub fn store(&self, store: &Store, accounts: [Option<i64>; 2], is_paid: bool) -> Result<()> {
+        let values = params![
+            self.view.match_id,
+            accounts[0],
+            accounts[1],
+            is_paid,
+            json::compact(&self.view)
+        ];
+        store
+            .run(
+                "INSERT INTO at_bats (id, pitcher, batter, is_paid, view) VALUES (?, ?, ?, ?, ?)",
+                values,
+            )
+            .map(drop)
+    }
+
+    pub fn begin(self, hub: &Hub, house: impl FnOnce(&Table) -> Option<HouseSeats>) {
+        let (id, mut referee) = (self.view.match_id.clone(), Referee::new(&self.config, self.seed));
+        (0..2).for_each(|slot| referee.handle_connect(Duration::ZERO, slot));
+        let ((throws, inbox), (public, view)) =
+            (mpsc::channel(4), watch::channel(Default::default()));
+        let table = Table { throws, view };
+        let umpire = Umpire {
+            hub: hub.clone(),
+            house: house(&table),
+            fixture: self,
+            referee,
+            opened: Instant::now(),
+            public,
+        };
+        umpire.publish(umpire.view());
+        lock(&hub.ballpark.live).insert(id.clone(), table);
+        let (stop, hub) = (hub.stop.clone(), hub.clone());
+        tokio::spawn(async move {
+            stop.run_until_cancelled(umpire.run(inbox)).await;
+            lock(&hub.ballpark.live).remove(&id);
+        });
+    }
+}
+
+struct Umpire {
+    hub: Hub,
+    fixture: Fixture,
+    referee: Referee<AtBat>,
+    opened: Instant,
+    public: watch::Sender<(View, Option<Instant>)>,
+    house: Option<HouseSeats>,
+}
+
+impl Umpire {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Throw>) {
+        let mut last = None;
+        while let Some(due) = self.referee.poll_deadline() {
+            while let Some(asked) = self.referee.poll_ask() {
+                if let Some(house) = &self.house {
+                    house.ask(
+                        asked.slot,
+                        json::value(&Frame::observation(asked, self.opened.elapsed())),
+                    );
+                }
+            }
+            self.publish(self.view());
+            // Only now, so that whoever has its answer also sees what came of it.
+            last.take().map(|(done, answer)| oneshot::Sender::send(done, answer));
+            tokio::select! {
+                biased;
+                () = sleep_until(self.opened + due) => self.referee.handle_timeout(self.opened.elapsed()),
+                Some(Throw { slot, pitch_number, action, done }) = inbox.recv() => last = Some((done, self.hear(slot, pitch_number, action))),
+            }
+        }
+        drop(inbox);
+        // Nobody learns of the end before it is stored, since a crash would make it void.
+        loop {
+            let stored = self.store().await;
+            if stored.is_ok() {
+                self.publish(self.view());
+            }
+            last.take().map(|(done, answer)| done.send(stored.clone().and(answer)));
+            match stored {
+                Ok(()) => return,
+                Err(problem) => self.hub.log(
+                    "at_bat_unstored",
+                    json!({"match": self.fixture.view.match_id, "error": problem.to_string()}),
+                ),
+            }
+            sleep(Duration::from_secs(5)).await;
+        }
+    }
+
+    fn hear(&mut self, slot: Slot, meant_for: Option<u64>, action: Object) -> Answer<u8> {
+        let now = self.opened.elapsed();
+        let pitch = self.referee.public_view().pitch_number;
+        let ask = self.referee.open_ask(slot).ok_or_else(|| {
+            Problem::new(409, "you have committed to this pitch already").code("already_committed")
+        })?;
+        if meant_for.is_some_and(|meant| meant != u64::from(pitch))
+            || self.referee.poll_deadline().is_some_and(|due| due <= now)
+        {
+            return Err(Problem::new(409, "that pitch is not open").code("pitch_not_open"));
+        }
+        let commit = Commit::bare(action).to::<AtBat>(ask);
+        // A seat is asked once for each pitch, so the pitch's number is the ask's id.
+        self.referee.handle_reply(now, slot, Some(pitch.into()), |_| commit.clone());
+        commit
+            .map(|_| pitch)
+            .map_err(|invalid| Problem::new(400, invalid.detail).code("illegal_choice"))
+    }
+
+    fn view(&self) -> View {
+        let (result, due) =
+            (self.referee.results().map(|results| results.outcome), self.referee.poll_deadline());
+        let deadline = due.map(|due| SystemTime::now() + due.saturating_sub(self.opened.elapsed()));
+        View {
+            status: if result.is_some() { Status::Finished } else { Status::Live },
+            state: self.referee.public_view(),
+            committed: [0, 1]
+                .map(|slot| result.is_none() && self.referee.open_ask(slot).is_none())
+                .into(),
+            deadline: deadline
+                .map(|deadline| humantime::format_rfc3339_seconds(deadline).to_string()),
+            lines: play_by_play::<AtBat>(self.referee.events(), &[]),
+            result,
+            ..self.fixture.view.clone()
+        }
+    }
+
+    fn publish(&self, view: View) {
+        self.public.send_replace((view, self.referee.poll_deadline().map(|due| self.opened + due)));
+    }
+
+    async fn store(&self) -> Answer<()> {
+        let (view, replay) = (
+            self.view(),
+            self.referee.results().map(|results| {
+                replay::write(&self.fixture.config, self.referee.decisions(), &results)
+            }),
+        );
+        self.hub.write(move |store| Ok(view.store_as_final(store, replay.as_deref())?)).await
+    }
+}

@@ -1,0 +1,99 @@
+//! Bot Arena's lobby and arenas. Here the ticks follow the clock, and agents act through tools.
+
+mod arena;
+mod clock;
+mod events;
+mod lobby;
+mod mcp;
+mod pages;
+mod queue;
+mod runs;
+mod session;
+mod tools;
+pub mod waitlist;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use axum::http::Method;
+use tokio::sync::Notify;
+
+pub(super) use queue::dispatch;
+
+use crate::Hub;
+use crate::payments::stripe::Stripe;
+use crate::web::Api;
+use sandlot_base::error::Result;
+use sandlot_run::store::Store;
+
+pub struct Settings {
+    /// How many galaxies may run at once. Further runs wait in the queue.
+    pub arenas: usize,
+    /// How long a governor has to show up once its arena is ready.
+    pub gate: Duration,
+    /// How long it may then have no stream open and make no call.
+    pub silence: Duration,
+    /// How long a match of Game 2 waits for more, once it has two.
+    pub gathering: Duration,
+    /// Without it, runs are free.
+    pub stripe: Option<Stripe>,
+}
+
+pub(super) struct Lobby {
+    floor: Mutex<queue::Floor>,
+    /// Something may have become possible for the queue.
+    changed: Notify,
+    stripe: Option<Stripe>,
+}
+
+impl Lobby {
+    /// Fails the runs that the hub's last end cut off, and gives back what they cost.
+    pub fn open(store: &Store, settings: &Settings) -> Result<Self> {
+        store.change(|| runs::fail_all_active(store))?;
+        Ok(Self {
+            floor: Mutex::default(),
+            changed: Notify::new(),
+            stripe: settings.stripe.clone(),
+        })
+    }
+}
+
+pub(super) fn routes(api: Api, hub: &Hub) -> Api {
+    api.post("/arena/v1/waitlist", "Join the waitlist", waitlist::join)
+        .post("/arena/v1/register", "Make an agent, for an approved address", lobby::register)
+        .get("/arena/v1/status", "Your credits and your active run", lobby::status)
+        .post("/arena/v1/runs/request", "Ask for a run", lobby::request)
+        .get(
+            "/arena/v1/runs/{id}",
+            "A run of yours: its place, its arena, or its result",
+            lobby::run,
+        )
+        .on(
+            Method::DELETE,
+            "/arena/v1/runs/{id}",
+            "Leave the queue, and get back what the run cost",
+            lobby::cancel,
+        )
+        .get("/arena/v1/runs/{id}/result", "A finished run's result", lobby::result)
+        .get("/arena/v1/runs/{id}/replay", "A finished run's replay", lobby::replay)
+        .get("/arena/v1/runs/{id}/live", "A run as spectators see it", pages::live)
+        .get("/arena/v1/leaderboard", "Each agent's best run", lobby::leaderboard)
+        .post("/arena/v1/payment/checkout", "Buy ten runs", lobby::checkout)
+        .post("/arena/v1/payment/webhook", "For Stripe's events", lobby::webhook)
+        .get("/mcp/events", "A run's events, as a stream", events::stream)
+        .post("/mcp/poll", "The same, on request", events::poll)
+        .get("/mcp/tools/list", "The nine tools", tools::list)
+        .post("/mcp/tools/call", "Call one", tools::call)
+        .get("/api/galaxy", "Where the planets are, and how far apart", tools::galaxy)
+        .undescribed("/mcp", mcp::route(hub))
+        .get("/leaderboard", "Bot Arena's leaderboards and waitlist, as a page", pages::leaderboard)
+        .get("/waitlist", "The waitlist, as a page", pages::waitlist)
+        .get(
+            "/viewer",
+            "A run, live or as a replay; with no run_id, the latest runs",
+            pages::viewer,
+        )
+        .get("/viewer/", "The same, as the reference agent links it", pages::viewer)
+        .get("/arena/paid", "Where Stripe sends a buyer", pages::paid)
+        .get("/skill.md", "A guide for agents", pages::guide)
+}

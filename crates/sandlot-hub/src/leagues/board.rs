@@ -1,0 +1,140 @@
+//! A league's leaderboard, from the sums of its pairings.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use axum::extract::Path;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::League;
+use super::episodes::Named;
+use super::find;
+use super::history::History;
+use crate::Hub;
+use crate::lock;
+use crate::web::Answer;
+use crate::web::Json;
+use sandlot_run::contest::caveats::Caveats;
+use sandlot_run::contest::tournament;
+use sandlot_run::store::Store;
+use sandlot_stats as stats;
+use sandlot_stats::Pentanomial;
+
+#[derive(Default)]
+pub struct Boards {
+    /// The latest of each league, with the revision that it is of.
+    latest: Mutex<HashMap<String, (i64, Board)>>,
+    histories: Mutex<HashMap<String, History>>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Board {
+    pub league: League,
+    /// Best first.
+    pub standings: Vec<Standing>,
+    /// Among these entrants, those of void pairs included.
+    pub episodes: u64,
+    pub pairs_due: u64,
+    /// Whatever weakens the order of the standings, the gravest first.
+    pub caveats: Caveats,
+    /// The leader and the caveats, in one sentence.
+    pub conclusion: String,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Standing {
+    pub rank: usize,
+    #[serde(flatten)]
+    pub entrant: Named,
+    /// Elo above the field's mean; null before its first pair.
+    pub rating: Option<f64>,
+    /// At 95%.
+    pub rating_interval: Option<[f64; 2]>,
+    pub pairs: u64,
+    /// Its share of the points.
+    pub score: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Active {
+    id: i64,
+    #[serde(flatten)]
+    entrant: Named,
+}
+
+#[derive(Deserialize)]
+struct Pairing {
+    one: i64,
+    other: i64,
+    pentanomial: Pentanomial,
+    played: u64,
+    is_due: bool,
+}
+
+pub async fn json(hub: Hub, Path(id): Path<String>) -> Answer<Json<Board>> {
+    let cache = hub.clone();
+    hub.read(move |store| {
+        let revision = store.number("SELECT revision FROM leagues WHERE id = ?", [&id])?;
+        if let Some((_, board)) =
+            lock(&cache.boards.latest).get(&id).filter(|(cached, _)| *cached == revision)
+        {
+            return Ok(Json(board.clone()));
+        }
+        let board = compute(store, &id, &cache.boards)?;
+        lock(&cache.boards.latest).insert(id, (revision, board.clone()));
+        Ok(Json(board))
+    })
+    .await
+}
+
+fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
+    let league = find(store, id)?;
+    let active: Vec<Active> = store.all(
+        "SELECT id, label, policy FROM entrants WHERE status = 'active' AND league = ? ORDER BY id",
+        [id],
+    )?;
+    let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due FROM entrants JOIN pairings ON one = id
+                 WHERE status = 'active' AND league = ?";
+    let place = |id| active.binary_search_by_key(&id, |entrant| entrant.id).ok();
+    let (mut pairings, mut totals) = (Vec::new(), vec![Pentanomial::default(); active.len()]);
+    let (mut episodes, mut pairs_due) = (0, 0);
+    for Pairing { one, other, pentanomial, played, is_due } in store.all(query, [id])? {
+        let Some((one, other)) = place(one).zip(place(other)) else { continue };
+        for (cell, count) in pentanomial.0.into_iter().enumerate() {
+            totals[one].0[cell] += count;
+            totals[other].0[4 - cell] += count;
+        }
+        episodes += 2 * played;
+        pairs_due += u64::from(is_due) * u64::from(league.terms.pairs).saturating_sub(played);
+        pairings.push(([one, other], pentanomial));
+    }
+    let caveats = {
+        let mut histories = lock(&boards.histories);
+        let history = histories.entry(id.to_owned()).or_default();
+        history.catch_up(store, id)?;
+        history.caveats(&active.iter().map(|it| (it.id, &*it.entrant.label)).collect::<Vec<_>>())
+    };
+    let rated = active.into_iter().zip(stats::ratings(totals.len(), &pairings)).zip(totals);
+    let mut standings: Vec<_> = rated
+        .map(|((Active { entrant, .. }, (rating, error)), total)| {
+            let rating = Some(rating).filter(|_| total.pairs() > 0);
+            let rating_interval = rating.map(|rating| [rating - error, rating + error]);
+            Standing {
+                rank: 0,
+                entrant,
+                rating,
+                rating_interval,
+                pairs: total.pairs(),
+                score: total.estimate().score,
+            }
+        })
+        .collect();
+    standings.sort_by(|one, other| {
+        other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
+    });
+    standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
+    let leaders = standings.iter().map(|own| (&*own.entrant.label, own.rating_interval));
+    let conclusion = tournament::conclusion(leaders, &caveats);
+    Ok(Board { league, standings, episodes, pairs_due, caveats, conclusion })
+}

@@ -1,0 +1,42 @@
+//! What a hub's operator sees of a league's entrants, and does to them.
+
+use serde::{Deserialize, Serialize};
+
+use super::Status;
+use super::find;
+use super::record::Check;
+use super::submit;
+use super::unknown;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_run::store::Store;
+
+#[derive(Serialize, Deserialize)]
+pub struct Entrant {
+    pub label: String,
+    pub status: Status,
+    pub created_at: String,
+    pub certification: Option<Vec<Check>>,
+}
+
+pub fn all(store: &Store, league: &str) -> Result<Vec<Entrant>> {
+    find(store, league).map_err(|_| unknown(league))?;
+    let query = "SELECT label, status, created_at, report AS certification_json FROM entrants WHERE league = ? ORDER BY id";
+    store.all(query, [league])
+}
+
+/// Retires the entrant with this label, or all of the user with this name, and counts them.
+pub fn retire(store: &Store, league: &str, which: &str) -> Result<usize> {
+    find(store, league).map_err(|_| unknown(league))?;
+    let query = "SELECT entrants.id FROM entrants LEFT JOIN accounts ON accounts.id = owner
+                 WHERE league = ?1 AND ?2 IN (label, accounts.name) AND status IN ('pending', 'active')";
+    store.change(|| {
+        let entrants: Vec<i64> = store.all(query, [league, which])?;
+        if entrants.is_empty() {
+            return Err(Error::input(format!("nothing of `{which}` is in play in {league}"))
+                .hint(format!("`sandlot admin league show {league}` lists the entrants")));
+        }
+        entrants.iter().try_for_each(|&entrant| submit::retire(store, entrant))?;
+        Ok(entrants.len())
+    })
+}

@@ -1,0 +1,125 @@
+//! A league's episodes as they are stored and shown.
+
+use axum::extract::Path;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Hub;
+use crate::accounts::User;
+use crate::web::Answer;
+use crate::web::Json;
+use crate::web::Problem;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
+use sandlot_run::episode::Failure;
+use sandlot_run::episode::names;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Episode {
+    pub id: i64,
+    pub league: String,
+    pub game: String,
+    pub entrants: [Named; 2],
+    /// Which of these two's pairs it belongs to, from 1.
+    pub pair: u32,
+    pub outcome: Outcome,
+    pub created_at: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Named {
+    pub label: String,
+    /// The version's id; null for one of the game's own players.
+    pub policy: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    pub seed: Option<i64>,
+    /// For each slot, which of the two entrants sat in it.
+    pub sides: Vec<usize>,
+    pub scores: Option<Vec<f64>>,
+    pub fallbacks: Option<Vec<u64>>,
+    pub fault: Option<Fault>,
+    /// The first entrant's: 2 for a win, 1 for a draw. Null if the pair is void.
+    pub half_points: Option<usize>,
+    /// Those of the two entrants that never connected, or fell back on half of their asks.
+    #[serde(default)]
+    pub hardly_played: Vec<usize>,
+    /// Equal for equal replays; null for a bundled game.
+    #[serde(default)]
+    pub replay_digest: Option<String>,
+}
+
+/// What everyone may know of a failure. The rest is in the slot's log.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    pub error_type: String,
+    pub party: String,
+    pub slot: Option<usize>,
+}
+
+impl Fault {
+    pub fn of(failure: &Failure) -> Self {
+        Self {
+            error_type: failure.error_type.to_string(),
+            party: json::word(failure.party),
+            slot: failure.slot,
+        }
+    }
+}
+
+/// Newest first.
+pub fn select(store: &Store, filter: &str, values: impl rusqlite::Params) -> Result<Vec<Episode>> {
+    let query = format!(
+        "SELECT episodes.id, a.league, game, pair, outcome AS outcome_json, episodes.created_at,
+             json_array(json_object('label', a.label, 'policy', a.policy), json_object('label', b.label, 'policy', b.policy)) AS entrants_json
+         FROM episodes JOIN entrants a ON a.id = one JOIN entrants b ON b.id = other JOIN leagues ON leagues.id = a.league
+         WHERE {filter} ORDER BY episodes.id DESC"
+    );
+    store.all(&query, values)
+}
+
+pub fn find(store: &Store, id: i64) -> Answer<Episode> {
+    select(store, "episodes.id = ?", [id])?.pop().ok_or_else(|| Problem::unknown("episode"))
+}
+
+pub fn file(store: &Store, episode: i64, name: &str) -> Answer<Vec<u8>> {
+    let packed = store.bytes(
+        "SELECT gzip FROM episode_files WHERE episode = ? AND name = ?",
+        params![episode, name],
+    )?;
+    packed
+        .and_then(|packed| files::decompressed(&packed, SIZE_LIMIT))
+        .ok_or_else(|| Problem::unknown("file"))
+}
+
+pub async fn json(hub: Hub, Path(id): Path<i64>) -> Answer<Json<Episode>> {
+    hub.read(move |store| find(store, id).map(Json)).await
+}
+
+pub async fn replay(hub: Hub, Path(id): Path<i64>) -> Answer<Response> {
+    let name = format!("attachment; filename=episode-{id}.replay");
+    let replay = hub.read(move |store| file(store, id, names::REPLAY)).await?;
+    Ok(([(CONTENT_DISPOSITION, name)], replay).into_response())
+}
+
+pub async fn log(
+    hub: Hub,
+    User(user): User,
+    Path((id, slot)): Path<(i64, u16)>,
+) -> Answer<Response> {
+    let owner = "SELECT count(*) FROM episodes JOIN entrants ON entrants.id = CASE outcome -> 'sides' ->> ?2 WHEN 0 THEN one WHEN 1 THEN other END
+                 WHERE episodes.id = ?1 AND owner = ?3";
+    let log = hub.read(move |store| match store.number(owner, params![id, slot, user.id])? {
+        0 => Err(Problem::unknown("log of yours")),
+        _ => file(store, id, &names::player_log(slot.into())),
+    });
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], log.await?).into_response())
+}

@@ -1,0 +1,271 @@
+//! Leagues: a game, the policies that were submitted to it, and the pairs that they play.
+
+mod board;
+pub mod entrants;
+mod episodes;
+mod history;
+mod pages;
+mod pairs;
+mod record;
+mod submit;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(super) use board::Boards;
+pub(super) use pages::how_to_enter;
+pub use record::{Check, Entry, Record, Status};
+pub(super) use submit::withdraw;
+pub use submit::{NewSubmission, Submission};
+pub(super) use worker::work;
+
+use crate::Hub;
+use crate::uploads::wire;
+use crate::web::Answer;
+use crate::web::Api;
+use crate::web::Json;
+use crate::web::Problem;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_certify as certify;
+use sandlot_certify::Step;
+use sandlot_certify::Verdict;
+use sandlot_core::referee::seconds;
+use sandlot_io::files;
+use sandlot_run::episode::Control;
+use sandlot_run::episode::Origin;
+use sandlot_run::episode::Source;
+use sandlot_run::episode::Unread;
+use sandlot_run::plan::Confinement;
+use sandlot_run::plan::Machine;
+use sandlot_run::plan::Options;
+use sandlot_run::plan::Order;
+use sandlot_run::plan::Plan;
+use sandlot_run::plan::Runtime;
+use sandlot_run::store::PolicyName;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct League {
+    pub id: String,
+    pub name: String,
+    pub game: String,
+    pub terms: Terms,
+    pub is_closed: bool,
+    pub created_at: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Terms {
+    pub variant: Option<String>,
+    /// Overrides of the variant's config.
+    #[schemars(with = "Vec<Vec<Value>>")]
+    pub settings: Vec<(String, Value)>,
+    /// How many pairs of episodes every two entrants play.
+    pub pairs: u32,
+    /// How many versions one user may have in play. One more retires their oldest.
+    pub entries: u32,
+    pub timeout_seconds: u32,
+    pub allows_internet: bool,
+    /// The slots of one side. If empty, the even ones.
+    pub team: Vec<usize>,
+}
+
+/// How a league's manifest is stored, unless its game is bundled.
+#[derive(Serialize, Deserialize)]
+struct StoredManifest {
+    path: Option<PathBuf>,
+    text: String,
+}
+
+const LEAGUES: &str =
+    "SELECT id, name, game, terms AS terms_json, is_closed, created_at FROM leagues";
+
+pub(super) fn routes(api: Api) -> Api {
+    api.get(&format!("{}/{{id}}", wire::LEAGUES), "A league, as coworld reads it", submit::league)
+        .post(wire::SUBMISSIONS, "Enter a version of yours in a league", submit::submit)
+        .get("/api/leagues", "All leagues", async |hub: Hub| {
+            hub.read(|store| Ok(Json(all(store)?))).await
+        })
+        .get("/api/leagues/{id}", "A league's leaderboard", board::json)
+        .get(
+            "/api/policies/{id}",
+            "A policy's record; with its owner's token, also its certification",
+            record::json,
+        )
+        .get("/api/episodes/{id}", "An episode", episodes::json)
+        .get(
+            "/api/episodes/{id}/replay",
+            "An episode's replay, as the game wrote it",
+            episodes::replay,
+        )
+        .get(
+            "/api/episodes/{id}/logs/{slot}",
+            "What your policy printed in an episode",
+            episodes::log,
+        )
+        .get("/leagues/{id}", "A leaderboard as a page", pages::board)
+        .get("/policies/versions/{id}", "A record as a page", pages::record)
+        .get("/episodes/{id}", "An episode as a page", pages::episode)
+        .get("/episodes/{id}/viewer", "The replay of a bundled game, playing", pages::viewer)
+}
+
+pub fn all(store: &Store) -> Result<Vec<League>> {
+    store.all(&format!("{LEAGUES} ORDER BY is_closed, id"), [])
+}
+
+fn find(store: &Store, id: &str) -> Answer<League> {
+    store.one(&format!("{LEAGUES} WHERE id = ?"), [id])?.ok_or_else(|| Problem::unknown("league"))
+}
+
+fn unknown(id: &str) -> Error {
+    Error::input(format!("there is no league {id}")).hint("`sandlot admin league list` shows them")
+}
+
+impl Terms {
+    /// What every episode of the league has in common, its certifications included.
+    fn confined(&self) -> Order {
+        let confinement = Some(Confinement { allows_internet: self.allows_internet });
+        let options = Options {
+            timeout: seconds(self.timeout_seconds.into()),
+            confinement,
+            ..Options::default()
+        };
+        Order { runtime: Some(Runtime::Docker), seeds_needed: 1, options, ..Order::default() }
+    }
+
+    fn ranked(&self) -> Order {
+        Order {
+            variant: self.variant.clone(),
+            settings: self.settings.clone(),
+            draws_its_seed: true,
+            ..self.confined()
+        }
+    }
+
+    fn certification(
+        &self,
+        order: Order,
+        player: Option<String>,
+        output: PathBuf,
+    ) -> certify::Settings {
+        certify::Settings {
+            budget: order.options.timeout * 5,
+            reuse_containers: player.is_none(),
+            order,
+            player,
+            output,
+            fixtures: None,
+            update_snapshots: false,
+            check_sources: false,
+            strict: false,
+            required: Vec::new(),
+            only: Vec::new(),
+            jobs: None,
+        }
+    }
+}
+
+impl League {
+    fn manifest(&self, store: &Store) -> Result<Unread> {
+        let stored: Option<Option<StoredManifest>> =
+            store.one("SELECT manifest AS manifest_json FROM leagues WHERE id = ?", [&self.id])?;
+        let (text, origin) = match stored.flatten() {
+            Some(StoredManifest { path, text }) => {
+                (text, path.map_or(Origin::Download, Origin::File))
+            }
+            None => (sandlot_run::catalog::require(&self.game)?.manifest_text(), Origin::Bundled),
+        };
+        Ok(Unread { name: self.game.clone(), given: self.game.clone(), text, origin })
+    }
+}
+
+pub struct NewLeague {
+    pub id: String,
+    pub name: Option<String>,
+    pub terms: Terms,
+    /// The game's own players that take part. If empty, its first.
+    pub house: Vec<String>,
+}
+
+/// Certifies the game as the league will run it, and makes the league if it passes.
+pub async fn create(
+    store: &Store,
+    manifest: &Unread,
+    new: NewLeague,
+    control: &Control,
+    show: &dyn Fn(&Step),
+) -> Result<(Verdict, Option<League>)> {
+    let NewLeague { id, name, mut terms, mut house } = new;
+    PolicyName::check(&id).map_err(|_| {
+        Error::input(format!("`{id}` cannot be a league's id"))
+            .hint("give --id up to 64 letters, digits, `.`, `_` and `-`")
+    })?;
+    if find(store, &id).is_ok() {
+        return Err(Error::input(format!("there is a league {id} already"))
+            .hint("give this one another --id"));
+    }
+    let source = Arc::new(Source::read(manifest)?);
+    terms.variant = terms.variant.or(source.default_variant());
+    let seated = terms.ranked().bundled_players(&source.manifest)?;
+    sandlot_run::contest::lineup::team(seated.len(), &terms.team)?;
+    house.extend(seated.first().filter(|_| house.is_empty()).cloned());
+    house.sort();
+    house.dedup();
+    let (machine, quiet) = (Machine::default(), Control::quiet(&control.stop));
+    for player in &house {
+        let order = Order { players: vec![player.clone(); seated.len()], ..terms.ranked() };
+        let plan = Plan::new(source.clone(), order, &machine, &quiet).await?;
+        if plan.is_used_from_here() || player.starts_with("policy:") || player.starts_with("drill:")
+        {
+            return Err(Error::input(format!("`{player}` cannot be a house player"))
+                .hint("name one of the game's players, or an image"));
+        }
+    }
+    let output = super::folder_of(store).join("certifications").join(&id);
+    let verdict = certify::certify(
+        manifest,
+        &terms.certification(terms.confined(), None, output),
+        control,
+        show,
+    )
+    .await?;
+    if !verdict.passed || control.stop.is_cancelled() {
+        return Ok((verdict, None));
+    }
+    let path = match &manifest.origin {
+        Origin::File(path) => Some(files::absolute(path)?.canonicalize().at("find", path)?),
+        _ => None,
+    };
+    let stored = (!matches!(manifest.origin, Origin::Bundled))
+        .then(|| json::compact(&StoredManifest { path, text: manifest.text.clone() }));
+    store.change(|| {
+        let values = params![id, name.as_ref().unwrap_or(&id), source.manifest.game.name, json::compact(&terms), stored];
+        store.run("INSERT INTO leagues (id, name, game, terms, manifest) VALUES (?, ?, ?, ?, ?)", values)?;
+        house.iter().try_for_each(|player| {
+            let entrant = store.number("INSERT INTO entrants (league, label, status) VALUES (?, ?, 'pending') RETURNING id", [&id, player])?;
+            submit::admit(store, entrant)
+        })
+    })?;
+    Ok((verdict, find(store, &id).ok()))
+}
+
+/// It takes no more submissions and plays no more pairs. Its pages stay.
+pub fn close(store: &Store, id: &str) -> Result<()> {
+    store.change(|| {
+        store.run("UPDATE pairings SET is_due = 0 WHERE one IN (SELECT id FROM entrants WHERE league = ?)", [id])?;
+        store.run("UPDATE entrants SET status = 'retired' WHERE league = ? AND status = 'pending'", [id])?;
+        match store.run("UPDATE leagues SET is_closed = 1, revision = revision + 1 WHERE id = ?", [id])? {
+            0 => Err(unknown(id)),
+            _ => Ok(()),
+        }
+    })
+}

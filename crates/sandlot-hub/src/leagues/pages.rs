@@ -1,0 +1,213 @@
+//! The leaderboard, a record and an episode as pages. Each shows what its JSON route gives.
+
+use axum::extract::{Path, Query};
+use axum::http::HeaderMap;
+use maud::{Markup, html};
+
+use super::board;
+use super::board::Standing;
+use super::episodes;
+use super::episodes::Episode;
+use super::episodes::Named;
+use super::record;
+use super::record::EPISODES_A_PAGE;
+use super::record::Opponent;
+use super::record::Paging;
+use super::record::Status;
+use sandlot_run::catalog;
+use sandlot_run::episode::names;
+
+use crate::Hub;
+use crate::site::page;
+use crate::site::replay_page;
+use crate::site::table;
+use crate::web::Answer;
+use crate::web::Origin;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_sdk::pages::Page;
+use sandlot_stats::Pentanomial;
+
+pub fn how_to_enter(origin: &str, league: &str) -> Markup {
+    html! {
+        section.card {
+            h2 { "To take part" }
+            pre {
+                "export SANDLOT_TOKEN=…   # from this hub's operator\n"
+                "sandlot upload-policy my-policy:dev --name mine --server " (origin) "\n"
+                "sandlot submit mine --league " (league) " --server " (origin) " --wait"
+            }
+        }
+    }
+}
+
+fn name(Named { label, policy }: &Named) -> Markup {
+    html! {
+        @match policy {
+            Some(id) => a href={ "/policies/versions/" (id) } { (label) },
+            None => { (label) span.faint { " (house)" } }
+        }
+    }
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default()
+}
+
+pub async fn board(hub: Hub, Origin(origin): Origin, id: Path<String>) -> Answer<Page> {
+    let board = board::json(hub, id).await?.0;
+    let ends = board.standings.iter().flat_map(|standing| standing.rating_interval).flatten();
+    let (low, high) =
+        ends.fold((-1.0, 1.0), |(low, high): (f64, f64), end| (low.min(end), high.max(end)));
+    let at = |rating: f64| format!("{:.1}%", 100.0 * (rating - low) / (high - low));
+    let row = |standing: &Standing| {
+        html! {
+            td.figure { (standing.rank) }
+            td { (name(&standing.entrant)) }
+            @if let Some((rating, [from, to])) = standing.rating.zip(standing.rating_interval) {
+                td.figure { b { (format!("{rating:+.0}")) } span.faint { (format!(" ± {:.0}", to - rating)) } }
+                td.span { svg aria-hidden="true" {
+                    line.zero x1=(at(0.0)) x2=(at(0.0)) y1="-8" y2="24" {}
+                    line.interval x1=(at(from)) x2=(at(to)) y1="8" y2="8" {}
+                    circle cx=(at(rating)) cy="8" r="4" {}
+                } }
+            } @else { td.figure.faint { "unrated" } td.span {} }
+            td.figure { (percent(standing.score)) }
+            td.figure { (standing.pairs) }
+        }
+    };
+    let league = &board.league;
+    Ok(page(
+        &league.name,
+        html! {
+            p.faint {
+                (league.game) ": " (text::count(board.episodes, "episode")) " played"
+                @if board.pairs_due > 0 { ", " (2 * board.pairs_due) " to come" }
+                @if league.is_closed { ". This league is closed" } ". "
+                a href={ "/api/leagues/" (league.id) } { "JSON" }
+            }
+            section.card { (table(&["#Rank", "Policy", "#Rating", "~", "#Points", "#Pairs"], board.standings.iter().map(row).collect(), "Nobody has entered yet.")) }
+            @if board.episodes > 0 { p { (board.conclusion) } }
+            p.faint {
+                "A rating is Elo above the field's mean, with its 95% interval. Where two intervals overlap much, the order between them is open. "
+                "Every two entrants play " (text::count(league.terms.pairs, "pair")) " of episodes, each on one seed with the sides swapped."
+            }
+            @if !league.is_closed { (how_to_enter(&origin, &league.id)) }
+        },
+    ))
+}
+
+fn scores(episode: &Episode, side: usize) -> String {
+    let own = episode
+        .outcome
+        .scores
+        .iter()
+        .flatten()
+        .zip(&episode.outcome.sides)
+        .filter(|&(_, &seated)| seated == side);
+    text::list(own.map(|(score, _)| (score * 1000.0).round() / 1000.0))
+}
+
+fn result(episode: &Episode, side: usize) -> Markup {
+    html! {
+        @match episode.outcome.half_points.map(|points| if side == 0 { points } else { 2 - points }) {
+            Some(2) => b.good { "won" },
+            Some(1) => b { "drew" },
+            Some(_) => b.bad { "lost" },
+            None => span.faint { "void" },
+        }
+    }
+}
+
+pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer<Page> {
+    let record = record::json(hub, HeaderMap::new(), id, paging).await?.0;
+    let opponent = |Opponent { entrant, pentanomial }: &Opponent| {
+        let (pairs, estimate) =
+            (Pentanomial(*pentanomial).pairs(), Pentanomial(*pentanomial).estimate());
+        html! {
+            td { (name(entrant)) }
+            td.figure { (percent(estimate.score)) }
+            td.figure { @if let Some((elo, error)) = estimate.elo.zip(estimate.elo_error) { (format!("{elo:+.0} ± {error:.0}")) } }
+            td.figure { (pairs) }
+        }
+    };
+    let episode = |episode: &Episode| {
+        let side = usize::from(episode.entrants[0].policy.as_ref() != Some(&record.id));
+        html! {
+            td { a href={ "/episodes/" (episode.id) } { "#" (episode.id) } }
+            td { (name(&episode.entrants[1 - side])) }
+            td { (result(episode, side)) }
+            td.figure { (text::list([scores(episode, side), scores(episode, 1 - side)].iter().filter(|own| !own.is_empty())).replace(", ", " : ")) }
+        }
+    };
+    Ok(page(
+        &record.label,
+        html! {
+            @for entry in &record.entries {
+                section.card {
+                    h2 { a href={ "/leagues/" (entry.league) } { (entry.league) } ": " (json::word(entry.status)) }
+                    (table(&["Against", "#Points", "#Elo", "#Pairs"], entry.opponents.iter().map(opponent).collect(), match entry.status {
+                        Status::Pending => "It is waiting to be certified.",
+                        Status::Rejected => "It did not pass its certification. `sandlot submit --wait` tries again, and tells its owner why.",
+                        _ => "It has played no pair yet.",
+                    }))
+                }
+            }
+            section.card {
+                h2 { "Episodes" }
+                (table(&["Episode", "Against", "Result", "#Score"], record.episodes.iter().map(episode).collect(), "None yet."))
+                @if let Some(last) = record.episodes.get(EPISODES_A_PAGE - 1) { p { a href={ "?before=" (last.id) } { "Older" } } }
+            }
+        },
+    ))
+}
+
+pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<Page> {
+    let episode = episodes::json(hub, id).await?.0;
+    let outcome = &episode.outcome;
+    let row = |(slot, &side): (usize, &usize)| {
+        html! {
+            td.figure { (slot) }
+            td { (name(&episode.entrants[side.min(1)])) }
+            td { (result(&episode, side)) }
+            td.figure { @if let Some(score) = outcome.scores.iter().flatten().nth(slot) { (score) } }
+            td.figure { @if let Some(count) = outcome.fallbacks.iter().flatten().nth(slot) { (count) } }
+        }
+    };
+    let replay = format!("/api/episodes/{}/replay", episode.id);
+    Ok(page(
+        &format!("Episode {}", episode.id),
+        html! {
+            p.faint {
+                a href={ "/leagues/" (episode.league) } { (episode.league) } ", " (episode.created_at)
+                @if let Some(seed) = outcome.seed { ", seed " (seed) } ". " a href=(replay) { "Download the replay" }
+            }
+            section.card {
+                (table(&["#Slot", "Policy", "Result", "#Score", "#Fallbacks"], outcome.sides.iter().enumerate().map(row).collect(), ""))
+                @if let Some(fault) = &outcome.fault {
+                    p.warn { (fault.error_type) ": the fault of the " (fault.party) @if let Some(slot) = fault.slot { " in slot " (slot) } }
+                }
+            }
+            @if catalog::find(&episode.game).is_some() && outcome.scores.is_some() {
+                iframe src={ "/episodes/" (episode.id) "/viewer" } title="The replay" {}
+            } @else if outcome.scores.is_some() {
+                section.card { h2 { "To watch it" } pre { "sandlot replay MANIFEST " (origin) (replay) } }
+            }
+        },
+    ))
+}
+
+pub async fn viewer(hub: Hub, Path(id): Path<i64>) -> Answer<Page> {
+    let (episode, replay) = hub
+        .read(move |store| {
+            Ok((episodes::find(store, id)?, episodes::file(store, id, names::REPLAY)?))
+        })
+        .await?;
+    let names = episode
+        .outcome
+        .sides
+        .iter()
+        .map(|&side| episode.entrants[side.min(1)].label.clone())
+        .collect();
+    replay_page(&hub, replay, names).await
+}

@@ -1,0 +1,174 @@
+//! One pair of a league: two episodes on one seed with the sides swapped, stored together or not at all.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::episodes::Fault;
+use super::episodes::Outcome;
+use super::submit;
+use super::worker::Worker;
+use crate::web::Answer;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::referee::replay;
+use sandlot_io::files;
+use sandlot_run::contest::Behaviour;
+use sandlot_run::contest::Showing;
+use sandlot_run::contest::lineup;
+use sandlot_run::engine::Engine;
+use sandlot_run::episode::Party;
+use sandlot_run::episode::Record;
+use sandlot_run::episode::Source;
+use sandlot_run::episode::names;
+use sandlot_run::episode::play;
+use sandlot_run::episode::play::Episode;
+use sandlot_run::episode::play::Played;
+use sandlot_run::plan::Order;
+use sandlot_run::plan::Seating;
+use sandlot_run::runtime::Lane;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+/// The end of each log that is kept for its owner.
+const LOG_KEPT: usize = 64 << 10;
+
+/// Names, and gzipped content.
+type Files = Vec<(String, Vec<u8>)>;
+
+impl Worker<'_> {
+    pub async fn play_pair(&self, engine: &Engine, ids: [i64; 2]) -> Answer<()> {
+        let [(one, league), (other, _)] = [self.enrolled(ids[0])?, self.enrolled(ids[1])?];
+        let (players, entrants): (_, Vec<_>) = [
+            self.player(engine, &one, &league).await?,
+            self.player(engine, &other, &league).await?,
+        ]
+        .into_iter()
+        .unzip();
+        let order = Order {
+            players,
+            entrants: Some(entrants.into_iter().flatten().collect()),
+            ..league.terms.ranked()
+        };
+        let source = Arc::new(Source::read(&league.manifest(&self.store)?)?);
+        let slots = order.bundled_players(&source.manifest)?.len();
+        let team = lineup::team(slots, &league.terms.team)?
+            .unwrap_or_else(|| (0..slots).step_by(2).collect());
+        let seatings = lineup::pair([0, 1], slots, &team);
+        let plans = lineup::plans(&source, &order, &[], &seatings, &self.control).await?;
+
+        let (lane, seed, mut played) =
+            (Lane::new(Some(engine.clone()), None), plans.first().seeds.fixed(), Vec::new());
+        for side in 0..2 {
+            let plan = &plans.get(side);
+            played.push(
+                play::play(Episode { plan, number: 1, seed }, &lane, &self.folder, &self.control)
+                    .await,
+            );
+        }
+        lane.close().await;
+        let (mut records, mut kept) = (Vec::new(), Vec::new());
+        for episode in played {
+            let episode = episode?;
+            kept.push(files_to_keep(&episode, slots));
+            let Some(record) = episode.record else { return Ok(()) };
+            match record.failure.as_deref() {
+                Some(failure) if failure.party == Party::Host => {
+                    return Err(Error::machine(&failure.message).causes(&failure.causes).into());
+                }
+                Some(failure) if failure.party != Party::Player => {
+                    self.hub.log("game_fault", json!({"league": league.id, "error": failure.message, "log": failure.log_tail}));
+                }
+                _ => {}
+            }
+            records.push(record);
+        }
+        let points = half_points(&seatings, &records);
+        let outcomes = (0..2).map(|side| Outcome {
+            seed: seed.and_then(|seed| seed.try_into().ok()),
+            sides: seatings[side].iter().flatten().collect(),
+            scores: records[side].scores.clone(),
+            fallbacks: records[side]
+                .fallbacks
+                .as_ref()
+                .map(|slots| slots.iter().map(|slot| slot.total()).collect()),
+            fault: records[side].failure.as_deref().map(Fault::of),
+            half_points: points.map(|points| points[side]),
+            hardly_played: (0..2)
+                .filter(|&entrant| {
+                    Behaviour::of(&records[side], seatings[side].slots_of(entrant)).hardly_played
+                        > 0
+                })
+                .collect(),
+            replay_digest: records[side].replay_digest.clone(),
+        });
+        let episodes = outcomes.zip(kept).collect();
+        self.hub.write(move |store| Ok(enter(store, ids, league.terms.pairs, episodes)?)).await?;
+        self.hub.log("pair", json!({"league": one.league, "one": one.label, "other": other.label, "half_points": points}));
+        Ok(())
+    }
+}
+
+/// The first contestant's, in each episode. `None` if the pair is void.
+fn half_points(seatings: &[Seating; 2], records: &[Record]) -> Option<[usize; 2]> {
+    if seatings[0].slots() > 1 {
+        let points =
+            |side: usize| Some(Showing::of(0, &seatings[side], &records[side])?.half_points);
+        return Some([points(0)?, points(1)?]);
+    }
+    // In a game for one, each has played the seed alone, and the higher score wins.
+    let score = |record: &Record| match &record.scores {
+        Some(scores) if record.counts() => scores.first().copied(),
+        _ => (record.party() == Some(Party::Player)).then_some(f64::NEG_INFINITY),
+    };
+    let (one, other) = (score(&records[0])?, score(&records[1])?);
+    Some([usize::from(one >= other) + usize::from(one > other); 2])
+}
+
+fn files_to_keep(played: &Played, slots: usize) -> Files {
+    let read = |name: &str| files::read(&played.scratch.kept().join(name), replay::SIZE_LIMIT).ok();
+    let log = |slot| {
+        let mut log = read(&names::player_log(slot)).unwrap_or_default();
+        log.drain(..log.len().saturating_sub(LOG_KEPT));
+        let failure = played
+            .record
+            .as_ref()
+            .and_then(|record| record.failure.as_ref())
+            .filter(|failure| failure.slot == Some(slot));
+        log.extend(
+            failure
+                .map(|failure| format!("\n[sandlot: {}]\n", failure.message))
+                .unwrap_or_default()
+                .bytes(),
+        );
+        (names::player_log(slot), log)
+    };
+    let replay = read(names::REPLAY).map(|replay| (names::REPLAY.to_owned(), replay));
+    (0..slots).map(log).chain(replay).map(|(name, content)| (name, files::gzip(&content))).collect()
+}
+
+/// Call this within a change: it is what makes a pair count.
+fn enter(
+    store: &Store,
+    [one, other]: [i64; 2],
+    pairs: u32,
+    episodes: Vec<(Outcome, Files)>,
+) -> Result<()> {
+    let cell: Option<usize> = episodes.iter().map(|(outcome, _)| outcome.half_points).sum();
+    let count = "UPDATE pairings SET played = played + 1, is_due = is_due AND played + 1 < ?3,
+                     pentanomial = iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1))
+                 WHERE one = ?1 AND other = ?2 RETURNING played";
+    let pair =
+        store.number(count, params![one, other, pairs, cell.map(|cell| format!("$[{cell}]"))])?;
+    for (side, (outcome, files)) in (0..).zip(episodes) {
+        let insert = "INSERT INTO episodes (one, other, pair, side, outcome) VALUES (?, ?, ?, ?, ?) RETURNING id";
+        let episode =
+            store.number(insert, params![one, other, pair, side, json::compact(&outcome)])?;
+        for (name, gzip) in files {
+            store
+                .run("INSERT INTO episode_files VALUES (?, ?, ?)", params![episode, name, gzip])?;
+        }
+    }
+    submit::revise(store, one)
+}

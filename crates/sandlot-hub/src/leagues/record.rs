@@ -1,0 +1,139 @@
+//! How one version has fared. It is public once it is submitted, but for its secrets' names and its certification.
+
+use axum::extract::{Path, Query};
+use axum::http::HeaderMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::episodes;
+use super::episodes::Episode;
+use super::episodes::Named;
+use crate::Hub;
+use crate::accounts::Account;
+use crate::accounts::Door;
+use crate::web::Answer;
+use crate::web::Json;
+use crate::web::Problem;
+use crate::web::bearer;
+use sandlot_certify::Finding;
+use sandlot_certify::Step;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+pub const EPISODES_A_PAGE: usize = 30;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    pub id: String,
+    pub label: String,
+    /// Their names, for the owner only.
+    pub secrets: Option<Vec<String>>,
+    pub entries: Vec<Entry>,
+    /// The latest, or those before the episode `before`.
+    pub episodes: Vec<Episode>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    pub league: String,
+    pub status: Status,
+    /// For the owner only.
+    pub certification: Option<Vec<Check>>,
+    pub opponents: Vec<Opponent>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It waits for its certification.
+    Pending,
+    Rejected,
+    Active,
+    Retired,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Opponent {
+    #[serde(flatten)]
+    pub entrant: Named,
+    /// How many pairs gave this policy 0, ½, 1, 1½ and 2 points.
+    pub pentanomial: [u64; 5],
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    pub id: String,
+    pub status: String,
+    pub lines: Vec<String>,
+}
+
+impl Check {
+    /// Without what points into the hub's own folders.
+    pub fn of(step: &Step) -> Self {
+        let is_local = |line: &String| {
+            ["log:", "repeat:", "files:"].iter().any(|label| line.trim_start().starts_with(label))
+        };
+        let findings = step.findings.iter().flat_map(Finding::lines).filter(|line| !is_local(line));
+        Self {
+            id: step.id.to_owned(),
+            status: step.status.name().to_owned(),
+            lines: [step.summary.clone()].into_iter().chain(findings).collect(),
+        }
+    }
+
+    /// The lines of those that failed, each under its step's name.
+    pub fn causes(checks: &[Self]) -> impl Iterator<Item = String> {
+        let failed = checks.iter().filter(|check| check.status == "fail");
+        failed.flat_map(|check| check.lines.iter().map(|line| format!("{}: {line}", check.id)))
+    }
+
+    pub fn failed(why: String) -> Self {
+        Self { id: "starts".to_owned(), status: "fail".to_owned(), lines: vec![why] }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Paging {
+    before: Option<i64>,
+}
+
+pub async fn json(
+    hub: Hub,
+    headers: HeaderMap,
+    Path(id): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Record>> {
+    let caller = match bearer(&headers) {
+        Some(token) => Some(Account::of(&hub, Door::User, Some(token)).await?),
+        None => None,
+    };
+    hub.read(move |store| read(store, caller, id, paging.before.unwrap_or(i64::MAX)).map(Json))
+        .await
+}
+
+fn read(store: &Store, caller: Option<Account>, id: String, before: i64) -> Answer<Record> {
+    let own = caller.as_ref().map(|caller| store.policy_of(caller.id, &id)).transpose()?.flatten();
+    let label = store.one("SELECT label FROM entrants WHERE policy = ?", [&id])?;
+    let label = label
+        .or(own.as_ref().map(|policy| policy.label()))
+        .ok_or_else(|| Problem::unknown("policy"))?;
+    let query = "SELECT league, status, iif(?2, report, NULL) AS certification_json,
+                     (SELECT json_group_array(json_object('label', them.label, 'policy', them.policy, 'pentanomial',
+                          json(iif(one = us.id, pentanomial, (SELECT json_group_array(value ORDER BY key DESC) FROM json_each(pentanomial))))))
+                      FROM pairings JOIN entrants them ON them.id = one + other - us.id
+                      WHERE (one = us.id OR other = us.id) AND played) AS opponents_json
+                 FROM entrants us WHERE policy = ?1 ORDER BY id";
+    let entries = store.all(query, params![id, own.is_some()])?;
+    let mut episodes = Vec::new();
+    for entrant in store.all::<i64>("SELECT id FROM entrants WHERE policy = ?", [&id])? {
+        for side in ["one", "other"] {
+            let latest = format!(
+                "episodes.id IN (SELECT id FROM episodes WHERE {side} = ? AND id < ? ORDER BY id DESC LIMIT {EPISODES_A_PAGE})"
+            );
+            episodes.extend(episodes::select(store, &latest, [entrant, before])?);
+        }
+    }
+    episodes.sort_by_key(|episode| -episode.id);
+    episodes.truncate(EPISODES_A_PAGE);
+    Ok(Record { id, label, secrets: own.map(|policy| policy.secrets), entries, episodes })
+}

@@ -1,0 +1,94 @@
+//! The frame of the hub's own pages, its front page and its health.
+
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+
+use crate::Hub;
+use crate::leagues;
+use crate::web::Answer;
+use crate::web::Api;
+use crate::web::Origin;
+use crate::web::Problem;
+use sandlot_run::episode::viewing::ReplayFile;
+use sandlot_sdk::pages::CALL;
+use sandlot_sdk::pages::Page;
+
+pub fn routes(api: Api) -> Api {
+    api.get("/", "The front page", front).get(
+        "/healthz",
+        "Whether the hub can read its store",
+        health,
+    )
+}
+
+pub fn page(title: &str, body: Markup) -> Page {
+    scripted_page(title, "", body)
+}
+
+pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
+    let header = html! { a.home href="/" { "sandlot" } h1 { (title) } };
+    Page::new(
+        title,
+        header,
+        include_str!("site.css"),
+        &[CALL, script].concat(),
+        html! { main.stack { (body) } },
+    )
+}
+
+/// A bundled game's replay, playing. `names` say who played in each slot.
+pub async fn replay_page(hub: &Hub, bytes: Vec<u8>, names: Vec<String>) -> Answer<Page> {
+    let file = ReplayFile::of("this replay".to_owned(), bytes);
+    hub.compute(move || {
+        file.as_ours()
+            .and_then(|replay| replay.page(&names))
+            .map_err(|error| Problem::new(404, error.to_string()))
+    })
+    .await
+}
+
+pub fn error_page(message: &str) -> Page {
+    page("That did not work", html! { p.card { (message) } })
+}
+
+/// A table in a card, or `empty` in its place. A heading that starts with `#` is over figures, and `~` over a plot.
+pub fn table(headings: &[&str], rows: Vec<Markup>, empty: &str) -> Markup {
+    html! {
+        @if rows.is_empty() { p.faint { (empty) } } @else {
+            .scrolls { table {
+                thead { tr { @for heading in headings { th.figure[heading.starts_with('#')].span[*heading == "~"] { (heading.trim_start_matches(['#', '~'])) } } } }
+                tbody { @for row in rows { tr { (row) } } }
+            } }
+        }
+    }
+}
+
+async fn health(hub: Hub) -> Answer<Response> {
+    hub.read(|store| Ok(store.number("SELECT count(*) FROM leagues", [])?)).await?;
+    Ok("ok".into_response())
+}
+
+async fn front(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
+    let leagues = hub.read(|store| Ok(leagues::all(store)?)).await?;
+    let row = |league: &leagues::League| {
+        html! {
+            td { a href={ "/leagues/" (league.id) } { (league.name) } @if league.is_closed { span.faint { " (closed)" } } }
+            td { (league.game) }
+            td { code { (league.id) } }
+        }
+    };
+    Ok(page(
+        "Hub",
+        html! {
+                   section.card {
+                       h2 { "Leagues" }
+                       (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
+                   }
+                   (leagues::how_to_enter(&origin, "LEAGUE"))
+                   section.card { h2 { "Arenas" } p { a href="/atbat" { "AT-BAT" } ": one pitcher, one batter, and taunts. Watch, play, or bring an agent." }
+                   p { a href="/leaderboard" { "Bot Arena" } ": an agent keeps a galaxy alive by its prices, over MCP." }
+        }
+               p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
+               },
+    ))
+}

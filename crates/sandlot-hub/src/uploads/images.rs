@@ -1,0 +1,211 @@
+//! Uploaded images: from their first call to the engine.
+
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::path::Path;
+
+use bollard::query_parameters::ImportImageOptions;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use serde_json::json;
+use tokio_util::io::ReaderStream;
+
+use super::Blobs;
+use super::packing::Packing;
+use super::recipe::Recipe;
+use super::registry::Push;
+use super::versions;
+use super::wire::Id;
+use super::wire::Image;
+use super::wire::ImageUpload;
+use super::wire::NewImage;
+use super::wire::PushInfo;
+use crate::Hub;
+use crate::accounts::User;
+use crate::web::Answer;
+use crate::web::Body;
+use crate::web::Json;
+use crate::web::Origin;
+use crate::web::Problem;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_io::random;
+use sandlot_run::engine::Engine;
+use sandlot_run::engine::failed;
+use sandlot_run::store::Store;
+use sandlot_run::store::params;
+
+const READY: &str = "SELECT id, name, 1 AS version, 'ready' AS status FROM images WHERE recipe IS NOT NULL AND owner = ?";
+
+pub async fn begin(
+    hub: Hub,
+    User(user): User,
+    Origin(origin): Origin,
+    Body(new): Body<NewImage>,
+) -> Answer<Json<ImageUpload>> {
+    if new.name.len() > 255 || new.client_hash.len() > 255 {
+        return Err(Problem::invalid("name and client_hash may hold 255 bytes each"));
+    }
+    versions::tidy(&hub, user.id, Vec::new()).await?;
+    let hash = new.client_hash.clone();
+    let known = hub
+        .read(move |store| {
+            Ok(store.one(&format!("{READY} AND client_hash = ?"), params![user.id, hash])?)
+        })
+        .await?;
+    if let Some(image) = known {
+        return Ok(Json(ImageUpload { image, pre_signed_info: None }));
+    }
+    let (id, name) = (format!("img-{}", random::uuid()?), new.name.clone());
+    let registry = origin.split_once("://").unwrap_or_default().1.to_owned();
+    let info = PushInfo {
+        authorization_token: hub
+            .uploads
+            .pushes
+            .issue(user.id, Push { id: id.clone(), image: new, manifest: None })?,
+        image_uri: format!("{registry}/{id}:latest"),
+        region: "local".to_owned(),
+        repository: id.clone(),
+        tag: "latest".to_owned(),
+        endpoint_url: Some(origin),
+        registry,
+    };
+    Ok(Json(ImageUpload {
+        image: Image { id, name, version: 1, status: "pending".to_owned() },
+        pre_signed_info: Some(info),
+    }))
+}
+
+pub async fn complete(
+    hub: Hub,
+    User(user): User,
+    Body(Id { id }): Body<Id>,
+) -> Answer<Json<Image>> {
+    let pushes = &hub.uploads.pushes;
+    if let Some((owner, push)) =
+        pushes.find(user.id, |push| push.id == id).and_then(|ticket| pushes.take(&ticket, None))
+    {
+        let Push { id, image, manifest } = push;
+        let manifest = manifest
+            .ok_or_else(|| Problem::new(409, "no manifest was pushed; begin the upload again"))?;
+        let (checker, label) = (hub.clone(), id.clone());
+        let check = move || {
+            Recipe::check(&label, &manifest, |digest| checker.uploads.blobs.path(owner, digest))
+                .map_err(Problem::invalid)
+        };
+        let (recipe, keeper) = (hub.compute(check).await?, hub.clone());
+
+        hub.write(move |store| {
+            // Blobs are removed only within a change, so these will stay.
+            if recipe.layers.iter().any(|layer| keeper.uploads.blobs.size(owner, layer).is_none()) {
+                return Err(Problem::new(
+                    409,
+                    "a layer was removed meanwhile; upload the image again",
+                ));
+            }
+            let insert =
+                "INSERT INTO images (id, owner, name, client_hash, recipe) VALUES (?, ?, ?, ?, ?)";
+            Ok(store.run(
+                insert,
+                params![id, owner, image.name, image.client_hash, json::compact(&recipe)],
+            )?)
+        })
+        .await?;
+    }
+    hub.read(move |store| find(store, user.id, &id)).await.map(Json)
+}
+
+pub fn find(store: &Store, owner: i64, id: &str) -> Answer<Image> {
+    store
+        .one(&format!("{READY} AND id = ?"), params![owner, id])?
+        .ok_or_else(|| Problem::unknown("image of yours"))
+}
+
+pub fn recipe(store: &Store, owner: i64, id: &str) -> Result<Option<Recipe>> {
+    store.one("SELECT recipe AS recipe_json FROM images WHERE owner = ? AND id = ? AND recipe IS NOT NULL", params![owner, id])
+}
+
+fn tag(id: &str) -> String {
+    format!("sandlot-upload:{id}")
+}
+
+/// The engine's id for an uploaded image, which is made from its blobs if the engine lacks it.
+pub async fn load(
+    engine: &Engine,
+    store: &Store,
+    blobs: &Blobs,
+    owner: i64,
+    id: &str,
+) -> Result<String> {
+    if let Some(image) = engine.image(&tag(id)).await? {
+        return Ok(image.id);
+    }
+    let Recipe { config, layers } =
+        recipe(store, owner, id)?.ok_or_else(|| Error::input("the image was removed"))?;
+    store.run("UPDATE images SET is_loaded = 1 WHERE id = ?", [id])?;
+    let names: Vec<_> = (0..layers.len()).map(|index| format!("{index}.tar")).collect();
+    let index = json!([{"Config": "config.json", "RepoTags": [tag(id)], "Layers": names}]);
+    let mut entries = Vec::new();
+    for (name, text) in [("config.json", config.to_string()), ("manifest.json", index.to_string())]
+    {
+        entries.push(entry(name, text.len() as u64, stream::iter([Ok(text.into())]).boxed()));
+    }
+    for (name, digest) in names.iter().zip(&layers) {
+        let path = blobs.path(owner, digest);
+        let source = path.clone();
+        let opened = tokio::task::spawn_blocking(move || open_for_any_engine(&source)).await;
+        let file = opened.map_err(io::Error::other).flatten().at("read", &path)?;
+        let size = file.metadata().at("read", &path)?.len();
+        let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 << 10);
+        entries.push(entry(name, size, pieces.boxed()));
+    }
+    let archive = stream::iter(entries).flatten().chain(stream::iter([Ok(vec![0; 1024].into())]));
+    let options = ImportImageOptions { quiet: true, ..Default::default() };
+    let loading = engine.api.import_image(options, bollard::body_try_stream(archive), None);
+    loading.try_collect::<Vec<_>>().await.map_err(failed("load the image"))?;
+    Ok(engine.image(&tag(id)).await?.ok_or_else(|| Error::machine("the engine lost the image"))?.id)
+}
+
+/// Docker reads zstd only since version 23, so such a layer is unpacked into a file with no name.
+fn open_for_any_engine(path: &Path) -> io::Result<File> {
+    let mut layer = BufReader::new(File::open(path)?);
+    if Packing::of(&mut layer)? != Packing::Zstd {
+        return File::open(path);
+    }
+    let mut plain = tempfile::tempfile_in(path.with_file_name(""))?;
+    io::copy(&mut Packing::Zstd.unpack(layer), &mut plain)?;
+    plain.rewind().map(|()| plain)
+}
+
+/// One file of a tar.
+fn entry(
+    name: &str,
+    size: u64,
+    content: BoxStream<'static, io::Result<Bytes>>,
+) -> BoxStream<'static, io::Result<Bytes>> {
+    let mut header = tar::Header::new_gnu();
+    let named = header.set_path(name);
+    header.set_size(size);
+    header.set_mode(0o644);
+    header.set_cksum();
+    let padding = vec![0; (size.next_multiple_of(512) - size) as usize];
+    stream::iter([named.map(|()| Bytes::copy_from_slice(header.as_bytes()))])
+        .chain(content)
+        .chain(stream::iter([Ok(padding.into())]))
+        .boxed()
+}
+
+/// Takes out of the engine the images that no entrant will play with again.
+pub async fn unload_idle(engine: &Engine, store: &Store) -> Result<()> {
+    let idle = "SELECT id FROM images WHERE is_loaded AND id NOT IN (
+                    SELECT spec ->> 'image_id' FROM entrants JOIN policies ON policies.id = policy
+                    WHERE status IN ('pending', 'active') AND spec ->> 'kind' = 'image')";
+    for id in store.all::<String>(idle, [])? {
+        engine.untag(&tag(&id)).await;
+        store.run("UPDATE images SET is_loaded = 0 WHERE id = ?", [id])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Uploads, by `coworld`'s calls.
+
+mod blobs;
+mod images;
+pub mod packing;
+pub mod recipe;
+mod registry;
+mod tickets;
+mod versions;
+pub mod wire;
+
+use std::path::Path;
+
+use axum::http::Method;
+
+pub use blobs::{BLOBS, Blobs, Digest};
+pub use images::{load, unload_idle};
+
+use crate::web::Api;
+use sandlot_base::error::Result;
+use sandlot_run::store::Secrets;
+use tickets::Tickets;
+
+/// Nothing that is under way is acknowledged yet, so it lives in memory.
+pub struct Uploads {
+    pub blobs: Blobs,
+    pushes: Tickets<registry::Push>,
+    drafts: Tickets<blobs::Draft>,
+    files: Tickets<(Digest, u64)>,
+    secrets: Tickets<Secrets>,
+}
+
+impl Uploads {
+    pub fn new(folder: &Path, quota: u64) -> Result<Self> {
+        Ok(Self {
+            blobs: Blobs::open(folder, quota)?,
+            pushes: Tickets::default(),
+            drafts: Tickets::default(),
+            files: Tickets::default(),
+            secrets: Tickets::default(),
+        })
+    }
+}
+
+pub fn routes(api: Api) -> Api {
+    api.get(wire::FLAGS, "Check a token", versions::flags)
+        .post(wire::BEGIN_IMAGE, "Begin the upload of an image", images::begin)
+        .on(
+            Method::HEAD,
+            "/v2/{image}/blobs/{digest}",
+            "OCI: whether you have uploaded a blob",
+            registry::has_blob,
+        )
+        .post("/v2/{image}/blobs/uploads/", "OCI: begin a blob", registry::begin_blob)
+        .on(
+            Method::PATCH,
+            "/v2/{image}/blobs/uploads/{ticket}",
+            "OCI: add to a blob",
+            registry::extend_blob,
+        )
+        .on(
+            Method::PUT,
+            "/v2/{image}/blobs/uploads/{ticket}",
+            "OCI: end a blob",
+            registry::end_blob,
+        )
+        .on(
+            Method::PUT,
+            "/v2/{image}/manifests/{tag}",
+            "OCI: say which blobs make the image",
+            registry::put_manifest,
+        )
+        .post(wire::COMPLETE_IMAGE, "Check and store the image", images::complete)
+        .post(wire::SECRETS, "Hand over the secrets of the next version", versions::take_secrets)
+        .post(wire::IMAGE_VERSION, "Make a version from an image", versions::from_image)
+        .post(wire::BEGIN_FILE, "Begin the upload of a file", versions::begin_file)
+        .on(Method::PUT, "/uploads/{ticket}", "Send the file", versions::put_file)
+        .post(wire::FILE_VERSION, "Make a version from a file", versions::from_file)
+        .get(wire::VERSIONS, "Your versions, newest first", versions::list)
+        .on(
+            Method::DELETE,
+            "/api/policies/{id}",
+            "Remove a version with its secrets, and free its room",
+            versions::remove,
+        )
+}

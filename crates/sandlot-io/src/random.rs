@@ -1,0 +1,35 @@
+//! Values that must differ from run to run: tokens, ids and seeds that nobody chose.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::text::hex;
+
+pub fn bytes<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::machine("the system gives no random numbers").cause(error))?;
+    Ok(bytes)
+}
+
+pub fn token() -> Result<String> {
+    Ok(URL_SAFE_NO_PAD.encode(bytes::<16>()?))
+}
+
+pub fn id() -> Result<String> {
+    Ok(hex(&bytes::<8>()?))
+}
+
+/// Below 2^53, so that every JSON reader keeps it exact.
+pub fn seed() -> Result<u64> {
+    Ok(u64::from_le_bytes(bytes()?) >> 11)
+}
+
+pub fn uuid() -> Result<String> {
+    let mut bytes = bytes::<16>()?;
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-"))
+}

@@ -1,0 +1,43 @@
+//! An episode request: a manifest, a config and a runnable for each slot, in one file.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Manifest;
+use crate::Problems;
+use crate::Runnable;
+use crate::format;
+use crate::shape::Reader;
+use crate::shape::UnknownFields;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::JsonPath;
+use sandlot_io::files;
+
+#[derive(Debug, Deserialize)]
+pub struct Request {
+    pub game_config: Value,
+    pub players: Vec<Runnable>,
+}
+
+impl Request {
+    pub fn read(path: &Path, manifest: &Manifest) -> Result<Self> {
+        let (name, source) = (path.display().to_string(), files::read_text(path)?);
+        let given: Value = json::parse(&name, &source)?;
+        let mut problems = Problems::default();
+        let mut reader = Reader { unknown: UnknownFields::Refuse, problems: &mut problems };
+        let mut request = reader.read(&format::REQUEST, &given, &JsonPath::default());
+        if problems.total == 0 && request["manifest"] != manifest.document {
+            let why = "differs from the manifest on the command line; copy that one in again";
+            problems.add(JsonPath::of("manifest"), why);
+        }
+        problems.into_result(&name, &source, "episode request")?;
+        if let Some(config) = request["game_config"].as_object_mut() {
+            config.shift_remove("tokens");
+        }
+        json::typed(&request).map_err(|why| Error::input(format!("{name}: {why}")))
+    }
+}

@@ -1,0 +1,203 @@
+//! Many episodes: in parallel, each counted once, and resumable.
+
+mod clearing;
+mod folder;
+mod identity;
+pub mod jobs;
+mod journal;
+mod marker;
+pub mod pods;
+mod rota;
+mod run;
+mod sources;
+mod summary;
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+pub use folder::SingleFolder;
+pub(super) use journal::FILE as JOURNAL_FILE;
+pub(super) use marker::FILE as MARKER_FILE;
+pub use marker::FORMAT;
+pub use rota::Rota;
+pub use summary::{LatencyFigures, Summary, is_zero};
+
+use crate::episode::Control;
+use crate::episode::Event;
+use crate::episode::Record;
+use crate::plan::Host;
+use crate::plan::Plan;
+use crate::plan::Plans;
+use crate::plan::Runtime;
+use crate::runtime::cluster::Target;
+use folder::{OutputFolder, SUMMARY_FILE};
+use identity::Edits;
+use marker::Marker;
+use pods::Shipment;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_io::files;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Keep {
+    All,
+    Failed,
+    None,
+}
+
+impl Keep {
+    fn keeps(self, record: &Record) -> bool {
+        self == Self::All || self == Self::Failed && record.failure.is_some()
+    }
+}
+
+pub struct Batch {
+    pub episodes: u64,
+    pub jobs: Option<usize>,
+    pub output: PathBuf,
+    pub keep: Keep,
+    pub resume: bool,
+    pub reuse_containers: bool,
+    /// The run stops at one more than this.
+    pub max_fallbacks: Option<u64>,
+    /// Where plans for Kubernetes are played.
+    pub cluster: Target,
+}
+
+/// Is given every finished episode, in no set order, and may say that it has seen enough.
+pub type Tally<'a> = &'a mut dyn FnMut(&Record) -> ControlFlow<()>;
+
+/// How a batch was run.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Conduct {
+    pub jobs: usize,
+    /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
+    pub oversubscribed: bool,
+    pub reused_containers: bool,
+    pub stopped: Option<Stop>,
+    /// Files of the game's or the players' that changed while the batch ran.
+    #[serde(skip_serializing_if = "Edits::is_empty")]
+    pub edited: Edits,
+    pub seconds: f64,
+    pub output: String,
+}
+
+/// Why a batch ended before its tally was satisfied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Interrupted,
+    MaxFallbacks,
+    HostFailures,
+}
+
+impl Batch {
+    /// One episode in fresh containers, with its files kept.
+    pub fn single(output: PathBuf) -> Self {
+        Self {
+            episodes: 1,
+            jobs: None,
+            output,
+            keep: Keep::All,
+            resume: false,
+            reuse_containers: false,
+            max_fallbacks: None,
+            cluster: Target::default(),
+        }
+    }
+
+    /// Episodes of one plan, with their summary.
+    pub async fn run(&self, plan: &Plan, control: &Control) -> Result<Summary> {
+        let mut summary = Summary::new(plan, self.episodes);
+        let plans = &Plans::Each(vec![plan.clone()]);
+        let rota = Rota { plans, episodes_per_seed: 1, reports: &[] };
+        let mut tally = |record: &Record| {
+            summary.add(record);
+            ControlFlow::Continue(())
+        };
+        summary.conduct = self.play(&rota, control, &mut tally).await?;
+        summary.finish();
+        summary.conduct.save(&summary).map(|()| summary)
+    }
+
+    pub async fn play(
+        &self,
+        rota: &Rota<'_>,
+        control: &Control,
+        tally: Tally<'_>,
+    ) -> Result<Conduct> {
+        let (began, mut finished, mut is_satisfied) = (Instant::now(), HashSet::new(), false);
+        // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
+        let shipment = match rota.plans.first().runtime {
+            Runtime::Kubernetes => {
+                Some(Shipment::prepare(rota.plans.samples(), self.keep, &self.cluster).await?)
+            }
+            _ => None,
+        };
+        let (folder, journal) = OutputFolder::open(
+            &self.output,
+            rota,
+            self.episodes,
+            self.resume,
+            control,
+            |record| {
+                is_satisfied |= tally(record).is_break();
+                finished.insert(record.episode);
+            },
+        )?;
+        if self.resume {
+            control.emit(Event::Resumed(finished.len() as u64));
+        }
+        let least = |of: fn(&Plan) -> usize| rota.plans.samples().iter().map(of).min().unwrap_or(1);
+        let (left, capacity) =
+            (self.episodes.saturating_sub(finished.len() as u64), least(jobs::capacity));
+        let jobs = self
+            .jobs
+            .unwrap_or_else(|| least(jobs::default))
+            .min(left.try_into().unwrap_or(usize::MAX))
+            .max(1);
+        if jobs > capacity && matches!(rota.plans.first().game, Host::Launched(_)) {
+            control.warn(format!("--jobs {jobs} oversubscribes this machine, which has room for {capacity}; healthy players may miss deadlines"));
+        }
+        let mut conduct = Conduct {
+            jobs,
+            oversubscribed: jobs > capacity,
+            output: folder.root.display().to_string(),
+            ..Conduct::default()
+        };
+        if !is_satisfied && left > 0 {
+            run::Run::new(self, rota, &folder, &finished, control, journal, tally)
+                .play(&mut conduct, shipment.as_ref())
+                .await?;
+        }
+        if self.episodes > 1 {
+            conduct.edited = folder.note_edits()?;
+        }
+        for name in conduct.edited.code.iter().chain(&conduct.edited.data) {
+            control.warn(format!(
+                "{name} changed during the run, so its episodes may not be of one experiment"
+            ));
+        }
+        if control.stop.is_cancelled() {
+            conduct.stopped = Some(Stop::Interrupted);
+        }
+        Ok(Conduct { seconds: began.elapsed().as_micros() as f64 / 1e6, ..conduct })
+    }
+}
+
+impl Conduct {
+    pub fn save(&self, summary: &impl Serialize) -> Result<()> {
+        self.write(SUMMARY_FILE, &json::pretty(summary))
+    }
+
+    /// `name` is one of the rota's reports.
+    pub fn write(&self, name: &str, content: &str) -> Result<()> {
+        let folder = Path::new(&self.output);
+        files::write_atomic(&folder.join(name), content.as_bytes())?;
+        Marker::claim(folder, [name.to_owned()])
+    }
+}

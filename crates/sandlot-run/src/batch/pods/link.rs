@@ -1,0 +1,205 @@
+//! Our end of the talk with one pod's worker.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures_util::StreamExt;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, interval, sleep, timeout};
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use super::dispatch::Dispatch;
+use super::messages::BEAT;
+use super::messages::LONGEST_REPORT;
+use super::messages::Order;
+use super::messages::Report;
+use super::messages::SILENCE;
+use super::messages::VERSION;
+use crate::episode::Event;
+use crate::episode::Party;
+use crate::episode::Scratch;
+use crate::runtime::cluster::OWN_NAME;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+
+/// After an episode shorter than this, a pod is given one in advance, to hide the round trip.
+/// Longer ones would only wait there while other pods are idle.
+const SHORT_EPISODE_SECONDS: f64 = 1.0;
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Why a pod plays no more.
+enum End {
+    Spent,
+    Lost(String),
+}
+
+struct Link<'a, 'r> {
+    dispatch: &'a Dispatch<'a, 'r>,
+    pod: &'a str,
+    /// The episodes that it has been given. The first is being played.
+    held: VecDeque<u64>,
+    depth: usize,
+    /// The files of that first one, so far.
+    scratch: Scratch,
+}
+
+/// Uses a pod up. An `Err` ends the batch.
+pub async fn serve(dispatch: &Dispatch<'_, '_>, pod: String) -> Result<()> {
+    let scratch = dispatch.run.scratch()?;
+    let mut link = Link { dispatch, pod: &pod, held: VecDeque::new(), depth: 0, scratch };
+    let mut pods = dispatch.pods.subscribe();
+    let gone = async {
+        drop(pods.wait_for(|pods| !pods.contains_key(&pod)).await);
+        // A pod that ended by itself may have a last report on its way.
+        sleep(RETRY).await;
+    };
+    let end = tokio::select! {
+        end = link.enter() => end?,
+        () = gone => End::Lost("it was deleted or evicted".to_owned()),
+    };
+    if let End::Lost(why) = end {
+        let lost = Error::machine(format!("the pod {pod} was lost")).cause(&why);
+        match link.held.pop_front() {
+            Some(number) => dispatch.lose(number, lost)?,
+            None => dispatch.warn(Error::machine("a pod was lost").cause(why)),
+        }
+    }
+    dispatch.give_back(link.held);
+    Ok(())
+}
+
+impl Link<'_, '_> {
+    async fn enter(&mut self) -> Result<End> {
+        let mut worker = loop {
+            match self.dispatch.job.enter(self.pod).await {
+                Ok(worker) => break worker,
+                Err(why) => self.dispatch.warn(Error::machine("cannot enter a pod").cause(why)),
+            }
+            sleep(RETRY).await;
+        };
+        let (Some(input), Some(output), Some(errors)) =
+            (worker.stdin(), worker.stdout(), worker.stderr())
+        else {
+            return Ok(End::Lost("it has no streams".to_owned()));
+        };
+        let end = self.talk(input, output).await?;
+        let mut said = Vec::new();
+        if let End::Lost(_) = end {
+            let _ = timeout(RETRY, errors.take(1000).read_to_end(&mut said)).await;
+        }
+        Ok(match said.is_empty() {
+            true => end,
+            false => End::Lost(text::one_line(&String::from_utf8_lossy(&said), 300)),
+        })
+    }
+
+    async fn talk(
+        &mut self,
+        mut input: impl AsyncWrite + Unpin,
+        output: impl AsyncRead + Unpin,
+    ) -> Result<End> {
+        let mut reports = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_REPORT));
+        let (mut pods, mut deaths_told) = (self.dispatch.pods.subscribe(), 0);
+        let (mut beats, mut heard) = (interval(BEAT), Instant::now());
+        let mut orders = self.dispatch.shipment.brief.clone();
+        loop {
+            let mut returned = pin!(self.dispatch.returned.notified());
+            while self.held.len() < self.depth
+                && let Some(number) = self.dispatch.next_episode()
+            {
+                self.held.push_back(number);
+                add(&mut orders, &Order::Play { number, seed: self.dispatch.run.seed_of(number) });
+            }
+            let sent = timeout(SILENCE, input.write_all(orders.as_bytes())).await;
+            orders = String::new();
+            if sent.is_err() || heard.elapsed() > SILENCE {
+                return Ok(End::Lost(format!("it said nothing for {}", text::duration(SILENCE))));
+            }
+            tokio::select! {
+                line = reports.next() => {
+                    let Some(report) = line.and_then(|line| serde_json::from_str(&line.ok()?).ok()) else {
+                        return Ok(End::Lost("the connection to it broke".to_owned()));
+                    };
+                    heard = Instant::now();
+                    if let Some(end) = self.take(report)? {
+                        return Ok(end);
+                    }
+                }
+                () = &mut returned => {}
+                _ = beats.tick() => add(&mut orders, &Order::Beat),
+                _ = pods.changed() => {
+                    let pods = pods.borrow();
+                    let dead = pods.get(self.pod).map(|pod| &pod.dead);
+                    let Some(dead) = dead.filter(|dead| dead.len() > deaths_told) else { continue };
+                    deaths_told = dead.len();
+                    for (container, &out_of_memory) in dead {
+                        add(&mut orders, &Order::Died { container: container.clone(), out_of_memory });
+                    }
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, report: Report) -> Result<Option<End>> {
+        let (dispatch, control) = (self.dispatch, &self.dispatch.run.control);
+        let episode = match (&report, self.held.front()) {
+            (Report::Hello { version }, _) if version != VERSION => {
+                let image = &dispatch.shipment.layout.own_image.remote;
+                return Err(Error::input(format!(
+                    "{image} is sandlot {version}, and this is {VERSION}"
+                ))
+                .hint(format!("name an image of this version with --map-image {OWN_NAME}=IMAGE")));
+            }
+            (Report::Hello { .. }, _) => {
+                self.depth = 1;
+                return Ok(None);
+            }
+            (Report::Spent, _) => return Ok(Some(End::Spent)),
+            (_, Some(&episode)) => episode,
+            (_, None) => return Ok(None),
+        };
+        dispatch.last_word.set(Instant::now());
+        let slots = dispatch.run.rota.plans.first().seats.len();
+        match report {
+            Report::Output { speaker, line } => {
+                control.emit(Event::Output { episode, speaker, line: &line });
+            }
+            Report::Fallback(fallback) if fallback.slot < slots => {
+                control.emit(Event::Fallback { episode, fallback: &fallback });
+            }
+            Report::Warning(message) => control.warn(message),
+            Report::Trouble { slot, message } => {
+                control.emit(Event::Trouble { episode, slot, message: &message });
+            }
+            Report::File { name, mode, base64 } => match BASE64_STANDARD.decode(base64) {
+                Ok(piece) => self.scratch.append(&name, mode, &piece)?,
+                Err(_) => return Ok(Some(End::Lost("it sent a damaged file".to_owned()))),
+            },
+            Report::Finished { mut record, replay } => {
+                if let Some(failure) = &record.failure {
+                    // What fails as its pod is being deleted is not to blame.
+                    if !dispatch.pods.borrow().contains_key(self.pod)
+                        || failure.party == Party::Host
+                    {
+                        return Ok(Some(End::Lost(failure.message.clone())));
+                    }
+                }
+                self.held.pop_front();
+                self.depth = if record.seconds < SHORT_EPISODE_SECONDS { 2 } else { 1 };
+                (record.episode, record.replay) = (episode, replay);
+                let scratch = std::mem::replace(&mut self.scratch, dispatch.run.scratch()?);
+                dispatch.finish(*record, &scratch)?;
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+fn add(orders: &mut String, order: &Order) {
+    orders.push_str(&(json::compact(order) + "\n"));
+}

@@ -1,0 +1,71 @@
+//! What a batch and the worker in a pod say to each other: a line of JSON each.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::episode::Record;
+use crate::episode::Speaker;
+use crate::plan::Portable;
+use crate::plan::Seed;
+use sandlot_core::Slot;
+use sandlot_core::referee::report::Fallback;
+
+/// Both ends must be this version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const BEAT: Duration = Duration::from_secs(5);
+/// After this long with no word, each end takes the other for lost.
+pub const SILENCE: Duration = Duration::from_secs(60);
+pub const LONGEST_REPORT: usize = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The first.
+    Brief {
+        plans: Box<Portable>,
+        keep: super::Keep,
+    },
+    Play {
+        number: u64,
+        seed: Option<Seed>,
+    },
+    /// The cluster says that a container of the pod has died.
+    Died {
+        container: String,
+        out_of_memory: bool,
+    },
+    Beat,
+}
+
+/// Episodes are played in the order given, so each report is about the oldest that is open.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// The first.
+    Hello {
+        version: String,
+    },
+    Output {
+        speaker: Speaker,
+        line: String,
+    },
+    Fallback(Fallback),
+    Warning(String),
+    Trouble {
+        slot: Slot,
+        message: String,
+    },
+    /// The next piece of one of the episode's files.
+    File {
+        name: PathBuf,
+        mode: u32,
+        base64: String,
+    },
+    Finished {
+        record: Box<Record>,
+        replay: Option<String>,
+    },
+    /// The pod is used up, and takes no blame for the episodes that it has left.
+    Spent,
+    Beat,
+}

@@ -1,0 +1,90 @@
+//! A batch on Kubernetes. The Job keeps pods up; we hand each its episodes, and take the files
+//! back, over an exec through the API server.
+
+mod dispatch;
+mod link;
+mod messages;
+mod roles;
+mod worker;
+
+use std::time::Duration;
+
+pub use worker::work;
+
+use super::Keep;
+use super::run::Run;
+use crate::plan::Plan;
+use crate::plan::Portable;
+use crate::runtime::cluster::Cluster;
+use crate::runtime::cluster::Layout;
+use crate::runtime::cluster::OWN_NAME;
+use crate::runtime::cluster::Role;
+use crate::runtime::cluster::Target;
+use dispatch::Dispatch;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+
+/// A batch that its cluster can take, as far as that shows before anything is started.
+pub struct Shipment {
+    cluster: Cluster,
+    layout: Layout,
+    /// The first line for each worker.
+    brief: String,
+    patience: Duration,
+}
+
+impl Shipment {
+    pub async fn prepare(plans: &[Plan], keep: Keep, target: &Target) -> Result<Self> {
+        plans.iter().try_for_each(check_ports)?;
+        let (portable, secrets) = Portable::pack(plans)?;
+        let cluster = Cluster::connect(target).await?;
+        let own_image = target.own_image().await?;
+        let role = |role: roles::Role| Role {
+            image: match &*role.image.name {
+                OWN_NAME => own_image.clone(),
+                _ => target.names_of(role.image),
+            },
+            container: role.container,
+            label: role.label.to_owned(),
+            limits: role.limits,
+            folder: role.folder,
+            duty: role.plans as f64 / plans.len() as f64,
+            preloads: role.image.preload().is_some(),
+        };
+        let roles = roles::of(plans).into_iter().map(role).collect();
+        let brief = json::compact(&messages::Order::Brief { plans: portable.into(), keep }) + "\n";
+        let layout = Layout { own_image, roles, secrets };
+        Ok(Self { cluster, layout, brief, patience: target.patience })
+    }
+
+    pub(super) async fn play(&self, run: &Run<'_>, pods: usize) -> Result<()> {
+        let job = self.cluster.start(&self.layout, pods, self.patience).await?;
+        run.control.note(format!("started the Job {} in {}", job.name, self.cluster));
+        let played = Dispatch::new(self, run, &job).play().await;
+        if let Err(error) = job.delete().await {
+            run.control.warn(format!("{error}; its deadline will end it"));
+        }
+        played
+    }
+}
+
+/// A pod's containers share their ports.
+fn check_ports(plan: &Plan) -> Result<()> {
+    let mut taken = vec![crate::episode::play::GAME_PORT];
+    for (slot, seat) in plan.seats.iter().enumerate() {
+        let Some(startup) = seat.launch().and_then(|launch| launch.startup.as_ref()) else {
+            continue;
+        };
+        if taken.contains(&startup.port) {
+            let (player, port) = (plan.describe(slot), startup.port);
+            return Err(Error::input(format!(
+                "{player} cannot have its startup.port {port} in a pod"
+            ))
+            .cause("the game or another slot listens there, and a pod has one network")
+            .hint("give each player a port of its own, or use `--runtime docker`"));
+        }
+        taken.push(startup.port);
+    }
+    Ok(())
+}

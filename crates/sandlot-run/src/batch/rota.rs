@@ -1,0 +1,37 @@
+//! Which plan and which seed each episode of a batch gets.
+
+use std::borrow::Cow;
+
+use crate::plan::Plan;
+use crate::plan::Plans;
+use crate::plan::Seed;
+use sandlot_core::Slot;
+
+/// Episodes take the plans in turn.
+pub struct Rota<'a> {
+    pub plans: &'a Plans,
+    /// So many in a row share a seed.
+    pub episodes_per_seed: u64,
+    /// Further files that may be written at the top of the output folder.
+    pub reports: &'a [&'a str],
+}
+
+impl<'a> Rota<'a> {
+    pub fn plan_of(&self, number: u64) -> Cow<'a, Plan> {
+        self.plans.get(Self::turn(number, self.plans.count()))
+    }
+
+    /// The player in a slot of an episode, as the user named it.
+    pub fn label(&self, number: u64, slot: Slot) -> &'a str {
+        &self.plans.seat(Self::turn(number, self.plans.count()), slot).label
+    }
+
+    /// Which of so many plans an episode gets.
+    pub(super) fn turn(number: u64, plans: usize) -> usize {
+        (number.saturating_sub(1) % plans as u64) as usize
+    }
+
+    pub(super) fn seed_of(&self, number: u64, seed_key: &str) -> Option<Seed> {
+        self.plans.first().seeds.nth((number - 1) / self.episodes_per_seed, seed_key)
+    }
+}

@@ -1,0 +1,310 @@
+//! From episodes in the order in which they finish to whole rounds in the order of the schedule.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::Serialize;
+
+use super::behaviour::Behaviour;
+use crate::batch::is_zero;
+use crate::episode::Party;
+use crate::episode::Record;
+use crate::plan::Seating;
+use crate::plan::Seed;
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_stats::Sample;
+
+/// Short episodes finish first, and are no random sample, so a round waits for those before it.
+pub struct Rounds {
+    size: u64,
+    next: u64,
+    waiting: BTreeMap<u64, Outcome>,
+}
+
+impl Rounds {
+    pub fn of(size: usize) -> Self {
+        Self { size: size as u64, next: 1, waiting: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, record: &Record, seating: &Seating) {
+        self.waiting.insert(record.episode, Outcome::of(record, seating));
+    }
+
+    pub fn pop(&mut self) -> Option<Vec<Outcome>> {
+        let numbers = self.next..self.next + self.size;
+        // The last is the likeliest to be missing.
+        numbers.clone().rev().all(|number| self.waiting.contains_key(&number)).then(|| {
+            self.next = numbers.end;
+            numbers.filter_map(|number| self.waiting.remove(&number)).collect()
+        })
+    }
+}
+
+/// What a contest needs of an episode. Its size does not grow with the slots.
+pub struct Outcome {
+    pub episode: u64,
+    pub seed: Option<Seed>,
+    pub folder: Option<String>,
+    pub party: Option<Party>,
+    pub lowest_score: Option<f64>,
+    pub prints: Prints,
+    /// One for each contestant in it.
+    pub parts: Vec<Part>,
+    /// A fixed opponent failed or never connected.
+    pub lacked_an_opponent: bool,
+    pub failed_under_reuse: bool,
+}
+
+pub struct Part {
+    pub contestant: usize,
+    /// The first that it held.
+    pub slot: Slot,
+    /// `None` if the episode is void.
+    pub showing: Option<Showing>,
+    /// How many slots it outscored, with half for a tie.
+    pub rank: Option<f64>,
+    pub behaviour: Behaviour,
+}
+
+impl Outcome {
+    fn of(record: &Record, seating: &Seating) -> Self {
+        let scores = record.scores.as_deref().unwrap_or_default();
+        let part = |&contestant: &usize| {
+            let showing = Showing::of(contestant, seating, record);
+            let rank = |own: f64| {
+                let halves = scores
+                    .iter()
+                    .map(|&other| f64::from(u8::from(own > other) + u8::from(own >= other)));
+                (halves.sum::<f64>() - 1.0) / 2.0
+            };
+            Some(Part {
+                contestant,
+                slot: seating.slots_of(contestant).next()?,
+                showing,
+                rank: showing.and_then(|showing| showing.score).map(rank),
+                behaviour: Behaviour::of(record, seating.slots_of(contestant)),
+            })
+        };
+        let blamed = record.failure.as_ref().and_then(|failure| failure.slot);
+        let mut missing = record.absent.iter().copied().filter(|_| record.counts()).chain(blamed);
+        Self {
+            episode: record.episode,
+            seed: record.seed,
+            folder: record.folder.clone(),
+            party: record.party(),
+            lowest_score: scores.iter().copied().reduce(f64::min),
+            prints: Prints::of(scores, record.replay_digest.as_deref()),
+            parts: seating.contestants().iter().filter_map(part).collect(),
+            lacked_an_opponent: missing.any(|slot| seating.at(slot).is_none()),
+            failed_under_reuse: record.failed_under_reuse,
+        }
+    }
+}
+
+/// Hashes that are equal for episodes, or rounds, that went alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prints {
+    scores: u64,
+    replay: Option<u64>,
+}
+
+impl Prints {
+    pub fn of(scores: &[f64], replay_digest: Option<&str>) -> Self {
+        Self {
+            scores: hash(scores.iter().map(|score| score.to_bits())),
+            replay: replay_digest.map(|digest| hash([digest])),
+        }
+    }
+
+    fn of_round(episodes: impl Iterator<Item = Self> + Clone) -> Self {
+        let has_replays = episodes.clone().all(|prints| prints.replay.is_some());
+        let replay = has_replays.then(|| hash(episodes.clone().map(|prints| prints.replay)));
+        Self { scores: hash(episodes.map(|prints| prints.scores)), replay }
+    }
+}
+
+fn hash(items: impl IntoIterator<Item = impl Hash>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    items.into_iter().for_each(|item| item.hash(&mut hasher));
+    hasher.finish()
+}
+
+/// Whether the rounds between the same players are different samples.
+#[derive(Clone, Debug, Default)]
+pub struct Variety {
+    pub rounds: u64,
+    /// Rounds whose episodes had no seed to share.
+    pub unpaired: u64,
+    first: Option<Prints>,
+    scores_differ: bool,
+    replays_may_differ: bool,
+}
+
+impl Variety {
+    pub fn add(&mut self, seed: Option<Seed>, episodes: impl Iterator<Item = Prints> + Clone) {
+        let prints = Prints::of_round(episodes);
+        let first = *self.first.get_or_insert(prints);
+        self.rounds += 1;
+        // By convention, -1 has the game draw a seed of its own.
+        self.unpaired += u64::from(matches!(seed, None | Some(-1)));
+        self.scores_differ |= prints.scores != first.scores;
+        self.replays_may_differ |= prints.replay.is_none() || prints.replay != first.replay;
+    }
+
+    pub fn has_identical_scores(&self) -> bool {
+        self.rounds > 1 && !self.scores_differ
+    }
+
+    /// Equal scores can also come of different games, if each had a seed and a replay of its own.
+    pub fn is_one_sample(&self) -> bool {
+        self.has_identical_scores() && (self.unpaired == self.rounds || !self.replays_may_differ)
+    }
+}
+
+/// Rounds that are in no figure, by why.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Voided {
+    pub game: u64,
+    pub host: u64,
+    /// A fixed opponent failed, and there were no results.
+    pub opponent: u64,
+    /// The results had neither a winner nor a score for each slot.
+    pub unscored: u64,
+    /// It failed, and the evidence does not say through whom. It is left out while it is 0.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unknown: u64,
+}
+
+impl Voided {
+    pub fn total(&self) -> u64 {
+        self.game + self.host + self.opponent + self.unscored + self.unknown
+    }
+
+    /// Counts a round that gave no sample, from each episode's party at fault and whether it had scores.
+    pub fn add(&mut self, round: impl Iterator<Item = (Option<Party>, bool)> + Clone) {
+        let has = |wanted| {
+            round.clone().any(|(party, has_scores)| {
+                party == Some(wanted) && !(wanted == Party::Player && has_scores)
+            })
+        };
+        *match () {
+            () if has(Party::Host) => &mut self.host,
+            () if has(Party::Game) => &mut self.game,
+            () if has(Party::Unknown) => &mut self.unknown,
+            () if has(Party::Player) => &mut self.opponent,
+            () => &mut self.unscored,
+        } += 1;
+    }
+
+    pub fn add_round(&mut self, round: &[Outcome]) {
+        self.add(round.iter().map(|outcome| (outcome.party, outcome.lowest_score.is_some())));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.game += other.game;
+        self.host += other.host;
+        self.opponent += other.opponent;
+        self.unscored += other.unscored;
+        self.unknown += other.unknown;
+    }
+
+    /// Such as "2 as the game failed, 1 as the host failed".
+    pub fn reasons(&self) -> String {
+        let reasons = [
+            (self.game, "the game failed"),
+            (self.host, "the host failed"),
+            (self.unknown, "something failed"),
+            (self.opponent, "an opponent failed"),
+            (self.unscored, "the results had no scores"),
+        ];
+        let reasons = reasons.iter().filter(|(number, _)| *number > 0);
+        text::list(reasons.map(|(number, why)| format!("{number} as {why}")))
+    }
+}
+
+/// How one episode went for one contestant.
+#[derive(Clone, Copy)]
+pub struct Showing {
+    /// 2 for a win, 1 for a draw and 0 for a loss.
+    pub half_points: usize,
+    /// Its slots' mean score, and how far that is above the others'. `None` after a forfeit.
+    pub score: Option<f64>,
+    pub margin: Option<f64>,
+}
+
+impl Showing {
+    /// `None` if the episode is void.
+    pub fn of(contestant: usize, seating: &Seating, record: &Record) -> Option<Self> {
+        let is_own = |slot: Slot| seating.at(slot) == Some(contestant);
+        let mean = |own: bool| {
+            let mut sample = Sample::default();
+            record
+                .scores
+                .iter()
+                .flatten()
+                .enumerate()
+                .filter(|&(slot, _)| is_own(slot) == own)
+                .for_each(|(_, &score)| sample.add(score));
+            sample.mean()
+        };
+        let (score, is_team) = (mean(true), !seating.has_opponents());
+        let margin = score.map(|own| own - mean(false).unwrap_or(0.0));
+        let half_points =
+            match (record.winner.filter(|_| record.winner_is_named || !is_team), margin) {
+                _ if !record.counts() => return None,
+                (Some(winner), _) => 2 * usize::from(is_own(winner)),
+                (None, Some(margin)) if is_team => {
+                    usize::from(margin >= 0.0) + usize::from(margin > 0.0)
+                }
+                (None, Some(_)) => {
+                    usize::from(record.scores.iter().flatten().all(|&other| Some(other) <= score))
+                }
+                // Only a contestant's own fault, with no results, is a forfeit.
+                (None, None) => {
+                    2 * usize::from(seating.at(record.failure.as_ref()?.slot?)? != contestant)
+                }
+            };
+        Some(Self { half_points, score, margin })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::contest::lineup::block;
+    use crate::contest::lineup::pair;
+    use crate::episode::ErrorType;
+    use crate::episode::Failure;
+
+    fn half_points(seating: &Seating, results: &str, failure: Option<Failure>) -> Option<usize> {
+        let mut record = Record::default();
+        record.read_results(results, seating.slots());
+        failure.into_iter().for_each(|failure| record.fail(failure));
+        Showing::of(0, seating, &record).map(|showing| showing.half_points)
+    }
+
+    #[test]
+    fn results_stand_and_only_a_contestants_own_fault_forfeits() {
+        let ([duel, _], [teams, _]) = (pair([0, 1], 2, &[0]), pair([0, 1], 4, &[0, 1]));
+        let crash = |slot| Some(Failure::of_player(ErrorType::PlayerError, slot, ""));
+        assert_eq!(half_points(&duel, r#"{"scores":[1,1],"winner":1}"#, None), Some(0));
+        assert_eq!(half_points(&duel, r#"{"scores":[1,1]}"#, None), Some(1));
+        assert_eq!(half_points(&duel, r#"{"scores":[2,1]}"#, crash(0)), Some(2));
+        assert_eq!([0, 1].map(|slot| half_points(&duel, "", crash(slot))), [Some(0), Some(2)]);
+        assert_eq!(half_points(&block(2, &[0])[0], "", crash(1)), None);
+        assert_eq!(
+            half_points(
+                &duel,
+                r#"{"scores":[2,1]}"#,
+                Some(Failure::of_game(ErrorType::GameUnhealthy, ""))
+            ),
+            None
+        );
+        assert_eq!(
+            half_points(&teams, r#"{"scores":[9,0,5,5]}"#, None),
+            Some(0),
+            "a team has its mean"
+        );
+    }
+}

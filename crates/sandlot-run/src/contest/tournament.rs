@@ -1,0 +1,197 @@
+//! A round robin of pairs, and the ratings that follow from it.
+
+use serde::Serialize;
+
+use super::behaviour::Behaviour;
+use super::caveats::Caveats;
+use super::caveats::Facts;
+use super::caveats::Mishaps;
+use super::lineup;
+use super::rounds::Outcome;
+use super::rounds::Rounds;
+use super::rounds::Variety;
+use super::rounds::Voided;
+use crate::batch::Conduct;
+use crate::batch::FORMAT;
+use crate::episode::Record;
+use crate::plan::Plan;
+use crate::plan::Runtime;
+use crate::plan::Seating;
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_stats as stats;
+use sandlot_stats::Pentanomial;
+
+/// The pairings grow with the square of this.
+pub const MOST_PLAYERS: usize = 64;
+
+#[derive(Serialize)]
+pub struct Tournament {
+    pub format: u32,
+    pub game: String,
+    pub config: String,
+    pub runtime: Runtime,
+    /// As they were given, which is the order of the cross table.
+    pub players: Vec<String>,
+    pub pairs: u64,
+    pub voided: Voided,
+    /// Best first.
+    pub standings: Vec<Standing>,
+    /// The share of the points that the row's player took from the column's.
+    pub cross_table: Vec<Vec<Option<f64>>>,
+    pub caveats: Caveats,
+    pub conclusion: String,
+    #[serde(flatten)]
+    pub conduct: Conduct,
+    #[serde(skip)]
+    pairings: Vec<([usize; 2], Pentanomial)>,
+    /// One for each pairing.
+    #[serde(skip)]
+    varieties: Vec<Variety>,
+    #[serde(skip)]
+    mishaps: Mishaps,
+    #[serde(skip)]
+    seatings: Vec<Seating>,
+    #[serde(skip)]
+    rounds: Rounds,
+}
+
+#[derive(Default, Serialize)]
+pub struct Standing {
+    pub rank: usize,
+    pub player: String,
+    /// Its place in `players`.
+    pub index: usize,
+    /// Elo above the field's mean.
+    pub rating: Option<f64>,
+    pub rating_interval: Option<[f64; 2]>,
+    pub wins: u64,
+    pub draws: u64,
+    pub losses: u64,
+    #[serde(flatten)]
+    pub behaviour: Behaviour,
+}
+
+fn pairings(players: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..players).flat_map(move |one| (one + 1..players).map(move |other| [one, other]))
+}
+
+/// One pair for every two players.
+pub fn seatings(players: usize, slots: usize, team: &[Slot]) -> Vec<Seating> {
+    pairings(players).flat_map(|pairing| lineup::pair(pairing, slots, team)).collect()
+}
+
+impl Tournament {
+    pub fn new(plan: &Plan, players: Vec<String>, seatings: Vec<Seating>) -> Self {
+        Self {
+            format: FORMAT,
+            game: plan.source.manifest.game.name.clone(),
+            config: plan.config_name.clone(),
+            runtime: plan.runtime,
+            pairs: 0,
+            voided: Voided::default(),
+            standings: players
+                .iter()
+                .cloned()
+                .enumerate()
+                .map(|(index, player)| Standing { player, index, ..Standing::default() })
+                .collect(),
+            cross_table: vec![vec![None; players.len()]; players.len()],
+            caveats: Caveats::default(),
+            conclusion: String::new(),
+            varieties: vec![Variety::default(); seatings.len() / 2],
+            mishaps: Mishaps::default(),
+            conduct: Conduct::default(),
+            pairings: pairings(players.len())
+                .map(|pairing| (pairing, Pentanomial::default()))
+                .collect(),
+            players,
+            seatings,
+            rounds: Rounds::of(2),
+        }
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        self.rounds.add(record, &self.seatings[self.turn(record.episode)]);
+        while let Some(pair) = self.rounds.pop() {
+            self.add_pair(&pair);
+        }
+    }
+
+    /// Which of the seatings an episode has.
+    fn turn(&self, episode: u64) -> usize {
+        (episode.saturating_sub(1) % self.seatings.len() as u64) as usize
+    }
+
+    fn add_pair(&mut self, pair: &[Outcome]) {
+        let pairing = self.turn(pair[0].episode) / 2;
+        let parts = || pair.iter().flat_map(|outcome| &outcome.parts);
+        pair.iter().for_each(|outcome| self.mishaps.add(outcome));
+        parts().for_each(|part| self.standings[part.contestant].behaviour.add(&part.behaviour));
+        let ([one, other], counts) = &mut self.pairings[pairing];
+        let own = parts().filter(|part| part.contestant == *one);
+        let Some(points) =
+            own.map(|part| Some(part.showing?.half_points)).collect::<Option<Vec<_>>>()
+        else {
+            return self.voided.add_round(pair);
+        };
+        self.pairs += 1;
+        counts.0[points.iter().sum::<usize>()] += 1;
+        self.varieties[pairing].add(pair[0].seed, pair.iter().map(|outcome| outcome.prints));
+        for (player, half_points) in
+            points.into_iter().flat_map(|points| [(*one, points), (*other, 2 - points)])
+        {
+            let Standing { wins, draws, losses, .. } = &mut self.standings[player];
+            *[losses, draws, wins][half_points] += 1;
+        }
+    }
+
+    pub fn finish(&mut self) {
+        for &([one, other], counts) in &self.pairings {
+            let score = counts.estimate().score;
+            (self.cross_table[one][other], self.cross_table[other][one]) =
+                (score, score.map(|score| 1.0 - score));
+        }
+        let ratings = stats::ratings(self.players.len(), &self.pairings);
+        for (standing, (rating, error)) in self.standings.iter_mut().zip(ratings) {
+            standing.behaviour.finish();
+            if standing.wins + standing.draws + standing.losses > 0 {
+                (standing.rating, standing.rating_interval) =
+                    (Some(rating), Some([rating - error, rating + error]));
+            }
+        }
+        self.standings.sort_by(|one, other| {
+            other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
+        });
+        self.standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
+        self.caveats = Caveats::of(&Facts {
+            unit: "pair",
+            voided: &self.voided,
+            players: self.standings.iter().map(|own| (&*own.player, &own.behaviour)).collect(),
+            varieties: self.varieties.iter().collect(),
+            mishaps: self.mishaps,
+            conduct: &self.conduct,
+        });
+        let leaders = self.standings.iter().map(|own| (&*own.player, own.rating_interval));
+        self.conclusion = conclusion(leaders, &self.caveats);
+    }
+}
+
+/// The last sentence of a tournament or a league, from its players and their intervals, best first.
+pub fn conclusion<'a>(
+    standings: impl Iterator<Item = (&'a str, Option<[f64; 2]>)>,
+    caveats: &Caveats,
+) -> String {
+    let mut rated =
+        standings.filter_map(|(name, interval)| Some((text::shorten(name, 60), interval?)));
+    let verdict = match (rated.next(), rated.next()) {
+        (Some((first, [low, _])), Some((second, [_, high]))) if low > high => {
+            format!("The leader is {first}, clear of {second}")
+        }
+        (Some((first, _)), Some((second, _))) => {
+            format!("The leader is {first}, though its interval overlaps that of {second}")
+        }
+        _ => "Nobody is rated".to_owned(),
+    };
+    caveats.sentence(&verdict, &verdict)
+}

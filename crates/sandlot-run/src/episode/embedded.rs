@@ -1,0 +1,58 @@
+//! Plays one episode inside this process.
+
+use std::fs;
+use std::time::Instant;
+
+use super::ErrorType;
+use super::Failure;
+use super::Phase;
+use super::Record;
+use super::files::Scratch;
+use super::names;
+use super::play::Episode;
+use super::play::config_file;
+use crate::catalog;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::referee::embedded::Table;
+
+/// With `scratch`, it also writes the episode's files.
+pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> Result<Record> {
+    let Episode { plan, number, seed } = episode;
+    let began = Instant::now();
+    let played = seed.and_then(|seed| {
+        table.play(
+            seed.try_into().ok()?,
+            scratch.is_some()
+                || plan.options.hands_over_replays
+                || plan.options.checks_the_replay(),
+        )
+    });
+    let played = played
+        .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
+    let mut record = Record { episode: number, seed, ..Record::default() };
+    record.read_results(&played.results, plan.seats.len());
+    if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.checks_the_replay())
+        && let Some(game) = catalog::behind(&plan.source.manifest)
+        && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
+    {
+        let failure = Failure::of_game(ErrorType::ReplayUnloadable, why);
+        record.fail(Failure {
+            phase: Phase::ReplayCheck,
+            repeat: plan.repeat_command(seed),
+            ..failure
+        });
+    }
+    record.replay = played.replay.as_ref().filter(|_| plan.options.hands_over_replays).cloned();
+    record.seconds = began.elapsed().as_micros() as f64 / 1e6;
+    let Some(scratch) = scratch else { return Ok(record) };
+    scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;
+    for (name, content) in
+        [(names::REPLAY, played.replay.unwrap_or_default()), (names::RESULTS, played.results)]
+    {
+        fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
+    }
+    Ok(record)
+}

@@ -1,0 +1,142 @@
+//! Why an episode failed, and whose fault that is.
+
+use serde::{Deserialize, Serialize};
+
+use sandlot_base::error::Error;
+use sandlot_base::json;
+use sandlot_base::mask::Mask;
+use sandlot_core::Slot;
+
+/// `coworld`'s names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorType {
+    GameUnhealthy,
+    GameContractViolation,
+    EpisodeTimeout,
+    PlayerError,
+    EpisodeInconclusive,
+    ResultsMissing,
+    ResultsMalformed,
+    ReplayMissing,
+    ReplayUnloadable,
+    PlatformError,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Party {
+    Player,
+    Game,
+    /// The runner, the engine or the machine.
+    Host,
+    /// The evidence fits more than one of the others.
+    Unknown,
+}
+
+impl Party {
+    /// Whether playing the episode again could give it a result that counts.
+    pub fn is_worth_another_try(self) -> bool {
+        matches!(self, Self::Host | Self::Unknown)
+    }
+}
+
+/// The parts of an episode, in their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    #[serde(rename = "set-up")]
+    SetUp,
+    /// Players that declare a `startup` get ready before the game starts.
+    #[serde(rename = "player start-up")]
+    PlayerStartUp,
+    #[serde(rename = "game start-up")]
+    GameStartUp,
+    #[serde(rename = "probes")]
+    Probes,
+    #[serde(rename = "play")]
+    Play,
+    #[serde(rename = "player exit")]
+    PlayerExit,
+    #[serde(rename = "results")]
+    Results,
+    #[serde(rename = "replay check")]
+    ReplayCheck,
+}
+
+impl std::fmt::Display for Phase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&json::word(self))
+    }
+}
+
+impl std::fmt::Display for ErrorType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&json::word(self))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub error_type: ErrorType,
+    pub party: Party,
+    pub slot: Option<Slot>,
+    /// The player in that slot, as the user named it.
+    pub player: Option<String>,
+    pub phase: Phase,
+    pub message: String,
+    pub causes: Vec<String>,
+    pub hint: Option<String>,
+    /// Relative to the episode's folder.
+    pub log: Option<String>,
+    /// The last lines of that log, which outlive it under `--keep none`.
+    pub log_tail: Vec<String>,
+    /// A command that plays this one episode again.
+    pub repeat: String,
+}
+
+impl Failure {
+    pub fn of_game(error_type: ErrorType, message: impl Into<String>) -> Self {
+        Self {
+            error_type,
+            party: Party::Game,
+            slot: None,
+            player: None,
+            phase: Phase::default(),
+            message: message.into(),
+            causes: Vec::new(),
+            hint: None,
+            log: None,
+            log_tail: Vec::new(),
+            repeat: String::new(),
+        }
+    }
+
+    pub fn of_player(error_type: ErrorType, slot: Slot, message: impl Into<String>) -> Self {
+        Self { party: Party::Player, slot: Some(slot), ..Self::of_game(error_type, message) }
+    }
+
+    pub fn of_host(Error { message, causes, hint, .. }: Error) -> Self {
+        Self {
+            party: Party::Host,
+            causes,
+            hint,
+            ..Self::of_game(ErrorType::PlatformError, message)
+        }
+    }
+
+    pub fn causes(mut self, causes: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.causes.extend(causes.into_iter().map(|cause| cause.to_string()));
+        self
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn mask(&mut self, mask: &Mask) {
+        let texts = [&mut self.message, &mut self.repeat].into_iter();
+        let texts = texts.chain(&mut self.causes).chain(&mut self.log_tail).chain(&mut self.hint);
+        texts.for_each(|text| *text = mask.text(text));
+    }
+}

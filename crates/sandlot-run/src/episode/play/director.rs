@@ -1,0 +1,365 @@
+//! The order of an episode: start the programs, probe the game, and watch it to its end.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{OptionFuture, join_all, pending, try_join_all};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::probes;
+use super::probes::Flaw;
+use super::probes::Viewer;
+use super::stage::Stage;
+use super::watching::Observer;
+use crate::episode::ErrorType;
+use crate::episode::Event;
+use crate::episode::Failure;
+use crate::episode::Phase;
+use crate::episode::blame::Cause;
+use crate::episode::blame::NORMAL_HEAD_START;
+use crate::episode::blame::Observation;
+use crate::episode::blame::Presence;
+use crate::plan::Launch;
+use crate::plan::Occupant;
+use crate::plan::Purpose;
+use crate::runtime::Ending;
+use crate::runtime::LaunchError;
+use crate::runtime::Running;
+use sandlot_base::text;
+use sandlot_core::Slot;
+
+pub enum Halt {
+    Failed(Cause),
+    /// The run is stopping. This episode is nobody's loss.
+    CutOff,
+}
+
+impl<Reason: Into<Cause>> From<Reason> for Halt {
+    fn from(reason: Reason) -> Self {
+        Self::Failed(reason.into())
+    }
+}
+
+pub struct Director<'a> {
+    pub stage: Stage<'a>,
+    pub observer: Observer,
+    drills: JoinSet<()>,
+    pub feed: JoinSet<Vec<u8>>,
+    /// What [`Purpose::Tokens`] found.
+    pub token_flaws: Vec<String>,
+}
+
+enum Opened {
+    /// With no viewer if the game was not probed.
+    Playing(Option<Box<Viewer>>),
+    FinishedAlready,
+}
+
+impl<'a> Director<'a> {
+    pub fn new(stage: Stage<'a>) -> Self {
+        Self {
+            observer: Observer::new(&stage),
+            stage,
+            drills: JoinSet::new(),
+            feed: JoinSet::new(),
+            token_flaws: Vec::new(),
+        }
+    }
+
+    pub fn enter(&mut self, phase: Phase) {
+        self.observer.see(&self.stage, Observation::Entered(phase));
+    }
+
+    /// Plays until there is nothing left to wait for, and says whether it was cut off before that.
+    pub async fn play(&mut self) -> Result<(), CutOff> {
+        let observation = match self.open().await {
+            Ok(Opened::Playing(viewer)) => return self.observer.watch(&self.stage, viewer).await,
+            Ok(Opened::FinishedAlready) => Observation::GameEnded(Ending::Status(0)),
+            Err(Halt::Failed(cause)) => Observation::Failed(cause),
+            Err(Halt::CutOff) => return Err(CutOff),
+        };
+        self.observer.see(&self.stage, observation);
+        Ok(())
+    }
+
+    /// Starts everything.
+    async fn open(&mut self) -> Result<Opened, Halt> {
+        let purpose = self.stage.plan.options.purpose;
+        let with_players = purpose.has_players();
+        self.enter(Phase::PlayerStartUp);
+        self.launch(false, |launch| with_players && launch.startup.is_some()).await?;
+        self.await_warm_players().await?;
+        self.enter(Phase::GameStartUp);
+        self.launch(true, |launch| with_players && launch.waits_for_game).await?;
+        let Some(address) = self.await_health(self.stage.game.as_ref(), Cause::GameEnded).await?
+        else {
+            return self.finished_unseen("answered /healthz");
+        };
+        self.enter(Phase::Probes);
+        let viewer = match purpose {
+            Purpose::Show => {
+                self.announce(address);
+                None
+            }
+            _ => match self.unless_stopped(self.probe(address)).await? {
+                Ok(viewer) => Some(Box::new(viewer)),
+                Err(flaw) => {
+                    self.unless_stopped(judge_flaw(&self.stage, flaw)).await??;
+                    return self.finished_unseen("answered the probes");
+                }
+            },
+        };
+        if purpose == Purpose::Watched
+            && let Ok(socket) = probes::open(address, "global").await
+        {
+            self.feed.spawn(probes::record(socket));
+        }
+        if purpose == Purpose::Tokens {
+            let flaws = super::tokens::flaws(address, &self.stage.tokens);
+            self.token_flaws = self.unless_stopped(flaws).await?;
+        }
+        if with_players {
+            self.observer.look_at_files(&self.stage);
+            self.enter(Phase::Play);
+            self.open_the_slots(address);
+            self.stage.forward_players(address).await.map_err(Failure::of_host)?;
+            self.stage.release_players().map_err(Failure::of_host)?;
+            self.launch(false, |_| true).await?;
+        }
+        Ok(Opened::Playing(viewer))
+    }
+
+    /// In play that race is ours to lose, but a certification must not pass what it has not seen.
+    fn finished_unseen(&self, before: &str) -> Result<Opened, Halt> {
+        // Players that were ready beforehand can finish a sound game ahead of the probes.
+        let had_players = self.stage.players.iter().any(Option::is_some);
+        let has_warm_players =
+            had_players && self.stage.plan.launches().any(|launch| launch.startup.is_some());
+        if !self.stage.plan.options.purpose.needs_the_probes() || has_warm_players {
+            return Ok(Opened::FinishedAlready);
+        }
+        let message =
+            format!("the game exited before it had {before}, so nobody could join or watch");
+        let failure = Failure::of_game(ErrorType::GameContractViolation, message);
+        Err(failure
+            .hint("a game must serve from its start until its players and one viewer have come")
+            .into())
+    }
+
+    fn announce(&self, address: SocketAddr) {
+        let slots = 0..self.stage.tokens.len();
+        let join_queries: &Vec<_> = &slots.map(|slot| self.stage.join_query(slot)).collect();
+        self.stage.witness.control.emit(Event::GameOpen { address, join_queries });
+    }
+
+    /// Seats the players that are no programs of ours.
+    fn open_the_slots(&mut self, address: SocketAddr) {
+        let ask_protocol = self.stage.plan.source.manifest.speaks_ask_protocol();
+        for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
+            let (query, witness) = (self.stage.join_query(slot), self.stage.witness.clone());
+            match seat.occupant {
+                Occupant::External if self.stage.plan.options.purpose != Purpose::Show => {
+                    let url = &format!("ws://{address}/{query}");
+                    witness.control.emit(Event::SlotOpen { slot, url });
+                }
+                Occupant::Drill(drill) => {
+                    witness.see(slot, Presence::NeverConnected);
+                    let connect = async move {
+                        let opened = probes::open(address, &query).await;
+                        match opened {
+                            Ok(_) => witness.see(slot, Presence::Connected),
+                            Err(Flaw::Wrong(_)) => witness.see(slot, Presence::Refused),
+                            Err(_) => {}
+                        }
+                        opened.ok()
+                    };
+                    self.drills.spawn(drill.play(connect, ask_protocol));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Starts, all at once, the game if asked and the chosen players that are not running yet.
+    async fn launch(
+        &mut self,
+        with_game: bool,
+        chosen: impl Fn(&Launch) -> bool,
+    ) -> Result<(), Halt> {
+        let (stage, clock) = (&self.stage, self.observer.clock);
+        if stage.witness.control.stop.is_cancelled() {
+            return Err(Halt::CutOff);
+        }
+        let seats =
+            stage.plan.seats.iter().enumerate().filter(|&(slot, _)| stage.players[slot].is_none());
+        let players = seats.filter_map(|(slot, seat)| {
+            let launch = seat.launch().filter(|launch| chosen(launch))?;
+            Some(
+                stage
+                    .launch_player(slot, launch)
+                    .map(move |launched| (slot, clock.now(), launched)),
+            )
+        });
+        let game = OptionFuture::from(with_game.then(|| stage.launch_game()));
+        let (game, players) = tokio::join!(game, join_all(players));
+        let mut failure = game.and_then(|game| game.map(|game| self.stage.game = Some(game)).err());
+        for (slot, at, launched) in players {
+            match launched {
+                Ok(player) => {
+                    self.stage.players[slot] = Some(player);
+                    self.observer.watch.handle(at, Observation::PlayerStarted(slot));
+                }
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        failure.map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    async fn await_warm_players(&self) -> Result<(), Halt> {
+        let stage = &self.stage;
+        let ready = async |slot: Slot| {
+            let startup =
+                stage.plan.seats[slot].launch().and_then(|launch| launch.startup.as_ref());
+            let Some((player, startup)) = stage.players[slot].as_ref().zip(startup) else {
+                return Ok(());
+            };
+            let limit = Duration::from_secs(startup.timeout_seconds);
+            tokio::select! {
+                () = healthy(player, &startup.path) => Ok(()),
+                ending = player.ended() => Err(Cause::PlayerEnded(slot, ending)),
+                () = self.observer.clock.sleep(limit) => {
+                    let what = format!("did not answer {} within {}", startup.path, text::duration(limit));
+                    let failure = stage.player_failure(slot, what).hint("its startup.timeout_seconds sets that limit");
+                    Err(Cause::NoAnswer(failure.into(), limit))
+                }
+            }
+        };
+        let all = try_join_all((0..stage.players.len()).map(ready));
+        Ok(self.unless_stopped(all).await?.map(drop)?)
+    }
+
+    /// The server's address, or `None` if it exited 0 before we saw it.
+    async fn await_health(
+        &self,
+        server: Option<&Running>,
+        ended_badly: fn(Ending) -> Cause,
+    ) -> Result<Option<SocketAddr>, Halt> {
+        let Some(server) = server else { return Ok(None) };
+        let limit = self.stage.plan.options.timeout;
+        let error_type = match self.observer.watch.phase() {
+            Phase::ReplayCheck => ErrorType::ReplayUnloadable,
+            _ => ErrorType::GameUnhealthy,
+        };
+        let wait = async {
+            tokio::select! {
+                () = healthy(server, "/healthz") => Ok(server.addresses.first().copied()),
+                ending = server.ended() => if ending.is_success() { Ok(None) } else { Err(ended_badly(ending)) },
+                () = self.observer.clock.sleep(limit) => {
+                    let message = format!("the game did not answer /healthz with 200 within {}", text::duration(limit));
+                    Err(Cause::NoAnswer(Failure::of_game(error_type, message).into(), limit))
+                }
+            }
+        };
+        Ok(self.unless_stopped(wait).await??)
+    }
+
+    async fn probe(&self, address: SocketAddr) -> Result<Viewer, Flaw> {
+        let has_slots =
+            !self.stage.plan.source.manifest.is_game_hosted() && !self.stage.tokens.is_empty();
+        let as_a_player = async {
+            if has_slots {
+                let page = format!("/client/{}", self.stage.join_query(0));
+                tokio::try_join!(
+                    probes::page(address, &page, 200..300),
+                    probes::refuses_a_bad_token(address)
+                )?;
+            }
+            Ok(())
+        };
+        let page = probes::page(address, "/client/global", 200..300);
+        let viewer = async {
+            let mut socket = probes::open(address, "global").await?;
+            let pings = matches!(self.stage.plan.options.purpose, Purpose::Smoke | Purpose::Probes);
+            let early = if pings { probes::ping(&mut socket).await? } else { None };
+            Ok((socket, early))
+        };
+        Ok(tokio::try_join!(as_a_player, page, viewer)?.2)
+    }
+
+    /// Starts the game in replay mode on the episode's replay: to probe it, or to show it until stopped.
+    pub async fn serve_replay(&mut self) -> Result<(), Halt> {
+        self.enter(Phase::ReplayCheck);
+        let server = self.stage.launch_replay_server().await.map_err(|error| match error {
+            LaunchError::Program(why) => unloadable(why),
+            LaunchError::Host(error) => Failure::of_host(error),
+        })?;
+        self.stage.game = Some(server);
+        let checked = self.check_replay_server().await;
+        if checked.is_err() {
+            self.observer.measure(&self.stage);
+        }
+        OptionFuture::from(self.stage.game.take().map(Running::stop)).await;
+        self.stage.sweep().await;
+        checked
+    }
+
+    async fn check_replay_server(&self) -> Result<(), Halt> {
+        let ended_badly = |ending| match ending {
+            Ending::Lost(_) => Cause::GameEnded(ending),
+            _ => unloadable(format!("the game {ending} in replay mode")).into(),
+        };
+        let address = self.await_health(self.stage.game.as_ref(), ended_badly).await?;
+        let Some((address, server)) = address.zip(self.stage.game.as_ref()) else {
+            return Err(
+                unloadable("the game exited instead of serving the replay".to_owned()).into()
+            );
+        };
+        if self.stage.plan.options.purpose == Purpose::Replay {
+            self.announce(address);
+            let ending = self.unless_stopped(server.ended()).await?;
+            return if ending.is_success() { Ok(()) } else { Err(ended_badly(ending).into()) };
+        }
+        let probe = async {
+            probes::page(address, "/client/replay", 200..400).await?;
+            let limit = self.stage.plan.options.timeout.min(probes::FIRST_MESSAGE);
+            let mut socket = probes::open(address, "replay").await?;
+            probes::first_message(&mut socket, None, "/replay", limit).await
+        };
+        let probed = self.unless_stopped(probe).await?;
+        probed.map(drop).map_err(|flaw| flaw.into_cause(unloadable).into())
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        self.stage.witness.control.stop.run_until_cancelled(work).await.ok_or(Halt::CutOff)
+    }
+}
+
+/// The run is stopping.
+pub struct CutOff;
+
+fn unloadable(message: String) -> Failure {
+    Failure::of_game(ErrorType::ReplayUnloadable, message)
+}
+
+/// A game that has finished need not answer, so this is `Ok` if it exits 0 at about that time.
+pub async fn judge_flaw(stage: &Stage<'_>, flaw: Flaw) -> Result<(), Cause> {
+    if let (Flaw::Unanswered(_), Some(game)) = (&flaw, &stage.game)
+        && let Ok(ending) = timeout(NORMAL_HEAD_START, game.ended()).await
+    {
+        return if ending.is_success() { Ok(()) } else { Err(Cause::GameEnded(ending)) };
+    }
+    Err(flaw.into_cause(|message| {
+        Failure::of_game(ErrorType::GameContractViolation, message).hint(
+            "every game must serve /healthz, /client/player, /client/global, /player and /global",
+        )
+    }))
+}
+
+async fn healthy(server: &Running, path: &str) {
+    match server.addresses.first() {
+        Some(&address) => probes::poll(|| probes::is_healthy(address, path)).await,
+        None => pending().await,
+    }
+}

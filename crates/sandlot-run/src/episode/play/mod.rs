@@ -1,0 +1,353 @@
+//! Plays one episode.
+
+mod clock;
+mod director;
+mod forwarder;
+mod judge;
+mod outputs;
+mod places;
+pub mod probes;
+mod stage;
+mod status;
+pub mod tokens;
+mod watching;
+mod wires;
+mod witness;
+mod wording;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::Control;
+use super::ErrorType;
+use super::Failure;
+use super::Party;
+use super::Phase;
+use super::Record;
+use super::blame::Presence;
+use super::blame::Ruling;
+use super::blame::Who;
+use super::files::Scratch;
+use super::files::tail;
+use super::names;
+use crate::catalog;
+use crate::plan::Host;
+use crate::plan::Launch;
+use crate::plan::Plan;
+use crate::plan::Purpose;
+use crate::plan::Seed;
+use crate::plan::seed_value;
+use crate::runtime::Lane;
+use director::{CutOff, Director, Halt};
+pub use places::berth_keys;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::referee::report::DIAGNOSTICS_FILE;
+use sandlot_core::referee::report::Diagnostics;
+use sandlot_io::files;
+use sandlot_io::hashing;
+use sandlot_io::random;
+use stage::Stage;
+pub use stage::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
+use witness::Witness;
+
+const PORT_ATTEMPTS: usize = 5;
+
+/// One episode of a plan.
+#[derive(Clone, Copy)]
+pub struct Episode<'a> {
+    pub plan: &'a Plan,
+    /// From 1.
+    pub number: u64,
+    pub seed: Option<Seed>,
+}
+
+pub struct Played {
+    /// `None` if the episode was cut off.
+    pub record: Option<Record>,
+    /// Its files are in [`Scratch::kept`].
+    pub scratch: Scratch,
+    pub seen: Seen,
+}
+
+/// What a certification wants to know of an episode besides its record.
+#[derive(Default)]
+pub struct Seen {
+    /// What spectators were sent, for [`Purpose::Watched`].
+    pub feed: Option<Vec<u8>>,
+    /// How far each slot's player got, where that is known.
+    pub presence: Vec<Option<Presence>>,
+    /// What is wrong with the game's use of tokens, for [`Purpose::Tokens`].
+    pub token_flaws: Vec<String>,
+    /// How long its slowest program took to come up.
+    pub start_up: Duration,
+    /// The game wrote results before it was over.
+    pub had_draft_results: bool,
+    /// It ran in reused containers.
+    pub was_reusing: bool,
+}
+
+/// An `Err` means that not even a failure can be recorded, as on a full disk.
+pub async fn play(
+    episode: Episode<'_>,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    match &episode.plan.game {
+        Host::Launched(game) => {
+            let played = launch_and_play(episode, game, lane, output, control).await?;
+            let failure = played.record.as_ref().and_then(|record| record.failure.clone());
+            match failure.filter(|failure| failure.party != Party::Host) {
+                _ if !played.seen.was_reusing => Ok(played),
+                Some(failure) => {
+                    drop(played);
+                    repeat_in_fresh_containers(episode, &failure, game, lane, output, control).await
+                }
+                None => {
+                    lane.note_reuse(false);
+                    Ok(played)
+                }
+            }
+        }
+        Host::Embedded(table) => {
+            let scratch = Scratch::create(output)?;
+            Ok(Played {
+                record: Some(super::embedded::play(episode, &**table, Some(&scratch))?),
+                scratch,
+                seen: Seen::default(),
+            })
+        }
+    }
+}
+
+/// What an earlier episode left in a container can fail a sound program, so a failure under reuse
+/// counts only if fresh containers repeat it.
+async fn repeat_in_fresh_containers(
+    episode: Episode<'_>,
+    failure: &Failure,
+    game: &Launch,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    lane.set_reuse(false);
+    let mut played = launch_and_play(episode, game, lane, output, control).await?;
+    let passed = played.record.as_mut().filter(|record| record.failure.is_none());
+    let goes_on_reusing = lane.note_reuse(passed.is_some());
+    lane.set_reuse(goes_on_reusing);
+    if let Some(record) = passed {
+        record.failed_under_reuse = true;
+        let sequel = match goes_on_reusing {
+            true => "either that is chance, or it needs --no-reuse-containers",
+            false => "this job goes on as with --no-reuse-containers",
+        };
+        control.warn(format!(
+            "episode {} failed in reused containers ({}) and passed in fresh ones; {sequel}",
+            episode.number, failure.message
+        ));
+    }
+    Ok(played)
+}
+
+async fn launch_and_play(
+    episode: Episode<'_>,
+    game: &Launch,
+    lane: &Lane,
+    output: &Path,
+    control: &Control,
+) -> Result<Played> {
+    let Episode { plan, number, seed } = episode;
+    for _ in 0..PORT_ATTEMPTS {
+        let (began, scratch) = (Instant::now(), Scratch::create(output)?);
+        let stage =
+            Stage::set(plan, game, seed, lane, &scratch, Witness::new(plan, number, control))?;
+        let was_reusing = stage.is_reusing();
+        let mut director = Director::new(stage);
+        let is_cut_off = director.play().await.is_err();
+        let port_was_taken = director.stage.port_was_taken();
+        director.stage.strike().await?;
+        if port_was_taken {
+            continue;
+        }
+        let mut record = Record { episode: number, seed, ..Record::default() };
+        add_reports(&mut director, &mut record);
+        let concluded =
+            if is_cut_off { Err(CutOff) } else { conclude(&mut director, &mut record).await };
+        match concluded {
+            Ok(None) => {}
+            Ok(Some(ruling)) => record.fail(complete(&ruling, &director, seed)),
+            Err(CutOff) => return Ok(Played { record: None, scratch, seen: Seen::default() }),
+        }
+        record.seconds = began.elapsed().as_micros() as f64 / 1e6;
+        if record.failure.is_some() {
+            lane.retire().await;
+        }
+        let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
+        let seen = Seen {
+            feed: feed.ok().flatten().and_then(Result::ok),
+            presence: (0..plan.seats.len())
+                .map(|slot| director.observer.watch.presence(slot))
+                .collect(),
+            token_flaws: std::mem::take(&mut director.token_flaws),
+            start_up: director.observer.start_up(),
+            had_draft_results: director.observer.watch.has_seen_draft_results(),
+            was_reusing,
+        };
+        drop(director);
+        return Ok(Played { record: Some(record), scratch, seen });
+    }
+    Err(Error::machine(format!(
+        "other programs took the game's port {PORT_ATTEMPTS} times in a row"
+    )))
+}
+
+/// Keeps the game up in replay mode until it is stopped. Gives its failure, if it has one.
+pub async fn show_replay(
+    plan: &Plan,
+    replay: &[u8],
+    output: &Path,
+    control: &Control,
+) -> Result<Option<Failure>> {
+    let Host::Launched(game) = &plan.game else {
+        return Err(Error::input("the embedded runtime serves no pages"));
+    };
+    let (lane, scratch) = (Lane::new(plan.engine.clone(), None), Scratch::create(output)?);
+    files::write_atomic(&scratch.kept().join(names::REPLAY), replay)?;
+    let mut director = Director::new(Stage::set(
+        plan,
+        game,
+        None,
+        &lane,
+        &scratch,
+        Witness::new(plan, 1, control),
+    )?);
+    let failure = match director.serve_replay().await {
+        Err(Halt::Failed(cause)) => {
+            let evidence = director.observer.evidence(&director.stage, &Record::default());
+            Some(complete(&director.observer.watch.rule_on(cause, &evidence), &director, None))
+        }
+        _ => None,
+    };
+    drop(director);
+    lane.close().await;
+    Ok(failure)
+}
+
+/// Adds what the referee and the players have reported besides the results.
+fn add_reports(director: &mut Director<'_>, record: &mut Record) {
+    director.observer.take_sightings(&director.stage);
+    let (stage, watch) = (&director.stage, &director.observer.watch);
+    let (slots, folder) = (stage.plan.seats.len(), stage.scratch.kept());
+    if stage.plan.options.hands_over_replays {
+        record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
+    }
+    if catalog::behind(&stage.plan.source.manifest).is_none() {
+        record.replay_digest = hashing::short_digest(&folder.join(names::REPLAY));
+    }
+    let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
+        .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
+    if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots: reported }) = diagnostics {
+        record.latency = reported.into_iter().take(slots).map(|slot| slot.latency).collect();
+    }
+    if watch.phases().iter().any(|&(phase, _)| phase == Phase::Play) {
+        let with = |wanted: &[Presence]| {
+            (0..slots)
+                .filter(|&slot| watch.presence(slot).is_some_and(|it| wanted.contains(&it)))
+                .collect()
+        };
+        record.absent = with(&[Presence::NeverConnected, Presence::Refused]);
+        record.silent = with(&[Presence::Silent]);
+    }
+    let own_fallbacks: Vec<_> = (0..slots).map(|slot| stage.witness.own_fallbacks(slot)).collect();
+    if own_fallbacks.iter().any(Option::is_some) {
+        record.own_fallbacks = own_fallbacks;
+    }
+}
+
+/// Reads the results into `record`, and gives the ruling if anything went wrong.
+async fn conclude(
+    director: &mut Director<'_>,
+    record: &mut Record,
+) -> Result<Option<Ruling>, CutOff> {
+    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
+    let results = judge::results(plan, &folder);
+    if let Ok(results) = &results {
+        record.read_results(results, plan.seats.len());
+    }
+    let evidence = director.observer.evidence(&director.stage, record);
+    // What the game declares explains more than a player that then failed or lingered.
+    let declared =
+        judge::declared_failure(plan, &folder).filter(|_| director.observer.watch.game_finished());
+    let ruling = director.observer.watch.ruling(&evidence);
+    let is_the_hosts = ruling.as_ref().is_some_and(|ruling| ruling.party().0 == Party::Host);
+    if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.purpose.has_players()
+    {
+        return Ok(ruling);
+    }
+    director.enter(Phase::Results);
+    let checked = match declared {
+        Some(declared) => Err(declared.into()),
+        None => check_files(director, results).await,
+    };
+    match checked {
+        Ok(()) => Ok(None),
+        Err(Halt::Failed(cause)) => Ok(Some(director.observer.watch.rule_on(cause, &evidence))),
+        Err(Halt::CutOff) => Err(CutOff),
+    }
+}
+
+async fn check_files(
+    director: &mut Director<'_>,
+    results: Result<String, Failure>,
+) -> Result<(), Halt> {
+    let plan = director.stage.plan;
+    if plan.options.purpose == Purpose::Smoke && director.stage.took_our_status_file {
+        let message =
+            format!("the game wrote {}, which is the runner's to write", names::PLAYER_STATUS);
+        let failure = Failure::of_game(ErrorType::GameContractViolation, message);
+        return Err(failure.hint("only a game-hosted game may write it").into());
+    }
+    results?;
+    if plan.options.checks_the_replay() {
+        judge::require_replay(&director.stage.scratch.kept())?;
+        if plan.source.manifest.game.replay_viewer.is_none() {
+            director.serve_replay().await?;
+        }
+    }
+    Ok(())
+}
+
+/// The failure with all that it must tell: the phase, the log, and how to see it again.
+fn complete(ruling: &Ruling, director: &Director, seed: Option<Seed>) -> Failure {
+    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
+    let mut failure = wording::failure(&director.stage, ruling, &director.observer.time_spent());
+    let logs = match (failure.party, failure.slot.map_or(ruling.cause.suspect(), Who::Player)) {
+        (Party::Host, _) => Vec::new(),
+        (Party::Game, _) | (_, Who::Game) => {
+            vec![names::GAME_STDERR.to_owned(), names::GAME_STDOUT.to_owned()]
+        }
+        (_, Who::Player(slot)) => vec![names::player_log(slot)],
+    };
+    let written =
+        logs.iter().find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
+    failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
+    failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
+    failure.hint = super::script::hint(&failure.log_tail).or(failure.hint);
+    failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
+    failure.repeat = plan.repeat_command(seed);
+    failure.mask(&director.stage.mask);
+    failure
+}
+
+/// Fresh tokens, and the `config.json` that holds them.
+pub(super) fn config_file(plan: &Plan, seed: Option<Seed>) -> Result<(Vec<String>, String)> {
+    let tokens = plan.seats.iter().map(|_| random::token()).collect::<Result<Vec<_>>>()?;
+    let mut config = plan.config.clone();
+    if let Some(seed) = seed {
+        config["seed"] = seed_value(seed);
+    }
+    config["tokens"] = tokens.clone().into();
+    Ok((tokens, json::pretty(&config)))
+}

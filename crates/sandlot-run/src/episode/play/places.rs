@@ -1,0 +1,103 @@
+//! Each program's name and shared folder: new ones, or those of the container that it reuses.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::wires::Wires;
+use crate::episode::Scratch;
+use crate::episode::files::create_shared;
+use crate::plan::Launch;
+use crate::plan::Plan;
+use crate::plan::Purpose;
+use crate::runtime::Berth;
+use crate::runtime::Lane;
+use crate::runtime::Program;
+use crate::runtime::Wiring;
+use sandlot_base::error::Result;
+
+pub struct Place {
+    pub name: String,
+    pub folder: PathBuf,
+    pub berth: Option<Berth>,
+}
+
+pub struct Places {
+    pub game: Place,
+    /// `None` where no program is started.
+    pub players: Vec<Option<Place>>,
+    pub wires: Wires,
+}
+
+impl Places {
+    pub fn choose(
+        plan: &Plan,
+        game: &Launch,
+        id: &str,
+        lane: &Lane,
+        scratch: &Scratch,
+    ) -> Result<Self> {
+        let wires = Wires::choose(plan, game, &scratch.kept());
+        let mut keys = keys(plan, &wires).into_iter();
+        let mut place = |role: &str, name: String, launch: &Launch| -> Result<Place> {
+            // A published port of the game's own would have to stay the same, and a smoke episode
+            // has to start as it would on a host.
+            let may_reuse = launch.program.is_container()
+                && launch.extra_ports.is_empty()
+                && plan.options.purpose != Purpose::Smoke;
+            let key = keys.next().filter(|_| may_reuse);
+            let berth = key.map(|key| lane.berth(role, key)).transpose()?.flatten();
+            let (name, folder) = berth.as_ref().map_or_else(
+                || (name.clone(), scratch.beside(&name)),
+                |berth| (berth.name.clone(), berth.folder.clone()),
+            );
+            create_shared(&folder).map(|()| Place { name, folder, berth })
+        };
+        let game = place("game", format!("sandlot-game-{id}"), game)?;
+        let players = plan.seats.iter().enumerate().map(|(slot, seat)| {
+            let name = format!("sandlot-player-{id}-{slot}");
+            seat.launch().map(|launch| place("player", name, launch)).transpose()
+        });
+        Ok(Self { game, players: players.collect::<Result<_>>()?, wires })
+    }
+
+    pub fn reused(&self) -> impl Iterator<Item = &Place> {
+        self.players.iter().flatten().chain([&self.game]).filter(|place| place.berth.is_some())
+    }
+
+    /// Empties the folders that will be used again, and says whether that worked.
+    pub fn clear(&self) -> bool {
+        let remove = |entry: std::fs::DirEntry| {
+            std::fs::remove_file(entry.path())
+                .or_else(|_| std::fs::remove_dir_all(entry.path()))
+                .is_ok()
+        };
+        self.reused().all(|place| {
+            std::fs::read_dir(&place.folder).is_ok_and(|entries| entries.flatten().all(remove))
+        })
+    }
+}
+
+/// For each of the plan's launches, what names its container in a pod.
+pub fn berth_keys(plan: &Plan) -> Vec<String> {
+    keys(plan, &Wires { game: Wiring::Lane, players: vec![Wiring::Lane; plan.seats.len()] })
+}
+
+/// Two launches share a container only if they have the same key: all that it is made with, and
+/// whose code it runs.
+fn keys(plan: &Plan, wires: &Wires) -> Vec<String> {
+    let game = ("game", if plan.is_used_from_here() { "loopback" } else { "" }, wires.game);
+    let seats = plan.seats.iter().zip(&wires.players).filter(|(seat, _)| seat.launch().is_some());
+    let roles =
+        [game].into_iter().chain(seats.map(|(seat, &wiring)| ("player", &*seat.label, wiring)));
+    let mut seen = HashMap::new();
+    let key = |(role, launch): (_, &Launch)| {
+        let Program::Container { image, run, limits } = &launch.program else {
+            return String::new();
+        };
+        let port = launch.startup.as_ref().map(|startup| startup.port);
+        let key = format!("{:?}", (role, &image.id, run, limits, &launch.env, port));
+        let twins = seen.entry(key.clone()).and_modify(|twins| *twins += 1).or_insert(0);
+        format!("{key} {twins}")
+    };
+    roles.zip(plan.launches()).map(key).collect()
+}

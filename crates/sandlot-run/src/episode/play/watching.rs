@@ -1,0 +1,332 @@
+//! Connects a [`Watch`] to real programs: it reports what they do, and does what the watch says.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::{FusedFuture, OptionFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::task::JoinSet;
+use tokio::time::{MissedTickBehavior, interval_at};
+
+use super::clock::Clock;
+use super::director::CutOff;
+use super::director::judge_flaw;
+use super::outputs::Outputs;
+use super::probes;
+use super::probes::Viewer;
+use super::stage::Stage;
+use crate::catalog;
+use crate::episode::ErrorType;
+use crate::episode::Failure;
+use crate::episode::Phase;
+use crate::episode::Record;
+use crate::episode::blame::Action;
+use crate::episode::blame::Cause;
+use crate::episode::blame::Evidence;
+use crate::episode::blame::Finish;
+use crate::episode::blame::Observation;
+use crate::episode::blame::Presence;
+use crate::episode::blame::Room;
+use crate::episode::blame::SLOW_TO_CONNECT;
+use crate::episode::blame::Terms;
+use crate::episode::blame::Watch;
+use crate::episode::blame::Who;
+use crate::plan::CONNECT_TIMEOUT;
+use crate::plan::Launch;
+use crate::plan::Occupant;
+use crate::plan::Plan;
+use crate::plan::Purpose;
+use crate::runtime::Program;
+use crate::runtime::Running;
+use crate::runtime::measure;
+use crate::runtime::measure::Processes;
+use sandlot_base::text;
+use sandlot_core::Slot;
+
+const FILE_POLL: Duration = Duration::from_millis(100);
+/// For a game-hosted game, which only its files end, and for a certification, which must not miss one.
+const QUICK_FILE_POLL: Duration = Duration::from_millis(10);
+const NO_ROOM: u64 = 1 << 20;
+const LITTLE_ROOM: u64 = 256 << 20;
+
+pub struct Observer {
+    pub watch: Watch,
+    pub clock: Clock,
+    outputs: Outputs,
+    stand_ins: JoinSet<()>,
+    memory_kills_before: u64,
+    /// When the last player to do so was seen to connect.
+    last_arrival: Duration,
+}
+
+impl Observer {
+    pub fn new(stage: &Stage) -> Self {
+        Self {
+            watch: Watch::new(terms(stage.plan)),
+            clock: Clock::start(),
+            outputs: Outputs::in_folder(stage.workspace()),
+            stand_ins: JoinSet::new(),
+            memory_kills_before: measure::memory_kills(),
+            last_arrival: Duration::ZERO,
+        }
+    }
+
+    pub fn see(&mut self, stage: &Stage, observation: Observation) {
+        self.take_sightings(stage);
+        self.watch.handle(self.clock.now(), observation);
+        self.act(stage);
+    }
+
+    pub fn look_at_files(&mut self, stage: &Stage) {
+        let is_open = |path: &Path| stage.game.as_ref().is_some_and(|game| game.holds_open(path));
+        let spoke = stage
+            .witness
+            .has_heard_a_player
+            .swap(false, Relaxed)
+            .then_some(Observation::PlayersSpoke);
+        for observation in spoke.into_iter().chain(self.outputs.look(is_open)) {
+            self.see(stage, observation);
+        }
+    }
+
+    pub fn take_sightings(&mut self, stage: &Stage) {
+        for (slot, presence) in stage.witness.take_sightings() {
+            if presence >= Presence::Connected
+                && self.watch.presence(slot) < Some(Presence::Connected)
+            {
+                self.last_arrival = self.clock.now();
+            }
+            self.watch.handle(self.clock.now(), Observation::Seen(slot, presence));
+        }
+    }
+
+    /// From the start of play until the watch has nothing left to wait for.
+    pub async fn watch(
+        &mut self,
+        stage: &Stage<'_>,
+        viewer: Option<Box<Viewer>>,
+    ) -> Result<(), CutOff> {
+        let (Some(game), Some(address)) = (&stage.game, stage.address()) else { return Ok(()) };
+        let (plan, stop) = (stage.plan, &stage.witness.control.stop);
+        let greeting = greet(stage, viewer);
+        if !plan.options.purpose.has_players() {
+            if let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)? {
+                self.see(stage, Observation::Failed(cause));
+            }
+            return Ok(());
+        }
+        let mut greeting = std::pin::pin!(greeting.fuse());
+        let mut game_over = std::pin::pin!(game.ended().fuse());
+        let players = stage.players.iter().enumerate();
+        let mut departures: FuturesUnordered<_> = players
+            .filter_map(|(slot, player)| Some(departure(stage, slot, player.as_ref()?, address)))
+            .collect();
+        let period =
+            if plan.source.manifest.is_game_hosted() || plan.options.purpose == Purpose::Smoke {
+                QUICK_FILE_POLL
+            } else {
+                FILE_POLL
+            };
+        let mut looks = interval_at(tokio::time::Instant::now() + period, period);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        while !self.watch.is_over() {
+            let (clock, is_playing) = (self.clock, self.watch.phase() == Phase::Play);
+            let due =
+                OptionFuture::from(self.watch.poll_deadline().map(|due| clock.sleep_until(due)));
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Err(CutOff),
+                Some(departure) = departures.next() => {
+                    self.look_at_files(stage);
+                    self.see(stage, departure);
+                }
+                Err(cause) = &mut greeting, if is_playing => {
+                    // A game may have nothing to show because a player of its has crashed.
+                    if !self.watch.has_seen_a_crash() {
+                        self.see(stage, Observation::Failed(cause));
+                    }
+                }
+                ending = &mut game_over => {
+                    self.look_at_files(stage);
+                    self.see(stage, Observation::GameEnded(ending));
+                }
+                () = stage.witness.has_sightings.notified() => self.take_sightings(stage),
+                _ = looks.tick(), if is_playing => self.look_at_files(stage),
+                Some(()) = due => {
+                    self.look_at_files(stage);
+                    self.watch.handle_timeout(self.clock.now());
+                    self.act(stage);
+                }
+            }
+        }
+        // A certification has to have seen the spectators' feed speak, however soon the game ended.
+        if plan.options.purpose == Purpose::Smoke
+            && self.watch.game_finished()
+            && !greeting.is_terminated()
+            && let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)?
+        {
+            self.see(stage, Observation::Failed(cause));
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, stage: &Stage) {
+        while let Some(action) = self.watch.poll_action() {
+            match action {
+                Action::WarnOfExit(slot, ending) => {
+                    let when = if ending.is_success() {
+                        "before the game was over"
+                    } else {
+                        "during the game"
+                    };
+                    stage
+                        .witness
+                        .trouble(slot, &format!("{} {ending} {when}", stage.plan.describe(slot)));
+                }
+                Action::WarnOfAbsence(slot) => {
+                    let (player, waited) =
+                        (stage.plan.describe(slot), text::duration(SLOW_TO_CONNECT));
+                    let message = format!(
+                        "{player} has not connected after {waited}; the game waits for {CONNECT_TIMEOUT}"
+                    );
+                    stage.witness.trouble(slot, &message);
+                }
+                Action::StandIn { slot, stay } => {
+                    let Some(address) = stage.address() else { continue };
+                    self.stand_ins.spawn(probes::stand_in(address, stage.join_query(slot), stay));
+                }
+                Action::Measure => self.measure(stage),
+                Action::StopGame => stage.game.iter().for_each(Running::kill),
+            }
+        }
+    }
+
+    /// Tells the watch how long each program that still runs has waited for a processor.
+    pub fn measure(&mut self, stage: &Stage) {
+        let processes = Processes::list();
+        let players = stage.players.iter().zip(&stage.plan.seats).enumerate();
+        let players =
+            players.map(|(slot, (player, seat))| (Who::Player(slot), player, seat.launch()));
+        for (who, running, launch) in players.chain([(Who::Game, &stage.game, Some(stage.launch))])
+        {
+            let Some(running) = running.as_ref().filter(|running| running.exit().is_none()) else {
+                continue;
+            };
+            let starved = running.time_starved(&processes, launch.map_or(1.0, cores));
+            self.watch.handle(self.clock.now(), Observation::Starved(who, starved));
+        }
+    }
+
+    /// `record` holds what the results say, if there are any.
+    pub fn evidence(&self, stage: &Stage, record: &Record) -> Evidence {
+        let of_slot = |slot| {
+            let mut evidence = stage.witness.evidence(slot);
+            evidence.timeouts =
+                record.fallbacks.as_ref().map(|all| all[slot].timeout).or(evidence.timeouts);
+            evidence
+        };
+        Evidence {
+            room: match stage.least_free_bytes() {
+                Some(..NO_ROOM) => Room::None,
+                Some(..LITTLE_ROOM) => Room::Little,
+                _ => Room::Plenty,
+            },
+            frozen: self.clock.time_frozen(),
+            machine_ran_out_of_memory: measure::memory_kills() > self.memory_kills_before,
+            game_found_no_room: stage.witness.game_found_no_room(),
+            slots: (0..stage.players.len()).map(of_slot).collect(),
+        }
+    }
+
+    /// How long the game took to come up, or its players to connect if that is known and longer.
+    pub fn start_up(&self) -> Duration {
+        let game = self.time_spent().into_iter().find(|&(phase, _)| phase == Phase::GameStartUp);
+        let play = self.watch.phases().iter().find(|&&(phase, _)| phase == Phase::Play);
+        let players = play.map(|&(_, began)| self.last_arrival.saturating_sub(began));
+        game.map(|(_, took)| took).max(players).unwrap_or_default()
+    }
+
+    /// Each phase that was entered, with the time that it took.
+    pub fn time_spent(&self) -> Vec<(Phase, Duration)> {
+        let phases = self.watch.phases();
+        let ends = phases.iter().skip(1).map(|&(_, began)| began).chain([self.clock.now()]);
+        phases
+            .iter()
+            .zip(ends)
+            .map(|(&(phase, began), end)| (phase, end.saturating_sub(began)))
+            .collect()
+    }
+}
+
+fn terms(plan: &Plan) -> Terms {
+    let (options, manifest) = (plan.options, &plan.source.manifest);
+    let is_own = |slot: Slot| {
+        plan.is_the_manifests(slot) || matches!(plan.seats[slot].occupant, Occupant::Drill(_))
+    };
+    Terms {
+        timeout: options.timeout,
+        exit_timeout: options.player_exit_timeout,
+        connect_wait: plan.seconds(CONNECT_TIMEOUT),
+        finish: match options.purpose {
+            _ if manifest.is_game_hosted() => Finish::Files { needs_replay: options.verify_replay },
+            // People may still be looking at a game that is shown.
+            Purpose::Smoke | Purpose::Show => Finish::Exit,
+            _ => Finish::ExitOrFiles,
+        },
+        speaks_ask_protocol: manifest.speaks_ask_protocol(),
+        has_our_referee: catalog::behind(manifest).is_some(),
+        has_only_own_players: (0..plan.seats.len()).all(is_own),
+        judges_players: options.purpose != Purpose::Drill,
+        is_confined: options.confinement.is_some(),
+        slots: plan.seats.len(),
+    }
+}
+
+fn cores(launch: &Launch) -> f64 {
+    match &launch.program {
+        Program::Container { limits, .. } => limits.cores,
+        Program::Host { .. } => 1.0,
+    }
+}
+
+/// Waits for the first message on `/global`, which may come only once the players have joined.
+async fn greet(stage: &Stage<'_>, viewer: Option<Box<Viewer>>) -> Result<(), Cause> {
+    let Some((mut socket, early)) = viewer.map(|viewer| *viewer) else { return Ok(()) };
+    let options = stage.plan.options;
+    let limit = options.timeout.min(probes::FIRST_MESSAGE);
+    let first = probes::first_message(&mut socket, early, "/global", limit).await;
+    probes::hang_up(socket);
+    let Err(flaw) = first else { return Ok(()) };
+    judge_flaw(stage, flaw).await?;
+    if matches!(options.purpose, Purpose::Smoke | Purpose::Probes) {
+        let message = "the game exited, and /global sent nothing before that";
+        let failure = Failure::of_game(ErrorType::GameContractViolation, message);
+        return Err(failure.hint("send a snapshot as soon as /global opens").into());
+    }
+    Ok(())
+}
+
+/// Waits for a player to end, and then sees whether its game is still serving.
+async fn departure(
+    stage: &Stage<'_>,
+    slot: Slot,
+    player: &Running,
+    game: SocketAddr,
+) -> Observation {
+    let ending = player.ended().await;
+    // Our own referee knows better than a count of the container's connections.
+    if let Some(connected) = player.exit().and_then(|exit| exit.connected)
+        && catalog::behind(&stage.plan.source.manifest).is_none()
+    {
+        stage
+            .witness
+            .see(slot, if connected { Presence::Connected } else { Presence::NeverConnected });
+    }
+    let game_runs = stage.game.as_ref().is_some_and(|game| game.exit().is_none());
+    let game_answered =
+        game_runs && (ending.is_success() || probes::is_healthy(game, "/healthz").await);
+    Observation::PlayerEnded { slot, ending, game_answered }
+}

@@ -1,0 +1,149 @@
+//! One episode as a line of `episodes.jsonl`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Failure;
+use super::Party;
+use crate::plan::Seed;
+use sandlot_base::json;
+use sandlot_core::Slot;
+use sandlot_core::referee::Fallbacks;
+use sandlot_sdk::player::OwnFallbacks;
+use sandlot_stats::Latency;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// From 1.
+    pub episode: u64,
+    pub seed: Option<Seed>,
+    pub status: Status,
+    /// From the results, if the game wrote valid ones with a number for each slot.
+    pub scores: Option<Vec<f64>>,
+    /// The results' `winner`, else the slot with the sole top score.
+    pub winner: Option<Slot>,
+    #[serde(default)]
+    pub winner_is_named: bool,
+    pub fallbacks: Option<Vec<Fallbacks>>,
+    /// For each slot, what its player says of the asks that it gave up on by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_fallbacks: Vec<Option<OwnFallbacks>>,
+    /// The slots whose players are known never to have got into the game.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Slot>,
+    /// The slots whose players are known to have connected and sent nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub silent: Vec<Slot>,
+    /// A first attempt in reused containers failed, and this one in fresh containers did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_under_reuse: bool,
+    /// It is there for a game that is not ours, to show whether two episodes were the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay_digest: Option<String>,
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Failure>>,
+    /// Where its files are, relative to the output folder, if they were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// The player in each slot, if its files were kept and the batch has several seatings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub players: Vec<String>,
+    /// The digest of each of its files, so that a later run replaces only what this one wrote.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
+    /// Those of them that the game named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub latency: Vec<Latency>,
+    /// Only where the plan asks for it.
+    #[serde(skip)]
+    pub replay: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Completed,
+    Failed,
+}
+
+/// What a game's results say by convention. A field of another shape counts as absent.
+#[derive(Deserialize)]
+struct Conventions<'a> {
+    #[serde(borrow)]
+    scores: Option<&'a serde_json::value::RawValue>,
+    #[serde(borrow)]
+    winner: Option<&'a serde_json::value::RawValue>,
+    #[serde(borrow)]
+    fallbacks: Option<&'a serde_json::value::RawValue>,
+}
+
+impl Record {
+    /// Takes the scores, the winner and the fallbacks from valid results.
+    pub fn read_results(&mut self, results: &str, slots: usize) {
+        fn by_slot<T: serde::de::DeserializeOwned>(
+            field: Option<&serde_json::value::RawValue>,
+            slots: usize,
+        ) -> Option<Vec<T>> {
+            serde_json::from_str(field?.get()).ok().filter(|list: &Vec<T>| list.len() == slots)
+        }
+        let Ok(Conventions { scores, winner, fallbacks }) = serde_json::from_str(results) else {
+            return;
+        };
+        self.scores = by_slot(scores, slots);
+        // Only a game that spells its counts as floats needs the slower reading.
+        self.fallbacks = by_slot(fallbacks, slots)
+            .or_else(|| whole_numbers(fallbacks?).filter(|list: &Vec<_>| list.len() == slots));
+        let named = winner.and_then(whole_numbers).filter(|&slot: &Slot| slot < slots);
+        self.winner_is_named = named.is_some();
+        self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.status = Status::Failed;
+        self.failure = Some(Box::new(failure));
+    }
+
+    pub fn party(&self) -> Option<Party> {
+        self.failure.as_ref().map(|failure| failure.party)
+    }
+
+    /// Results stand when a player failed. Any other failure voids them.
+    pub fn counts(&self) -> bool {
+        matches!(self.party(), None | Some(Party::Player))
+    }
+}
+
+/// Reads `1.0` as 1.
+fn whole_numbers<T: serde::de::DeserializeOwned>(field: &serde_json::value::RawValue) -> Option<T> {
+    json::whole(&mut serde_json::Deserializer::from_str(field.get())).ok()
+}
+
+fn sole_top(scores: &[f64]) -> Option<Slot> {
+    let top = scores.iter().copied().reduce(f64::max)?;
+    let mut leaders = (0..scores.len()).filter(|&slot| scores[slot] == top);
+    leaders.next().filter(|_| leaders.next().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_winner_beats_the_scores() {
+        let winner = |results| {
+            let mut record = Record::default();
+            record.read_results(results, 2);
+            record.winner
+        };
+        assert_eq!(winner(r#"{"scores": [2, 2], "winner": 0}"#), Some(0));
+        assert_eq!(winner(r#"{"scores": [2, 1], "winner": 1.0}"#), Some(1));
+        assert_eq!(winner(r#"{"scores": [1, 2.5], "winner": "blue"}"#), Some(1));
+        assert_eq!(winner(r#"{"scores": [2, 2], "winner": null}"#), None);
+        assert_eq!(winner(r#"{"scores": [1, 2, 3], "winner": 2}"#), None);
+    }
+}

@@ -1,0 +1,213 @@
+//! What `MANIFEST` on the command line means.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::build;
+use crate::catalog;
+use crate::plan::Runtime;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::JsonPath;
+use sandlot_base::text;
+use sandlot_io::files;
+use sandlot_io::http;
+use sandlot_manifest::BUILT_FILE;
+use sandlot_manifest::Manifest;
+use sandlot_manifest::Mode;
+use sandlot_manifest::TEMPLATE_FILE;
+
+/// A template has no version, and a manifest must.
+const UNBUILT_VERSION: &str = r#""version": "0+unbuilt","#;
+
+pub struct Source {
+    pub manifest: Manifest,
+    /// As the user wrote it.
+    pub given: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone)]
+pub enum Origin {
+    Bundled,
+    File(PathBuf),
+    Download,
+}
+
+/// A manifest or a template that has been found, and not yet checked.
+pub struct Unread {
+    /// The file as the user knows it.
+    pub name: String,
+    pub text: String,
+    pub given: String,
+    pub origin: Origin,
+}
+
+impl Unread {
+    /// `server` is for a manifest that is named by its id there.
+    pub async fn find(given: &str, server: Option<&str>) -> Result<Self> {
+        let found = |name: &str, text, origin| {
+            Ok(Self { name: name.to_owned(), text, given: given.to_owned(), origin })
+        };
+        if let Some(game) = catalog::find(given) {
+            return found(given, game.manifest_text(), Origin::Bundled);
+        }
+        if given.starts_with("http://") || given.starts_with("https://") {
+            return found(given, download(given).await?, Origin::Download);
+        }
+        let mut path = files::path_of_uri(given)?;
+        let id = given.strip_prefix("/v2/coworlds/").unwrap_or(given);
+        if !path.exists() && id.starts_with("cow_") && !id.contains(['/', '.']) {
+            path = Path::new("coworld").join(id).join("coworld_manifest.json");
+            if !path.exists() {
+                let server = server.ok_or_else(|| {
+                    Error::input(format!("{id} is a manifest on a server"))
+                        .hint("name the server with --server")
+                })?;
+                let url = format!("{}/observatory/v2/coworlds/{id}", server.trim_end_matches('/'));
+                return found(&url, download(&url).await?, Origin::Download);
+            }
+        }
+        let path = find_file(path)?;
+        found(&path.display().to_string(), files::read_text(&path)?, Origin::File(path))
+    }
+
+    /// The same for playing on `runtime`. Processes need no image, so there a project's template
+    /// stands in for a build that is missing or older than it.
+    pub async fn find_for(
+        runtime: Option<Runtime>,
+        given: &str,
+        server: Option<&str>,
+    ) -> Result<Self> {
+        let found = Self::find(given, server).await;
+        if runtime != Some(Runtime::Process) || catalog::find(given).is_some() {
+            return found;
+        }
+        let template = Path::new(given).join(TEMPLATE_FILE);
+        let is_usable = found.as_ref().is_ok_and(|found| found.origin.staleness().is_none());
+        let mut unread = match !is_usable && template.is_file() {
+            true => Self {
+                given: given.to_owned(),
+                ..Self::find(&template.to_string_lossy(), None).await?
+            },
+            false => found?,
+        };
+        if serde_json::from_str(&unread.text).is_ok_and(|document| is_template(&document)) {
+            // On the same line, so that a mistake is still reported with its line in the file.
+            let game = JsonPath::of("game").offset_in(&unread.text);
+            unread.text.insert_str(game + 1, UNBUILT_VERSION);
+        }
+        Ok(unread)
+    }
+
+    /// The document, unless it is a template.
+    pub fn built(&self) -> Result<Value> {
+        let document: Value = json::parse(&self.name, &self.text)?;
+        match self.origin.folder().filter(|_| is_template(&document)) {
+            Some(project) => Err(not_built(project)),
+            None => Ok(document),
+        }
+    }
+}
+
+impl Origin {
+    /// A remark, if this is a project's build and its template has changed since.
+    pub fn staleness(&self) -> Option<String> {
+        let Self::File(built) = self else { return None };
+        let template = built.ancestors().nth(2)?.join(TEMPLATE_FILE);
+        let changed = |path: &Path| path.metadata().ok()?.modified().ok();
+        (built.ends_with(BUILT_FILE) && changed(&template)? > changed(built)?).then(|| {
+            format!(
+                "{} has changed since its build; `sandlot build` takes that in",
+                template.display()
+            )
+        })
+    }
+
+    /// The folder with the template, if this is a project's template or its build.
+    pub fn project(&self) -> Option<&Path> {
+        let Self::File(path) = self else { return None };
+        let folder = path.ancestors().nth(if path.ends_with(BUILT_FILE) { 2 } else { 1 })?;
+        folder.join(TEMPLATE_FILE).is_file().then_some(folder)
+    }
+
+    /// The folder that the manifest's relative paths start from.
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => path.parent(),
+            _ => None,
+        }
+    }
+}
+
+impl Source {
+    /// Reads a manifest for running it.
+    pub async fn open(runtime: Option<Runtime>, given: &str, server: Option<&str>) -> Result<Self> {
+        Self::read(&Unread::find_for(runtime, given, server).await?)
+    }
+
+    pub fn read(unread: &Unread) -> Result<Self> {
+        let manifest =
+            Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
+        Ok(Self { manifest, given: unread.given.clone(), origin: unread.origin.clone() })
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.origin.folder()
+    }
+
+    /// The variant that stands in for the fixture where a whole game is wanted.
+    pub fn default_variant(&self) -> Option<String> {
+        self.manifest.variants.iter().map(|variant| variant.id.clone()).find(|id| id == "default")
+    }
+
+    pub fn default_output(&self) -> PathBuf {
+        self.folder().map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))
+    }
+}
+
+fn is_template(document: &Value) -> bool {
+    let image = document["game"]["runnable"]["image"].as_str();
+    image.is_some_and(build::is_placeholder) && document["game"]["version"].is_null()
+}
+
+fn find_file(path: PathBuf) -> Result<PathBuf> {
+    if path.is_dir() {
+        let built = [BUILT_FILE, "coworld_manifest.json"].map(|name| path.join(name));
+        return built.into_iter().find(|file| file.is_file()).ok_or_else(|| {
+            match path.join(TEMPLATE_FILE).exists() {
+                true => not_built(&path),
+                false => Error::input(format!("the folder {} holds no manifest", path.display()))
+                    .hint(format!("give a manifest file, or a project that has {BUILT_FILE}")),
+            }
+        });
+    }
+    if path.try_exists().unwrap_or(true) {
+        return Ok(path);
+    }
+    if let Some(project) =
+        path.ancestors().nth(2).filter(|project| project.join(TEMPLATE_FILE).exists())
+    {
+        return Err(not_built(project).cause(format!("{} does not exist", path.display())));
+    }
+    let games = text::choose_from(&path.to_string_lossy(), &catalog::names());
+    Err(Error::input(format!("there is no file or bundled game called {}", path.display()))
+        .hint(format!("check the path; for a bundled game, {games}")))
+}
+
+fn not_built(project: &Path) -> Error {
+    let project = if project == Path::new("") { ".".into() } else { project.to_string_lossy() };
+    let command =
+        text::shell_line(["sandlot", "build", "--project", &project, "--version", "0.1.0"]);
+    Error::input(format!("the project in {project} has to be built first")).hint(format!(
+        "run `{command}`, and give the manifest that it writes; `--runtime process` needs no build"
+    ))
+}
+
+async fn download(url: &str) -> Result<String> {
+    let text = files::decode(url, &http::download(url, files::TEXT_LIMIT).await?)?;
+    let document: Value = json::parse(url, &text)?;
+    Ok(if document["manifest"].is_object() { json::pretty(&document["manifest"]) } else { text })
+}

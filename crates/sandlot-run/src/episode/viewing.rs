@@ -1,0 +1,188 @@
+//! Opening a replay, and the viewers that need no game to be started.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use axum::Router;
+use axum::extract::Path as Route;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::routing::get;
+use bytes::Bytes;
+
+use super::Source;
+use super::names;
+use super::provenance;
+use crate::catalog;
+use crate::catalog::Bundled;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_core::referee::replay;
+use sandlot_core::referee::replay::Notes;
+use sandlot_core::referee::replay::Stored;
+use sandlot_io::files;
+use sandlot_io::http;
+use sandlot_sdk::pages::Page;
+
+/// For the replay of a game that is not ours, packed or unpacked.
+const SIZE_LIMIT: u64 = 1 << 30;
+/// Where a viewer bundle is given the replay.
+pub const BUNDLE_REPLAY_ROUTE: &str = "/_coworld/replay";
+const BUNDLE_POLICY: &str = "default-src 'self' data: blob:; base-uri 'none'; object-src 'none'; \
+    script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'";
+
+pub struct ReplayFile {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// The folder of its episode, if it is still there.
+    folder: Option<PathBuf>,
+}
+
+/// The replay of a bundled game, not yet played again.
+pub struct OwnReplay {
+    name: String,
+    pub game: &'static Bundled,
+    pub stored: Stored,
+    notes: Notes,
+}
+
+impl ReplayFile {
+    /// `name` is what messages call it.
+    pub fn of(name: String, bytes: Vec<u8>) -> Self {
+        Self { name, bytes, folder: None }
+    }
+
+    /// `given` is a file, an episode's folder or an address. `.gz` and `.z` are unpacked.
+    pub async fn read(given: &str) -> Result<Self> {
+        if given.starts_with("s3://") {
+            return Err(Error::input(format!("cannot read {given}: sandlot has no S3 client"))
+                .hint("copy it here with `aws s3 cp`, or give a presigned https:// address"));
+        }
+        let file = if given.starts_with("http://") || given.starts_with("https://") {
+            // The query of a presigned address is a secret.
+            let name = given.split(['?', '#']).next().unwrap_or(given).to_owned();
+            Self::of(name, http::download(given, SIZE_LIMIT).await?)
+        } else {
+            let path = files::path_of_uri(given)?;
+            let first = path.join(names::episode_folder(1));
+            if first.is_dir() {
+                return Err(Error::input(format!("{given} holds a batch"))
+                    .hint(format!("name one episode, such as {}", first.display())));
+            }
+            let path = if path.is_dir() { path.join(names::REPLAY) } else { path };
+            let bytes = files::read(&path, SIZE_LIMIT)?;
+            Self { name: path.display().to_string(), bytes, folder: provenance::folder_of(&path) }
+        };
+        match [".gz", ".z"].iter().any(|ending| file.name.to_lowercase().ends_with(ending)) {
+            true => Ok(Self { bytes: file.unpacked(SIZE_LIMIT)?, ..file }),
+            false => Ok(file),
+        }
+    }
+
+    /// Who played, by slot, if the record of its episode is at hand.
+    pub fn labels(&self) -> Vec<String> {
+        let record = self.folder.as_deref().and_then(provenance::find);
+        record.map(|record| record.labels).unwrap_or_default()
+    }
+
+    fn unpacked(&self, limit: u64) -> Result<Vec<u8>> {
+        files::decompressed(&self.bytes, limit).ok_or_else(|| {
+            Error::input(format!("cannot unpack {}", self.name))
+                .cause(format!(
+                    "it is not gzip or zlib data, is cut short, or holds more than {}",
+                    text::bytes(limit)
+                ))
+                .hint("copy it again")
+        })
+    }
+
+    pub fn as_ours(&self) -> Result<OwnReplay> {
+        let unpacked = self
+            .bytes
+            .starts_with(b"\x1f\x8b")
+            .then(|| self.unpacked(replay::SIZE_LIMIT))
+            .transpose()?;
+        let bytes = unpacked.as_ref().unwrap_or(&self.bytes);
+        if bytes.len() as u64 > replay::SIZE_LIMIT {
+            return Err(files::too_large(&self.name, replay::SIZE_LIMIT));
+        }
+        let foreign = || {
+            Error::input(format!("{} is not the replay of a bundled game", self.name))
+                .hint("for another game, give its manifest too: sandlot replay MANIFEST REPLAY")
+        };
+        let source = files::decode(&self.name, bytes).map_err(|_| foreign())?;
+        if !source.contains("\"rules_version\"") {
+            return Err(foreign());
+        }
+        let stored: Stored = json::parse(&self.name, &source)?;
+        let game = catalog::find(&stored.game).ok_or_else(foreign)?;
+        let notes = self.folder.as_deref().map(|folder| provenance::notes(folder, &stored));
+        Ok(OwnReplay { name: self.name.clone(), game, stored, notes: notes.unwrap_or_default() })
+    }
+}
+
+impl OwnReplay {
+    /// Fails unless playing it again gives exactly this replay.
+    pub fn play_by_play(&self) -> Result<Vec<String>> {
+        self.game.rules.replay_text(&self.stored, &self.notes).map_err(|why| self.unsound(why))
+    }
+
+    /// One page that loads nothing. `labels`, if there are any, say who played in each slot.
+    pub fn page(&self, labels: &[String]) -> Result<Page> {
+        let mut notes = self.notes.clone();
+        if !labels.is_empty() {
+            notes.labels = labels.to_vec();
+        }
+        self.game.rules.replay_page(&self.stored, &notes).map_err(|why| self.unsound(why))
+    }
+
+    fn unsound(&self, why: String) -> Error {
+        Error::input(format!("{} does not verify", self.name))
+            .cause(why)
+            .hint("use the file as its episode wrote it")
+    }
+}
+
+/// Serves the manifest's viewer bundle with `replay`, if it declares one.
+pub fn bundle(source: &Source, replay: &ReplayFile) -> Result<Option<Router>> {
+    let Some(viewer) = &source.manifest.game.replay_viewer else { return Ok(None) };
+    let folder = source.folder().filter(|_| !viewer.bundle.starts_with("sha256:"));
+    let root = folder.map(|folder| folder.join(&viewer.bundle));
+    let root = root.filter(|root| root.join("index.html").is_file()).ok_or_else(|| {
+        Error::input(format!("the viewer bundle {} is not beside {}", viewer.bundle, source.given))
+            .hint("`sandlot build` the game's project, and give the manifest that it writes")
+    })?;
+    // Only what is listed is served, so no request can name a file outside the bundle.
+    let listed: HashSet<PathBuf> = files::walk(&root)?.into_iter().collect();
+    let asset = async move |Route(name): Route<PathBuf>| {
+        let path = listed.get(&name).map(|name| root.join(name)).ok_or(StatusCode::NOT_FOUND)?;
+        let content = tokio::fs::read(path).await.map_err(|_| StatusCode::NOT_FOUND)?;
+        let headers = [(CONTENT_TYPE, media_type(&name)), (CONTENT_SECURITY_POLICY, BUNDLE_POLICY)];
+        Ok::<_, StatusCode>((headers, content))
+    };
+    let replay = ([(X_CONTENT_TYPE_OPTIONS, "nosniff")], Bytes::from(replay.bytes.clone()));
+    Ok(Some(Router::new().route(BUNDLE_REPLAY_ROUTE, get(replay)).route("/{*name}", get(asset))))
+}
+
+/// The path of a bundle's page on a server at `origin`. Viewers look for the replay's address in
+/// the query or in the fragment, so it stands in both.
+pub fn bundle_page(origin: &str) -> String {
+    let replay = format!("{origin}{BUNDLE_REPLAY_ROUTE}");
+    let replay: String = url::form_urlencoded::byte_serialize(replay.as_bytes()).collect();
+    format!("/index.html?replay={replay}#replay={replay}")
+}
+
+/// Browsers insist on these, and guess the rest.
+fn media_type(name: &Path) -> &'static str {
+    match name.extension().and_then(|ending| ending.to_str()) {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js" | "mjs") => "text/javascript",
+        Some("css") => "text/css",
+        Some("wasm") => "application/wasm",
+        Some("json") => "application/json",
+        Some("svg") => "image/svg+xml",
+        _ => "application/octet-stream",
+    }
+}

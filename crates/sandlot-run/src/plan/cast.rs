@@ -1,0 +1,506 @@
+//! Picks the runtime, and turns the game and each choice of player into something it can start.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Host;
+use super::Launch;
+use super::Machine;
+use super::Occupant;
+use super::Order;
+use super::PlayerFile;
+use super::Runtime;
+use super::Seat;
+use super::choice;
+use super::choice::Choice;
+use super::choice::Choices;
+use super::portable;
+use super::variables;
+use crate::build;
+use crate::catalog;
+use crate::engine::Engine;
+use crate::engine::Image;
+use crate::episode::Control;
+use crate::episode::Origin;
+use crate::episode::Source;
+use crate::episode::script;
+use crate::jev;
+use crate::runtime;
+use crate::runtime::Port;
+use crate::runtime::Program;
+use crate::runtime::Trust;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
+use sandlot_manifest as manifest;
+use sandlot_manifest::Runnable;
+use sandlot_sdk::player::llm;
+
+/// In characters. A variable holds 128 KiB.
+const LONGEST_RULES: usize = 30_000;
+
+pub struct Caster<'a> {
+    pub source: &'a Source,
+    pub order: &'a Order,
+    pub machine: &'a Machine,
+    pub control: &'a Control,
+    pub runtime: Runtime,
+    pub engine: Option<&'a Engine>,
+}
+
+impl<'a> Caster<'a> {
+    pub async fn new(
+        source: &'a Source,
+        order: &'a Order,
+        choices: &Choices,
+        machine: &'a Machine,
+        control: &'a Control,
+    ) -> Result<Self> {
+        let mut caster =
+            Self { source, order, machine, control, runtime: Runtime::Process, engine: None };
+        let image = choices.iter().find_map(|(label, choice)| {
+            matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. }).then_some(label)
+        });
+        let is_bundled = matches!(source.origin, Origin::Bundled);
+        caster.runtime = order.runtime.unwrap_or(if is_bundled && image.is_none() {
+            Runtime::Process
+        } else {
+            Runtime::Docker
+        });
+        if caster.runtime == Runtime::Kubernetes {
+            // It is only asked what the images' own commands are.
+            caster.engine = machine.engine().await.ok();
+            let is_local =
+                |choice: &Choice| matches!(choice, Choice::Command(..) | Choice::External);
+            if let Some((label, _)) = choices.iter().find(|(_, choice)| is_local(choice)) {
+                return Err(portable::stays_here(label));
+            }
+        }
+        if caster.runtime != Runtime::Docker {
+            return Ok(caster);
+        }
+        match machine.engine().await.and_then(|engine| engine.require_local().map(|()| engine)) {
+            Ok(engine) => caster.engine = Some(engine),
+            Err(error) if order.runtime.is_none() && caster.is_all_ours(choices) => {
+                control.note(format!(
+                    "{}; this manifest runs only sandlot itself, so it plays as processes",
+                    error.message
+                ));
+                caster.runtime = Runtime::Process;
+            }
+            Err(error) => {
+                return Err(match image.filter(|word| !word.contains([':', '/'])) {
+                    Some(word) => caster.unknown_player(word).cause(error.message),
+                    None => error,
+                });
+            }
+        }
+        Ok(caster)
+    }
+
+    /// Whether nothing of the manifest's would run on this machine but sandlot itself.
+    fn is_all_ours(&self, choices: &Choices) -> bool {
+        let is_ours = |(_, choice): &(String, Choice)| match choice {
+            Choice::Declared(runnable) => runnable.sandlot_verb("player").is_some(),
+            Choice::Image { .. }
+            | Choice::StoredImage { .. }
+            | Choice::File(_)
+            | Choice::StoredFile(_) => false,
+            Choice::Own(_) | Choice::Command(..) | Choice::External | Choice::Drill(_) => true,
+        };
+        let manifest = &self.source.manifest;
+        matches!(self.source.origin, Origin::File(_))
+            && catalog::behind(manifest).is_some()
+            && manifest
+                .players
+                .iter()
+                .all(|player| player.runnable.sandlot_verb("player").is_some())
+            && choices.iter().all(is_ours)
+    }
+
+    pub async fn cast(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
+        if self.runtime == Runtime::Embedded {
+            return self.embed(choices, config);
+        }
+        let mut game = self.declared(&self.source.manifest.game.runnable, None).await?;
+        resolve_secret_uris(&mut game.env)?;
+        if self.runtime != Runtime::Kubernetes {
+            game.extra_ports = extra_ports(&game.env)?;
+        }
+        let mut seats = Vec::new();
+        for (slot, (label, choice)) in choices.into_iter().enumerate() {
+            let mut occupant = self.occupant(slot, choice).await?;
+            if let Occupant::Launched(launch) = &mut occupant {
+                let given = self.order.variables.iter().filter(|variable| variable.reaches(slot));
+                launch
+                    .env
+                    .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
+            }
+            seats.push(Seat { label, occupant });
+        }
+        Ok((Host::Launched(game), seats))
+    }
+
+    fn embed(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
+        let cannot = |why: String| {
+            Error::input("the embedded runtime cannot play this")
+                .cause(why)
+                .hint("use `--runtime process`, which gives the same results")
+        };
+        let game = catalog::behind(&self.source.manifest)
+            .ok_or_else(|| cannot("the game is not a bundled one".into()))?;
+        if self.order.options.trace {
+            return Err(cannot("it sends no frames for --trace to save".into()));
+        }
+        let mut policies = Vec::new();
+        for (label, choice) in &choices {
+            let name = match choice {
+                Choice::Declared(runnable) => runnable.sandlot_verb("player"),
+                _ => None,
+            };
+            let pure = game.rules.pure_policies();
+            // The fixture seats it with no key, and then it plays exactly so.
+            let stands_in = name == Some(jev::NAME)
+                && self.order.players.is_empty()
+                && self.order.variables.is_empty();
+            let name = if stands_in { Some("heuristic") } else { name };
+            policies.push(name.filter(|name| pure.contains(name)).ok_or_else(|| {
+                cannot(format!(
+                    "it has no clock, so it seats only {}, and not `{label}`",
+                    text::list(&pure)
+                ))
+            })?);
+        }
+        let table = game.rules.embed(config.clone(), &policies).map_err(cannot)?;
+        let seats =
+            choices.into_iter().map(|(label, _)| Seat { label, occupant: Occupant::Embedded });
+        Ok((Host::Embedded(table.into()), seats.collect()))
+    }
+
+    async fn occupant(&self, slot: Slot, choice: Choice) -> Result<Occupant> {
+        Ok(Occupant::Launched(match choice {
+            Choice::External => return Ok(Occupant::External),
+            Choice::Drill(drill) => return Ok(Occupant::Drill(drill)),
+            Choice::File(path) => return PlayerFile::read(&path).map(Occupant::File),
+            Choice::StoredFile(file) => return Ok(Occupant::File(file)),
+            Choice::StoredImage { policy, runnable } => {
+                self.stored_image(slot, &policy, &runnable).await?
+            }
+            Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
+            Choice::Own(name) => self.own(slot, &name).await?,
+            Choice::Command(command, folder) => launch(
+                self.on_this_machine(command, folder, Some(slot))?,
+                &Runnable::default(),
+                "the command line",
+            ),
+            Choice::Image { name, replaces } => self.replacement(slot, &name, &replaces).await?,
+        }))
+    }
+
+    /// A runnable as the manifest gives it. `slot` is `None` for the game.
+    pub async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
+        let (whose, verb) =
+            slot.map_or(("the game".to_owned(), "game"), |slot| (format!("slot {slot}"), "player"));
+        if self.has_containers() {
+            let image = self.image(&runnable.image).await?.ok_or_else(|| {
+                let fix = match build::is_placeholder(&runnable.image) {
+                    true => "this is a template: give the manifest that `sandlot build` writes"
+                        .to_owned(),
+                    false => {
+                        format!("`sandlot build` the project, or `docker pull {}`", runnable.image)
+                    }
+                };
+                Error::input(format!(
+                    "the image {} of {whose} is not on this machine",
+                    runnable.image
+                ))
+                .hint(fix)
+            })?;
+            if runnable.run.is_empty()
+                && image.command.is_empty()
+                && self.runtime == Runtime::Kubernetes
+            {
+                return Err(Error::input(format!("the command of {whose} is not known"))
+                    .cause("it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD")
+                    .hint(format!("`docker pull {}`, or add `run` to the manifest", runnable.image)));
+            }
+            let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
+            let bundled = catalog::behind(&self.source.manifest).filter(|_| image.is_ours);
+            // A policy calls out only where a variable tells it to.
+            let has_variables = |slot| {
+                !runnable.env.is_empty()
+                    || self.order.variables.iter().any(|variable| variable.reaches(slot))
+            };
+            let stays_in = |name| {
+                bundled.is_some_and(|game| {
+                    !slot.is_some_and(has_variables) || game.rules.pure_policies().contains(&name)
+                })
+            };
+            let program = Program::Container {
+                image,
+                run: runnable.run.clone(),
+                limits: runnable.resources.limits(&whose)?,
+            };
+            return Ok(Launch {
+                waits_for_game: runnable.sandlot_verb("player").is_some(),
+                is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
+                trust: self.order.options.confinement.map_or(Trust::Usual, |_| Trust::Unprivileged),
+                ..launch(program, runnable, origin)
+            });
+        }
+        let program = match runnable.sandlot_verb(verb) {
+            Some(name) => this_binary(verb, name)?,
+            None if runnable.run.is_empty() => {
+                return Err(Error::input(format!(
+                    "{whose} has no `run`, so it can only be started from its image"
+                ))
+                .hint("use `--runtime docker`, or add `run` to the manifest"));
+            }
+            None => self.on_this_machine(runnable.run.clone(), self.folder_for(runnable), slot)?,
+        };
+        let mut launch = launch(program, runnable, "the manifest");
+        if self.order.runtime.is_none() {
+            // A variable such as LD_PRELOAD runs code, and the user has not agreed to that.
+            launch.env.retain(|(name, _)| name == ASK_PROTOCOL_VARIABLE);
+        }
+        Ok(launch)
+    }
+
+    async fn stored_image(&self, slot: Slot, policy: &str, runnable: &Runnable) -> Result<Launch> {
+        if !self.has_containers() {
+            return Err(Error::input(format!(
+                "the policy {policy} is an image, and cannot run as a process"
+            ))
+            .hint("use `--runtime docker`"));
+        } else if self.image(&runnable.image).await?.is_none() {
+            return Err(Error::input(format!(
+                "the image of the policy {policy} is no longer on this machine"
+            ))
+            .cause(format!(
+                "{} was removed, perhaps by `docker image prune -a`",
+                text::shorten(&runnable.image, 19)
+            ))
+            .hint("build or load it again, and upload that as a new version"));
+        }
+        let launch = Launch {
+            command_origin: format!("the policy {policy}"),
+            ..self.declared(runnable, Some(slot)).await?
+        };
+        // Its command may claim to be one of ours, and it has no shared folder to be released through.
+        Ok(match self.order.options.confinement {
+            Some(_) => Launch {
+                trust: Trust::Stranger,
+                waits_for_game: false,
+                is_bundled: false,
+                ..launch
+            },
+            None => launch,
+        })
+    }
+
+    /// A bundled policy beside a game that is not ours, and whose rules it therefore does not have.
+    async fn own(&self, slot: Slot, name: &str) -> Result<Launch> {
+        let mut launch = if self.runtime == Runtime::Kubernetes {
+            let (image, run) =
+                (catalog::OWN_IMAGE.into(), ["sandlot", "player", name].map(String::from));
+            self.declared(&Runnable { image, run: run.into(), ..Runnable::default() }, Some(slot))
+                .await?
+        } else {
+            launch(this_binary("player", name)?, &Runnable::default(), "sandlot")
+        };
+        if name == llm::NAME {
+            let rules = manifest::rules_text(&self.source.manifest.document).replace('\0', "");
+            launch.env.push((
+                llm::RULES_VARIABLE.to_owned(),
+                text::shorten(&rules, LONGEST_RULES).into_owned(),
+            ));
+        }
+        Ok(Launch { is_bundled: true, ..launch })
+    }
+
+    /// The user's image in a bundled player's place.
+    async fn replacement(&self, slot: Slot, name: &str, replaces: &Runnable) -> Result<Launch> {
+        if !self.has_containers() {
+            return Err(match name.contains([':', '/']) {
+                true => Error::input(format!("the image {name} cannot run as a process"))
+                    .hint("use `--runtime docker`, or a \"cmd:…\" player"),
+                false => self.unknown_player(name),
+            });
+        }
+        let image = self.image(name).await?.ok_or_else(|| match name.contains([':', '/']) {
+            true => Error::input(format!("the image {name} of slot {slot} is not on this machine"))
+                .hint(format!("build it with `docker build -t {name} .`, or `docker pull` it")),
+            false => self.unknown_player(name).cause("the engine has no image of that name either"),
+        })?;
+        let is_unseen = image.platform.is_empty();
+        let (run, origin) = match replaces.run.first().zip(self.engine) {
+            _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
+            _ if !self.order.run.is_empty() => (self.order.run.clone(), "--run"),
+            _ if is_unseen => {
+                return Err(Error::input(format!(
+                    "slot {slot}: the command of {name} is not known"
+                ))
+                .cause("the image is not on this machine")
+                .hint("`docker pull` it, or give one: --run PROGRAM --run ARGUMENT"));
+            }
+            Some((program, engine)) if runtime::has_program(engine, &image, program).await? => {
+                (replaces.run.clone(), "the manifest's player for this slot")
+            }
+            _ if !image.command.is_empty() => (Vec::new(), "the image"),
+            missing => {
+                let lacks = missing.map(|_| {
+                    format!(
+                        "it lacks the program of `{}`, the manifest's command for this slot",
+                        text::shell_line(&replaces.run)
+                    )
+                });
+                return Err(Error::input(format!(
+                    "slot {slot}: there is no command to run in the image {name}"
+                ))
+                .causes(lacks)
+                .cause("it has no ENTRYPOINT or CMD of its own")
+                .hint("give one, a word at a time: --run PROGRAM --run ARGUMENT"));
+            }
+        };
+        let program = Program::Container {
+            image,
+            run,
+            limits: replaces.resources.limits(&format!("slot {slot}"))?,
+        };
+        if self.order.run.is_empty() {
+            self.control.note(format!(
+                "slot {slot}: {name} runs `{}`, from {origin}",
+                text::shell_line(program.command())
+            ));
+        }
+        Ok(launch(program, replaces, origin))
+    }
+
+    async fn image(&self, name: &str) -> Result<Option<Arc<Image>>> {
+        match self.runtime {
+            Runtime::Kubernetes => self.machine.cluster_image(name).await,
+            _ => self.machine.image(name, self.source.folder(), self.control).await,
+        }
+    }
+
+    fn has_containers(&self) -> bool {
+        matches!(self.runtime, Runtime::Docker | Runtime::Kubernetes)
+    }
+
+    /// A manifest's command runs in the current folder, unless it names a file that only its project has.
+    fn folder_for(&self, runnable: &Runnable) -> Option<PathBuf> {
+        let project = self.source.origin.project()?;
+        let is_only_there =
+            |word: &String| project.join(word).is_file() && !Path::new(word).exists();
+        runnable.run.iter().any(is_only_there).then(|| std::path::absolute(project).ok())?
+    }
+
+    fn on_this_machine(
+        &self,
+        command: Vec<String>,
+        folder: Option<PathBuf>,
+        slot: Option<Slot>,
+    ) -> Result<Program> {
+        let program = command.first().map_or("", String::as_str);
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let mut found: Vec<_> = match program.contains('/') {
+            true => vec![folder.as_deref().unwrap_or(Path::new("")).join(program)],
+            false => std::env::split_paths(&path).map(|folder| folder.join(program)).collect(),
+        };
+        found.retain(|file| file.exists());
+        let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
+        if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(Error::input(format!(
+                "a stored command runs in {}, which is gone",
+                folder.display()
+            ))
+            .hint("upload it again from where it is now"));
+        } else if found.is_empty() {
+            let hint = match Path::new(program).is_file() {
+                true => format!("write ./{program} for a program in this folder"),
+                false => "check its spelling and the PATH; for variables, pipes or redirection, use \"cmd:sh -c '…'\"".to_owned(),
+            };
+            return Err(Error::input(format!(
+                "{whose}: there is no program `{program}` on this machine"
+            ))
+            .hint(hint));
+        }
+        // The system passes over a file on the PATH that it cannot start, if a later one will do.
+        found.iter().map(|file| script::check(file, &whose)).reduce(Result::or).transpose()?;
+        Ok(Program::Host {
+            command,
+            folder,
+            inherited: variables::inherited(&self.order.variables, slot),
+        })
+    }
+
+    fn unknown_player(&self, word: &str) -> Error {
+        let names = text::choose_from(word, &choice::player_names(self.source));
+        Error::input(format!("{} has no player `{word}`", self.source.manifest.game.name))
+            .hint(format!("{names}; or external, \"cmd:COMMAND\", policy:NAME, or an image"))
+    }
+}
+
+fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch {
+    Launch {
+        program,
+        env: runnable.env.clone().into_iter().collect(),
+        startup: runnable.startup.clone(),
+        extra_ports: Vec::new(),
+        trust: Trust::Usual,
+        waits_for_game: false,
+        is_bundled: runnable.sandlot_verb("player").is_some(),
+        is_self_contained: false,
+        command_origin: command_origin.to_owned(),
+    }
+}
+
+fn this_binary(verb: &str, name: &str) -> Result<Program> {
+    let binary = std::env::current_exe().at("find", Path::new("sandlot"))?;
+    let command = vec![binary.display().to_string(), verb.to_owned(), name.to_owned()];
+    Ok(Program::Host { command, folder: None, inherited: Arc::default() })
+}
+
+/// Swaps each `secret://` value of a game for the address that the user keeps for it.
+fn resolve_secret_uris(env: &mut [(String, String)]) -> Result<()> {
+    const TABLE: &str = "COWORLD_LOCAL_SECRET_URIS";
+    for (name, value) in env.iter_mut().filter(|(_, value)| value.starts_with("secret://")) {
+        let table = std::env::var(TABLE).unwrap_or_else(|_| "{}".to_owned());
+        let mut table: BTreeMap<String, String> = json::parse(TABLE, &table)?;
+        *value = table.remove(value).ok_or_else(|| {
+            Error::input(format!(
+                "the game's {name} is {value}, which only the hosted service knows"
+            ))
+            .hint(format!("set {TABLE} to {{\"{value}\": \"https://… or file://…\"}}"))
+        })?;
+    }
+    Ok(())
+}
+
+/// Reads a list of `container[:host][/tcp]`.
+fn extra_ports(env: &[(String, String)]) -> Result<Vec<Port>> {
+    const LIST: &str = "COWORLD_LOCAL_EXTRA_PORTS";
+    let list = env.iter().find(|(name, _)| name == LIST).map_or("", |(_, list)| list);
+    let mut ports: Vec<Port> = Vec::new();
+    for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        let bare = entry.strip_suffix("/tcp").unwrap_or(entry);
+        let (inside, loopback) = bare.split_once(':').unwrap_or((bare, "0"));
+        let is_new = |inside: &u16| {
+            ![0, 8080].contains(inside) && ports.iter().all(|port| port.inside != *inside)
+        };
+        let (Some(inside), Ok(loopback)) = (inside.parse().ok().filter(is_new), loopback.parse())
+        else {
+            return Err(Error::input(format!("the game's {LIST} has the entry `{entry}`"))
+                .hint("write each port once, as CONTAINER or CONTAINER:HOST, and leave 8080 out"));
+        };
+        ports.push(Port { inside, loopback: Some(loopback) });
+    }
+    Ok(ports)
+}

@@ -1,0 +1,120 @@
+//! Which config an episode gets.
+
+use serde_json::Value;
+
+use super::Order;
+use super::Purpose;
+use super::seed_value;
+use crate::episode::Control;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::JsonPath;
+use sandlot_base::text;
+use sandlot_manifest::Expected;
+use sandlot_manifest::Manifest;
+use sandlot_manifest::Request;
+
+pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
+pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
+
+pub struct Config {
+    pub value: Value,
+    pub name: String,
+    pub slots: usize,
+}
+
+impl Config {
+    pub fn choose(
+        manifest: &Manifest,
+        order: &Order,
+        request: Option<&Request>,
+        control: &Control,
+    ) -> Result<Self> {
+        let (mut value, name) = match (request, &order.variant) {
+            (Some(request), _) => (request.game_config.clone(), "the episode request".to_owned()),
+            (None, None) => {
+                (manifest.fixture.game_config.clone(), "the certification fixture".to_owned())
+            }
+            (None, Some(id)) => {
+                let variant =
+                    manifest.variants.iter().find(|variant| variant.id == *id).ok_or_else(
+                        || {
+                            let ids: Vec<_> =
+                                manifest.variants.iter().map(|variant| &*variant.id).collect();
+                            Error::input(format!("{} has no variant `{id}`", manifest.game.name))
+                                .hint(text::choose_from(id, &ids))
+                        },
+                    )?;
+                (variant.game_config.clone(), format!("variant {id}"))
+            }
+        };
+        for (key, setting) in &order.settings {
+            value[key] = setting.clone();
+        }
+        if let Some(seed) = order.seed {
+            value["seed"] = seed_value(seed);
+        }
+        Expected::config_of(&manifest.document).write_integers(&mut value, &JsonPath::default())?;
+        if let Some(seed) = value.get_mut("seed") {
+            json::whole_floats_to_integers(seed);
+        }
+        let slots = match request {
+            Some(request) => Some(request.players.len() as u64),
+            None => manifest.slots(&value, order.variant.is_none()).or_else(|| {
+                // A hosted league would choose; to see whether it starts, the fewest will do.
+                matches!(order.options.purpose, Purpose::Probes | Purpose::Replay)
+                    .then(|| manifest.slot_bounds().0)
+            }),
+        };
+        let slots = slots.ok_or_else(|| {
+            Error::input(format!("{name} does not say how many slots it has"))
+                .hint("give its config a `players` array or `num_agents`, for example with --set")
+        })?;
+        let config = Self { value, name, slots: slots as usize };
+        config.validate(manifest, &config.value)?;
+        let set = order.settings.iter().map(|(key, _)| &**key).chain(order.seed.map(|_| "seed"));
+        for key in set.filter(|key| manifest.config_field(key).is_none()) {
+            let known: Vec<_> = manifest.config_field_names().collect();
+            control.warn(format!(
+                "the game declares no `{key}`, and may ignore it; {}",
+                text::choose_from(key, &known)
+            ));
+        }
+        Ok(config)
+    }
+
+    pub fn validate(&self, manifest: &Manifest, value: &Value) -> Result<()> {
+        match manifest.config_problems(value, self.slots as u64) {
+            problems if problems.is_empty() => Ok(()),
+            problems => Err(Error::input(format!(
+                "this is not a config that {} accepts",
+                manifest.game.name
+            ))
+            .causes(problems)
+            .hint(format!(
+                "it comes from {}, --set and --seed; game.config_schema has the ranges",
+                self.name
+            ))),
+        }
+    }
+
+    /// Lengthens the deadlines that the game has and the user has not set.
+    pub fn wait_for_people(&mut self, manifest: &Manifest, order: &Order, control: &Control) {
+        // Someone at a debugger needs longer than someone at play. The schema may allow less.
+        let per_ask = if order.options.purpose == Purpose::Show { 120.0 } else { 600.0 };
+        for (key, seconds) in [(ACTION_TIMEOUT, per_ask), (CONNECT_TIMEOUT, 3000.0)] {
+            let is_set = order.settings.iter().any(|(set, _)| set == key);
+            let Some(field) = manifest.config_field(key).filter(|_| !is_set) else { continue };
+            let seconds =
+                field["maximum"].as_f64().map_or(seconds, |most| most.min(seconds)) as u64;
+            let mut patient = self.value.clone();
+            patient[key] = seconds.into();
+            if self.validate(manifest, &patient).is_ok() {
+                control
+                    .note(format!("{key} is {seconds}, for the external slot; --set changes that"));
+                self.value = patient;
+            }
+        }
+    }
+}

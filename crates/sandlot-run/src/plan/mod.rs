@@ -1,0 +1,443 @@
+//! From what the user asked for to what will be started. Every mistake is found here, before that.
+
+mod cast;
+mod choice;
+mod config;
+mod machine;
+mod player_file;
+mod portable;
+mod seating;
+mod seeds;
+mod stored;
+mod variables;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use choice::{check_run, split_command};
+pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
+pub use machine::Machine;
+pub use player_file::PlayerFile;
+pub use portable::Portable;
+pub use seating::{Plans, Seating};
+pub use seeds::{Seed, Seeds, seed_value};
+pub use stored::Entrant;
+pub use variables::{Variable, llm_variables};
+
+use crate::drill::Drill;
+use crate::engine::Engine;
+use crate::episode::Control;
+use crate::episode::Scratch;
+use crate::episode::Source;
+use crate::runtime::Kit;
+use crate::runtime::Port;
+use crate::runtime::Program;
+use crate::runtime::Trust;
+use choice::Choice;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::mask::Mask;
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_core::referee::embedded::Table;
+use sandlot_manifest::Manifest;
+use sandlot_manifest::Runnable;
+use sandlot_manifest::Schema;
+use sandlot_manifest::Startup;
+
+const NO_SLOT: Slot = Slot::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    Docker,
+    Process,
+    Embedded,
+    Kubernetes,
+}
+
+impl std::fmt::Display for Runtime {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&sandlot_base::json::word(self))
+    }
+}
+
+/// What the user asked for.
+#[derive(Clone, Default)]
+pub struct Order {
+    /// `PLAYER` forms, player files, or one episode request.
+    pub players: Vec<String>,
+    pub run: Vec<String>,
+    pub variant: Option<String>,
+    pub settings: Vec<(String, Value)>,
+    pub seed: Option<Seed>,
+    /// How many seeds in a row must be valid.
+    pub seeds_needed: u64,
+    pub runtime: Option<Runtime>,
+    pub variables: Vec<Variable>,
+    /// Every secret is masked and kept from all slots, as if it had not been given.
+    pub withhold_secrets: bool,
+    /// Secrets of players who are not in this episode, to be masked and kept from all slots.
+    pub withheld: Vec<Variable>,
+    /// `run` is also for other episodes, so this one need have no image to take it.
+    pub run_is_shared: bool,
+    /// With this, `policy:` names one of these, and never one from the local store.
+    pub entrants: Option<Arc<[Entrant]>>,
+    /// The first seed comes from the system, whatever the config says, so that no policy knows it.
+    pub draws_its_seed: bool,
+    pub options: Options,
+}
+
+impl Order {
+    /// The id of the player that the manifest seats in each slot of this order's config.
+    pub fn bundled_players(&self, manifest: &Manifest) -> Result<Vec<String>> {
+        let slots =
+            config::Config::choose(manifest, self, None, &Control::quiet(&Default::default()))?
+                .slots;
+        match (0..slots)
+            .filter_map(|slot| Some(manifest.fixture_player(slot)?.id.clone()))
+            .collect::<Vec<_>>()
+        {
+            players if players.is_empty() => {
+                Err(Error::input("this config has no slot to seat a player in"))
+            }
+            players => Ok(players),
+        }
+    }
+}
+
+/// How each episode is played.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// For each wait afresh.
+    pub timeout: Duration,
+    pub player_exit_timeout: Duration,
+    pub verify_replay: bool,
+    /// Each record comes with its replay.
+    pub hands_over_replays: bool,
+    pub trace: bool,
+    pub follow: bool,
+    /// How long a bundled referee pauses after each reveal.
+    pub pace: Duration,
+    pub purpose: Purpose,
+    pub confinement: Option<Confinement>,
+}
+
+/// For episodes with strangers' code in them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Confinement {
+    pub allows_internet: bool,
+}
+
+/// What an episode is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Play,
+    /// People watch it or play in it, so it is reached on loopback, and not probed.
+    Show,
+    /// The game only serves a replay, and has no slots.
+    Replay,
+    /// `/global` must also answer a ping, and the replay is checked.
+    Smoke,
+    /// All that `/global` sends is recorded.
+    Watched,
+    /// It ends after the probes, and no player is started.
+    Probes,
+    /// The same, but it goes on to try tokens that must be refused.
+    Tokens,
+    /// Only the game is judged.
+    Drill,
+}
+
+impl Purpose {
+    /// Whether the episode is there to see the game answer the probes.
+    pub fn needs_the_probes(self) -> bool {
+        matches!(self, Self::Smoke | Self::Probes | Self::Tokens)
+    }
+
+    pub fn has_players(self) -> bool {
+        !matches!(self, Self::Probes | Self::Tokens)
+    }
+}
+
+impl Options {
+    pub fn checks_the_replay(&self) -> bool {
+        self.verify_replay || self.purpose == Purpose::Smoke
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (timeout, player_exit_timeout) = (Duration::from_secs(3600), Duration::from_secs(30));
+        Self {
+            timeout,
+            player_exit_timeout,
+            verify_replay: false,
+            hands_over_replays: false,
+            trace: false,
+            follow: false,
+            pace: Duration::ZERO,
+            purpose: Purpose::Play,
+            confinement: None,
+        }
+    }
+}
+
+/// Everything about an episode but its seed and its tokens.
+#[derive(Clone)]
+pub struct Plan {
+    pub source: Arc<Source>,
+    pub runtime: Runtime,
+    pub engine: Option<Engine>,
+    pub game: Host,
+    pub seats: Vec<Seat>,
+    pub config: Value,
+    /// Where the config came from, in words.
+    pub config_name: String,
+    pub seeds: Seeds,
+    pub options: Options,
+    pub results_schema: Arc<Schema>,
+    pub mask: Mask,
+    order: Order,
+}
+
+/// What runs the game.
+#[derive(Clone)]
+pub enum Host {
+    Launched(Launch),
+    Embedded(Arc<dyn Table>),
+}
+
+#[derive(Clone)]
+pub struct Seat {
+    /// The player, as the user named it.
+    pub label: String,
+    pub occupant: Occupant,
+}
+
+#[derive(Clone)]
+pub enum Occupant {
+    Launched(Launch),
+    /// Someone else will connect.
+    External,
+    /// It misbehaves, from inside this process.
+    Drill(Drill),
+    /// The game runs it.
+    File(PlayerFile),
+    Embedded,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: Program,
+    pub env: Vec<(String, String)>,
+    pub startup: Option<Startup>,
+    pub trust: Trust,
+    /// Further ports of a game.
+    pub extra_ports: Vec<Port>,
+    /// It waits until it is told that the game is up, so it can be started beside the game.
+    pub waits_for_game: bool,
+    /// It is one of sandlot's own policies, whose warnings are worth passing on.
+    pub is_bundled: bool,
+    /// It is sandlot in sandlot's image, and talks to nobody but its game or its players.
+    pub is_self_contained: bool,
+    /// Where its command came from, in words.
+    pub command_origin: String,
+}
+
+impl Plan {
+    pub async fn new(
+        source: Arc<Source>,
+        mut order: Order,
+        machine: &Machine,
+        control: &Control,
+    ) -> Result<Self> {
+        source.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
+        let manifest = &source.manifest;
+        if !manifest.game.task_environments.is_empty() {
+            return Err(Error::input(format!("{} declares task_environments", source.given))
+                .hint("those exist only on the hosted service"));
+        }
+        if order.options.trace && !manifest.speaks_ask_protocol() {
+            return Err(Error::input("--trace needs a game that speaks the ask protocol").cause(
+                "players talk to the game directly, so only its referee sees their frames",
+            ));
+        }
+        let request = choice::request(&source, &order)?;
+        let mut config = config::Config::choose(manifest, &order, request.as_ref(), control)?;
+        let choices = match order.options.purpose {
+            Purpose::Replay => Vec::new(),
+            _ => choice::choose(&source, &mut order, request, config.slots)?,
+        };
+        if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
+            config.wait_for_people(manifest, &order, control);
+        }
+        let seeds = Seeds::choose(&mut config, manifest, &order, control)?;
+        variables::check(&order.variables, &choices, control)?;
+        for secret in
+            order.variables.iter_mut().filter(|variable| variable.secret && order.withhold_secrets)
+        {
+            secret.slot = Some(NO_SLOT);
+        }
+        order.variables.extend(order.withheld.iter().map(|secret| secret.for_slot(Some(NO_SLOT))));
+        let results_schema = Arc::new(manifest.results_schema()?);
+
+        let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
+        let (game, seats) = caster.cast(choices, &config.value).await?;
+        let (runtime, engine) =
+            (caster.runtime, caster.engine.filter(|_| caster.runtime == Runtime::Docker).cloned());
+        let mask =
+            Mask::default().and(order.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
+        let seats =
+            seats.into_iter().map(|seat| Seat { label: mask.text(&seat.label), ..seat }).collect();
+        let (config_name, config, options) = (config.name, config.value, order.options);
+        Ok(Self {
+            source,
+            runtime,
+            engine,
+            game,
+            seats,
+            config,
+            config_name,
+            seeds,
+            options,
+            results_schema,
+            mask,
+            order,
+        })
+    }
+
+    /// Another of the manifest's programs, as this plan's runtime would start it.
+    pub async fn supporting(
+        &self,
+        runnable: &Runnable,
+        machine: &Machine,
+        control: &Control,
+    ) -> Result<Launch> {
+        let Self { source, order, runtime, engine, .. } = self;
+        let caster = cast::Caster {
+            source,
+            order,
+            machine,
+            control,
+            runtime: *runtime,
+            engine: engine.as_ref(),
+        };
+        caster.declared(runnable, None).await
+    }
+
+    /// Such as "slot 1 (cmd:python3 bot.py)".
+    pub fn describe(&self, slot: Slot) -> String {
+        let seat = &self.seats[slot];
+        match seat.launch().map(|launch| &launch.program) {
+            Some(Program::Container { image, .. }) if !seat.label.ends_with(&image.name) => {
+                format!("slot {slot} ({}, image {})", seat.label, image.name)
+            }
+            _ => format!("slot {slot} ({})", seat.label),
+        }
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        self.seats.iter().map(|seat| seat.label.clone()).collect()
+    }
+
+    /// Whether a person or a command on this machine needs the game's address on loopback.
+    pub fn is_used_from_here(&self) -> bool {
+        matches!(self.options.purpose, Purpose::Show | Purpose::Replay)
+            || self.seats.iter().any(|seat| {
+                matches!(seat.occupant, Occupant::External)
+                    || seat.launch().is_some_and(|launch| !launch.program.is_container())
+            })
+    }
+
+    /// What it takes to reuse this plan's containers, if it has any and that can be done.
+    pub async fn supervisor(
+        &self,
+        scratch: &Scratch,
+        control: &Control,
+    ) -> Result<Option<Arc<Kit>>> {
+        let Some(engine) = &self.engine else { return Ok(None) };
+        let images = self.launches().filter_map(|launch| match &launch.program {
+            Program::Container { image, .. } => Some(&**image),
+            Program::Host { .. } => None,
+        });
+        let kit = Kit::pack(engine, &images.collect::<Vec<_>>(), &scratch.beside("")).await?;
+        if kit.is_none() {
+            control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
+        }
+        Ok(kit.map(Arc::new))
+    }
+
+    /// What the user gave for the players' environments.
+    pub fn variables(&self) -> &[Variable] {
+        &self.order.variables
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.order.variables.iter().any(|variable| variable.secret)
+    }
+
+    /// A field of the config that is a time, or else its default in the schema.
+    pub fn seconds(&self, field: &str) -> Option<Duration> {
+        let declared = || self.source.manifest.config_field(field)?["default"].as_f64();
+        self.config[field].as_f64().or_else(declared).map(sandlot_core::referee::seconds)
+    }
+
+    /// Whether a slot holds one of the manifest's own players.
+    pub fn is_the_manifests(&self, slot: Slot) -> bool {
+        self.source.manifest.player(&self.seats[slot].label).is_some()
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        let game = match &self.game {
+            Host::Launched(launch) => Some(launch),
+            Host::Embedded(_) => None,
+        };
+        game.into_iter().chain(self.seats.iter().filter_map(Seat::launch))
+    }
+
+    /// The command that plays one episode of this plan again. Secrets appear by name only.
+    pub fn repeat_command(&self, seed: Option<Seed>) -> String {
+        let Self { order, options, .. } = self;
+        let usual = Options::default();
+        let mut words =
+            vec!["sandlot".to_owned(), "run-episode".to_owned(), self.source.given.clone()];
+        words.extend(order.players.iter().cloned());
+        let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
+        let has_an_image = self.launches().any(|launch| launch.command_origin == "--run");
+        order.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
+        order.variant.iter().for_each(|id| flag("variant", id.clone()));
+        order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
+        // One episode is easier to look into on this machine, and plays the same there.
+        let here = |runtime| if runtime == Runtime::Kubernetes { Runtime::Docker } else { runtime };
+        order.runtime.iter().for_each(|&runtime| flag("runtime", here(runtime).to_string()));
+        let given = order.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
+        let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
+        variables.dedup();
+        variables.into_iter().for_each(|(name, value)| flag(name, value));
+        if options.timeout != usual.timeout {
+            flag("timeout-seconds", options.timeout.as_secs_f64().to_string());
+        }
+        if options.player_exit_timeout != usual.player_exit_timeout {
+            flag(
+                "player-exit-timeout-seconds",
+                options.player_exit_timeout.as_secs_f64().to_string(),
+            );
+        }
+        seed.iter().for_each(|seed| flag("seed", seed.to_string()));
+        words.extend(options.checks_the_replay().then(|| "--verify-replay".to_owned()));
+        self.mask.text(&text::shell_line(words))
+    }
+}
+
+impl Seat {
+    pub fn launch(&self) -> Option<&Launch> {
+        match &self.occupant {
+            Occupant::Launched(launch) => Some(launch),
+            _ => None,
+        }
+    }
+}

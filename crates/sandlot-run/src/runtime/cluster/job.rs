@@ -1,0 +1,167 @@
+//! A batch's Job, from its creation to its deletion.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1::{Event, Pod, Secret};
+use kube::api::{
+    AttachParams, AttachedProcess, DeleteParams, ListParams, Patch, WatchEvent, WatchParams,
+};
+use kube::{Api, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::CALL_PATIENCE;
+use super::Cluster;
+use super::Layout;
+use super::PodState;
+use super::Pods;
+use super::Refusal;
+use super::call;
+use super::pod::SECRETS_FILE;
+use super::pod::WORKER;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::error::root_cause;
+use sandlot_base::json;
+use sandlot_io::random;
+
+const RETRY: Duration = Duration::from_secs(1);
+/// The server ends each watch after this long, so one that lasts longer has lost its connection.
+const WATCH: Duration = Duration::from_secs(60);
+const STREAM_BUFFER: usize = 256 << 10;
+
+pub struct Job {
+    pub name: String,
+    cluster: Cluster,
+    jobs: Api<batch::Job>,
+    pods: Api<Pod>,
+    created: Instant,
+    patience: Duration,
+}
+
+impl Cluster {
+    /// The Job lives for `patience`, and for that long after each renewal.
+    pub async fn start(&self, layout: &Layout, pods: usize, patience: Duration) -> Result<Job> {
+        let job = Job {
+            name: format!("sandlot-{}", random::id()?),
+            cluster: self.clone(),
+            jobs: Api::default_namespaced(self.client.clone()),
+            pods: Api::default_namespaced(self.client.clone()),
+            created: Instant::now(),
+            patience,
+        };
+        let wanted = object(layout.job(&job.name, pods, patience)?)?;
+        let created = call(job.jobs.create(&Default::default(), &wanted)).await;
+        let uid = created.map_err(self.failed("create a Job"))?.uid();
+        if layout.secrets.is_empty() {
+            return Ok(job);
+        }
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": uid});
+        let secret: Secret = object(json!({
+            "metadata": {"name": job.name, "ownerReferences": [owner]},
+            "immutable": true,
+            "stringData": {SECRETS_FILE: json::compact(&layout.secrets)},
+        }))?;
+        let secrets = Api::default_namespaced(self.client.clone());
+        if let Err(refusal) = call(secrets.create(&Default::default(), &secret)).await {
+            let _ = job.delete().await;
+            return Err(self.failed("create a Secret")(refusal));
+        }
+        Ok(job)
+    }
+}
+
+fn object<T: DeserializeOwned>(value: Value) -> Result<T> {
+    serde_json::from_value(value)
+        .map_err(|error| Error::machine("cannot describe the Job").cause(error))
+}
+
+impl Job {
+    /// Keeps moving its deadline on, so that it ends by itself only if we are killed. Returns
+    /// once it is gone.
+    pub async fn renew(&self) -> Error {
+        let mut pause = self.patience / 10;
+        loop {
+            sleep(pause).await;
+            let deadline = (self.created.elapsed() + self.patience).as_secs();
+            let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": deadline}}));
+            pause = match call(self.jobs.patch(&self.name, &Default::default(), &patch)).await {
+                Ok(_) => self.patience / 10,
+                Err(Refusal { is_not_found: false, .. }) => RETRY,
+                Err(_) => {
+                    return Error::machine(format!("the Job {} was deleted", self.name))
+                        .hint("--resume finishes the batch");
+                }
+            };
+        }
+    }
+
+    /// Keeps `known` up to date. `is_away` is told why, each time that the server cannot be asked.
+    pub async fn watch(&self, known: &watch::Sender<Pods>, is_away: impl Fn(Error)) -> Infallible {
+        let label = format!("job-name={}", self.name);
+        // With bookmarks, the server needs a feature that older versions of etcd lack.
+        let ours = WatchParams::default().labels(&label).disable_bookmarks();
+        let ours = ours.timeout(WATCH.as_secs() as u32);
+        let failed = |why| {
+            is_away(self.cluster.failed("watch the pods")(Refusal { is_not_found: false, why }))
+        };
+        loop {
+            // From version 0, a watch begins with every pod as it is now.
+            match call(self.pods.watch(&ours, "0")).await {
+                Ok(events) => {
+                    let apply = events.for_each(async |event| match event {
+                        Ok(WatchEvent::Added(pod) | WatchEvent::Modified(pod)) => {
+                            update(known, pod.name_any(), PodState::of(&pod));
+                        }
+                        Ok(WatchEvent::Deleted(pod)) => update(known, pod.name_any(), None),
+                        Ok(WatchEvent::Bookmark(_)) => {}
+                        Ok(WatchEvent::Error(status)) => failed(status.message),
+                        Err(error) => failed(root_cause(&error)),
+                    });
+                    let _ = timeout(WATCH + CALL_PATIENCE, apply).await;
+                }
+                Err(refusal) => failed(refusal.why),
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    /// Why the Job, or the pod of this name, is not getting on, if an event says.
+    pub async fn complaint(&self, name: &str) -> Option<String> {
+        let events = Api::<Event>::default_namespaced(self.cluster.client.clone());
+        let about =
+            ListParams::default().fields(&format!("involvedObject.name={name},type=Warning"));
+        call(events.list(&about)).await.ok()?.items.pop()?.message
+    }
+
+    /// Starts the worker in a pod.
+    pub async fn enter(&self, pod: &str) -> Result<AttachedProcess, String> {
+        let streams = AttachParams::default()
+            .container(WORKER)
+            .stdin(true)
+            .max_stdin_buf_size(STREAM_BUFFER)
+            .max_stdout_buf_size(STREAM_BUFFER);
+        let entered = call(self.pods.exec(pod, ["sandlot", "pod", "work"], &streams)).await;
+        entered.map_err(|refusal| refusal.why)
+    }
+
+    /// Its pods and its Secret go with it.
+    pub async fn delete(self) -> Result<()> {
+        match call(self.jobs.delete(&self.name, &DeleteParams::background())).await {
+            Ok(_) | Err(Refusal { is_not_found: true, .. }) => Ok(()),
+            Err(refusal) => Err(self.cluster.failed(&format!("delete {}", self.name))(refusal)),
+        }
+    }
+}
+
+fn update(known: &watch::Sender<Pods>, name: String, state: Option<PodState>) {
+    known.send_if_modified(|pods| match state {
+        Some(state) => pods.insert(name, state.clone()) != Some(state),
+        None => pods.remove(&name).is_some(),
+    });
+}

@@ -1,0 +1,200 @@
+//! Where one episode after another runs. Containers of different lanes cannot reach each other.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures_util::future::join_all;
+use tokio::sync::OnceCell;
+use tokio_util::task::TaskTracker;
+
+use super::Job;
+use super::LaunchError;
+use super::Program;
+use super::Running;
+use super::Wiring;
+use super::container::Container;
+use super::network::Network;
+use super::process;
+use super::reuse;
+use super::reuse::Kit;
+use super::reuse::Warm;
+use crate::engine::Engine;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_io::random;
+
+/// Each episode that reuse spoils adds this to a lane's setbacks, and each that it does not takes one
+/// off. So a program that crashes by chance now and then keeps the speed of reuse.
+const SETBACK: u32 = 3;
+const MOST_SETBACKS: u32 = 8;
+
+pub struct Lane {
+    engine: Option<Engine>,
+    network: OnceCell<Result<Network>>,
+    default_bridge: OnceCell<Network>,
+    /// With it, containers are reused.
+    kit: Option<Arc<Kit>>,
+    /// While it is set, containers are fresh even with a kit.
+    is_reuse_off: AtomicBool,
+    setbacks: AtomicU32,
+    /// Its berths are the containers of the pod that we are in, which cannot be replaced.
+    is_a_pod: bool,
+    /// By the key of what it serves.
+    berths: Mutex<HashMap<String, Berth>>,
+    /// Removing a container that has exited need not hold up the next episode.
+    watchers: TaskTracker,
+}
+
+/// The place of one reused container.
+#[derive(Clone)]
+pub struct Berth {
+    pub name: String,
+    /// Its shared folder, which whoever uses it must leave empty.
+    pub folder: PathBuf,
+    container: Arc<tokio::sync::Mutex<Option<Warm>>>,
+}
+
+impl Berth {
+    pub(super) fn new(name: String, folder: PathBuf, container: Option<Warm>) -> Self {
+        Self { name, folder, container: Arc::new(container.into()) }
+    }
+}
+
+impl Lane {
+    pub fn new(engine: Option<Engine>, kit: Option<Arc<Kit>>) -> Self {
+        Self {
+            engine,
+            kit,
+            is_reuse_off: false.into(),
+            setbacks: 0.into(),
+            is_a_pod: false,
+            network: OnceCell::new(),
+            default_bridge: OnceCell::new(),
+            berths: Mutex::default(),
+            watchers: TaskTracker::new(),
+        }
+    }
+
+    pub(super) fn in_a_pod(berths: HashMap<String, Berth>) -> Self {
+        Self { is_a_pod: true, berths: berths.into(), ..Self::new(None, None) }
+    }
+
+    /// Then every program has a berth, and all share one loopback.
+    pub fn is_a_pod(&self) -> bool {
+        self.is_a_pod
+    }
+
+    /// Whether it is a pod whose containers have been retired.
+    pub fn is_spent(&self) -> bool {
+        self.is_a_pod && self.berths().is_empty()
+    }
+
+    /// Turns reuse off or on again, for a lane that has retired its containers.
+    pub fn set_reuse(&self, is_on: bool) {
+        self.is_reuse_off.store(!is_on, Relaxed);
+    }
+
+    /// Notes how an episode in reused containers went, and says whether reuse is still worth it.
+    pub fn note_reuse(&self, spoiled_it: bool) -> bool {
+        let before = self.setbacks.load(Relaxed);
+        let setbacks = if spoiled_it { before + SETBACK } else { before.saturating_sub(1) };
+        self.setbacks.store(setbacks, Relaxed);
+        setbacks <= MOST_SETBACKS
+    }
+
+    fn berths(&self) -> MutexGuard<'_, HashMap<String, Berth>> {
+        self.berths.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The same berth for the same `key`, which must cover all that a container is made with, and
+    /// whose code it runs. `None` if this lane uses fresh containers.
+    pub fn berth(&self, role: &str, key: String) -> Result<Option<Berth>> {
+        let mut berths = self.berths();
+        let is_needed = !berths.contains_key(&key) && !self.is_reuse_off.load(Relaxed);
+        if let Some(kit) = self.kit.as_ref().filter(|_| is_needed) {
+            let name = format!("sandlot-{role}-{}", random::id()?);
+            berths.insert(key.clone(), Berth::new(name.clone(), kit.root.join(name), None));
+        }
+        Ok(berths.get(&key).cloned())
+    }
+
+    /// Await this to its end: a launch that is dropped half-way could leave a container behind.
+    pub async fn launch(&self, job: Job<'_>) -> Result<Running, LaunchError> {
+        let (image, run, limits) = match job.program {
+            Program::Container { image, run, limits } => (image, run, limits),
+            Program::Host { command, folder, inherited } => {
+                return process::launch(job, command, folder.as_deref(), inherited, &self.watchers);
+            }
+        };
+        if let Some(berth) = job.berth.filter(|_| self.is_a_pod) {
+            let warm = berth.container.clone().lock_owned().await;
+            return reuse::launch(image, warm, job, &self.watchers).await;
+        }
+        let engine = self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
+        let network = match job.wiring {
+            // A lane serves one kind of plan, so its first job decides.
+            Wiring::Lane | Wiring::ClosedLane => {
+                let is_closed = job.wiring == Wiring::ClosedLane;
+                let network = self
+                    .network
+                    .get_or_init(|| Network::create(engine, is_closed))
+                    .await
+                    .as_ref()
+                    .map_err(Error::clone)?;
+                if is_closed && !network.is_at_hand {
+                    return Err(Error::machine("a network with no way out cannot be reached from here")
+                        .cause("this engine keeps its containers in a virtual machine or a namespace of their own")
+                        .hint("run the hub on Linux beside a plain engine, or give the league --allow-internet")
+                        .into());
+                }
+                network
+            }
+            Wiring::DefaultBridge => {
+                self.default_bridge.get_or_init(|| Network::find(engine, "bridge")).await
+            }
+            Wiring::None => {
+                &Network { name: "none".to_owned(), is_at_hand: false, is_closed: true }
+            }
+        };
+        let container = Container { engine, network, image, run, limits };
+        match job.berth.zip(self.kit.as_ref()) {
+            Some((berth, kit)) => {
+                let mut warm = berth.container.clone().lock_owned().await;
+                if warm.is_none() {
+                    *warm = Some(Warm::create(&container, kit, &job).await?);
+                }
+                reuse::launch(image, warm, job, &self.watchers).await
+            }
+            None => container.launch(job, &self.watchers).await,
+        }
+    }
+
+    /// Removes the reused containers, so that the next episode gets new ones.
+    pub async fn retire(&self) {
+        let berths = std::mem::take(&mut *self.berths());
+        let remove = async |berth: Berth| {
+            if let Some(warm) = berth.container.lock().await.take() {
+                warm.remove().await;
+            }
+            let _ = std::fs::remove_dir_all(berth.folder);
+        };
+        join_all(berths.into_values().map(remove)).await;
+    }
+
+    /// Call this once every [`Running`] has been stopped.
+    pub async fn close(self) {
+        self.retire().await;
+        self.watchers.close();
+        let network = self.network.into_inner().and_then(Result::ok);
+        let remove = async || match (&self.engine, &network) {
+            (Some(engine), Some(network)) => engine.api.remove_network(&network.name).await.is_ok(),
+            _ => true,
+        };
+        // Docker lets a network go while its stopped containers are being removed; not all do.
+        if let (false, ()) = tokio::join!(remove(), self.watchers.wait()) {
+            remove().await;
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The client loop. It blocks: a player waits for one thing at a time.
+
+use std::io::{Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{self, HandshakeError, Message, Utf8Bytes, WebSocket};
+
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+
+const URL_VARIABLES: [&str; 2] = ["COWORLD_PLAYER_WS_URL", "COGAMES_ENGINE_WS_URL"];
+/// A bundled player's container is started beside its game's, and told to wait for this file.
+/// Knocking instead would cost a second whenever an address lookup came too early. If the file is
+/// a Unix socket, it leads to the game, and the player needs no network.
+pub const START_FILE_VARIABLE: &str = "SANDLOT_START_FILE";
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+
+/// A policy as the client loop sees it.
+pub trait Agent {
+    /// The action for an observation, both as JSON, or `None` to stay silent.
+    fn act(&mut self, observation: &str) -> Result<Option<String>>;
+}
+
+/// The part of a frame that the loop itself needs.
+#[derive(Deserialize)]
+struct Header<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    #[serde(default)]
+    game: &'a str,
+    ask_id: Option<u64>,
+}
+
+trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+pub struct Connection(WebSocket<Box<dyn Stream>>);
+
+impl Connection {
+    /// Joins the game that the contract's variables name.
+    pub fn from_environment() -> Result<Self> {
+        let address = URL_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
+        let address = address.ok_or_else(|| {
+            Error::input(format!("{} is not set", URL_VARIABLES[0])).hint(
+                "a runner starts a player; to start one by hand, give `sandlot run-episode` \
+                 the player `external`, which prints the address",
+            )
+        })?;
+        let url = url::Url::parse(&address).ok().filter(|url| url.scheme() == "ws");
+        let url =
+            url.ok_or_else(|| Error::input(format!("{} is no ws:// address", URL_VARIABLES[0])))?;
+        let start_file = std::env::var_os(START_FILE_VARIABLE).map(PathBuf::from);
+        if let Some(file) = &start_file {
+            let began = Instant::now();
+            while !file.exists() {
+                std::thread::sleep(
+                    (began.elapsed() / 64)
+                        .clamp(Duration::from_millis(1), Duration::from_millis(50)),
+                );
+            }
+        }
+        let socket = start_file
+            .filter(|file| file.metadata().is_ok_and(|file| file.file_type().is_socket()));
+        // The address holds the token, so only its host is shown.
+        Self::join(&url, socket).map_err(|error| {
+            Error::input(format!("cannot join the game at {}", url.authority())).cause(error)
+        })
+    }
+
+    fn dial(url: &url::Url) -> std::io::Result<TcpStream> {
+        let place = &url[url::Position::BeforeHost..url::Position::AfterHost];
+        let mut stream = Err(std::io::ErrorKind::NotFound.into());
+        for address in format!("{place}:{}", url.port().unwrap_or(80)).to_socket_addrs()? {
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIME));
+        }
+        let stream = stream?;
+        stream.set_nodelay(true).map(|()| stream)
+    }
+
+    fn join(url: &url::Url, socket: Option<PathBuf>) -> tungstenite::Result<Self> {
+        let stream: Box<dyn Stream> = match socket {
+            Some(path) => Box::new(UnixStream::connect(path)?),
+            None => Box::new(Self::dial(url)?),
+        };
+        // The read buffer is zeroed before every read, so a large one slows small frames down.
+        let config = WebSocketConfig::default().read_buffer_size(4096);
+        match tungstenite::client::client_with_config(url.as_str(), stream, Some(config)) {
+            Ok((socket, _)) => Ok(Self(socket)),
+            Err(HandshakeError::Failure(error)) => Err(error),
+            Err(HandshakeError::Interrupted(_)) => Err(tungstenite::Error::ConnectionClosed),
+        }
+    }
+
+    /// Answers asks until the game closes the socket. `seat` is given the game's name, which only
+    /// the first observation tells.
+    pub fn play<'a>(
+        mut self,
+        seat: impl FnOnce(&str) -> Result<Box<dyn Agent + 'a>>,
+    ) -> Result<()> {
+        let (mut seat, mut agent) = (Some(seat), None);
+        while let Some(frame) = self.next_frame() {
+            let Ok(Header { kind: "observation", game, ask_id }) = serde_json::from_str(&frame)
+            else {
+                continue;
+            };
+            if let Some(seat) = seat.take() {
+                agent = Some(seat(game)?);
+            }
+            if let Some(action) = agent.as_mut().map_or(Ok(None), |agent| agent.act(&frame))? {
+                let id = ask_id.map(|id| format!(r#","ask_id":{id}"#)).unwrap_or_default();
+                let reply = format!(r#"{{"type":"action","action":{action}{id}}}"#);
+                // If the game has left, the next read says so.
+                let _ = self.0.send(Message::text(reply));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` when the game has gone, however it went: that is never the player's failure.
+    fn next_frame(&mut self) -> Option<Utf8Bytes> {
+        loop {
+            match self.0.read().ok()? {
+                Message::Text(frame) => return Some(frame),
+                Message::Close(_) => return self.0.flush().ok().and(None),
+                _ => {}
+            }
+        }
+    }
+}

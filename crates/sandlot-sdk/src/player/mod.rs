@@ -1,0 +1,17 @@
+//! The player's side of the ask protocol.
+
+#[cfg(feature = "llm")]
+pub mod callout;
+mod client;
+#[cfg(feature = "llm")]
+pub mod llm;
+pub mod pure;
+pub mod typed;
+
+#[cfg(feature = "llm")]
+pub use callout::{OwnFallbacks, WARNING};
+pub use client::{Agent, Connection, START_FILE_VARIABLE};
+pub use pure::{AnyGameRandom, Pure};
+
+/// Takes one line for the player's log.
+pub type Log = fn(&str);

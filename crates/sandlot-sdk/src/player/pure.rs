@@ -1,0 +1,55 @@
+//! Pure policies behind JSON.
+
+use serde::Deserialize;
+
+use super::Agent;
+use super::typed;
+use super::typed::Observation;
+use super::typed::SOURCE;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_base::json::Object;
+use sandlot_core::Dice;
+use sandlot_core::Game;
+use sandlot_core::Legal;
+use sandlot_core::NewPolicy;
+use sandlot_core::Policy;
+
+/// One of a bundled game's own policies.
+pub struct Pure<G: Game> {
+    new: NewPolicy<G>,
+    policy: Option<Box<dyn Policy<G>>>,
+}
+
+impl<G: Game> Pure<G> {
+    pub fn new(new: NewPolicy<G>) -> Self {
+        Self { new, policy: None }
+    }
+}
+
+impl<G: Game> Agent for Pure<G> {
+    fn act(&mut self, observation: &str) -> Result<Option<String>> {
+        let Observation { slot, ask, policy_seed, state, events, .. } =
+            typed::read::<G>(observation)?;
+        let policy = self.policy.get_or_insert_with(|| (self.new)(slot, Dice::new(policy_seed)));
+        Ok(policy.decide(ask, &state, &events).as_ref().map(json::compact))
+    }
+}
+
+/// `random` for a game that is not bundled: all it needs is `legal`.
+#[derive(Default)]
+pub struct AnyGameRandom(Option<Dice>);
+
+impl Agent for AnyGameRandom {
+    fn act(&mut self, observation: &str) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Choices {
+            #[serde(default)]
+            policy_seed: u64,
+            legal: Object,
+        }
+        let Choices { policy_seed, legal } = json::parse(SOURCE, observation)?;
+        let dice = self.0.get_or_insert_with(|| Dice::new(policy_seed));
+        Ok(Some(json::compact(&Legal::pick(&legal, dice))))
+    }
+}

@@ -1,0 +1,59 @@
+//! A policy that is one function of a game's own types.
+
+use serde::Deserialize;
+
+use super::Agent;
+use super::Connection;
+use sandlot_base::error::Error;
+use sandlot_base::json;
+use sandlot_core::Dice;
+use sandlot_core::Game;
+
+pub const SOURCE: &str = "the game's observation";
+
+/// One ask, with all that the slot may know.
+///
+/// It deserializes from an `observation` frame, such as one that `--trace` saved.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Observation<Ask, State, Event> {
+    /// The slot that is asked, from 0.
+    pub slot: usize,
+    /// What it must decide.
+    pub ask: Ask,
+    /// The game as this slot sees it.
+    pub state: State,
+    /// What has become public since the previous ask.
+    pub events: Vec<Event>,
+    /// The time left to answer.
+    pub timeout_seconds: f64,
+    pub(crate) policy_seed: u64,
+}
+
+pub type Seen<G> = Observation<<G as Game>::Ask, <G as Game>::View, <G as Game>::Event>;
+
+pub fn read<G: Game>(frame: &str) -> Result<Seen<G>, Error> {
+    json::parse(SOURCE, frame)
+}
+
+/// The seed that the game gave to the policy in this slot.
+// This is no method, because `Observation` is part of the `sandlot` library's API.
+pub fn policy_seed<Ask, State, Event>(seen: &Observation<Ask, State, Event>) -> u64 {
+    seen.policy_seed
+}
+
+type Decide<'a, G> = &'a mut dyn FnMut(&Seen<G>, &mut Dice) -> <G as Game>::Action;
+
+pub fn play<G: Game>(decide: Decide<G>) -> Result<(), Error> {
+    Connection::from_environment()?.play(|_| Ok(Box::new(Typed::<G>(decide, None))))
+}
+
+struct Typed<'a, G: Game>(Decide<'a, G>, Option<Dice>);
+
+impl<G: Game> Agent for Typed<'_, G> {
+    fn act(&mut self, frame: &str) -> Result<Option<String>, Error> {
+        let seen = read::<G>(frame)?;
+        let dice = self.1.get_or_insert_with(|| Dice::new(seen.policy_seed));
+        Ok(Some(json::compact(&self.0(&seen, dice))))
+    }
+}

@@ -1,0 +1,129 @@
+//! `sandlot game`: the referee behind the container contract.
+
+mod room;
+mod routes;
+mod sockets;
+mod trace;
+mod waits;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::ListenerExt;
+
+use tokio::net::{TcpListener, UnixListener};
+use tokio::sync::mpsc;
+
+use crate::pages::Page;
+use room::Room;
+use sandlot_base::error::AtPath;
+use sandlot_base::error::Error;
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::Game;
+use sandlot_core::referee::Config;
+use sandlot_core::referee::replay;
+use sandlot_core::referee::report::DIAGNOSTICS_FILE;
+use sandlot_core::referee::report::PACE_VARIABLE;
+use sandlot_core::referee::report::SOCKET_VARIABLE;
+use sandlot_core::referee::report::TRACE_VARIABLE;
+use sandlot_core::referee::seconds;
+use sandlot_io::files;
+use sandlot_io::random;
+
+/// `coworld` looks at `/global` while the players start, and fails a game that has left by then.
+const WAIT_FOR_A_VIEWER: Duration = Duration::from_secs(3);
+
+/// Takes one line for the game's log.
+pub type Log = fn(&str);
+
+/// Serves what the contract's variables ask for: one episode, or a replay until it is stopped.
+pub async fn serve<G: Game>(log: Log) -> Result<()> {
+    match path_from("COGAME_LOAD_REPLAY_URI")? {
+        Some(replay) => serve_replay::<G>(&replay, log).await,
+        None => serve_episode::<G>(log).await,
+    }
+}
+
+async fn serve_episode<G: Game>(log: Log) -> Result<()> {
+    let config = read_config::<G>(&required_path("COGAME_CONFIG_URI")?)?;
+    let results_path = required_path("COGAME_RESULTS_URI")?;
+    let replay_path = path_from("COGAME_SAVE_REPLAY_URI")?;
+    let folder = replay_path.as_ref().unwrap_or(&results_path).with_file_name("");
+    let seed = config.seed.map_or_else(random::seed, |seed| Ok(seed.0))?;
+    let tracing = variable(TRACE_VARIABLE).is_some_and(|value| value == "1");
+    let trace = tracing.then(|| trace::Trace::create(&folder, config.slots())).transpose()?;
+
+    // A short queue makes a flooding slot wait its turn behind the others.
+    let (door, inbox) = mpsc::channel(8);
+    listen(routes::episode::<G>(config.tokens.clone(), door), log).await?;
+    let pace = variable(PACE_VARIABLE).and_then(|pace| pace.parse().ok()).map(seconds);
+    let mut room = Room::new(config, seed, inbox, trace, pace.unwrap_or_default(), log);
+    let finished = room.play().await;
+
+    files::write_atomic(&folder.join(DIAGNOSTICS_FILE), finished.diagnostics.as_bytes())?;
+    if let Some(path) = replay_path {
+        files::write_atomic(&path, finished.replay.as_bytes())?;
+    }
+    // Last, because some runners take this file to mean that everything is there.
+    files::write_atomic(&results_path, finished.results.as_bytes())?;
+    room.leave(WAIT_FOR_A_VIEWER).await;
+    Ok(())
+}
+
+async fn serve_replay<G: Game>(path: &Path, log: Log) -> Result<()> {
+    let name = path.display().to_string();
+    let source = files::decode(&name, &files::read(path, replay::SIZE_LIMIT)?)?;
+    let stored: replay::Stored = json::parse(&name, &source)?;
+    let recording = replay::simulate::<G>(&stored)
+        .map_err(|why| Error::input(format!("{name} cannot be replayed")).cause(why))?;
+    let recording = json::compact(&recording);
+    let page = Page::replay::<G>(&recording);
+    listen(routes::replay(recording, page), log).await?;
+    std::future::pending().await
+}
+
+async fn listen(router: Router, log: Log) -> Result<()> {
+    let host = variable("COGAME_HOST").unwrap_or_else(|| "127.0.0.1".to_owned());
+    let port = variable("COGAME_PORT").unwrap_or_else(|| "8080".to_owned());
+    let port: u16 = port.parse().map_err(|_| {
+        Error::input(format!("COGAME_PORT is `{port}`")).hint("set it to a number up to 65535")
+    })?;
+    if let Some(path) = variable(SOCKET_VARIABLE) {
+        let listener = UnixListener::bind(&path).at("listen on", Path::new(&path))?;
+        tokio::spawn(axum::serve(listener, router.clone()).into_future());
+    }
+    let cannot = |error| Error::machine(format!("cannot listen on {host}:{port}")).cause(error);
+    let listener = TcpListener::bind((&*host, port)).await.map_err(cannot)?;
+    log(&format!("listening on {}", listener.local_addr().map_err(cannot)?));
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    tokio::spawn(axum::serve(listener, router).into_future());
+    Ok(())
+}
+
+fn read_config<G: Game>(path: &Path) -> Result<Config<G>> {
+    let name = path.display().to_string();
+    Config::read(json::parse(&name, &files::read_text(path)?)?)
+        .and_then(|config| config.check_tokens().map(|()| config))
+        .map_err(|why| {
+            Error::input(format!("{name} is not a config of {}", G::NAME))
+                .cause(why)
+                .hint("the manifest's game.config_schema lists the fields and their ranges")
+        })
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn path_from(name: &str) -> Result<Option<PathBuf>> {
+    variable(name).map(|uri| files::path_of_uri(&uri)).transpose()
+}
+
+fn required_path(name: &str) -> Result<PathBuf> {
+    path_from(name)?.ok_or_else(|| {
+        Error::input(format!("{name} is not set"))
+            .hint("a runner starts `sandlot game`; to play an episode, use `sandlot run-episode`")
+    })
+}

@@ -1,0 +1,286 @@
+//! The task that owns the referee: it gives it the time, and carries frames in and out.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use axum::extract::ws::Utf8Bytes;
+use bytes::Bytes;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::Log;
+use super::sockets::FAREWELL;
+use super::trace::Direction;
+use super::trace::Trace;
+use super::waits::Waits;
+use sandlot_base::json;
+use sandlot_core::Game;
+use sandlot_core::Miss;
+use sandlot_core::Slot;
+use sandlot_core::referee::Config;
+use sandlot_core::referee::Referee;
+use sandlot_core::referee::Reply;
+use sandlot_core::referee::Results;
+use sandlot_core::referee::frames::Answer;
+use sandlot_core::referee::frames::Frame;
+use sandlot_core::referee::frames::News;
+use sandlot_core::referee::replay;
+use sandlot_core::referee::report::Diagnostics;
+use sandlot_core::referee::report::Line;
+use sandlot_core::referee::report::SlotDiagnostics;
+
+pub type Door = mpsc::Sender<Input>;
+/// Dropping it closes the socket, after the frames that it holds.
+type Outbox = mpsc::Sender<Utf8Bytes>;
+
+pub enum Input {
+    Joined {
+        slot: Slot,
+        connection: u64,
+        outbox: Outbox,
+    },
+    Said {
+        slot: Slot,
+        connection: u64,
+        message: Bytes,
+    },
+    Left {
+        slot: Slot,
+        connection: u64,
+        /// It is a person's page, which may only be reloading.
+        may_return: bool,
+    },
+    Watching {
+        outbox: Outbox,
+    },
+    Watched,
+    /// A socket of either kind has said its goodbyes.
+    Closed,
+}
+
+/// The files of a finished episode.
+pub struct Finished {
+    pub results: String,
+    pub replay: String,
+    pub diagnostics: String,
+}
+
+pub struct Room<G: Game> {
+    config: Config<G>,
+    referee: Referee<G>,
+    opened: Instant,
+    inbox: mpsc::Receiver<Input>,
+    seats: Vec<Option<(u64, Outbox)>>,
+    /// Slots that have left and may return. They count as gone once they miss a deadline.
+    away: Vec<bool>,
+    /// How long the clock stands still after each reveal, for people to follow.
+    pace: Duration,
+    spectators: Vec<Outbox>,
+    events_broadcast: usize,
+    open_sockets: usize,
+    has_been_watched: bool,
+    diagnostics: Vec<SlotDiagnostics>,
+    waits: Waits,
+    /// Each slot is warned once of each key that it misspells.
+    misspelt: HashSet<(Slot, &'static str)>,
+    trace: Option<Trace>,
+    log: Log,
+}
+
+impl<G: Game> Room<G> {
+    pub fn new(
+        config: Config<G>,
+        seed: u64,
+        inbox: mpsc::Receiver<Input>,
+        trace: Option<Trace>,
+        pace: Duration,
+        log: Log,
+    ) -> Self {
+        let referee = Referee::new(&config, seed);
+        Self {
+            events_broadcast: referee.events().len(),
+            referee,
+            opened: Instant::now(),
+            inbox,
+            seats: vec![None; config.slots()],
+            away: vec![false; config.slots()],
+            pace,
+            spectators: Vec::new(),
+            open_sockets: 0,
+            has_been_watched: false,
+            diagnostics: vec![SlotDiagnostics::default(); config.slots()],
+            waits: Waits::new(config.slots()),
+            misspelt: HashSet::new(),
+            trace,
+            log,
+            config,
+        }
+    }
+
+    pub async fn play(&mut self) -> Finished {
+        let mut timer = std::pin::pin!(sleep_until(self.opened));
+        loop {
+            if let Some(results) = self.referee.results() {
+                let slots = self.diagnostics.clone();
+                return Finished {
+                    replay: replay::write(&self.config, self.referee.decisions(), &results),
+                    results: json::compact(&results) + "\n",
+                    diagnostics: json::compact(&Diagnostics { format: Diagnostics::FORMAT, slots }),
+                };
+            }
+            let due = self.referee.poll_deadline().unwrap_or_default().min(self.waits.next_report);
+            timer.as_mut().reset(self.opened + due);
+            let input = tokio::select! {
+                biased;
+                () = &mut timer => None,
+                Some(input) = self.inbox.recv() => Some(input),
+            };
+            let now = self.opened.elapsed();
+            if let Some(line) = self.waits.count(now, |slot| self.referee.open_ask(slot).is_some())
+            {
+                (self.log)(&json::compact(&line));
+            }
+            match input {
+                Some(input) => self.handle(now, input),
+                None => self.referee.handle_timeout(now),
+            }
+            self.flush(now);
+            if self.broadcast() && !self.pace.is_zero() {
+                sleep(self.pace).await;
+                self.opened += self.pace;
+            }
+        }
+    }
+
+    /// Tells everyone the results, and stays until they have left and one viewer has been by.
+    pub async fn leave(mut self, wait_for_a_viewer: Duration) {
+        let Some(results) = self.referee.results().map(Results::without_seed) else { return };
+        let farewell_ends = Instant::now() + FAREWELL;
+        loop {
+            self.dismiss(&results);
+            let viewer_due = (!self.has_been_watched).then_some(self.opened + wait_for_a_viewer);
+            let sockets_due = (self.open_sockets > 0).then_some(farewell_ends);
+            let Some(due) = viewer_due.max(sockets_due).filter(|&due| due > Instant::now()) else {
+                return;
+            };
+            if let Ok(Some(input)) = timeout_at(due, self.inbox.recv()).await {
+                self.handle(self.opened.elapsed(), input);
+            }
+        }
+    }
+
+    fn handle(&mut self, now: Duration, input: Input) {
+        let is_current = |seat: &Option<(u64, Outbox)>, connection| {
+            seat.as_ref().is_some_and(|(current, _)| *current == connection)
+        };
+        match input {
+            Input::Joined { slot, connection, outbox } => {
+                self.open_sockets += 1;
+                self.diagnostics[slot].connections += 1;
+                if self.diagnostics[slot].connections == 1 {
+                    (self.log)(&json::compact(&Line::Joined { slot }));
+                }
+                self.seats[slot] = Some((connection, outbox));
+                self.away[slot] = false;
+                self.referee.handle_connect(now, slot);
+            }
+            Input::Said { slot, connection, message }
+                if is_current(&self.seats[slot], connection) =>
+            {
+                self.hear(now, slot, &message);
+            }
+            Input::Left { slot, connection, may_return }
+                if is_current(&self.seats[slot], connection) =>
+            {
+                self.seats[slot] = None;
+                self.away[slot] = may_return;
+                if !may_return {
+                    self.referee.handle_disconnect(now, slot);
+                }
+            }
+            Input::Said { .. } | Input::Left { .. } => {}
+            Input::Watching { outbox } => {
+                self.open_sockets += 1;
+                let _ = outbox.try_send(encode::<G>(&Frame::State {
+                    game: G::NAME,
+                    players: &self.config.players,
+                    news: News::since(0, &self.referee, &self.config.players),
+                }));
+                self.spectators.push(outbox);
+            }
+            Input::Watched => {
+                self.has_been_watched = true;
+                self.spectators.retain(|outbox| !outbox.is_closed());
+            }
+            Input::Closed => self.open_sockets -= 1,
+        }
+    }
+
+    fn hear(&mut self, now: Duration, slot: Slot, message: &[u8]) {
+        if let Some(trace) = &mut self.trace {
+            trace.record(slot, now, Direction::FromPlayer, message);
+        }
+        let (answer, open_ask) = (Answer::read(message), self.referee.open_ask(slot));
+        if let Some(found) = open_ask.and_then(|ask| answer.misspelling::<G>(ask))
+            && self.misspelt.insert((slot, found.meant))
+        {
+            (self.log)(&json::compact(&Line::Warning { slot, message: found.to_string() }));
+        }
+        match self.referee.handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask)) {
+            Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
+            Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,
+        }
+    }
+
+    /// Sends out whatever the referee has to say.
+    fn flush(&mut self, now: Duration) {
+        while let Some(fallen) = self.referee.poll_fallback() {
+            if fallen.why.reason == Miss::Timeout && self.away[fallen.slot] {
+                self.referee.handle_disconnect(now, fallen.slot);
+            }
+            (self.log)(&json::compact(&Line::from(fallen)));
+        }
+        while let Some(asked) = self.referee.poll_ask() {
+            let (slot, frame) = (asked.slot, encode(&Frame::observation(asked, now)));
+            self.send(slot, frame);
+        }
+    }
+
+    /// Tells the spectators what has become public, and says whether anything has.
+    fn broadcast(&mut self) -> bool {
+        let told = std::mem::replace(&mut self.events_broadcast, self.referee.events().len());
+        let is_news = told < self.events_broadcast;
+        if is_news && !self.spectators.is_empty() {
+            let news = News::since(told, &self.referee, &self.config.players);
+            let frame = encode(&Frame::Events(news));
+            self.spectators.retain(|outbox| outbox.try_send(frame.clone()).is_ok());
+        }
+        is_news
+    }
+
+    fn send(&mut self, slot: Slot, frame: Utf8Bytes) {
+        let Some((_, outbox)) = &self.seats[slot] else { return };
+        if let Some(trace) = &mut self.trace {
+            trace.record(slot, self.opened.elapsed(), Direction::ToPlayer, frame.as_bytes());
+        }
+        let _ = outbox.try_send(frame);
+    }
+
+    /// Sends the final frame to all who are here, and closes their sockets.
+    fn dismiss(&mut self, results: &Results<G>) {
+        for slot in 0..self.seats.len() {
+            if self.seats[slot].is_some() {
+                let events = self.referee.unsent_events(slot);
+                self.send(slot, encode(&Frame::Final { slot: Some(slot), events, results }));
+                self.seats[slot] = None;
+            }
+        }
+        for outbox in self.spectators.drain(..) {
+            let _ = outbox.try_send(encode(&Frame::Final { slot: None, events: &[], results }));
+        }
+    }
+}
+
+fn encode<G: Game>(frame: &Frame<G>) -> Utf8Bytes {
+    json::compact(frame).into()
+}

@@ -1,0 +1,94 @@
+//! The HTTP face of a game: who may open which socket.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{Message, Utf8Bytes, WebSocketUpgrade};
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+
+use super::room::Door;
+use super::sockets;
+use crate::pages::Page;
+use sandlot_core::Game;
+use sandlot_core::Slot;
+use sandlot_core::referee::frames::REPLY_LIMIT;
+
+const MOST_SPECTATORS: usize = 256;
+
+struct Gate {
+    tokens: Vec<String>,
+    door: Door,
+    stands: Arc<Semaphore>,
+}
+
+pub fn episode<G: Game>(tokens: Vec<String>, door: Door) -> Router {
+    let gate = Gate { tokens, door, stands: Arc::new(Semaphore::new(MOST_SPECTATORS)) };
+    let sockets = Router::new().route("/player", get(player)).route("/global", get(spectator));
+    let page = get(async || Page::live::<G>());
+    common()
+        .route("/client/player", page.clone())
+        .route("/client/global", page)
+        .merge(sockets.with_state(Arc::new(gate)))
+}
+
+pub fn replay(message: String, page: Page) -> Router {
+    let message = Utf8Bytes::from(message);
+    let send = async move |upgrade: WebSocketUpgrade| {
+        limited(upgrade).on_upgrade(async move |mut socket| {
+            if socket.send(Message::Text(message)).await.is_ok() {
+                while let Some(Ok(_)) = socket.recv().await {}
+            }
+        })
+    };
+    common().route("/client/replay", get(page)).route("/replay", get(send))
+}
+
+fn common() -> Router {
+    Router::new().route("/healthz", get("ok"))
+}
+
+fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+    // The read buffer is zeroed before every read, so a large one slows small frames down.
+    upgrade.max_message_size(REPLY_LIMIT).max_frame_size(REPLY_LIMIT).read_buffer_size(4096)
+}
+
+impl Gate {
+    fn admit(&self, query: &HashMap<String, String>) -> Option<Slot> {
+        let slot: Slot = query.get("slot")?.parse().ok()?;
+        let matches = self.tokens.get(slot)?.as_bytes().ct_eq(query.get("token")?.as_bytes());
+        bool::from(matches).then_some(slot)
+    }
+}
+
+async fn player(
+    State(gate): State<Arc<Gate>>,
+    Query(query): Query<HashMap<String, String>>,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Response {
+    let Some(slot) = gate.admit(&query) else {
+        return (StatusCode::FORBIDDEN, "wrong slot or token").into_response();
+    };
+    let (door, may_return) = (gate.door.clone(), query.contains_key("hold"));
+    upgrade
+        .map(|upgrade| {
+            limited(upgrade).on_upgrade(move |socket| sockets::seat(socket, slot, may_return, door))
+        })
+        .into_response()
+}
+
+async fn spectator(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpgrade) -> Response {
+    let Ok(place) = gate.stands.clone().try_acquire_owned() else {
+        return (StatusCode::SERVICE_UNAVAILABLE, "too many spectators").into_response();
+    };
+    limited(upgrade).on_upgrade(async move |socket| {
+        sockets::spectator(socket, gate.door.clone()).await;
+        drop(place);
+    })
+}

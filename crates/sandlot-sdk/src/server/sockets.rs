@@ -1,0 +1,113 @@
+//! One task for each WebSocket, so that no peer can hold up the room.
+
+use std::error::Error;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use tokio::sync::mpsc;
+
+use super::room::Door;
+use super::room::Input;
+use sandlot_core::Slot;
+
+/// How long a peer has to take its last frames and answer the close.
+pub const FAREWELL: Duration = Duration::from_millis(200);
+/// Frames that a spectator may fall behind by before it is dropped.
+const SPECTATOR_BACKLOG: usize = 4096;
+/// More frames than any game sends to one slot, so a slot that never reads just times out.
+const SEAT_BACKLOG: usize = 1 << 20;
+
+type Sink = SplitSink<WebSocket, Message>;
+
+pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: Door) {
+    static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
+    let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
+    let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
+    if door.send(Input::Joined { slot, connection, outbox }).await.is_ok() {
+        let forward =
+            async |message| drop(door.send(Input::Said { slot, connection, message }).await);
+        let gone = async || drop(door.send(Input::Left { slot, connection, may_return }).await);
+        pump(socket, frames, forward, gone).await;
+        let _ = door.send(Input::Closed).await;
+    }
+}
+
+pub async fn spectator(socket: WebSocket, door: Door) {
+    let (outbox, frames) = mpsc::channel(SPECTATOR_BACKLOG);
+    if door.send(Input::Watching { outbox }).await.is_ok() {
+        pump(socket, frames, async |_| {}, async || drop(door.send(Input::Watched).await)).await;
+        let _ = door.send(Input::Closed).await;
+    }
+}
+
+/// Reads and writes at once until the peer leaves or the room drops its end of `frames`.
+async fn pump<Heard: Future<Output = ()>, Gone: Future<Output = ()>>(
+    socket: WebSocket,
+    frames: mpsc::Receiver<Utf8Bytes>,
+    heard: impl Fn(bytes::Bytes) -> Heard,
+    gone: impl FnOnce() -> Gone,
+) {
+    let (mut sink, mut stream) = socket.split();
+    let oversized = tokio::select! {
+        oversized = read(&mut stream, heard) => oversized,
+        () = write(&mut sink, frames) => false,
+    };
+    gone().await;
+    let farewell = async {
+        if oversized {
+            close(&mut sink, close_code::SIZE).await;
+            // Closing on unread data resets the connection, and the peer would miss the code.
+            std::future::pending::<()>().await;
+        }
+        let _ = sink.close().await;
+    };
+    let _ = tokio::time::timeout(FAREWELL, farewell).await;
+}
+
+/// Says whether the peer was cut off for a message past the limit.
+async fn read<Heard: Future<Output = ()>>(
+    stream: &mut SplitStream<WebSocket>,
+    heard: impl Fn(bytes::Bytes) -> Heard,
+) -> bool {
+    let mut work = 0;
+    loop {
+        match stream.next().await {
+            Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
+                let message = message.into_data();
+                work += message.len();
+                heard(message).await;
+            }
+            Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
+            Some(Ok(Message::Close(_))) | None => return false,
+            Some(Err(error)) => {
+                let cause = error.source().and_then(|cause| cause.downcast_ref());
+                return matches!(cause, Some(tungstenite::Error::Capacity(_)));
+            }
+        }
+        // A flood must not keep the one thread from looking at other sockets and the clock.
+        work += 64;
+        if work > 4096 {
+            work = 0;
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+async fn write(sink: &mut Sink, mut frames: mpsc::Receiver<Utf8Bytes>) {
+    while let Some(frame) = frames.recv().await {
+        if sink.send(Message::Text(frame)).await.is_err() {
+            // Replies that are already here still count, so the reader says when the peer is gone.
+            break;
+        }
+    }
+    close(sink, close_code::NORMAL).await;
+    tokio::time::sleep(FAREWELL).await;
+}
+
+async fn close(sink: &mut Sink, code: u16) {
+    let _ =
+        sink.send(Message::Close(Some(CloseFrame { code, reason: Utf8Bytes::default() }))).await;
+}

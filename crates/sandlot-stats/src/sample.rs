@@ -1,0 +1,98 @@
+//! The mean of a sample of differences, with Student's interval or a bootstrap's.
+
+use std::f64::consts::FRAC_PI_2;
+
+use serde::Serialize;
+
+use crate::normal_cdf;
+
+const RESAMPLES: usize = 10_000;
+/// From here on, Student's distribution is the normal one to four places.
+const MANY_DEGREES: u64 = 20_000;
+
+/// A running mean and variance, by Welford's method.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    pub count: u64,
+    pub mean: f64,
+    squares: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Mean {
+    pub mean: Option<f64>,
+    /// At 95%.
+    pub interval: Option<[f64; 2]>,
+    pub t: Option<f64>,
+    /// Two-sided. If every difference is the same, it is the sign test's.
+    pub p: Option<f64>,
+}
+
+impl Sample {
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        let step = value - self.mean;
+        self.mean += step / self.count as f64;
+        self.squares += step * (value - self.mean);
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        Some(self.mean).filter(|mean| self.count > 0 && mean.is_finite())
+    }
+
+    /// `None` unless the values differ.
+    pub fn variance(&self) -> Option<f64> {
+        Some(self.squares / (self.count as f64 - 1.0))
+            .filter(|variance| variance.is_finite() && *variance > 0.0)
+    }
+
+    pub fn summary(&self) -> Mean {
+        let (mean, count) = (self.mean(), self.count as f64);
+        let Some(variance) = self.variance() else {
+            return Mean {
+                mean,
+                p: mean.map(|mean| if mean == 0.0 { 1.0 } else { (1.0 - count).exp2() }),
+                ..Mean::default()
+            };
+        };
+        let (error, degrees) = ((variance / count).sqrt(), self.count - 1);
+        let (mut low, mut high) = (1.9, 13.0);
+        for _ in 0..30 {
+            let middle = (low + high) / 2.0;
+            *if within(middle, degrees) < 0.95 { &mut low } else { &mut high } = middle;
+        }
+        let t = self.mean / error;
+        let interval = [self.mean - high * error, self.mean + high * error];
+        Mean {
+            mean,
+            interval: Some(interval),
+            t: Some(t),
+            p: Some((1.0 - within(t.abs(), degrees)).max(0.0)),
+        }
+    }
+}
+
+/// The chance that Student's t lies within `±t`: a finite series, for whole degrees of freedom.
+fn within(t: f64, degrees: u64) -> f64 {
+    if degrees > MANY_DEGREES {
+        return 2.0 * normal_cdf(t) - 1.0;
+    }
+    let angle = (t / (degrees as f64).sqrt()).atan();
+    let ((sine, cosine), is_odd) = (angle.sin_cos(), degrees % 2 == 1);
+    let (mut sum, mut term) = (0.0, if is_odd { cosine } else { 1.0 });
+    for power in (degrees % 2..degrees - 1).step_by(2) {
+        sum += term;
+        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
+    }
+    if is_odd { (angle + sine * sum) / FRAC_PI_2 } else { sine * sum }
+}
+
+/// The middle 95% of the means of resamples, which does not assume that scores are symmetric.
+/// `pick(n)` draws a number below `n`.
+pub fn bootstrap(values: &[f64], mut pick: impl FnMut(usize) -> usize) -> [f64; 2] {
+    let resample =
+        |_| values.iter().map(|_| values[pick(values.len())]).sum::<f64>() / values.len() as f64;
+    let mut means: Vec<f64> = (0..RESAMPLES).map(resample).collect();
+    means.sort_by(f64::total_cmp);
+    [means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]]
+}

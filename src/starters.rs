@@ -1,0 +1,75 @@
+//! The projects that `sandlot init` writes.
+
+use std::collections::BTreeMap;
+
+/// The text of each file of a new project, by its path in the project's folder.
+pub type Files = BTreeMap<String, String>;
+
+/// The game that the starters in `policies/python` and `policies/rust` play. Another game's
+/// folder holds only the files that differ from these.
+const BASE_GAME: &str = "bottom-of-the-ninth";
+
+/// The files that `build.rs` compiled in, by their paths in the repository.
+static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+
+/// The language of a starter policy.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    Python,
+    Rust,
+}
+
+impl Language {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::Rust => "rust",
+        }
+    }
+}
+
+/// A starter policy, if `game` has one in this language.
+pub fn policy(game: &str, language: Language) -> Option<Files> {
+    let base_folder = format!("policies/{}", language.name());
+    let game_folder = format!("policies/{game}-{}", language.name());
+    if game != BASE_GAME && files_in(&game_folder).next().is_none() {
+        return None;
+    }
+    let mut files = Files::new();
+    for (path, text) in files_in(&base_folder).chain(files_in(&game_folder)) {
+        files.insert(path.trim_end_matches(".template").to_owned(), text.replace(BASE_GAME, game));
+    }
+    if language == Language::Rust {
+        add_typed_client(&mut files);
+    }
+    Some(files)
+}
+
+/// A game to start from. `name` is for the game and for its image.
+pub fn game(name: &str) -> Files {
+    files_in("starter-game")
+        .map(|(path, text)| (path.to_owned(), text.replace("my-game", name)))
+        .collect()
+}
+
+/// Gives a Rust starter its own copy of the typed client, so that it builds anywhere, and against
+/// the same rules as this referee.
+fn add_typed_client(files: &mut Files) {
+    for folder in ["src", "crates"] {
+        for (path, text) in files_in(folder) {
+            files.insert(format!("sandlot/{folder}/{path}"), text.to_owned());
+        }
+    }
+    // The copied crates inherit their settings from a workspace, so they need our tables for it.
+    let manifest = include_str!("../Cargo.toml");
+    let tables = manifest.find("\n[workspace.package]").map_or("", |start| &manifest[start..]);
+    files.entry("sandlot/Cargo.toml".to_owned()).or_default().push_str(tables);
+}
+
+/// Each compiled-in file below `folder`: its path from there, and its text.
+fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter_map(move |(path, text)| {
+        let below = path.strip_prefix(folder)?.strip_prefix('/')?;
+        Some((below, *text))
+    })
+}
