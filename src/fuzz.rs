@@ -30,8 +30,8 @@ use sandlot_run::engine::Reference;
 use sandlot_run::episode::Control;
 use sandlot_run::episode::Source;
 use sandlot_run::episode::viewing::ReplayFile;
-use sandlot_run::plan::Machine;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Runtime;
 use sandlot_run::plan::Variable;
@@ -92,9 +92,12 @@ fn players(bytes: &[u8]) {
         let _ = (Variable::parse(word, true), Reference::parse(word));
     }
     let (runtime, entrants) = (Some(Runtime::Process), Some(Arc::default()));
-    let order = Order { players, runtime, entrants, seeds_needed: 1, ..Order::default() };
-    let (machine, control) = (Machine::default(), Control::quiet(&Default::default()));
-    if let Ok(plan) = Plan::new(SOURCE.clone(), order, &machine, &control).now_or_never().unwrap() {
+    let order =
+        EpisodeSpec { players, runtime, entrants, seeds_needed: 1, ..EpisodeSpec::default() };
+    let (engine_cache, control) = (EngineCache::default(), Control::quiet(&Default::default()));
+    if let Ok(plan) =
+        Plan::new(SOURCE.clone(), order, &engine_cache, &control).now_or_never().unwrap()
+    {
         assert!(shlex::split(&plan.repeat_command(None)).is_some());
     }
 }

@@ -28,7 +28,7 @@ use sandlot_hub::leagues::entrants;
 use sandlot_hub::leagues::entrants::Entrant;
 use sandlot_hub::payments;
 use sandlot_io::files;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::store::Store;
 
 #[derive(Subcommand)]
@@ -284,7 +284,7 @@ impl Payment {
 
 impl Create {
     async fn run(self, store: &Store, json: bool) -> Result<Exit> {
-        let manifest = Unread::find(&self.manifest, None).await?;
+        let manifest = UncheckedManifest::find(&self.manifest, None).await?;
         let document = manifest.built()?;
         let game = document["game"]["name"].as_str().map(files::safe_name);
         let settings = read_settings(&self.set, &document)?;

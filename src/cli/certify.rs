@@ -27,9 +27,9 @@ use sandlot_certify::Status;
 use sandlot_certify::Step;
 use sandlot_io::files;
 use sandlot_io::random;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Options;
-use sandlot_run::plan::Order;
 
 /// The default budget, in waits of `--timeout-seconds`.
 const WAITS_IN_A_BUDGET: u32 = 5;
@@ -106,15 +106,18 @@ pub struct Certify {
 
 impl Certify {
     pub async fn run(self) -> Result<Exit> {
-        let unread =
-            Unread::find_for(self.runtime.chosen(), &self.manifest, self.server.as_deref()).await?;
+        let unchecked = UncheckedManifest::find_for(
+            self.runtime.chosen(),
+            &self.manifest,
+            self.server.as_deref(),
+        )
+        .await?;
         let output = self
             .output_dir
             .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;
-        let order = self.casting.order(&unread.built().unwrap_or_default(), Vec::new())?;
-        let varies = order.variant.is_some() || order.seed.is_some() || !order.settings.is_empty();
-        if self.player.is_none() && (varies || !order.run.is_empty() || !order.variables.is_empty())
-        {
+        let spec = self.casting.spec(&unchecked.built().unwrap_or_default(), Vec::new())?;
+        let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
+        if self.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
             return Err(Error::usage(
                 "a game is certified as its manifest has it, with no secrets",
             )
@@ -122,10 +125,10 @@ impl Certify {
         }
         let settings = Settings {
             player: self.player,
-            order: Order {
+            spec: EpisodeSpec {
                 runtime: self.runtime.on_this_machine()?,
                 options: Options { timeout: self.timeout_seconds, ..Options::default() },
-                ..order
+                ..spec
             },
             output: files::absolute(&output)?,
             fixtures: self.fixtures,
@@ -147,9 +150,9 @@ impl Certify {
                 .hint(text::choose_from(step, settings.steps())));
         }
         let limits =
-            format!("{}, with a budget of {}", unread.name, text::duration(settings.budget));
+            format!("{}, with a budget of {}", unchecked.name, text::duration(settings.budget));
         self.formats.say(&terminal::line(terminal::GREEN, "Certifying", &limits));
-        unread.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
+        unchecked.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
         progress.begin_steps(settings.steps().len());
         let show = |step: &Step| {
             if !control.stop.is_cancelled() {
@@ -157,7 +160,7 @@ impl Certify {
                 progress.step(next.copied().unwrap_or_default(), || self.formats.show(step));
             }
         };
-        let verdict = certify::certify(&unread, &settings, &control, &show).await;
+        let verdict = certify::certify(&unchecked, &settings, &control, &show).await;
         progress.end();
         if control.stop.is_cancelled() {
             return Ok(Exit::Interrupted);

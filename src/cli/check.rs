@@ -12,7 +12,7 @@ use sandlot_certify as certify;
 use sandlot_certify::Status;
 use sandlot_certify::Verdict;
 use sandlot_manifest::TEMPLATE_FILE;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot check coworld_manifest_template.json")]
@@ -31,7 +31,7 @@ impl Check {
     pub async fn run(self) -> Result<Exit> {
         let (began, template) = (Instant::now(), Path::new(&self.path).join(TEMPLATE_FILE));
         let path = if template.is_file() { template.display().to_string() } else { self.path };
-        let mut steps = certify::check(&Unread::find(&path, None).await?);
+        let mut steps = certify::check(&UncheckedManifest::find(&path, None).await?);
         for step in &mut steps {
             if self.strict && step.status == Status::Warn {
                 step.status = Status::Fail;

@@ -10,7 +10,7 @@ use super::flags::at_least_a_second;
 use sandlot_base::error::Result;
 use sandlot_run::batch::pods;
 use sandlot_run::engine::Reference;
-use sandlot_run::runtime::Kit;
+use sandlot_run::runtime::SupervisorFiles;
 use sandlot_run::runtime::cluster::Target;
 
 /// Which cluster.
@@ -80,7 +80,9 @@ pub enum Pod {
 impl Pod {
     pub async fn run(self) -> Result<Exit> {
         match self {
-            Self::Unpack => Kit::copy_this_binary(Path::new(Kit::INSIDE)).await?,
+            Self::Unpack => {
+                SupervisorFiles::copy_this_binary(Path::new(SupervisorFiles::INSIDE)).await?
+            }
             Self::Work => pods::work().await?,
         }
         Ok(Exit::Success)

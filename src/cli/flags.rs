@@ -18,8 +18,8 @@ use sandlot_run::batch::Batch;
 use sandlot_run::batch::Keep;
 use sandlot_run::catalog;
 use sandlot_run::episode::Source;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Options;
-use sandlot_run::plan::Order;
 use sandlot_run::plan::Runtime;
 use sandlot_run::plan::Seed;
 use sandlot_run::plan::Variable;
@@ -116,12 +116,12 @@ impl Casting {
         Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)
     }
 
-    pub fn order(&self, manifest: &Value, players: Vec<String>) -> Result<Order> {
+    pub fn spec(&self, manifest: &Value, players: Vec<String>) -> Result<EpisodeSpec> {
         let mut variables = self.variables()?;
         if self.use_llm {
             variables.extend(llm_variables()?);
         }
-        Ok(Order {
+        Ok(EpisodeSpec {
             players,
             run: self.run.clone(),
             variant: self.variant.clone(),
@@ -129,7 +129,7 @@ impl Casting {
             seed: self.seed,
             seeds_needed: 1,
             variables,
-            ..Order::default()
+            ..EpisodeSpec::default()
         })
     }
 }
@@ -158,14 +158,14 @@ impl Setup {
         Source::open(self.runtime.chosen(), manifest, self.server.as_deref()).await.map(Arc::new)
     }
 
-    pub fn order(&self, source: &Source, players: Vec<String>) -> Result<Order> {
+    pub fn spec(&self, source: &Source, players: Vec<String>) -> Result<EpisodeSpec> {
         let (timeout, player_exit_timeout) = (
             self.timeout_seconds.unwrap_or(Options::default().timeout),
             self.player_exit_timeout_seconds,
         );
         let options = Options { timeout, player_exit_timeout, ..Options::default() };
-        let order = self.casting.order(&source.manifest.document, players)?;
-        Ok(Order { runtime: self.runtime.chosen(), options, ..order })
+        let spec = self.casting.spec(&source.manifest.document, players)?;
+        Ok(EpisodeSpec { runtime: self.runtime.chosen(), options, ..spec })
     }
 }
 

@@ -35,7 +35,7 @@ use tokio::runtime::Builder;
 use sandlot_base::error::Error;
 use sandlot_base::error::Kind;
 use sandlot_base::error::Result;
-use sandlot_run::runtime::Kit;
+use sandlot_run::runtime::SupervisorFiles;
 use sandlot_run::runtime::supervise;
 
 /// Runs games between programs.
@@ -123,7 +123,7 @@ enum Exit {
 
 /// Runs the `sandlot` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = match Cli::parse_from(Kit::arguments()).verb {
+    let exit = match Cli::parse_from(SupervisorFiles::arguments()).verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
         Verb::Compare(verb) => block_on(verb.run()),

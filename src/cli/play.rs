@@ -30,9 +30,9 @@ use sandlot_run::episode::Control;
 use sandlot_run::episode::Event;
 use sandlot_run::episode::Origin;
 use sandlot_run::episode::Source;
-use sandlot_run::plan::Machine;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Occupant;
-use sandlot_run::plan::Order;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Purpose;
 use sandlot_run::plan::Runtime;
@@ -76,14 +76,14 @@ pub struct Play {
 impl Play {
     pub async fn run(self) -> Result<Exit> {
         let source = self.setup.open(&self.manifest).await?;
-        let order = self.order(&source)?;
+        let spec = self.spec(&source)?;
         let outer = match self.listen {
             Some(address) => Some(http::listen(address).await?),
             None => None,
         };
         let progress = Arc::new(Progress::default());
         let shown = progress.control()?;
-        let plan = Plan::new(source, order, &Machine::default(), &shown).await?;
+        let plan = Plan::new(source, spec, &EngineCache::default(), &shown).await?;
 
         let (opened, mut opening) = tokio::sync::mpsc::unbounded_channel();
         let stop = shown.stop.clone();
@@ -114,39 +114,39 @@ impl Play {
         }
     }
 
-    fn order(&self, source: &Source) -> Result<Order> {
-        let mut order = self.setup.order(source, self.players.clone())?;
+    fn spec(&self, source: &Source) -> Result<EpisodeSpec> {
+        let mut spec = self.setup.spec(source, self.players.clone())?;
         if self.setup.runtime.on_this_machine()? == Some(Runtime::Embedded) {
             return Err(Error::usage("the embedded runtime serves no pages")
                 .hint("use `--runtime process`"));
         }
         // In this verb of `coworld`, a given secret wins over --use-llm.
-        order.variables.extend(self.setup.casting.variables()?);
-        let is_a_request = order.players.first().is_some_and(files::is_json);
-        order.variant = order.variant.or(source.default_variant().filter(|_| !is_a_request));
-        order.options.purpose = Purpose::Show;
+        spec.variables.extend(self.setup.casting.variables()?);
+        let is_a_request = spec.players.first().is_some_and(files::is_json);
+        spec.variant = spec.variant.or(source.default_variant().filter(|_| !is_a_request));
+        spec.options.purpose = Purpose::Show;
         if matches!(source.origin, Origin::Bundled) && !is_a_request {
-            let slots = order.bundled_players(&source.manifest)?.len();
-            if order.players.is_empty() {
-                order.players = (0..slots)
+            let slots = spec.bundled_players(&source.manifest)?.len();
+            if spec.players.is_empty() {
+                spec.players = (0..slots)
                     .map(|slot| if slot == 0 { PERSON } else { "heuristic" }.to_owned())
                     .collect();
             }
             // At the front, so that --set overrides it.
-            order.settings.insert(0, ("players".to_owned(), names(&order.players, slots)));
+            spec.settings.insert(0, ("players".to_owned(), names(&spec.players, slots)));
         }
-        let has_a_person = order.players.iter().any(|player| player == PERSON);
+        let has_a_person = spec.players.iter().any(|player| player == PERSON);
         if has_a_person {
-            order.options.timeout = self.setup.timeout_seconds.unwrap_or(A_LONG_GAME);
+            spec.options.timeout = self.setup.timeout_seconds.unwrap_or(A_LONG_GAME);
         }
         let is_watched = !has_a_person && std::io::stdout().is_terminal();
-        order.options.pace =
+        spec.options.pace =
             seconds(self.pace.unwrap_or(if is_watched { USUAL_PACE_SECONDS } else { 0.0 }));
-        Ok(order)
+        Ok(spec)
     }
 
     fn show_links(&self, plan: &Plan, host: &str, join_queries: &[String]) {
-        let is_ours = catalog::behind(&plan.source.manifest).is_some();
+        let is_ours = catalog::bundled_game_of(&plan.source.manifest).is_some();
         let link = |page: &str| format!("http://{host}/client/{page}");
         let is_open = |slot: usize| matches!(plan.seats[slot].occupant, Occupant::External);
         let mut text = String::new();

@@ -30,9 +30,9 @@ use sandlot_run::episode::play;
 use sandlot_run::episode::viewing;
 use sandlot_run::episode::viewing::OwnReplay;
 use sandlot_run::episode::viewing::ReplayFile;
-use sandlot_run::plan::Machine;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Options;
-use sandlot_run::plan::Order;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Purpose;
 
@@ -81,7 +81,7 @@ impl Replay {
         };
         let file = ReplayFile::read(&self.replay).await?;
         let is_offline = self.html.is_some() || self.text || self.verify;
-        let game = source.as_ref().map(|source| catalog::behind(&source.manifest));
+        let game = source.as_ref().map(|source| catalog::bundled_game_of(&source.manifest));
         match (source, game) {
             (Some(source), Some(None)) if is_offline => Err(Error::usage(format!(
                 "--html, --text and --verify need the rules of {}, which is not bundled",
@@ -147,11 +147,11 @@ impl Replay {
             purpose: Purpose::Replay,
             ..Options::default()
         };
-        let order = Order {
+        let spec = EpisodeSpec {
             runtime: self.runtime.on_this_machine()?,
             variant: source.default_variant(),
             options,
-            ..Order::default()
+            ..EpisodeSpec::default()
         };
         let name = file.name.clone();
         let observer = move |event: Event| match event {
@@ -162,7 +162,7 @@ impl Replay {
             _ => {}
         };
         let control = Control { stop: signals::stop_token()?, observer: Arc::new(observer) };
-        let plan = Plan::new(Arc::new(source), order, &Machine::default(), &control).await?;
+        let plan = Plan::new(Arc::new(source), spec, &EngineCache::default(), &control).await?;
         // An engine in a virtual machine can mount the user's project, and often nothing else.
         match play::show_replay(&plan, &file.bytes, &files::absolute(Path::new("."))?, &control)
             .await?

@@ -14,8 +14,8 @@ use sandlot_base::text;
 use sandlot_base::text::printable;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
-use sandlot_run::batch::Conduct;
 use sandlot_run::batch::LatencyFigures;
+use sandlot_run::batch::RunInfo;
 use sandlot_run::batch::Stop;
 use sandlot_run::batch::Summary;
 use sandlot_run::catalog;
@@ -71,7 +71,7 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     let folder = Path::new(&summary.conduct.output);
     let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
     let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let board = catalog::behind(&plan.source.manifest)
+    let board = catalog::bundled_game_of(&plan.source.manifest)
         .zip(results.as_ref())
         .and_then(|(game, results)| game.rules.scoreboard(results));
     let seed = summary.first_seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
@@ -102,8 +102,9 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     path(names::REPLAY).into_iter().for_each(|path| fact("Replay", path));
     path(names::LOGS).into_iter().for_each(|path| fact("Logs", path));
     if let Some(replay) = path(names::REPLAY) {
-        let manifest =
-            catalog::behind(&plan.source.manifest).is_none().then_some(&*plan.source.given);
+        let manifest = catalog::bundled_game_of(&plan.source.manifest)
+            .is_none()
+            .then_some(&*plan.source.given);
         let words = ["sandlot", "replay"].into_iter().chain(manifest).chain([&*replay]);
         // A game that was played as a process may have no image.
         let is_a_process = manifest.is_some() && plan.runtime == Runtime::Process;
@@ -114,7 +115,7 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
 }
 
 /// Such as "in 2.5 s (docker, 2 jobs)".
-pub fn conduct(runtime: Runtime, conduct: &Conduct) -> String {
+pub fn conduct(runtime: Runtime, conduct: &RunInfo) -> String {
     let remarks = [
         (conduct.reused_containers, ", reused containers"),
         (conduct.oversubscribed, ", oversubscribed"),
@@ -159,7 +160,7 @@ pub fn batch(summary: &Summary) -> String {
 }
 
 /// Says why a batch stopped early, if it did, and gives its exit code.
-pub fn close(conduct: &Conduct, host_failed: bool, anything_failed: bool) -> Exit {
+pub fn close(conduct: &RunInfo, host_failed: bool, anything_failed: bool) -> Exit {
     let resume =
         terminal::hint(Some(&"the same command with --resume plays what is left".to_owned()));
     match conduct.stopped {

@@ -15,7 +15,7 @@ use super::terminal;
 use sandlot_base::error::Result;
 use sandlot_run::batch::Batch;
 use sandlot_run::episode::Control;
-use sandlot_run::plan::Machine;
+use sandlot_run::plan::EngineCache;
 use sandlot_run::plan::Plan;
 
 const PLAYER_FORMS: &str = "\
@@ -97,16 +97,16 @@ impl RunEpisode {
     pub async fn run(self) -> Result<Exit> {
         let Self { shared, episodes, .. } = self;
         let source = shared.setup.open(&self.manifest).await?;
-        let mut order = shared.setup.order(&source, self.players)?;
-        order.seeds_needed = episodes;
-        order.options.verify_replay = shared.verify_replay;
-        order.options.trace = shared.trace;
-        order.options.follow = shared.follow;
+        let mut spec = shared.setup.spec(&source, self.players)?;
+        spec.seeds_needed = episodes;
+        spec.options.verify_replay = shared.verify_replay;
+        spec.options.trace = shared.trace;
+        spec.options.follow = shared.follow;
         let batch = self.batch.batch(episodes, &shared.output, &source, false)?;
 
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
-        let plan = match Plan::new(source, order, &Machine::default(), &control).await {
+        let plan = match Plan::new(source, spec, &EngineCache::default(), &control).await {
             _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
             plan => plan?,
         };

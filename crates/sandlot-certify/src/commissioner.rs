@@ -19,11 +19,11 @@ use sandlot_run::episode::play::probes;
 use sandlot_run::episode::tail;
 use sandlot_run::plan::Launch;
 use sandlot_run::runtime::Folder;
-use sandlot_run::runtime::Job;
 use sandlot_run::runtime::Lane;
 use sandlot_run::runtime::LaunchError;
 use sandlot_run::runtime::Log;
 use sandlot_run::runtime::Port;
+use sandlot_run::runtime::ProgramRun;
 use sandlot_run::runtime::ReservedPort;
 use sandlot_run::runtime::Running;
 use sandlot_run::runtime::Wiring;
@@ -68,7 +68,7 @@ impl Certifier<'_> {
             ("COGAME_HOST".to_owned(), host.to_owned()),
             ("COGAME_PORT".to_owned(), port.to_string()),
         ];
-        let job = Job {
+        let job = ProgramRun {
             name: format!("sandlot-commissioner-{}", random::id()?),
             program: &launch.program,
             env: launch.env.iter().cloned().chain(contract).collect(),
@@ -87,7 +87,7 @@ impl Certifier<'_> {
             }
             Err(LaunchError::Host(error)) => return Err(error.into()),
         };
-        let limit = self.trials.order.options.timeout;
+        let limit = self.trials.spec.options.timeout;
         let answered = tokio::select! {
             biased;
             answered = ask(&running) => Ok(answered),

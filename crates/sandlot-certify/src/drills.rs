@@ -104,11 +104,11 @@ impl Certifier<'_> {
         };
         let hurry = Hurry::for_drill(self.trials.plan, drill, start_up);
         let play = |settings| {
-            let mut order = self.trials.order(Purpose::Drill);
-            order.players = self.trials.plan.labels();
-            order.players[slot] = format!("drill:{}", drill.name());
-            order.settings.extend(settings);
-            self.trials.play(order, &self.extras)
+            let mut spec = self.trials.spec(Purpose::Drill);
+            spec.players = self.trials.plan.labels();
+            spec.players[slot] = format!("drill:{}", drill.name());
+            spec.settings.extend(settings);
+            self.trials.play(spec, &self.extras)
         };
         let mut trial = play(hurry.settings).await?;
         if wrong_blame(&trial, slot).is_some() {
@@ -126,7 +126,7 @@ impl Certifier<'_> {
             (Some(failure), _) if is_declared(failure) => wrong_blame(&trial, slot),
             (Some(failure), Some(field)) if failure.error_type == ErrorType::EpisodeTimeout => {
                 self.trials.keep(&trial, &name);
-                let limit = text::duration(self.trials.order.options.timeout);
+                let limit = text::duration(self.trials.spec.options.timeout);
                 return Ok(Outcome::Unfinished(format!(
                     "the game was still waiting after {limit}, and has no {field} to shorten (declare one, or raise --timeout-seconds)"
                 )));
@@ -191,7 +191,7 @@ impl Certifier<'_> {
             ));
         }
         // Only of a bundled game do we know the fallback actions themselves.
-        let rules = catalog::behind(&self.trials.source().manifest)?.rules;
+        let rules = catalog::bundled_game_of(&self.trials.source().manifest)?.rules;
         let replay = serde_json::from_slice(&trial.replay()?).map_err(|error| error.to_string());
         replay
             .and_then(|replay| rules.verify(&replay))

@@ -24,7 +24,7 @@ const FOLDER: &str = "certification";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Fixture {
+pub struct Snapshot {
     #[serde(deserialize_with = "json::whole")]
     format: u32,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -47,18 +47,18 @@ pub struct Fixture {
 pub struct FixtureFile {
     pub path: PathBuf,
     pub text: String,
-    pub fixture: Fixture,
+    pub fixture: Snapshot,
     pub ignore: Vec<Pattern>,
 }
 
-pub struct Fixtures {
+pub struct Snapshots {
     /// Where they are, or would be. `None` for those that are compiled in.
     pub folder: Option<PathBuf>,
     pub files: Vec<FixtureFile>,
     pub unreadable: Vec<Error>,
 }
 
-impl Fixtures {
+impl Snapshots {
     /// From `named`, else from `certification/<game>` beside the manifest or above it.
     pub fn find(source: &Source, named: Option<&Path>) -> Self {
         let game = files::safe_name(&source.manifest.game.name);
@@ -123,7 +123,7 @@ fn search(start: &Path, relative: &Path) -> PathBuf {
 impl FixtureFile {
     fn parse(path: PathBuf, text: String) -> Result<Self> {
         let name = path.display().to_string();
-        let fixture: Fixture = json::parse(&name, &text)?;
+        let fixture: Snapshot = json::parse(&name, &text)?;
         if fixture.format > FORMAT {
             return Err(Error::input(format!("{name} has format {}", fixture.format))
                 .hint("a newer sandlot wrote it; upgrade this one"));
@@ -141,7 +141,7 @@ impl FixtureFile {
     /// A fixture for a game that has none: the manifest's own.
     pub fn first(folder: &Path, players: Vec<String>, seed: Option<Seed>) -> Self {
         let description = "The manifest's certification config and players.".to_owned();
-        let fixture = Fixture { description, players, seed, ..Fixture::default() };
+        let fixture = Snapshot { description, players, seed, ..Snapshot::default() };
         Self {
             path: folder.join("certification.json"),
             text: String::new(),
@@ -160,7 +160,7 @@ impl FixtureFile {
 
     pub fn write(&self, Recording(mut recorded): Recording) -> Result<()> {
         let (results, replay) = (recorded["results"].take(), recorded["replay"].take());
-        let fixture = Fixture { format: FORMAT, results, replay, ..self.fixture.clone() };
+        let fixture = Snapshot { format: FORMAT, results, replay, ..self.fixture.clone() };
         let folder = self.path.with_file_name("");
         std::fs::create_dir_all(&folder).at("create the folder", &folder)?;
         files::write_atomic(&self.path, json::readable(&json::value(&fixture)).as_bytes())

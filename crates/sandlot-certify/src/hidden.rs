@@ -124,8 +124,8 @@ impl Certifier<'_> {
         commit: Commit,
         quiet: Duration,
     ) -> Result<Look, NotRun> {
-        let mut order = self.trials.order(Purpose::Drill);
-        order.players = vec!["external".to_owned()];
+        let mut spec = self.trials.spec(Purpose::Drill);
+        spec.players = vec!["external".to_owned()];
         let (sender, mut links) = mpsc::unbounded_channel();
         let observer = move |event: Event| {
             if let Event::SlotOpen { url, .. } = event {
@@ -146,7 +146,7 @@ impl Certifier<'_> {
             look
         };
         let play = async {
-            let trial = self.trials.play(order, &control).await;
+            let trial = self.trials.play(spec, &control).await;
             control.stop.cancel();
             trial
         };

@@ -11,15 +11,15 @@ use sandlot_run::build;
 use sandlot_run::engine::Image;
 use sandlot_run::episode::Control;
 use sandlot_run::episode::Source;
-use sandlot_run::plan::Machine;
+use sandlot_run::plan::EngineCache;
 
 /// The step, and the manifest's images that are on this machine afterwards.
 pub async fn reachable(
     source: &Source,
-    machine: &Machine,
+    engine_cache: &EngineCache,
     control: &Control,
 ) -> Result<(Step, Vec<Arc<Image>>)> {
-    let (engine, document) = (machine.engine().await?, &source.manifest.document);
+    let (engine, document) = (engine_cache.engine().await?, &source.manifest.document);
     let (mut seen, mut images, mut findings) = (Vec::new(), Vec::new(), Vec::new());
     for pointer in build::runnables(document) {
         let name = document.pointer(&pointer).and_then(|runnable| runnable["image"].as_str());
@@ -30,7 +30,7 @@ pub async fn reachable(
             .iter()
             .any(|section| pointer.starts_with(section));
         let found = match is_started {
-            true => machine.image(name, source.folder(), control).await,
+            true => engine_cache.image(name, source.folder(), control).await,
             false => engine.image(name).await.map(|image| image.map(Arc::new)),
         };
         match found {

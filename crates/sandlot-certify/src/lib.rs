@@ -34,7 +34,7 @@ pub use player::STEPS as PLAYER_STEPS;
 pub use statics::check;
 pub use step::{Finding, Status, Step, Verdict};
 
-use fixtures::Fixtures;
+use fixtures::Snapshots;
 use ledger::Ledger;
 use sandlot_base::error::Kind;
 use sandlot_base::error::Result;
@@ -48,13 +48,13 @@ use sandlot_run::episode::Origin;
 use sandlot_run::episode::Record;
 use sandlot_run::episode::Scratch;
 use sandlot_run::episode::Source;
-use sandlot_run::episode::Unread;
-use sandlot_run::plan::Machine;
-use sandlot_run::plan::Order;
+use sandlot_run::episode::UncheckedManifest;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Purpose;
 use sandlot_run::plan::Runtime;
-use smoke::Stage;
+use smoke::SmokeStep;
 use statics::Statics;
 use trials::{NotRun, Trial, Trials};
 
@@ -85,7 +85,7 @@ pub const STEPS: [&str; 16] = [
 const ADVISORY: &[&str] = STEPS.split_at(11).1;
 
 pub struct Settings {
-    pub order: Order,
+    pub spec: EpisodeSpec,
     /// A policy to certify, in place of the game.
     pub player: Option<String>,
     pub output: PathBuf,
@@ -130,7 +130,7 @@ impl Settings {
     fn jobs(&self, plan: &Plan) -> usize {
         let (usual, is_bundled) = (
             jobs::default(plan).min(4),
-            sandlot_run::catalog::behind(&plan.source.manifest).is_some(),
+            sandlot_run::catalog::bundled_game_of(&plan.source.manifest).is_some(),
         );
         self.jobs.unwrap_or(match plan.runtime {
             _ if jobs::needs_the_machine_alone(plan) => 1,
@@ -143,17 +143,17 @@ impl Settings {
 
 /// Runs every step, and writes the smoke episode's files and the report to the output folder.
 pub async fn certify(
-    unread: &Unread,
+    unchecked: &UncheckedManifest,
     settings: &Settings,
     control: &Control,
     show: &dyn Fn(&Step),
 ) -> Result<Verdict> {
     let began = Instant::now();
-    let statics = match unread.built() {
-        Err(error) if serde_json::from_str::<serde::de::IgnoredAny>(&unread.text).is_ok() => {
+    let statics = match unchecked.built() {
+        Err(error) if serde_json::from_str::<serde::de::IgnoredAny>(&unchecked.text).is_ok() => {
             return Err(error);
         }
-        document => document.map(|document| Statics { unread, document }),
+        document => document.map(|document| Statics { unchecked, document }),
     };
     let slots = statics
         .as_ref()
@@ -166,7 +166,8 @@ pub async fn certify(
     let mut record = None;
     match &statics {
         _ if let Some(player) = &settings.player => {
-            examine_player(unread, player, &mut ledger, &evidence, folder.root(), control).await?
+            examine_player(unchecked, player, &mut ledger, &evidence, folder.root(), control)
+                .await?
         }
         Ok(statics) => {
             record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
@@ -177,7 +178,7 @@ pub async fn certify(
     let subject = settings
         .player
         .as_ref()
-        .map_or(unread.given.clone(), |player| format!("{player} on {}", unread.given));
+        .map_or(unchecked.given.clone(), |player| format!("{player} on {}", unchecked.given));
     let verdict = Verdict::new(&subject, ledger.steps, began.elapsed().as_secs_f64());
     let verdict = Verdict { partial: !settings.only.is_empty(), ..verdict };
     files::write_atomic(&evidence.kept().join(REPORT_FILE), report::html(&verdict).as_bytes())?;
@@ -193,23 +194,27 @@ async fn examine(
     output: &Path,
     control: &Control,
 ) -> Result<Option<Record>> {
-    let (settings, unread, machine) = (ledger.settings, statics.unread, Machine::default());
+    let (settings, unchecked, engine_cache) =
+        (ledger.settings, statics.unchecked, EngineCache::default());
     let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
     ledger.add(step);
     let Some(manifest) = manifest else { return Ok(None) };
     let checks_sources = settings.check_sources && settings.runs("source-resolves");
     ledger.add(sources::source_resolves(&manifest, checks_sources).await);
 
-    let source =
-        Arc::new(Source { manifest, given: unread.given.clone(), origin: unread.origin.clone() });
-    let mut order = settings.order.clone();
-    order.options.purpose = Purpose::Smoke;
+    let source = Arc::new(Source {
+        manifest,
+        given: unchecked.given.clone(),
+        origin: unchecked.origin.clone(),
+    });
+    let mut spec = settings.spec.clone();
+    spec.options.purpose = Purpose::Smoke;
     let by_default = !matches!(source.origin, Origin::Bundled)
-        && order.runtime.is_none()
-        && machine.engine().await.is_ok();
-    let (step, images) = match by_default || order.runtime == Some(Runtime::Docker) {
+        && spec.runtime.is_none()
+        && engine_cache.engine().await.is_ok();
+    let (step, images) = match by_default || spec.runtime == Some(Runtime::Docker) {
         true if settings.runs("images-reachable") => {
-            images::reachable(&source, &machine, control).await?
+            images::reachable(&source, &engine_cache, control).await?
         }
         _ => (Step::skip("this runtime uses no images"), Vec::new()),
     };
@@ -230,7 +235,7 @@ async fn examine(
         ledger.add(Step::fail("results_malformed", unusable_schema));
         return Ok(None);
     }
-    let plan = match Plan::new(source.clone(), order.clone(), &machine, control).await {
+    let plan = match Plan::new(source.clone(), spec.clone(), &engine_cache, control).await {
         Ok(plan) => plan,
         Err(error) if error.kind == Kind::Machine => return Err(error),
         Err(error) => {
@@ -242,7 +247,8 @@ async fn examine(
         }
     };
     let budget = control.stop.child_token();
-    let mut trials = Trials::new(&plan, &order, &machine, evidence, output, settings.jobs(&plan));
+    let mut trials =
+        Trials::new(&plan, &spec, &engine_cache, evidence, output, settings.jobs(&plan));
     if settings.reuse_containers {
         trials.kit = plan.supervisor(evidence, control).await?;
     }
@@ -250,7 +256,7 @@ async fn examine(
         settings,
         statics,
         images: &images,
-        fixtures: Fixtures::find(&source, settings.fixtures.as_deref()),
+        fixtures: Snapshots::find(&source, settings.fixtures.as_deref()),
         trials,
         essentials: Control::quiet(&budget),
         extras: Control::quiet(&budget.child_token()),
@@ -262,24 +268,28 @@ async fn examine(
 }
 
 async fn examine_player(
-    unread: &Unread,
+    unchecked: &UncheckedManifest,
     player: &str,
     ledger: &mut Ledger<'_>,
     evidence: &Scratch,
     output: &Path,
     control: &Control,
 ) -> Result<()> {
-    let (settings, machine, source) =
-        (ledger.settings, Machine::default(), Arc::new(Source::read(unread)?));
-    let bundled = settings.order.bundled_players(&source.manifest)?;
-    let plan =
-        Plan::new(source, player::seated(&settings.order, &bundled, player, 0), &machine, control)
-            .await?;
+    let (settings, engine_cache, source) =
+        (ledger.settings, EngineCache::default(), Arc::new(Source::read(unchecked)?));
+    let bundled = settings.spec.bundled_players(&source.manifest)?;
+    let plan = Plan::new(
+        source,
+        player::seated(&settings.spec, &bundled, player, 0),
+        &engine_cache,
+        control,
+    )
+    .await?;
     // Reply times mean little on a crowded machine.
     let trials = Trials::new(
         &plan,
-        &settings.order,
-        &machine,
+        &settings.spec,
+        &engine_cache,
         evidence,
         output,
         settings.jobs.unwrap_or_else(|| jobs::default(&plan)),
@@ -310,7 +320,7 @@ struct Certifier<'a> {
     settings: &'a Settings,
     statics: &'a Statics<'a>,
     images: &'a [Arc<Image>],
-    fixtures: Fixtures,
+    fixtures: Snapshots,
     trials: Trials<'a>,
     /// For the episodes of `coworld`'s steps, which only the budget stops.
     essentials: Control,
@@ -324,10 +334,10 @@ impl Certifier<'_> {
     /// The steps from the smoke episode on, side by side.
     async fn run(&self, ledger: &mut Ledger<'_>) {
         let steps: [LocalBoxFuture<Result<Step, NotRun>>; 12] = [
-            self.smoke_stage(Stage::Episode).boxed_local(),
-            self.smoke_stage(Stage::Results).boxed_local(),
-            self.smoke_stage(Stage::ReplayPresent).boxed_local(),
-            self.smoke_stage(Stage::ReplayLoadable).boxed_local(),
+            self.smoke_stage(SmokeStep::Episode).boxed_local(),
+            self.smoke_stage(SmokeStep::Results).boxed_local(),
+            self.smoke_stage(SmokeStep::ReplayPresent).boxed_local(),
+            self.smoke_stage(SmokeStep::ReplayLoadable).boxed_local(),
             self.players_run().boxed_local(),
             self.supporting_roles().boxed_local(),
             self.snapshots().boxed_local(),
@@ -379,7 +389,7 @@ impl Certifier<'_> {
 
     async fn smoke(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            let trial = self.trials.play(self.trials.order(Purpose::Smoke), &self.essentials).await;
+            let trial = self.trials.play(self.trials.spec(Purpose::Smoke), &self.essentials).await;
             if !is_playable(trial.as_ref().ok()) {
                 self.extras.stop.cancel();
             }
@@ -395,22 +405,22 @@ impl Certifier<'_> {
     /// The smoke episode once more, with a spectator who stays.
     async fn second_episode(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            let order = self.trials.order(Purpose::Watched);
+            let spec = self.trials.spec(Purpose::Watched);
             if self.is_bundled() {
-                return self.trials.play(order, &self.extras).await;
+                return self.trials.play(spec, &self.extras).await;
             }
             // Dice that are seeded from the clock show only if the clock has moved on.
             self.smoke().await?;
             let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
             tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
-            self.trials.play_afresh(order, &self.extras).await
+            self.trials.play_afresh(spec, &self.extras).await
         };
         self.second_episode.get_or_init(play).await.as_ref().map_err(NotRun::clone)
     }
 
     /// Our own games are known to be quick, and to have no clock.
     fn is_bundled(&self) -> bool {
-        sandlot_run::catalog::behind(&self.trials.source().manifest).is_some()
+        sandlot_run::catalog::bundled_game_of(&self.trials.source().manifest).is_some()
     }
 
     fn second_episode_folder(&self) -> PathBuf {
@@ -438,6 +448,6 @@ fn is_playable(smoke: Option<&Trial>) -> bool {
             .record
             .failure
             .as_ref()
-            .is_none_or(|failure| smoke::stage_of(failure.error_type) > Stage::Results)
+            .is_none_or(|failure| smoke::stage_of(failure.error_type) > SmokeStep::Results)
     })
 }

@@ -20,7 +20,7 @@ use sandlot_run::episode::Control;
 use sandlot_run::episode::ErrorType;
 use sandlot_run::episode::Event;
 use sandlot_run::plan::ACTION_TIMEOUT;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Purpose;
 use sandlot_run::plan::Seed;
 use sandlot_stats::Latency;
@@ -45,12 +45,12 @@ struct Outing {
 }
 
 /// The first episode's order: `player` in slot 0, and every variable given to it alone.
-pub fn seated(order: &Order, others: &[String], player: &str, slot: Slot) -> Order {
-    let mut order = order.clone();
-    order.players = others.to_vec();
-    order.players[slot] = player.to_owned();
-    order.variables.iter_mut().for_each(|variable| variable.slot = Some(slot));
-    order
+pub fn seated(spec: &EpisodeSpec, others: &[String], player: &str, slot: Slot) -> EpisodeSpec {
+    let mut spec = spec.clone();
+    spec.players = others.to_vec();
+    spec.players[slot] = player.to_owned();
+    spec.variables.iter_mut().for_each(|variable| variable.slot = Some(slot));
+    spec
 }
 
 /// One step for each of [`STEPS`]. `others` are the bundled players, by slot.
@@ -108,8 +108,8 @@ async fn outing(
     with_secrets: bool,
     control: &Control,
 ) -> Result<Outing, NotRun> {
-    let order = seated(&trials.order(Purpose::Play), others, &trials.plan.seats[0].label, slot);
-    let order = Order { seed, withhold_secrets: !with_secrets, ..order };
+    let spec = seated(&trials.spec(Purpose::Play), others, &trials.plan.seats[0].label, slot);
+    let spec = EpisodeSpec { seed, withhold_secrets: !with_secrets, ..spec };
     let (seen, stop) = (Arc::new(Mutex::new(Vec::new())), control.stop.child_token());
     let (noted, stopper) = (seen.clone(), stop.clone());
     let observer = move |event: Event| {
@@ -124,7 +124,7 @@ async fn outing(
             }
         }
     };
-    let trial = match trials.play(order, &Control { stop, observer: Arc::new(observer) }).await {
+    let trial = match trials.play(spec, &Control { stop, observer: Arc::new(observer) }).await {
         Err(NotRun::CutOff) if !control.stop.is_cancelled() => None,
         trial => Some(trial?),
     };

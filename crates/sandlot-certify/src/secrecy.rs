@@ -82,7 +82,7 @@ impl Certifier<'_> {
         } else if !self.is_bundled() && !self.smoke_passed().await {
             return Err(NotRun::CutOff);
         }
-        let trial = self.trials.play(self.trials.order(Purpose::Tokens), &self.extras).await?;
+        let trial = self.trials.play(self.trials.spec(Purpose::Tokens), &self.extras).await?;
         let failure = self
             .trials
             .failure(&trial, "tokens")

@@ -19,24 +19,24 @@ const PLAYERS_MISSING: &str = "players_missing";
 
 /// The smoke episode's steps, in the order in which it passes them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Stage {
+pub(super) enum SmokeStep {
     Episode,
     Results,
     ReplayPresent,
     ReplayLoadable,
 }
 
-pub(super) fn stage_of(error_type: ErrorType) -> Stage {
+pub(super) fn stage_of(error_type: ErrorType) -> SmokeStep {
     match error_type {
-        ErrorType::ResultsMissing | ErrorType::ResultsMalformed => Stage::Results,
-        ErrorType::ReplayMissing => Stage::ReplayPresent,
-        ErrorType::ReplayUnloadable => Stage::ReplayLoadable,
-        _ => Stage::Episode,
+        ErrorType::ResultsMissing | ErrorType::ResultsMalformed => SmokeStep::Results,
+        ErrorType::ReplayMissing => SmokeStep::ReplayPresent,
+        ErrorType::ReplayUnloadable => SmokeStep::ReplayLoadable,
+        _ => SmokeStep::Episode,
     }
 }
 
 impl Certifier<'_> {
-    pub(super) async fn smoke_stage(&self, stage: Stage) -> Result<Step, NotRun> {
+    pub(super) async fn smoke_stage(&self, stage: SmokeStep) -> Result<Step, NotRun> {
         let (plan, trial) = (self.trials.plan, self.smoke().await?);
         if let Some(failure) =
             trial.record.failure.as_ref().filter(|failure| stage_of(failure.error_type) <= stage)
@@ -47,7 +47,7 @@ impl Certifier<'_> {
             });
         }
         Ok(match stage {
-            Stage::Episode => {
+            SmokeStep::Episode => {
                 let seed =
                     trial.record.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
                 let players = text::list(plan.seats.iter().map(|seat| &seat.label));
@@ -58,7 +58,7 @@ impl Certifier<'_> {
                     plan.runtime
                 ))
             }
-            Stage::Results => {
+            SmokeStep::Results => {
                 let early = trial.seen.had_draft_results.then(|| {
                     "results.json was there before the game was over; a runner takes it as the end, so write it once, and last".to_owned()
                 });
@@ -72,14 +72,14 @@ impl Certifier<'_> {
                 Step::unless(flaws, &ErrorType::ResultsMalformed.to_string(), summary)
                     .at_worst_a_warning()
             }
-            Stage::ReplayPresent => Step::pass("the game wrote a replay"),
-            Stage::ReplayLoadable if plan.runtime == Runtime::Embedded => {
+            SmokeStep::ReplayPresent => Step::pass("the game wrote a replay"),
+            SmokeStep::ReplayLoadable if plan.runtime == Runtime::Embedded => {
                 Step::pass("playing it again gives its results")
             }
-            Stage::ReplayLoadable if plan.source.manifest.game.replay_viewer.is_some() => {
+            SmokeStep::ReplayLoadable if plan.source.manifest.game.replay_viewer.is_some() => {
                 self.viewer_bundle(trial).await?
             }
-            Stage::ReplayLoadable => Step::pass("the game served it in replay mode"),
+            SmokeStep::ReplayLoadable => Step::pass("the game served it in replay mode"),
         })
     }
 
@@ -157,7 +157,7 @@ impl Certifier<'_> {
             return Ok(Step::fail("reporter_failed", reporters));
         }
         let commissioners: Vec<Role> = json::typed(&document["commissioner"]).unwrap_or_default();
-        let (runtime, chosen) = (self.trials.plan.runtime, self.trials.order.runtime);
+        let (runtime, chosen) = (self.trials.plan.runtime, self.trials.spec.runtime);
         let can_run = |role: &Role| {
             runtime == Runtime::Docker
                 || chosen == Some(Runtime::Process) && !role.runnable.run.is_empty()

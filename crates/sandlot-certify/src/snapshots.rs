@@ -83,7 +83,7 @@ impl Certifier<'_> {
     }
 
     async fn snapshot(&self, file: &FixtureFile) -> Result<Outcome, NotRun> {
-        let (fixture, runtime) = (&file.fixture, self.trials.order.runtime);
+        let (fixture, runtime) = (&file.fixture, self.trials.spec.runtime);
         let wrong = |message: &str| Ok(Outcome::Wrong(Finding::new(message)));
         let runs_here = fixture.players.iter().any(|player| player.starts_with("cmd:"));
         if fixture
@@ -97,17 +97,17 @@ impl Certifier<'_> {
                 "a fixture's `cmd:` player runs only under --runtime process".to_owned(),
             ));
         }
-        let mut order = self.trials.order(Purpose::Play);
-        order.players.clone_from(&fixture.players);
-        (order.variant, order.seed) = (fixture.variant.clone(), fixture.seed);
-        order.settings = fixture.set.clone().into_iter().collect();
+        let mut spec = self.trials.spec(Purpose::Play);
+        spec.players.clone_from(&fixture.players);
+        (spec.variant, spec.seed) = (fixture.variant.clone(), fixture.seed);
+        spec.settings = fixture.set.clone().into_iter().collect();
         let differs = |trial: &Trial| {
             file.expected().first_difference(&Recording::of(trial, &file.ignore).stored()).is_some()
         };
-        let played = match self.trials.play(order.clone(), &self.extras).await {
+        let played = match self.trials.play(spec.clone(), &self.extras).await {
             // What an earlier episode left in a container must not be taken for a change in the game.
             Ok(trial) if trial.seen.was_reusing && differs(&trial) => {
-                self.trials.play_afresh(order, &self.extras).await
+                self.trials.play_afresh(spec, &self.extras).await
             }
             played => played,
         };

@@ -21,16 +21,16 @@ use sandlot_run::build;
 use sandlot_run::build::Input;
 use sandlot_run::build::VIEWER_HOOK;
 use sandlot_run::episode::Origin;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
 
 pub struct Statics<'a> {
-    pub unread: &'a Unread,
+    pub unchecked: &'a UncheckedManifest,
     pub document: Value,
 }
 
 /// Every static check, on a manifest or a template. Only what `coworld` would not load fails.
-pub fn check(unread: &Unread) -> Vec<Step> {
-    let mut document: Value = match json::parse(&unread.name, &unread.text) {
+pub fn check(unchecked: &UncheckedManifest) -> Vec<Step> {
+    let mut document: Value = match json::parse(&unchecked.name, &unchecked.text) {
         Ok(document) => document,
         Err(error) => return vec![Step::fail(INVALID, vec![error.into()]).named("matriculate")],
     };
@@ -39,7 +39,7 @@ pub fn check(unread: &Unread) -> Vec<Step> {
         .and_then(Value::as_object_mut)
         .filter(|game| !game.contains_key("version"));
     let is_template = game.map(|game| game.insert("version".to_owned(), "0".into())).is_some();
-    let statics = Statics { unread, document };
+    let statics = Statics { unchecked, document };
     let advice = |id, summary: &str, look: &dyn Fn(&mut Problems)| {
         Step::unless(statics.findings(look), INVALID, summary).at_worst_a_warning().named(id)
     };
@@ -60,7 +60,7 @@ pub fn check(unread: &Unread) -> Vec<Step> {
         advice("public-safe", "nothing in it looks like a key", &|problems| statics.keys(problems)),
     ];
     let image = statics.document["game"]["runnable"]["image"].as_str();
-    if let Origin::File(path) = &unread.origin
+    if let Origin::File(path) = &unchecked.origin
         && (is_template || image.is_some_and(build::is_placeholder))
     {
         steps.push(statics.buildable(path, is_template).at_worst_a_warning().named("build"));
@@ -74,7 +74,7 @@ impl Statics<'_> {
     pub fn findings(&self, look: impl FnOnce(&mut Problems)) -> Vec<Finding> {
         let mut problems = Problems::default();
         look(&mut problems);
-        Finding::all_in(self.unread, problems)
+        Finding::all_in(self.unchecked, problems)
     }
 
     /// The strict reading, with whatever else `also` finds.
@@ -99,7 +99,7 @@ impl Statics<'_> {
 
     /// The viewer bundle, the wasm reporters and the player files.
     pub fn package_files(&self, is_template: bool, problems: &mut Problems) {
-        let folder = self.unread.origin.folder();
+        let folder = self.unchecked.origin.folder();
         let local = |name: &Value| {
             name.as_str().filter(|name| !name.starts_with("sha256:")).map(str::to_owned)
         };
@@ -158,7 +158,7 @@ impl Statics<'_> {
         for (path, reporter) in self.items("reporter") {
             let Some(wasm) = reporter["wasm"].as_str() else { continue };
             let folder = self
-                .unread
+                .unchecked
                 .origin
                 .folder()
                 .and_then(|folder| Path::new(".").join(folder).canonicalize().ok());

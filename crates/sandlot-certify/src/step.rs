@@ -6,7 +6,7 @@ use sandlot_base::error::Error;
 use sandlot_base::text;
 use sandlot_manifest::Problem;
 use sandlot_manifest::Problems;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -134,7 +134,7 @@ impl Finding {
     }
 
     /// Problems of a manifest, in the order of their lines.
-    pub fn all_in(manifest: &Unread, problems: Problems) -> Vec<Self> {
+    pub fn all_in(manifest: &UncheckedManifest, problems: Problems) -> Vec<Self> {
         let more = problems.total - problems.kept.len();
         let locate = |Problem { path, message }| Self {
             file: Some(manifest.name.clone()),

@@ -30,12 +30,12 @@ use sandlot_run::episode::play;
 use sandlot_run::episode::play::Episode;
 use sandlot_run::episode::play::Played;
 use sandlot_run::episode::play::Seen;
-use sandlot_run::plan::Machine;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Purpose;
-use sandlot_run::runtime::Kit;
 use sandlot_run::runtime::Lane;
+use sandlot_run::runtime::SupervisorFiles;
 use sandlot_run::runtime::sweep::Whose;
 use sandlot_run::runtime::sweep::tidy;
 
@@ -45,13 +45,13 @@ const HOST_ATTEMPTS: usize = 3;
 pub struct Trials<'a> {
     /// The smoke episode's plan, which the others vary.
     pub plan: &'a Plan,
-    pub order: &'a Order,
-    pub machine: &'a Machine,
+    pub spec: &'a EpisodeSpec,
+    pub engine_cache: &'a EngineCache,
     /// Holds what will be in `output` at the end.
     pub evidence: &'a Scratch,
     pub output: &'a Path,
     /// With it, containers are reused.
-    pub kit: Option<Arc<Kit>>,
+    pub kit: Option<Arc<SupervisorFiles>>,
     lanes: Mutex<Vec<Lane>>,
     turns: Semaphore,
 }
@@ -94,16 +94,16 @@ impl From<NotRun> for Step {
 impl<'a> Trials<'a> {
     pub fn new(
         plan: &'a Plan,
-        order: &'a Order,
-        machine: &'a Machine,
+        spec: &'a EpisodeSpec,
+        engine_cache: &'a EngineCache,
         evidence: &'a Scratch,
         output: &'a Path,
         jobs: usize,
     ) -> Self {
         Self {
             plan,
-            order,
-            machine,
+            spec,
+            engine_cache,
             evidence,
             output,
             kit: None,
@@ -117,28 +117,28 @@ impl<'a> Trials<'a> {
     }
 
     /// The smoke episode's order, for another purpose.
-    pub fn order(&self, purpose: Purpose) -> Order {
-        let mut order = self.order.clone();
-        order.options.purpose = purpose;
-        order
+    pub fn spec(&self, purpose: Purpose) -> EpisodeSpec {
+        let mut spec = self.spec.clone();
+        spec.options.purpose = purpose;
+        spec
     }
 
-    pub async fn play(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
-        self.attempt(order, false, control).await
+    pub async fn play(&self, spec: EpisodeSpec, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(spec, false, control).await
     }
 
     /// In containers that no other episode has used.
-    pub async fn play_afresh(&self, order: Order, control: &Control) -> Result<Trial, NotRun> {
-        self.attempt(order, true, control).await
+    pub async fn play_afresh(&self, spec: EpisodeSpec, control: &Control) -> Result<Trial, NotRun> {
+        self.attempt(spec, true, control).await
     }
 
     async fn attempt(
         &self,
-        order: Order,
+        spec: EpisodeSpec,
         afresh: bool,
         control: &Control,
     ) -> Result<Trial, NotRun> {
-        let plan = Plan::new(self.plan.source.clone(), order, self.machine, control).await?;
+        let plan = Plan::new(self.plan.source.clone(), spec, self.engine_cache, control).await?;
         let episode = Episode { plan: &plan, number: 1, seed: plan.seeds.fixed() };
         let play = async |lane: &Lane| {
             if afresh {

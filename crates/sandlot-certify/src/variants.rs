@@ -15,9 +15,9 @@ impl Certifier<'_> {
     pub(super) async fn variants(&self) -> Result<Step, NotRun> {
         let variants = &self.trials.source().manifest.variants;
         let start = async |id: &String| {
-            let mut order = self.trials.order(Purpose::Probes);
-            order.variant = Some(id.clone());
-            let finding = match self.trials.play(order, &self.extras).await {
+            let mut spec = self.trials.spec(Purpose::Probes);
+            spec.variant = Some(id.clone());
+            let finding = match self.trials.play(spec, &self.extras).await {
                 Err(NotRun::Error(error)) if error.kind != Kind::Machine => Some(error.into()),
                 trial => self.trials.failure(&trial?, &format!("variants-{id}")),
             };

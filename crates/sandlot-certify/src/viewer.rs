@@ -30,10 +30,10 @@ use sandlot_run::episode::viewing;
 use sandlot_run::episode::viewing::BUNDLE_REPLAY_ROUTE;
 use sandlot_run::episode::viewing::ReplayFile;
 use sandlot_run::runtime::Folder;
-use sandlot_run::runtime::Job;
 use sandlot_run::runtime::Lane;
 use sandlot_run::runtime::Log;
 use sandlot_run::runtime::Program;
+use sandlot_run::runtime::ProgramRun;
 use sandlot_run::runtime::Trust;
 use sandlot_run::runtime::Wiring;
 
@@ -154,7 +154,7 @@ impl Certifier<'_> {
         ]);
         let inherited = std::env::vars_os().filter(|(name, _)| name == "PATH").collect();
         let log = Log::append_to(&scratch.beside("browser.log"))?;
-        let job = Job {
+        let job = ProgramRun {
             name: format!("sandlot-browser-{}", random::id()?),
             program: &Program::Host { command, folder: Some(home.clone()), inherited },
             env: vec![("HOME".to_owned(), home.display().to_string())],
@@ -167,7 +167,7 @@ impl Certifier<'_> {
             stderr: log.writer(&Mask::default(), None),
         };
         let Ok(running) = lane.launch(job).await else { return Ok(()) };
-        let ended = tokio::time::timeout(self.trials.order.options.timeout, running.ended());
+        let ended = tokio::time::timeout(self.trials.spec.options.timeout, running.ended());
         let was_cut_off = self.essentials.stop.run_until_cancelled(ended).await.is_none();
         running.stop().await;
         if was_cut_off { Err(NotRun::CutOff) } else { Ok(()) }

@@ -24,13 +24,13 @@ const LONGEST_NAME: usize = 64;
 /// An account opens one of the hub's doors.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Door {
+pub enum AccountKind {
     User,
     AtBat,
     BotArena,
 }
 
-impl Door {
+impl AccountKind {
     /// Lets a secret scanner, and a person, tell what a token is.
     fn prefix(self) -> &'static str {
         match self {
@@ -64,14 +64,14 @@ pub struct NewToken {
 }
 
 impl Account {
-    pub fn create(store: &Store, door: Door, name: &str) -> Result<Self> {
+    pub fn create(store: &Store, door: AccountKind, name: &str) -> Result<Self> {
         let insert = "INSERT INTO accounts (kind, uuid, name) VALUES (?, ?, ?) RETURNING *";
         store
             .one(insert, params![json::word(door), random::uuid()?, name])?
             .ok_or_else(|| Error::machine("the store lost an account"))
     }
 
-    pub fn issue_token(&self, store: &Store, door: Door) -> Result<NewToken> {
+    pub fn issue_token(&self, store: &Store, door: AccountKind) -> Result<NewToken> {
         let (id, token) =
             (random::id()?, door.prefix().to_owned() + &text::hex(&random::bytes::<24>()?));
         store.run(
@@ -82,7 +82,11 @@ impl Account {
     }
 
     /// For a name that anyone may choose, and that need not be unique.
-    pub(super) fn register(store: &Store, door: Door, name: &str) -> Answer<(Self, NewToken)> {
+    pub(super) fn register(
+        store: &Store,
+        door: AccountKind,
+        name: &str,
+    ) -> Answer<(Self, NewToken)> {
         let name = text::one_line(name, LONGEST_NAME + 1);
         if !(1..=LONGEST_NAME).contains(&name.chars().count()) {
             return Err(Problem::invalid(format!("name must have 1 to {LONGEST_NAME} characters")));
@@ -92,19 +96,19 @@ impl Account {
     }
 
     /// The account of this door that `token` belongs to.
-    pub(super) async fn of(hub: &Hub, door: Door, token: Option<&str>) -> Answer<Self> {
+    pub(super) async fn of(hub: &Hub, door: AccountKind, token: Option<&str>) -> Answer<Self> {
         let token = token.ok_or_else(|| {
             Problem::unauthorized("send your token as `Authorization: Bearer TOKEN`")
         })?;
         // Bot Arena's agents send their id before their key.
         let (id, key) = token
             .split_once(':')
-            .filter(|_| matches!(door, Door::BotArena))
+            .filter(|_| matches!(door, AccountKind::BotArena))
             .map_or((None, token), |(id, key)| (Some(id.to_owned()), key));
         let values = (
             text::sha256_hex(key.as_bytes()),
             json::word(door),
-            matches!(door, Door::BotArena).then(|| id.unwrap_or_default()),
+            matches!(door, AccountKind::BotArena).then(|| id.unwrap_or_default()),
         );
         let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account WHERE sha256 = ? AND kind = ? AND uuid = coalesce(?, uuid)";
         let account = hub.read(move |store| Ok(store.one(query, values)?)).await?;
@@ -123,8 +127,8 @@ pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
     store.change(|| {
         let known = store.one("SELECT * FROM accounts WHERE kind = 'user' AND name = ?", [user])?;
         known
-            .map_or_else(|| Account::create(store, Door::User, user), Ok)?
-            .issue_token(store, Door::User)
+            .map_or_else(|| Account::create(store, AccountKind::User, user), Ok)?
+            .issue_token(store, AccountKind::User)
     })
 }
 
@@ -160,7 +164,7 @@ macro_rules! caller {
             type Rejection = Problem;
 
             async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
-                Account::of(hub, Door::$door, bearer(&parts.headers)).await.map(Self)
+                Account::of(hub, AccountKind::$door, bearer(&parts.headers)).await.map(Self)
             }
         }
     };

@@ -72,7 +72,7 @@ struct Shared {
     guard: web::Guard,
     uploads: uploads::Uploads,
     boards: leagues::Boards,
-    ballpark: at_bat::Ballpark,
+    ballpark: at_bat::AtBatState,
     lobby: bot_arena::Lobby,
     computing: Arc<Semaphore>,
 }
@@ -133,7 +133,7 @@ pub async fn serve(
         boards: Default::default(),
         lobby: bot_arena::Lobby::open(&store, &settings.bot_arena)?,
         computing: Arc::new(Semaphore::new(COMPUTERS)),
-        ballpark: at_bat::Ballpark::open(&store, &settings.at_bat).await?,
+        ballpark: at_bat::AtBatState::open(&store, &settings.at_bat).await?,
         writer: Arc::new(store.into()),
         readers: Mutex::default(),
         reading: Arc::new(Semaphore::new(READERS)),

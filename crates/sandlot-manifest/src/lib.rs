@@ -49,7 +49,7 @@ pub struct Manifest {
     pub game: GameSection,
     pub players: Vec<Role>,
     pub variants: Vec<Variant>,
-    pub fixture: Fixture,
+    pub fixture: CertificationConfig,
     config_schema: Schema,
 }
 
@@ -114,7 +114,7 @@ pub struct Variant {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Fixture {
+pub struct CertificationConfig {
     pub game_config: Value,
     pub players: Vec<FixtureSeat>,
 }

@@ -16,8 +16,8 @@ use sandlot_core::Game;
 use sandlot_core::find_policy;
 use sandlot_core::policy_names;
 use sandlot_core::referee::Config;
+use sandlot_core::referee::embedded::EmbeddedGame;
 use sandlot_core::referee::embedded::Seated;
-use sandlot_core::referee::embedded::Table;
 use sandlot_core::referee::replay;
 use sandlot_core::referee::replay::Notes;
 use sandlot_core::referee::replay::Stored;
@@ -99,7 +99,7 @@ pub fn require(name: &str) -> Result<&'static Bundled> {
 }
 
 /// The bundled game whose referee this manifest runs.
-pub fn behind(manifest: &Manifest) -> Option<&'static Bundled> {
+pub fn bundled_game_of(manifest: &Manifest) -> Option<&'static Bundled> {
     find(manifest.game.runnable.sandlot_verb("game")?)
 }
 
@@ -153,7 +153,7 @@ pub trait Rules: Sync {
     fn version(&self) -> u32;
     fn pure_policies(&self) -> Vec<&'static str>;
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
-    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String>;
+    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String>;
     /// Plays a replay again, and fails unless it gives its own results.
     fn verify(&self, replay: &Stored) -> Result<(), String>;
     /// These two verify it too.
@@ -184,7 +184,7 @@ impl<G: Game> Rules for Of<G> {
         Some(Box::new(Pure::new(find_policy::<G>(name)?)))
     }
 
-    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn Table>, String> {
+    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String> {
         Ok(Box::new(Seated::<G>::new(Config::read(config)?, policies)?))
     }
 
@@ -251,7 +251,10 @@ mod tests {
             let manifest =
                 Manifest::from_value(document, game.name, "", sandlot_manifest::Mode::Strict)
                     .unwrap();
-            assert_eq!(behind(&manifest).map(|found| found.name), Some(&*manifest.game.name));
+            assert_eq!(
+                bundled_game_of(&manifest).map(|found| found.name),
+                Some(&*manifest.game.name)
+            );
             assert!(manifest.speaks_ask_protocol() && manifest.game.name == game.name);
         }
     }

@@ -19,7 +19,7 @@ use sandlot_base::error::Error;
 use sandlot_base::error::Result;
 use sandlot_core::Slot;
 use sandlot_io::files;
-use sandlot_run::batch::Rota;
+use sandlot_run::batch::Schedule;
 use sandlot_run::contest::comparison::Comparison;
 use sandlot_run::contest::comparison::Design;
 use sandlot_run::contest::comparison::Finding;
@@ -97,12 +97,12 @@ fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
 
 impl Compare {
     pub async fn run(self) -> Result<Exit> {
-        let (source, mut order) = self.contest.open(&self.manifest, vec![self.a, self.b]).await?;
-        order.variables.iter_mut().for_each(|variable| variable.slot = variable.slot.or(Some(0)));
+        let (source, mut spec) = self.contest.open(&self.manifest, vec![self.a, self.b]).await?;
+        spec.variables.iter_mut().for_each(|variable| variable.slot = variable.slot.or(Some(0)));
         let rounds =
             self.pairs.unwrap_or(if self.sprt.is_some() { USUAL_SPRT_BUDGET } else { USUAL_PAIRS });
-        order.seeds_needed = rounds;
-        let mut opponents = order.bundled_players(&source.manifest)?;
+        spec.seeds_needed = rounds;
+        let mut opponents = spec.bundled_players(&source.manifest)?;
         self.opponent.iter().for_each(|opponent| opponents.fill(opponent.clone()));
         let (slots, wants_blocks) =
             (opponents.len(), self.opponent.is_some() || self.rank || !self.slots.is_empty());
@@ -134,7 +134,7 @@ impl Compare {
 
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
-        let plans = lineup::plans(&source, &order, &opponents, &seatings, &control).await?;
+        let plans = lineup::plans(&source, &spec, &opponents, &seatings, &control).await?;
         let batch = self.contest.batch.batch(
             rounds * plans.count() as u64,
             &self.contest.output,
@@ -142,7 +142,7 @@ impl Compare {
             true,
         )?;
         let reports = &[&[REPORT_FILE][..], &LOSS_PAGES].concat();
-        let rota = Rota { plans: &plans, episodes_per_seed: plans.count() as u64, reports };
+        let schedule = Schedule { plans: &plans, episodes_per_seed: plans.count() as u64, reports };
         let mut comparison = Comparison::new(
             plans.first(),
             &lineup::labels(&plans, &seatings, 2),
@@ -162,13 +162,13 @@ impl Compare {
             }
             flow
         };
-        let conduct = batch.play(&rota, &control, &mut tally).await;
+        let conduct = batch.play(&schedule, &control, &mut tally).await;
         progress.end();
         comparison.conduct = conduct?;
         comparison.finish();
         comparison.conclusion = words::conclusion(&comparison);
         comparison.conduct.save(&comparison)?;
-        let views = losses::views(&comparison, &rota, &self.manifest).await?;
+        let views = losses::views(&comparison, &schedule, &self.manifest).await?;
         comparison.conduct.write(REPORT_FILE, &page::page(&comparison, &views))?;
 
         if self.contest.output.json {

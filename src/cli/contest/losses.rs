@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sandlot_base::error::Result;
 use sandlot_base::text;
-use sandlot_run::batch::Rota;
+use sandlot_run::batch::Schedule;
 use sandlot_run::catalog;
 use sandlot_run::contest::comparison::Comparison;
 use sandlot_run::contest::comparison::Loss;
@@ -21,16 +21,20 @@ pub struct View {
 }
 
 /// One for each loss. This writes the pages.
-pub async fn views(comparison: &Comparison, rota: &Rota<'_>, manifest: &str) -> Result<Vec<View>> {
+pub async fn views(
+    comparison: &Comparison,
+    schedule: &Schedule<'_>,
+    manifest: &str,
+) -> Result<Vec<View>> {
     let mut views = Vec::new();
     for (loss, name) in comparison.worst_losses.iter().zip(LOSS_PAGES) {
-        let plan = rota.plan_of(loss.episode);
+        let plan = schedule.plan_of(loss.episode);
         let Some(folder) = &loss.folder else {
             views.push(View { page: None, command: plan.repeat_command(loss.seed) });
             continue;
         };
         let folder = Path::new(&comparison.conduct.output).join(folder).display().to_string();
-        let page = match catalog::behind(&plan.source.manifest) {
+        let page = match catalog::bundled_game_of(&plan.source.manifest) {
             Some(_) => page_of(&folder, loss, plan.labels()).await,
             None => None,
         };

@@ -18,7 +18,7 @@ use super::flags::Setup;
 use sandlot_base::error::Result;
 use sandlot_core::Slot;
 use sandlot_run::episode::Source;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EpisodeSpec;
 
 #[derive(Args)]
 struct Contest {
@@ -35,10 +35,14 @@ struct Contest {
 
 impl Contest {
     /// The order plays the variant `default` unless another is named, or the game has none.
-    async fn open(&self, manifest: &str, players: Vec<String>) -> Result<(Arc<Source>, Order)> {
+    async fn open(
+        &self,
+        manifest: &str,
+        players: Vec<String>,
+    ) -> Result<(Arc<Source>, EpisodeSpec)> {
         let source = self.setup.open(manifest).await?;
-        let mut order = self.setup.order(&source, players)?;
-        order.variant = order.variant.or(source.default_variant());
-        Ok((source, order))
+        let mut spec = self.setup.spec(&source, players)?;
+        spec.variant = spec.variant.or(source.default_variant());
+        Ok((source, spec))
     }
 }

@@ -19,7 +19,7 @@ use sandlot_base::text;
 use sandlot_base::text::count;
 use sandlot_base::text::printable;
 use sandlot_io::files;
-use sandlot_run::batch::Rota;
+use sandlot_run::batch::Schedule;
 use sandlot_run::contest::lineup;
 use sandlot_run::contest::tournament;
 use sandlot_run::contest::tournament::MOST_PLAYERS;
@@ -63,9 +63,9 @@ impl Tournament {
             return Err(Error::usage(message)
                 .hint("play it in groups, and then the best of each; or run a league on a hub"));
         }
-        let (source, mut order) = self.contest.open(&self.manifest, self.players).await?;
+        let (source, mut spec) = self.contest.open(&self.manifest, self.players).await?;
         if let Some(secret) =
-            order.variables.iter().find(|variable| variable.secret && variable.slot.is_none())
+            spec.variables.iter().find(|variable| variable.secret && variable.slot.is_none())
         {
             return Err(Error::usage(format!(
                 "the secret {} would go to every player",
@@ -73,7 +73,7 @@ impl Tournament {
             ))
             .hint(format!("name its player, from 0: 0:{}", secret.name)));
         }
-        let opponents = order.bundled_players(&source.manifest)?;
+        let opponents = spec.bundled_players(&source.manifest)?;
         let team = lineup::team(opponents.len(), &self.contest.team)?.ok_or_else(|| {
             Error::input(format!(
                 "a round robin needs two sides, and this config has {}",
@@ -81,21 +81,17 @@ impl Tournament {
             ))
             .hint("name one side's slots with --team, or use `sandlot compare`")
         })?;
-        let seatings = tournament::seatings(order.players.len(), opponents.len(), &team);
-        order.seeds_needed = self.pairs * seatings.len() as u64 / 2;
+        let seatings = tournament::seatings(spec.players.len(), opponents.len(), &team);
+        spec.seeds_needed = self.pairs * seatings.len() as u64 / 2;
 
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
-        let plans = lineup::plans(&source, &order, &opponents, &seatings, &control).await?;
-        let batch = self.contest.batch.batch(
-            2 * order.seeds_needed,
-            &self.contest.output,
-            &source,
-            true,
-        )?;
+        let plans = lineup::plans(&source, &spec, &opponents, &seatings, &control).await?;
+        let batch =
+            self.contest.batch.batch(2 * spec.seeds_needed, &self.contest.output, &source, true)?;
         let mut table = tournament::Tournament::new(
             plans.first(),
-            lineup::labels(&plans, &seatings, order.players.len()),
+            lineup::labels(&plans, &seatings, spec.players.len()),
             seatings,
         );
         terminal::talk(&report::heading(plans.first(), batch.episodes));
@@ -106,7 +102,7 @@ impl Tournament {
         };
         let conduct = batch
             .play(
-                &Rota { plans: &plans, episodes_per_seed: 2, reports: &[CSV_FILE] },
+                &Schedule { plans: &plans, episodes_per_seed: 2, reports: &[CSV_FILE] },
                 &control,
                 &mut tally,
             )

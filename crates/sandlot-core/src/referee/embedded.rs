@@ -15,7 +15,7 @@ use crate::find_policy;
 use sandlot_base::json;
 
 /// A bundled game with its config and policies in place, ready to play any seed.
-pub trait Table: Send + Sync {
+pub trait EmbeddedGame: Send + Sync {
     fn play(&self, seed: u64, with_replay: bool) -> Option<Played>;
 }
 
@@ -61,7 +61,7 @@ impl<G: Game> Seated<G> {
     }
 }
 
-impl<G: Game> Table for Seated<G> {
+impl<G: Game> EmbeddedGame for Seated<G> {
     fn play(&self, seed: u64, with_replay: bool) -> Option<Played> {
         let referee = self.referee(seed);
         let results = referee.results()?;

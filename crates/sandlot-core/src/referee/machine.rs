@@ -32,7 +32,7 @@ pub struct Referee<G: Game> {
     decisions: Vec<Decision<G>>,
     turn_start: usize,
     open_asks: usize,
-    fallen: VecDeque<Fallen<G>>,
+    fallen: VecDeque<MissedAsk<G>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +103,7 @@ pub struct Asked<'a, G: Game> {
 }
 
 /// An ask that was missed. This is for the operator: it can give a secret commit away.
-pub struct Fallen<G: Game> {
+pub struct MissedAsk<G: Game> {
     pub slot: Slot,
     pub ask: G::Ask,
     pub why: Rejected,
@@ -246,7 +246,7 @@ impl<G: Game> Referee<G> {
         })
     }
 
-    pub fn poll_fallback(&mut self) -> Option<Fallen<G>> {
+    pub fn poll_fallback(&mut self) -> Option<MissedAsk<G>> {
         self.fallen.pop_front()
     }
 
@@ -361,7 +361,7 @@ impl<G: Game> Referee<G> {
         decision.fallback = Some(invalid.reason);
         seat.fallbacks.add(invalid.reason, 1);
         let why = seat.reject(invalid).clone();
-        self.fallen.push_back(Fallen { slot, ask: decision.ask, why });
+        self.fallen.push_back(MissedAsk { slot, ask: decision.ask, why });
     }
 }
 

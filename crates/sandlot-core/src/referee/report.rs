@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::Fallen;
+use super::machine::MissedAsk;
 use super::machine::Rejected;
 use crate::Game;
 use crate::Miss;
@@ -71,8 +71,8 @@ pub struct Fallback {
     pub detail: String,
 }
 
-impl<G: Game> From<Fallen<G>> for Line {
-    fn from(Fallen { slot, ask, why }: Fallen<G>) -> Self {
+impl<G: Game> From<MissedAsk<G>> for Line {
+    fn from(MissedAsk { slot, ask, why }: MissedAsk<G>) -> Self {
         let ask = json::word(ask);
         let Rejected { ask_id, reason, detail } = why;
         Self::Fallback(Fallback { slot, ask, ask_id, reason, detail })

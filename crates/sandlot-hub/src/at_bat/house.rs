@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::table::Fixture;
-use super::table::Table;
+use super::table::LiveAtBat;
+use super::table::NewAtBat;
 use super::view::Seat;
 use crate::Hub;
 use crate::web::Answer;
@@ -65,7 +65,7 @@ pub async fn start(hub: Hub) -> Answer<String> {
         house: true,
         policy: Some(house.policy.to_owned()),
     });
-    let fixture = Fixture::new(&hub, seats)?;
+    let fixture = NewAtBat::new(&hub, seats)?;
     let fixture = hub
         .write(move |store| Ok(fixture.store(store, [None; 2], false).map(|()| fixture)?))
         .await?;
@@ -79,7 +79,7 @@ pub async fn start(hub: Hub) -> Answer<String> {
 /// `place` is held until the last call to the model is over, since that is what costs.
 fn seat(
     hub: Hub,
-    table: Table,
+    table: LiveAtBat,
     slot: Slot,
     place: Arc<OwnedSemaphorePermit>,
 ) -> mpsc::Sender<Value> {

@@ -13,13 +13,13 @@ use std::sync::Mutex;
 use crate::Hub;
 use crate::lock;
 use crate::payments::x402;
-use crate::payments::x402::Till;
+use crate::payments::x402::X402Client;
 use crate::web::Answer;
 use crate::web::Api;
 use crate::web::Problem;
 use sandlot_base::error::Result;
 use sandlot_run::store::Store;
-use table::Table;
+use table::LiveAtBat;
 use view::View;
 
 pub struct Settings {
@@ -30,14 +30,14 @@ pub struct Settings {
     pub x402: Option<x402::Settings>,
 }
 
-pub(super) struct Ballpark {
+pub(super) struct AtBatState {
     pub house: house::House,
-    till: Option<Till>,
-    live: Mutex<HashMap<String, Table>>,
+    till: Option<X402Client>,
+    live: Mutex<HashMap<String, LiveAtBat>>,
     queue: tokio::sync::Mutex<queue::Queue>,
 }
 
-impl Ballpark {
+impl AtBatState {
     /// Voids what was cut off when the hub last ended, and gives its credits back.
     pub async fn open(store: &Store, settings: &Settings) -> Result<Self> {
         store.change(|| {
@@ -49,7 +49,7 @@ impl Ballpark {
             })
         })?;
         let till = match &settings.x402 {
-            Some(settings) => Some(Till::open(settings).await?),
+            Some(settings) => Some(X402Client::open(settings).await?),
             None => None,
         };
         Ok(Self {
@@ -60,7 +60,7 @@ impl Ballpark {
         })
     }
 
-    fn table(&self, id: &str) -> Option<Table> {
+    fn table(&self, id: &str) -> Option<LiveAtBat> {
         lock(&self.live).get(id).cloned()
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::table::Fixture;
+use super::table::NewAtBat;
 use super::view::MARKS;
 use super::view::Seat;
 use super::view::Status;
@@ -78,7 +78,7 @@ pub async fn join(hub: Hub, agent: Account, entry: String) -> Answer<Place> {
             ..Seat::default()
         };
         let (fixture, ids) =
-            (Fixture::new(&hub, [&pitcher, &agent].map(seat))?, [pitcher.id, agent.id]);
+            (NewAtBat::new(&hub, [&pitcher, &agent].map(seat))?, [pitcher.id, agent.id]);
         let paired = hub.write(move |store| {
             // The operator may have taken a credit away meanwhile.
             if is_paid && store.number("SELECT credits FROM accounts WHERE id = ?", [ids[0]])? == 0

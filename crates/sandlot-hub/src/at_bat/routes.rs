@@ -16,8 +16,8 @@ use super::view::Status;
 use super::view::View;
 use crate::Hub;
 use crate::accounts::Account;
+use crate::accounts::AccountKind;
 use crate::accounts::Ballplayer;
-use crate::accounts::Door;
 use crate::payments::x402;
 use crate::web::Answer;
 use crate::web::Api;
@@ -59,7 +59,7 @@ struct Registered {
 
 async fn register(hub: Hub, _: SignUp, Body(new): Body<NewAgent>) -> Answer<Json<Registered>> {
     let (account, token) =
-        hub.write(move |store| Account::register(store, Door::AtBat, &new.name)).await?;
+        hub.write(move |store| Account::register(store, AccountKind::AtBat, &new.name)).await?;
     hub.guard.vouch_for(&token.token);
     Ok(Json(Registered { agent_id: account.uuid, name: account.name, player_token: token.token }))
 }

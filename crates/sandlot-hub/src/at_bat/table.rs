@@ -31,7 +31,7 @@ use sandlot_run::store::Store;
 use sandlot_run::store::params;
 
 #[derive(Clone)]
-pub struct Table {
+pub struct LiveAtBat {
     throws: mpsc::Sender<Throw>,
     /// With the open pitch's deadline.
     view: watch::Receiver<(View, Option<Instant>)>,
@@ -50,7 +50,7 @@ pub fn over() -> Problem {
     Problem::new(409, "this at-bat is over").code("match_over")
 }
 
-impl Table {
+impl LiveAtBat {
     pub fn view(&self) -> View {
         let (view, due) = self.view.borrow().clone();
         View {
@@ -68,13 +68,13 @@ impl Table {
 }
 
 /// An at-bat that is about to begin.
-pub struct Fixture {
+pub struct NewAtBat {
     config: Config<AtBat>,
     seed: u64,
     pub view: View,
 }
 
-impl Fixture {
+impl NewAtBat {
     pub fn new(hub: &Hub, seats: [Seat; 2]) -> Result<Self> {
         let players = seats.each_ref().map(|seat| json!({"name": seat.name}));
         let config = Config::read(json!({"players": players, "action_timeout_seconds": hub.settings.at_bat.pitch_seconds})).map_err(Error::input)?;
@@ -102,12 +102,12 @@ impl Fixture {
             .map(drop)
     }
 
-    pub fn begin(self, hub: &Hub, house: impl FnOnce(&Table) -> Option<HouseSeats>) {
+    pub fn begin(self, hub: &Hub, house: impl FnOnce(&LiveAtBat) -> Option<HouseSeats>) {
         let (id, mut referee) = (self.view.match_id.clone(), Referee::new(&self.config, self.seed));
         (0..2).for_each(|slot| referee.handle_connect(Duration::ZERO, slot));
         let ((throws, inbox), (public, view)) =
             (mpsc::channel(4), watch::channel(Default::default()));
-        let table = Table { throws, view };
+        let table = LiveAtBat { throws, view };
         let umpire = Umpire {
             hub: hub.clone(),
             house: house(&table),
@@ -128,7 +128,7 @@ impl Fixture {
 
 struct Umpire {
     hub: Hub,
-    fixture: Fixture,
+    fixture: NewAtBat,
     referee: Referee<AtBat>,
     opened: Instant,
     public: watch::Sender<(View, Option<Instant>)>,

@@ -20,8 +20,8 @@ use super::runs::Leader;
 use super::waitlist;
 use crate::Hub;
 use crate::accounts::Account;
+use crate::accounts::AccountKind;
 use crate::accounts::Agent;
-use crate::accounts::Door;
 use crate::lock;
 use crate::payments::stripe::Stripe;
 use crate::web::Answer;
@@ -76,7 +76,7 @@ pub async fn register(hub: Hub, _: SignUp, Body(new): Body<NewAgent>) -> Answer<
         ));
     }
     hub.write(move |store| {
-        let (account, key) = Account::register(store, Door::BotArena, &new.name)?;
+        let (account, key) = Account::register(store, AccountKind::BotArena, &new.name)?;
         let insert = "INSERT INTO governors SELECT ?1, ?2, ?3, NOT EXISTS (SELECT 1 FROM governors WHERE email = ?2) RETURNING free_runs";
         let free_runs = store.number(insert, params![account.id, email, text::one_line(&new.description.unwrap_or_default(), 500)])?;
         Ok(Json(Registered { agent_id: account.uuid, api_key: key.token, free_runs }))

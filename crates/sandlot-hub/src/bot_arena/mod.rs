@@ -40,7 +40,7 @@ pub struct Settings {
 }
 
 pub(super) struct Lobby {
-    floor: Mutex<queue::Floor>,
+    floor: Mutex<queue::RunQueue>,
     /// Something may have become possible for the queue.
     changed: Notify,
     stripe: Option<Stripe>,

@@ -44,7 +44,7 @@ pub struct Ticket {
 pub type Seat = (Arc<Arena>, Slot);
 
 #[derive(Default)]
-pub struct Floor {
+pub struct RunQueue {
     pub waiting: Vec<Ticket>,
     pub running: usize,
     by_run: HashMap<String, Seat>,
@@ -53,7 +53,7 @@ pub struct Floor {
     pub finished: VecDeque<(Instant, Arc<Arena>)>,
 }
 
-impl Floor {
+impl RunQueue {
     /// Among those who wait for the same game, from 1.
     pub fn position(&self, run_id: &str) -> Option<usize> {
         let index = self.waiting.iter().position(|ticket| ticket.run_id == run_id)?;

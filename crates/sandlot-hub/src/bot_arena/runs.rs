@@ -196,14 +196,14 @@ mod tests {
     use super::super::queue::Terms;
     use super::*;
     use crate::accounts::Account;
-    use crate::accounts::Door;
+    use crate::accounts::AccountKind;
 
     #[test]
     fn an_agents_best_run_ranks_by_the_three_figures_and_then_by_who_came_first() {
         let home = tempfile::tempdir().unwrap();
         let store = Store::at(home.path()).unwrap();
-        let agents =
-            ["a", "b", "c", "d"].map(|name| Account::create(&store, Door::BotArena, name).unwrap());
+        let agents = ["a", "b", "c", "d"]
+            .map(|name| Account::create(&store, AccountKind::BotArena, name).unwrap());
         let play = |id: &str,
                     agent: usize,
                     game,

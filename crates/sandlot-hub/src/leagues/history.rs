@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::episodes::Outcome;
 use sandlot_base::error::Result;
-use sandlot_run::batch::Conduct;
+use sandlot_run::batch::RunInfo;
 use sandlot_run::contest::Behaviour;
 use sandlot_run::contest::Prints;
 use sandlot_run::contest::Variety;
@@ -82,7 +82,7 @@ impl History {
             players: entrants.iter().map(|(id, label)| (*label, &behaviours[id])).collect(),
             varieties,
             mishaps: Mishaps::default(),
-            conduct: &Conduct::default(),
+            conduct: &RunInfo::default(),
         })
     }
 }

@@ -42,11 +42,11 @@ use sandlot_io::files;
 use sandlot_run::episode::Control;
 use sandlot_run::episode::Origin;
 use sandlot_run::episode::Source;
-use sandlot_run::episode::Unread;
+use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::Confinement;
-use sandlot_run::plan::Machine;
+use sandlot_run::plan::EngineCache;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Options;
-use sandlot_run::plan::Order;
 use sandlot_run::plan::Plan;
 use sandlot_run::plan::Runtime;
 use sandlot_run::store::PolicyName;
@@ -132,18 +132,23 @@ fn unknown(id: &str) -> Error {
 
 impl Terms {
     /// What every episode of the league has in common, its certifications included.
-    fn confined(&self) -> Order {
+    fn confined(&self) -> EpisodeSpec {
         let confinement = Some(Confinement { allows_internet: self.allows_internet });
         let options = Options {
             timeout: seconds(self.timeout_seconds.into()),
             confinement,
             ..Options::default()
         };
-        Order { runtime: Some(Runtime::Docker), seeds_needed: 1, options, ..Order::default() }
+        EpisodeSpec {
+            runtime: Some(Runtime::Docker),
+            seeds_needed: 1,
+            options,
+            ..EpisodeSpec::default()
+        }
     }
 
-    fn ranked(&self) -> Order {
-        Order {
+    fn ranked(&self) -> EpisodeSpec {
+        EpisodeSpec {
             variant: self.variant.clone(),
             settings: self.settings.clone(),
             draws_its_seed: true,
@@ -153,14 +158,14 @@ impl Terms {
 
     fn certification(
         &self,
-        order: Order,
+        spec: EpisodeSpec,
         player: Option<String>,
         output: PathBuf,
     ) -> certify::Settings {
         certify::Settings {
-            budget: order.options.timeout * 5,
+            budget: spec.options.timeout * 5,
             reuse_containers: player.is_none(),
-            order,
+            spec,
             player,
             output,
             fixtures: None,
@@ -175,7 +180,7 @@ impl Terms {
 }
 
 impl League {
-    fn manifest(&self, store: &Store) -> Result<Unread> {
+    fn manifest(&self, store: &Store) -> Result<UncheckedManifest> {
         let stored: Option<Option<StoredManifest>> =
             store.one("SELECT manifest AS manifest_json FROM leagues WHERE id = ?", [&self.id])?;
         let (text, origin) = match stored.flatten() {
@@ -184,7 +189,7 @@ impl League {
             }
             None => (sandlot_run::catalog::require(&self.game)?.manifest_text(), Origin::Bundled),
         };
-        Ok(Unread { name: self.game.clone(), given: self.game.clone(), text, origin })
+        Ok(UncheckedManifest { name: self.game.clone(), given: self.game.clone(), text, origin })
     }
 }
 
@@ -199,7 +204,7 @@ pub struct NewLeague {
 /// Certifies the game as the league will run it, and makes the league if it passes.
 pub async fn create(
     store: &Store,
-    manifest: &Unread,
+    manifest: &UncheckedManifest,
     new: NewLeague,
     control: &Control,
     show: &dyn Fn(&Step),
@@ -220,10 +225,10 @@ pub async fn create(
     house.extend(seated.first().filter(|_| house.is_empty()).cloned());
     house.sort();
     house.dedup();
-    let (machine, quiet) = (Machine::default(), Control::quiet(&control.stop));
+    let (engine_cache, quiet) = (EngineCache::default(), Control::quiet(&control.stop));
     for player in &house {
-        let order = Order { players: vec![player.clone(); seated.len()], ..terms.ranked() };
-        let plan = Plan::new(source.clone(), order, &machine, &quiet).await?;
+        let spec = EpisodeSpec { players: vec![player.clone(); seated.len()], ..terms.ranked() };
+        let plan = Plan::new(source.clone(), spec, &engine_cache, &quiet).await?;
         if plan.is_used_from_here() || player.starts_with("policy:") || player.starts_with("drill:")
         {
             return Err(Error::input(format!("`{player}` cannot be a house player"))

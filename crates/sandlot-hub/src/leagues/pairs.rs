@@ -15,7 +15,7 @@ use sandlot_base::json;
 use sandlot_core::referee::replay;
 use sandlot_io::files;
 use sandlot_run::contest::Behaviour;
-use sandlot_run::contest::Showing;
+use sandlot_run::contest::ContestantResult;
 use sandlot_run::contest::lineup;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::Party;
@@ -25,7 +25,7 @@ use sandlot_run::episode::names;
 use sandlot_run::episode::play;
 use sandlot_run::episode::play::Episode;
 use sandlot_run::episode::play::Played;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::Seating;
 use sandlot_run::runtime::Lane;
 use sandlot_run::store::Store;
@@ -46,17 +46,17 @@ impl Worker<'_> {
         ]
         .into_iter()
         .unzip();
-        let order = Order {
+        let spec = EpisodeSpec {
             players,
             entrants: Some(entrants.into_iter().flatten().collect()),
             ..league.terms.ranked()
         };
         let source = Arc::new(Source::read(&league.manifest(&self.store)?)?);
-        let slots = order.bundled_players(&source.manifest)?.len();
+        let slots = spec.bundled_players(&source.manifest)?.len();
         let team = lineup::team(slots, &league.terms.team)?
             .unwrap_or_else(|| (0..slots).step_by(2).collect());
         let seatings = lineup::pair([0, 1], slots, &team);
-        let plans = lineup::plans(&source, &order, &[], &seatings, &self.control).await?;
+        let plans = lineup::plans(&source, &spec, &[], &seatings, &self.control).await?;
 
         let (lane, seed, mut played) =
             (Lane::new(Some(engine.clone()), None), plans.first().seeds.fixed(), Vec::new());
@@ -113,8 +113,9 @@ impl Worker<'_> {
 /// The first contestant's, in each episode. `None` if the pair is void.
 fn half_points(seatings: &[Seating; 2], records: &[Record]) -> Option<[usize; 2]> {
     if seatings[0].slots() > 1 {
-        let points =
-            |side: usize| Some(Showing::of(0, &seatings[side], &records[side])?.half_points);
+        let points = |side: usize| {
+            Some(ContestantResult::of(0, &seatings[side], &records[side])?.half_points)
+        };
         return Some([points(0)?, points(1)?]);
     }
     // In a game for one, each has played the seed alone, and the higher score wins.

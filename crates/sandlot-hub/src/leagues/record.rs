@@ -10,7 +10,7 @@ use super::episodes::Episode;
 use super::episodes::Named;
 use crate::Hub;
 use crate::accounts::Account;
-use crate::accounts::Door;
+use crate::accounts::AccountKind;
 use crate::web::Answer;
 use crate::web::Json;
 use crate::web::Problem;
@@ -104,7 +104,7 @@ pub async fn json(
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Record>> {
     let caller = match bearer(&headers) {
-        Some(token) => Some(Account::of(&hub, Door::User, Some(token)).await?),
+        Some(token) => Some(Account::of(&hub, AccountKind::User, Some(token)).await?),
         None => None,
     };
     hub.read(move |store| read(store, caller, id, paging.before.unwrap_or(i64::MAX)).map(Json))

@@ -28,7 +28,7 @@ use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::Control;
 use sandlot_run::plan::Entrant;
-use sandlot_run::plan::Order;
+use sandlot_run::plan::EpisodeSpec;
 use sandlot_run::plan::PlayerFile;
 use sandlot_run::runtime::sweep::Whose;
 use sandlot_run::runtime::sweep::tidy;
@@ -210,12 +210,12 @@ impl Worker<'_> {
         let output = self.folder.join("certification");
         let examine = async {
             let (player, entrant) = self.player(engine, &enrolled, &league).await?;
-            let order = Order {
+            let spec = EpisodeSpec {
                 entrants: Some(Arc::from_iter(entrant)),
                 draws_its_seed: true,
                 ..league.terms.confined()
             };
-            let settings = league.terms.certification(order, Some(player), output.clone());
+            let settings = league.terms.certification(spec, Some(player), output.clone());
             certify::certify(&league.manifest(&self.store)?, &settings, &self.control, &|_| {})
                 .await
         };

@@ -41,7 +41,7 @@ pub struct Settings {
     pub pay_to: String,
 }
 
-pub struct Till {
+pub struct X402Client {
     settings: Settings,
     http: reqwest::Client,
     /// Copies of one payment take turns. Unrelated ones seldom share a lock.
@@ -70,7 +70,7 @@ pub fn decode(header: &[u8]) -> Option<(Value, String)> {
     (payload["x402Version"] == 2).then_some((payload, identity))
 }
 
-impl Till {
+impl X402Client {
     /// A facilitator that is down may come back. One that says no is a mistake in the settings.
     pub async fn open(settings: &Settings) -> Result<Self> {
         let http = http::client(&settings.facilitator)

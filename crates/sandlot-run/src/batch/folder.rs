@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::Rota;
+use super::Schedule;
 use super::clearing::Clearing;
 use super::identity::Edits;
 use super::identity::Identity;
@@ -43,23 +43,23 @@ impl OutputFolder {
     /// With `resume`, gives each episode that an earlier run finished to `finished`.
     pub fn open(
         path: &Path,
-        rota: &Rota,
+        schedule: &Schedule,
         planned: u64,
         resume: bool,
         control: &Control,
         finished: impl FnMut(&Record),
     ) -> Result<(Self, Journal)> {
         let mut folder =
-            Self::lock(path, Marker::new(planned, rota.plans.first().seats.len()), control)?;
+            Self::lock(path, Marker::new(planned, schedule.plans.first().seats.len()), control)?;
         let earlier = Marker::read(&folder.root);
         let seed_key = match earlier.as_ref().filter(|_| resume) {
             Some(earlier) => earlier.seed_key.clone(),
             None => random::token()?,
         };
         let output = folder.root.canonicalize().at("find", &folder.root)?;
-        folder.marker.identity = Identity::of(rota, &output, &seed_key);
+        folder.marker.identity = Identity::of(schedule, &output, &seed_key);
         folder.marker.seed_key = seed_key;
-        folder.marker.reports = rota.reports.iter().map(|name| name.to_string()).collect();
+        folder.marker.reports = schedule.reports.iter().map(|name| name.to_string()).collect();
         let journal = folder.take_over(earlier, resume, finished)?;
         Ok((folder, journal))
     }

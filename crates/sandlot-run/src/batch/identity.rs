@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Rota;
+use super::Schedule;
 use super::sources::Sources;
 use crate::catalog;
 use crate::episode::Origin;
@@ -80,20 +80,21 @@ pub struct Changes {
 
 impl Identity {
     /// `salt` keeps the marks of secrets from being alike in different batches.
-    pub fn of(rota: &Rota, output: &Path, salt: &str) -> Self {
-        let first = rota.plans.first();
-        let manifest = match (&first.source.origin, catalog::behind(&first.source.manifest)) {
-            // Its manifest changes with each release, and a batch may be resumed by a later one.
-            (Origin::Bundled, Some(game)) => {
-                format!("{}, rules {}", game.name, game.rules.version())
-            }
-            _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
-        };
-        let schedule = json!({
+    pub fn of(schedule: &Schedule, output: &Path, salt: &str) -> Self {
+        let first = schedule.plans.first();
+        let manifest =
+            match (&first.source.origin, catalog::bundled_game_of(&first.source.manifest)) {
+                // Its manifest changes with each release, and a batch may be resumed by a later one.
+                (Origin::Bundled, Some(game)) => {
+                    format!("{}, rules {}", game.name, game.rules.version())
+                }
+                _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
+            };
+        let played = json!({
             "manifest": manifest,
             "config": first.config,
-            SEATING: seating(rota.plans),
-            IMAGES: image_ids(rota.plans),
+            SEATING: seating(schedule.plans),
+            IMAGES: image_ids(schedule.plans),
         });
         let circumstances = [
             ("--runtime", first.runtime.to_string()),
@@ -105,9 +106,9 @@ impl Identity {
         ];
         let mut contents =
             Contents { output, salt, marks: BTreeMap::new(), files: BTreeMap::new() };
-        contents.add_all(rota);
+        contents.add_all(schedule);
         Self {
-            schedule,
+            schedule: played,
             contents: Some(contents.marks),
             circumstances: circumstances.map(|(flag, value)| (flag.to_owned(), value)).into(),
             edits: Edits::default(),
@@ -203,16 +204,16 @@ struct Contents<'a> {
 }
 
 impl Contents<'_> {
-    fn add_all(&mut self, rota: &Rota) {
+    fn add_all(&mut self, schedule: &Schedule) {
         self.marks.insert(
             "the number of episodes on each seed".to_owned(),
-            rota.episodes_per_seed.to_string(),
+            schedule.episodes_per_seed.to_string(),
         );
-        if let Host::Launched(game) = &rota.plans.first().game {
+        if let Host::Launched(game) = &schedule.plans.first().game {
             self.add_program("the game", game);
         }
         let mut seen = BTreeSet::new();
-        for (index, plan) in rota.plans.samples().iter().enumerate() {
+        for (index, plan) in schedule.plans.samples().iter().enumerate() {
             for seat in &plan.seats {
                 match &seat.occupant {
                     Occupant::Launched(launch)

@@ -7,8 +7,8 @@ pub mod jobs;
 mod journal;
 mod marker;
 pub mod pods;
-mod rota;
 mod run;
+mod schedule;
 mod sources;
 mod summary;
 
@@ -23,7 +23,7 @@ pub use folder::SingleFolder;
 pub(super) use journal::FILE as JOURNAL_FILE;
 pub(super) use marker::FILE as MARKER_FILE;
 pub use marker::FORMAT;
-pub use rota::Rota;
+pub use schedule::Schedule;
 pub use summary::{LatencyFigures, Summary, is_zero};
 
 use crate::episode::Control;
@@ -37,7 +37,7 @@ use crate::runtime::cluster::Target;
 use folder::{OutputFolder, SUMMARY_FILE};
 use identity::Edits;
 use marker::Marker;
-use pods::Shipment;
+use pods::ClusterBatch;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_io::files;
@@ -73,7 +73,7 @@ pub type Tally<'a> = &'a mut dyn FnMut(&Record) -> ControlFlow<()>;
 
 /// How a batch was run.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Conduct {
+pub struct RunInfo {
     pub jobs: usize,
     /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
     pub oversubscribed: bool,
@@ -114,33 +114,33 @@ impl Batch {
     pub async fn run(&self, plan: &Plan, control: &Control) -> Result<Summary> {
         let mut summary = Summary::new(plan, self.episodes);
         let plans = &Plans::Each(vec![plan.clone()]);
-        let rota = Rota { plans, episodes_per_seed: 1, reports: &[] };
+        let schedule = Schedule { plans, episodes_per_seed: 1, reports: &[] };
         let mut tally = |record: &Record| {
             summary.add(record);
             ControlFlow::Continue(())
         };
-        summary.conduct = self.play(&rota, control, &mut tally).await?;
+        summary.conduct = self.play(&schedule, control, &mut tally).await?;
         summary.finish();
         summary.conduct.save(&summary).map(|()| summary)
     }
 
     pub async fn play(
         &self,
-        rota: &Rota<'_>,
+        schedule: &Schedule<'_>,
         control: &Control,
         tally: Tally<'_>,
-    ) -> Result<Conduct> {
+    ) -> Result<RunInfo> {
         let (began, mut finished, mut is_satisfied) = (Instant::now(), HashSet::new(), false);
         // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
-        let shipment = match rota.plans.first().runtime {
-            Runtime::Kubernetes => {
-                Some(Shipment::prepare(rota.plans.samples(), self.keep, &self.cluster).await?)
-            }
+        let cluster_batch = match schedule.plans.first().runtime {
+            Runtime::Kubernetes => Some(
+                ClusterBatch::prepare(schedule.plans.samples(), self.keep, &self.cluster).await?,
+            ),
             _ => None,
         };
         let (folder, journal) = OutputFolder::open(
             &self.output,
-            rota,
+            schedule,
             self.episodes,
             self.resume,
             control,
@@ -152,7 +152,8 @@ impl Batch {
         if self.resume {
             control.emit(Event::Resumed(finished.len() as u64));
         }
-        let least = |of: fn(&Plan) -> usize| rota.plans.samples().iter().map(of).min().unwrap_or(1);
+        let least =
+            |of: fn(&Plan) -> usize| schedule.plans.samples().iter().map(of).min().unwrap_or(1);
         let (left, capacity) =
             (self.episodes.saturating_sub(finished.len() as u64), least(jobs::capacity));
         let jobs = self
@@ -160,18 +161,18 @@ impl Batch {
             .unwrap_or_else(|| least(jobs::default))
             .min(left.try_into().unwrap_or(usize::MAX))
             .max(1);
-        if jobs > capacity && matches!(rota.plans.first().game, Host::Launched(_)) {
+        if jobs > capacity && matches!(schedule.plans.first().game, Host::Launched(_)) {
             control.warn(format!("--jobs {jobs} oversubscribes this machine, which has room for {capacity}; healthy players may miss deadlines"));
         }
-        let mut conduct = Conduct {
+        let mut conduct = RunInfo {
             jobs,
             oversubscribed: jobs > capacity,
             output: folder.root.display().to_string(),
-            ..Conduct::default()
+            ..RunInfo::default()
         };
         if !is_satisfied && left > 0 {
-            run::Run::new(self, rota, &folder, &finished, control, journal, tally)
-                .play(&mut conduct, shipment.as_ref())
+            run::Run::new(self, schedule, &folder, &finished, control, journal, tally)
+                .play(&mut conduct, cluster_batch.as_ref())
                 .await?;
         }
         if self.episodes > 1 {
@@ -185,11 +186,11 @@ impl Batch {
         if control.stop.is_cancelled() {
             conduct.stopped = Some(Stop::Interrupted);
         }
-        Ok(Conduct { seconds: began.elapsed().as_micros() as f64 / 1e6, ..conduct })
+        Ok(RunInfo { seconds: began.elapsed().as_micros() as f64 / 1e6, ..conduct })
     }
 }
 
-impl Conduct {
+impl RunInfo {
     pub fn save(&self, summary: &impl Serialize) -> Result<()> {
         self.write(SUMMARY_FILE, &json::pretty(summary))
     }

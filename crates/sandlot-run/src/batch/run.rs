@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures_util::future::join_all;
 
 use super::Batch;
-use super::Conduct;
 use super::Keep;
-use super::Rota;
+use super::RunInfo;
+use super::Schedule;
 use super::Stop;
 use super::Tally;
 use super::folder::OutputFolder;
 use super::journal::Journal;
-use super::pods::Shipment;
+use super::pods::ClusterBatch;
 use crate::episode::Control;
 use crate::episode::Event;
 use crate::episode::Party;
@@ -41,16 +41,16 @@ const EMBEDDED_CHUNK: u64 = 128;
 
 pub struct Run<'a> {
     batch: &'a Batch,
-    pub rota: &'a Rota<'a>,
+    pub schedule: &'a Schedule<'a>,
     folder: &'a OutputFolder,
     finished_before: &'a HashSet<u64>,
     pub control: Control,
     /// As the referees have announced them.
     fallbacks: Arc<AtomicU64>,
-    books: RefCell<Books<'a>>,
+    state: RefCell<BatchState<'a>>,
 }
 
-struct Books<'a> {
+struct BatchState<'a> {
     journal: Journal,
     tally: Tally<'a>,
     is_satisfied: bool,
@@ -63,7 +63,7 @@ struct Books<'a> {
 impl<'a> Run<'a> {
     pub fn new(
         batch: &'a Batch,
-        rota: &'a Rota,
+        schedule: &'a Schedule,
         folder: &'a OutputFolder,
         finished_before: &'a HashSet<u64>,
         caller: &Control,
@@ -72,8 +72,8 @@ impl<'a> Run<'a> {
     ) -> Self {
         let fallbacks = Arc::default();
         let control =
-            watch_fallbacks(rota.plans, batch.max_fallbacks, Arc::clone(&fallbacks), caller);
-        let books = Books {
+            watch_fallbacks(schedule.plans, batch.max_fallbacks, Arc::clone(&fallbacks), caller);
+        let state = BatchState {
             journal,
             tally,
             is_satisfied: false,
@@ -83,39 +83,43 @@ impl<'a> Run<'a> {
         };
         Self {
             batch,
-            rota,
+            schedule,
             folder,
             finished_before,
             control,
             fallbacks,
-            books: RefCell::new(books),
+            state: RefCell::new(state),
         }
     }
 
-    pub async fn play(self, conduct: &mut Conduct, shipment: Option<&Shipment>) -> Result<()> {
-        let played = match (shipment, &self.rota.plans.first().game) {
-            (Some(shipment), _) => {
+    pub async fn play(
+        self,
+        conduct: &mut RunInfo,
+        cluster_batch: Option<&ClusterBatch>,
+    ) -> Result<()> {
+        let played = match (cluster_batch, &self.schedule.plans.first().game) {
+            (Some(cluster_batch), _) => {
                 conduct.reused_containers = true;
-                shipment.play(&self, conduct.jobs).await
+                cluster_batch.play(&self, conduct.jobs).await
             }
             (None, Host::Launched(_)) => self.in_lanes(conduct).await,
             (None, Host::Embedded(_)) => self.in_threads(conduct.jobs as u64),
         };
-        let books = self.books.into_inner();
-        if books.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
+        let state = self.state.into_inner();
+        if state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
             conduct.stopped = Some(Stop::HostFailures);
         } else if self
             .batch
             .max_fallbacks
-            .is_some_and(|most| books.fallbacks.max(self.fallbacks.load(Relaxed)) > most)
+            .is_some_and(|most| state.fallbacks.max(self.fallbacks.load(Relaxed)) > most)
         {
             conduct.stopped = Some(Stop::MaxFallbacks);
         }
-        played.and(books.journal.close())
+        played.and(state.journal.close())
     }
 
-    async fn in_lanes(&self, conduct: &mut Conduct) -> Result<()> {
-        let (plan, scratch) = (self.rota.plans.first(), self.scratch()?);
+    async fn in_lanes(&self, conduct: &mut RunInfo) -> Result<()> {
+        let (plan, scratch) = (self.schedule.plans.first(), self.scratch()?);
         let engine = plan.engine.as_ref();
         tidy(engine, Whose::DeadRuns).await;
         let kit = if self.batch.reuse_containers {
@@ -137,13 +141,16 @@ impl<'a> Run<'a> {
 
     async fn in_lane(&self, lane: &Lane) -> Result<()> {
         while let Some(number) = self.next_episode() {
-            let episode =
-                Episode { plan: &self.rota.plan_of(number), number, seed: self.seed_of(number) };
+            let episode = Episode {
+                plan: &self.schedule.plan_of(number),
+                number,
+                seed: self.seed_of(number),
+            };
             let Played { record, scratch, .. } =
                 play::play(episode, lane, &self.folder.root, &self.control).await?;
             if let Some(record) = record {
                 self.settle(record, &scratch)?;
-            } else if self.batch.keep != Keep::None && !self.books.borrow().is_satisfied {
+            } else if self.batch.keep != Keep::None && !self.state.borrow().is_satisfied {
                 let logs = self.folder.keep_logs(&scratch, number)?;
                 self.control.note(format!(
                     "episode {number} was cut off, and does not count; its logs are in {}",
@@ -159,7 +166,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn seed_of(&self, number: u64) -> Option<Seed> {
-        self.rota.seed_of(number, self.folder.seed_key())
+        self.schedule.seed_of(number, self.folder.seed_key())
     }
 
     /// When the run began.
@@ -170,33 +177,33 @@ impl<'a> Run<'a> {
     /// Keeps an episode's files if they are wanted, and makes it count.
     pub fn settle(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if self.batch.keep.keeps(&record) {
-            publish(self.rota, self.folder, scratch, &mut record)?;
+            publish(self.schedule, self.folder, scratch, &mut record)?;
         }
         self.enter(&[record])
     }
 
     pub fn next_episode(&self) -> Option<u64> {
-        let mut books = self.books.borrow_mut();
-        let number = (books.next_episode..=self.batch.episodes)
+        let mut state = self.state.borrow_mut();
+        let number = (state.next_episode..=self.batch.episodes)
             .find(|number| !self.finished_before.contains(number))?;
-        books.next_episode = number + 1;
+        state.next_episode = number + 1;
         (!self.control.stop.is_cancelled()).then_some(number)
     }
 
     /// Thread j plays chunks j, j + jobs and so on, so reading them in turn keeps the order.
     fn in_threads(&self, jobs: u64) -> Result<()> {
-        let Self { rota, batch, folder, finished_before, control, .. } = self;
+        let Self { schedule, batch, folder, finished_before, control, .. } = self;
         let size = EMBEDDED_CHUNK.min(batch.episodes.div_ceil(jobs));
         let one = |number: u64| {
-            let seed = rota.seed_of(number, folder.seed_key());
-            let episode = Episode { plan: &rota.plan_of(number), number, seed };
+            let seed = schedule.seed_of(number, folder.seed_key());
+            let episode = Episode { plan: &schedule.plan_of(number), number, seed };
             let Host::Embedded(table) = &episode.plan.game else {
                 return Err(Error::input("a batch has one runtime"));
             };
             let scratch =
                 (batch.keep == Keep::All).then(|| Scratch::create(&folder.root)).transpose()?;
             let mut record = embedded::play(episode, &**table, scratch.as_ref())?;
-            scratch.map(|scratch| publish(rota, folder, &scratch, &mut record)).transpose()?;
+            scratch.map(|scratch| publish(schedule, folder, &scratch, &mut record)).transpose()?;
             Ok(record)
         };
         let chunk = |first: u64| {
@@ -230,24 +237,24 @@ impl<'a> Run<'a> {
 
     /// Makes finished episodes count.
     fn enter(&self, records: &[Record]) -> Result<()> {
-        let books = &mut *self.books.borrow_mut();
-        books.journal.add(records)?;
+        let state = &mut *self.state.borrow_mut();
+        state.journal.add(records)?;
         for record in records {
-            books.is_satisfied |= (books.tally)(record).is_break();
+            state.is_satisfied |= (state.tally)(record).is_break();
             self.control.emit(Event::Finished(record));
             let of_the_host = record.party() == Some(Party::Host);
-            books.host_failures_in_a_row =
-                if of_the_host { books.host_failures_in_a_row + 1 } else { 0 };
-            books.fallbacks = record
+            state.host_failures_in_a_row =
+                if of_the_host { state.host_failures_in_a_row + 1 } else { 0 };
+            state.fallbacks = record
                 .fallbacks
                 .iter()
                 .flatten()
-                .fold(books.fallbacks, |sum, slot| sum.saturating_add(slot.total()));
+                .fold(state.fallbacks, |sum, slot| sum.saturating_add(slot.total()));
         }
-        let is_broken = books.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW;
-        if books.is_satisfied
+        let is_broken = state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW;
+        if state.is_satisfied
             || is_broken
-            || self.batch.max_fallbacks.is_some_and(|most| books.fallbacks > most)
+            || self.batch.max_fallbacks.is_some_and(|most| state.fallbacks > most)
         {
             self.control.stop.cancel();
         }
@@ -257,14 +264,15 @@ impl<'a> Run<'a> {
 
 /// Moves an episode's files into place. Its record names its players, which its replay does not.
 fn publish(
-    rota: &Rota,
+    schedule: &Schedule,
     folder: &OutputFolder,
     scratch: &Scratch,
     record: &mut Record,
 ) -> Result<()> {
-    if rota.plans.count() > 1 {
-        let slots = 0..rota.plans.first().seats.len();
-        record.players = slots.map(|slot| rota.label(record.episode, slot).to_owned()).collect();
+    if schedule.plans.count() > 1 {
+        let slots = 0..schedule.plans.first().seats.len();
+        record.players =
+            slots.map(|slot| schedule.label(record.episode, slot).to_owned()).collect();
     }
     folder.publish(scratch, record)
 }
@@ -281,7 +289,7 @@ fn watch_fallbacks(
     let stopper = stop.clone();
     let observer = move |event: Event| {
         let Event::Fallback { episode, fallback } = event else { return caller.emit(event) };
-        let label = labels.of(Rota::turn(episode, labels.seatings()), fallback.slot);
+        let label = labels.of(Schedule::turn(episode, labels.seatings()), fallback.slot);
         if shown
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

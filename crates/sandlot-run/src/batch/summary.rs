@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Conduct;
 use super::FORMAT;
+use super::RunInfo;
 use crate::episode::Failure;
 use crate::episode::Party;
 use crate::episode::Record;
@@ -48,7 +48,7 @@ pub struct Summary {
     /// The first few.
     pub failures: Vec<ListedFailure>,
     #[serde(flatten)]
-    pub conduct: Conduct,
+    pub conduct: RunInfo,
     #[serde(skip)]
     score_sums: Vec<f64>,
     #[serde(skip)]
@@ -111,7 +111,7 @@ impl Summary {
             failures_by_party: FailuresByParty::default(),
             failures_by_slot: vec![0; slots],
             failures: Vec::new(),
-            conduct: Conduct::default(),
+            conduct: RunInfo::default(),
             score_sums: vec![0.0; slots],
             histograms: vec![Latency::default(); slots],
         }

@@ -7,7 +7,7 @@ use super::behaviour::Behaviour;
 use super::rounds::Outcome;
 use super::rounds::Variety;
 use super::rounds::Voided;
-use crate::batch::Conduct;
+use crate::batch::RunInfo;
 use sandlot_base::text;
 use sandlot_base::text::count;
 
@@ -61,7 +61,7 @@ pub struct Facts<'a> {
     /// One for every two players that met.
     pub varieties: Vec<&'a Variety>,
     pub mishaps: Mishaps,
-    pub conduct: &'a Conduct,
+    pub conduct: &'a RunInfo,
 }
 
 /// Episodes that something befell which was no contestant's doing.
@@ -284,7 +284,7 @@ mod tests {
     struct Case {
         voided: Voided,
         b: Behaviour,
-        conduct: Conduct,
+        conduct: RunInfo,
         has_no_seed: bool,
         has_equal_scores: bool,
         has_equal_replays: bool,

@@ -9,14 +9,14 @@ use super::behaviour::Behaviour;
 use super::caveats::Caveats;
 use super::caveats::Facts;
 use super::caveats::Mishaps;
+use super::rounds::ContestantResult;
 use super::rounds::Outcome;
 use super::rounds::Part;
 use super::rounds::Rounds;
-use super::rounds::Showing;
 use super::rounds::Variety;
 use super::rounds::Voided;
-use crate::batch::Conduct;
 use crate::batch::FORMAT;
+use crate::batch::RunInfo;
 use crate::episode::Record;
 use crate::plan::Plan;
 use crate::plan::Runtime;
@@ -94,7 +94,7 @@ pub struct Comparison {
     pub conclusion: String,
     pub worst_losses: Vec<Loss>,
     #[serde(flatten)]
-    pub conduct: Conduct,
+    pub conduct: RunInfo,
     #[serde(skip)]
     pub course: Course,
 }
@@ -183,7 +183,7 @@ impl Comparison {
             caveats: Caveats::default(),
             conclusion: String::new(),
             worst_losses: Vec::new(),
-            conduct: Conduct::default(),
+            conduct: RunInfo::default(),
             course: Course {
                 rounds: Some(Rounds::of(seatings.len())),
                 seatings,
@@ -367,7 +367,7 @@ impl Comparison {
 }
 
 impl InSlot {
-    fn add(&mut self, showing: Showing) {
+    fn add(&mut self, showing: ContestantResult) {
         *[&mut self.losses, &mut self.draws, &mut self.wins][showing.half_points] += 1;
         showing.score.into_iter().for_each(|score| self.scores.add(score));
         self.mean_score = self.scores.mean();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::episode::Control;
 use crate::episode::Source;
-use crate::plan::Machine;
-use crate::plan::Order;
+use crate::plan::EngineCache;
+use crate::plan::EpisodeSpec;
 use crate::plan::Plan;
 use crate::plan::Plans;
 use crate::plan::Runtime;
@@ -55,19 +55,19 @@ pub fn check_slots(flag: &str, slots: usize, given: &[Slot]) -> Result<()> {
     }
 }
 
-/// A plan for each seating, all on one runtime. In `order`, the players are the contestants, and
+/// A plan for each seating, all on one runtime. In `spec`, the players are the contestants, and
 /// a variable's slot is the contestant that it follows from slot to slot.
 pub async fn plans(
     source: &Arc<Source>,
-    order: &Order,
+    spec: &EpisodeSpec,
     opponents: &[String],
     seatings: &[Seating],
     control: &Control,
 ) -> Result<Plans> {
-    if let Some(variable) = order
+    if let Some(variable) = spec
         .variables
         .iter()
-        .find(|variable| variable.slot.is_some_and(|owner| owner >= order.players.len()))
+        .find(|variable| variable.slot.is_some_and(|owner| owner >= spec.players.len()))
     {
         return Err(Error::input(format!(
             "{} is for a player that is not in this contest",
@@ -77,10 +77,10 @@ pub async fn plans(
     }
     let slots = seatings.first().map_or(0, Seating::slots);
     // A cluster is sent every plan, and the embedded runtime has only games of a few slots.
-    let needs_each = matches!(order.runtime, Some(Runtime::Kubernetes | Runtime::Embedded));
+    let needs_each = matches!(spec.runtime, Some(Runtime::Kubernetes | Runtime::Embedded));
     if needs_each || seatings.len() * slots <= MOST_SEATS_PLANNED {
         let seatings = seatings.iter().map(|seating| seating.iter().collect()).collect::<Vec<_>>();
-        return plan_each(source, order, opponents, &seatings, control).await.map(Plans::Each);
+        return plan_each(source, spec, opponents, &seatings, control).await.map(Plans::Each);
     }
     // Each contestant is planned once, in all the slots that it ever takes.
     let part = |contestant: usize| {
@@ -90,55 +90,56 @@ pub async fn plans(
         part
     };
     let of_opponents = seatings[0].has_opponents().then(|| vec![None; slots]);
-    let parts: Vec<_> = (0..order.players.len()).map(part).chain(of_opponents).collect();
-    let parts = plan_each(source, order, opponents, &parts, control).await?;
+    let parts: Vec<_> = (0..spec.players.len()).map(part).chain(of_opponents).collect();
+    let parts = plan_each(source, spec, opponents, &parts, control).await?;
     Ok(Plans::Mixed { parts, seatings: seatings.to_vec() })
 }
 
 /// Each seating has, for each slot, the contestant in it or `None` for a fixed opponent.
 async fn plan_each(
     source: &Arc<Source>,
-    order: &Order,
+    spec: &EpisodeSpec,
     opponents: &[String],
     seatings: &[Vec<Option<usize>>],
     control: &Control,
 ) -> Result<Vec<Plan>> {
-    let (machine, mut order, mut plans) = (Machine::default(), order.clone(), Vec::<Plan>::new());
+    let (engine_cache, mut spec, mut plans) =
+        (EngineCache::default(), spec.clone(), Vec::<Plan>::new());
     while let Some(seating) = seatings.get(plans.len()) {
         let player = |(slot, contestant): (Slot, &Option<usize>)| {
             contestant
-                .map_or_else(|| &opponents[slot], |contestant| &order.players[contestant])
+                .map_or_else(|| &opponents[slot], |contestant| &spec.players[contestant])
                 .clone()
         };
         let mut variables = Vec::new();
         for (slot, contestant) in
             seating.iter().enumerate().filter_map(|(slot, contestant)| Some((slot, (*contestant)?)))
         {
-            let own = order.variables.iter().filter(|variable| variable.reaches(contestant));
+            let own = spec.variables.iter().filter(|variable| variable.reaches(contestant));
             variables.extend(own.map(|variable| variable.for_slot(Some(slot))));
         }
         // The secrets of those who sit this one out must still be kept from the others.
-        let absent = order
+        let absent = spec
             .variables
             .iter()
             .filter(|variable| variable.slot.is_some_and(|owner| !seating.contains(&Some(owner))));
         let withheld = absent.filter(|variable| variable.secret).cloned().collect();
-        let seated = Order {
+        let seated = EpisodeSpec {
             players: seating.iter().enumerate().map(player).collect(),
             variables,
             withheld,
             run_is_shared: true,
-            ..order.clone()
+            ..spec.clone()
         };
-        let plan = Plan::new(source.clone(), seated, &machine, control).await?;
+        let plan = Plan::new(source.clone(), seated, &engine_cache, control).await?;
         // An upload while we plan must not change who plays.
         for (contestant, seat) in
             seating.iter().zip(&plan.seats).filter(|(_, seat)| seat.label.starts_with("policy:"))
         {
-            contestant.inspect(|&contestant| order.players[contestant].clone_from(&seat.label));
+            contestant.inspect(|&contestant| spec.players[contestant].clone_from(&seat.label));
         }
         if plans.first().is_some_and(|first| first.runtime != plan.runtime) {
-            order.runtime = Some(Runtime::Docker);
+            spec.runtime = Some(Runtime::Docker);
             plans.clear();
         } else {
             plans.push(plan);

@@ -9,4 +9,4 @@ mod rounds;
 pub mod tournament;
 
 pub use behaviour::Behaviour;
-pub use rounds::{Prints, Showing, Variety, Voided};
+pub use rounds::{ContestantResult, Prints, Variety, Voided};

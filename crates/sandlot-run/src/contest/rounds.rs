@@ -61,7 +61,7 @@ pub struct Part {
     /// The first that it held.
     pub slot: Slot,
     /// `None` if the episode is void.
-    pub showing: Option<Showing>,
+    pub showing: Option<ContestantResult>,
     /// How many slots it outscored, with half for a tie.
     pub rank: Option<f64>,
     pub behaviour: Behaviour,
@@ -71,7 +71,7 @@ impl Outcome {
     fn of(record: &Record, seating: &Seating) -> Self {
         let scores = record.scores.as_deref().unwrap_or_default();
         let part = |&contestant: &usize| {
-            let showing = Showing::of(contestant, seating, record);
+            let showing = ContestantResult::of(contestant, seating, record);
             let rank = |own: f64| {
                 let halves = scores
                     .iter()
@@ -225,7 +225,7 @@ impl Voided {
 
 /// How one episode went for one contestant.
 #[derive(Clone, Copy)]
-pub struct Showing {
+pub struct ContestantResult {
     /// 2 for a win, 1 for a draw and 0 for a loss.
     pub half_points: usize,
     /// Its slots' mean score, and how far that is above the others'. `None` after a forfeit.
@@ -233,7 +233,7 @@ pub struct Showing {
     pub margin: Option<f64>,
 }
 
-impl Showing {
+impl ContestantResult {
     /// `None` if the episode is void.
     pub fn of(contestant: usize, seating: &Seating, record: &Record) -> Option<Self> {
         let is_own = |slot: Slot| seating.at(slot) == Some(contestant);
@@ -281,7 +281,7 @@ mod tests {
         let mut record = Record::default();
         record.read_results(results, seating.slots());
         failure.into_iter().for_each(|failure| record.fail(failure));
-        Showing::of(0, seating, &record).map(|showing| showing.half_points)
+        ContestantResult::of(0, seating, &record).map(|showing| showing.half_points)
     }
 
     #[test]

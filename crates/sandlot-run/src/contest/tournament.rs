@@ -11,8 +11,8 @@ use super::rounds::Outcome;
 use super::rounds::Rounds;
 use super::rounds::Variety;
 use super::rounds::Voided;
-use crate::batch::Conduct;
 use crate::batch::FORMAT;
+use crate::batch::RunInfo;
 use crate::episode::Record;
 use crate::plan::Plan;
 use crate::plan::Runtime;
@@ -42,7 +42,7 @@ pub struct Tournament {
     pub caveats: Caveats,
     pub conclusion: String,
     #[serde(flatten)]
-    pub conduct: Conduct,
+    pub conduct: RunInfo,
     #[serde(skip)]
     pairings: Vec<([usize; 2], Pentanomial)>,
     /// One for each pairing.
@@ -101,7 +101,7 @@ impl Tournament {
             conclusion: String::new(),
             varieties: vec![Variety::default(); seatings.len() / 2],
             mishaps: Mishaps::default(),
-            conduct: Conduct::default(),
+            conduct: RunInfo::default(),
             pairings: pairings(players.len())
                 .map(|pairing| (pairing, Pentanomial::default()))
                 .collect(),

@@ -16,10 +16,14 @@ use sandlot_base::error::AtPath;
 use sandlot_base::error::Error;
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_core::referee::embedded::Table;
+use sandlot_core::referee::embedded::EmbeddedGame;
 
 /// With `scratch`, it also writes the episode's files.
-pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> Result<Record> {
+pub fn play(
+    episode: Episode,
+    table: &dyn EmbeddedGame,
+    scratch: Option<&Scratch>,
+) -> Result<Record> {
     let Episode { plan, number, seed } = episode;
     let began = Instant::now();
     let played = seed.and_then(|seed| {
@@ -35,7 +39,7 @@ pub fn play(episode: Episode, table: &dyn Table, scratch: Option<&Scratch>) -> R
     let mut record = Record { episode: number, seed, ..Record::default() };
     record.read_results(&played.results, plan.seats.len());
     if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.checks_the_replay())
-        && let Some(game) = catalog::behind(&plan.source.manifest)
+        && let Some(game) = catalog::bundled_game_of(&plan.source.manifest)
         && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
     {
         let failure = Failure::of_game(ErrorType::ReplayUnloadable, why);

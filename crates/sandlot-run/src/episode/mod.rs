@@ -18,4 +18,4 @@ pub use events::{Control, Event, Speaker};
 pub use failure::{ErrorType, Failure, Party, Phase};
 pub use files::{Scratch, names, tail};
 pub use record::Record;
-pub use source::{Origin, Source, Unread};
+pub use source::{Origin, Source, UncheckedManifest};

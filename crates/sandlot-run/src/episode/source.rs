@@ -37,7 +37,7 @@ pub enum Origin {
 }
 
 /// A manifest or a template that has been found, and not yet checked.
-pub struct Unread {
+pub struct UncheckedManifest {
     /// The file as the user knows it.
     pub name: String,
     pub text: String,
@@ -45,7 +45,7 @@ pub struct Unread {
     pub origin: Origin,
 }
 
-impl Unread {
+impl UncheckedManifest {
     /// `server` is for a manifest that is named by its id there.
     pub async fn find(given: &str, server: Option<&str>) -> Result<Self> {
         let found = |name: &str, text, origin| {
@@ -145,10 +145,10 @@ impl Origin {
 impl Source {
     /// Reads a manifest for running it.
     pub async fn open(runtime: Option<Runtime>, given: &str, server: Option<&str>) -> Result<Self> {
-        Self::read(&Unread::find_for(runtime, given, server).await?)
+        Self::read(&UncheckedManifest::find_for(runtime, given, server).await?)
     }
 
-    pub fn read(unread: &Unread) -> Result<Self> {
+    pub fn read(unread: &UncheckedManifest) -> Result<Self> {
         let manifest =
             Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
         Ok(Self { manifest, given: unread.given.clone(), origin: unread.origin.clone() })

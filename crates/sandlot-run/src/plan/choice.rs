@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Entrant;
-use super::Order;
+use super::EpisodeSpec;
 use super::PlayerFile;
 use crate::catalog;
 use crate::drill::Drill;
@@ -42,7 +42,7 @@ pub enum Choice {
 pub type Choices = Vec<(String, Choice)>;
 
 /// The episode request, if that is what was given.
-pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
+pub fn request(source: &Source, spec: &EpisodeSpec) -> Result<Option<Request>> {
     let is_request = |word: &&String| {
         let is_file = || {
             Path::new(word).is_file()
@@ -53,8 +53,8 @@ pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
             && !word.starts_with("cmd:")
             && (files::is_json(word) || is_file())
     };
-    let Some(path) = order.players.first().filter(is_request) else { return Ok(None) };
-    if order.players.len() > 1 || order.variant.is_some() || !order.run.is_empty() {
+    let Some(path) = spec.players.first().filter(is_request) else { return Ok(None) };
+    if spec.players.len() > 1 || spec.variant.is_some() || !spec.run.is_empty() {
         return Err(Error::usage(format!(
             "the episode request {path} already gives the config and the players"
         ))
@@ -65,7 +65,7 @@ pub fn request(source: &Source, order: &Order) -> Result<Option<Request>> {
 
 pub fn choose(
     source: &Source,
-    order: &mut Order,
+    spec: &mut EpisodeSpec,
     request: Option<Request>,
     slots: usize,
 ) -> Result<Choices> {
@@ -77,9 +77,9 @@ pub fn choose(
             .collect());
     }
     if source.manifest.is_game_hosted() {
-        return files(source, order, slots);
+        return files(source, spec, slots);
     }
-    let given = &order.players;
+    let given = &spec.players;
     if given.len() > 1 && given.len() != slots {
         return Err(Error::input(format!(
             "{} were given for {}",
@@ -94,23 +94,23 @@ pub fn choose(
     {
         choices.push(match given.get(slot).or(given.first()) {
             Some(word) if let Some(name) = word.strip_prefix("policy:") => {
-                let entrant = Entrant::find(name, order.entrants.as_deref())?;
-                entrant.seat(source, slot, &bundled.runnable, &mut order.variables)?
+                let entrant = Entrant::find(name, spec.entrants.as_deref())?;
+                entrant.seat(source, slot, &bundled.runnable, &mut spec.variables)?
             }
             Some(word) => (word.clone(), parse(source, word, &bundled.runnable)?),
             None => (bundled.id.clone(), Choice::Declared(bundled.runnable.clone())),
         });
     }
-    check_run(&order.run)?;
-    if !order.run.is_empty()
-        && !order.run_is_shared
+    check_run(&spec.run)?;
+    if !spec.run.is_empty()
+        && !spec.run_is_shared
         && !choices.iter().any(|(_, choice)| matches!(choice, Choice::Image { .. }))
     {
         return Err(Error::input("--run is the command for a player image, and none was given")
             .hint("name an image, or run a command on this machine with \"cmd:…\""));
     }
     // A command that repeats an episode must name the same versions.
-    for (word, (label, _)) in order.players.iter_mut().zip(&choices) {
+    for (word, (label, _)) in spec.players.iter_mut().zip(&choices) {
         word.clone_from(label);
     }
     Ok(choices)
@@ -139,7 +139,7 @@ pub fn player_names(source: &Source) -> Vec<&str> {
     let manifest = &source.manifest;
     let mut names: Vec<&str> = manifest.players.iter().map(|player| &*player.id).collect();
     if manifest.speaks_ask_protocol() {
-        let bundled = catalog::policies(catalog::behind(manifest));
+        let bundled = catalog::policies(catalog::bundled_game_of(manifest));
         names.extend(bundled.into_iter().filter(|name| manifest.player(name).is_none()));
     }
     names
@@ -152,7 +152,7 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
         return Some(Choice::Declared(player.runnable.clone()));
     }
     player_names(source).contains(&name).then(|| {
-        match catalog::behind(manifest).and(game.run.first()) {
+        match catalog::bundled_game_of(manifest).and(game.run.first()) {
             Some(sandlot) => {
                 let run = vec![sandlot.clone(), "player".to_owned(), name.to_owned()];
                 Choice::Declared(Runnable { image: game.image.clone(), run, ..Runnable::default() })
@@ -187,23 +187,23 @@ fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
 }
 
 /// A game-hosted game's players are files, one for each slot.
-fn files(source: &Source, order: &Order, slots: usize) -> Result<Choices> {
+fn files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
     let misuse = |what: String| {
         Error::usage(what).cause("this game is game-hosted: it runs its players itself, from files")
     };
-    if !order.run.is_empty() || !order.variables.is_empty() {
+    if !spec.run.is_empty() || !spec.variables.is_empty() {
         return Err(misuse("--run, --env, --secret-env and --use-llm do not apply".to_owned()));
     }
-    if !order.players.is_empty() && order.players.len() != slots {
+    if !spec.players.is_empty() && spec.players.len() != slots {
         return Err(misuse(format!(
             "give {}, one for each slot",
             text::count(slots, "player file")
         )));
     }
     let file = |slot: usize| {
-        let given = order.players.get(slot);
+        let given = spec.players.get(slot);
         if let Some(name) = given.and_then(|word| word.strip_prefix("policy:")) {
-            return Entrant::find(name, order.entrants.as_deref())?.seat(
+            return Entrant::find(name, spec.entrants.as_deref())?.seat(
                 source,
                 slot,
                 &Runnable::default(),

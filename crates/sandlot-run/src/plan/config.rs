@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Order;
+use super::EpisodeSpec;
 use super::Purpose;
 use super::seed_value;
 use crate::episode::Control;
@@ -27,11 +27,11 @@ pub struct Config {
 impl Config {
     pub fn choose(
         manifest: &Manifest,
-        order: &Order,
+        spec: &EpisodeSpec,
         request: Option<&Request>,
         control: &Control,
     ) -> Result<Self> {
-        let (mut value, name) = match (request, &order.variant) {
+        let (mut value, name) = match (request, &spec.variant) {
             (Some(request), _) => (request.game_config.clone(), "the episode request".to_owned()),
             (None, None) => {
                 (manifest.fixture.game_config.clone(), "the certification fixture".to_owned())
@@ -49,10 +49,10 @@ impl Config {
                 (variant.game_config.clone(), format!("variant {id}"))
             }
         };
-        for (key, setting) in &order.settings {
+        for (key, setting) in &spec.settings {
             value[key] = setting.clone();
         }
-        if let Some(seed) = order.seed {
+        if let Some(seed) = spec.seed {
             value["seed"] = seed_value(seed);
         }
         Expected::config_of(&manifest.document).write_integers(&mut value, &JsonPath::default())?;
@@ -61,9 +61,9 @@ impl Config {
         }
         let slots = match request {
             Some(request) => Some(request.players.len() as u64),
-            None => manifest.slots(&value, order.variant.is_none()).or_else(|| {
+            None => manifest.slots(&value, spec.variant.is_none()).or_else(|| {
                 // A hosted league would choose; to see whether it starts, the fewest will do.
-                matches!(order.options.purpose, Purpose::Probes | Purpose::Replay)
+                matches!(spec.options.purpose, Purpose::Probes | Purpose::Replay)
                     .then(|| manifest.slot_bounds().0)
             }),
         };
@@ -73,7 +73,7 @@ impl Config {
         })?;
         let config = Self { value, name, slots: slots as usize };
         config.validate(manifest, &config.value)?;
-        let set = order.settings.iter().map(|(key, _)| &**key).chain(order.seed.map(|_| "seed"));
+        let set = spec.settings.iter().map(|(key, _)| &**key).chain(spec.seed.map(|_| "seed"));
         for key in set.filter(|key| manifest.config_field(key).is_none()) {
             let known: Vec<_> = manifest.config_field_names().collect();
             control.warn(format!(
@@ -100,11 +100,11 @@ impl Config {
     }
 
     /// Lengthens the deadlines that the game has and the user has not set.
-    pub fn wait_for_people(&mut self, manifest: &Manifest, order: &Order, control: &Control) {
+    pub fn wait_for_people(&mut self, manifest: &Manifest, spec: &EpisodeSpec, control: &Control) {
         // Someone at a debugger needs longer than someone at play. The schema may allow less.
-        let per_ask = if order.options.purpose == Purpose::Show { 120.0 } else { 600.0 };
+        let per_ask = if spec.options.purpose == Purpose::Show { 120.0 } else { 600.0 };
         for (key, seconds) in [(ACTION_TIMEOUT, per_ask), (CONNECT_TIMEOUT, 3000.0)] {
-            let is_set = order.settings.iter().any(|(set, _)| set == key);
+            let is_set = spec.settings.iter().any(|(set, _)| set == key);
             let Some(field) = manifest.config_field(key).filter(|_| !is_set) else { continue };
             let seconds =
                 field["maximum"].as_f64().map_or(seconds, |most| most.min(seconds)) as u64;

@@ -1,11 +1,11 @@
 //! From what the user asked for to what will be started. Every mistake is found here, before that.
 
-mod cast;
 mod choice;
 mod config;
-mod machine;
+mod engine_cache;
 mod player_file;
 mod portable;
+mod resolve;
 mod seating;
 mod seeds;
 mod stored;
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use choice::{check_run, split_command};
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
-pub use machine::Machine;
+pub use engine_cache::EngineCache;
 pub use player_file::PlayerFile;
 pub use portable::Portable;
 pub use seating::{Plans, Seating};
@@ -32,9 +32,9 @@ use crate::engine::Engine;
 use crate::episode::Control;
 use crate::episode::Scratch;
 use crate::episode::Source;
-use crate::runtime::Kit;
 use crate::runtime::Port;
 use crate::runtime::Program;
+use crate::runtime::SupervisorFiles;
 use crate::runtime::Trust;
 use choice::Choice;
 use sandlot_base::error::Error;
@@ -42,7 +42,7 @@ use sandlot_base::error::Result;
 use sandlot_base::mask::Mask;
 use sandlot_base::text;
 use sandlot_core::Slot;
-use sandlot_core::referee::embedded::Table;
+use sandlot_core::referee::embedded::EmbeddedGame;
 use sandlot_manifest::Manifest;
 use sandlot_manifest::Runnable;
 use sandlot_manifest::Schema;
@@ -67,7 +67,7 @@ impl std::fmt::Display for Runtime {
 
 /// What the user asked for.
 #[derive(Clone, Default)]
-pub struct Order {
+pub struct EpisodeSpec {
     /// `PLAYER` forms, player files, or one episode request.
     pub players: Vec<String>,
     pub run: Vec<String>,
@@ -91,7 +91,7 @@ pub struct Order {
     pub options: Options,
 }
 
-impl Order {
+impl EpisodeSpec {
     /// The id of the player that the manifest seats in each slot of this order's config.
     pub fn bundled_players(&self, manifest: &Manifest) -> Result<Vec<String>> {
         let slots =
@@ -201,14 +201,14 @@ pub struct Plan {
     pub options: Options,
     pub results_schema: Arc<Schema>,
     pub mask: Mask,
-    order: Order,
+    spec: EpisodeSpec,
 }
 
 /// What runs the game.
 #[derive(Clone)]
 pub enum Host {
     Launched(Launch),
-    Embedded(Arc<dyn Table>),
+    Embedded(Arc<dyn EmbeddedGame>),
 }
 
 #[derive(Clone)]
@@ -251,8 +251,8 @@ pub struct Launch {
 impl Plan {
     pub async fn new(
         source: Arc<Source>,
-        mut order: Order,
-        machine: &Machine,
+        mut spec: EpisodeSpec,
+        engine_cache: &EngineCache,
         control: &Control,
     ) -> Result<Self> {
         source.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
@@ -261,39 +261,42 @@ impl Plan {
             return Err(Error::input(format!("{} declares task_environments", source.given))
                 .hint("those exist only on the hosted service"));
         }
-        if order.options.trace && !manifest.speaks_ask_protocol() {
+        if spec.options.trace && !manifest.speaks_ask_protocol() {
             return Err(Error::input("--trace needs a game that speaks the ask protocol").cause(
                 "players talk to the game directly, so only its referee sees their frames",
             ));
         }
-        let request = choice::request(&source, &order)?;
-        let mut config = config::Config::choose(manifest, &order, request.as_ref(), control)?;
-        let choices = match order.options.purpose {
+        let request = choice::request(&source, &spec)?;
+        let mut config = config::Config::choose(manifest, &spec, request.as_ref(), control)?;
+        let choices = match spec.options.purpose {
             Purpose::Replay => Vec::new(),
-            _ => choice::choose(&source, &mut order, request, config.slots)?,
+            _ => choice::choose(&source, &mut spec, request, config.slots)?,
         };
         if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
-            config.wait_for_people(manifest, &order, control);
+            config.wait_for_people(manifest, &spec, control);
         }
-        let seeds = Seeds::choose(&mut config, manifest, &order, control)?;
-        variables::check(&order.variables, &choices, control)?;
+        let seeds = Seeds::choose(&mut config, manifest, &spec, control)?;
+        variables::check(&spec.variables, &choices, control)?;
         for secret in
-            order.variables.iter_mut().filter(|variable| variable.secret && order.withhold_secrets)
+            spec.variables.iter_mut().filter(|variable| variable.secret && spec.withhold_secrets)
         {
             secret.slot = Some(NO_SLOT);
         }
-        order.variables.extend(order.withheld.iter().map(|secret| secret.for_slot(Some(NO_SLOT))));
+        spec.variables.extend(spec.withheld.iter().map(|secret| secret.for_slot(Some(NO_SLOT))));
         let results_schema = Arc::new(manifest.results_schema()?);
 
-        let caster = cast::Caster::new(&source, &order, &choices, machine, control).await?;
-        let (game, seats) = caster.cast(choices, &config.value).await?;
-        let (runtime, engine) =
-            (caster.runtime, caster.engine.filter(|_| caster.runtime == Runtime::Docker).cloned());
+        let resolver =
+            resolve::LaunchResolver::new(&source, &spec, &choices, engine_cache, control).await?;
+        let (game, seats) = resolver.cast(choices, &config.value).await?;
+        let (runtime, engine) = (
+            resolver.runtime,
+            resolver.engine.filter(|_| resolver.runtime == Runtime::Docker).cloned(),
+        );
         let mask =
-            Mask::default().and(order.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
+            Mask::default().and(spec.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
         let seats =
             seats.into_iter().map(|seat| Seat { label: mask.text(&seat.label), ..seat }).collect();
-        let (config_name, config, options) = (config.name, config.value, order.options);
+        let (config_name, config, options) = (config.name, config.value, spec.options);
         Ok(Self {
             source,
             runtime,
@@ -306,7 +309,7 @@ impl Plan {
             options,
             results_schema,
             mask,
-            order,
+            spec,
         })
     }
 
@@ -314,19 +317,19 @@ impl Plan {
     pub async fn supporting(
         &self,
         runnable: &Runnable,
-        machine: &Machine,
+        engine_cache: &EngineCache,
         control: &Control,
     ) -> Result<Launch> {
-        let Self { source, order, runtime, engine, .. } = self;
-        let caster = cast::Caster {
+        let Self { source, spec, runtime, engine, .. } = self;
+        let resolver = resolve::LaunchResolver {
             source,
-            order,
-            machine,
+            spec,
+            engine_cache,
             control,
             runtime: *runtime,
             engine: engine.as_ref(),
         };
-        caster.declared(runnable, None).await
+        resolver.declared(runnable, None).await
     }
 
     /// Such as "slot 1 (cmd:python3 bot.py)".
@@ -358,13 +361,14 @@ impl Plan {
         &self,
         scratch: &Scratch,
         control: &Control,
-    ) -> Result<Option<Arc<Kit>>> {
+    ) -> Result<Option<Arc<SupervisorFiles>>> {
         let Some(engine) = &self.engine else { return Ok(None) };
         let images = self.launches().filter_map(|launch| match &launch.program {
             Program::Container { image, .. } => Some(&**image),
             Program::Host { .. } => None,
         });
-        let kit = Kit::pack(engine, &images.collect::<Vec<_>>(), &scratch.beside("")).await?;
+        let kit =
+            SupervisorFiles::pack(engine, &images.collect::<Vec<_>>(), &scratch.beside("")).await?;
         if kit.is_none() {
             control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
         }
@@ -373,11 +377,11 @@ impl Plan {
 
     /// What the user gave for the players' environments.
     pub fn variables(&self) -> &[Variable] {
-        &self.order.variables
+        &self.spec.variables
     }
 
     pub fn has_secrets(&self) -> bool {
-        self.order.variables.iter().any(|variable| variable.secret)
+        self.spec.variables.iter().any(|variable| variable.secret)
     }
 
     /// A field of the config that is a time, or else its default in the schema.
@@ -401,20 +405,20 @@ impl Plan {
 
     /// The command that plays one episode of this plan again. Secrets appear by name only.
     pub fn repeat_command(&self, seed: Option<Seed>) -> String {
-        let Self { order, options, .. } = self;
+        let Self { spec, options, .. } = self;
         let usual = Options::default();
         let mut words =
             vec!["sandlot".to_owned(), "run-episode".to_owned(), self.source.given.clone()];
-        words.extend(order.players.iter().cloned());
+        words.extend(spec.players.iter().cloned());
         let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
         let has_an_image = self.launches().any(|launch| launch.command_origin == "--run");
-        order.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
-        order.variant.iter().for_each(|id| flag("variant", id.clone()));
-        order.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
+        spec.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
+        spec.variant.iter().for_each(|id| flag("variant", id.clone()));
+        spec.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
         // One episode is easier to look into on this machine, and plays the same there.
         let here = |runtime| if runtime == Runtime::Kubernetes { Runtime::Docker } else { runtime };
-        order.runtime.iter().for_each(|&runtime| flag("runtime", here(runtime).to_string()));
-        let given = order.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
+        spec.runtime.iter().for_each(|&runtime| flag("runtime", here(runtime).to_string()));
+        let given = spec.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
         let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
         variables.dedup();
         variables.into_iter().for_each(|(name, value)| flag(name, value));

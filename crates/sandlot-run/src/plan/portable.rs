@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::EpisodeSpec;
 use super::Host;
 use super::Launch;
 use super::Occupant;
 use super::Options;
-use super::Order;
 use super::Plan;
 use super::PlayerFile;
 use super::Runtime;
@@ -55,7 +55,7 @@ struct Sealed {
 impl Portable {
     /// Also gives the secrets, which travel apart. The plans are those of one batch.
     pub fn pack(plans: &[Plan]) -> Result<(Self, Vec<String>)> {
-        let variables = plans.iter().flat_map(|plan| &plan.order.variables);
+        let variables = plans.iter().flat_map(|plan| &plan.spec.variables);
         let mut secrets: Vec<_> = variables.filter(|v| v.secret).map(|v| v.value.clone()).collect();
         secrets.sort();
         secrets.dedup();
@@ -108,7 +108,7 @@ impl Portable {
             seeds: Seeds::None,
             options: self.options,
             mask: Mask::default().and(secrets.iter().map(String::as_str)),
-            order: Order::default(),
+            spec: EpisodeSpec::default(),
         };
         let seat = |(label, seated)| {
             let occupant = match seated {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Order;
+use super::EpisodeSpec;
 use super::Plan;
 use super::Seat;
 use sandlot_core::Slot;
@@ -93,15 +93,14 @@ impl Plans {
         }
         let slots = 0..first.seats.len();
         let seats = slots.clone().map(|slot| self.seat(index, slot).clone()).collect();
-        let players =
-            slots.clone().map(|slot| self.source(index, slot).order.players[slot].clone());
+        let players = slots.clone().map(|slot| self.source(index, slot).spec.players[slot].clone());
         let variables = slots.flat_map(|slot| {
-            let variables = self.source(index, slot).order.variables.iter();
+            let variables = self.source(index, slot).spec.variables.iter();
             variables.filter(move |variable| variable.slot == Some(slot)).cloned()
         });
         let (players, variables) = (players.collect(), variables.collect());
-        let order = Order { players, variables, ..first.order.clone() };
-        Cow::Owned(Plan { seats, order, ..first.clone() })
+        let spec = EpisodeSpec { players, variables, ..first.spec.clone() };
+        Cow::Owned(Plan { seats, spec, ..first.clone() })
     }
 
     pub fn seat(&self, index: usize, slot: Slot) -> &Seat {

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::Order;
+use super::EpisodeSpec;
 use super::config::Config;
 use crate::episode::Control;
 use sandlot_base::error::Error;
@@ -36,22 +36,22 @@ impl Seeds {
     pub(super) fn choose(
         config: &mut Config,
         manifest: &Manifest,
-        order: &Order,
+        spec: &EpisodeSpec,
         control: &Control,
     ) -> Result<Self> {
         let given = read_seed(&config.value["seed"])?;
         let is_the_users =
-            order.seed.is_some() || order.settings.iter().any(|(key, _)| key == "seed");
+            spec.seed.is_some() || spec.settings.iter().any(|(key, _)| key == "seed");
         // Manifests write -1 to have the game draw a seed, and then no two episodes could share one.
         let asks_for_any = given.is_some_and(|seed| seed < 0) && !is_the_users;
-        let wants_a_draw = order.draws_its_seed || asks_for_any || config.value["seed"].is_null();
+        let wants_a_draw = spec.draws_its_seed || asks_for_any || config.value["seed"].is_null();
         let takes_a_seed = given.is_some() || manifest.config_field("seed").is_some();
         if wants_a_draw
             && takes_a_seed
             && let Some((low, span)) = range_to_draw_from(config, manifest)
         {
             config.value.as_object_mut().map(|fields| fields.shift_remove("seed"));
-            if !order.draws_its_seed {
+            if !spec.draws_its_seed {
                 return Ok(Self::Drawn { low, span });
             }
             // A certification also plays the next seed.
@@ -59,10 +59,10 @@ impl Seeds {
             return Ok(Self::From(drawn.unwrap_or(low)));
         }
         if let Some(first) = given {
-            check_last_seed(first, order.seeds_needed, config, manifest)?;
+            check_last_seed(first, spec.seeds_needed, config, manifest)?;
             return Ok(Self::From(first));
         }
-        if order.seeds_needed > 1 {
+        if spec.seeds_needed > 1 {
             control.warn("this game takes no integer `seed`, so its episodes may all be the same");
         }
         Ok(Self::None)

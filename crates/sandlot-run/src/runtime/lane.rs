@@ -9,16 +9,16 @@ use futures_util::future::join_all;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use super::Job;
 use super::LaunchError;
 use super::Program;
+use super::ProgramRun;
 use super::Running;
 use super::Wiring;
 use super::container::Container;
 use super::network::Network;
 use super::process;
 use super::reuse;
-use super::reuse::Kit;
+use super::reuse::SupervisorFiles;
 use super::reuse::Warm;
 use crate::engine::Engine;
 use sandlot_base::error::Error;
@@ -35,35 +35,35 @@ pub struct Lane {
     network: OnceCell<Result<Network>>,
     default_bridge: OnceCell<Network>,
     /// With it, containers are reused.
-    kit: Option<Arc<Kit>>,
+    kit: Option<Arc<SupervisorFiles>>,
     /// While it is set, containers are fresh even with a kit.
     is_reuse_off: AtomicBool,
     setbacks: AtomicU32,
     /// Its berths are the containers of the pod that we are in, which cannot be replaced.
     is_a_pod: bool,
     /// By the key of what it serves.
-    berths: Mutex<HashMap<String, Berth>>,
+    berths: Mutex<HashMap<String, ReusableContainer>>,
     /// Removing a container that has exited need not hold up the next episode.
     watchers: TaskTracker,
 }
 
 /// The place of one reused container.
 #[derive(Clone)]
-pub struct Berth {
+pub struct ReusableContainer {
     pub name: String,
     /// Its shared folder, which whoever uses it must leave empty.
     pub folder: PathBuf,
     container: Arc<tokio::sync::Mutex<Option<Warm>>>,
 }
 
-impl Berth {
+impl ReusableContainer {
     pub(super) fn new(name: String, folder: PathBuf, container: Option<Warm>) -> Self {
         Self { name, folder, container: Arc::new(container.into()) }
     }
 }
 
 impl Lane {
-    pub fn new(engine: Option<Engine>, kit: Option<Arc<Kit>>) -> Self {
+    pub fn new(engine: Option<Engine>, kit: Option<Arc<SupervisorFiles>>) -> Self {
         Self {
             engine,
             kit,
@@ -77,7 +77,7 @@ impl Lane {
         }
     }
 
-    pub(super) fn in_a_pod(berths: HashMap<String, Berth>) -> Self {
+    pub(super) fn in_a_pod(berths: HashMap<String, ReusableContainer>) -> Self {
         Self { is_a_pod: true, berths: berths.into(), ..Self::new(None, None) }
     }
 
@@ -104,24 +104,27 @@ impl Lane {
         setbacks <= MOST_SETBACKS
     }
 
-    fn berths(&self) -> MutexGuard<'_, HashMap<String, Berth>> {
+    fn berths(&self) -> MutexGuard<'_, HashMap<String, ReusableContainer>> {
         self.berths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The same berth for the same `key`, which must cover all that a container is made with, and
     /// whose code it runs. `None` if this lane uses fresh containers.
-    pub fn berth(&self, role: &str, key: String) -> Result<Option<Berth>> {
+    pub fn berth(&self, role: &str, key: String) -> Result<Option<ReusableContainer>> {
         let mut berths = self.berths();
         let is_needed = !berths.contains_key(&key) && !self.is_reuse_off.load(Relaxed);
         if let Some(kit) = self.kit.as_ref().filter(|_| is_needed) {
             let name = format!("sandlot-{role}-{}", random::id()?);
-            berths.insert(key.clone(), Berth::new(name.clone(), kit.root.join(name), None));
+            berths.insert(
+                key.clone(),
+                ReusableContainer::new(name.clone(), kit.root.join(name), None),
+            );
         }
         Ok(berths.get(&key).cloned())
     }
 
     /// Await this to its end: a launch that is dropped half-way could leave a container behind.
-    pub async fn launch(&self, job: Job<'_>) -> Result<Running, LaunchError> {
+    pub async fn launch(&self, job: ProgramRun<'_>) -> Result<Running, LaunchError> {
         let (image, run, limits) = match job.program {
             Program::Container { image, run, limits } => (image, run, limits),
             Program::Host { command, folder, inherited } => {
@@ -174,7 +177,7 @@ impl Lane {
     /// Removes the reused containers, so that the next episode gets new ones.
     pub async fn retire(&self) {
         let berths = std::mem::take(&mut *self.berths());
-        let remove = async |berth: Berth| {
+        let remove = async |berth: ReusableContainer| {
             if let Some(warm) = berth.container.lock().await.take() {
                 warm.remove().await;
             }

@@ -25,10 +25,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use container::has_program;
 pub use hold::{hold, release_images};
-pub use lane::{Berth, Lane};
+pub use lane::{Lane, ReusableContainer};
 pub use log::{LineReader, Log, LogWriter};
 pub use process::ReservedPort;
-pub use reuse::Kit;
+pub use reuse::SupervisorFiles;
 pub use reuse::supervisor::supervise;
 
 use crate::engine::Image;
@@ -104,7 +104,7 @@ pub enum Trust {
 }
 
 /// One run of a program.
-pub struct Job<'a> {
+pub struct ProgramRun<'a> {
     /// Unique among all jobs, and the host name by which containers of the same lane reach it.
     pub name: String,
     pub program: &'a Program,
@@ -113,7 +113,7 @@ pub struct Job<'a> {
     pub wiring: Wiring,
     pub trust: Trust,
     /// The reused container to run in, instead of a fresh one.
-    pub berth: Option<&'a Berth>,
+    pub berth: Option<&'a ReusableContainer>,
     pub ports: Vec<Port>,
     pub stdout: LogWriter,
     pub stderr: LogWriter,

@@ -15,9 +15,9 @@ use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
 use super::Ending;
-use super::Job;
 use super::LaunchError;
 use super::LogWriter;
+use super::ProgramRun;
 use super::Running;
 use super::Watcher;
 use super::measure::Members;
@@ -65,7 +65,7 @@ impl ReservedPort {
 }
 
 pub fn launch(
-    job: Job<'_>,
+    job: ProgramRun<'_>,
     command: &[String],
     folder: Option<&std::path::Path>,
     inherited: &[(OsString, OsString)],

@@ -29,7 +29,7 @@ use sandlot_core::referee::report::Diagnostics;
 use sandlot_core::referee::report::Line;
 use sandlot_core::referee::report::SlotDiagnostics;
 
-pub type Door = mpsc::Sender<Input>;
+pub type InputSender = mpsc::Sender<Input>;
 /// Dropping it closes the socket, after the frames that it holds.
 type Outbox = mpsc::Sender<Utf8Bytes>;
 

@@ -13,7 +13,7 @@ use axum::routing::get;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
-use super::room::Door;
+use super::room::InputSender;
 use super::sockets;
 use crate::pages::Page;
 use sandlot_core::Game;
@@ -24,11 +24,11 @@ const MOST_SPECTATORS: usize = 256;
 
 struct Gate {
     tokens: Vec<String>,
-    door: Door,
+    door: InputSender,
     stands: Arc<Semaphore>,
 }
 
-pub fn episode<G: Game>(tokens: Vec<String>, door: Door) -> Router {
+pub fn episode<G: Game>(tokens: Vec<String>, door: InputSender) -> Router {
     let gate = Gate { tokens, door, stands: Arc::new(Semaphore::new(MOST_SPECTATORS)) };
     let sockets = Router::new().route("/player", get(player)).route("/global", get(spectator));
     let page = get(async || Page::live::<G>());

@@ -9,8 +9,8 @@ use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::sync::mpsc;
 
-use super::room::Door;
 use super::room::Input;
+use super::room::InputSender;
 use sandlot_core::Slot;
 
 /// How long a peer has to take its last frames and answer the close.
@@ -22,7 +22,7 @@ const SEAT_BACKLOG: usize = 1 << 20;
 
 type Sink = SplitSink<WebSocket, Message>;
 
-pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: Door) {
+pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: InputSender) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
@@ -35,7 +35,7 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: Door) {
     }
 }
 
-pub async fn spectator(socket: WebSocket, door: Door) {
+pub async fn spectator(socket: WebSocket, door: InputSender) {
     let (outbox, frames) = mpsc::channel(SPECTATOR_BACKLOG);
     if door.send(Input::Watching { outbox }).await.is_ok() {
         pump(socket, frames, async |_| {}, async || drop(door.send(Input::Watched).await)).await;

@@ -9,14 +9,14 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, interval_at};
 
-use super::Shipment;
+use super::ClusterBatch;
 use super::link;
 use crate::batch::run::Run;
 use crate::episode::Failure;
 use crate::episode::Phase;
 use crate::episode::Record;
 use crate::episode::Scratch;
-use crate::runtime::cluster::Job;
+use crate::runtime::cluster::KubernetesJob;
 use crate::runtime::cluster::Obstacle;
 use crate::runtime::cluster::Pods;
 use sandlot_base::error::Error;
@@ -29,9 +29,9 @@ const MOST_LOSSES: u32 = 5;
 const INQUIRY: Duration = Duration::from_secs(2);
 
 pub struct Dispatch<'a, 'r> {
-    pub shipment: &'a Shipment,
+    pub cluster_batch: &'a ClusterBatch,
     pub run: &'a Run<'r>,
-    pub job: &'a Job,
+    pub job: &'a KubernetesJob,
     pub pods: watch::Sender<Pods>,
     /// Tells idle pods that an episode has come back.
     pub returned: Notify,
@@ -47,9 +47,9 @@ pub struct Dispatch<'a, 'r> {
 }
 
 impl<'a, 'r> Dispatch<'a, 'r> {
-    pub fn new(shipment: &'a Shipment, run: &'a Run<'r>, job: &'a Job) -> Self {
+    pub fn new(cluster_batch: &'a ClusterBatch, run: &'a Run<'r>, job: &'a KubernetesJob) -> Self {
         Self {
-            shipment,
+            cluster_batch,
             run,
             job,
             pods: watch::Sender::default(),
@@ -103,7 +103,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     }
 
     fn explain(&self, obstacle: &Obstacle) -> Error {
-        let layout = &self.shipment.layout;
+        let layout = &self.cluster_batch.layout;
         let image = |container| match layout.role(container) {
             Some(role) => (&role.image, format!("{} of {}", role.image.remote, role.label)),
             None => (&layout.own_image, format!("{} of sandlot", layout.own_image.remote)),
@@ -139,14 +139,14 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             {
                 self.warn(Error::machine("the Job cannot create a pod").cause(why));
             }
-            if idle > self.shipment.patience {
+            if idle > self.cluster_batch.patience {
                 let mut why = self.setback.take();
                 if let (None, Some(pod)) = (&why, first_pod) {
                     why = self.job.complaint(&pod).await.map(Error::machine);
                 }
                 let hint = why.as_ref().and_then(|why| why.hint.as_ref());
                 let hint = hint.map(|hint| format!("{hint}; ")).unwrap_or_default();
-                let waited = text::duration(self.shipment.patience);
+                let waited = text::duration(self.cluster_batch.patience);
                 return Error::machine(format!("no pod has played for {waited}"))
                     .causes(why)
                     .hint(hint + "--resume goes on, and --cluster-timeout-seconds waits longer");
@@ -169,7 +169,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     /// An episode is with one pod at a time, and comes back either here or to `give_back`.
     pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if let Some(failure) = &mut record.failure {
-            failure.repeat = self.run.rota.plan_of(record.episode).repeat_command(record.seed);
+            failure.repeat = self.run.schedule.plan_of(record.episode).repeat_command(record.seed);
         }
         self.losses.borrow_mut().remove(&record.episode);
         self.run.settle(record, scratch)?;

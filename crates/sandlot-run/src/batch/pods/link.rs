@@ -13,10 +13,10 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use super::dispatch::Dispatch;
 use super::messages::BEAT;
 use super::messages::LONGEST_REPORT;
-use super::messages::Order;
 use super::messages::Report;
 use super::messages::SILENCE;
 use super::messages::VERSION;
+use super::messages::WorkerRequest;
 use crate::episode::Event;
 use crate::episode::Party;
 use crate::episode::Scratch;
@@ -105,14 +105,17 @@ impl Link<'_, '_> {
         let mut reports = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_REPORT));
         let (mut pods, mut deaths_told) = (self.dispatch.pods.subscribe(), 0);
         let (mut beats, mut heard) = (interval(BEAT), Instant::now());
-        let mut orders = self.dispatch.shipment.brief.clone();
+        let mut orders = self.dispatch.cluster_batch.brief.clone();
         loop {
             let mut returned = pin!(self.dispatch.returned.notified());
             while self.held.len() < self.depth
                 && let Some(number) = self.dispatch.next_episode()
             {
                 self.held.push_back(number);
-                add(&mut orders, &Order::Play { number, seed: self.dispatch.run.seed_of(number) });
+                add(
+                    &mut orders,
+                    &WorkerRequest::Play { number, seed: self.dispatch.run.seed_of(number) },
+                );
             }
             let sent = timeout(SILENCE, input.write_all(orders.as_bytes())).await;
             orders = String::new();
@@ -130,14 +133,14 @@ impl Link<'_, '_> {
                     }
                 }
                 () = &mut returned => {}
-                _ = beats.tick() => add(&mut orders, &Order::Beat),
+                _ = beats.tick() => add(&mut orders, &WorkerRequest::Beat),
                 _ = pods.changed() => {
                     let pods = pods.borrow();
                     let dead = pods.get(self.pod).map(|pod| &pod.dead);
                     let Some(dead) = dead.filter(|dead| dead.len() > deaths_told) else { continue };
                     deaths_told = dead.len();
                     for (container, &out_of_memory) in dead {
-                        add(&mut orders, &Order::Died { container: container.clone(), out_of_memory });
+                        add(&mut orders, &WorkerRequest::Died { container: container.clone(), out_of_memory });
                     }
                 }
             }
@@ -148,7 +151,7 @@ impl Link<'_, '_> {
         let (dispatch, control) = (self.dispatch, &self.dispatch.run.control);
         let episode = match (&report, self.held.front()) {
             (Report::Hello { version }, _) if version != VERSION => {
-                let image = &dispatch.shipment.layout.own_image.remote;
+                let image = &dispatch.cluster_batch.layout.own_image.remote;
                 return Err(Error::input(format!(
                     "{image} is sandlot {version}, and this is {VERSION}"
                 ))
@@ -163,7 +166,7 @@ impl Link<'_, '_> {
             (_, None) => return Ok(None),
         };
         dispatch.last_word.set(Instant::now());
-        let slots = dispatch.run.rota.plans.first().seats.len();
+        let slots = dispatch.run.schedule.plans.first().seats.len();
         match report {
             Report::Output { speaker, line } => {
                 control.emit(Event::Output { episode, speaker, line: &line });
@@ -200,6 +203,6 @@ impl Link<'_, '_> {
     }
 }
 
-fn add(orders: &mut String, order: &Order) {
+fn add(orders: &mut String, order: &WorkerRequest) {
     orders.push_str(&(json::compact(order) + "\n"));
 }

@@ -20,7 +20,7 @@ pub const SILENCE: Duration = Duration::from_secs(60);
 pub const LONGEST_REPORT: usize = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum WorkerRequest {
     /// The first.
     Brief {
         plans: Box<Portable>,

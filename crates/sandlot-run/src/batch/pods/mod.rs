@@ -26,7 +26,7 @@ use sandlot_base::error::Result;
 use sandlot_base::json;
 
 /// A batch that its cluster can take, as far as that shows before anything is started.
-pub struct Shipment {
+pub struct ClusterBatch {
     cluster: Cluster,
     layout: Layout,
     /// The first line for each worker.
@@ -34,7 +34,7 @@ pub struct Shipment {
     patience: Duration,
 }
 
-impl Shipment {
+impl ClusterBatch {
     pub async fn prepare(plans: &[Plan], keep: Keep, target: &Target) -> Result<Self> {
         plans.iter().try_for_each(check_ports)?;
         let (portable, secrets) = Portable::pack(plans)?;
@@ -53,7 +53,8 @@ impl Shipment {
             preloads: role.image.preload().is_some(),
         };
         let roles = roles::of(plans).into_iter().map(role).collect();
-        let brief = json::compact(&messages::Order::Brief { plans: portable.into(), keep }) + "\n";
+        let brief =
+            json::compact(&messages::WorkerRequest::Brief { plans: portable.into(), keep }) + "\n";
         let layout = Layout { own_image, roles, secrets };
         Ok(Self { cluster, layout, brief, patience: target.patience })
     }

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use tokio::sync::{mpsc, oneshot};
 
-use super::messages::Order;
 use super::messages::Report;
 use super::messages::SILENCE;
 use super::messages::VERSION;
+use super::messages::WorkerRequest;
 use super::roles;
 use crate::batch::Keep;
-use crate::batch::Rota;
+use crate::batch::Schedule;
 use crate::episode::Control;
 use crate::episode::Event;
 use crate::episode::Failure;
@@ -42,7 +42,7 @@ const PIECE: u64 = 192 << 10;
 pub async fn work() -> Result<()> {
     send(&Report::Hello { version: VERSION.to_owned() });
     let mut orders = hear_orders();
-    let Some(Order::Brief { plans, keep }) = orders.recv().await else {
+    let Some(WorkerRequest::Brief { plans, keep }) = orders.recv().await else {
         return Err(Error::machine("this pod was sent no batch that it can read"));
     };
     let plans = plans.unpack(&pod::secrets())?;
@@ -59,16 +59,16 @@ pub async fn work() -> Result<()> {
     let obey = async {
         while let Some(order) = orders.recv().await {
             match order {
-                Order::Play { number, seed } => drop(assign.send((number, seed))),
-                Order::Died { container, out_of_memory } => {
+                WorkerRequest::Play { number, seed } => drop(assign.send((number, seed))),
+                WorkerRequest::Died { container, out_of_memory } => {
                     let Some((death, memory)) = deaths.remove(&container) else { continue };
                     let _ = death.send(match out_of_memory {
                         true => Ending::OutOfMemory(memory),
                         false => Ending::Lost("its container was stopped".to_owned()),
                     });
                 }
-                Order::Beat => send(&Report::Beat),
-                Order::Brief { .. } => {}
+                WorkerRequest::Beat => send(&Report::Beat),
+                WorkerRequest::Brief { .. } => {}
             }
         }
     };
@@ -88,7 +88,7 @@ async fn play_all(
     let control = Control { stop: Default::default(), observer: Arc::new(pass_on) };
     let mut is_new = true;
     while let Some((number, seed)) = assigned.recv().await {
-        let episode = Episode { plan: &plans[Rota::turn(number, plans.len())], number, seed };
+        let episode = Episode { plan: &plans[Schedule::turn(number, plans.len())], number, seed };
         let Played { record, scratch, .. } =
             play::play(episode, lane, Path::new(pod::SCRATCH), &control).await?;
         let Some(mut record) = record else { break };
@@ -119,7 +119,7 @@ fn may_be_a_leftover(failure: &Failure) -> bool {
 
 /// Ends when the input does. A connection can also die without closing, and then a write may
 /// block for ever, so silence ends the whole process.
-fn hear_orders() -> mpsc::UnboundedReceiver<Order> {
+fn hear_orders() -> mpsc::UnboundedReceiver<WorkerRequest> {
     let ((pass, orders), (heard, hearing)) =
         (mpsc::unbounded_channel(), std::sync::mpsc::channel());
     std::thread::spawn(move || {

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::witness::Witness;
+use super::output::OutputReader;
 use crate::episode::blame::Presence;
 use sandlot_core::Slot;
 
@@ -36,7 +36,7 @@ struct Route {
     slot: Slot,
     /// How the request line of a player with the right slot and token starts.
     valid_request: String,
-    witness: Arc<Witness>,
+    witness: Arc<OutputReader>,
 }
 
 impl Forwarder {
@@ -44,7 +44,7 @@ impl Forwarder {
         game: SocketAddr,
         slot: Slot,
         join_query: &str,
-        witness: Arc<Witness>,
+        witness: Arc<OutputReader>,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;

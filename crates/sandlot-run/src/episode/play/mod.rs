@@ -1,18 +1,18 @@
 //! Plays one episode.
 
+mod artifacts;
 mod clock;
-mod director;
+mod driver;
 mod forwarder;
 mod judge;
-mod outputs;
+mod network;
+mod output;
 mod places;
 pub mod probes;
-mod stage;
+mod programs;
 mod status;
 pub mod tokens;
 mod watching;
-mod wires;
-mod witness;
 mod wording;
 
 use std::path::Path;
@@ -38,8 +38,11 @@ use crate::plan::Purpose;
 use crate::plan::Seed;
 use crate::plan::seed_value;
 use crate::runtime::Lane;
-use director::{CutOff, Director, Halt};
+use driver::{CutOff, EpisodeDriver, Halt};
+use output::OutputReader;
 pub use places::berth_keys;
+use programs::EpisodePrograms;
+pub use programs::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
 use sandlot_base::error::Error;
 use sandlot_base::error::Result;
 use sandlot_base::json;
@@ -48,9 +51,6 @@ use sandlot_core::referee::report::Diagnostics;
 use sandlot_io::files;
 use sandlot_io::hashing;
 use sandlot_io::random;
-use stage::Stage;
-pub use stage::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
-use witness::Witness;
 
 const PORT_ATTEMPTS: usize = 5;
 
@@ -161,41 +161,47 @@ async fn launch_and_play(
     let Episode { plan, number, seed } = episode;
     for _ in 0..PORT_ATTEMPTS {
         let (began, scratch) = (Instant::now(), Scratch::create(output)?);
-        let stage =
-            Stage::set(plan, game, seed, lane, &scratch, Witness::new(plan, number, control))?;
-        let was_reusing = stage.is_reusing();
-        let mut director = Director::new(stage);
-        let is_cut_off = director.play().await.is_err();
-        let port_was_taken = director.stage.port_was_taken();
-        director.stage.strike().await?;
+        let programs = EpisodePrograms::set(
+            plan,
+            game,
+            seed,
+            lane,
+            &scratch,
+            OutputReader::new(plan, number, control),
+        )?;
+        let was_reusing = programs.is_reusing();
+        let mut driver = EpisodeDriver::new(programs);
+        let is_cut_off = driver.play().await.is_err();
+        let port_was_taken = driver.programs.port_was_taken();
+        driver.programs.stop_and_collect().await?;
         if port_was_taken {
             continue;
         }
         let mut record = Record { episode: number, seed, ..Record::default() };
-        add_reports(&mut director, &mut record);
+        add_reports(&mut driver, &mut record);
         let concluded =
-            if is_cut_off { Err(CutOff) } else { conclude(&mut director, &mut record).await };
+            if is_cut_off { Err(CutOff) } else { conclude(&mut driver, &mut record).await };
         match concluded {
             Ok(None) => {}
-            Ok(Some(ruling)) => record.fail(complete(&ruling, &director, seed)),
+            Ok(Some(ruling)) => record.fail(complete(&ruling, &driver, seed)),
             Err(CutOff) => return Ok(Played { record: None, scratch, seen: Seen::default() }),
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
         if record.failure.is_some() {
             lane.retire().await;
         }
-        let feed = tokio::time::timeout(probes::FIRST_MESSAGE, director.feed.join_next()).await;
+        let feed = tokio::time::timeout(probes::FIRST_MESSAGE, driver.feed.join_next()).await;
         let seen = Seen {
             feed: feed.ok().flatten().and_then(Result::ok),
             presence: (0..plan.seats.len())
-                .map(|slot| director.observer.watch.presence(slot))
+                .map(|slot| driver.observer.watch.presence(slot))
                 .collect(),
-            token_flaws: std::mem::take(&mut director.token_flaws),
-            start_up: director.observer.start_up(),
-            had_draft_results: director.observer.watch.has_seen_draft_results(),
+            token_flaws: std::mem::take(&mut driver.token_flaws),
+            start_up: driver.observer.start_up(),
+            had_draft_results: driver.observer.watch.has_seen_draft_results(),
             was_reusing,
         };
-        drop(director);
+        drop(driver);
         return Ok(Played { record: Some(record), scratch, seen });
     }
     Err(Error::machine(format!(
@@ -215,35 +221,35 @@ pub async fn show_replay(
     };
     let (lane, scratch) = (Lane::new(plan.engine.clone(), None), Scratch::create(output)?);
     files::write_atomic(&scratch.kept().join(names::REPLAY), replay)?;
-    let mut director = Director::new(Stage::set(
+    let mut driver = EpisodeDriver::new(EpisodePrograms::set(
         plan,
         game,
         None,
         &lane,
         &scratch,
-        Witness::new(plan, 1, control),
+        OutputReader::new(plan, 1, control),
     )?);
-    let failure = match director.serve_replay().await {
+    let failure = match driver.serve_replay().await {
         Err(Halt::Failed(cause)) => {
-            let evidence = director.observer.evidence(&director.stage, &Record::default());
-            Some(complete(&director.observer.watch.rule_on(cause, &evidence), &director, None))
+            let evidence = driver.observer.evidence(&driver.programs, &Record::default());
+            Some(complete(&driver.observer.watch.rule_on(cause, &evidence), &driver, None))
         }
         _ => None,
     };
-    drop(director);
+    drop(driver);
     lane.close().await;
     Ok(failure)
 }
 
 /// Adds what the referee and the players have reported besides the results.
-fn add_reports(director: &mut Director<'_>, record: &mut Record) {
-    director.observer.take_sightings(&director.stage);
-    let (stage, watch) = (&director.stage, &director.observer.watch);
-    let (slots, folder) = (stage.plan.seats.len(), stage.scratch.kept());
-    if stage.plan.options.hands_over_replays {
+fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
+    driver.observer.take_sightings(&driver.programs);
+    let (programs, watch) = (&driver.programs, &driver.observer.watch);
+    let (slots, folder) = (programs.plan.seats.len(), programs.scratch.kept());
+    if programs.plan.options.hands_over_replays {
         record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
     }
-    if catalog::behind(&stage.plan.source.manifest).is_none() {
+    if catalog::bundled_game_of(&programs.plan.source.manifest).is_none() {
         record.replay_digest = hashing::short_digest(&folder.join(names::REPLAY));
     }
     let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
@@ -260,7 +266,8 @@ fn add_reports(director: &mut Director<'_>, record: &mut Record) {
         record.absent = with(&[Presence::NeverConnected, Presence::Refused]);
         record.silent = with(&[Presence::Silent]);
     }
-    let own_fallbacks: Vec<_> = (0..slots).map(|slot| stage.witness.own_fallbacks(slot)).collect();
+    let own_fallbacks: Vec<_> =
+        (0..slots).map(|slot| programs.witness.own_fallbacks(slot)).collect();
     if own_fallbacks.iter().any(Option::is_some) {
         record.own_fallbacks = own_fallbacks;
     }
@@ -268,42 +275,42 @@ fn add_reports(director: &mut Director<'_>, record: &mut Record) {
 
 /// Reads the results into `record`, and gives the ruling if anything went wrong.
 async fn conclude(
-    director: &mut Director<'_>,
+    driver: &mut EpisodeDriver<'_>,
     record: &mut Record,
 ) -> Result<Option<Ruling>, CutOff> {
-    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
+    let (plan, folder) = (driver.programs.plan, driver.programs.scratch.kept());
     let results = judge::results(plan, &folder);
     if let Ok(results) = &results {
         record.read_results(results, plan.seats.len());
     }
-    let evidence = director.observer.evidence(&director.stage, record);
+    let evidence = driver.observer.evidence(&driver.programs, record);
     // What the game declares explains more than a player that then failed or lingered.
     let declared =
-        judge::declared_failure(plan, &folder).filter(|_| director.observer.watch.game_finished());
-    let ruling = director.observer.watch.ruling(&evidence);
+        judge::declared_failure(plan, &folder).filter(|_| driver.observer.watch.game_finished());
+    let ruling = driver.observer.watch.ruling(&evidence);
     let is_the_hosts = ruling.as_ref().is_some_and(|ruling| ruling.party().0 == Party::Host);
     if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.purpose.has_players()
     {
         return Ok(ruling);
     }
-    director.enter(Phase::Results);
+    driver.enter(Phase::Results);
     let checked = match declared {
         Some(declared) => Err(declared.into()),
-        None => check_files(director, results).await,
+        None => check_files(driver, results).await,
     };
     match checked {
         Ok(()) => Ok(None),
-        Err(Halt::Failed(cause)) => Ok(Some(director.observer.watch.rule_on(cause, &evidence))),
+        Err(Halt::Failed(cause)) => Ok(Some(driver.observer.watch.rule_on(cause, &evidence))),
         Err(Halt::CutOff) => Err(CutOff),
     }
 }
 
 async fn check_files(
-    director: &mut Director<'_>,
+    driver: &mut EpisodeDriver<'_>,
     results: Result<String, Failure>,
 ) -> Result<(), Halt> {
-    let plan = director.stage.plan;
-    if plan.options.purpose == Purpose::Smoke && director.stage.took_our_status_file {
+    let plan = driver.programs.plan;
+    if plan.options.purpose == Purpose::Smoke && driver.programs.took_our_status_file {
         let message =
             format!("the game wrote {}, which is the runner's to write", names::PLAYER_STATUS);
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
@@ -311,18 +318,18 @@ async fn check_files(
     }
     results?;
     if plan.options.checks_the_replay() {
-        judge::require_replay(&director.stage.scratch.kept())?;
+        judge::require_replay(&driver.programs.scratch.kept())?;
         if plan.source.manifest.game.replay_viewer.is_none() {
-            director.serve_replay().await?;
+            driver.serve_replay().await?;
         }
     }
     Ok(())
 }
 
 /// The failure with all that it must tell: the phase, the log, and how to see it again.
-fn complete(ruling: &Ruling, director: &Director, seed: Option<Seed>) -> Failure {
-    let (plan, folder) = (director.stage.plan, director.stage.scratch.kept());
-    let mut failure = wording::failure(&director.stage, ruling, &director.observer.time_spent());
+fn complete(ruling: &Ruling, driver: &EpisodeDriver, seed: Option<Seed>) -> Failure {
+    let (plan, folder) = (driver.programs.plan, driver.programs.scratch.kept());
+    let mut failure = wording::failure(&driver.programs, ruling, &driver.observer.time_spent());
     let logs = match (failure.party, failure.slot.map_or(ruling.cause.suspect(), Who::Player)) {
         (Party::Host, _) => Vec::new(),
         (Party::Game, _) | (_, Who::Game) => {
@@ -337,7 +344,7 @@ fn complete(ruling: &Ruling, director: &Director, seed: Option<Seed>) -> Failure
     failure.hint = super::script::hint(&failure.log_tail).or(failure.hint);
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
     failure.repeat = plan.repeat_command(seed);
-    failure.mask(&director.stage.mask);
+    failure.mask(&driver.programs.mask);
     failure
 }
 

@@ -3,29 +3,29 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::wires::Wires;
+use super::network::NetworkPlan;
 use crate::episode::Scratch;
 use crate::episode::files::create_shared;
 use crate::plan::Launch;
 use crate::plan::Plan;
 use crate::plan::Purpose;
-use crate::runtime::Berth;
 use crate::runtime::Lane;
 use crate::runtime::Program;
+use crate::runtime::ReusableContainer;
 use crate::runtime::Wiring;
 use sandlot_base::error::Result;
 
 pub struct Place {
     pub name: String,
     pub folder: PathBuf,
-    pub berth: Option<Berth>,
+    pub berth: Option<ReusableContainer>,
 }
 
 pub struct Places {
     pub game: Place,
     /// `None` where no program is started.
     pub players: Vec<Option<Place>>,
-    pub wires: Wires,
+    pub wires: NetworkPlan,
 }
 
 impl Places {
@@ -36,7 +36,7 @@ impl Places {
         lane: &Lane,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let wires = Wires::choose(plan, game, &scratch.kept());
+        let wires = NetworkPlan::choose(plan, game, &scratch.kept());
         let mut keys = keys(plan, &wires).into_iter();
         let mut place = |role: &str, name: String, launch: &Launch| -> Result<Place> {
             // A published port of the game's own would have to stay the same, and a smoke episode
@@ -79,12 +79,12 @@ impl Places {
 
 /// For each of the plan's launches, what names its container in a pod.
 pub fn berth_keys(plan: &Plan) -> Vec<String> {
-    keys(plan, &Wires { game: Wiring::Lane, players: vec![Wiring::Lane; plan.seats.len()] })
+    keys(plan, &NetworkPlan { game: Wiring::Lane, players: vec![Wiring::Lane; plan.seats.len()] })
 }
 
 /// Two launches share a container only if they have the same key: all that it is made with, and
 /// whose code it runs.
-fn keys(plan: &Plan, wires: &Wires) -> Vec<String> {
+fn keys(plan: &Plan, wires: &NetworkPlan) -> Vec<String> {
     let game = ("game", if plan.is_used_from_here() { "loopback" } else { "" }, wires.game);
     let seats = plan.seats.iter().zip(&wires.players).filter(|(seat, _)| seat.launch().is_some());
     let roles =

@@ -11,13 +11,13 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval_at};
 
+use super::artifacts::Outputs;
 use super::clock::Clock;
-use super::director::CutOff;
-use super::director::judge_flaw;
-use super::outputs::Outputs;
+use super::driver::CutOff;
+use super::driver::judge_flaw;
 use super::probes;
 use super::probes::Viewer;
-use super::stage::Stage;
+use super::programs::EpisodePrograms;
 use crate::catalog;
 use crate::episode::ErrorType;
 use crate::episode::Failure;
@@ -63,37 +63,38 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(stage: &Stage) -> Self {
+    pub fn new(programs: &EpisodePrograms) -> Self {
         Self {
-            watch: Watch::new(terms(stage.plan)),
+            watch: Watch::new(terms(programs.plan)),
             clock: Clock::start(),
-            outputs: Outputs::in_folder(stage.workspace()),
+            outputs: Outputs::in_folder(programs.workspace()),
             stand_ins: JoinSet::new(),
             memory_kills_before: measure::memory_kills(),
             last_arrival: Duration::ZERO,
         }
     }
 
-    pub fn see(&mut self, stage: &Stage, observation: Observation) {
-        self.take_sightings(stage);
+    pub fn see(&mut self, programs: &EpisodePrograms, observation: Observation) {
+        self.take_sightings(programs);
         self.watch.handle(self.clock.now(), observation);
-        self.act(stage);
+        self.act(programs);
     }
 
-    pub fn look_at_files(&mut self, stage: &Stage) {
-        let is_open = |path: &Path| stage.game.as_ref().is_some_and(|game| game.holds_open(path));
-        let spoke = stage
+    pub fn look_at_files(&mut self, programs: &EpisodePrograms) {
+        let is_open =
+            |path: &Path| programs.game.as_ref().is_some_and(|game| game.holds_open(path));
+        let spoke = programs
             .witness
             .has_heard_a_player
             .swap(false, Relaxed)
             .then_some(Observation::PlayersSpoke);
         for observation in spoke.into_iter().chain(self.outputs.look(is_open)) {
-            self.see(stage, observation);
+            self.see(programs, observation);
         }
     }
 
-    pub fn take_sightings(&mut self, stage: &Stage) {
-        for (slot, presence) in stage.witness.take_sightings() {
+    pub fn take_sightings(&mut self, programs: &EpisodePrograms) {
+        for (slot, presence) in programs.witness.take_sightings() {
             if presence >= Presence::Connected
                 && self.watch.presence(slot) < Some(Presence::Connected)
             {
@@ -106,23 +107,25 @@ impl Observer {
     /// From the start of play until the watch has nothing left to wait for.
     pub async fn watch(
         &mut self,
-        stage: &Stage<'_>,
+        programs: &EpisodePrograms<'_>,
         viewer: Option<Box<Viewer>>,
     ) -> Result<(), CutOff> {
-        let (Some(game), Some(address)) = (&stage.game, stage.address()) else { return Ok(()) };
-        let (plan, stop) = (stage.plan, &stage.witness.control.stop);
-        let greeting = greet(stage, viewer);
+        let (Some(game), Some(address)) = (&programs.game, programs.address()) else {
+            return Ok(());
+        };
+        let (plan, stop) = (programs.plan, &programs.witness.control.stop);
+        let greeting = greet(programs, viewer);
         if !plan.options.purpose.has_players() {
             if let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)? {
-                self.see(stage, Observation::Failed(cause));
+                self.see(programs, Observation::Failed(cause));
             }
             return Ok(());
         }
         let mut greeting = std::pin::pin!(greeting.fuse());
         let mut game_over = std::pin::pin!(game.ended().fuse());
-        let players = stage.players.iter().enumerate();
+        let players = programs.players.iter().enumerate();
         let mut departures: FuturesUnordered<_> = players
-            .filter_map(|(slot, player)| Some(departure(stage, slot, player.as_ref()?, address)))
+            .filter_map(|(slot, player)| Some(departure(programs, slot, player.as_ref()?, address)))
             .collect();
         let period =
             if plan.source.manifest.is_game_hosted() || plan.options.purpose == Purpose::Smoke {
@@ -140,25 +143,25 @@ impl Observer {
                 biased;
                 () = stop.cancelled() => return Err(CutOff),
                 Some(departure) = departures.next() => {
-                    self.look_at_files(stage);
-                    self.see(stage, departure);
+                    self.look_at_files(programs);
+                    self.see(programs, departure);
                 }
                 Err(cause) = &mut greeting, if is_playing => {
                     // A game may have nothing to show because a player of its has crashed.
                     if !self.watch.has_seen_a_crash() {
-                        self.see(stage, Observation::Failed(cause));
+                        self.see(programs, Observation::Failed(cause));
                     }
                 }
                 ending = &mut game_over => {
-                    self.look_at_files(stage);
-                    self.see(stage, Observation::GameEnded(ending));
+                    self.look_at_files(programs);
+                    self.see(programs, Observation::GameEnded(ending));
                 }
-                () = stage.witness.has_sightings.notified() => self.take_sightings(stage),
-                _ = looks.tick(), if is_playing => self.look_at_files(stage),
+                () = programs.witness.has_sightings.notified() => self.take_sightings(programs),
+                _ = looks.tick(), if is_playing => self.look_at_files(programs),
                 Some(()) = due => {
-                    self.look_at_files(stage);
+                    self.look_at_files(programs);
                     self.watch.handle_timeout(self.clock.now());
-                    self.act(stage);
+                    self.act(programs);
                 }
             }
         }
@@ -168,12 +171,12 @@ impl Observer {
             && !greeting.is_terminated()
             && let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)?
         {
-            self.see(stage, Observation::Failed(cause));
+            self.see(programs, Observation::Failed(cause));
         }
         Ok(())
     }
 
-    fn act(&mut self, stage: &Stage) {
+    fn act(&mut self, programs: &EpisodePrograms) {
         while let Some(action) = self.watch.poll_action() {
             match action {
                 Action::WarnOfExit(slot, ending) => {
@@ -182,35 +185,41 @@ impl Observer {
                     } else {
                         "during the game"
                     };
-                    stage
-                        .witness
-                        .trouble(slot, &format!("{} {ending} {when}", stage.plan.describe(slot)));
+                    programs.witness.trouble(
+                        slot,
+                        &format!("{} {ending} {when}", programs.plan.describe(slot)),
+                    );
                 }
                 Action::WarnOfAbsence(slot) => {
                     let (player, waited) =
-                        (stage.plan.describe(slot), text::duration(SLOW_TO_CONNECT));
+                        (programs.plan.describe(slot), text::duration(SLOW_TO_CONNECT));
                     let message = format!(
                         "{player} has not connected after {waited}; the game waits for {CONNECT_TIMEOUT}"
                     );
-                    stage.witness.trouble(slot, &message);
+                    programs.witness.trouble(slot, &message);
                 }
                 Action::StandIn { slot, stay } => {
-                    let Some(address) = stage.address() else { continue };
-                    self.stand_ins.spawn(probes::stand_in(address, stage.join_query(slot), stay));
+                    let Some(address) = programs.address() else { continue };
+                    self.stand_ins.spawn(probes::stand_in(
+                        address,
+                        programs.join_query(slot),
+                        stay,
+                    ));
                 }
-                Action::Measure => self.measure(stage),
-                Action::StopGame => stage.game.iter().for_each(Running::kill),
+                Action::Measure => self.measure(programs),
+                Action::StopGame => programs.game.iter().for_each(Running::kill),
             }
         }
     }
 
     /// Tells the watch how long each program that still runs has waited for a processor.
-    pub fn measure(&mut self, stage: &Stage) {
+    pub fn measure(&mut self, programs: &EpisodePrograms) {
         let processes = Processes::list();
-        let players = stage.players.iter().zip(&stage.plan.seats).enumerate();
+        let players = programs.players.iter().zip(&programs.plan.seats).enumerate();
         let players =
             players.map(|(slot, (player, seat))| (Who::Player(slot), player, seat.launch()));
-        for (who, running, launch) in players.chain([(Who::Game, &stage.game, Some(stage.launch))])
+        for (who, running, launch) in
+            players.chain([(Who::Game, &programs.game, Some(programs.launch))])
         {
             let Some(running) = running.as_ref().filter(|running| running.exit().is_none()) else {
                 continue;
@@ -221,23 +230,23 @@ impl Observer {
     }
 
     /// `record` holds what the results say, if there are any.
-    pub fn evidence(&self, stage: &Stage, record: &Record) -> Evidence {
+    pub fn evidence(&self, programs: &EpisodePrograms, record: &Record) -> Evidence {
         let of_slot = |slot| {
-            let mut evidence = stage.witness.evidence(slot);
+            let mut evidence = programs.witness.evidence(slot);
             evidence.timeouts =
                 record.fallbacks.as_ref().map(|all| all[slot].timeout).or(evidence.timeouts);
             evidence
         };
         Evidence {
-            room: match stage.least_free_bytes() {
+            room: match programs.least_free_bytes() {
                 Some(..NO_ROOM) => Room::None,
                 Some(..LITTLE_ROOM) => Room::Little,
                 _ => Room::Plenty,
             },
             frozen: self.clock.time_frozen(),
             machine_ran_out_of_memory: measure::memory_kills() > self.memory_kills_before,
-            game_found_no_room: stage.witness.game_found_no_room(),
-            slots: (0..stage.players.len()).map(of_slot).collect(),
+            game_found_no_room: programs.witness.game_found_no_room(),
+            slots: (0..programs.players.len()).map(of_slot).collect(),
         }
     }
 
@@ -277,7 +286,7 @@ fn terms(plan: &Plan) -> Terms {
             _ => Finish::ExitOrFiles,
         },
         speaks_ask_protocol: manifest.speaks_ask_protocol(),
-        has_our_referee: catalog::behind(manifest).is_some(),
+        has_our_referee: catalog::bundled_game_of(manifest).is_some(),
         has_only_own_players: (0..plan.seats.len()).all(is_own),
         judges_players: options.purpose != Purpose::Drill,
         is_confined: options.confinement.is_some(),
@@ -293,14 +302,14 @@ fn cores(launch: &Launch) -> f64 {
 }
 
 /// Waits for the first message on `/global`, which may come only once the players have joined.
-async fn greet(stage: &Stage<'_>, viewer: Option<Box<Viewer>>) -> Result<(), Cause> {
+async fn greet(programs: &EpisodePrograms<'_>, viewer: Option<Box<Viewer>>) -> Result<(), Cause> {
     let Some((mut socket, early)) = viewer.map(|viewer| *viewer) else { return Ok(()) };
-    let options = stage.plan.options;
+    let options = programs.plan.options;
     let limit = options.timeout.min(probes::FIRST_MESSAGE);
     let first = probes::first_message(&mut socket, early, "/global", limit).await;
     probes::hang_up(socket);
     let Err(flaw) = first else { return Ok(()) };
-    judge_flaw(stage, flaw).await?;
+    judge_flaw(programs, flaw).await?;
     if matches!(options.purpose, Purpose::Smoke | Purpose::Probes) {
         let message = "the game exited, and /global sent nothing before that";
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
@@ -311,7 +320,7 @@ async fn greet(stage: &Stage<'_>, viewer: Option<Box<Viewer>>) -> Result<(), Cau
 
 /// Waits for a player to end, and then sees whether its game is still serving.
 async fn departure(
-    stage: &Stage<'_>,
+    programs: &EpisodePrograms<'_>,
     slot: Slot,
     player: &Running,
     game: SocketAddr,
@@ -319,13 +328,13 @@ async fn departure(
     let ending = player.ended().await;
     // Our own referee knows better than a count of the container's connections.
     if let Some(connected) = player.exit().and_then(|exit| exit.connected)
-        && catalog::behind(&stage.plan.source.manifest).is_none()
+        && catalog::bundled_game_of(&programs.plan.source.manifest).is_none()
     {
-        stage
+        programs
             .witness
             .see(slot, if connected { Presence::Connected } else { Presence::NeverConnected });
     }
-    let game_runs = stage.game.as_ref().is_some_and(|game| game.exit().is_none());
+    let game_runs = programs.game.as_ref().is_some_and(|game| game.exit().is_none());
     let game_answered =
         game_runs && (ending.is_success() || probes::is_healthy(game, "/healthz").await);
     Observation::PlayerEnded { slot, ending, game_answered }

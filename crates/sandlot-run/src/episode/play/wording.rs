@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::stage::Stage;
+use super::programs::EpisodePrograms;
 use crate::episode::ErrorType;
 use crate::episode::Failure;
 use crate::episode::Party;
@@ -20,16 +20,20 @@ use sandlot_base::text::duration;
 const BUSY: &str = "lower --jobs, or run it when the machine has less to do";
 
 /// `phases` are those that the episode entered, each with the time that it took.
-pub fn failure(stage: &Stage, ruling: &Ruling, phases: &[(Phase, Duration)]) -> Failure {
-    let mut failure = what_happened(stage, &ruling.cause);
+pub fn failure(
+    programs: &EpisodePrograms,
+    ruling: &Ruling,
+    phases: &[(Phase, Duration)],
+) -> Failure {
+    let mut failure = what_happened(programs, &ruling.cause);
     if let Some(sequel) = &ruling.sequel {
         failure.causes.push(match sequel {
             Cause::Overdue => "the game did not finish without it, and was stopped".to_owned(),
-            other => format!("after that, {}", what_happened(stage, other).message),
+            other => format!("after that, {}", what_happened(programs, other).message),
         });
     }
     let ran_out = matches!(ruling.cause, Cause::Overdue | Cause::DidNotExit)
-        || matches!(ruling.cause, Cause::NoAnswer(_, limit) if limit == stage.plan.options.timeout);
+        || matches!(ruling.cause, Cause::NoAnswer(_, limit) if limit == programs.plan.options.timeout);
     if ran_out {
         let spent = phases.iter().filter(|&&(phase, _)| phase <= ruling.phase);
         let spent = spent.map(|&(phase, took)| format!("{phase} {}", duration(took)));
@@ -37,7 +41,7 @@ pub fn failure(stage: &Stage, ruling: &Ruling, phases: &[(Phase, Duration)]) -> 
         failure.hint.get_or_insert("--timeout-seconds raises the limit".to_owned());
     }
     let (party, slot) = ruling.party();
-    if let Some((why, hint)) = why(stage, ruling.ground) {
+    if let Some((why, hint)) = why(programs, ruling.ground) {
         // The reason for the ruling leads, and what was seen first follows from it.
         let seen = std::mem::replace(&mut failure.message, why);
         match ruling.cause {
@@ -54,16 +58,16 @@ pub fn failure(stage: &Stage, ruling: &Ruling, phases: &[(Phase, Duration)]) -> 
     Failure { error_type: ruling.error_type(), party, slot, phase: ruling.phase, ..failure }
 }
 
-fn what_happened(stage: &Stage, cause: &Cause) -> Failure {
-    let (plan, options) = (stage.plan, stage.plan.options);
+fn what_happened(programs: &EpisodePrograms, cause: &Cause) -> Failure {
+    let (plan, options) = (programs.plan, programs.plan.options);
     // The ruling supplies the type and the party.
     let says = |message: String| Failure::of_game(ErrorType::PlatformError, message);
     match cause {
         Cause::Plain(failure) | Cause::NoAnswer(failure, _) => (**failure).clone(),
-        Cause::PlayerEnded(slot, ending @ Ending::OutOfMemory(_)) => stage
+        Cause::PlayerEnded(slot, ending @ Ending::OutOfMemory(_)) => programs
             .player_failure(*slot, ending)
             .hint("the manifest's resources.limits.memory for this slot's player raises the limit"),
-        Cause::PlayerEnded(slot, ending) => stage.player_failure(*slot, ending),
+        Cause::PlayerEnded(slot, ending) => programs.player_failure(*slot, ending),
         Cause::GameEnded(ending) => says(format!("the game {ending}")),
         Cause::Overdue => says(format!("the game did not finish within {}", duration(options.timeout))),
         Cause::DidNotExit => {
@@ -81,8 +85,8 @@ fn what_happened(stage: &Stage, cause: &Cause) -> Failure {
 }
 
 /// The reason for a ruling that is not plain, and the hint that goes with it.
-fn why(stage: &Stage, ground: Ground) -> Option<(String, Option<String>)> {
-    let plan = stage.plan;
+fn why(programs: &EpisodePrograms, ground: Ground) -> Option<(String, Option<String>)> {
+    let plan = programs.plan;
     let hinted = |why: String, hint: &str| (why, Some(hint.to_owned()));
     let wait_longer = format!("give the game a longer {CONNECT_TIMEOUT}, or {BUSY}");
     Some(match ground {
@@ -114,7 +118,7 @@ fn why(stage: &Stage, ground: Ground) -> Option<(String, Option<String>)> {
         ),
         Ground::NeverConnected(slot) => (format!("{} never connected", plan.describe(slot)), None),
         Ground::WaitedFor(slot, time) => {
-            let late = stage.witness.evidence(slot).timeouts;
+            let late = programs.witness.evidence(slot).timeouts;
             let late = late.map(|asks| format!(" and let {} time out", text::count(asks, "ask")));
             let (player, late) = (plan.describe(slot), late.unwrap_or_default());
             (format!("{player} kept the referee waiting for {}{late}", duration(time)), None)

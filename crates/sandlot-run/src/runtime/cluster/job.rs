@@ -35,7 +35,7 @@ const RETRY: Duration = Duration::from_secs(1);
 const WATCH: Duration = Duration::from_secs(60);
 const STREAM_BUFFER: usize = 256 << 10;
 
-pub struct Job {
+pub struct KubernetesJob {
     pub name: String,
     cluster: Cluster,
     jobs: Api<batch::Job>,
@@ -46,8 +46,13 @@ pub struct Job {
 
 impl Cluster {
     /// The Job lives for `patience`, and for that long after each renewal.
-    pub async fn start(&self, layout: &Layout, pods: usize, patience: Duration) -> Result<Job> {
-        let job = Job {
+    pub async fn start(
+        &self,
+        layout: &Layout,
+        pods: usize,
+        patience: Duration,
+    ) -> Result<KubernetesJob> {
+        let job = KubernetesJob {
             name: format!("sandlot-{}", random::id()?),
             cluster: self.clone(),
             jobs: Api::default_namespaced(self.client.clone()),
@@ -81,7 +86,7 @@ fn object<T: DeserializeOwned>(value: Value) -> Result<T> {
         .map_err(|error| Error::machine("cannot describe the Job").cause(error))
 }
 
-impl Job {
+impl KubernetesJob {
     /// Keeps moving its deadline on, so that it ends by itself only if we are killed. Returns
     /// once it is gone.
     pub async fn renew(&self) -> Error {

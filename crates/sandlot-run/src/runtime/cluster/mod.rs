@@ -16,7 +16,7 @@ use k8s_openapi::api::authorization::v1::{
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config};
 
-pub use job::Job;
+pub use job::KubernetesJob;
 pub use spec::{Layout, Role};
 pub use status::{Obstacle, PodState, Pods};
 pub use target::{OWN_NAME, Target};

@@ -10,9 +10,9 @@ use futures_util::future::try_join_all;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
-use crate::runtime::Berth;
 use crate::runtime::Ending;
 use crate::runtime::Lane;
+use crate::runtime::ReusableContainer;
 use crate::runtime::reuse::Keeper;
 use crate::runtime::reuse::Warm;
 use crate::runtime::reuse::supervisor::SOCKET_FILE;
@@ -81,7 +81,7 @@ pub struct Neighbour {
 pub fn lane(neighbours: impl Iterator<Item = Neighbour>) -> Lane {
     let berth = |Neighbour { container, key, line, memory, ending }| {
         let warm = Warm::over(line, container.clone(), memory, Keeper::Pod(ending));
-        (key, Berth::new(container.clone(), files_of(&container).into(), Some(warm)))
+        (key, ReusableContainer::new(container.clone(), files_of(&container).into(), Some(warm)))
     };
     Lane::in_a_pod(neighbours.map(berth).collect())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::pod;
 use super::pod::WORKER;
 use super::target::Names;
-use crate::runtime::Kit;
+use crate::runtime::SupervisorFiles;
 use sandlot_base::error::Error;
 use sandlot_base::error::Result;
 use sandlot_manifest::Limits;
@@ -55,7 +55,11 @@ impl Layout {
         if !self.secrets.is_empty() {
             volumes.push(json!({"name": "secrets", "secret": {"secretName": name}}));
         }
-        let unpack = self.ours("kit", &["pod", "unpack"], vec![mount("kit", Kit::INSIDE, false)]);
+        let unpack = self.ours(
+            "kit",
+            &["pod", "unpack"],
+            vec![mount("kit", SupervisorFiles::INSIDE, false)],
+        );
         let containers = [self.worker()].into_iter().chain(self.roles.iter().map(Role::container));
         let (selector, affinity) = self.nodes()?;
         Ok(json!({
@@ -166,11 +170,11 @@ impl Role {
             "name": self.container,
             "image": self.image.remote,
             "imagePullPolicy": self.image.pull_policy(),
-            "command": Kit::COMMAND,
+            "command": SupervisorFiles::COMMAND,
             "args": [self.folder, "--line", LINE],
             "env": no_preload,
             "volumeMounts": [
-                mount("kit", Kit::INSIDE, true),
+                mount("kit", SupervisorFiles::INSIDE, true),
                 mount(&files, self.folder, false),
                 mount(&line, LINE, true),
             ],

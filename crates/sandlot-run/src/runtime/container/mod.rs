@@ -19,10 +19,10 @@ use tokio_util::task::TaskTracker;
 
 use super::Ending;
 use super::Folder;
-use super::Job;
 use super::LaunchError;
 use super::LogWriter;
 use super::Port;
+use super::ProgramRun;
 use super::Running;
 use super::Trust;
 use super::Watcher;
@@ -54,7 +54,7 @@ pub struct Container<'a> {
 impl Container<'_> {
     pub async fn launch(
         &self,
-        job: Job<'_>,
+        job: ProgramRun<'_>,
         watchers: &TaskTracker,
     ) -> Result<Running, LaunchError> {
         let (id, streams, addresses) = self.start(&job, self.body(&job)).await?;
@@ -72,7 +72,7 @@ impl Container<'_> {
     /// Gives the container's id, its streams and the addresses of its ports, or leaves nothing.
     pub async fn start(
         &self,
-        job: &Job<'_>,
+        job: &ProgramRun<'_>,
         body: ContainerCreateBody,
     ) -> Result<(String, AttachContainerResults, Vec<SocketAddr>), LaunchError> {
         let (api, stdin) = (&self.engine.api, body.open_stdin == Some(true));
@@ -120,7 +120,7 @@ impl Container<'_> {
         Some((Ipv4Addr::LOCALHOST, binding.host_port.as_ref()?.parse().ok()?).into())
     }
 
-    pub fn body(&self, job: &Job) -> ContainerCreateBody {
+    pub fn body(&self, job: &ProgramRun) -> ContainerCreateBody {
         let binding = |&port: &Port| {
             let host_port = Some(self.published(port)?).filter(|&n| n > 0).map(|n| n.to_string());
             let binding = PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port };

@@ -19,7 +19,7 @@ async fn request_to(info: Value) -> Value {
     let program = Program::Container { image: image.clone().into(), run: Vec::new(), limits };
     let scratch = tempfile::tempdir().unwrap();
     let log = Log::append_to(&scratch.path().join("log")).unwrap();
-    let job = Job {
+    let job = ProgramRun {
         name: "game".to_owned(),
         program: &program,
         env: Vec::new(),

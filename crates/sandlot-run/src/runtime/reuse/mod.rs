@@ -1,7 +1,7 @@
 //! `--reuse-containers`: a container stays up, and its supervisor starts a fresh process in it
 //! for each episode.
 
-mod kit;
+mod files;
 pub mod supervisor;
 mod wire;
 
@@ -20,12 +20,12 @@ use tokio::sync::{OwnedMutexGuard, oneshot};
 use tokio_util::io::ReaderStream;
 use tokio_util::task::TaskTracker;
 
-pub use kit::Kit;
+pub use files::SupervisorFiles;
 
 use super::Ending;
-use super::Job;
 use super::LaunchError;
 use super::LogWriter;
+use super::ProgramRun;
 use super::Running;
 use super::Watcher;
 use super::container;
@@ -38,7 +38,7 @@ use crate::engine::Image;
 use sandlot_base::error::Error;
 use sandlot_base::json;
 use sandlot_base::text;
-use wire::{Kind, Order, Report};
+use wire::{Kind, Report, SupervisorRequest};
 
 /// A container whose supervisor is waiting for orders.
 pub struct Warm {
@@ -64,14 +64,14 @@ pub enum Keeper {
 pub async fn launch(
     image: &Image,
     mut berth: OwnedMutexGuard<Option<Warm>>,
-    job: Job<'_>,
+    job: ProgramRun<'_>,
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
     let warm = berth.as_mut().ok_or_else(|| Error::machine("its container is gone"))?;
     // The supervisor was started without it, since it may be for another C library.
     let preload = image.preload().map(|value| ("LD_PRELOAD".to_owned(), value.to_owned()));
     let env = preload.into_iter().chain(job.env).collect();
-    warm.send(&Order::Start { command: job.program.command().to_vec(), env }).await;
+    warm.send(&SupervisorRequest::Start { command: job.program.command().to_vec(), env }).await;
     let mut logs = [job.stdout, job.stderr];
     match tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await {
         Ok(Some(Report::Started)) => {}
@@ -106,7 +106,7 @@ async fn watch(
     let report = match watcher.stop.run_until_cancelled(warm.next_report(&mut logs)).await {
         Some(report) => report,
         None => {
-            warm.send(&Order::Kill).await;
+            warm.send(&SupervisorRequest::Kill).await;
             tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await.ok().flatten()
         }
     };
@@ -148,12 +148,12 @@ impl Warm {
 
     pub async fn create(
         container: &Container<'_>,
-        kit: &Kit,
-        job: &Job<'_>,
+        kit: &SupervisorFiles,
+        job: &ProgramRun<'_>,
     ) -> Result<Self, LaunchError> {
         let mut body = container.body(job);
         (body.entrypoint, body.cmd) = (
-            Some(Kit::COMMAND.map(str::to_owned).into()),
+            Some(SupervisorFiles::COMMAND.map(str::to_owned).into()),
             Some(vec![job.folder.inside.to_owned()]),
         );
         body.env = container.image.preload().map(|_| vec!["LD_PRELOAD=".to_owned()]);
@@ -210,7 +210,7 @@ impl Warm {
     }
 
     /// If it cannot be sent, no report comes, and that is how we learn of it.
-    async fn send(&mut self, order: &Order) {
+    async fn send(&mut self, order: &SupervisorRequest) {
         let _ = self.input.write_all((json::compact(order) + "\n").as_bytes()).await;
         let _ = self.input.flush().await;
     }

@@ -16,8 +16,8 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait
 
 use super::wire::Kind;
 use super::wire::LONGEST_FRAME;
-use super::wire::Order;
 use super::wire::Report;
+use super::wire::SupervisorRequest;
 use super::wire::frame;
 use sandlot_base::error::Error;
 use sandlot_base::error::Result;
@@ -42,7 +42,7 @@ pub fn supervise(folder: &Path, line: Option<&Path>) -> Result<()> {
     }
     for line in io::stdin().lines().map_while(io::Result::ok) {
         match serde_json::from_str(&line) {
-            Ok(Order::Start { command, env }) => {
+            Ok(SupervisorRequest::Start { command, env }) => {
                 let folder = folder.to_owned();
                 let run = move || {
                     report(&run(&command, env, &folder).unwrap_or_else(|error| refusal(&error)))
@@ -51,7 +51,7 @@ pub fn supervise(folder: &Path, line: Option<&Path>) -> Result<()> {
                     .spawn(run)
                     .map_err(|error| Error::machine("cannot start a thread").cause(error))?;
             }
-            Ok(Order::Kill) | Err(_) => kill_the_rest(),
+            Ok(SupervisorRequest::Kill) | Err(_) => kill_the_rest(),
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// One line of JSON on the supervisor's input.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum SupervisorRequest {
     Start { command: Vec<String>, env: Vec<(String, String)> },
     Kill,
 }

@@ -35,9 +35,9 @@ const NO_GAME: [&str; 8] = [
     "failed to lookup address",
 ];
 
-pub struct Witness {
+pub struct OutputReader {
     pub control: Control,
-    /// Is notified when there is something for [`Witness::take_sightings`].
+    /// Is notified when there is something for [`OutputReader::take_sightings`].
     pub has_sightings: Notify,
     /// Is set whenever a player is seen to send its game anything.
     pub has_heard_a_player: AtomicBool,
@@ -62,7 +62,7 @@ struct SlotNotes {
     own_fallbacks: Option<OwnFallbacks>,
 }
 
-impl Witness {
+impl OutputReader {
     pub fn new(plan: &Plan, episode: u64, control: &Control) -> Arc<Self> {
         let slots = vec![SlotNotes::default(); plan.seats.len()];
         let witness = Self {
@@ -77,7 +77,7 @@ impl Witness {
             notes: Mutex::new(Notes { slots, sightings: Vec::new(), game_found_no_room: false }),
         };
         // Our own referee reports every player that joins, so its silence means something.
-        if catalog::behind(&plan.source.manifest).is_some() {
+        if catalog::bundled_game_of(&plan.source.manifest).is_some() {
             (0..plan.seats.len()).for_each(|slot| witness.see(slot, Presence::NeverConnected));
         }
         Arc::new(witness)

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::probes;
 use super::probes::Flaw;
 use super::probes::Viewer;
-use super::stage::Stage;
+use super::programs::EpisodePrograms;
 use super::watching::Observer;
 use crate::episode::ErrorType;
 use crate::episode::Event;
@@ -42,8 +42,8 @@ impl<Reason: Into<Cause>> From<Reason> for Halt {
     }
 }
 
-pub struct Director<'a> {
-    pub stage: Stage<'a>,
+pub struct EpisodeDriver<'a> {
+    pub programs: EpisodePrograms<'a>,
     pub observer: Observer,
     drills: JoinSet<()>,
     pub feed: JoinSet<Vec<u8>>,
@@ -57,11 +57,11 @@ enum Opened {
     FinishedAlready,
 }
 
-impl<'a> Director<'a> {
-    pub fn new(stage: Stage<'a>) -> Self {
+impl<'a> EpisodeDriver<'a> {
+    pub fn new(programs: EpisodePrograms<'a>) -> Self {
         Self {
-            observer: Observer::new(&stage),
-            stage,
+            observer: Observer::new(&programs),
+            programs,
             drills: JoinSet::new(),
             feed: JoinSet::new(),
             token_flaws: Vec::new(),
@@ -69,31 +69,34 @@ impl<'a> Director<'a> {
     }
 
     pub fn enter(&mut self, phase: Phase) {
-        self.observer.see(&self.stage, Observation::Entered(phase));
+        self.observer.see(&self.programs, Observation::Entered(phase));
     }
 
     /// Plays until there is nothing left to wait for, and says whether it was cut off before that.
     pub async fn play(&mut self) -> Result<(), CutOff> {
         let observation = match self.open().await {
-            Ok(Opened::Playing(viewer)) => return self.observer.watch(&self.stage, viewer).await,
+            Ok(Opened::Playing(viewer)) => {
+                return self.observer.watch(&self.programs, viewer).await;
+            }
             Ok(Opened::FinishedAlready) => Observation::GameEnded(Ending::Status(0)),
             Err(Halt::Failed(cause)) => Observation::Failed(cause),
             Err(Halt::CutOff) => return Err(CutOff),
         };
-        self.observer.see(&self.stage, observation);
+        self.observer.see(&self.programs, observation);
         Ok(())
     }
 
     /// Starts everything.
     async fn open(&mut self) -> Result<Opened, Halt> {
-        let purpose = self.stage.plan.options.purpose;
+        let purpose = self.programs.plan.options.purpose;
         let with_players = purpose.has_players();
         self.enter(Phase::PlayerStartUp);
         self.launch(false, |launch| with_players && launch.startup.is_some()).await?;
         self.await_warm_players().await?;
         self.enter(Phase::GameStartUp);
         self.launch(true, |launch| with_players && launch.waits_for_game).await?;
-        let Some(address) = self.await_health(self.stage.game.as_ref(), Cause::GameEnded).await?
+        let Some(address) =
+            self.await_health(self.programs.game.as_ref(), Cause::GameEnded).await?
         else {
             return self.finished_unseen("answered /healthz");
         };
@@ -106,7 +109,7 @@ impl<'a> Director<'a> {
             _ => match self.unless_stopped(self.probe(address)).await? {
                 Ok(viewer) => Some(Box::new(viewer)),
                 Err(flaw) => {
-                    self.unless_stopped(judge_flaw(&self.stage, flaw)).await??;
+                    self.unless_stopped(judge_flaw(&self.programs, flaw)).await??;
                     return self.finished_unseen("answered the probes");
                 }
             },
@@ -117,15 +120,15 @@ impl<'a> Director<'a> {
             self.feed.spawn(probes::record(socket));
         }
         if purpose == Purpose::Tokens {
-            let flaws = super::tokens::flaws(address, &self.stage.tokens);
+            let flaws = super::tokens::flaws(address, &self.programs.tokens);
             self.token_flaws = self.unless_stopped(flaws).await?;
         }
         if with_players {
-            self.observer.look_at_files(&self.stage);
+            self.observer.look_at_files(&self.programs);
             self.enter(Phase::Play);
             self.open_the_slots(address);
-            self.stage.forward_players(address).await.map_err(Failure::of_host)?;
-            self.stage.release_players().map_err(Failure::of_host)?;
+            self.programs.forward_players(address).await.map_err(Failure::of_host)?;
+            self.programs.release_players().map_err(Failure::of_host)?;
             self.launch(false, |_| true).await?;
         }
         Ok(Opened::Playing(viewer))
@@ -134,10 +137,10 @@ impl<'a> Director<'a> {
     /// In play that race is ours to lose, but a certification must not pass what it has not seen.
     fn finished_unseen(&self, before: &str) -> Result<Opened, Halt> {
         // Players that were ready beforehand can finish a sound game ahead of the probes.
-        let had_players = self.stage.players.iter().any(Option::is_some);
+        let had_players = self.programs.players.iter().any(Option::is_some);
         let has_warm_players =
-            had_players && self.stage.plan.launches().any(|launch| launch.startup.is_some());
-        if !self.stage.plan.options.purpose.needs_the_probes() || has_warm_players {
+            had_players && self.programs.plan.launches().any(|launch| launch.startup.is_some());
+        if !self.programs.plan.options.purpose.needs_the_probes() || has_warm_players {
             return Ok(Opened::FinishedAlready);
         }
         let message =
@@ -149,18 +152,18 @@ impl<'a> Director<'a> {
     }
 
     fn announce(&self, address: SocketAddr) {
-        let slots = 0..self.stage.tokens.len();
-        let join_queries: &Vec<_> = &slots.map(|slot| self.stage.join_query(slot)).collect();
-        self.stage.witness.control.emit(Event::GameOpen { address, join_queries });
+        let slots = 0..self.programs.tokens.len();
+        let join_queries: &Vec<_> = &slots.map(|slot| self.programs.join_query(slot)).collect();
+        self.programs.witness.control.emit(Event::GameOpen { address, join_queries });
     }
 
     /// Seats the players that are no programs of ours.
     fn open_the_slots(&mut self, address: SocketAddr) {
-        let ask_protocol = self.stage.plan.source.manifest.speaks_ask_protocol();
-        for (slot, seat) in self.stage.plan.seats.iter().enumerate() {
-            let (query, witness) = (self.stage.join_query(slot), self.stage.witness.clone());
+        let ask_protocol = self.programs.plan.source.manifest.speaks_ask_protocol();
+        for (slot, seat) in self.programs.plan.seats.iter().enumerate() {
+            let (query, witness) = (self.programs.join_query(slot), self.programs.witness.clone());
             match seat.occupant {
-                Occupant::External if self.stage.plan.options.purpose != Purpose::Show => {
+                Occupant::External if self.programs.plan.options.purpose != Purpose::Show => {
                     let url = &format!("ws://{address}/{query}");
                     witness.control.emit(Event::SlotOpen { slot, url });
                 }
@@ -188,27 +191,32 @@ impl<'a> Director<'a> {
         with_game: bool,
         chosen: impl Fn(&Launch) -> bool,
     ) -> Result<(), Halt> {
-        let (stage, clock) = (&self.stage, self.observer.clock);
-        if stage.witness.control.stop.is_cancelled() {
+        let (programs, clock) = (&self.programs, self.observer.clock);
+        if programs.witness.control.stop.is_cancelled() {
             return Err(Halt::CutOff);
         }
-        let seats =
-            stage.plan.seats.iter().enumerate().filter(|&(slot, _)| stage.players[slot].is_none());
+        let seats = programs
+            .plan
+            .seats
+            .iter()
+            .enumerate()
+            .filter(|&(slot, _)| programs.players[slot].is_none());
         let players = seats.filter_map(|(slot, seat)| {
             let launch = seat.launch().filter(|launch| chosen(launch))?;
             Some(
-                stage
+                programs
                     .launch_player(slot, launch)
                     .map(move |launched| (slot, clock.now(), launched)),
             )
         });
-        let game = OptionFuture::from(with_game.then(|| stage.launch_game()));
+        let game = OptionFuture::from(with_game.then(|| programs.launch_game()));
         let (game, players) = tokio::join!(game, join_all(players));
-        let mut failure = game.and_then(|game| game.map(|game| self.stage.game = Some(game)).err());
+        let mut failure =
+            game.and_then(|game| game.map(|game| self.programs.game = Some(game)).err());
         for (slot, at, launched) in players {
             match launched {
                 Ok(player) => {
-                    self.stage.players[slot] = Some(player);
+                    self.programs.players[slot] = Some(player);
                     self.observer.watch.handle(at, Observation::PlayerStarted(slot));
                 }
                 Err(error) => failure = failure.or(Some(error)),
@@ -218,11 +226,11 @@ impl<'a> Director<'a> {
     }
 
     async fn await_warm_players(&self) -> Result<(), Halt> {
-        let stage = &self.stage;
+        let programs = &self.programs;
         let ready = async |slot: Slot| {
             let startup =
-                stage.plan.seats[slot].launch().and_then(|launch| launch.startup.as_ref());
-            let Some((player, startup)) = stage.players[slot].as_ref().zip(startup) else {
+                programs.plan.seats[slot].launch().and_then(|launch| launch.startup.as_ref());
+            let Some((player, startup)) = programs.players[slot].as_ref().zip(startup) else {
                 return Ok(());
             };
             let limit = Duration::from_secs(startup.timeout_seconds);
@@ -231,12 +239,12 @@ impl<'a> Director<'a> {
                 ending = player.ended() => Err(Cause::PlayerEnded(slot, ending)),
                 () = self.observer.clock.sleep(limit) => {
                     let what = format!("did not answer {} within {}", startup.path, text::duration(limit));
-                    let failure = stage.player_failure(slot, what).hint("its startup.timeout_seconds sets that limit");
+                    let failure = programs.player_failure(slot, what).hint("its startup.timeout_seconds sets that limit");
                     Err(Cause::NoAnswer(failure.into(), limit))
                 }
             }
         };
-        let all = try_join_all((0..stage.players.len()).map(ready));
+        let all = try_join_all((0..programs.players.len()).map(ready));
         Ok(self.unless_stopped(all).await?.map(drop)?)
     }
 
@@ -247,7 +255,7 @@ impl<'a> Director<'a> {
         ended_badly: fn(Ending) -> Cause,
     ) -> Result<Option<SocketAddr>, Halt> {
         let Some(server) = server else { return Ok(None) };
-        let limit = self.stage.plan.options.timeout;
+        let limit = self.programs.plan.options.timeout;
         let error_type = match self.observer.watch.phase() {
             Phase::ReplayCheck => ErrorType::ReplayUnloadable,
             _ => ErrorType::GameUnhealthy,
@@ -266,11 +274,11 @@ impl<'a> Director<'a> {
     }
 
     async fn probe(&self, address: SocketAddr) -> Result<Viewer, Flaw> {
-        let has_slots =
-            !self.stage.plan.source.manifest.is_game_hosted() && !self.stage.tokens.is_empty();
+        let has_slots = !self.programs.plan.source.manifest.is_game_hosted()
+            && !self.programs.tokens.is_empty();
         let as_a_player = async {
             if has_slots {
-                let page = format!("/client/{}", self.stage.join_query(0));
+                let page = format!("/client/{}", self.programs.join_query(0));
                 tokio::try_join!(
                     probes::page(address, &page, 200..300),
                     probes::refuses_a_bad_token(address)
@@ -281,7 +289,8 @@ impl<'a> Director<'a> {
         let page = probes::page(address, "/client/global", 200..300);
         let viewer = async {
             let mut socket = probes::open(address, "global").await?;
-            let pings = matches!(self.stage.plan.options.purpose, Purpose::Smoke | Purpose::Probes);
+            let pings =
+                matches!(self.programs.plan.options.purpose, Purpose::Smoke | Purpose::Probes);
             let early = if pings { probes::ping(&mut socket).await? } else { None };
             Ok((socket, early))
         };
@@ -291,17 +300,17 @@ impl<'a> Director<'a> {
     /// Starts the game in replay mode on the episode's replay: to probe it, or to show it until stopped.
     pub async fn serve_replay(&mut self) -> Result<(), Halt> {
         self.enter(Phase::ReplayCheck);
-        let server = self.stage.launch_replay_server().await.map_err(|error| match error {
+        let server = self.programs.launch_replay_server().await.map_err(|error| match error {
             LaunchError::Program(why) => unloadable(why),
             LaunchError::Host(error) => Failure::of_host(error),
         })?;
-        self.stage.game = Some(server);
+        self.programs.game = Some(server);
         let checked = self.check_replay_server().await;
         if checked.is_err() {
-            self.observer.measure(&self.stage);
+            self.observer.measure(&self.programs);
         }
-        OptionFuture::from(self.stage.game.take().map(Running::stop)).await;
-        self.stage.sweep().await;
+        OptionFuture::from(self.programs.game.take().map(Running::stop)).await;
+        self.programs.sweep().await;
         checked
     }
 
@@ -310,20 +319,20 @@ impl<'a> Director<'a> {
             Ending::Lost(_) => Cause::GameEnded(ending),
             _ => unloadable(format!("the game {ending} in replay mode")).into(),
         };
-        let address = self.await_health(self.stage.game.as_ref(), ended_badly).await?;
-        let Some((address, server)) = address.zip(self.stage.game.as_ref()) else {
+        let address = self.await_health(self.programs.game.as_ref(), ended_badly).await?;
+        let Some((address, server)) = address.zip(self.programs.game.as_ref()) else {
             return Err(
                 unloadable("the game exited instead of serving the replay".to_owned()).into()
             );
         };
-        if self.stage.plan.options.purpose == Purpose::Replay {
+        if self.programs.plan.options.purpose == Purpose::Replay {
             self.announce(address);
             let ending = self.unless_stopped(server.ended()).await?;
             return if ending.is_success() { Ok(()) } else { Err(ended_badly(ending).into()) };
         }
         let probe = async {
             probes::page(address, "/client/replay", 200..400).await?;
-            let limit = self.stage.plan.options.timeout.min(probes::FIRST_MESSAGE);
+            let limit = self.programs.plan.options.timeout.min(probes::FIRST_MESSAGE);
             let mut socket = probes::open(address, "replay").await?;
             probes::first_message(&mut socket, None, "/replay", limit).await
         };
@@ -332,7 +341,7 @@ impl<'a> Director<'a> {
     }
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
-        self.stage.witness.control.stop.run_until_cancelled(work).await.ok_or(Halt::CutOff)
+        self.programs.witness.control.stop.run_until_cancelled(work).await.ok_or(Halt::CutOff)
     }
 }
 
@@ -344,8 +353,8 @@ fn unloadable(message: String) -> Failure {
 }
 
 /// A game that has finished need not answer, so this is `Ok` if it exits 0 at about that time.
-pub async fn judge_flaw(stage: &Stage<'_>, flaw: Flaw) -> Result<(), Cause> {
-    if let (Flaw::Unanswered(_), Some(game)) = (&flaw, &stage.game)
+pub async fn judge_flaw(programs: &EpisodePrograms<'_>, flaw: Flaw) -> Result<(), Cause> {
+    if let (Flaw::Unanswered(_), Some(game)) = (&flaw, &programs.game)
         && let Ok(ending) = timeout(NORMAL_HEAD_START, game.ended()).await
     {
         return if ending.is_success() { Ok(()) } else { Err(Cause::GameEnded(ending)) };

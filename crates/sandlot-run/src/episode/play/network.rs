@@ -13,12 +13,12 @@ use crate::runtime::Wiring;
 
 pub const SOCKET_FILE: &str = "game.sock";
 
-pub struct Wires {
+pub struct NetworkPlan {
     pub game: Wiring,
     pub players: Vec<Wiring>,
 }
 
-impl Wires {
+impl NetworkPlan {
     pub fn choose(plan: &Plan, game: &Launch, workspace: &Path) -> Self {
         // A certification's smoke episode has to go the way that it would on a host.
         let may_shorten = game.is_self_contained

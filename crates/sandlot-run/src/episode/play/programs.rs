@@ -9,12 +9,12 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::forwarder::Forwarder;
+use super::network::SOCKET_FILE;
+use super::output::OutputReader;
 use super::places::Place;
 use super::places::Places;
 use super::probes;
 use super::status;
-use super::wires::SOCKET_FILE;
-use super::witness::Witness;
 use crate::catalog;
 use crate::episode::ErrorType;
 use crate::episode::Failure;
@@ -27,12 +27,12 @@ use crate::plan::Occupant;
 use crate::plan::Plan;
 use crate::plan::Seed;
 use crate::runtime::Folder;
-use crate::runtime::Job;
 use crate::runtime::Lane;
 use crate::runtime::LaunchError;
 use crate::runtime::Log;
 use crate::runtime::Port;
 use crate::runtime::Program;
+use crate::runtime::ProgramRun;
 use crate::runtime::ReservedPort;
 use crate::runtime::Running;
 use crate::runtime::Wiring;
@@ -60,13 +60,13 @@ const START_FILE: &str = "start";
 const FILES_PER_SLOT: u64 = 12;
 const USUAL_MOST_JOBS: u64 = 8;
 
-pub struct Stage<'a> {
+pub struct EpisodePrograms<'a> {
     pub plan: &'a Plan,
     /// The game's.
     pub launch: &'a Launch,
     lane: &'a Lane,
     pub scratch: &'a Scratch,
-    pub witness: Arc<Witness>,
+    pub witness: Arc<OutputReader>,
     id: String,
     pub tokens: Vec<String>,
     pub mask: Mask,
@@ -82,7 +82,7 @@ pub struct Stage<'a> {
     pub took_our_status_file: bool,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> EpisodePrograms<'a> {
     /// Writes what the game will read. Nothing is started.
     pub fn set(
         plan: &'a Plan,
@@ -90,7 +90,7 @@ impl<'a> Stage<'a> {
         seed: Option<Seed>,
         lane: &'a Lane,
         scratch: &'a Scratch,
-        witness: Arc<Witness>,
+        witness: Arc<OutputReader>,
     ) -> Result<Self> {
         let (tokens, config) = super::config_file(plan, seed)?;
         let id = random::id()?;
@@ -100,7 +100,7 @@ impl<'a> Stage<'a> {
         files::create_dir(&scratch.kept().join(names::LOGS))?;
         write_shared(&workspace.join(names::CONFIG), config.as_bytes())?;
         scratch.keep_private(names::CONFIG, &config)?;
-        let stage = Self {
+        let programs = Self {
             plan,
             launch,
             lane,
@@ -118,9 +118,9 @@ impl<'a> Stage<'a> {
             took_our_status_file: false,
         };
         if plan.source.manifest.is_game_hosted() {
-            stage.stage_player_files()?;
+            programs.stage_player_files()?;
         }
-        Ok(stage)
+        Ok(programs)
     }
 
     /// The game's shared folder.
@@ -275,7 +275,7 @@ impl<'a> Stage<'a> {
         let contract =
             contract.into_iter().chain(digest).map(|(name, value)| (name.to_owned(), value));
         let log = |name| Log::append_to(&self.scratch.kept().join(name));
-        let job = Job {
+        let job = ProgramRun {
             name: name.clone(),
             program: &self.launch.program,
             env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
@@ -337,7 +337,7 @@ impl<'a> Stage<'a> {
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
         let reader = Some(self.witness.player_reader(slot, launch.is_bundled));
         let writer = move || log.writer(&self.mask, reader.clone());
-        let job = Job {
+        let job = ProgramRun {
             name: place.name.clone(),
             program,
             env: merged(launch.env.iter().cloned().chain(contract)),
@@ -368,7 +368,7 @@ impl<'a> Stage<'a> {
         // It is better not to know who connected than to keep a player from connecting.
         let needed = FILES_PER_SLOT * self.players.len() as u64;
         let has_room = files::allow_open_files(needed * USUAL_MOST_JOBS) >= needed;
-        if !has_room || catalog::behind(&self.plan.source.manifest).is_some() {
+        if !has_room || catalog::bundled_game_of(&self.plan.source.manifest).is_some() {
             return Ok(());
         }
         for (slot, seat) in self.plan.seats.iter().enumerate() {
@@ -446,7 +446,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Stops everything, and moves what the programs wrote to where only we can reach it.
-    pub async fn strike(&mut self) -> Result<()> {
+    pub async fn stop_and_collect(&mut self) -> Result<()> {
         let hosted = self.plan.source.manifest.is_game_hosted();
         let statuses = (!hosted).then(|| status::files(self.plan, &self.players));
         let running = self.players.iter_mut().chain([&mut self.game]).filter_map(Option::take);

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::EngineCache;
+use super::EpisodeSpec;
 use super::Host;
 use super::Launch;
-use super::Machine;
 use super::Occupant;
-use super::Order;
 use super::PlayerFile;
 use super::Runtime;
 use super::Seat;
@@ -46,63 +46,64 @@ use sandlot_sdk::player::llm;
 /// In characters. A variable holds 128 KiB.
 const LONGEST_RULES: usize = 30_000;
 
-pub struct Caster<'a> {
+pub struct LaunchResolver<'a> {
     pub source: &'a Source,
-    pub order: &'a Order,
-    pub machine: &'a Machine,
+    pub spec: &'a EpisodeSpec,
+    pub engine_cache: &'a EngineCache,
     pub control: &'a Control,
     pub runtime: Runtime,
     pub engine: Option<&'a Engine>,
 }
 
-impl<'a> Caster<'a> {
+impl<'a> LaunchResolver<'a> {
     pub async fn new(
         source: &'a Source,
-        order: &'a Order,
+        spec: &'a EpisodeSpec,
         choices: &Choices,
-        machine: &'a Machine,
+        engine_cache: &'a EngineCache,
         control: &'a Control,
     ) -> Result<Self> {
-        let mut caster =
-            Self { source, order, machine, control, runtime: Runtime::Process, engine: None };
+        let mut resolver =
+            Self { source, spec, engine_cache, control, runtime: Runtime::Process, engine: None };
         let image = choices.iter().find_map(|(label, choice)| {
             matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. }).then_some(label)
         });
         let is_bundled = matches!(source.origin, Origin::Bundled);
-        caster.runtime = order.runtime.unwrap_or(if is_bundled && image.is_none() {
+        resolver.runtime = spec.runtime.unwrap_or(if is_bundled && image.is_none() {
             Runtime::Process
         } else {
             Runtime::Docker
         });
-        if caster.runtime == Runtime::Kubernetes {
+        if resolver.runtime == Runtime::Kubernetes {
             // It is only asked what the images' own commands are.
-            caster.engine = machine.engine().await.ok();
+            resolver.engine = engine_cache.engine().await.ok();
             let is_local =
                 |choice: &Choice| matches!(choice, Choice::Command(..) | Choice::External);
             if let Some((label, _)) = choices.iter().find(|(_, choice)| is_local(choice)) {
                 return Err(portable::stays_here(label));
             }
         }
-        if caster.runtime != Runtime::Docker {
-            return Ok(caster);
+        if resolver.runtime != Runtime::Docker {
+            return Ok(resolver);
         }
-        match machine.engine().await.and_then(|engine| engine.require_local().map(|()| engine)) {
-            Ok(engine) => caster.engine = Some(engine),
-            Err(error) if order.runtime.is_none() && caster.is_all_ours(choices) => {
+        match engine_cache.engine().await.and_then(|engine| engine.require_local().map(|()| engine))
+        {
+            Ok(engine) => resolver.engine = Some(engine),
+            Err(error) if spec.runtime.is_none() && resolver.is_all_ours(choices) => {
                 control.note(format!(
                     "{}; this manifest runs only sandlot itself, so it plays as processes",
                     error.message
                 ));
-                caster.runtime = Runtime::Process;
+                resolver.runtime = Runtime::Process;
             }
             Err(error) => {
                 return Err(match image.filter(|word| !word.contains([':', '/'])) {
-                    Some(word) => caster.unknown_player(word).cause(error.message),
+                    Some(word) => resolver.unknown_player(word).cause(error.message),
                     None => error,
                 });
             }
         }
-        Ok(caster)
+        Ok(resolver)
     }
 
     /// Whether nothing of the manifest's would run on this machine but sandlot itself.
@@ -117,7 +118,7 @@ impl<'a> Caster<'a> {
         };
         let manifest = &self.source.manifest;
         matches!(self.source.origin, Origin::File(_))
-            && catalog::behind(manifest).is_some()
+            && catalog::bundled_game_of(manifest).is_some()
             && manifest
                 .players
                 .iter()
@@ -138,7 +139,7 @@ impl<'a> Caster<'a> {
         for (slot, (label, choice)) in choices.into_iter().enumerate() {
             let mut occupant = self.occupant(slot, choice).await?;
             if let Occupant::Launched(launch) = &mut occupant {
-                let given = self.order.variables.iter().filter(|variable| variable.reaches(slot));
+                let given = self.spec.variables.iter().filter(|variable| variable.reaches(slot));
                 launch
                     .env
                     .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
@@ -154,9 +155,9 @@ impl<'a> Caster<'a> {
                 .cause(why)
                 .hint("use `--runtime process`, which gives the same results")
         };
-        let game = catalog::behind(&self.source.manifest)
+        let game = catalog::bundled_game_of(&self.source.manifest)
             .ok_or_else(|| cannot("the game is not a bundled one".into()))?;
-        if self.order.options.trace {
+        if self.spec.options.trace {
             return Err(cannot("it sends no frames for --trace to save".into()));
         }
         let mut policies = Vec::new();
@@ -168,8 +169,8 @@ impl<'a> Caster<'a> {
             let pure = game.rules.pure_policies();
             // The fixture seats it with no key, and then it plays exactly so.
             let stands_in = name == Some(jev::NAME)
-                && self.order.players.is_empty()
-                && self.order.variables.is_empty();
+                && self.spec.players.is_empty()
+                && self.spec.variables.is_empty();
             let name = if stands_in { Some("heuristic") } else { name };
             policies.push(name.filter(|name| pure.contains(name)).ok_or_else(|| {
                 cannot(format!(
@@ -232,11 +233,11 @@ impl<'a> Caster<'a> {
                     .hint(format!("`docker pull {}`, or add `run` to the manifest", runnable.image)));
             }
             let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
-            let bundled = catalog::behind(&self.source.manifest).filter(|_| image.is_ours);
+            let bundled = catalog::bundled_game_of(&self.source.manifest).filter(|_| image.is_ours);
             // A policy calls out only where a variable tells it to.
             let has_variables = |slot| {
                 !runnable.env.is_empty()
-                    || self.order.variables.iter().any(|variable| variable.reaches(slot))
+                    || self.spec.variables.iter().any(|variable| variable.reaches(slot))
             };
             let stays_in = |name| {
                 bundled.is_some_and(|game| {
@@ -251,7 +252,7 @@ impl<'a> Caster<'a> {
             return Ok(Launch {
                 waits_for_game: runnable.sandlot_verb("player").is_some(),
                 is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
-                trust: self.order.options.confinement.map_or(Trust::Usual, |_| Trust::Unprivileged),
+                trust: self.spec.options.confinement.map_or(Trust::Usual, |_| Trust::Unprivileged),
                 ..launch(program, runnable, origin)
             });
         }
@@ -266,7 +267,7 @@ impl<'a> Caster<'a> {
             None => self.on_this_machine(runnable.run.clone(), self.folder_for(runnable), slot)?,
         };
         let mut launch = launch(program, runnable, "the manifest");
-        if self.order.runtime.is_none() {
+        if self.spec.runtime.is_none() {
             // A variable such as LD_PRELOAD runs code, and the user has not agreed to that.
             launch.env.retain(|(name, _)| name == ASK_PROTOCOL_VARIABLE);
         }
@@ -294,7 +295,7 @@ impl<'a> Caster<'a> {
             ..self.declared(runnable, Some(slot)).await?
         };
         // Its command may claim to be one of ours, and it has no shared folder to be released through.
-        Ok(match self.order.options.confinement {
+        Ok(match self.spec.options.confinement {
             Some(_) => Launch {
                 trust: Trust::Stranger,
                 waits_for_game: false,
@@ -342,7 +343,7 @@ impl<'a> Caster<'a> {
         let is_unseen = image.platform.is_empty();
         let (run, origin) = match replaces.run.first().zip(self.engine) {
             _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
-            _ if !self.order.run.is_empty() => (self.order.run.clone(), "--run"),
+            _ if !self.spec.run.is_empty() => (self.spec.run.clone(), "--run"),
             _ if is_unseen => {
                 return Err(Error::input(format!(
                     "slot {slot}: the command of {name} is not known"
@@ -374,7 +375,7 @@ impl<'a> Caster<'a> {
             run,
             limits: replaces.resources.limits(&format!("slot {slot}"))?,
         };
-        if self.order.run.is_empty() {
+        if self.spec.run.is_empty() {
             self.control.note(format!(
                 "slot {slot}: {name} runs `{}`, from {origin}",
                 text::shell_line(program.command())
@@ -385,8 +386,8 @@ impl<'a> Caster<'a> {
 
     async fn image(&self, name: &str) -> Result<Option<Arc<Image>>> {
         match self.runtime {
-            Runtime::Kubernetes => self.machine.cluster_image(name).await,
-            _ => self.machine.image(name, self.source.folder(), self.control).await,
+            Runtime::Kubernetes => self.engine_cache.cluster_image(name).await,
+            _ => self.engine_cache.image(name, self.source.folder(), self.control).await,
         }
     }
 
@@ -437,7 +438,7 @@ impl<'a> Caster<'a> {
         Ok(Program::Host {
             command,
             folder,
-            inherited: variables::inherited(&self.order.variables, slot),
+            inherited: variables::inherited(&self.spec.variables, slot),
         })
     }
 

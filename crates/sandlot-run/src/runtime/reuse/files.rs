@@ -20,13 +20,13 @@ use sandlot_base::error::Result;
 
 const LOADER: &str = "loader";
 
-pub struct Kit {
+pub struct SupervisorFiles {
     pub folder: Folder,
     /// Holds the kit and the reused containers' shared folders, and goes when they do.
     pub root: PathBuf,
 }
 
-impl Kit {
+impl SupervisorFiles {
     pub const INSIDE: &str = "/.sandlot";
     /// A pod is described before anyone knows whether its sandlot is static, so a static one
     /// stands in for its own loader, and skips the loader's arguments.

@@ -8,7 +8,7 @@ use crate::plan::Seed;
 use sandlot_core::Slot;
 
 /// Episodes take the plans in turn.
-pub struct Rota<'a> {
+pub struct Schedule<'a> {
     pub plans: &'a Plans,
     /// So many in a row share a seed.
     pub episodes_per_seed: u64,
@@ -16,7 +16,7 @@ pub struct Rota<'a> {
     pub reports: &'a [&'a str],
 }
 
-impl<'a> Rota<'a> {
+impl<'a> Schedule<'a> {
     pub fn plan_of(&self, number: u64) -> Cow<'a, Plan> {
         self.plans.get(Self::turn(number, self.plans.count()))
     }

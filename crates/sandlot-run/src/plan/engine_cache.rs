@@ -20,7 +20,7 @@ use sandlot_base::json;
 use sandlot_io::files;
 
 #[derive(Default)]
-pub struct Machine {
+pub struct EngineCache {
     engine: OnceCell<Result<Engine>>,
     images: Mutex<HashMap<String, Arc<Image>>>,
 }
@@ -37,7 +37,7 @@ struct PublicImage {
     public_image_uri: String,
 }
 
-impl Machine {
+impl EngineCache {
     pub async fn engine(&self) -> Result<&Engine> {
         self.engine.get_or_init(Engine::connect).await.as_ref().map_err(Clone::clone)
     }
