@@ -22,20 +22,13 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::Dice;
-use crate::Error;
-pub use sandlot_games::at_bat::Action;
-pub use sandlot_games::at_bat::Ask;
 use sandlot_games::at_bat::AtBat;
-pub use sandlot_games::at_bat::Call;
-pub use sandlot_games::at_bat::Choice;
-pub use sandlot_games::at_bat::Count;
-pub use sandlot_games::at_bat::Event;
-pub use sandlot_games::at_bat::Pitch;
-pub use sandlot_games::at_bat::Reveal;
-pub use sandlot_games::at_bat::State;
-pub use sandlot_games::at_bat::Swing;
+pub use sandlot_games::at_bat::{
+    Action, Ask, Call, Choice, Count, Event, Pitch, Reveal, State, Swing,
+};
 use sandlot_sdk::player::typed;
+
+use crate::{Dice, Error};
 
 /// Slot 0 pitches, and slot 1 bats.
 pub type Observation = crate::Observation<Ask, State, Event>;

@@ -20,24 +20,14 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::Dice;
-use crate::Error;
-pub use sandlot_games::bot_arena::Action;
-pub use sandlot_games::bot_arena::Ask;
 use sandlot_games::bot_arena::BotArena;
-pub use sandlot_games::bot_arena::Event;
-pub use sandlot_games::bot_arena::Goods;
-pub use sandlot_games::bot_arena::Kind;
-pub use sandlot_games::bot_arena::Location;
-pub use sandlot_games::bot_arena::Order;
-pub use sandlot_games::bot_arena::PlanetState;
-pub use sandlot_games::bot_arena::Pricing;
-pub use sandlot_games::bot_arena::Priority;
-pub use sandlot_games::bot_arena::Refining;
-pub use sandlot_games::bot_arena::Role;
-pub use sandlot_games::bot_arena::State;
-pub use sandlot_games::bot_arena::Strategy;
+pub use sandlot_games::bot_arena::{
+    Action, Ask, Event, Goods, Kind, Location, Order, PlanetState, Pricing, Priority, Refining,
+    Role, State, Strategy,
+};
 use sandlot_sdk::player::typed;
+
+use crate::{Dice, Error};
 
 /// `state.sector` lists the planets that the slot is scored on.
 pub type Observation = crate::Observation<Ask, State, Event>;

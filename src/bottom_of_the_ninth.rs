@@ -25,20 +25,13 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
-use crate::Dice;
-use crate::Error;
-pub use sandlot_games::ninth::Action;
-pub use sandlot_games::ninth::Approach;
-pub use sandlot_games::ninth::Ask;
 use sandlot_games::ninth::BottomOfTheNinth;
-pub use sandlot_games::ninth::Call;
-pub use sandlot_games::ninth::Event;
-pub use sandlot_games::ninth::Half;
-pub use sandlot_games::ninth::PitchType;
-pub use sandlot_games::ninth::Play;
-pub use sandlot_games::ninth::Shift;
-pub use sandlot_games::ninth::State;
+pub use sandlot_games::ninth::{
+    Action, Approach, Ask, Call, Event, Half, PitchType, Play, Shift, State,
+};
 use sandlot_sdk::player::typed;
+
+use crate::{Dice, Error};
 
 /// Slot 0 is HOME, and slot 1 is AWAY.
 pub type Observation = crate::Observation<Ask, State, Event>;

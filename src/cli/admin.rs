@@ -4,32 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-
-use super::Exit;
-use super::flags::manifest_help;
-use super::flags::read_settings;
-use super::flags::setting;
-use super::progress::Progress;
-use super::steps;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
 use sandlot_hub as hub;
-use sandlot_hub::accounts;
-use sandlot_hub::backup;
 use sandlot_hub::bot_arena::waitlist;
-use sandlot_hub::leagues;
-use sandlot_hub::leagues::Check;
-use sandlot_hub::leagues::NewLeague;
-use sandlot_hub::leagues::Terms;
-use sandlot_hub::leagues::entrants;
 use sandlot_hub::leagues::entrants::Entrant;
-use sandlot_hub::payments;
+use sandlot_hub::leagues::{Check, NewLeague, Terms, entrants};
+use sandlot_hub::{accounts, backup, leagues, payments};
 use sandlot_io::files;
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::store::Store;
+
+use super::flags::{manifest_help, read_settings, setting};
+use super::progress::Progress;
+use super::{Exit, steps, terminal};
 
 #[derive(Subcommand)]
 #[command(after_help = "Examples:

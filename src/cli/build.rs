@@ -3,19 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use super::Exit;
-use super::signals;
-use super::terminal;
 use sandlot_base::error::Result;
 use sandlot_base::text::printable;
 use sandlot_io::files;
-use sandlot_manifest::BUILT_FILE;
-use sandlot_manifest::TEMPLATE_FILE;
-use sandlot_run::build::Input;
-use sandlot_run::build::build;
-use sandlot_run::build::compose;
+use sandlot_manifest::{BUILT_FILE, TEMPLATE_FILE};
+use sandlot_run::build::{Input, build, compose};
 use sandlot_run::catalog;
+
+use super::{Exit, signals, terminal};
 
 #[derive(Args)]
 #[command(

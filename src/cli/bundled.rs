@@ -3,14 +3,13 @@
 use std::io::Write;
 
 use clap::Args;
-use tokio::signal::unix::{SignalKind, signal};
-
-use super::Exit;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_run::catalog;
 use sandlot_sdk::player::Connection;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Exit;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  COGAME_CONFIG_URI=file://$PWD/config.json \

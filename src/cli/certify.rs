@@ -6,30 +6,18 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-
-use super::Exit;
-use super::flags::Casting;
-use super::flags::RuntimeFlag;
-use super::flags::at_least_a_second;
-use super::flags::manifest_help;
-use super::progress::Progress;
-use super::steps::Formats;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_certify as certify;
-use sandlot_certify::PLAYER_STEPS;
-use sandlot_certify::REPORT_FILE;
-use sandlot_certify::STEPS;
-use sandlot_certify::Settings;
-use sandlot_certify::Status;
-use sandlot_certify::Step;
-use sandlot_io::files;
-use sandlot_io::random;
+use sandlot_certify::{PLAYER_STEPS, REPORT_FILE, STEPS, Settings, Status, Step};
+use sandlot_io::{files, random};
 use sandlot_run::episode::UncheckedManifest;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Options;
+use sandlot_run::plan::{EpisodeSpec, Options};
+
+use super::flags::{Casting, RuntimeFlag, at_least_a_second, manifest_help};
+use super::progress::Progress;
+use super::steps::Formats;
+use super::{Exit, terminal};
 
 /// The default budget, in waits of `--timeout-seconds`.
 const WAITS_IN_A_BUDGET: u32 = 5;

@@ -4,15 +4,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use clap::Args;
+use sandlot_base::error::Result;
+use sandlot_certify as certify;
+use sandlot_certify::{Status, Verdict};
+use sandlot_manifest::TEMPLATE_FILE;
+use sandlot_run::episode::UncheckedManifest;
 
 use super::Exit;
 use super::steps::Formats;
-use sandlot_base::error::Result;
-use sandlot_certify as certify;
-use sandlot_certify::Status;
-use sandlot_certify::Verdict;
-use sandlot_manifest::TEMPLATE_FILE;
-use sandlot_run::episode::UncheckedManifest;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot check coworld_manifest_template.json")]

@@ -1,17 +1,14 @@
 //! `clean`.
 
 use clap::Args;
-use serde::Serialize;
-
-use super::Exit;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text::count;
 use sandlot_run::engine::Engine;
 use sandlot_run::runtime::sweep;
-use sandlot_run::runtime::sweep::Leftovers;
-use sandlot_run::runtime::sweep::Whose;
+use sandlot_run::runtime::sweep::{Leftovers, Whose};
+use serde::Serialize;
+
+use super::{Exit, terminal};
 
 #[derive(Args)]
 #[command(after_help = "Every run does this by itself as it starts.\n\nExample:\n  sandlot clean")]

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-
-use super::Exit;
-use super::flags::at_least_a_second;
 use sandlot_base::error::Result;
 use sandlot_run::batch::pods;
 use sandlot_run::engine::Reference;
 use sandlot_run::runtime::SupervisorFiles;
 use sandlot_run::runtime::cluster::Target;
+
+use super::Exit;
+use super::flags::at_least_a_second;
 
 /// Which cluster.
 #[derive(Args, Default)]

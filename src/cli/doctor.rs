@@ -1,25 +1,19 @@
 //! `doctor`.
 
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
-
-use super::Exit;
-use super::cluster::Whereabouts;
-use super::terminal;
-use super::terminal::GREEN;
-use super::terminal::YELLOW;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_base::text::count;
 use sandlot_run::engine::Engine;
-use sandlot_run::runtime::ReservedPort;
-use sandlot_run::runtime::cluster::Cluster;
-use sandlot_run::runtime::cluster::Target;
-use sandlot_run::runtime::sweep;
-use sandlot_run::runtime::sweep::Leftovers;
-use sandlot_run::runtime::sweep::Whose;
+use sandlot_run::runtime::cluster::{Cluster, Target};
+use sandlot_run::runtime::sweep::{Leftovers, Whose};
+use sandlot_run::runtime::{ReservedPort, sweep};
+use serde::Serialize;
+use serde_json::json;
+
+use super::cluster::Whereabouts;
+use super::terminal::{GREEN, YELLOW};
+use super::{Exit, terminal};
 
 #[derive(Args)]
 #[command(after_help = "It exits 0 as long as some runtime works.\n\nExample:\n  sandlot doctor")]

@@ -6,24 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use serde_json::Value;
-
-use super::cluster::ClusterFlags;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_io::files;
 use sandlot_manifest::Expected;
-use sandlot_run::batch::Batch;
-use sandlot_run::batch::Keep;
+use sandlot_run::batch::{Batch, Keep};
 use sandlot_run::catalog;
 use sandlot_run::episode::Source;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Options;
-use sandlot_run::plan::Runtime;
-use sandlot_run::plan::Seed;
-use sandlot_run::plan::Variable;
-use sandlot_run::plan::llm_variables;
+use sandlot_run::plan::{EpisodeSpec, Options, Runtime, Seed, Variable, llm_variables};
+use serde_json::Value;
+
+use super::cluster::ClusterFlags;
 
 pub fn manifest_help() -> String {
     let games = text::list(catalog::names());

@@ -3,17 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-
-use super::Exit;
-use super::terminal;
-use crate::starters::{self, Files, Language};
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text::printable;
-use sandlot_base::text::shell_line;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::text::{printable, shell_line};
 use sandlot_io::files;
 use sandlot_run::catalog;
+
+use super::{Exit, terminal};
+use crate::starters::{self, Files, Language};
 
 const EXAMPLE: &str =
     "Examples:\n  sandlot init player my-policy --language python\n  sandlot init game my-game";

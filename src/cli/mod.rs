@@ -30,13 +30,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use sandlot_base::error::{Error, Kind, Result};
+use sandlot_run::runtime::{SupervisorFiles, supervise};
 use tokio::runtime::Builder;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Kind;
-use sandlot_base::error::Result;
-use sandlot_run::runtime::SupervisorFiles;
-use sandlot_run::runtime::supervise;
 
 /// Runs games between programs.
 #[derive(Parser)]

@@ -7,36 +7,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use sandlot_base::error::{Error, Result};
+use sandlot_core::referee::seconds;
+use sandlot_io::{files, http, random};
+use sandlot_run::batch::Batch;
+use sandlot_run::catalog;
+use sandlot_run::episode::{Control, Event, Origin, Source};
+use sandlot_run::plan::{
+    EngineCache, EpisodeSpec, Occupant, Plan, Purpose, Runtime, split_command,
+};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
-use super::Exit;
-use super::flags::Browser;
-use super::flags::Setup;
-use super::flags::listen_address;
-use super::flags::manifest_help;
+use super::flags::{Browser, Setup, listen_address, manifest_help};
 use super::progress::Progress;
-use super::run_episode;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_core::referee::seconds;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_io::random;
-use sandlot_run::batch::Batch;
-use sandlot_run::catalog;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Event;
-use sandlot_run::episode::Origin;
-use sandlot_run::episode::Source;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Occupant;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
-use sandlot_run::plan::split_command;
+use super::{Exit, run_episode, terminal};
 
 const PERSON: &str = "external";
 const USUAL_PACE_SECONDS: f64 = 0.7;

@@ -1,23 +1,16 @@
 //! `policies`.
 
 use clap::{Args, Subcommand};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text::printable;
+use sandlot_base::{json, text};
+use sandlot_hub::client::{Client, Version};
+use sandlot_run::engine::Engine;
+use sandlot_run::store::{Artifact, Policy, PolicyName, Store};
 use serde_json::json;
 
-use super::Exit;
-use super::terminal;
 use super::upload_policy::SecretFlags;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_base::text::printable;
-use sandlot_hub::client::Client;
-use sandlot_hub::client::Version;
-use sandlot_run::engine::Engine;
-use sandlot_run::store::Artifact;
-use sandlot_run::store::Policy;
-use sandlot_run::store::PolicyName;
-use sandlot_run::store::Store;
+use super::{Exit, terminal};
 
 #[derive(Args)]
 #[command(

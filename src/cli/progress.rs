@@ -3,27 +3,21 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-
-use super::report;
-use super::signals;
-use super::terminal;
-use super::terminal::CYAN;
-use super::terminal::DIM;
 use sandlot_base::error::Result;
 use sandlot_base::text;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
 use sandlot_core::referee::report::Fallback;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Event;
-use sandlot_run::episode::Record;
-use sandlot_run::episode::Speaker;
+use sandlot_core::{Miss, Slot};
+use sandlot_run::episode::{Control, Event, Record, Speaker};
+
+use super::terminal::{CYAN, DIM};
+use super::{report, signals, terminal};
 
 /// A broken policy fails every episode in the same way.
 const FAILURES_IN_FULL: u64 = 2;

@@ -8,33 +8,17 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use clap::Args;
-
-use super::Exit;
-use super::flags::Browser;
-use super::flags::RuntimeFlag;
-use super::flags::at_least_a_second;
-use super::signals;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_base::text::printable;
-use sandlot_io::files;
-use sandlot_io::http;
+use sandlot_io::{files, http};
 use sandlot_run::catalog;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Event;
-use sandlot_run::episode::Party;
-use sandlot_run::episode::Source;
-use sandlot_run::episode::play;
-use sandlot_run::episode::viewing;
-use sandlot_run::episode::viewing::OwnReplay;
-use sandlot_run::episode::viewing::ReplayFile;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Options;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Purpose;
+use sandlot_run::episode::viewing::{OwnReplay, ReplayFile};
+use sandlot_run::episode::{Control, Event, Party, Source, play, viewing};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Options, Plan, Purpose};
+
+use super::flags::{Browser, RuntimeFlag, at_least_a_second};
+use super::{Exit, signals, terminal};
 
 const EXAMPLES: &str = "\
 Examples:

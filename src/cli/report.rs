@@ -4,26 +4,18 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::Exit;
-use super::terminal;
-use super::terminal::DIM;
-use super::terminal::RED;
 use sandlot_base::text;
 use sandlot_base::text::printable;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
-use sandlot_run::batch::LatencyFigures;
-use sandlot_run::batch::RunInfo;
-use sandlot_run::batch::Stop;
-use sandlot_run::batch::Summary;
+use sandlot_run::batch::{LatencyFigures, RunInfo, Stop, Summary};
 use sandlot_run::catalog;
-use sandlot_run::episode::Failure;
-use sandlot_run::episode::Party;
-use sandlot_run::episode::names;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Runtime;
+use sandlot_run::episode::{Failure, Party, names};
+use sandlot_run::plan::{Plan, Runtime};
+use serde_json::Value;
+
+use super::terminal::{DIM, RED};
+use super::{Exit, terminal};
 
 pub fn failure_headline(prefix: &str, failure: &Failure) -> String {
     terminal::line(RED, "error:", &format!("{prefix}{}: {}", failure.error_type, failure.message))

@@ -3,20 +3,14 @@
 use std::sync::Arc;
 
 use clap::Args;
-
-use super::Exit;
-use super::flags::BatchFlags;
-use super::flags::Output;
-use super::flags::Setup;
-use super::flags::manifest_help;
-use super::progress::Progress;
-use super::report;
-use super::terminal;
 use sandlot_base::error::Result;
 use sandlot_run::batch::Batch;
 use sandlot_run::episode::Control;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::Plan;
+use sandlot_run::plan::{EngineCache, Plan};
+
+use super::flags::{BatchFlags, Output, Setup, manifest_help};
+use super::progress::Progress;
+use super::{Exit, report, terminal};
 
 const PLAYER_FORMS: &str = "\
 A PLAYER is one of these. Give one for every slot, or one for all:

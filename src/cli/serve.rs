@@ -5,18 +5,15 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::Args;
-use url::Url;
-
-use super::Exit;
-use super::flags::at_least_a_second;
-use super::flags::listen_address;
-use super::signals;
-use super::terminal;
 use sandlot_base::error::Result;
 use sandlot_hub as hub;
 use sandlot_hub::Settings;
 use sandlot_hub::payments::stripe::Stripe;
 use sandlot_hub::payments::x402;
+use url::Url;
+
+use super::flags::{at_least_a_second, listen_address};
+use super::{Exit, signals, terminal};
 
 const MORE: &str = "\
 It keeps everything in SANDLOT_HOME, and logs a line of JSON for each event to stderr.

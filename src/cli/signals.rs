@@ -4,13 +4,11 @@ use std::process::Command;
 use std::sync::mpsc;
 
 use futures_util::future::OptionFuture;
+use sandlot_base::error::{Error, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use super::{Exit, terminal};
 
 /// A token that Ctrl-C, SIGTERM, SIGQUIT and a hang-up cancel.
 ///

@@ -3,21 +3,15 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use serde_json::{Value, json};
-
-use super::Exit;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_core::Game;
-use sandlot_games::at_bat::AtBat;
-use sandlot_games::at_bat::Count;
-use sandlot_games::at_bat::Pitch;
-use sandlot_games::at_bat::Swing;
-use sandlot_games::at_bat::solver;
 use sandlot_games::at_bat::solver::EQUILIBRIUM;
+use sandlot_games::at_bat::{AtBat, Count, Pitch, Swing, solver};
 use sandlot_run::catalog;
+use serde_json::{Value, json};
+
+use super::{Exit, terminal};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot solve at-bat")]

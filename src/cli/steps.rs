@@ -3,21 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use super::Exit;
-use super::terminal;
-use super::terminal::DIM;
-use super::terminal::GREEN;
-use super::terminal::RED;
-use super::terminal::YELLOW;
 use sandlot_base::error::Result;
 use sandlot_base::text::printable;
-use sandlot_certify::Finding;
-use sandlot_certify::Status;
-use sandlot_certify::Step;
-use sandlot_certify::Verdict;
-use sandlot_certify::report;
+use sandlot_certify::{Finding, Status, Step, Verdict, report};
 use sandlot_io::files;
+
+use super::terminal::{DIM, GREEN, RED, YELLOW};
+use super::{Exit, terminal};
 
 #[derive(Args)]
 pub struct Formats {

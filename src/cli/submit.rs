@@ -1,19 +1,16 @@
 //! `submit`.
 
 use clap::Args;
-use serde_json::json;
-
-use super::Exit;
-use super::flags::Browser;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_base::text::printable;
 use sandlot_hub::client::Client;
-use sandlot_hub::leagues::Check;
-use sandlot_hub::leagues::Status;
+use sandlot_hub::leagues::{Check, Status};
 use sandlot_run::store::PolicyName;
+use serde_json::json;
+
+use super::flags::Browser;
+use super::{Exit, terminal};
 
 #[derive(Args)]
 #[command(

@@ -5,11 +5,10 @@ use std::io::Write as _;
 use std::os::fd::AsFd;
 
 use anstyle::{AnsiColor, Style};
+use sandlot_base::error::Error;
+use sandlot_base::text::{printable, without_logins};
 
 use super::wrapping::wrap;
-use sandlot_base::error::Error;
-use sandlot_base::text::printable;
-use sandlot_base::text::without_logins;
 
 pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();

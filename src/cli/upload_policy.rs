@@ -5,26 +5,17 @@ use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
 use indicatif::{ProgressBar, ProgressStyle};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text::printable;
+use sandlot_base::{json, text};
+use sandlot_hub::client::{Client, Transfer};
+use sandlot_manifest::{Resources, Startup};
+use sandlot_run::episode::upload::{Subject, upload};
+use sandlot_run::plan::Variable;
+use sandlot_run::store::{Artifact, Secrets, Spec, Store};
 use serde_json::json;
 
-use super::Exit;
-use super::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_base::text::printable;
-use sandlot_hub::client::Client;
-use sandlot_hub::client::Transfer;
-use sandlot_manifest::Resources;
-use sandlot_manifest::Startup;
-use sandlot_run::episode::upload::Subject;
-use sandlot_run::episode::upload::upload;
-use sandlot_run::plan::Variable;
-use sandlot_run::store::Artifact;
-use sandlot_run::store::Secrets;
-use sandlot_run::store::Spec;
-use sandlot_run::store::Store;
+use super::{Exit, terminal};
 
 const EXAMPLES: &str = "\
 Examples:

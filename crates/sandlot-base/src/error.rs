@@ -1,8 +1,7 @@
 //! The one error type: what failed, why, and the next move.
 
-use std::fmt;
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 use crate::text::without_logins;
 

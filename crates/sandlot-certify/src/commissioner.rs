@@ -1,32 +1,22 @@
 //! A commissioner must answer one request to schedule rounds.
 
 use futures_util::SinkExt;
+use sandlot_base::mask::Mask;
+use sandlot_base::{json, text};
+use sandlot_io::{files, random};
+use sandlot_manifest::Role;
+use sandlot_run::episode::play::{GAME_PORT, probes};
+use sandlot_run::episode::{Scratch, tail};
+use sandlot_run::plan::Launch;
+use sandlot_run::runtime::{
+    Folder, Lane, LaunchError, Log, Port, ProgramRun, ReservedPort, Running, Wiring,
+};
 use serde_json::{Value, json};
 use tungstenite::Message;
 
 use crate::Certifier;
 use crate::step::Finding;
 use crate::trials::NotRun;
-use sandlot_base::json;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::random;
-use sandlot_manifest::Role;
-use sandlot_run::episode::Scratch;
-use sandlot_run::episode::play::GAME_PORT;
-use sandlot_run::episode::play::probes;
-use sandlot_run::episode::tail;
-use sandlot_run::plan::Launch;
-use sandlot_run::runtime::Folder;
-use sandlot_run::runtime::Lane;
-use sandlot_run::runtime::LaunchError;
-use sandlot_run::runtime::Log;
-use sandlot_run::runtime::Port;
-use sandlot_run::runtime::ProgramRun;
-use sandlot_run::runtime::ReservedPort;
-use sandlot_run::runtime::Running;
-use sandlot_run::runtime::Wiring;
 
 impl Certifier<'_> {
     pub(super) async fn probe_commissioner(&self, role: &Role) -> Result<Option<Finding>, NotRun> {

@@ -1,24 +1,17 @@
 //! `drills`: the game ends by itself, whatever one player does.
 
 use futures_util::future::join_all;
+use sandlot_base::text;
+use sandlot_core::{Miss, Slot};
+use sandlot_run::catalog;
+use sandlot_run::drill::Drill;
+use sandlot_run::episode::{ErrorType, Failure, Phase, Presence};
+use sandlot_run::plan::{Purpose, Runtime};
 
 use crate::Certifier;
 use crate::hurry::Hurry;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
-use crate::trials::Trial;
-use sandlot_base::text;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
-use sandlot_run::catalog;
-use sandlot_run::drill::Drill;
-use sandlot_run::episode::ErrorType;
-use sandlot_run::episode::Failure;
-use sandlot_run::episode::Phase;
-use sandlot_run::episode::Presence;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
+use crate::step::{Finding, Step};
+use crate::trials::{NotRun, Trial};
 
 enum Outcome {
     Survived,

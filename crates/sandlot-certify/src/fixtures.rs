@@ -3,21 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::recording::Pattern;
-use crate::recording::Recording;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::Object;
 use sandlot_io::files;
 use sandlot_run::catalog;
-use sandlot_run::episode::Origin;
-use sandlot_run::episode::Source;
+use sandlot_run::episode::{Origin, Source};
 use sandlot_run::plan::Seed;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::recording::{Pattern, Recording};
 
 const FORMAT: u32 = 1;
 const FOLDER: &str = "certification";

@@ -10,27 +10,22 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use futures_util::{FutureExt, SinkExt};
+use sandlot_base::json::{JsonPath, Object};
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_run::drill::Drill;
+use sandlot_run::episode::play::probes;
+use sandlot_run::episode::play::probes::Socket;
+use sandlot_run::episode::{Control, Event};
+use sandlot_run::plan::{Purpose, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tungstenite::Message;
 
 use crate::Certifier;
-use crate::recording::Difference;
-use crate::recording::first_difference;
-use crate::step::Finding;
-use crate::step::Step;
+use crate::recording::{Difference, first_difference};
+use crate::step::{Finding, Step};
 use crate::trials::NotRun;
-use sandlot_base::json::JsonPath;
-use sandlot_base::json::Object;
-use sandlot_base::text;
-use sandlot_core::Slot;
-use sandlot_run::drill::Drill;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Event;
-use sandlot_run::episode::play::probes;
-use sandlot_run::episode::play::probes::Socket;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
 
 /// How long nothing must arrive before a look is complete: at first, and to confirm a difference.
 const QUIET: [Duration; 2] = [Duration::from_millis(30), Duration::from_millis(1000)];

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use sandlot_run::drill::Drill;
-use sandlot_run::plan::ACTION_TIMEOUT;
-use sandlot_run::plan::CONNECT_TIMEOUT;
-use sandlot_run::plan::Plan;
+use sandlot_run::plan::{ACTION_TIMEOUT, CONNECT_TIMEOUT, Plan};
+use serde_json::Value;
 
 /// Tried in turn when a game's schema refuses a shorter one.
 const TIMEOUTS: [f64; 9] = [0.002, 0.02, 0.1, 0.25, 1.0, 2.0, 5.0, 10.0, 30.0];

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::step::Finding;
-use crate::step::Step;
-use sandlot_base::error::Kind;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Kind, Result};
 use sandlot_base::text;
 use sandlot_run::build;
 use sandlot_run::engine::Image;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Source;
+use sandlot_run::episode::{Control, Source};
 use sandlot_run::plan::EngineCache;
+
+use crate::step::{Finding, Step};
 
 /// The step, and the manifest's images that are on this machine afterwards.
 pub async fn reachable(

@@ -1,11 +1,7 @@
 //! Collects the steps in their order, applies the user's flags to each, and passes it on.
 
-use crate::ADVISORY;
-use crate::EARLIER_FAILURE;
-use crate::Settings;
-use crate::step::Finding;
-use crate::step::Status;
-use crate::step::Step;
+use crate::step::{Finding, Status, Step};
+use crate::{ADVISORY, EARLIER_FAILURE, Settings};
 
 pub struct Ledger<'a> {
     pub settings: &'a Settings,

@@ -24,38 +24,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use fixtures::Snapshots;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
-use tokio::sync::OnceCell;
-use tokio_util::task::TaskTracker;
-
-pub use player::STEPS as PLAYER_STEPS;
-pub use statics::check;
-pub use step::{Finding, Status, Step, Verdict};
-
-use fixtures::Snapshots;
 use ledger::Ledger;
-use sandlot_base::error::Kind;
-use sandlot_base::error::Result;
+pub use player::STEPS as PLAYER_STEPS;
+use sandlot_base::error::{Kind, Result};
 use sandlot_base::text;
 use sandlot_io::files;
-use sandlot_run::batch::SingleFolder;
-use sandlot_run::batch::jobs;
+use sandlot_run::batch::{SingleFolder, jobs};
 use sandlot_run::engine::Image;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Origin;
-use sandlot_run::episode::Record;
-use sandlot_run::episode::Scratch;
-use sandlot_run::episode::Source;
-use sandlot_run::episode::UncheckedManifest;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
+use sandlot_run::episode::{Control, Origin, Record, Scratch, Source, UncheckedManifest};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, Purpose, Runtime};
 use smoke::SmokeStep;
 use statics::Statics;
+pub use statics::check;
+pub use step::{Finding, Status, Step, Verdict};
+use tokio::sync::OnceCell;
+use tokio_util::task::TaskTracker;
 use trials::{NotRun, Trial, Trials};
 
 pub const REPORT_FILE: &str = "certification_report.html";

@@ -5,25 +5,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
-use crate::trials::Trial;
-use crate::trials::Trials;
 use sandlot_base::text;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
 use sandlot_core::referee::replay::Stored;
 use sandlot_core::referee::report::Fallback;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::ErrorType;
-use sandlot_run::episode::Event;
-use sandlot_run::plan::ACTION_TIMEOUT;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Seed;
+use sandlot_core::{Miss, Slot};
+use sandlot_run::episode::{Control, ErrorType, Event};
+use sandlot_run::plan::{ACTION_TIMEOUT, EpisodeSpec, Purpose, Seed};
 use sandlot_stats::Latency;
+
+use crate::step::{Finding, Step};
+use crate::trials::{NotRun, Trial, Trials};
 
 pub const STEPS: [&str; 5] =
     ["connects", "answers-legally", "reply-times", "exits-cleanly", "without-secrets"];

@@ -1,13 +1,11 @@
 //! What an episode left, in a form that can be stored and compared.
 
+use sandlot_base::json::{JsonPath, Step};
+use sandlot_base::{json, text};
+use sandlot_run::episode::names;
 use serde_json::{Value, json};
 
 use crate::trials::Trial;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::json::Step;
-use sandlot_base::text;
-use sandlot_run::episode::names;
 
 const IGNORED: &str = "<ignored>";
 /// A longer replay is stored as its hash, so that fixtures stay small.

@@ -1,15 +1,13 @@
 //! `public-safe`: no key and no token gets out, and only a slot's own token gets in.
 
-use crate::Certifier;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
 use sandlot_base::text;
 use sandlot_run::episode::names;
-use sandlot_run::episode::play::tokens::LEAVE_TOKENS_OUT;
-use sandlot_run::episode::play::tokens::token_in;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
+use sandlot_run::episode::play::tokens::{LEAVE_TOKENS_OUT, token_in};
+use sandlot_run::plan::{Purpose, Runtime};
+
+use crate::Certifier;
+use crate::step::{Finding, Step};
+use crate::trials::NotRun;
 
 const EXPOSED: &str = "secret_exposed";
 

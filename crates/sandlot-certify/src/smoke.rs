@@ -1,19 +1,14 @@
 //! The steps that `coworld` draws from its one episode.
 
 use futures_util::future::join_all;
+use sandlot_base::{json, text};
+use sandlot_manifest::Role;
+use sandlot_run::episode::{ErrorType, Presence, names};
+use sandlot_run::plan::Runtime;
 
 use crate::Certifier;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
-use crate::trials::explain;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_manifest::Role;
-use sandlot_run::episode::ErrorType;
-use sandlot_run::episode::Presence;
-use sandlot_run::episode::names;
-use sandlot_run::plan::Runtime;
+use crate::step::{Finding, Step};
+use crate::trials::{NotRun, explain};
 
 const PLAYERS_MISSING: &str = "players_missing";
 

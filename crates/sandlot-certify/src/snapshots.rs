@@ -1,19 +1,15 @@
 //! `snapshots` and `determinism`: the same inputs give the same episode.
 
 use futures_util::future::join_all;
+use sandlot_base::error::Kind;
+use sandlot_base::text;
+use sandlot_run::plan::{Purpose, Runtime};
 
 use crate::Certifier;
 use crate::fixtures::FixtureFile;
-use crate::recording::Difference;
-use crate::recording::Recording;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
-use crate::trials::Trial;
-use sandlot_base::error::Kind;
-use sandlot_base::text;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
+use crate::recording::{Difference, Recording};
+use crate::step::{Finding, Step};
+use crate::trials::{NotRun, Trial};
 
 const MISMATCH: &str = "snapshot_mismatch";
 

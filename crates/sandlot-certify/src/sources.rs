@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::Value;
-
-use crate::step::Finding;
-use crate::step::Step;
 use sandlot_base::error::root_cause;
 use sandlot_base::text;
 use sandlot_io::http;
 use sandlot_manifest::Manifest;
 use sandlot_run::build;
+use serde_json::Value;
+
+use crate::step::{Finding, Step};
 
 const ONE_CALL: Duration = Duration::from_secs(30);
 

@@ -5,23 +5,17 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::Value;
-
-use crate::step::Finding;
-use crate::step::Step;
-use sandlot_base::json;
 use sandlot_base::json::JsonPath;
-use sandlot_base::key_shapes;
+use sandlot_base::{json, key_shapes};
 use sandlot_io::files;
 use sandlot_manifest as manifest;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Mode;
-use sandlot_manifest::Problems;
+use sandlot_manifest::{Manifest, Mode, Problems};
 use sandlot_run::build;
-use sandlot_run::build::Input;
-use sandlot_run::build::VIEWER_HOOK;
-use sandlot_run::episode::Origin;
-use sandlot_run::episode::UncheckedManifest;
+use sandlot_run::build::{Input, VIEWER_HOOK};
+use sandlot_run::episode::{Origin, UncheckedManifest};
+use serde_json::Value;
+
+use crate::step::{Finding, Step};
 
 pub struct Statics<'a> {
     pub unchecked: &'a UncheckedManifest,

@@ -1,12 +1,10 @@
 //! The verdict of one step, and of all of them.
 
-use serde::Serialize;
-
 use sandlot_base::error::Error;
 use sandlot_base::text;
-use sandlot_manifest::Problem;
-use sandlot_manifest::Problems;
+use sandlot_manifest::{Problem, Problems};
 use sandlot_run::episode::UncheckedManifest;
+use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

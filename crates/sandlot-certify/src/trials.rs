@@ -4,40 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use sandlot_base::error::{Error, Kind};
+use sandlot_base::{json, text};
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
+use sandlot_run::engine::Engine;
+use sandlot_run::episode::play::{Episode, Played, Seen};
+use sandlot_run::episode::{
+    Control, ErrorType, Failure, Party, Record, Scratch, Source, names, play,
+};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, Purpose};
+use sandlot_run::runtime::sweep::{Whose, tidy};
+use sandlot_run::runtime::{Lane, SupervisorFiles};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::step::Finding;
-use crate::step::HOST_FAULT;
-use crate::step::Step;
-use sandlot_base::error::Error;
-use sandlot_base::error::Kind;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_core::referee::replay::SIZE_LIMIT;
-use sandlot_io::files;
-use sandlot_run::engine::Engine;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::ErrorType;
-use sandlot_run::episode::Failure;
-use sandlot_run::episode::Party;
-use sandlot_run::episode::Record;
-use sandlot_run::episode::Scratch;
-use sandlot_run::episode::Source;
-use sandlot_run::episode::names;
-use sandlot_run::episode::play;
-use sandlot_run::episode::play::Episode;
-use sandlot_run::episode::play::Played;
-use sandlot_run::episode::play::Seen;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Purpose;
-use sandlot_run::runtime::Lane;
-use sandlot_run::runtime::SupervisorFiles;
-use sandlot_run::runtime::sweep::Whose;
-use sandlot_run::runtime::sweep::tidy;
+use crate::step::{Finding, HOST_FAULT, Step};
 
 /// A hiccup of the engine must not fail a game.
 const HOST_ATTEMPTS: usize = 3;

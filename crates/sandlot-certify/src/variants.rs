@@ -1,15 +1,13 @@
 //! `variants`: every config that the manifest offers starts.
 
 use futures_util::future::join_all;
-
-use crate::Certifier;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
 use sandlot_base::error::Kind;
 use sandlot_base::text;
-use sandlot_run::plan::Purpose;
-use sandlot_run::plan::Runtime;
+use sandlot_run::plan::{Purpose, Runtime};
+
+use crate::Certifier;
+use crate::step::{Finding, Step};
+use crate::trials::NotRun;
 
 impl Certifier<'_> {
     pub(super) async fn variants(&self) -> Result<Step, NotRun> {

@@ -6,36 +6,23 @@ use std::collections::HashSet;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::extract::Request;
 use axum::middleware::map_request;
-use tokio_util::task::AbortOnDropHandle;
-
-use crate::Certifier;
-use crate::step::Finding;
-use crate::step::Step;
-use crate::trials::NotRun;
-use crate::trials::Trial;
 use sandlot_base::error::Result;
 use sandlot_base::mask::Mask;
 use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_io::random;
-use sandlot_run::episode::ErrorType;
-use sandlot_run::episode::Scratch;
-use sandlot_run::episode::names;
-use sandlot_run::episode::viewing;
-use sandlot_run::episode::viewing::BUNDLE_REPLAY_ROUTE;
-use sandlot_run::episode::viewing::ReplayFile;
-use sandlot_run::runtime::Folder;
-use sandlot_run::runtime::Lane;
-use sandlot_run::runtime::Log;
-use sandlot_run::runtime::Program;
-use sandlot_run::runtime::ProgramRun;
-use sandlot_run::runtime::Trust;
-use sandlot_run::runtime::Wiring;
+use sandlot_io::{files, http, random};
+use sandlot_run::episode::viewing::{BUNDLE_REPLAY_ROUTE, ReplayFile};
+use sandlot_run::episode::{ErrorType, Scratch, names, viewing};
+use sandlot_run::runtime::{Folder, Lane, Log, Program, ProgramRun, Trust, Wiring};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Certifier;
+use crate::step::{Finding, Step};
+use crate::trials::{NotRun, Trial};
 
 /// Names a browser of the Chrome family, or is `none`.
 const BROWSER_VARIABLE: &str = "SANDLOT_BROWSER";

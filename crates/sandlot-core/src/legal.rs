@@ -2,13 +2,12 @@
 
 use std::fmt;
 
+use sandlot_base::json::Object;
+use sandlot_base::{json, text};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::Dice;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::text;
 
 /// The values that one field of an action may take.
 #[derive(Clone, Copy, Debug)]

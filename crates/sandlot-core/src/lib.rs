@@ -9,17 +9,15 @@ pub mod referee;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
 pub use bounded::Bounded;
 pub use dice::Dice;
 pub use legal::{Choices, Field, Legal, Misspelling};
 pub use policy::{NewPolicy, Policy, find_policy, policy_names};
-
 use sandlot_base::json;
 use sandlot_base::json::Object;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// A player's place in a game, counted from 0.
 pub type Slot = usize;

@@ -1,8 +1,6 @@
 //! Pure policies: the same code plays over a WebSocket and inside the embedded runtime.
 
-use crate::Dice;
-use crate::Game;
-use crate::Slot;
+use crate::{Dice, Game, Slot};
 
 pub trait Policy<G: Game>: Send {
     /// `events` is all that became public since the previous call. `None` is no answer.

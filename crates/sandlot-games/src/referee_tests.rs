@@ -4,30 +4,18 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use proptest::prelude::*;
+use sandlot_base::json;
+use sandlot_base::json::Object;
+use sandlot_base::testing::seeded;
+use sandlot_core::referee::embedded::{Seated, Table as _};
+use sandlot_core::referee::frames::{Answer, Frame};
+use sandlot_core::referee::{Config, Referee, Reply, replay};
+use sandlot_core::{Choices, Decision, Field, Game, Legal, Miss, NewPolicy, Slot};
 use serde_json::{Value, json};
 
 use crate::at_bat::AtBat;
 use crate::bot_arena::BotArena;
 use crate::ninth::BottomOfTheNinth as Ninth;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::testing::seeded;
-use sandlot_core::Choices;
-use sandlot_core::Decision;
-use sandlot_core::Field;
-use sandlot_core::Game;
-use sandlot_core::Legal;
-use sandlot_core::Miss;
-use sandlot_core::NewPolicy;
-use sandlot_core::Slot;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::Referee;
-use sandlot_core::referee::Reply;
-use sandlot_core::referee::embedded::Seated;
-use sandlot_core::referee::embedded::Table as _;
-use sandlot_core::referee::frames::Answer;
-use sandlot_core::referee::frames::Frame;
-use sandlot_core::referee::replay;
 
 struct Table<G: Game> {
     referee: Referee<G>,
@@ -424,10 +412,9 @@ fn a_new_game_gets_random_for_free() {
 
 #[test]
 fn a_misspelling_is_found_in_every_games_actions_and_other_keys_are_not_one() {
-    use crate::at_bat;
     use crate::at_bat::AtBat;
-    use crate::bot_arena;
     use crate::bot_arena::BotArena;
+    use crate::{at_bat, bot_arena};
     fn meant<G: Game>(ask: G::Ask, action: Value, beside: &str) -> Option<&'static str> {
         let reply = json!({"type": "action", "action": action, beside: 1}).to_string();
         Answer::read(reply.as_bytes()).misspelling::<G>(ask).map(|found| found.meant)

@@ -2,22 +2,14 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_io::random;
+use sandlot_run::store::{PolicyName, Store, params};
 use serde::{Deserialize, Serialize};
 
 use crate::Hub;
-use crate::web::Answer;
-use crate::web::Described;
-use crate::web::Operation;
-use crate::web::Problem;
-use crate::web::bearer;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_io::random;
-use sandlot_run::store::PolicyName;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::web::{Answer, Described, Operation, Problem, bearer};
 
 const LONGEST_NAME: usize = 64;
 

@@ -5,12 +5,11 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::uploads::BLOBS;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::files;
 use sandlot_run::store::Store;
+
+use crate::uploads::BLOBS;
 
 /// Makes `target` a folder that works as `SANDLOT_HOME`. It is whole or absent.
 pub fn backup(store: &Store, target: &Path) -> Result<()> {

@@ -17,17 +17,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_io::{files, http};
+use sandlot_run::store::Store;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_run::store::Store;
 use web::{Answer, Api, Problem};
 
 pub const USUAL_ADDRESS: &str = "127.0.0.1:8080";

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use sandlot_base::error::{Error, Result};
+
 use crate::files;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {

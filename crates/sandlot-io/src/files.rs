@@ -4,9 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text;
 
 /// The most that a file written by a person may hold: a manifest, a compose file, a `.env`.

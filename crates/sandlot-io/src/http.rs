@@ -3,12 +3,10 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use sandlot_base::error::{Error, Result, root_cause};
 use tokio::net::TcpListener;
 
 use crate::files;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
 

@@ -5,20 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::shape::Field;
-use crate::shape::Presence::Default;
-use crate::shape::Presence::Optional;
-use crate::shape::Presence::Required;
-use crate::shape::Shape;
-use crate::shape::Shape::Either;
-use crate::shape::Shape::FreeForm;
-use crate::shape::Shape::Integer;
-use crate::shape::Shape::List;
-use crate::shape::Shape::Map;
-use crate::shape::Shape::One;
-use crate::shape::Shape::OneOf;
-use crate::shape::Shape::Record;
-use crate::shape::Shape::Text;
+use crate::shape::Presence::{Default, Optional, Required};
+use crate::shape::Shape::{Either, FreeForm, Integer, List, Map, One, OneOf, Record, Text};
+use crate::shape::{Field, Shape};
 
 pub const ROLES: [&str; 5] = ["player", "commissioner", "grader", "diagnoser", "optimizer"];
 

@@ -11,24 +11,20 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
 pub use format::{ROLES, is_version};
 pub use problem::{Problem, Problems};
 pub use request::Request;
 pub use resources::{Limits, Resources, quantity};
 pub use rules::MOST_SLOTS;
-pub use schema::Schema;
-pub use spelling::Expected;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::json::Object;
+use sandlot_base::json::{JsonPath, Object};
 use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
+pub use schema::Schema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use shape::{Reader, UnknownFields};
+pub use spelling::Expected;
 
 pub const TEMPLATE_FILE: &str = "coworld_manifest_template.json";
 pub const BUILT_FILE: &str = "dist/coworld_manifest.json";

@@ -1,7 +1,6 @@
 //! What is wrong with a document, and where.
 
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;
 use sandlot_base::text;
 

@@ -2,20 +2,15 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
-use serde_json::Value;
-
-use crate::Manifest;
-use crate::Problems;
-use crate::Runnable;
-use crate::format;
-use crate::shape::Reader;
-use crate::shape::UnknownFields;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::JsonPath;
 use sandlot_io::files;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::shape::{Reader, UnknownFields};
+use crate::{Manifest, Problems, Runnable, format};
 
 #[derive(Debug, Deserialize)]
 pub struct Request {

@@ -1,10 +1,8 @@
 //! Kubernetes quantities, and the caps that a runnable's `resources` come to on one machine.
 
+use sandlot_base::error::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
 
 const GIB: f64 = (1u64 << 30) as f64;
 const MIB: f64 = (1u64 << 20) as f64;

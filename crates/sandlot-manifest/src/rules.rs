@@ -5,14 +5,13 @@
 
 use std::collections::HashSet;
 
+use sandlot_base::json::JsonPath;
+use sandlot_base::{json, text};
 use serde_json::{Value, json};
 
 use crate::format::ROLES;
 use crate::problem::Problems;
 use crate::schema::Schema;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::text;
 
 /// Each slot costs a token, so a count must not be able to fill the memory.
 pub const MOST_SLOTS: usize = 4096;

@@ -2,11 +2,11 @@
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Validator};
+use sandlot_base::json::JsonPath;
+use sandlot_base::text;
 use serde_json::Value;
 
 use crate::problem::Problems;
-use sandlot_base::json::JsonPath;
-use sandlot_base::text;
 
 /// The formats that `coworld` asserts. Asserting more would refuse manifests that it loads.
 const ASSERTED_FORMATS: [&str; 9] =

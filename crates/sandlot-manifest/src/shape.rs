@@ -3,13 +3,11 @@
 //! serde would stop at the first problem. This reports them all, accepts what `coworld`'s own
 //! types accept (`"5"` for 5, `null` for an absent field), and spells the defaults out.
 
+use sandlot_base::json::{JsonPath, Object};
+use sandlot_base::{json, text};
 use serde_json::Value;
 
 use crate::problem::Problems;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::json::Object;
-use sandlot_base::text;
 
 pub enum Shape {
     /// A string, and a test that says what it must be if it is not.

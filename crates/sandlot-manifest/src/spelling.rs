@@ -3,12 +3,10 @@
 //! To JSON Schema `1e2` is an integer, but a game in Python cannot count to the float `100.0`.
 //! And `--set level=1.20` is a number or a text, depending on the field.
 
-use serde_json::{Number, Value};
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::JsonPath;
+use serde_json::{Number, Value};
 
 /// A schema may refer to itself, so the walk through its alternatives needs an end.
 const MOST_ALTERNATIVES: usize = 64;

@@ -4,35 +4,23 @@ use std::marker::PhantomData;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use serde_json::Value;
-
-use crate::build;
-use crate::jev;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_core::Game;
-use sandlot_core::find_policy;
-use sandlot_core::policy_names;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::embedded::EmbeddedGame;
-use sandlot_core::referee::embedded::Seated;
-use sandlot_core::referee::replay;
-use sandlot_core::referee::replay::Notes;
-use sandlot_core::referee::replay::Stored;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
+use sandlot_core::referee::replay::{Notes, Stored};
+use sandlot_core::referee::{Config, replay};
+use sandlot_core::{Game, find_policy, policy_names};
 use sandlot_games::at_bat::AtBat;
 use sandlot_games::bot_arena::BotArena;
 use sandlot_games::ninth::BottomOfTheNinth;
 use sandlot_manifest as manifest;
 use sandlot_manifest::Manifest;
 use sandlot_sdk::pages::Page;
-use sandlot_sdk::player::Agent;
-use sandlot_sdk::player::AnyGameRandom;
-use sandlot_sdk::player::Log;
-use sandlot_sdk::player::Pure;
-use sandlot_sdk::player::llm;
+use sandlot_sdk::player::{Agent, AnyGameRandom, Log, Pure, llm};
 use sandlot_sdk::server;
+use serde_json::Value;
+
+use crate::{build, jev};
 
 macro_rules! bundle {
     ($game:ty, $name:literal, $callouts:expr) => {

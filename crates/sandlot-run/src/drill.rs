@@ -4,12 +4,11 @@ use std::future::pending;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
+use sandlot_base::json::Object;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::Message;
-
-use sandlot_base::json::Object;
 
 type Socket = WebSocketStream<TcpStream>;
 

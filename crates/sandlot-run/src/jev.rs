@@ -2,35 +2,20 @@
 //!
 //! This client is our own, written from the API's wire format.
 
-use sandlot_games::draws::Draws;
 use std::time::Duration;
-
-use serde_json::{Value, json};
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::json::word;
-use sandlot_core::Dice;
-use sandlot_core::find_policy;
+use sandlot_base::json::{Object, word};
+use sandlot_core::{Dice, find_policy};
+use sandlot_games::draws::Draws;
 use sandlot_games::ninth;
-use sandlot_games::ninth::Action;
-use sandlot_games::ninth::Approach;
-use sandlot_games::ninth::Ask;
-use sandlot_games::ninth::BottomOfTheNinth;
-use sandlot_games::ninth::PitchType;
-use sandlot_games::ninth::State;
-use sandlot_games::ninth::odds;
-use sandlot_sdk::player::Agent;
-use sandlot_sdk::player::Log;
-use sandlot_sdk::player::callout::Service;
-use sandlot_sdk::player::callout::Tally;
-use sandlot_sdk::player::callout::setting;
-use sandlot_sdk::player::callout::time_for;
+use sandlot_games::ninth::{Action, Approach, Ask, BottomOfTheNinth, PitchType, State, odds};
+use sandlot_sdk::player::callout::{Service, Tally, setting, time_for};
 use sandlot_sdk::player::pure::Pure;
-use sandlot_sdk::player::typed;
-use sandlot_sdk::player::typed::Observation;
-use sandlot_sdk::player::typed::Seen;
+use sandlot_sdk::player::typed::{Observation, Seen};
+use sandlot_sdk::player::{Agent, Log, typed};
+use serde_json::{Value, json};
 
 pub const NAME: &str = "daf-jev-decider";
 const LONGEST_CALL: Duration = Duration::from_millis(1200);

@@ -4,8 +4,7 @@ use std::f64::consts::{LN_10, SQRT_2};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Z;
-use crate::normal_cdf;
+use crate::{Z, normal_cdf};
 
 /// Elo for each standard deviation, in the normalized model.
 pub const NORMALIZED: f64 = 800.0 / LN_10;

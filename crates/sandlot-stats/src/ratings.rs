@@ -3,8 +3,7 @@
 use std::f64::consts::LN_10;
 
 use crate::Z;
-use crate::pairs::Pentanomial;
-use crate::pairs::SCORES;
+use crate::pairs::{Pentanomial, SCORES};
 
 const ELO: f64 = 400.0 / LN_10;
 /// Each pairing starts with this much of a pair won by either side, so that a player who wins

@@ -5,10 +5,7 @@ use std::f64::consts::SQRT_2;
 use serde::Serialize;
 
 use crate::Sample;
-use crate::pairs::NORMALIZED;
-use crate::pairs::Pentanomial;
-use crate::pairs::SCORES;
-use crate::pairs::moments;
+use crate::pairs::{NORMALIZED, Pentanomial, SCORES, moments};
 
 /// Past this, the normalized model has no distribution with that gap.
 const WIDEST_NORMALIZED: f64 = 200.0;

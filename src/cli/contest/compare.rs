@@ -4,29 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
-
-use super::Contest;
-use super::losses;
-use super::losses::LOSS_PAGES;
-use super::page;
-use super::words;
-use crate::cli::Exit;
-use crate::cli::flags::manifest_help;
-use crate::cli::progress::Progress;
-use crate::cli::report;
-use crate::cli::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_core::Slot;
 use sandlot_io::files;
 use sandlot_run::batch::Schedule;
-use sandlot_run::contest::comparison::Comparison;
-use sandlot_run::contest::comparison::Design;
-use sandlot_run::contest::comparison::Finding;
+use sandlot_run::contest::comparison::{Comparison, Design, Finding};
 use sandlot_run::contest::lineup;
 use sandlot_run::episode::Record;
-use sandlot_stats::Model;
-use sandlot_stats::Sprt;
+use sandlot_stats::{Model, Sprt};
+
+use super::losses::LOSS_PAGES;
+use super::{Contest, losses, page, words};
+use crate::cli::flags::manifest_help;
+use crate::cli::progress::Progress;
+use crate::cli::{Exit, report, terminal};
 
 const REPORT_FILE: &str = "report.html";
 const USUAL_PAIRS: u64 = 200;

@@ -6,8 +6,7 @@ use sandlot_base::error::Result;
 use sandlot_base::text;
 use sandlot_run::batch::Schedule;
 use sandlot_run::catalog;
-use sandlot_run::contest::comparison::Comparison;
-use sandlot_run::contest::comparison::Loss;
+use sandlot_run::contest::comparison::{Comparison, Loss};
 use sandlot_run::episode::viewing::ReplayFile;
 
 pub const LOSS_PAGES: [&str; 5] =

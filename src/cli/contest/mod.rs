@@ -11,14 +11,12 @@ mod words;
 use std::sync::Arc;
 
 use clap::Args;
-
-use super::flags::BatchFlags;
-use super::flags::Output;
-use super::flags::Setup;
 use sandlot_base::error::Result;
 use sandlot_core::Slot;
 use sandlot_run::episode::Source;
 use sandlot_run::plan::EpisodeSpec;
+
+use super::flags::{BatchFlags, Output, Setup};
 
 #[derive(Args)]
 struct Contest {

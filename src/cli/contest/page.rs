@@ -1,15 +1,12 @@
 //! A comparison's HTML report.
 
 use maud::{Markup, html};
-
-use super::losses::View;
-use super::plots;
-use super::words;
-use sandlot_run::contest::comparison::Comparison;
-use sandlot_run::contest::comparison::Design;
-use sandlot_run::contest::comparison::Finding;
+use sandlot_run::contest::comparison::{Comparison, Design, Finding};
 use sandlot_run::episode::names;
 use sandlot_run::html::page as shell;
+
+use super::losses::View;
+use super::{plots, words};
 
 const STYLE: &str = "
 h1 { font-size: 1.6rem; } h2 { margin: 2rem 0 0.5rem; font-size: 1.1rem; }

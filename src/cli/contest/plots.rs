@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use maud::{Markup, html};
-
 use sandlot_base::text;
 use sandlot_stats::Latency;
 

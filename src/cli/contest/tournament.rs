@@ -5,26 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-
-use super::Contest;
-use super::words;
-use crate::cli::Exit;
-use crate::cli::flags::manifest_help;
-use crate::cli::progress::Progress;
-use crate::cli::report;
-use crate::cli::terminal;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
-use sandlot_base::text::count;
-use sandlot_base::text::printable;
+use sandlot_base::text::{count, printable};
 use sandlot_io::files;
 use sandlot_run::batch::Schedule;
-use sandlot_run::contest::lineup;
-use sandlot_run::contest::tournament;
-use sandlot_run::contest::tournament::MOST_PLAYERS;
-use sandlot_run::contest::tournament::Standing;
+use sandlot_run::contest::tournament::{MOST_PLAYERS, Standing};
+use sandlot_run::contest::{lineup, tournament};
 use sandlot_run::episode::Record;
+
+use super::{Contest, words};
+use crate::cli::flags::manifest_help;
+use crate::cli::progress::Progress;
+use crate::cli::{Exit, report, terminal};
 
 const CSV_FILE: &str = "standings.csv";
 

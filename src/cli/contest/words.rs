@@ -1,19 +1,12 @@
 //! A comparison in words, for the terminal and for its report.
 
-use crate::cli::report;
-use crate::cli::terminal;
 use sandlot_base::text;
-use sandlot_base::text::count;
-use sandlot_base::text::printable;
-use sandlot_run::contest::Behaviour;
-use sandlot_run::contest::Voided;
-use sandlot_run::contest::comparison::Comparison;
-use sandlot_run::contest::comparison::Design;
-use sandlot_run::contest::comparison::ENOUGH;
-use sandlot_run::contest::comparison::Finding;
-use sandlot_run::contest::comparison::Side;
-use sandlot_stats::Estimate;
-use sandlot_stats::Verdict;
+use sandlot_base::text::{count, printable};
+use sandlot_run::contest::comparison::{Comparison, Design, ENOUGH, Finding, Side};
+use sandlot_run::contest::{Behaviour, Voided};
+use sandlot_stats::{Estimate, Verdict};
+
+use crate::cli::{report, terminal};
 
 fn elo(value: Option<f64>) -> String {
     value.map_or("unbounded".to_owned(), |value| format!("{:+.0}", value + 0.0))

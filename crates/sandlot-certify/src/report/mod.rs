@@ -1,13 +1,10 @@
 //! A verdict for other readers: a browser, a CI's test tab, and GitHub's annotations.
 
 use maud::html;
-
-use crate::Finding;
-use crate::Status;
-use crate::Step;
-use crate::Verdict;
 use sandlot_base::text::printable;
 use sandlot_run::html::page;
+
+use crate::{Finding, Status, Step, Verdict};
 
 /// A step's findings, with nothing in them that XML cannot carry.
 fn findings_text(step: &Step) -> String {

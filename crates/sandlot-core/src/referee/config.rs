@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
+use sandlot_base::{json, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Bounded;
-use crate::Game;
-use crate::Miss;
-use sandlot_base::json;
-use sandlot_base::text;
+use crate::{Bounded, Game, Miss};
 
 const LONGEST_ASK_SECONDS: f64 = 600.0;
 

@@ -2,17 +2,10 @@
 
 use std::time::Duration;
 
-use super::Config;
-use super::Invalid;
-use super::Referee;
-use super::replay;
-use crate::Dice;
-use crate::Game;
-use crate::Miss;
-use crate::NewPolicy;
-use crate::Policy;
-use crate::find_policy;
 use sandlot_base::json;
+
+use super::{Config, Invalid, Referee, replay};
+use crate::{Dice, Game, Miss, NewPolicy, Policy, find_policy};
 
 /// A bundled game with its config and policies in place, ready to play any seed.
 pub trait EmbeddedGame: Send + Sync {

@@ -2,23 +2,15 @@
 
 use std::time::Duration;
 
+use sandlot_base::json;
+use sandlot_base::json::Object;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Invalid;
-use super::Referee;
-use super::Results;
 use super::config::Player;
-use super::machine::Asked;
-use super::machine::Rejected;
-use crate::Game;
-use crate::Legal;
-use crate::Miss;
-use crate::Misspelling;
-use crate::Slot;
-use crate::play_by_play;
-use sandlot_base::json;
-use sandlot_base::json::Object;
+use super::machine::{Asked, Rejected};
+use super::{Invalid, Referee, Results};
+use crate::{Game, Legal, Miss, Misspelling, Slot, play_by_play};
 
 /// The most that a slot may send in one message.
 pub const REPLY_LIMIT: usize = 64 * 1024;

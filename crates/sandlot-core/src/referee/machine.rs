@@ -3,17 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use sandlot_base::text;
 use serde::{Deserialize, Serialize};
 
-use super::config::Config;
-use super::config::Fallbacks;
-use super::config::Results;
-use super::config::seconds;
-use crate::Decision;
-use crate::Game;
-use crate::Miss;
-use crate::Slot;
-use sandlot_base::text;
+use super::config::{Config, Fallbacks, Results, seconds};
+use crate::{Decision, Game, Miss, Slot};
 
 /// Runs one episode.
 ///

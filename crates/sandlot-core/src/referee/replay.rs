@@ -3,22 +3,15 @@
 
 use std::collections::HashMap;
 
+use sandlot_base::json::Object;
+use sandlot_base::{json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Config;
-use super::Fallbacks;
-use super::Results;
 use super::config::Player;
 use super::report::Fallback;
-use crate::Bounded;
-use crate::Decision;
-use crate::Game;
-use crate::Miss;
-use crate::Slot;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::text;
+use super::{Config, Fallbacks, Results};
+use crate::{Bounded, Decision, Game, Miss, Slot};
 
 pub const FORMAT: u32 = 1;
 /// The most that a replay or a results file may hold.

@@ -1,14 +1,11 @@
 //! What a referee tells its runner besides the results. None of it is reproducible or public.
 
-use serde::{Deserialize, Serialize};
-
-use super::machine::MissedAsk;
-use super::machine::Rejected;
-use crate::Game;
-use crate::Miss;
-use crate::Slot;
 use sandlot_base::json;
 use sandlot_stats::Latency;
+use serde::{Deserialize, Serialize};
+
+use super::machine::{MissedAsk, Rejected};
+use crate::{Game, Miss, Slot};
 
 /// Set to `1` in the `env` of a game that speaks the ask protocol.
 pub const ASK_PROTOCOL_VARIABLE: &str = "SANDLOT_ASK_PROTOCOL";

@@ -10,24 +10,14 @@ mod types;
 
 use std::ops::RangeInclusive;
 
-use serde_json::{Value, json};
-
 pub use rules::AtBat;
-pub use types::*;
-
-use sandlot_base::json;
 use sandlot_base::json::Object;
-use sandlot_base::text;
-use sandlot_core::Choices;
-use sandlot_core::Decision;
-use sandlot_core::Field;
-use sandlot_core::Game;
-use sandlot_core::Legal;
-use sandlot_core::Misspelling;
-use sandlot_core::NewPolicy;
-use sandlot_core::Scene;
-use sandlot_core::Slot;
-use sandlot_core::play_by_play;
+use sandlot_base::{json, text};
+use sandlot_core::{
+    Choices, Decision, Field, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play,
+};
+use serde_json::{Value, json};
+pub use types::*;
 
 pub const LONGEST_TAUNT: usize = 140;
 

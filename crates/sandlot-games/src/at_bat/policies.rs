@@ -1,10 +1,10 @@
 //! AT-BAT's pure policies.
 
+use sandlot_core::{Dice, Policy};
+
 use super::AtBat;
 use super::solver::EQUILIBRIUM;
 use super::types::*;
-use sandlot_core::Dice;
-use sandlot_core::Policy;
 
 /// One of `ask`'s choices, each in proportion to its weight.
 fn draw(dice: &mut Dice, ask: Ask, weights: &[f64]) -> Option<Action> {

@@ -2,10 +2,9 @@
 
 use std::cmp::Ordering;
 
+use sandlot_core::{Decision, Miss, Slot};
+
 use super::types::*;
-use sandlot_core::Decision;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
 
 /// Reaching any of these ends the at-bat.
 pub const GOALS: Count = Count { strikes: 3, balls: 4, bases: 5, pitches: 9 };

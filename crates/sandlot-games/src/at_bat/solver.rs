@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use super::rules::call;
-use super::rules::scores;
+use super::rules::{call, scores};
 use super::types::*;
 
 const TINY: f64 = 1e-12;

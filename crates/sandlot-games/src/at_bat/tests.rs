@@ -1,15 +1,10 @@
+use sandlot_core::{Dice, Miss, find_policy};
 use serde_json::json;
 
-use super::exploit::Seen;
-use super::exploit::exploit;
-use super::rules::call;
-use super::rules::scores;
-use super::solver::EQUILIBRIUM;
-use super::solver::value;
+use super::exploit::{Seen, exploit};
+use super::rules::{call, scores};
+use super::solver::{EQUILIBRIUM, value};
 use super::*;
-use sandlot_core::Dice;
-use sandlot_core::Miss;
-use sandlot_core::find_policy;
 
 fn close(found: f64, expected: f64) -> bool {
     (found - expected).abs() < 1e-10

@@ -1,9 +1,8 @@
 //! What AT-BAT's players send and are sent.
 
+use sandlot_core::Slot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use sandlot_core::Slot;
 
 pub const PITCHER: Slot = 0;
 pub const BATTER: Slot = 1;

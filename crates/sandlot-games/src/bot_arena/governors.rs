@@ -1,11 +1,10 @@
 //! The bundled governors: sell what a planet makes cheaply, and bid for the rest by how soon it runs out.
 
+use sandlot_core::{Dice, Policy};
+
 use super::BotArena;
-use super::economy::ASSETS;
-use super::economy::BASE;
+use super::economy::{ASSETS, BASE};
 use super::types::*;
-use sandlot_core::Dice;
-use sandlot_core::Policy;
 
 /// Prices are multiples of the base.
 #[derive(Clone, Copy)]

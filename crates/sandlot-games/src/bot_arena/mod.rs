@@ -10,24 +10,16 @@ mod types;
 
 use std::ops::RangeInclusive;
 
-use serde_json::{Value, json};
-
 pub use economy::ASSETS;
+use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
 pub use orders::{misspelling_in_order, planet_in, read_order};
 pub use realm::{BotArena, hub_of};
-pub use types::*;
-
-use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
 use sandlot_base::json::Object;
-use sandlot_core::Decision;
-use sandlot_core::Dice;
-use sandlot_core::Game;
-use sandlot_core::Legal;
-use sandlot_core::Misspelling;
-use sandlot_core::NewPolicy;
-use sandlot_core::Scene;
-use sandlot_core::Slot;
-use sandlot_core::play_by_play;
+use sandlot_core::{
+    Decision, Dice, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play,
+};
+use serde_json::{Value, json};
+pub use types::*;
 
 const TICKS_BETWEEN_STANDINGS: u32 = 100;
 

@@ -1,18 +1,13 @@
 //! Reading `set_strategy`'s arguments, and what they make of a strategy.
 
+use sandlot_base::json::Object;
+use sandlot_base::{json, text};
+use sandlot_core::Misspelling;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::economy::ASSETS;
-use super::economy::Controls;
-use super::economy::LOWEST_PRICE;
-use super::economy::Planet;
-use super::economy::planet_ids;
+use super::economy::{ASSETS, Controls, LOWEST_PRICE, Planet, planet_ids};
 use super::types::*;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::text;
-use sandlot_core::Misspelling;
 
 const HIGHEST_PRICE: f64 = 1e9;
 const LONGEST_REASONING: usize = 2000;

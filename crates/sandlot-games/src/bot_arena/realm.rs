@@ -2,15 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::economy::Contract;
-use super::economy::Economy;
-use super::economy::PLANETS;
-use super::economy::SECTORS;
-use super::economy::planet_ids;
-use super::economy::sector_planets;
+use sandlot_core::Slot;
+
+use super::economy::{Contract, Economy, PLANETS, SECTORS, planet_ids, sector_planets};
 use super::orders::planet_named;
 use super::types::*;
-use sandlot_core::Slot;
 
 const NOTES_SHOWN: usize = 8;
 /// A replay has a step for each turn with an event, so this bounds its steps.

@@ -1,12 +1,10 @@
 use proptest::prelude::*;
-use serde_json::json;
-
-use super::economy::Controls;
-use super::economy::Economy;
-use super::economy::literal;
-use super::*;
 use sandlot_base::json;
 use sandlot_base::testing::seeded;
+use serde_json::json;
+
+use super::economy::{Controls, Economy, literal};
+use super::*;
 
 fn figures(economy: &Economy) -> (u64, usize, f64, f64) {
     let (alive, health) = economy.standing(0);

@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sandlot_core::{Bounded, Slot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use super::economy::Kind;
-pub use super::economy::Pricing;
-pub use super::economy::Priority;
-use sandlot_core::Bounded;
-use sandlot_core::Slot;
+pub use super::economy::{Kind, Pricing, Priority};
 
 pub const MOST_TICKS: u64 = 10_000;
 

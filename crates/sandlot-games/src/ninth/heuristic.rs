@@ -4,13 +4,11 @@
 //! one number, the chance of a called strike, and a batter one too, the chance of swinging. The
 //! tables round the equilibrium of that small game.
 
-use super::BottomOfTheNinth;
-use super::odds;
+use sandlot_core::{Dice, Policy, Slot};
+
 use super::types::*;
+use super::{BottomOfTheNinth, odds};
 use crate::draws::Draws;
-use sandlot_core::Dice;
-use sandlot_core::Policy;
-use sandlot_core::Slot;
 
 /// By balls, then strikes, in ten-thousandths.
 const SWING: [[i32; 3]; 4] =

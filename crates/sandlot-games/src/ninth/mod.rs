@@ -10,22 +10,12 @@ mod words;
 
 use std::ops::RangeInclusive;
 
-use serde_json::json;
-
-pub use rules::BottomOfTheNinth;
-pub use types::*;
-
 use heuristic::Heuristic;
+pub use rules::BottomOfTheNinth;
 use sandlot_base::json::Object;
-use sandlot_core::Choices;
-use sandlot_core::Decision;
-use sandlot_core::Dice;
-use sandlot_core::Field;
-use sandlot_core::Game;
-use sandlot_core::Legal;
-use sandlot_core::NewPolicy;
-use sandlot_core::Scene;
-use sandlot_core::Slot;
+use sandlot_core::{Choices, Decision, Dice, Field, Game, Legal, NewPolicy, Scene, Slot};
+use serde_json::json;
+pub use types::*;
 
 pub const SHIFTS: [Shift; 3] = [Shift::Standard, Shift::Pull, Shift::Spread];
 pub const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Approach::Aggressive];

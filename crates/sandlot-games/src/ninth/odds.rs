@@ -1,8 +1,6 @@
 //! The game's chances, in ten-thousandths.
 
-use super::types::Approach;
-use super::types::PitchType;
-use super::types::Shift;
+use super::types::{Approach, PitchType, Shift};
 
 pub const STEAL: i32 = 7000;
 /// Of an out on a ball in play.

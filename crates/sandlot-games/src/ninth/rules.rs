@@ -1,10 +1,10 @@
 //! The state machine of Bottom of the Ninth.
 
+use sandlot_core::{Dice, Slot};
+
 use super::odds;
 use super::types::*;
 use crate::draws::Draws;
-use sandlot_core::Dice;
-use sandlot_core::Slot;
 
 /// A game of Bottom of the Ninth, with its secrets: the dice and a committed pitch.
 #[derive(Clone, Debug)]

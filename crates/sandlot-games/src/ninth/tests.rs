@@ -1,9 +1,8 @@
+use sandlot_base::json;
+use sandlot_core::{Policy, find_policy};
 use serde_json::{Value, json};
 
 use super::*;
-use sandlot_base::json;
-use sandlot_core::Policy;
-use sandlot_core::find_policy;
 
 type Ninth = BottomOfTheNinth;
 

@@ -1,10 +1,8 @@
 //! What Bottom of the Ninth's players send and are sent.
 
+use sandlot_core::{Bounded, Slot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use sandlot_core::Bounded;
-use sandlot_core::Slot;
 
 pub const HOME: Slot = 0;
 pub const AWAY: Slot = 1;

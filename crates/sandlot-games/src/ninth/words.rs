@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use super::types::*;
-use sandlot_base::json;
-use sandlot_base::text;
+use sandlot_base::{json, text};
 use sandlot_core::Slot;
+
+use super::types::*;
 
 pub fn narrate(event: Event, names: &[String]) -> String {
     fn word(value: impl serde::Serialize) -> String {

@@ -3,21 +3,18 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use super::table::LiveAtBat;
-use super::table::NewAtBat;
-use super::view::Seat;
-use crate::Hub;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_core::Game;
-use sandlot_core::Slot;
+use sandlot_core::{Game, Slot};
 use sandlot_games::at_bat::AtBat;
 use sandlot_run::catalog;
 use sandlot_sdk::player::llm;
 use sandlot_sdk::player::llm::Llm;
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::table::{LiveAtBat, NewAtBat};
+use super::view::Seat;
+use crate::Hub;
+use crate::web::{Answer, Problem};
 
 const NAMES: [&str; 2] = ["House Heater", "House Slugger"];
 const STAND_IN: &str = "equilibrium";

@@ -10,17 +10,15 @@ mod view;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::Hub;
-use crate::lock;
-use crate::payments::x402;
-use crate::payments::x402::X402Client;
-use crate::web::Answer;
-use crate::web::Api;
-use crate::web::Problem;
 use sandlot_base::error::Result;
 use sandlot_run::store::Store;
 use table::LiveAtBat;
 use view::View;
+
+use crate::payments::x402;
+use crate::payments::x402::X402Client;
+use crate::web::{Answer, Api, Problem};
+use crate::{Hub, lock};
 
 pub struct Settings {
     pub pitch_seconds: f64,

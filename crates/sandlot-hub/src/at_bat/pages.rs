@@ -2,26 +2,17 @@
 
 use axum::extract::Path;
 use maud::html;
-use serde_json::json;
-
-use super::routes;
-use super::spectate;
-use super::view::Seat;
-use super::view::Status;
-use super::view::View;
-
-use crate::Hub;
-use crate::site::replay_page;
-use crate::site::scripted_page;
-use crate::site::table;
-use crate::web::Answer;
-use crate::web::Origin;
 use sandlot_base::json;
 use sandlot_core::Game;
-use sandlot_games::at_bat::Ask;
-use sandlot_games::at_bat::AtBat;
-use sandlot_sdk::pages::CALL;
-use sandlot_sdk::pages::Page;
+use sandlot_games::at_bat::{Ask, AtBat};
+use sandlot_sdk::pages::{CALL, Page};
+use serde_json::json;
+
+use super::view::{Seat, Status, View};
+use super::{routes, spectate};
+use crate::Hub;
+use crate::site::{replay_page, scripted_page, table};
+use crate::web::{Answer, Origin};
 
 /// So that no chosen name can pass for the house.
 fn shown(seat: &Seat) -> String {

@@ -3,22 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use sandlot_core::Slot;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::table::NewAtBat;
-use super::view::MARKS;
-use super::view::Seat;
-use super::view::Status;
-use crate::Hub;
+use super::view::{MARKS, Seat, Status};
 use crate::accounts::Account;
-use crate::lock;
-use crate::payments;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_core::Slot;
+use crate::web::{Answer, Problem};
+use crate::{Hub, lock, payments};
 
 /// An agent that has not called for so long has left, and is not charged for a match that it would miss.
 const ABSENT_AFTER: Duration = Duration::from_secs(120);

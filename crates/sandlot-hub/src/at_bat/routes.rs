@@ -3,31 +3,18 @@
 use axum::extract::Path;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
+use sandlot_base::json::Object;
+use sandlot_core::Misspelling;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::house;
-use super::queue;
-use super::spectate;
-use super::table;
-use super::view::MARKS;
-use super::view::Status;
-use super::view::View;
+use super::view::{MARKS, Status, View};
+use super::{house, queue, spectate, table};
 use crate::Hub;
-use crate::accounts::Account;
-use crate::accounts::AccountKind;
-use crate::accounts::Ballplayer;
+use crate::accounts::{Account, AccountKind, Ballplayer};
 use crate::payments::x402;
-use crate::web::Answer;
-use crate::web::Api;
-use crate::web::Body;
-use crate::web::Json;
-use crate::web::Origin;
-use crate::web::Problem;
-use crate::web::SignUp;
-use sandlot_base::json::Object;
-use sandlot_core::Misspelling;
+use crate::web::{Answer, Api, Body, Json, Origin, Problem, SignUp};
 
 pub fn under(api: Api, root: &str) -> Api {
     let path = |route: &str| format!("{root}/{route}");

@@ -2,33 +2,23 @@
 
 use std::time::{Duration, SystemTime};
 
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json;
+use sandlot_base::json::Object;
+use sandlot_core::referee::frames::{Answer as Commit, Frame};
+use sandlot_core::referee::{Config, Referee, replay};
+use sandlot_core::{Slot, play_by_play};
+use sandlot_games::at_bat::AtBat;
+use sandlot_io::random;
+use sandlot_run::store::{Store, params};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::house::HouseSeats;
-use super::view::Seat;
-use super::view::Status;
-use super::view::View;
-use crate::Hub;
-use crate::lock;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_core::Slot;
-use sandlot_core::play_by_play;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::Referee;
-use sandlot_core::referee::frames::Answer as Commit;
-use sandlot_core::referee::frames::Frame;
-use sandlot_core::referee::replay;
-use sandlot_games::at_bat::AtBat;
-use sandlot_io::random;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use super::view::{Seat, Status, View};
+use crate::web::{Answer, Problem};
+use crate::{Hub, lock};
 
 #[derive(Clone)]
 pub struct LiveAtBat {

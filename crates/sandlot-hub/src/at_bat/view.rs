@@ -1,15 +1,11 @@
 //! All that is public of an at-bat. It is made from the referee's public state, so it cannot hold a commit.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_games::at_bat::End;
-use sandlot_games::at_bat::Outcome;
-use sandlot_games::at_bat::State;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use sandlot_games::at_bat::{End, Outcome, State};
+use sandlot_run::store::{Store, params};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// The pitcher's seat, and the batter's.
 pub const MARKS: [&str; 2] = ["A", "B"];

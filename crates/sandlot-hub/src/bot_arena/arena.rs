@@ -3,34 +3,19 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use sandlot_core::referee::{Config, Results, replay};
+use sandlot_core::{Bounded, Decision, Game, Slot};
+use sandlot_games::bot_arena::governors::HEURISTIC;
+use sandlot_games::bot_arena::{
+    ASSETS, Action, Ask, BotArena, Event, Order, State, Strategy, hub_of,
+};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::queue::Terms;
-use super::queue::Ticket;
-use super::runs::Ending;
-use super::runs::GameId;
-use super::runs::Reason;
-use super::runs::Scores;
+use super::queue::{Terms, Ticket};
+use super::runs::{Ending, GameId, Reason, Scores};
 use crate::lock;
-use sandlot_core::Bounded;
-use sandlot_core::Decision;
-use sandlot_core::Game;
-use sandlot_core::Slot;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::Results;
-use sandlot_core::referee::replay;
-use sandlot_games::bot_arena::ASSETS;
-use sandlot_games::bot_arena::Action;
-use sandlot_games::bot_arena::Ask;
-use sandlot_games::bot_arena::BotArena;
-use sandlot_games::bot_arena::Event;
-use sandlot_games::bot_arena::Order;
-use sandlot_games::bot_arena::State;
-use sandlot_games::bot_arena::Strategy;
-use sandlot_games::bot_arena::governors::HEURISTIC;
-use sandlot_games::bot_arena::hub_of;
 
 /// A governor whose stream is open counts as present after this, even if it calls nothing.
 pub const PRESENT_BY_STREAM: Duration = Duration::from_secs(5);

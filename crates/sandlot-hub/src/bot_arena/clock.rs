@@ -4,20 +4,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sandlot_io::files;
+use sandlot_run::store::{Store, params};
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::arena::Arena;
-use super::arena::Governor;
+use super::arena::{Arena, Governor};
 use super::runs;
-use super::runs::Ending;
-use super::runs::Reason;
-use crate::Hub;
-use crate::lock;
+use super::runs::{Ending, Reason};
 use crate::web::Answer;
-use sandlot_io::files;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::{Hub, lock};
 
 /// For what only time can bring about.
 const LOOK_AGAIN: Duration = Duration::from_millis(100);

@@ -7,22 +7,18 @@ use std::time::Duration;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use sandlot_base::json;
+use sandlot_games::bot_arena::PlanetState;
+use sandlot_io::random;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use tokio::sync::watch;
 
 use super::arena::PRESENT_BY_STREAM;
-use super::runs::Ending;
-use super::runs::Reason;
-use super::runs::Scores;
+use super::runs::{Ending, Reason, Scores};
 use super::session::Session;
-use crate::web::Answer;
-use crate::web::Body;
-use crate::web::Json;
-use sandlot_base::json;
-use sandlot_games::bot_arena::PlanetState;
-use sandlot_io::random;
+use crate::web::{Answer, Body, Json};
 
 const PING_AFTER: Duration = Duration::from_secs(15);
 

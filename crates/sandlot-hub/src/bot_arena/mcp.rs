@@ -17,8 +17,7 @@ use super::session::Session;
 use super::tools;
 use super::tools::TOOLS;
 use crate::Hub;
-use crate::web::Answer;
-use crate::web::Raw;
+use crate::web::{Answer, Raw};
 
 struct Tools(String);
 

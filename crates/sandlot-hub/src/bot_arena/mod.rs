@@ -16,15 +16,14 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::http::Method;
-use tokio::sync::Notify;
-
 pub(super) use queue::dispatch;
+use sandlot_base::error::Result;
+use sandlot_run::store::Store;
+use tokio::sync::Notify;
 
 use crate::Hub;
 use crate::payments::stripe::Stripe;
 use crate::web::Api;
-use sandlot_base::error::Result;
-use sandlot_run::store::Store;
 
 pub struct Settings {
     /// How many galaxies may run at once. Further runs wait in the queue.

@@ -4,35 +4,22 @@ use axum::extract::{Path, Query};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
+use sandlot_base::json;
+use sandlot_core::{Game, play_by_play};
+use sandlot_games::bot_arena::{BotArena, Event, State};
+use sandlot_run::catalog;
+use sandlot_sdk::pages::{CALL, Page};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::lobby;
 use super::lobby::Which;
 use super::queue::Seat;
-use super::runs;
-use super::runs::Ending;
-use super::runs::GameId;
-use super::runs::Leader;
-use crate::Hub;
-use crate::lock;
-use crate::site::page;
-use crate::site::replay_page;
-use crate::site::scripted_page;
-use crate::site::table;
-use crate::web::Answer;
-use crate::web::Json;
-use crate::web::Origin;
-use sandlot_base::json;
-use sandlot_core::Game;
-use sandlot_core::play_by_play;
-use sandlot_games::bot_arena::BotArena;
-use sandlot_games::bot_arena::Event;
-use sandlot_games::bot_arena::State;
-use sandlot_run::catalog;
-use sandlot_sdk::pages::CALL;
-use sandlot_sdk::pages::Page;
+use super::runs::{Ending, GameId, Leader};
+use super::{lobby, runs};
+use crate::site::{page, replay_page, scripted_page, table};
+use crate::web::{Answer, Json, Origin};
+use crate::{Hub, lock};
 
 fn joining(origin: &str) -> Markup {
     html! {

@@ -4,19 +4,17 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
-use tokio::time::Instant;
-
-use super::Settings;
-use super::arena::Arena;
-use super::clock;
-use super::runs::GameId;
-use crate::Hub;
-use crate::accounts::Account;
-use crate::lock;
 use sandlot_base::text::sha256_hex;
 use sandlot_core::Slot;
 use sandlot_games::bot_arena::economy::SECTORS;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::arena::Arena;
+use super::runs::GameId;
+use super::{Settings, clock};
+use crate::accounts::Account;
+use crate::{Hub, lock};
 
 /// An agent may still call tools after the end.
 const AFTERLIFE: Duration = Duration::from_secs(15 * 60);

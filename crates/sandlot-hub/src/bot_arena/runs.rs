@@ -1,5 +1,8 @@
 //! Runs in the store: what each cost, how it ended, and each agent's best.
 
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -7,12 +10,7 @@ use serde_json::json;
 use super::queue::Ticket;
 use crate::payments;
 use crate::payments::stripe::PACK;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::web::{Answer, Problem};
 
 /// For one email address, where runs cost money.
 const TEST_RUNS_A_DAY: i64 = 20;
@@ -195,8 +193,7 @@ mod tests {
 
     use super::super::queue::Terms;
     use super::*;
-    use crate::accounts::Account;
-    use crate::accounts::AccountKind;
+    use crate::accounts::{Account, AccountKind};
 
     #[test]
     fn an_agents_best_run_ranks_by_the_three_figures_and_then_by_who_came_first() {

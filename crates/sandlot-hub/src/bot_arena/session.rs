@@ -5,17 +5,12 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-
-use super::arena::Arena;
-use crate::Hub;
-use crate::lock;
-use crate::web::Answer;
-use crate::web::Described;
-use crate::web::Operation;
-use crate::web::Problem;
-use crate::web::bearer;
 use sandlot_core::Slot;
 use sandlot_games::bot_arena::hub_of;
+
+use super::arena::Arena;
+use crate::web::{Answer, Described, Operation, Problem, bearer};
+use crate::{Hub, lock};
 
 #[derive(Clone)]
 pub struct Session {

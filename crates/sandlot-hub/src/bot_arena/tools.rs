@@ -1,34 +1,24 @@
 //! The nine tools: one table, behind both `/mcp/tools/call` and standard MCP.
 
-use sandlot_games::bot_arena::{misspelling_in_order, read_order};
 use std::time::Duration;
 
 use axum::http::HeaderMap;
+use sandlot_base::json::Object;
+use sandlot_base::{json, text};
+use sandlot_core::Slot;
+use sandlot_games::bot_arena::economy::{SECTORS, planet_ids, sector_planets};
+use sandlot_games::bot_arena::{
+    ASSETS, PlanetState, Strategy, hub_of, misspelling_in_order, order_fields, planet_in,
+    read_order,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arena::Arena;
-use super::arena::Inner;
+use super::arena::{Arena, Inner};
 use super::runs::GameId;
 use super::session::Session;
-use crate::web::Answer;
-use crate::web::Body;
-use crate::web::Json;
-use crate::web::Problem;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::text;
-use sandlot_core::Slot;
-use sandlot_games::bot_arena::ASSETS;
-use sandlot_games::bot_arena::PlanetState;
-use sandlot_games::bot_arena::Strategy;
-use sandlot_games::bot_arena::economy::SECTORS;
-use sandlot_games::bot_arena::economy::planet_ids;
-use sandlot_games::bot_arena::economy::sector_planets;
-use sandlot_games::bot_arena::hub_of;
-use sandlot_games::bot_arena::order_fields;
-use sandlot_games::bot_arena::planet_in;
+use crate::web::{Answer, Body, Json, Problem};
 
 #[derive(PartialEq)]
 pub enum Takes {

@@ -1,19 +1,14 @@
 //! Who may register. The case of an address does not matter.
 
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text;
+use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Hub;
-use crate::web::Answer;
-use crate::web::Body;
-use crate::web::Json;
-use crate::web::Problem;
-use crate::web::SignUp;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text;
-use sandlot_run::store::Store;
+use crate::web::{Answer, Body, Json, Problem, SignUp};
 
 #[derive(Serialize, Deserialize)]
 pub struct Waiting {

@@ -5,11 +5,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::Value;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
+use serde_json::Value;
 
 const LARGEST_JSON: u64 = 4 << 20;
 /// For links to links, and for indexes of indexes.

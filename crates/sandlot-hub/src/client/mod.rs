@@ -7,32 +7,22 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use push::Transfer;
 use reqwest::{Method, RequestBuilder, Response};
+use sandlot_base::error::{Error, Result, root_cause};
+use sandlot_base::mask::Mask;
+use sandlot_base::{json, text};
+use sandlot_io::{files, http};
+use sandlot_run::store::PolicyName;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-pub use crate::uploads::wire::Version;
-pub use push::Transfer;
-
-use crate::leagues::Entry;
-use crate::leagues::NewSubmission;
-use crate::leagues::Record;
-use crate::leagues::Status;
-use crate::leagues::Submission;
+use crate::leagues::{Entry, NewSubmission, Record, Status, Submission};
 use crate::uploads::wire;
-use crate::uploads::wire::VersionQuery;
-use crate::uploads::wire::Versions;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
-use sandlot_base::json;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_run::store::PolicyName;
+pub use crate::uploads::wire::Version;
+use crate::uploads::wire::{VersionQuery, Versions};
 
 const TOKEN_VARIABLE: &str = "SANDLOT_TOKEN";
 const LARGEST_ANSWER: u64 = 16 << 20;

@@ -4,22 +4,19 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use axum::extract::Path;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::League;
-use super::episodes::Named;
-use super::find;
-use super::history::History;
-use crate::Hub;
-use crate::lock;
-use crate::web::Answer;
-use crate::web::Json;
 use sandlot_run::contest::caveats::Caveats;
 use sandlot_run::contest::tournament;
 use sandlot_run::store::Store;
 use sandlot_stats as stats;
 use sandlot_stats::Pentanomial;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::episodes::Named;
+use super::history::History;
+use super::{League, find};
+use crate::web::{Answer, Json};
+use crate::{Hub, lock};
 
 #[derive(Default)]
 pub struct Boards {

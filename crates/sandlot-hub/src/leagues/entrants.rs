@@ -1,15 +1,11 @@
 //! What a hub's operator sees of a league's entrants, and does to them.
 
+use sandlot_base::error::{Error, Result};
+use sandlot_run::store::Store;
 use serde::{Deserialize, Serialize};
 
-use super::Status;
-use super::find;
 use super::record::Check;
-use super::submit;
-use super::unknown;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_run::store::Store;
+use super::{Status, find, submit, unknown};
 
 #[derive(Serialize, Deserialize)]
 pub struct Entrant {

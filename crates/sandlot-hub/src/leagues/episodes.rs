@@ -3,22 +3,18 @@
 use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
+use sandlot_run::episode::{Failure, names};
+use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Hub;
 use crate::accounts::User;
-use crate::web::Answer;
-use crate::web::Json;
-use crate::web::Problem;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_core::referee::replay::SIZE_LIMIT;
-use sandlot_io::files;
-use sandlot_run::episode::Failure;
-use sandlot_run::episode::names;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::web::{Answer, Json, Problem};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Episode {

@@ -2,20 +2,14 @@
 
 use std::collections::HashMap;
 
+use sandlot_base::error::Result;
+use sandlot_run::batch::RunInfo;
+use sandlot_run::contest::caveats::{Caveats, Facts, Mishaps};
+use sandlot_run::contest::{Behaviour, Prints, Variety, Voided};
+use sandlot_run::store::{Store, params};
 use serde::Deserialize;
 
 use super::episodes::Outcome;
-use sandlot_base::error::Result;
-use sandlot_run::batch::RunInfo;
-use sandlot_run::contest::Behaviour;
-use sandlot_run::contest::Prints;
-use sandlot_run::contest::Variety;
-use sandlot_run::contest::Voided;
-use sandlot_run::contest::caveats::Caveats;
-use sandlot_run::contest::caveats::Facts;
-use sandlot_run::contest::caveats::Mishaps;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
 
 /// An even number, since the two episodes of a pair are stored one after the other.
 const EPISODES_AT_ONCE: usize = 2000;

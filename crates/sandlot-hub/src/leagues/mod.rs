@@ -13,45 +13,28 @@ mod worker;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 pub(super) use board::Boards;
 pub(super) use pages::how_to_enter;
 pub use record::{Check, Entry, Record, Status};
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::json;
+use sandlot_certify as certify;
+use sandlot_certify::{Step, Verdict};
+use sandlot_core::referee::seconds;
+use sandlot_io::files;
+use sandlot_run::episode::{Control, Origin, Source, UncheckedManifest};
+use sandlot_run::plan::{Confinement, EngineCache, EpisodeSpec, Options, Plan, Runtime};
+use sandlot_run::store::{PolicyName, Store, params};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub(super) use submit::withdraw;
 pub use submit::{NewSubmission, Submission};
 pub(super) use worker::work;
 
 use crate::Hub;
 use crate::uploads::wire;
-use crate::web::Answer;
-use crate::web::Api;
-use crate::web::Json;
-use crate::web::Problem;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_certify as certify;
-use sandlot_certify::Step;
-use sandlot_certify::Verdict;
-use sandlot_core::referee::seconds;
-use sandlot_io::files;
-use sandlot_run::episode::Control;
-use sandlot_run::episode::Origin;
-use sandlot_run::episode::Source;
-use sandlot_run::episode::UncheckedManifest;
-use sandlot_run::plan::Confinement;
-use sandlot_run::plan::EngineCache;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Options;
-use sandlot_run::plan::Plan;
-use sandlot_run::plan::Runtime;
-use sandlot_run::store::PolicyName;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::web::{Answer, Api, Json, Problem};
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct League {

@@ -3,30 +3,19 @@
 use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use maud::{Markup, html};
-
-use super::board;
-use super::board::Standing;
-use super::episodes;
-use super::episodes::Episode;
-use super::episodes::Named;
-use super::record;
-use super::record::EPISODES_A_PAGE;
-use super::record::Opponent;
-use super::record::Paging;
-use super::record::Status;
+use sandlot_base::{json, text};
 use sandlot_run::catalog;
 use sandlot_run::episode::names;
-
-use crate::Hub;
-use crate::site::page;
-use crate::site::replay_page;
-use crate::site::table;
-use crate::web::Answer;
-use crate::web::Origin;
-use sandlot_base::json;
-use sandlot_base::text;
 use sandlot_sdk::pages::Page;
 use sandlot_stats::Pentanomial;
+
+use super::board::Standing;
+use super::episodes::{Episode, Named};
+use super::record::{EPISODES_A_PAGE, Opponent, Paging, Status};
+use super::{board, episodes, record};
+use crate::Hub;
+use crate::site::{page, replay_page, table};
+use crate::web::{Answer, Origin};
 
 pub fn how_to_enter(origin: &str, league: &str) -> Markup {
     html! {

@@ -2,34 +2,23 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::episodes::Fault;
-use super::episodes::Outcome;
-use super::submit;
-use super::worker::Worker;
-use crate::web::Answer;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_core::referee::replay;
 use sandlot_io::files;
-use sandlot_run::contest::Behaviour;
-use sandlot_run::contest::ContestantResult;
-use sandlot_run::contest::lineup;
+use sandlot_run::contest::{Behaviour, ContestantResult, lineup};
 use sandlot_run::engine::Engine;
-use sandlot_run::episode::Party;
-use sandlot_run::episode::Record;
-use sandlot_run::episode::Source;
-use sandlot_run::episode::names;
-use sandlot_run::episode::play;
-use sandlot_run::episode::play::Episode;
-use sandlot_run::episode::play::Played;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::Seating;
+use sandlot_run::episode::play::{Episode, Played};
+use sandlot_run::episode::{Party, Record, Source, names, play};
+use sandlot_run::plan::{EpisodeSpec, Seating};
 use sandlot_run::runtime::Lane;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use sandlot_run::store::{Store, params};
+use serde_json::json;
+
+use super::episodes::{Fault, Outcome};
+use super::submit;
+use super::worker::Worker;
+use crate::web::Answer;
 
 /// The end of each log that is kept for its owner.
 const LOG_KEPT: usize = 64 << 10;

@@ -2,23 +2,16 @@
 
 use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
+use sandlot_certify::{Finding, Step};
+use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::episodes;
-use super::episodes::Episode;
-use super::episodes::Named;
+use super::episodes::{Episode, Named};
 use crate::Hub;
-use crate::accounts::Account;
-use crate::accounts::AccountKind;
-use crate::web::Answer;
-use crate::web::Json;
-use crate::web::Problem;
-use crate::web::bearer;
-use sandlot_certify::Finding;
-use sandlot_certify::Step;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::accounts::{Account, AccountKind};
+use crate::web::{Answer, Json, Problem, bearer};
 
 pub const EPISODES_A_PAGE: usize = 30;
 

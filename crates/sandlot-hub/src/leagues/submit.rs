@@ -1,23 +1,16 @@
 //! Entering and leaving a league.
 
 use axum::extract::Path;
+use sandlot_base::error::Result;
+use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::League;
-use super::Status;
-use super::find;
+use super::{League, Status, find};
 use crate::Hub;
 use crate::accounts::User;
-use crate::web::Answer;
-use crate::web::Body;
-use crate::web::Json;
-use crate::web::Origin;
-use crate::web::Problem;
-use sandlot_base::error::Result;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use crate::web::{Answer, Body, Json, Origin, Problem};
 
 /// For one user, so that nobody can fill the queue.
 const MOST_PENDING: i64 = 5;

@@ -7,34 +7,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde::Deserialize;
-use serde_json::json;
-use tokio::time::Instant;
-
-use super::League;
-use super::find;
-use super::record::Check;
-use super::submit;
-use crate::Hub;
-use crate::uploads;
-use crate::uploads::Digest;
-use crate::web::Answer;
-use sandlot_base::error::Error;
-use sandlot_base::error::Kind;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Kind, Result};
 use sandlot_base::json;
 use sandlot_certify as certify;
 use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::Control;
-use sandlot_run::plan::Entrant;
-use sandlot_run::plan::EpisodeSpec;
-use sandlot_run::plan::PlayerFile;
-use sandlot_run::runtime::sweep::Whose;
-use sandlot_run::runtime::sweep::tidy;
-use sandlot_run::store::Artifact;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use sandlot_run::plan::{Entrant, EpisodeSpec, PlayerFile};
+use sandlot_run::runtime::sweep::{Whose, tidy};
+use sandlot_run::store::{Artifact, Store, params};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::record::Check;
+use super::{League, find, submit};
+use crate::uploads::Digest;
+use crate::web::Answer;
+use crate::{Hub, uploads};
 
 const IDLE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);

@@ -3,13 +3,10 @@
 pub mod stripe;
 pub mod x402;
 
+use sandlot_base::error::{Error, Result};
+use sandlot_run::store::{Store, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
 
 #[derive(Serialize, Deserialize)]
 pub struct Payment {

@@ -3,6 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use hmac::{Hmac, KeyInit, Mac};
+use sandlot_base::error::{Error, Result, root_cause};
+use sandlot_base::mask::Mask;
+use sandlot_base::text;
+use sandlot_io::{http, random};
 use serde_json::{Value, json};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
@@ -10,15 +14,7 @@ use url::Url;
 
 use crate::Hub;
 use crate::accounts::Account;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::http;
-use sandlot_io::random;
+use crate::web::{Answer, Problem};
 
 pub const PACK: &str = "10 runs for $10";
 const RUNS: u32 = 10;

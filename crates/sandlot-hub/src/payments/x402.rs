@@ -5,19 +5,16 @@ use std::time::Duration;
 use axum::http::{HeaderMap, HeaderName};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use sandlot_base::error::{Error, Result, root_cause};
+use sandlot_base::text;
+use sandlot_io::http;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use url::Url;
 
 use crate::Hub;
 use crate::accounts::Account;
-use crate::web::Answer;
-use crate::web::Problem;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
-use sandlot_base::text;
-use sandlot_io::http;
+use crate::web::{Answer, Problem};
 
 pub const SIGNATURE: HeaderName = HeaderName::from_static("payment-signature");
 pub const RESPONSE: HeaderName = HeaderName::from_static("payment-response");

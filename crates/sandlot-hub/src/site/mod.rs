@@ -2,16 +2,11 @@
 
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-
-use crate::Hub;
-use crate::leagues;
-use crate::web::Answer;
-use crate::web::Api;
-use crate::web::Origin;
-use crate::web::Problem;
 use sandlot_run::episode::viewing::ReplayFile;
-use sandlot_sdk::pages::CALL;
-use sandlot_sdk::pages::Page;
+use sandlot_sdk::pages::{CALL, Page};
+
+use crate::web::{Answer, Api, Origin, Problem};
+use crate::{Hub, leagues};
 
 pub fn routes(api: Api) -> Api {
     api.get("/", "The front page", front).get(

@@ -7,20 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sandlot_base::error::{AtPath, Result};
+use sandlot_base::text;
+use sandlot_io::files;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 
-use crate::blocking;
-use crate::lock;
-use crate::web::Answer;
-use crate::web::Problem;
-use crate::web::Raw;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Result;
-use sandlot_base::text;
-use sandlot_io::files;
+use crate::web::{Answer, Problem, Raw};
+use crate::{blocking, lock};
 
 pub const BLOBS: &str = "blobs";
 const LARGEST_BLOB: u64 = 2 << 30;

@@ -12,14 +12,13 @@ pub mod wire;
 use std::path::Path;
 
 use axum::http::Method;
-
 pub use blobs::{BLOBS, Blobs, Digest};
 pub use images::{load, unload_idle};
-
-use crate::web::Api;
 use sandlot_base::error::Result;
 use sandlot_run::store::Secrets;
 use tickets::Tickets;
+
+use crate::web::Api;
 
 /// Nothing that is under way is acknowledged yet, so it lives in memory.
 pub struct Uploads {

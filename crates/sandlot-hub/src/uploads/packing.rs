@@ -70,9 +70,9 @@ impl<R: BufRead> Read for ZstdFrames<R> {
 mod tests {
     use proptest::prelude::*;
     use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+    use sandlot_base::testing::seeded;
 
     use super::*;
-    use sandlot_base::testing::seeded;
 
     fn unpacked(mut layer: &[u8]) -> io::Result<String> {
         io::read_to_string(Packing::of(&mut layer)?.unpack(layer))

@@ -4,18 +4,16 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::PathBuf;
 
+use sandlot_base::mask::Mask;
+use sandlot_base::{json, key_shapes, text};
+use sandlot_io::files;
+use sandlot_io::hashing::Hashing;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::Digest;
 use super::packing::Packing;
-use sandlot_base::json;
-use sandlot_base::key_shapes;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::hashing::Hashing;
 
 /// As many as an engine can stack.
 const MOST_LAYERS: usize = 125;

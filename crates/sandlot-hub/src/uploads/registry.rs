@@ -5,21 +5,15 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_LENGTH, LOCATION, RANGE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use sandlot_base::json;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::blobs::Digest;
-use super::blobs::Draft;
+use super::blobs::{Digest, Draft};
 use super::recipe::OciManifest;
 use super::wire::NewImage;
 use crate::Hub;
-use crate::web::Answer;
-use crate::web::Described;
-use crate::web::Operation;
-use crate::web::Problem;
-use crate::web::Raw;
-use crate::web::bearer;
-use sandlot_base::json;
+use crate::web::{Answer, Described, Operation, Problem, Raw, bearer};
 
 /// An image on its way.
 #[derive(Clone)]

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use crate::lock;
 use sandlot_base::error::Result;
 use sandlot_base::text;
 use sandlot_io::random;
+use tokio::time::Instant;
+
+use crate::lock;
 
 /// Counted from a ticket's last use.
 const LIFETIME: Duration = Duration::from_secs(3600);

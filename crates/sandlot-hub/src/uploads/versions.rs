@@ -4,38 +4,24 @@ use std::time::Duration;
 
 use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
-
-use super::Digest;
-use super::images;
-use super::recipe::Recipe;
-use super::wire::*;
-use crate::Hub;
-use crate::accounts::User;
-use crate::leagues;
-use crate::web::Answer;
-use crate::web::Body;
-use crate::web::Json;
-use crate::web::Origin;
-use crate::web::Problem;
-use crate::web::Raw;
 use sandlot_base::error::Error;
-use sandlot_base::json;
 use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::dotenv;
-use sandlot_io::files;
+use sandlot_base::{json, text};
+use sandlot_io::{dotenv, files};
 use sandlot_manifest::Startup;
 use sandlot_run::episode::upload::refuse_keys_in_the_clear;
 use sandlot_run::plan::PlayerFile;
-use sandlot_run::store::Artifact;
-use sandlot_run::store::LONGEST_SECRET;
-use sandlot_run::store::NewPolicy;
-use sandlot_run::store::PolicyName;
-use sandlot_run::store::Secrets;
-use sandlot_run::store::Spec;
-use sandlot_run::store::Store;
-use sandlot_run::store::params;
+use sandlot_run::store::{
+    Artifact, LONGEST_SECRET, NewPolicy, PolicyName, Secrets, Spec, Store, params,
+};
+use serde_json::{Value, json};
+
+use super::recipe::Recipe;
+use super::wire::*;
+use super::{Digest, images};
+use crate::accounts::User;
+use crate::web::{Answer, Body, Json, Origin, Problem, Raw};
+use crate::{Hub, leagues};
 
 const MOST_VERSIONS: i64 = 1000;
 const MOST_SECRETS: usize = 64;

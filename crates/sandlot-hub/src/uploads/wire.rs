@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use sandlot_manifest::{Resources, Startup};
+use sandlot_run::store::{Policy, Secrets};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use sandlot_manifest::Resources;
-use sandlot_manifest::Startup;
-use sandlot_run::store::Policy;
-use sandlot_run::store::Secrets;
 
 pub const FLAGS: &str = "/observatory/flags/me";
 pub const BEGIN_IMAGE: &str = "/observatory/v2/container_images/upload";

@@ -7,17 +7,14 @@ use axum::http::{HeaderMap, Method};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, get, on};
+use sandlot_base::json::Object;
+use sandlot_sdk::pages::Page;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::Answer;
-use super::Dialect;
-use super::Json;
-use super::guard;
+use super::{Answer, Dialect, Json, guard};
 use crate::Hub;
-use sandlot_base::json::Object;
-use sandlot_sdk::pages::Page;
 
 #[derive(Default)]
 pub struct Api {

@@ -12,21 +12,17 @@ use axum::http::uri::Authority;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::StreamExt;
+use sandlot_base::error::Error;
+use sandlot_base::{json, text};
+use sandlot_io::files;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::Answer;
-use super::Described;
-use super::Operation;
-use super::Problem;
+use super::{Answer, Described, Operation, Problem};
 use crate::Hub;
-use sandlot_base::error::Error;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_io::files;
 
 const JSON_LIMIT: u64 = 1 << 20;
 /// A body may pause this long, and beyond that must keep up [`SLOWEST_BYTES_A_SECOND`].

@@ -14,14 +14,8 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::Answer;
-use super::Described;
-use super::Dialect;
-use super::Problem;
-use super::bearer;
-use crate::Hub;
-use crate::Settings;
-use crate::lock;
+use super::{Answer, Described, Dialect, Problem, bearer};
+use crate::{Hub, Settings, lock};
 
 /// A client may save up this much of its rate.
 const BURST: Duration = Duration::from_secs(10);

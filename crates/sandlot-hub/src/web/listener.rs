@@ -10,12 +10,12 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use sandlot_io::files;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::extract::PATIENCE;
 use super::guard::household;
 use crate::Hub;
-use sandlot_io::files;
 
 const MOST_CONNECTIONS: u64 = 8192;
 /// Not for loopback or a proxy, which stand for many.

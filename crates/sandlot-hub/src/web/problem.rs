@@ -3,12 +3,10 @@
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
+use sandlot_base::error::{Error, FULL_DISK, Kind};
 use serde_json::{Value, json};
 
 use crate::site;
-use sandlot_base::error::Error;
-use sandlot_base::error::FULL_DISK;
-use sandlot_base::error::Kind;
 
 pub type Answer<T> = Result<T, Problem>;
 

@@ -6,19 +6,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
 use std::time::{Duration, SystemTime};
 
-use super::folder::CUT_OFF;
-use super::folder::SUMMARY_FILE;
-use super::identity::modified;
-use super::journal;
-use super::marker;
-use super::marker::Marker;
-use crate::episode::Record;
-use crate::episode::files::SCRATCH_PREFIX;
-use crate::episode::files::SCRATCH_SUFFIX_LENGTH;
-use crate::episode::names;
-use sandlot_io::files;
-use sandlot_io::hashing;
+use sandlot_io::{files, hashing};
 use sandlot_manifest::MOST_SLOTS;
+
+use super::folder::{CUT_OFF, SUMMARY_FILE};
+use super::identity::modified;
+use super::marker::Marker;
+use super::{journal, marker};
+use crate::episode::files::{SCRATCH_PREFIX, SCRATCH_SUFFIX_LENGTH};
+use crate::episode::{Record, names};
 
 /// Copying a folder gives its files new times, in no set order.
 const TIME_TO_COPY: Duration = Duration::from_secs(2);

@@ -4,27 +4,16 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::Schedule;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_io::{files, hashing, random};
+
 use super::clearing::Clearing;
-use super::identity::Edits;
-use super::identity::Identity;
-use super::journal;
+use super::identity::{Edits, Identity};
 use super::journal::Journal;
-use super::marker::FILE as MARKER_FILE;
-use super::marker::FORMAT;
-use super::marker::Marker;
-use crate::episode::Control;
-use crate::episode::Party;
-use crate::episode::Record;
-use crate::episode::files::Scratch;
-use crate::episode::files::plain_files;
-use crate::episode::names;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::files;
-use sandlot_io::hashing;
-use sandlot_io::random;
+use super::marker::{FILE as MARKER_FILE, FORMAT, Marker};
+use super::{Schedule, journal};
+use crate::episode::files::{Scratch, plain_files};
+use crate::episode::{Control, Party, Record, names};
 
 pub const SUMMARY_FILE: &str = "summary.json";
 /// Holds the logs of episodes that were stopped half-way.

@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use sandlot_base::text;
+use sandlot_io::hashing;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -14,14 +16,8 @@ use super::Schedule;
 use super::sources::Sources;
 use crate::catalog;
 use crate::episode::Origin;
-use crate::plan::Host;
-use crate::plan::Launch;
-use crate::plan::Occupant;
-use crate::plan::Plan;
-use crate::plan::Plans;
+use crate::plan::{Host, Launch, Occupant, Plan, Plans};
 use crate::runtime::Program;
-use sandlot_base::text;
-use sandlot_io::hashing;
 
 /// With more seats than this in all, the seatings are stored as a hash.
 const MOST_SEATS_LISTED: usize = 1024;

@@ -1,8 +1,6 @@
 //! How many episodes to play at once.
 
-use crate::plan::Occupant;
-use crate::plan::Plan;
-use crate::plan::Runtime;
+use crate::plan::{Occupant, Plan, Runtime};
 use crate::runtime::Program;
 
 /// An engine has addresses for about 30 networks, and each job takes one.

@@ -6,11 +6,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use sandlot_base::error::{AtPath, Result};
 use serde::Deserialize;
 
 use crate::episode::Record;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Result;
 
 pub const FILE: &str = "episodes.jsonl";
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_io::{files, hashing};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_io::files;
-use sandlot_io::hashing;
 
 pub const FORMAT: u32 = 1;
 pub const FILE: &str = "batch.json";

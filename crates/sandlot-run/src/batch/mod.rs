@@ -17,30 +17,24 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
 pub use folder::SingleFolder;
+use folder::{OutputFolder, SUMMARY_FILE};
+use identity::Edits;
 pub(super) use journal::FILE as JOURNAL_FILE;
 pub(super) use marker::FILE as MARKER_FILE;
 pub use marker::FORMAT;
-pub use schedule::Schedule;
-pub use summary::{LatencyFigures, Summary, is_zero};
-
-use crate::episode::Control;
-use crate::episode::Event;
-use crate::episode::Record;
-use crate::plan::Host;
-use crate::plan::Plan;
-use crate::plan::Plans;
-use crate::plan::Runtime;
-use crate::runtime::cluster::Target;
-use folder::{OutputFolder, SUMMARY_FILE};
-use identity::Edits;
 use marker::Marker;
 use pods::ClusterBatch;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_io::files;
+pub use schedule::Schedule;
+use serde::{Deserialize, Serialize};
+pub use summary::{LatencyFigures, Summary, is_zero};
+
+use crate::episode::{Control, Event, Record};
+use crate::plan::{Host, Plan, Plans, Runtime};
+use crate::runtime::cluster::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Keep {

@@ -2,37 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::join_all;
+use sandlot_base::error::{Error, Result};
 
-use super::Batch;
-use super::Keep;
-use super::RunInfo;
-use super::Schedule;
-use super::Stop;
-use super::Tally;
 use super::folder::OutputFolder;
 use super::journal::Journal;
 use super::pods::ClusterBatch;
-use crate::episode::Control;
-use crate::episode::Event;
-use crate::episode::Party;
-use crate::episode::Record;
-use crate::episode::Scratch;
-use crate::episode::embedded;
-use crate::episode::play;
-use crate::episode::play::Episode;
-use crate::episode::play::Played;
-use crate::plan::Host;
-use crate::plan::Plans;
-use crate::plan::Seed;
+use super::{Batch, Keep, RunInfo, Schedule, Stop, Tally};
+use crate::episode::play::{Episode, Played};
+use crate::episode::{Control, Event, Party, Record, Scratch, embedded, play};
+use crate::plan::{Host, Plans, Seed};
 use crate::runtime::Lane;
-use crate::runtime::sweep::Whose;
-use crate::runtime::sweep::tidy;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use crate::runtime::sweep::{Whose, tidy};
 
 /// After this many in a row the machine is broken, and the rest would fail as well.
 const HOST_FAILURES_IN_A_ROW: u32 = 3;

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::plan::Plan;
-use crate::plan::Plans;
-use crate::plan::Seed;
 use sandlot_core::Slot;
+
+use crate::plan::{Plan, Plans, Seed};
 
 /// Episodes take the plans in turn.
 pub struct Schedule<'a> {

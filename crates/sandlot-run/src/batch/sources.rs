@@ -8,12 +8,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folder::CUT_OFF;
-use super::folder::SUMMARY_FILE;
-use super::journal;
-use super::marker;
-use crate::episode::names;
 use sandlot_io::files;
+
+use super::folder::{CUT_OFF, SUMMARY_FILE};
+use super::{journal, marker};
+use crate::episode::names;
 
 const MOST_FILES: usize = 2000;
 const MOST_BASES: usize = 100;

@@ -1,18 +1,13 @@
 //! A batch in figures: `summary.json`, and what `--json` prints.
 
+use sandlot_core::referee::Fallbacks;
+use sandlot_stats::Latency;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::FORMAT;
-use super::RunInfo;
-use crate::episode::Failure;
-use crate::episode::Party;
-use crate::episode::Record;
-use crate::plan::Plan;
-use crate::plan::Runtime;
-use crate::plan::Seed;
-use sandlot_core::referee::Fallbacks;
-use sandlot_stats::Latency;
+use super::{FORMAT, RunInfo};
+use crate::episode::{Failure, Party, Record};
+use crate::plan::{Plan, Runtime, Seed};
 
 const FAILURES_LISTED: usize = 20;
 

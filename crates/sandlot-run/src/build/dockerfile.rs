@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::compose::Variables;
-use super::compose::interpolate;
+use super::compose::{Variables, interpolate};
 
 /// Makes `FROM name`, `--from=name` and a mount's `from=name` refer to `image`.
 pub fn replace_stage(dockerfile: &str, name: &str, image: &str) -> String {

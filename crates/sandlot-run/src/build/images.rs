@@ -2,20 +2,12 @@
 
 use std::io::Write;
 
-use super::Progress;
-use super::compose::Recipe;
-use super::compose::Service;
-use super::dockerfile;
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::engine::PLATFORM_VARIABLE;
-use crate::engine::Reference;
-use crate::engine::succeeds;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::files;
-use sandlot_io::random;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_io::{files, random};
+
+use super::compose::{Recipe, Service};
+use super::{Progress, dockerfile};
+use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference, succeeds};
 
 pub struct Builder<'a> {
     pub engine: &'a Engine,

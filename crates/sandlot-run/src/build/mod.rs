@@ -9,21 +9,16 @@ mod source_urls;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use compose::Service;
+pub use package::VIEWER_HOOK;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json::JsonPath;
+use sandlot_base::{json, text};
+use sandlot_io::files;
+use sandlot_manifest::{Manifest, Mode, Problems, ROLES};
 use serde_json::Value;
 
 use crate::engine::Engine;
-use compose::Service;
-pub use package::VIEWER_HOOK;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Mode;
-use sandlot_manifest::Problems;
-use sandlot_manifest::ROLES;
 
 /// Takes a line that says what is being done.
 pub type Progress<'a> = &'a dyn Fn(String);

@@ -4,9 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::files;
 use sandlot_manifest::Manifest;
 

@@ -1,11 +1,11 @@
 //! What a contestant did besides scoring.
 
+use sandlot_core::Slot;
+use sandlot_stats::Latency;
 use serde::Serialize;
 
 use crate::batch::LatencyFigures;
 use crate::episode::Record;
-use sandlot_core::Slot;
-use sandlot_stats::Latency;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Behaviour {

@@ -1,15 +1,13 @@
 //! Whatever weakens the verdict of a comparison, a tournament or a league. All three ask here.
 
+use sandlot_base::text;
+use sandlot_base::text::count;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
-use super::rounds::Outcome;
-use super::rounds::Variety;
-use super::rounds::Voided;
+use super::rounds::{Outcome, Variety, Voided};
 use crate::batch::RunInfo;
-use sandlot_base::text;
-use sandlot_base::text::count;
 
 /// The last sentence names this many, and the JSON has them all.
 const MOST_IN_A_SENTENCE: usize = 6;

@@ -3,34 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use sandlot_core::{Dice, Slot};
+use sandlot_stats as stats;
+use sandlot_stats::{Estimate, Mean, Pentanomial, Sample, Sprt, Verdict};
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
-use super::caveats::Caveats;
-use super::caveats::Facts;
-use super::caveats::Mishaps;
-use super::rounds::ContestantResult;
-use super::rounds::Outcome;
-use super::rounds::Part;
-use super::rounds::Rounds;
-use super::rounds::Variety;
-use super::rounds::Voided;
-use crate::batch::FORMAT;
-use crate::batch::RunInfo;
+use super::caveats::{Caveats, Facts, Mishaps};
+use super::rounds::{ContestantResult, Outcome, Part, Rounds, Variety, Voided};
+use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
-use crate::plan::Plan;
-use crate::plan::Runtime;
-use crate::plan::Seating;
-use crate::plan::Seed;
-use sandlot_core::Dice;
-use sandlot_core::Slot;
-use sandlot_stats as stats;
-use sandlot_stats::Estimate;
-use sandlot_stats::Mean;
-use sandlot_stats::Pentanomial;
-use sandlot_stats::Sample;
-use sandlot_stats::Sprt;
-use sandlot_stats::Verdict;
+use crate::plan::{Plan, Runtime, Seating, Seed};
 
 /// With fewer, an interval is rough.
 pub const ENOUGH: u64 = 30;

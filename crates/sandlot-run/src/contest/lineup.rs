@@ -2,17 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::episode::Control;
-use crate::episode::Source;
-use crate::plan::EngineCache;
-use crate::plan::EpisodeSpec;
-use crate::plan::Plan;
-use crate::plan::Plans;
-use crate::plan::Runtime;
-use crate::plan::Seating;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_core::Slot;
+
+use crate::episode::{Control, Source};
+use crate::plan::{EngineCache, EpisodeSpec, Plan, Plans, Runtime, Seating};
 
 /// Up to this many seats in all, every seating is planned beforehand.
 const MOST_SEATS_PLANNED: usize = 1024;

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_stats::Sample;
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
 use crate::batch::is_zero;
-use crate::episode::Party;
-use crate::episode::Record;
-use crate::plan::Seating;
-use crate::plan::Seed;
-use sandlot_base::text;
-use sandlot_core::Slot;
-use sandlot_stats::Sample;
+use crate::episode::{Party, Record};
+use crate::plan::{Seating, Seed};
 
 /// Short episodes finish first, and are no random sample, so a round waits for those before it.
 pub struct Rounds {
@@ -272,10 +270,8 @@ impl ContestantResult {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contest::lineup::block;
-    use crate::contest::lineup::pair;
-    use crate::episode::ErrorType;
-    use crate::episode::Failure;
+    use crate::contest::lineup::{block, pair};
+    use crate::episode::{ErrorType, Failure};
 
     fn half_points(seating: &Seating, results: &str, failure: Option<Failure>) -> Option<usize> {
         let mut record = Record::default();

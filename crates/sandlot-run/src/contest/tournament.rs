@@ -1,26 +1,18 @@
 //! A round robin of pairs, and the ratings that follow from it.
 
-use serde::Serialize;
-
-use super::behaviour::Behaviour;
-use super::caveats::Caveats;
-use super::caveats::Facts;
-use super::caveats::Mishaps;
-use super::lineup;
-use super::rounds::Outcome;
-use super::rounds::Rounds;
-use super::rounds::Variety;
-use super::rounds::Voided;
-use crate::batch::FORMAT;
-use crate::batch::RunInfo;
-use crate::episode::Record;
-use crate::plan::Plan;
-use crate::plan::Runtime;
-use crate::plan::Seating;
 use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_stats as stats;
 use sandlot_stats::Pentanomial;
+use serde::Serialize;
+
+use super::behaviour::Behaviour;
+use super::caveats::{Caveats, Facts, Mishaps};
+use super::lineup;
+use super::rounds::{Outcome, Rounds, Variety, Voided};
+use crate::batch::{FORMAT, RunInfo};
+use crate::episode::Record;
+use crate::plan::{Plan, Runtime, Seating};
 
 /// The pairings grow with the square of this.
 pub const MOST_PLAYERS: usize = 64;

@@ -4,14 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use bollard::{API_DEFAULT_VERSION, Docker};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_io::{files, http};
 use serde_json::Value;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::http;
 
 const REQUEST_SECONDS: u64 = 120;
 

@@ -4,18 +4,14 @@ use std::sync::Arc;
 
 use bollard::models::ImageInspect;
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::mask::Mask;
+use sandlot_base::{key_shapes, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::DropGuard;
 
-use super::Engine;
-use super::failed;
-use super::status_of;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::key_shapes;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
+use super::{Engine, failed, status_of};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {

@@ -13,17 +13,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use bollard::Docker;
-use tokio::process::Command;
-
+use endpoint::Endpoint;
+use features::Features;
 pub use images::{Image, Reference};
 pub use own_image::{OWN_IMAGE_LABEL, libraries};
 pub use registry::PLATFORM_VARIABLE;
-
-use endpoint::Endpoint;
-use features::Features;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
+use sandlot_base::error::{Error, Result, root_cause};
+use tokio::process::Command;
 
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 

@@ -6,19 +6,13 @@ use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::ImportImageOptions;
 use futures_util::TryStreamExt;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::text::{hex, sha256_hex};
+use sandlot_io::hashing::Hashing;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::Engine;
-use super::Image;
-use super::failed;
-use super::go_architecture;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text::hex;
-use sandlot_base::text::sha256_hex;
-use sandlot_io::hashing::Hashing;
+use super::{Engine, Image, failed, go_architecture};
 
 pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
 /// The name that the release workflow gives the image.

@@ -7,14 +7,9 @@ use std::process::Stdio;
 
 use bollard::query_parameters::CreateImageOptions;
 use futures_util::TryStreamExt;
+use sandlot_base::error::{Error, Result};
 
-use super::Engine;
-use super::Image;
-use super::Reference;
-use super::explain;
-use super::succeeds;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use super::{Engine, Image, Reference, explain, succeeds};
 
 /// The `docker` command builds and pulls for the platform that this names.
 pub const PLATFORM_VARIABLE: &str = "DOCKER_DEFAULT_PLATFORM";

@@ -3,20 +3,14 @@
 use std::fs;
 use std::time::Instant;
 
-use super::ErrorType;
-use super::Failure;
-use super::Phase;
-use super::Record;
-use super::files::Scratch;
-use super::names;
-use super::play::Episode;
-use super::play::config_file;
-use crate::catalog;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_core::referee::embedded::EmbeddedGame;
+
+use super::files::Scratch;
+use super::play::{Episode, config_file};
+use super::{ErrorType, Failure, Phase, Record, names};
+use crate::catalog;
 
 /// With `scratch`, it also writes the episode's files.
 pub fn play(

@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use sandlot_core::Slot;
+use sandlot_core::referee::report::Fallback;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::Record;
-use sandlot_core::Slot;
-use sandlot_core::referee::report::Fallback;
 
 /// Episodes are numbered from 1, as their folders are.
 #[derive(Debug)]

@@ -1,11 +1,10 @@
 //! Why an episode failed, and whose fault that is.
 
-use serde::{Deserialize, Serialize};
-
 use sandlot_base::error::Error;
 use sandlot_base::json;
 use sandlot_base::mask::Mask;
 use sandlot_core::Slot;
+use serde::{Deserialize, Serialize};
 
 /// `coworld`'s names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

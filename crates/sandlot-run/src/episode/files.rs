@@ -5,8 +5,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Result};
 use sandlot_base::text;
 
 pub mod names {
@@ -46,8 +45,7 @@ pub mod names {
 
     /// Every file that the contract or sandlot gives a name, for an episode with this many slots.
     pub fn all(slots: usize) -> Vec<String> {
-        use sandlot_core::referee::report::DIAGNOSTICS_FILE;
-        use sandlot_core::referee::report::trace_file;
+        use sandlot_core::referee::report::{DIAGNOSTICS_FILE, trace_file};
         let shared = [
             CONFIG,
             RESULTS,

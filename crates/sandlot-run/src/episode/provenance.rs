@@ -7,17 +7,15 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use sandlot_base::json;
+use sandlot_core::referee::replay::{Notes, Stored};
+use sandlot_core::referee::report::Line;
+use sandlot_io::files;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::names;
-use crate::batch::JOURNAL_FILE;
-use crate::batch::MARKER_FILE;
-use sandlot_base::json;
-use sandlot_core::referee::replay::Notes;
-use sandlot_core::referee::replay::Stored;
-use sandlot_core::referee::report::Line;
-use sandlot_io::files;
+use crate::batch::{JOURNAL_FILE, MARKER_FILE};
 
 /// The part of an episode's line in the journal that says what was played.
 #[derive(Deserialize)]

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::Failure;
-use super::Party;
-use crate::plan::Seed;
 use sandlot_base::json;
 use sandlot_core::Slot;
 use sandlot_core::referee::Fallbacks;
 use sandlot_sdk::player::OwnFallbacks;
 use sandlot_stats::Latency;
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Party};
+use crate::plan::Seed;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {

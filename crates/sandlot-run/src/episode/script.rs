@@ -6,9 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use rustix::fs::{Access, access};
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 
 /// Linux reads no more of a first line than this.

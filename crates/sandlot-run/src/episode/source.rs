@@ -2,22 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json::JsonPath;
+use sandlot_base::{json, text};
+use sandlot_io::{files, http};
+use sandlot_manifest::{BUILT_FILE, Manifest, Mode, TEMPLATE_FILE};
 use serde_json::Value;
 
-use crate::build;
-use crate::catalog;
 use crate::plan::Runtime;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_manifest::BUILT_FILE;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Mode;
-use sandlot_manifest::TEMPLATE_FILE;
+use crate::{build, catalog};
 
 /// A template has no version, and a manifest must.
 const UNBUILT_VERSION: &str = r#""version": "0+unbuilt","#;

@@ -2,25 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog;
-use crate::engine::Engine;
-use crate::engine::Reference;
-use crate::plan::PlayerFile;
-use crate::plan::split_command;
-use crate::store::Artifact;
-use crate::store::LOCAL_OWNER;
-use crate::store::NewPolicy;
-use crate::store::Policy;
-use crate::store::PolicyName;
-use crate::store::Secrets;
-use crate::store::Spec;
-use crate::store::Store;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::key_shapes;
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::mask::Mask;
-use sandlot_base::text;
+use sandlot_base::{key_shapes, text};
+
+use crate::catalog;
+use crate::engine::{Engine, Reference};
+use crate::plan::{PlayerFile, split_command};
+use crate::store::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Secrets, Spec, Store};
 
 const TAG_REPOSITORY: &str = "sandlot-policy";
 

@@ -9,22 +9,16 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::routing::get;
 use bytes::Bytes;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_core::referee::replay;
+use sandlot_core::referee::replay::{Notes, Stored};
+use sandlot_io::{files, http};
+use sandlot_sdk::pages::Page;
 
-use super::Source;
-use super::names;
-use super::provenance;
+use super::{Source, names, provenance};
 use crate::catalog;
 use crate::catalog::Bundled;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_core::referee::replay;
-use sandlot_core::referee::replay::Notes;
-use sandlot_core::referee::replay::Stored;
-use sandlot_io::files;
-use sandlot_io::http;
-use sandlot_sdk::pages::Page;
 
 /// For the replay of a game that is not ours, packed or unpacked.
 const SIZE_LIMIT: u64 = 1 << 30;

@@ -2,18 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Entrant;
-use super::EpisodeSpec;
-use super::PlayerFile;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text;
+use sandlot_io::files;
+use sandlot_manifest::{Request, Runnable};
+
+use super::{Entrant, EpisodeSpec, PlayerFile};
 use crate::catalog;
 use crate::drill::Drill;
 use crate::episode::Source;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_manifest::Request;
-use sandlot_manifest::Runnable;
 
 #[derive(Clone)]
 pub enum Choice {

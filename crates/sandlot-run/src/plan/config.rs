@@ -1,19 +1,13 @@
 //! Which config an episode gets.
 
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json::JsonPath;
+use sandlot_base::{json, text};
+use sandlot_manifest::{Expected, Manifest, Request};
 use serde_json::Value;
 
-use super::EpisodeSpec;
-use super::Purpose;
-use super::seed_value;
+use super::{EpisodeSpec, Purpose, seed_value};
 use crate::episode::Control;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::json::JsonPath;
-use sandlot_base::text;
-use sandlot_manifest::Expected;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Request;
 
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
 pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";

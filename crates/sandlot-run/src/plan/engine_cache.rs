@@ -4,20 +4,17 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use sandlot_base::error::Result;
+use sandlot_base::json;
+use sandlot_io::files;
 use serde::Deserialize;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::catalog::OWN_IMAGE;
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::engine::PLATFORM_VARIABLE;
-use crate::engine::Reference;
+use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference};
 use crate::episode::Control;
 use crate::runtime::cluster::OWN_NAME;
 use crate::runtime::hold;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_io::files;
 
 #[derive(Default)]
 pub struct EngineCache {

@@ -14,39 +14,29 @@ mod variables;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
+use choice::Choice;
 pub use choice::{check_run, split_command};
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use engine_cache::EngineCache;
 pub use player_file::PlayerFile;
 pub use portable::Portable;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::mask::Mask;
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_core::referee::embedded::EmbeddedGame;
+use sandlot_manifest::{Manifest, Runnable, Schema, Startup};
 pub use seating::{Plans, Seating};
 pub use seeds::{Seed, Seeds, seed_value};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
 
 use crate::drill::Drill;
 use crate::engine::Engine;
-use crate::episode::Control;
-use crate::episode::Scratch;
-use crate::episode::Source;
-use crate::runtime::Port;
-use crate::runtime::Program;
-use crate::runtime::SupervisorFiles;
-use crate::runtime::Trust;
-use choice::Choice;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_core::Slot;
-use sandlot_core::referee::embedded::EmbeddedGame;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Runnable;
-use sandlot_manifest::Schema;
-use sandlot_manifest::Startup;
+use crate::episode::{Control, Scratch, Source};
+use crate::runtime::{Port, Program, SupervisorFiles, Trust};
 
 const NO_SLOT: Slot = Slot::MAX;
 

@@ -4,12 +4,10 @@ use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use zip::write::SimpleFileOptions;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_io::files;
+use zip::write::SimpleFileOptions;
 
 #[derive(Clone)]
 pub struct PlayerFile {

@@ -4,27 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::mask::Mask;
+use sandlot_manifest::{Manifest, Mode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::EpisodeSpec;
-use super::Host;
-use super::Launch;
-use super::Occupant;
-use super::Options;
-use super::Plan;
-use super::PlayerFile;
-use super::Runtime;
-use super::Seat;
-use super::Seeds;
+use super::{EpisodeSpec, Host, Launch, Occupant, Options, Plan, PlayerFile, Runtime, Seat, Seeds};
 use crate::drill::Drill;
-use crate::episode::Origin;
-use crate::episode::Source;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::mask::Mask;
-use sandlot_manifest::Manifest;
-use sandlot_manifest::Mode;
+use crate::episode::{Origin, Source};
 
 #[derive(Serialize, Deserialize)]
 pub struct Portable {

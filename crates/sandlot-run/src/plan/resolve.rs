@@ -4,44 +4,24 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::EngineCache;
-use super::EpisodeSpec;
-use super::Host;
-use super::Launch;
-use super::Occupant;
-use super::PlayerFile;
-use super::Runtime;
-use super::Seat;
-use super::choice;
-use super::choice::Choice;
-use super::choice::Choices;
-use super::portable;
-use super::variables;
-use crate::build;
-use crate::catalog;
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::episode::Control;
-use crate::episode::Origin;
-use crate::episode::Source;
-use crate::episode::script;
-use crate::jev;
-use crate::runtime;
-use crate::runtime::Port;
-use crate::runtime::Program;
-use crate::runtime::Trust;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::{json, text};
 use sandlot_core::Slot;
 use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
 use sandlot_manifest as manifest;
 use sandlot_manifest::Runnable;
 use sandlot_sdk::player::llm;
+use serde_json::Value;
+
+use super::choice::{Choice, Choices};
+use super::{
+    EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, Runtime, Seat, choice, portable,
+    variables,
+};
+use crate::engine::{Engine, Image};
+use crate::episode::{Control, Origin, Source, script};
+use crate::runtime::{Port, Program, Trust};
+use crate::{build, catalog, jev, runtime};
 
 /// In characters. A variable holds 128 KiB.
 const LONGEST_RULES: usize = 30_000;

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::EpisodeSpec;
-use super::Plan;
-use super::Seat;
 use sandlot_core::Slot;
+
+use super::{EpisodeSpec, Plan, Seat};
 
 #[derive(Clone, Debug)]
 pub enum Seating {

@@ -1,14 +1,13 @@
 //! Which seed each episode gets.
 
+use sandlot_base::error::{Error, Result};
+use sandlot_io::random;
+use sandlot_manifest::Manifest;
 use serde_json::{Number, Value};
 
 use super::EpisodeSpec;
 use super::config::Config;
 use crate::episode::Control;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::random;
-use sandlot_manifest::Manifest;
 
 /// Wide enough for the seeds of games that use signed 64 bits, and of those that use unsigned.
 pub type Seed = i128;

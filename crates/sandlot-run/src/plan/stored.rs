@@ -2,21 +2,15 @@
 
 use std::sync::Arc;
 
-use super::PlayerFile;
-use super::choice;
-use super::choice::Choice;
-use super::variables::Given;
-use super::variables::Variable;
-use crate::episode::Source;
-use crate::store::Artifact;
-use crate::store::PolicyName;
-use crate::store::Secrets;
-use crate::store::Spec;
-use crate::store::Store;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_core::Slot;
 use sandlot_manifest::Runnable;
+
+use super::choice::Choice;
+use super::variables::{Given, Variable};
+use super::{PlayerFile, choice};
+use crate::episode::Source;
+use crate::store::{Artifact, PolicyName, Secrets, Spec, Store};
 
 /// A stored policy, with all that it takes to seat it.
 #[derive(Clone)]

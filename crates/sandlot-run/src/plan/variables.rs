@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::choice::Choices;
-use crate::episode::Control;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_io::dotenv;
+
+use super::choice::Choices;
+use crate::episode::Control;
 
 /// Linux starts no program with a longer `NAME=VALUE`.
 const LONGEST_VARIABLE: usize = (128 << 10) - 1;

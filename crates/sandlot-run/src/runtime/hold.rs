@@ -11,8 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use super::container::ENGINE_PATIENCE;
 use super::owner;
-use crate::engine::Engine;
-use crate::engine::Image;
+use crate::engine::{Engine, Image};
 
 pub const REPOSITORY: &str = "sandlot-in-use";
 

@@ -2,28 +2,21 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
+use sandlot_base::error::{Error, Result};
+use sandlot_io::random;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use super::LaunchError;
-use super::Program;
-use super::ProgramRun;
-use super::Running;
-use super::Wiring;
 use super::container::Container;
 use super::network::Network;
-use super::process;
-use super::reuse;
-use super::reuse::SupervisorFiles;
-use super::reuse::Warm;
+use super::reuse::{SupervisorFiles, Warm};
+use super::{LaunchError, Program, ProgramRun, Running, Wiring, process, reuse};
 use crate::engine::Engine;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::random;
 
 /// Each episode that reuse spoils adds this to a lane's setbacks, and each that it does not takes one
 /// off. So a program that crashes by chance now and then keeps the speed of reuse.

@@ -6,10 +6,8 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Result;
-use sandlot_base::mask::Mask;
-use sandlot_base::mask::MaskedStream;
+use sandlot_base::error::{AtPath, Result};
+use sandlot_base::mask::{Mask, MaskedStream};
 
 const HEAD: usize = 4 << 20;
 const TAIL: usize = 1 << 20;

@@ -19,23 +19,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
-use tokio_util::sync::{CancellationToken, DropGuard};
-
 pub use container::has_program;
 pub use hold::{hold, release_images};
 pub use lane::{Lane, ReusableContainer};
 pub use log::{LineReader, Log, LogWriter};
+use measure::{Members, Processes};
 pub use process::ReservedPort;
 pub use reuse::SupervisorFiles;
 pub use reuse::supervisor::supervise;
-
-use crate::engine::Image;
-use measure::{Members, Processes};
 use sandlot_base::error::Error;
 use sandlot_base::text;
 use sandlot_manifest::Limits;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::engine::Image;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {

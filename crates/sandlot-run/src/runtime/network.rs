@@ -4,13 +4,11 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, UdpSocket};
 
 use bollard::models::NetworkCreateRequest;
-
-use super::owner;
-use crate::engine::Engine;
-use crate::engine::explain;
-use crate::engine::failed;
 use sandlot_base::error::Result;
 use sandlot_io::random;
+
+use super::owner;
+use crate::engine::{Engine, explain, failed};
 
 #[derive(Clone)]
 pub struct Network {

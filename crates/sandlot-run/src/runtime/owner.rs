@@ -5,7 +5,6 @@
 use std::sync::LazyLock;
 
 use rustix::process::{Pid, test_kill_process};
-
 use sandlot_base::text::sha256_hex;
 
 /// On containers and networks.

@@ -9,22 +9,15 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
+use sandlot_base::error::{Error, Result};
+use sandlot_io::random;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio_util::task::TaskTracker;
 
-use super::Ending;
-use super::LaunchError;
-use super::LogWriter;
-use super::ProgramRun;
-use super::Running;
-use super::Watcher;
 use super::measure::Members;
-use super::owner;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::random;
+use super::{Ending, LaunchError, LogWriter, ProgramRun, Running, Watcher, owner};
 
 /// A child that left its group may hold the pipes open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);

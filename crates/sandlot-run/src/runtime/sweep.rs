@@ -5,13 +5,10 @@ use std::collections::HashMap;
 use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, ListNetworksOptions};
 use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, kill_process_group};
-
-use super::container;
-use super::hold;
-use super::owner;
-use crate::engine::Engine;
-use crate::engine::failed;
 use sandlot_base::error::Result;
+
+use super::{container, hold, owner};
+use crate::engine::{Engine, failed};
 
 /// Whose things to look for.
 #[derive(Clone, Copy)]

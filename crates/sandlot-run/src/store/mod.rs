@@ -14,17 +14,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-
 pub use policies::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Spec};
 pub use rusqlite::params;
-pub use secrets::{LONGEST_SECRET, Secrets};
-
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::FULL_DISK;
-use sandlot_base::error::Result;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use sandlot_base::error::{AtPath, Error, FULL_DISK, Result};
 use sandlot_io::files;
+pub use secrets::{LONGEST_SECRET, Secrets};
 
 const FILE: &str = "store.sqlite";
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(60);

@@ -5,17 +5,13 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use rusqlite::params;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_io::random;
+use sandlot_manifest::{Resources, Startup};
 use serde::{Deserialize, Serialize};
 
-use super::Secrets;
-use super::Store;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
-use sandlot_io::random;
-use sandlot_manifest::Resources;
-use sandlot_manifest::Startup;
+use super::{Secrets, Store};
 
 /// Whoever uses this machine. Every other owner is an account of the hub.
 pub const LOCAL_OWNER: i64 = 0;

@@ -5,14 +5,13 @@
 
 use rusqlite::Params;
 use rusqlite::types::ValueRef;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json;
+use sandlot_base::json::Object;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Store;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::json::Object;
 
 impl Store {
     /// Gives the number of rows that were changed.

@@ -8,17 +8,12 @@ use std::path::PathBuf;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use rusqlite::params;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::text;
+use sandlot_io::{files, random};
 use sha2::{Digest, Sha256};
 
-use super::Policy;
-use super::PolicyName;
-use super::Store;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_io::random;
+use super::{Policy, PolicyName, Store};
 
 pub const KEY_VARIABLE: &str = "SANDLOT_SECRET_KEY";
 pub const KEY_FILE: &str = "secret.key";

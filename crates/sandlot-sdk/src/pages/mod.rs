@@ -8,10 +8,9 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
-
 use sandlot_base::json;
 use sandlot_core::Game;
+use sha2::{Digest, Sha256};
 
 /// For pages that use the hub's JSON routes.
 pub const CALL: &str = include_str!("call.js");

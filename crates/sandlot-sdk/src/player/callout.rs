@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use reqwest::header::{HeaderMap, HeaderValue};
+use sandlot_base::error::root_cause;
+use sandlot_base::mask::Mask;
+use sandlot_base::text;
+use sandlot_io::http;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use url::Url;
 
 use super::Log;
-use sandlot_base::error::root_cause;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_io::http;
 
 const REPLY_LIMIT: u64 = 1 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);

@@ -7,12 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use sandlot_base::error::{Error, Result};
 use serde::Deserialize;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{self, HandshakeError, Message, Utf8Bytes, WebSocket};
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
 
 const URL_VARIABLES: [&str; 2] = ["COWORLD_PLAYER_WS_URL", "COGAMES_ENGINE_WS_URL"];
 /// A bundled player's container is started beside its game's, and told to wait for this file.

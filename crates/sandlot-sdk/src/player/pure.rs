@@ -1,19 +1,13 @@
 //! Pure policies behind JSON.
 
-use serde::Deserialize;
-
-use super::Agent;
-use super::typed;
-use super::typed::Observation;
-use super::typed::SOURCE;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_base::json::Object;
-use sandlot_core::Dice;
-use sandlot_core::Game;
-use sandlot_core::Legal;
-use sandlot_core::NewPolicy;
-use sandlot_core::Policy;
+use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy};
+use serde::Deserialize;
+
+use super::typed::{Observation, SOURCE};
+use super::{Agent, typed};
 
 /// One of a bundled game's own policies.
 pub struct Pure<G: Game> {

@@ -1,13 +1,11 @@
 //! A policy that is one function of a game's own types.
 
-use serde::Deserialize;
-
-use super::Agent;
-use super::Connection;
 use sandlot_base::error::Error;
 use sandlot_base::json;
-use sandlot_core::Dice;
-use sandlot_core::Game;
+use sandlot_core::{Dice, Game};
+use serde::Deserialize;
+
+use super::{Agent, Connection};
 
 pub const SOURCE: &str = "the game's observation";
 

@@ -11,26 +11,19 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-
+use room::Room;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::json;
+use sandlot_core::Game;
+use sandlot_core::referee::report::{
+    DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
+};
+use sandlot_core::referee::{Config, replay, seconds};
+use sandlot_io::{files, random};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::mpsc;
 
 use crate::pages::Page;
-use room::Room;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_core::Game;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::replay;
-use sandlot_core::referee::report::DIAGNOSTICS_FILE;
-use sandlot_core::referee::report::PACE_VARIABLE;
-use sandlot_core::referee::report::SOCKET_VARIABLE;
-use sandlot_core::referee::report::TRACE_VARIABLE;
-use sandlot_core::referee::seconds;
-use sandlot_io::files;
-use sandlot_io::random;
 
 /// `coworld` looks at `/global` while the players start, and fails a game that has left by then.
 const WAIT_FOR_A_VIEWER: Duration = Duration::from_secs(3);

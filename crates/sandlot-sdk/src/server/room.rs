@@ -5,29 +5,18 @@ use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
 use bytes::Bytes;
+use sandlot_base::json;
+use sandlot_core::referee::frames::{Answer, Frame, News};
+use sandlot_core::referee::report::{Diagnostics, Line, SlotDiagnostics};
+use sandlot_core::referee::{Config, Referee, Reply, Results, replay};
+use sandlot_core::{Game, Miss, Slot};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Log;
 use super::sockets::FAREWELL;
-use super::trace::Direction;
-use super::trace::Trace;
+use super::trace::{Direction, Trace};
 use super::waits::Waits;
-use sandlot_base::json;
-use sandlot_core::Game;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
-use sandlot_core::referee::Config;
-use sandlot_core::referee::Referee;
-use sandlot_core::referee::Reply;
-use sandlot_core::referee::Results;
-use sandlot_core::referee::frames::Answer;
-use sandlot_core::referee::frames::Frame;
-use sandlot_core::referee::frames::News;
-use sandlot_core::referee::replay;
-use sandlot_core::referee::report::Diagnostics;
-use sandlot_core::referee::report::Line;
-use sandlot_core::referee::report::SlotDiagnostics;
 
 pub type InputSender = mpsc::Sender<Input>;
 /// Dropping it closes the socket, after the frames that it holds.

@@ -10,15 +10,14 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use sandlot_core::referee::frames::REPLY_LIMIT;
+use sandlot_core::{Game, Slot};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::room::InputSender;
 use super::sockets;
 use crate::pages::Page;
-use sandlot_core::Game;
-use sandlot_core::Slot;
-use sandlot_core::referee::frames::REPLY_LIMIT;
 
 const MOST_SPECTATORS: usize = 256;
 

@@ -7,11 +7,10 @@ use std::time::Duration;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
+use sandlot_core::Slot;
 use tokio::sync::mpsc;
 
-use super::room::Input;
-use super::room::InputSender;
-use sandlot_core::Slot;
+use super::room::{Input, InputSender};
 
 /// How long a peer has to take its last frames and answer the close.
 pub const FAREWELL: Duration = Duration::from_millis(200);

@@ -5,13 +5,11 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Result};
 use sandlot_core::Slot;
 use sandlot_core::referee::report::trace_file;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 /// Keeps a flooding slot from filling the disk.
 const SIZE_LIMIT: usize = 64 << 20;

@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::BASE;
-use super::Economy;
-use super::Planet;
-use super::Trader;
+use super::{BASE, Economy, Planet, Trader};
 
 pub const PLANETS: usize = 64;
 

@@ -1,11 +1,7 @@
 //! The trader's search as the rules state it: the oracle for `search.rs`, and its benchmark's baseline.
 
-use super::BASE;
-use super::Deal;
-use super::Economy;
-use super::Trader;
-use super::search::HOLD;
-use super::search::RESERVE_TICKS;
+use super::search::{HOLD, RESERVE_TICKS};
+use super::{BASE, Deal, Economy, Trader};
 
 pub fn best_deal(economy: &Economy, trader: &Trader) -> Option<Deal> {
     let (mut best, mut best_rate) = (None, 0.0);

@@ -6,10 +6,9 @@ mod galaxy;
 pub mod literal;
 mod search;
 
-use serde::{Deserialize, Serialize};
-
 pub use galaxy::{Kind, PLANETS, SECTORS, Site, planet_ids, sector_planets};
 pub use search::Deal;
+use serde::{Deserialize, Serialize};
 
 pub const ASSETS: [&str; 3] = ["food", "fuel_raw", "fuel_refined"];
 pub const BASE: [f64; 3] = [3.0, 4.0, 10.0];

@@ -3,12 +3,7 @@
 //! Rounding never reverses an order, so a bound that is worked out with the same operations as a
 //! profit, from figures that are no worse, is never below that profit. Skipping by it is exact.
 
-use super::BASE;
-use super::Economy;
-use super::PLANETS;
-use super::SECTORS;
-use super::Trader;
-use super::sector_planets;
+use super::{BASE, Economy, PLANETS, SECTORS, Trader, sector_planets};
 
 pub const HOLD: f64 = 40.0;
 /// A seller keeps this many ticks of what it needs itself.

@@ -6,22 +6,15 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, interval_at};
 
-use super::ClusterBatch;
-use super::link;
+use super::{ClusterBatch, link};
 use crate::batch::run::Run;
-use crate::episode::Failure;
-use crate::episode::Phase;
-use crate::episode::Record;
-use crate::episode::Scratch;
-use crate::runtime::cluster::KubernetesJob;
-use crate::runtime::cluster::Obstacle;
-use crate::runtime::cluster::Pods;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::text;
+use crate::episode::{Failure, Phase, Record, Scratch};
+use crate::runtime::cluster::{KubernetesJob, Obstacle, Pods};
 
 /// An episode that has lost its pod this often is recorded as the host's failure.
 const MOST_LOSSES: u32 = 5;

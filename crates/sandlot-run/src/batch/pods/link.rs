@@ -6,25 +6,16 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::StreamExt;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::dispatch::Dispatch;
-use super::messages::BEAT;
-use super::messages::LONGEST_REPORT;
-use super::messages::Report;
-use super::messages::SILENCE;
-use super::messages::VERSION;
-use super::messages::WorkerRequest;
-use crate::episode::Event;
-use crate::episode::Party;
-use crate::episode::Scratch;
+use super::messages::{BEAT, LONGEST_REPORT, Report, SILENCE, VERSION, WorkerRequest};
+use crate::episode::{Event, Party, Scratch};
 use crate::runtime::cluster::OWN_NAME;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::text;
 
 /// After an episode shorter than this, a pod is given one in advance, to hide the round trip.
 /// Longer ones would only wait there while other pods are idle.

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::episode::Record;
-use crate::episode::Speaker;
-use crate::plan::Portable;
-use crate::plan::Seed;
 use sandlot_core::Slot;
 use sandlot_core::referee::report::Fallback;
+use serde::{Deserialize, Serialize};
+
+use crate::episode::{Record, Speaker};
+use crate::plan::{Portable, Seed};
 
 /// Both ends must be this version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,21 +9,15 @@ mod worker;
 
 use std::time::Duration;
 
+use dispatch::Dispatch;
+use sandlot_base::error::{Error, Result};
+use sandlot_base::json;
 pub use worker::work;
 
 use super::Keep;
 use super::run::Run;
-use crate::plan::Plan;
-use crate::plan::Portable;
-use crate::runtime::cluster::Cluster;
-use crate::runtime::cluster::Layout;
-use crate::runtime::cluster::OWN_NAME;
-use crate::runtime::cluster::Role;
-use crate::runtime::cluster::Target;
-use dispatch::Dispatch;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
+use crate::plan::{Plan, Portable};
+use crate::runtime::cluster::{Cluster, Layout, OWN_NAME, Role, Target};
 
 /// A batch that its cluster can take, as far as that shows before anything is started.
 pub struct ClusterBatch {

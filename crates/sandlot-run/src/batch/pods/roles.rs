@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
+use sandlot_manifest::Limits;
+
 use crate::engine::Image;
-use crate::episode::play::GAME_FOLDER;
-use crate::episode::play::PLAYER_FOLDER;
-use crate::episode::play::berth_keys;
+use crate::episode::play::{GAME_FOLDER, PLAYER_FOLDER, berth_keys};
 use crate::plan::Plan;
 use crate::runtime::Program;
-use sandlot_manifest::Limits;
 
 pub struct Role<'a> {
     pub container: String,

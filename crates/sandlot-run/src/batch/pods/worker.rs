@@ -8,34 +8,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::json;
 use tokio::sync::{mpsc, oneshot};
 
-use super::messages::Report;
-use super::messages::SILENCE;
-use super::messages::VERSION;
-use super::messages::WorkerRequest;
+use super::messages::{Report, SILENCE, VERSION, WorkerRequest};
 use super::roles;
-use crate::batch::Keep;
-use crate::batch::Schedule;
-use crate::episode::Control;
-use crate::episode::Event;
-use crate::episode::Failure;
-use crate::episode::Party;
-use crate::episode::Scratch;
+use crate::batch::{Keep, Schedule};
 use crate::episode::files::plain_files;
-use crate::episode::play;
-use crate::episode::play::Episode;
-use crate::episode::play::Played;
-use crate::plan::Plan;
-use crate::plan::Seed;
-use crate::runtime::Ending;
-use crate::runtime::Lane;
+use crate::episode::play::{Episode, Played};
+use crate::episode::{Control, Event, Failure, Party, Scratch, play};
+use crate::plan::{Plan, Seed};
 use crate::runtime::cluster::pod;
 use crate::runtime::cluster::pod::Neighbour;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
+use crate::runtime::{Ending, Lane};
 
 const PIECE: u64 = 192 << 10;
 

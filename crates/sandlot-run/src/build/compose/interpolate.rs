@@ -67,9 +67,9 @@ fn substitute(inside: &str, variables: Variables, depth: usize) -> Result<String
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use sandlot_base::testing::seeded;
 
     use super::*;
-    use sandlot_base::testing::seeded;
 
     fn run(text: &str) -> Result<String, String> {
         interpolate(text, &|name| {

@@ -10,18 +10,17 @@ mod yaml;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use super::Input;
 pub use interpolate::{Variables, interpolate};
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;
 use sandlot_base::text;
 use sandlot_io::dotenv;
 use sandlot_io::dotenv::Dialect;
+use serde_json::Value;
 pub use service::{Recipe, Service};
 use service::{local_path, words};
+
+use super::Input;
 
 /// In the order in which Compose looks for them.
 const FILE_NAMES: [&str; 4] =

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use sandlot_base::text;
 use serde_json::Value;
 
 use super::interpolate::Variables;
 use crate::engine::PLATFORM_VARIABLE;
-use sandlot_base::text;
 
 /// Marks a service whose image is just sandlot, so that it can be made from the running binary.
 const FROM_BINARY_KEY: &str = "x-sandlot-from-binary";

@@ -13,11 +13,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 pub use ruling::{Evidence, Ground, Room, Ruling, SlotEvidence};
-
-use super::Failure;
-use super::Phase;
-use crate::runtime::Ending;
 use sandlot_core::Slot;
+
+use super::{Failure, Phase};
+use crate::runtime::Ending;
 
 /// How long a game that is not on the ask protocol gets to finish once a player has died.
 const AFTER_A_CRASH: Duration = Duration::from_secs(10);

@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use super::Cause;
-use super::Presence;
-use super::Watch;
-use super::Who;
-use crate::episode::ErrorType;
-use crate::episode::Party;
-use crate::episode::Phase;
-use crate::runtime::Ending;
 use sandlot_core::Slot;
+
+use super::{Cause, Presence, Watch, Who};
+use crate::episode::{ErrorType, Party, Phase};
+use crate::runtime::Ending;
 
 /// A player that had this long to connect, and did not, cannot have been merely unlucky.
 const AMPLE_TIME_TO_CONNECT: Duration = Duration::from_secs(20);

@@ -2,9 +2,8 @@
 
 use super::Observation::*;
 use super::*;
-use crate::episode::ErrorType;
 use crate::episode::ErrorType::*;
-use crate::episode::Party;
+use crate::episode::{ErrorType, Party};
 
 type Story = Vec<(f64, Observation)>;
 type Blame = Option<(ErrorType, Party, Option<Slot>)>;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use flate2::read::MultiGzDecoder;
+use sandlot_base::json;
+use sandlot_core::referee::replay::SIZE_LIMIT;
+use sandlot_io::files;
 use serde::de::IgnoredAny;
 
 use crate::episode::blame::Observation;
 use crate::episode::names;
-use sandlot_base::json;
-use sandlot_core::referee::replay::SIZE_LIMIT;
-use sandlot_io::files;
 
 const LARGEST_UNPACKED: u64 = 256 << 20;
 

@@ -5,30 +5,19 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join_all, pending, try_join_all};
+use sandlot_base::text;
+use sandlot_core::Slot;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::probes;
-use super::probes::Flaw;
-use super::probes::Viewer;
+use super::probes::{Flaw, Viewer};
 use super::programs::EpisodePrograms;
 use super::watching::Observer;
-use crate::episode::ErrorType;
-use crate::episode::Event;
-use crate::episode::Failure;
-use crate::episode::Phase;
-use crate::episode::blame::Cause;
-use crate::episode::blame::NORMAL_HEAD_START;
-use crate::episode::blame::Observation;
-use crate::episode::blame::Presence;
-use crate::plan::Launch;
-use crate::plan::Occupant;
-use crate::plan::Purpose;
-use crate::runtime::Ending;
-use crate::runtime::LaunchError;
-use crate::runtime::Running;
-use sandlot_base::text;
-use sandlot_core::Slot;
+use crate::episode::blame::{Cause, NORMAL_HEAD_START, Observation, Presence};
+use crate::episode::{ErrorType, Event, Failure, Phase};
+use crate::plan::{Launch, Occupant, Purpose};
+use crate::runtime::{Ending, LaunchError, Running};
 
 pub enum Halt {
     Failed(Cause),

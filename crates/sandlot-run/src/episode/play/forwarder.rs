@@ -8,6 +8,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use sandlot_core::Slot;
 use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
 };
@@ -18,7 +19,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::output::OutputReader;
 use crate::episode::blame::Presence;
-use sandlot_core::Slot;
 
 const LONGEST_LINE: u64 = 16 << 10;
 /// With more than this open at once, a player waits, so that it cannot use up our descriptors.

@@ -2,20 +2,17 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
-use serde_json::Value;
-
-use crate::episode::ErrorType;
-use crate::episode::Failure;
-use crate::episode::names;
-use crate::plan::Plan;
 use sandlot_base::error::Error;
-use sandlot_base::json;
 use sandlot_base::json::JsonPath;
-use sandlot_base::text;
+use sandlot_base::{json, text};
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
 use sandlot_manifest::Problems;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::episode::{ErrorType, Failure, names};
+use crate::plan::Plan;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -5,10 +5,7 @@
 
 use std::path::Path;
 
-use crate::plan::Launch;
-use crate::plan::Plan;
-use crate::plan::Purpose;
-use crate::plan::Seat;
+use crate::plan::{Launch, Plan, Purpose, Seat};
 use crate::runtime::Wiring;
 
 pub const SOCKET_FILE: &str = "game.sock";

@@ -4,22 +4,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use sandlot_core::referee::report::Line;
+use sandlot_core::{Miss, Slot};
+use sandlot_sdk::player::{OwnFallbacks, WARNING};
 use tokio::sync::Notify;
 
 use crate::catalog;
-use crate::episode::Control;
-use crate::episode::Event;
-use crate::episode::Speaker;
-use crate::episode::blame::Presence;
-use crate::episode::blame::SlotEvidence;
-use crate::plan::ACTION_TIMEOUT;
-use crate::plan::Plan;
+use crate::episode::blame::{Presence, SlotEvidence};
+use crate::episode::{Control, Event, Speaker};
+use crate::plan::{ACTION_TIMEOUT, Plan};
 use crate::runtime::LineReader;
-use sandlot_core::Miss;
-use sandlot_core::Slot;
-use sandlot_core::referee::report::Line;
-use sandlot_sdk::player::OwnFallbacks;
-use sandlot_sdk::player::WARNING;
 
 /// How systems and language runtimes word these two errors, in lower case.
 const NO_ROOM: [&str; 4] =

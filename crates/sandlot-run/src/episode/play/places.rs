@@ -3,17 +3,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use sandlot_base::error::Result;
+
 use super::network::NetworkPlan;
 use crate::episode::Scratch;
 use crate::episode::files::create_shared;
-use crate::plan::Launch;
-use crate::plan::Plan;
-use crate::plan::Purpose;
-use crate::runtime::Lane;
-use crate::runtime::Program;
-use crate::runtime::ReusableContainer;
-use crate::runtime::Wiring;
-use sandlot_base::error::Result;
+use crate::plan::{Launch, Plan, Purpose};
+use crate::runtime::{Lane, Program, ReusableContainer, Wiring};
 
 pub struct Place {
     pub name: String,

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
+use sandlot_base::text;
+use sandlot_core::Slot;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
@@ -15,8 +17,6 @@ use tungstenite::{Error as SocketError, Message};
 
 use crate::episode::Failure;
 use crate::episode::blame::Cause;
-use sandlot_base::text;
-use sandlot_core::Slot;
 
 pub type Socket = WebSocketStream<TcpStream>;
 /// The `/global` socket, and its first message if that has come.

@@ -6,51 +6,29 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::mask::Mask;
+use sandlot_base::{json, text};
+use sandlot_core::Slot;
+use sandlot_core::referee::report::{PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
+use sandlot_io::files::uri_of_path;
+use sandlot_io::{files, random};
+use sandlot_sdk::player::START_FILE_VARIABLE;
 use serde_json::json;
 
 use super::forwarder::Forwarder;
 use super::network::SOCKET_FILE;
 use super::output::OutputReader;
-use super::places::Place;
-use super::places::Places;
-use super::probes;
-use super::status;
+use super::places::{Place, Places};
+use super::{probes, status};
 use crate::catalog;
-use crate::episode::ErrorType;
-use crate::episode::Failure;
-use crate::episode::files::Scratch;
-use crate::episode::files::create_shared;
-use crate::episode::files::names;
-use crate::episode::files::write_shared;
-use crate::plan::Launch;
-use crate::plan::Occupant;
-use crate::plan::Plan;
-use crate::plan::Seed;
-use crate::runtime::Folder;
-use crate::runtime::Lane;
-use crate::runtime::LaunchError;
-use crate::runtime::Log;
-use crate::runtime::Port;
-use crate::runtime::Program;
-use crate::runtime::ProgramRun;
-use crate::runtime::ReservedPort;
-use crate::runtime::Running;
-use crate::runtime::Wiring;
-use crate::runtime::measure;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::json;
-use sandlot_base::mask::Mask;
-use sandlot_base::text;
-use sandlot_core::Slot;
-use sandlot_core::referee::report::PACE_VARIABLE;
-use sandlot_core::referee::report::SOCKET_VARIABLE;
-use sandlot_core::referee::report::TRACE_VARIABLE;
-use sandlot_io::files;
-use sandlot_io::files::uri_of_path;
-use sandlot_io::random;
-use sandlot_sdk::player::START_FILE_VARIABLE;
+use crate::episode::files::{Scratch, create_shared, names, write_shared};
+use crate::episode::{ErrorType, Failure};
+use crate::plan::{Launch, Occupant, Plan, Seed};
+use crate::runtime::{
+    Folder, Lane, LaunchError, Log, Port, Program, ProgramRun, ReservedPort, Running, Wiring,
+    measure,
+};
 
 pub const GAME_PORT: u16 = 8080;
 pub const GAME_FOLDER: &str = "/coworld";

@@ -1,13 +1,11 @@
 //! `player_status.json` and `player_containers.json`: how each player stood before clean-up.
 
+use sandlot_base::json;
 use serde_json::{Value, json};
 
 use crate::episode::names;
 use crate::plan::Plan;
-use crate::runtime::Ending;
-use crate::runtime::Program;
-use crate::runtime::Running;
-use sandlot_base::json;
+use crate::runtime::{Ending, Program, Running};
 
 pub fn files(plan: &Plan, players: &[Option<Running>]) -> [(&'static str, String); 2] {
     let (mut statuses, mut containers) = (Vec::new(), Vec::new());

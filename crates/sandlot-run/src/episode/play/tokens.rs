@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use sandlot_core::Slot;
 use tokio::time::timeout;
 
 use super::probes;
 use super::probes::Socket;
-use sandlot_core::Slot;
 
 /// How long the slots listen for their first message, once every one has joined.
 const FIRST_MESSAGE: Duration = Duration::from_secs(2);

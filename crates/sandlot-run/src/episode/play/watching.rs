@@ -8,43 +8,26 @@ use std::time::Duration;
 use futures_util::future::{FusedFuture, OptionFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use sandlot_base::text;
+use sandlot_core::Slot;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval_at};
 
 use super::artifacts::Outputs;
 use super::clock::Clock;
-use super::driver::CutOff;
-use super::driver::judge_flaw;
+use super::driver::{CutOff, judge_flaw};
 use super::probes;
 use super::probes::Viewer;
 use super::programs::EpisodePrograms;
 use crate::catalog;
-use crate::episode::ErrorType;
-use crate::episode::Failure;
-use crate::episode::Phase;
-use crate::episode::Record;
-use crate::episode::blame::Action;
-use crate::episode::blame::Cause;
-use crate::episode::blame::Evidence;
-use crate::episode::blame::Finish;
-use crate::episode::blame::Observation;
-use crate::episode::blame::Presence;
-use crate::episode::blame::Room;
-use crate::episode::blame::SLOW_TO_CONNECT;
-use crate::episode::blame::Terms;
-use crate::episode::blame::Watch;
-use crate::episode::blame::Who;
-use crate::plan::CONNECT_TIMEOUT;
-use crate::plan::Launch;
-use crate::plan::Occupant;
-use crate::plan::Plan;
-use crate::plan::Purpose;
-use crate::runtime::Program;
-use crate::runtime::Running;
-use crate::runtime::measure;
+use crate::episode::blame::{
+    Action, Cause, Evidence, Finish, Observation, Presence, Room, SLOW_TO_CONNECT, Terms, Watch,
+    Who,
+};
+use crate::episode::{ErrorType, Failure, Phase, Record};
+use crate::plan::{CONNECT_TIMEOUT, Launch, Occupant, Plan, Purpose};
 use crate::runtime::measure::Processes;
-use sandlot_base::text;
-use sandlot_core::Slot;
+use crate::runtime::{Program, Running, measure};
 
 const FILE_POLL: Duration = Duration::from_millis(100);
 /// For a game-hosted game, which only its files end, and for a certification, which must not miss one.

@@ -2,20 +2,15 @@
 
 use std::time::Duration;
 
-use super::programs::EpisodePrograms;
-use crate::episode::ErrorType;
-use crate::episode::Failure;
-use crate::episode::Party;
-use crate::episode::Phase;
-use crate::episode::blame::Cause;
-use crate::episode::blame::Ground;
-use crate::episode::blame::Ruling;
-use crate::episode::blame::Who;
-use crate::plan::CONNECT_TIMEOUT;
-use crate::runtime::Ending;
 use sandlot_base::error::FULL_DISK;
 use sandlot_base::text;
 use sandlot_base::text::duration;
+
+use super::programs::EpisodePrograms;
+use crate::episode::blame::{Cause, Ground, Ruling, Who};
+use crate::episode::{ErrorType, Failure, Party, Phase};
+use crate::plan::CONNECT_TIMEOUT;
+use crate::runtime::Ending;
 
 const BUSY: &str = "lower --jobs, or run it when the machine has less to do";
 

@@ -10,25 +10,16 @@ use kube::api::{
     AttachParams, AttachedProcess, DeleteParams, ListParams, Patch, WatchEvent, WatchParams,
 };
 use kube::{Api, ResourceExt};
+use sandlot_base::error::{Error, Result, root_cause};
+use sandlot_base::json;
+use sandlot_io::random;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::CALL_PATIENCE;
-use super::Cluster;
-use super::Layout;
-use super::PodState;
-use super::Pods;
-use super::Refusal;
-use super::call;
-use super::pod::SECRETS_FILE;
-use super::pod::WORKER;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
-use sandlot_base::json;
-use sandlot_io::random;
+use super::pod::{SECRETS_FILE, WORKER};
+use super::{CALL_PATIENCE, Cluster, Layout, PodState, Pods, Refusal, call};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// The server ends each watch after this long, so one that lasts longer has lost its connection.

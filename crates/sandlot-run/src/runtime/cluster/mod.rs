@@ -10,22 +10,18 @@ mod target;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+pub use job::KubernetesJob;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config};
-
-pub use job::KubernetesJob;
+use sandlot_base::error::{Error, Result, root_cause};
+use sandlot_base::text;
+use sandlot_io::http;
 pub use spec::{Layout, Role};
 pub use status::{Obstacle, PodState, Pods};
 pub use target::{OWN_NAME, Target};
-
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_base::error::root_cause;
-use sandlot_base::text;
-use sandlot_io::http;
 
 /// How long one call of the API may take.
 const CALL_PATIENCE: Duration = Duration::from_secs(10);

@@ -7,19 +7,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_io::files;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
-use crate::runtime::Ending;
-use crate::runtime::Lane;
-use crate::runtime::ReusableContainer;
-use crate::runtime::reuse::Keeper;
-use crate::runtime::reuse::Warm;
 use crate::runtime::reuse::supervisor::SOCKET_FILE;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_io::files;
+use crate::runtime::reuse::{Keeper, Warm};
+use crate::runtime::{Ending, Lane, ReusableContainer};
 
 pub const WORKER: &str = "worker";
 pub const SCRATCH: &str = "/scratch";

@@ -3,9 +3,7 @@
 use hyper::Uri;
 use kube::Config;
 use kube::config::KubeconfigError;
-
-use sandlot_base::error::Error;
-use sandlot_base::error::root_cause;
+use sandlot_base::error::{Error, root_cause};
 use sandlot_io::http;
 
 /// kubectl takes HTTPS_PROXY only for an HTTPS server that is not on loopback, and lets it leave

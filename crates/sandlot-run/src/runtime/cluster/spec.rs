@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
+use sandlot_base::error::{Error, Result};
+use sandlot_manifest::Limits;
 use serde_json::{Value, json};
 
 use super::pod;
 use super::pod::WORKER;
 use super::target::Names;
 use crate::runtime::SupervisorFiles;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
-use sandlot_manifest::Limits;
 
 /// Where a role's container finds its socket.
 const LINE: &str = "/.sandlot-line";
@@ -208,10 +207,11 @@ fn confined(dropped: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use sandlot_manifest::Resources;
+
     use super::*;
     use crate::engine::Image;
     use crate::runtime::cluster::Target;
-    use sandlot_manifest::Resources;
 
     /// The pod for sandlot's image and a game's, each a name and its platform on this machine.
     fn pod(images: [(&str, &str); 2]) -> Result<Value> {

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::engine::Reference;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
+
+use crate::engine::{Engine, Image, Reference};
 
 /// Stands for the image of this very sandlot, whatever its tag.
 pub const OWN_NAME: &str = "sandlot";

@@ -15,28 +15,15 @@ use bollard::query_parameters::{
 };
 use futures_util::future::join_all;
 use futures_util::{Stream, StreamExt};
-use tokio_util::task::TaskTracker;
-
-use super::Ending;
-use super::Folder;
-use super::LaunchError;
-use super::LogWriter;
-use super::Port;
-use super::ProgramRun;
-use super::Running;
-use super::Trust;
-use super::Watcher;
-use super::network::Network;
-use super::network::labels;
-use super::reclaim;
-use crate::engine::ELSEWHERE_HINT;
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::engine::explain;
-use crate::engine::failed;
-use crate::engine::status_of;
 use sandlot_base::error::Result;
 use sandlot_manifest::Limits;
+use tokio_util::task::TaskTracker;
+
+use super::network::{Network, labels};
+use super::{
+    Ending, Folder, LaunchError, LogWriter, Port, ProgramRun, Running, Trust, Watcher, reclaim,
+};
+use crate::engine::{ELSEWHERE_HINT, Engine, Image, explain, failed, status_of};
 
 const MOST_PROCESSES: i64 = 1024;
 /// How long the engine gets to kill a container, and to hand over the last of its output.

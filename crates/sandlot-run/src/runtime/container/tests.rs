@@ -1,14 +1,10 @@
+use sandlot_base::json;
+use sandlot_manifest::Resources;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::runtime::Log;
-use crate::runtime::Program;
-use crate::runtime::Wiring;
-use crate::runtime::owner;
-use crate::runtime::sweep::Leftovers;
-use crate::runtime::sweep::Whose;
-use sandlot_base::json;
-use sandlot_manifest::Resources;
+use crate::runtime::sweep::{Leftovers, Whose};
+use crate::runtime::{Log, Program, Wiring, owner};
 
 /// The request that would create a container of our own image, on an engine that gives this `info`.
 async fn request_to(info: Value) -> Value {

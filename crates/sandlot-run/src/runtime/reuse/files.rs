@@ -7,16 +7,11 @@ use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::DownloadFromContainerOptions;
 use futures_util::TryStreamExt;
+use sandlot_base::error::{AtPath, Error, Result};
 
 use crate::engine;
-use crate::engine::Engine;
-use crate::engine::Image;
-use crate::engine::failed;
-use crate::runtime::Folder;
-use crate::runtime::container;
-use sandlot_base::error::AtPath;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use crate::engine::{Engine, Image, failed};
+use crate::runtime::{Folder, container};
 
 const LOADER: &str = "loader";
 

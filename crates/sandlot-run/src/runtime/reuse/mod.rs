@@ -11,34 +11,24 @@ use std::time::Duration;
 
 use bollard::container::{AttachContainerResults, LogOutput};
 use bytes::BytesMut;
+pub use files::SupervisorFiles;
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use futures_util::stream::BoxStream;
+use sandlot_base::error::Error;
+use sandlot_base::{json, text};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 use tokio_util::io::ReaderStream;
 use tokio_util::task::TaskTracker;
+use wire::{Kind, Report, SupervisorRequest};
 
-pub use files::SupervisorFiles;
-
-use super::Ending;
-use super::LaunchError;
-use super::LogWriter;
-use super::ProgramRun;
-use super::Running;
-use super::Watcher;
-use super::container;
-use super::container::Container;
-use super::container::ENGINE_PATIENCE;
+use super::container::{Container, ENGINE_PATIENCE};
 use super::measure::Members;
 use super::process::launch_error;
-use crate::engine::Engine;
-use crate::engine::Image;
-use sandlot_base::error::Error;
-use sandlot_base::json;
-use sandlot_base::text;
-use wire::{Kind, Report, SupervisorRequest};
+use super::{Ending, LaunchError, LogWriter, ProgramRun, Running, Watcher, container};
+use crate::engine::{Engine, Image};
 
 /// A container whose supervisor is waiting for orders.
 pub struct Warm {

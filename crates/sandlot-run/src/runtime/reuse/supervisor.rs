@@ -13,15 +13,10 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
-
-use super::wire::Kind;
-use super::wire::LONGEST_FRAME;
-use super::wire::Report;
-use super::wire::SupervisorRequest;
-use super::wire::frame;
-use sandlot_base::error::Error;
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
+
+use super::wire::{Kind, LONGEST_FRAME, Report, SupervisorRequest, frame};
 
 pub const SOCKET_FILE: &str = "socket";
 const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];

@@ -2,16 +2,13 @@
 
 use std::time::Instant;
 
+use sandlot_base::json;
 use serde_json::{Number, Value, json};
 
 use super::prompt::Question;
-use super::route::Api;
-use super::route::Route;
+use super::route::{Api, Route};
 use super::schema;
-use crate::player::callout::Failed;
-use crate::player::callout::Service;
-use crate::player::callout::setting;
-use sandlot_base::json;
+use crate::player::callout::{Failed, Service, setting};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 /// A model's thinking counts toward the cap. Each next one is for a model that refuses so many.

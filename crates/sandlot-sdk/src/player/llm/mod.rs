@@ -7,17 +7,14 @@ mod schema;
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
-use super::Agent;
-use super::Log;
-use super::callout::Tally;
-use super::callout::setting;
-use super::callout::time_for;
 use api::Model;
 use prompt::Prompt;
 use sandlot_base::error::Result;
 use sandlot_base::json;
+use serde_json::Value;
+
+use super::callout::{Tally, setting, time_for};
+use super::{Agent, Log};
 
 pub const NAME: &str = "llm";
 /// The rules of a game that is not bundled, which the runner takes from its manifest.

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
+use sandlot_base::json::Object;
+use sandlot_base::{json, text};
 use serde_json::{Value, json};
 
 use super::schema::Renamed;
-use sandlot_base::json;
-use sandlot_base::json::Object;
-use sandlot_base::text;
 
 const EVENTS_REMEMBERED: usize = 30;
 

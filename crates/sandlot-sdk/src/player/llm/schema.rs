@@ -1,8 +1,7 @@
 //! A game's `action_schema`, in the form in which it can be sent to a model.
 
-use serde_json::{Value, json};
-
 use sandlot_base::json::Object;
+use serde_json::{Value, json};
 
 /// As deep as OpenAI allows. It also ends a schema that refers to itself, which Anthropic refuses.
 const DEEPEST: usize = 10;
