@@ -22,14 +22,24 @@ const CLIENT: [&str; 10] = [
 ];
 
 /// What running a starter in place leaves behind.
-const LEFT_BY_A_RUN: [&str; 6] =
-    ["target", "__pycache__", "venv", "tmp", "coworld-results", "bot-arena-key.json"];
+const LEFT_BY_A_RUN: [&str; 6] = [
+    "target",
+    "__pycache__",
+    "venv",
+    "tmp",
+    "coworld-results",
+    "bot-arena-key.json",
+];
 
 fn main() -> io::Result<()> {
     let mut table = String::from("&[\n");
     for root in STARTERS.into_iter().chain(CLIENT) {
         println!("cargo::rerun-if-changed={root}");
-        for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        for entry in WalkDir::new(root)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted)
+        {
             let entry = entry?;
             if entry.file_type().is_file() {
                 let path = entry.path();

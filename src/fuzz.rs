@@ -40,7 +40,9 @@ pub const TARGETS: [(&str, Target); 8] = [
 /// As a player's reply, and as a referee's observation.
 fn frames(bytes: &[u8]) {
     fn reply<G: Game>(answer: &Answer, asks: &[G::Ask]) {
-        for (&ask, action) in asks.iter().filter_map(|ask| Some((ask, answer.to::<G>(*ask).ok()?)))
+        for (&ask, action) in asks
+            .iter()
+            .filter_map(|ask| Some((ask, answer.to::<G>(*ask).ok()?)))
         {
             // A replay stores the action, and must read it back as it was.
             let stored = json::value(&action);
@@ -55,7 +57,11 @@ fn frames(bytes: &[u8]) {
     reply::<BotArena>(&answer, &[bot_arena::Ask::Govern]);
     let (frame, log): (_, Log) = (String::from_utf8_lossy(bytes), |_| {});
     for game in catalog::names().into_iter().chain(["another"]) {
-        let name = if game == "another" { "random" } else { "heuristic" };
+        let name = if game == "another" {
+            "random"
+        } else {
+            "heuristic"
+        };
         let _ = catalog::agent(game, name, log).unwrap().act(&frame);
     }
     if let Ok(legal) = serde_json::from_slice(bytes) {
@@ -71,25 +77,40 @@ fn replays(bytes: &[u8]) {
 /// A word on each line. The plan is only made, and nothing is started.
 fn players(bytes: &[u8]) {
     static SOURCE: LazyLock<Arc<Source>> = LazyLock::new(|| {
-        Source::open(None, "at-bat", None).now_or_never().unwrap().unwrap().into()
+        Source::open(None, "at-bat", None)
+            .now_or_never()
+            .unwrap()
+            .unwrap()
+            .into()
     });
-    let players: Vec<_> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
+    let players: Vec<_> = String::from_utf8_lossy(bytes)
+        .lines()
+        .map(str::to_owned)
+        .collect();
     for word in &players {
         let _ = (Variable::parse(word, true), Reference::parse(word));
     }
     let (runtime, entrants) = (Some(Runtime::Process), Some(Arc::default()));
-    let order =
-        EpisodeSpec { players, runtime, entrants, seeds_needed: 1, ..EpisodeSpec::default() };
+    let order = EpisodeSpec {
+        players,
+        runtime,
+        entrants,
+        seeds_needed: 1,
+        ..EpisodeSpec::default()
+    };
     let (engine_cache, control) = (EngineCache::default(), Control::quiet(&Default::default()));
-    if let Ok(plan) =
-        Plan::new(SOURCE.clone(), order, &engine_cache, &control).now_or_never().unwrap()
+    if let Ok(plan) = Plan::new(SOURCE.clone(), order, &engine_cache, &control)
+        .now_or_never()
+        .unwrap()
     {
         assert!(shlex::split(&plan.repeat_command(None)).is_some());
     }
 }
 
 fn dotenv(bytes: &[u8]) {
-    let pairs = files::decode("", bytes).ok().and_then(|text| dotenv::parse(&text).ok());
+    let pairs = files::decode("", bytes)
+        .ok()
+        .and_then(|text| dotenv::parse(&text).ok());
     for (name, value) in pairs.unwrap_or_default() {
         assert!(dotenv::is_variable_name(&name) && !value.contains('\0'));
     }
@@ -98,7 +119,14 @@ fn dotenv(bytes: &[u8]) {
 fn compose(bytes: &[u8]) {
     let variables = |name: &str| (name.len() < 4).then(|| name.chars().skip(1).collect());
     let source = String::from_utf8_lossy(bytes).into_owned();
-    let _ = compose::parse(&Input { name: String::new(), source, folder: "/".into() }, &variables);
+    let _ = compose::parse(
+        &Input {
+            name: String::new(),
+            source,
+            folder: "/".into(),
+        },
+        &variables,
+    );
 }
 
 fn manifests(bytes: &[u8]) {
@@ -111,9 +139,15 @@ fn manifests(bytes: &[u8]) {
 fn archives(bytes: &[u8]) {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    let Ok(archive) = Archive::open("", file) else { return };
+    let Ok(archive) = Archive::open("", file) else {
+        return;
+    };
     for &place in &archive.layers {
-        let size = archive.layer(place).unwrap().read_to_end(&mut Vec::new()).unwrap();
+        let size = archive
+            .layer(place)
+            .unwrap()
+            .read_to_end(&mut Vec::new())
+            .unwrap();
         assert_eq!(size as u64, place.1);
     }
 }
@@ -123,7 +157,12 @@ fn payments(bytes: &[u8]) {
     for header in [bytes, BASE64_STANDARD.encode(bytes).as_bytes()] {
         assert!(x402::decode(header).is_none_or(|(_, identity)| identity.len() == 109));
     }
-    assert!(!stripe::is_signed("secret", &String::from_utf8_lossy(bytes), b"{}", 1_800_000_000));
+    assert!(!stripe::is_signed(
+        "secret",
+        &String::from_utf8_lossy(bytes),
+        b"{}",
+        1_800_000_000
+    ));
 }
 
 #[test]
@@ -132,6 +171,8 @@ fn every_seed_and_every_past_finding_passes() {
         let folder = format!("{}/tests/data/fuzz/{name}", env!("CARGO_MANIFEST_DIR"));
         let inputs: Vec<_> = std::fs::read_dir(folder).unwrap().flatten().collect();
         assert!(!inputs.is_empty());
-        inputs.iter().for_each(|input| target(&std::fs::read(input.path()).unwrap()));
+        inputs
+            .iter()
+            .for_each(|input| target(&std::fs::read(input.path()).unwrap()));
     }
 }

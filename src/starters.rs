@@ -37,7 +37,10 @@ pub fn policy(game: &str, language: Language) -> Option<Files> {
     }
     let mut files = Files::new();
     for (path, text) in files_in(&base_folder).chain(files_in(&game_folder)) {
-        files.insert(path.trim_end_matches(".template").to_owned(), text.replace(BASE_GAME, game));
+        files.insert(
+            path.trim_end_matches(".template").to_owned(),
+            text.replace(BASE_GAME, game),
+        );
     }
     if language == Language::Rust {
         add_typed_client(&mut files);
@@ -62,8 +65,13 @@ fn add_typed_client(files: &mut Files) {
     }
     // The copied crates inherit their settings from a workspace, so they need our tables for it.
     let manifest = include_str!("../Cargo.toml");
-    let tables = manifest.find("\n[workspace.package]").map_or("", |start| &manifest[start..]);
-    files.entry("sandlot/Cargo.toml".to_owned()).or_default().push_str(tables);
+    let tables = manifest
+        .find("\n[workspace.package]")
+        .map_or("", |start| &manifest[start..]);
+    files
+        .entry("sandlot/Cargo.toml".to_owned())
+        .or_default()
+        .push_str(tables);
 }
 
 /// Each compiled-in file below `folder`: its path from there, and its text.

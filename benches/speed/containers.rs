@@ -16,19 +16,29 @@ pub fn reused(bench: &Bench) {
         let summary = bench.summary(&format!("{NINE} -n {EPISODES} --reuse-containers"));
         missed.set(
             missed.get()
-                + (0..2).filter_map(|slot| summary["fallbacks"][slot].as_u64()).sum::<u64>(),
+                + (0..2)
+                    .filter_map(|slot| summary["fallbacks"][slot].as_u64())
+                    .sum::<u64>(),
         );
     };
     let [one, five, ours] = interleave(
         3,
         [
             ("coworld, 1 episode", &|| bench.coworld(NINE)),
-            ("coworld, 5 episodes", &|| bench.coworld(&format!("{NINE} -n 5"))),
-            ("sandlot, 500 episodes in reused containers, the whole command", &ours),
+            ("coworld, 5 episodes", &|| {
+                bench.coworld(&format!("{NINE} -n 5"))
+            }),
+            (
+                "sandlot, 500 episodes in reused containers, the whole command",
+                &ours,
+            ),
         ],
     );
     let (theirs, ours) = (4.0 / (five - one), f64::from(EPISODES) / ours);
-    println!("  episodes a second: {ours:.1} against {theirs:.2}; fallbacks: {}", missed.get());
+    println!(
+        "  episodes a second: {ours:.1} against {theirs:.2}; fallbacks: {}",
+        missed.get()
+    );
     verdict("sandlot / coworld", ours / theirs, 100.0..);
 }
 
@@ -37,10 +47,16 @@ pub fn kubernetes(bench: &Bench) {
     const EPISODES: f64 = 2000.0;
     let rig = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/cluster");
     let line = format!("{NINE} -n {EPISODES} --jobs 2 --reuse-containers");
-    let game = bench.json("even.json")["game"]["runnable"]["image"].as_str().unwrap().to_owned();
+    let game = bench.json("even.json")["game"]["runnable"]["image"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let rate = |name: &str, summary: Value| {
         let rate = EPISODES / summary["seconds"].as_f64().unwrap();
-        println!("  {rate:9.1}    episodes a second {name}; fallbacks: {}", summary["fallbacks"]);
+        println!(
+            "  {rate:9.1}    episodes a second {name}; fallbacks: {}",
+            summary["fallbacks"]
+        );
         rate
     };
     bench.run(rig, "install");
@@ -52,17 +68,27 @@ pub fn kubernetes(bench: &Bench) {
         );
         let script =
             format!("with sh -c '{rig} load {game} && {rig} run {SANDLOT} {line} {flags}'");
-        let there = rate("on Kubernetes", serde_json::from_str(&bench.run(rig, &script)).unwrap());
+        let there = rate(
+            "on Kubernetes",
+            serde_json::from_str(&bench.run(rig, &script)).unwrap(),
+        );
         verdict("Kubernetes / reused containers", there / here, 0.5..);
     }
 }
 
 pub fn fresh(bench: &Bench) {
-    let bare = Bare::new(bench.json("even.json")["game"]["runnable"]["image"].as_str().unwrap());
+    let bare = Bare::new(
+        bench.json("even.json")["game"]["runnable"]["image"]
+            .as_str()
+            .unwrap(),
+    );
     let [floor, ours, networked, theirs] = interleave(
         9,
         [
-            ("bare engine: create, start and remove 3 containers", &|| bare.three_containers()),
+            (
+                "bare engine: create, start and remove 3 containers",
+                &|| bare.three_containers(),
+            ),
             ("sandlot, the whole command", &|| bench.sandlot(NINE)),
             ("sandlot, both players on a network", &|| {
                 bench.sandlot(&format!("{NINE} daf-jev-decider --env ANY=1"))
@@ -83,7 +109,10 @@ pub fn paint_arena(bench: &Bench) {
     bench.run("python3", r#"-c "import coworld, shutil; shutil.copytree(coworld.__path__[0] + '/examples/paintarena', 'paint')""#);
     let mut template = bench.json("paint/coworld_manifest_template.json");
     template.as_object_mut().unwrap().remove("commissioner");
-    template["game"].as_object_mut().unwrap().remove("replay_viewer");
+    template["game"]
+        .as_object_mut()
+        .unwrap()
+        .remove("replay_viewer");
     template["certification"]["game_config"]["max_ticks"] = json!(1);
     template["certification"]["game_config"]["tick_rate"] = json!(60);
     bench.write("paint/coworld_manifest_template.json", &template);
@@ -113,7 +142,9 @@ pub fn certify(bench: &Bench) {
                 bench.coworld("certify dist/coworld_manifest.json --no-open-report")
             }),
             ("sandlot, 16 steps in containers", &|| bench.sandlot(&line)),
-            ("sandlot, with no Docker", &|| bench.sandlot(&format!("{line} --runtime process"))),
+            ("sandlot, with no Docker", &|| {
+                bench.sandlot(&format!("{line} --runtime process"))
+            }),
         ],
     );
     verdict("in containers / coworld", contained / theirs, ..=1.0);

@@ -12,8 +12,15 @@ pub struct Bare {
 
 impl Bare {
     pub fn new(image: &str) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        Self { runtime, api: Docker::connect_with_defaults().unwrap(), image: image.to_owned() }
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        Self {
+            runtime,
+            api: Docker::connect_with_defaults().unwrap(),
+            image: image.to_owned(),
+        }
     }
 
     /// In parallel, each on the default bridge.
@@ -30,12 +37,20 @@ impl Bare {
                 }),
                 ..Default::default()
             };
-            let id =
-                self.api.create_container(None::<CreateContainerOptions>, body).await.unwrap().id;
+            let id = self
+                .api
+                .create_container(None::<CreateContainerOptions>, body)
+                .await
+                .unwrap()
+                .id;
             self.api.start_container(&id, None).await.unwrap();
-            let force = RemoveContainerOptions { force: true, ..Default::default() };
+            let force = RemoveContainerOptions {
+                force: true,
+                ..Default::default()
+            };
             self.api.remove_container(&id, Some(force)).await.unwrap();
         };
-        self.runtime.block_on(async { tokio::join!(one(), one(), one()) });
+        self.runtime
+            .block_on(async { tokio::join!(one(), one(), one()) });
     }
 }

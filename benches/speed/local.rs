@@ -27,7 +27,9 @@ fn ping_pong(rounds: u64, [ask, reply]: [usize; 2]) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut player = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     let mut referee = listener.accept().unwrap().0;
-    [&player, &referee].iter().for_each(|stream| stream.set_nodelay(true).unwrap());
+    [&player, &referee]
+        .iter()
+        .for_each(|stream| stream.set_nodelay(true).unwrap());
     let mut buffer = vec![0; ask];
     let answering = std::thread::spawn(move || {
         while player.read_exact(&mut buffer).is_ok() {
@@ -46,8 +48,10 @@ fn ping_pong(rounds: u64, [ask, reply]: [usize; 2]) {
 pub fn process(bench: &Bench) {
     bench.sandlot(&format!("{NINE} --trace -o traced"));
     let trace = std::fs::read_to_string(bench.path("traced/trace_0.jsonl")).unwrap();
-    let frames: Vec<serde_json::Value> =
-        trace.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let frames: Vec<serde_json::Value> = trace
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let sizes = ["to_player", "from_player"].map(|direction| {
         let sizes: Vec<_> = frames
             .iter()
@@ -58,14 +62,17 @@ pub fn process(bench: &Bench) {
     });
     let line = format!("{NINE} -n 50 --jobs 1 --keep none");
     let summary = bench.summary(&line);
-    let asks = (0..2).filter_map(|slot| summary["latency"][slot]["replies"].as_u64()).sum();
+    let asks = (0..2)
+        .filter_map(|slot| summary["latency"][slot]["replies"].as_u64())
+        .sum();
     let [floor, ours] = interleave(
         5,
         [
             ("TCP ping-pong, as many rounds", &|| ping_pong(asks, sizes)),
-            ("sandlot, 50 episodes one after another, their start included", &|| {
-                bench.sandlot(&line)
-            }),
+            (
+                "sandlot, 50 episodes one after another, their start included",
+                &|| bench.sandlot(&line),
+            ),
         ],
     );
     println!(
@@ -93,9 +100,10 @@ pub fn embedded(bench: &Bench) {
     );
     std::fs::write(bench.path("goofspiel.py"), GOOFSPIEL).unwrap();
     let on = |cores: &str| {
-        drop(
-            bench.run("taskset", &format!("-c {cores} {SANDLOT} {line} -o {}", bench.new_folder())),
-        )
+        drop(bench.run(
+            "taskset",
+            &format!("-c {cores} {SANDLOT} {line} -o {}", bench.new_folder()),
+        ))
     };
     let [_, one, two] = interleave(
         3,
@@ -111,7 +119,11 @@ pub fn embedded(bench: &Bench) {
     );
     let mut rates = rates.into_inner();
     rates.sort_by(f64::total_cmp);
-    println!("  decisions a second: {:.0} against {:.0}", decisions / one, rates[1]);
+    println!(
+        "  decisions a second: {:.0} against {:.0}",
+        decisions / one,
+        rates[1]
+    );
     verdict("sandlot / OpenSpiel", decisions / one / rates[1], 100.0..);
     verdict("two cores / one", one / two, 1.8..);
 }
@@ -146,5 +158,10 @@ pub fn economy(bench: &Bench) {
     verdict("literal / fast", slow / fast, 5.0..);
     let line =
         "run-episode bot-arena heuristic --variant default -n 1000 --runtime embedded --keep none";
-    interleave(1, [("1,000 runs of `heuristic`, the whole command", &|| bench.sandlot(line))]);
+    interleave(
+        1,
+        [("1,000 runs of `heuristic`, the whole command", &|| {
+            bench.sandlot(line)
+        })],
+    );
 }

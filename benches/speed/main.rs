@@ -34,8 +34,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 ];
 
 fn main() {
-    let chosen: Vec<String> =
-        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let chosen: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let bench = Bench::new();
     for (name, run) in BENCHMARKS
         .iter()

@@ -18,7 +18,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn new() -> Self {
-        let bench = Self { folder: tempfile::tempdir().unwrap(), folders_made: Cell::new(0) };
+        let bench = Self {
+            folder: tempfile::tempdir().unwrap(),
+            folders_made: Cell::new(0),
+        };
         bench.sandlot("build bottom-of-the-ninth");
         let mut even = bench.json("dist/coworld_manifest.json");
         even["certification"]["players"][1]["player_id"] = "heuristic".into();
@@ -39,7 +42,10 @@ impl Bench {
     }
 
     pub fn new_folder(&self) -> String {
-        format!("out-{}", self.folders_made.replace(self.folders_made.get() + 1))
+        format!(
+            "out-{}",
+            self.folders_made.replace(self.folders_made.get() + 1)
+        )
     }
 
     pub fn command(&self, program: &str, line: &str) -> Command {
@@ -106,7 +112,9 @@ impl Bench {
 /// A process's peak so far, in MiB.
 pub fn memory_of(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(kib.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }
 
@@ -133,6 +141,10 @@ pub fn interleave<const N: usize>(rounds: usize, contenders: [(&str, &dyn Fn());
 }
 
 pub fn verdict(name: &str, ratio: f64, target: impl RangeBounds<f64> + std::fmt::Debug) {
-    let met = if target.contains(&ratio) { "met" } else { "MISSED" };
+    let met = if target.contains(&ratio) {
+        "met"
+    } else {
+        "MISSED"
+    };
     println!("  {ratio:9.2}    {name}; target {target:?}: {met}");
 }

@@ -9,11 +9,17 @@ fn main() -> io::Result<()> {
     for game in fs::read_dir("../../certification")? {
         for fixture in fs::read_dir(game?.path())? {
             let path = fixture?.path();
-            let (name, whole) = (path.strip_prefix("../..").unwrap_or(&path), path.canonicalize()?);
+            let (name, whole) = (
+                path.strip_prefix("../..").unwrap_or(&path),
+                path.canonicalize()?,
+            );
             entries.push(format!("({name:?}, include_str!({whole:?})),"));
         }
     }
     entries.sort();
     let out = env::var_os("OUT_DIR").unwrap_or_default();
-    fs::write(Path::new(&out).join("files.rs"), format!("&[{}]", entries.concat()))
+    fs::write(
+        Path::new(&out).join("files.rs"),
+        format!("&[{}]", entries.concat()),
+    )
 }

@@ -141,14 +141,23 @@ pub struct Create {
 impl Admin {
     pub async fn run(self) -> Result<Exit> {
         // A backup of a mistyped home must not succeed.
-        let store =
-            if matches!(self, Self::Backup { .. }) { Store::existing() } else { Store::local() }?;
+        let store = if matches!(self, Self::Backup { .. }) {
+            Store::existing()
+        } else {
+            Store::local()
+        }?;
         match self {
             Self::Token { action, json } => action.run(&store, json)?,
-            Self::League { action: League::Create(new), json } => {
+            Self::League {
+                action: League::Create(new),
+                json,
+            } => {
                 return new.run(&store, json).await;
             }
-            Self::League { action: League::List, json } => {
+            Self::League {
+                action: League::List,
+                json,
+            } => {
                 let row = |league: &leagues::League| {
                     [
                         league.id.clone(),
@@ -158,15 +167,21 @@ impl Admin {
                 };
                 list(&leagues::all(&store)?, json, ["id", "game", "state"], row);
             }
-            Self::League { action: League::Show { id }, json } => {
-                show(&entrants::all(&store, &id)?, json)
-            }
-            Self::League { action: League::Retire { id, which }, .. } => {
-                done("Retired", &text::count(entrants::retire(&store, &id, &which)?, "entrant"))
-            }
-            Self::League { action: League::Close { id }, .. } => {
-                leagues::close(&store, &id).map(|()| done("Closed", &id))?
-            }
+            Self::League {
+                action: League::Show { id },
+                json,
+            } => show(&entrants::all(&store, &id)?, json),
+            Self::League {
+                action: League::Retire { id, which },
+                ..
+            } => done(
+                "Retired",
+                &text::count(entrants::retire(&store, &id, &which)?, "entrant"),
+            ),
+            Self::League {
+                action: League::Close { id },
+                ..
+            } => leagues::close(&store, &id).map(|()| done("Closed", &id))?,
             Self::Credit { agent_id, credits } => {
                 let credits = text::count(payments::grant(&store, &agent_id, credits)?, "credit");
                 terminal::data(&format!("{agent_id} has {credits}\n"));
@@ -174,11 +189,12 @@ impl Admin {
             Self::Approve { email: Some(email) } => {
                 done("Approved", &waitlist::approve(&store, &email)?)
             }
-            Self::Approve { email: None } => {
-                list(&waitlist::waiting(&store)?, false, ["email", "joined"], |one| {
-                    [one.email.clone(), one.created_at.clone()]
-                })
-            }
+            Self::Approve { email: None } => list(
+                &waitlist::waiting(&store)?,
+                false,
+                ["email", "joined"],
+                |one| [one.email.clone(), one.created_at.clone()],
+            ),
             Self::Payment { action, json } => action.run(&store, json)?,
             Self::Backup { folder } => {
                 backup::backup(&store, &folder)?;
@@ -203,13 +219,22 @@ fn list<T: serde::Serialize, const N: usize>(
     if json {
         return terminal::json(&serde_json::json!({"entries": items}));
     }
-    let rows = [header.map(str::to_owned)].into_iter().chain(items.iter().map(row));
-    terminal::data(&terminal::table(&rows.map(Vec::from).collect::<Vec<_>>(), &[]));
+    let rows = [header.map(str::to_owned)]
+        .into_iter()
+        .chain(items.iter().map(row));
+    terminal::data(&terminal::table(
+        &rows.map(Vec::from).collect::<Vec<_>>(),
+        &[],
+    ));
 }
 
 fn show(entrants: &[Entrant], json: bool) {
     list(entrants, json, ["entrant", "status", "submitted"], |one| {
-        [one.label.clone(), json::word(one.status), one.created_at.clone()]
+        [
+            one.label.clone(),
+            json::word(one.status),
+            one.created_at.clone(),
+        ]
     });
     for one in entrants.iter().filter(|_| !json) {
         for cause in Check::causes(one.certification.as_deref().unwrap_or_default()) {
@@ -229,14 +254,22 @@ impl Token {
                     store.path.display()
                 )));
             }
-            Self::List => {
-                list(&accounts::tokens(store)?, json, ["id", "user", "created"], |token| {
-                    [token.id.clone(), token.user.clone(), token.created_at.clone()]
-                })
-            }
-            Self::Revoke { which } => {
-                done("Revoked", &text::count(accounts::revoke(store, &which)?, "token"))
-            }
+            Self::List => list(
+                &accounts::tokens(store)?,
+                json,
+                ["id", "user", "created"],
+                |token| {
+                    [
+                        token.id.clone(),
+                        token.user.clone(),
+                        token.created_at.clone(),
+                    ]
+                },
+            ),
+            Self::Revoke { which } => done(
+                "Revoked",
+                &text::count(accounts::revoke(store, &which)?, "token"),
+            ),
         }
         Ok(())
     }
@@ -257,7 +290,11 @@ impl Payment {
             Self::Dismiss { id } => ("Dismissed", payments::dismiss(store, &id)?, id),
             Self::List => {
                 let row = |payment: &payments::Payment| {
-                    [payment.created_at.clone(), payment.agent_id.clone(), payment.id.clone()]
+                    [
+                        payment.created_at.clone(),
+                        payment.agent_id.clone(),
+                        payment.id.clone(),
+                    ]
                 };
                 return payments::unsettled(store)
                     .map(|open| list(&open, json, ["made", "agent", "id"], row));
@@ -276,7 +313,16 @@ impl Create {
         let document = manifest.built()?;
         let game = document["game"]["name"].as_str().map(files::safe_name);
         let settings = read_settings(&self.set, &document)?;
-        let Self { variant, pairs, entries, timeout_seconds, team, name, house, .. } = self;
+        let Self {
+            variant,
+            pairs,
+            entries,
+            timeout_seconds,
+            team,
+            name,
+            house,
+            ..
+        } = self;
         let terms = Terms {
             variant,
             settings,
@@ -286,7 +332,12 @@ impl Create {
             team,
             allows_internet: self.allow_internet,
         };
-        let new = NewLeague { id: self.id.or(game).unwrap_or_default(), name, terms, house };
+        let new = NewLeague {
+            id: self.id.or(game).unwrap_or_default(),
+            name,
+            terms,
+            house,
+        };
         let control = Arc::new(Progress::default()).control()?;
         let (verdict, league) = leagues::create(store, &manifest, new, &control, &|step| {
             terminal::talk(&steps::in_words(step))
@@ -297,7 +348,11 @@ impl Create {
             Some(league) if json => terminal::json(&league),
             Some(league) => show_links(store, &league.id),
             None => {
-                let error = if verdict.host_fault { Error::machine } else { Error::input };
+                let error = if verdict.host_fault {
+                    Error::machine
+                } else {
+                    Error::input
+                };
                 return Err(error(format!("{} did not pass its certification, so no league was made", self.manifest))
                     .hint("a league runs its game with no capabilities, and without --allow-internet with no way out"));
             }

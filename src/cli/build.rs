@@ -53,8 +53,9 @@ impl Build {
         };
         let version = self.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
         let output = files::absolute(&self.project.join(&self.output))?;
-        let (stop, progress) =
-            (signals::stop_token()?, |text: String| terminal::talk(&terminal::note(&text)));
+        let (stop, progress) = (signals::stop_token()?, |text: String| {
+            terminal::talk(&terminal::note(&text))
+        });
         match stop
             .run_until_cancelled(build(&template, &compose, version, &output, &progress))
             .await

@@ -38,8 +38,10 @@ impl Game {
         let listen = |kind| {
             signal(kind).map_err(|error| Error::machine("cannot listen for signals").cause(error))
         };
-        let (mut terminate, mut interrupt) =
-            (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::interrupt())?,
+        );
         tokio::select! {
             served = serve => served.map(|()| Exit::Success),
             _ = terminate.recv() => Ok(Exit::Interrupted),
@@ -50,16 +52,22 @@ impl Game {
 
 impl Player {
     pub fn run(self) -> Result<Exit> {
-        let mut known: Vec<_> =
-            catalog::GAMES.iter().flat_map(|game| catalog::policies(Some(game))).collect();
+        let mut known: Vec<_> = catalog::GAMES
+            .iter()
+            .flat_map(|game| catalog::policies(Some(game)))
+            .collect();
         known.sort_unstable();
         known.dedup();
         if !known.contains(&&*self.name) {
-            return Err(Error::input(format!("no bundled policy is called `{}`", self.name))
-                .hint(text::choose_from(&self.name, &known)));
+            return Err(
+                Error::input(format!("no bundled policy is called `{}`", self.name))
+                    .hint(text::choose_from(&self.name, &known)),
+            );
         }
         Connection::from_environment()?.play(|game| {
-            catalog::agent(game, &self.name, |line| drop(writeln!(std::io::stderr(), "{line}")))
+            catalog::agent(game, &self.name, |line| {
+                drop(writeln!(std::io::stderr(), "{line}"))
+            })
         })?;
         Ok(Exit::Success)
     }

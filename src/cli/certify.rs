@@ -100,10 +100,13 @@ impl Certify {
             self.server.as_deref(),
         )
         .await?;
-        let output = self
-            .output_dir
-            .map_or_else(|| random::id().map(|id| format!("tmp/coworld-cert-{id}").into()), Ok)?;
-        let spec = self.casting.spec(&unchecked.built().unwrap_or_default(), Vec::new())?;
+        let output = self.output_dir.map_or_else(
+            || random::id().map(|id| format!("tmp/coworld-cert-{id}").into()),
+            Ok,
+        )?;
+        let spec = self
+            .casting
+            .spec(&unchecked.built().unwrap_or_default(), Vec::new())?;
         let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
         if self.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
             return Err(Error::usage(
@@ -115,7 +118,10 @@ impl Certify {
             player: self.player,
             spec: EpisodeSpec {
                 runtime: self.runtime.on_this_machine()?,
-                options: Options { timeout: self.timeout_seconds, ..Options::default() },
+                options: Options {
+                    timeout: self.timeout_seconds,
+                    ..Options::default()
+                },
                 ..spec
             },
             output: files::absolute(&output)?,
@@ -125,27 +131,47 @@ impl Certify {
             strict: self.strict,
             required: [&self.require[..], &self.only].concat(),
             only: self.only,
-            budget: self.budget_seconds.unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
+            budget: self
+                .budget_seconds
+                .unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
             reuse_containers: !self.no_reuse_containers,
             jobs: self.jobs.map(usize::from),
         };
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
-        if let Some(step) =
-            settings.required.iter().find(|step| !settings.steps().contains(&step.as_str()))
+        if let Some(step) = settings
+            .required
+            .iter()
+            .find(|step| !settings.steps().contains(&step.as_str()))
         {
-            return Err(Error::usage(format!("{step} is not among the steps that will run"))
-                .hint(text::choose_from(step, settings.steps())));
+            return Err(
+                Error::usage(format!("{step} is not among the steps that will run"))
+                    .hint(text::choose_from(step, settings.steps())),
+            );
         }
-        let limits =
-            format!("{}, with a budget of {}", unchecked.name, text::duration(settings.budget));
-        self.formats.say(&terminal::line(terminal::GREEN, "Certifying", &limits));
-        unchecked.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
+        let limits = format!(
+            "{}, with a budget of {}",
+            unchecked.name,
+            text::duration(settings.budget)
+        );
+        self.formats
+            .say(&terminal::line(terminal::GREEN, "Certifying", &limits));
+        unchecked
+            .origin
+            .staleness()
+            .into_iter()
+            .for_each(|remark| control.warn(remark));
         progress.begin_steps(settings.steps().len());
         let show = |step: &Step| {
             if !control.stop.is_cancelled() {
-                let next = settings.steps().iter().skip_while(|&&id| id != step.id).nth(1);
-                progress.step(next.copied().unwrap_or_default(), || self.formats.show(step));
+                let next = settings
+                    .steps()
+                    .iter()
+                    .skip_while(|&&id| id != step.id)
+                    .nth(1);
+                progress.step(next.copied().unwrap_or_default(), || {
+                    self.formats.show(step)
+                });
             }
         };
         let verdict = certify::certify(&unchecked, &settings, &control, &show).await;
@@ -153,9 +179,16 @@ impl Certify {
         if control.stop.is_cancelled() {
             return Ok(Exit::Interrupted);
         }
-        let (verdict, report) = (verdict?, files::uri_of_path(&settings.output.join(REPORT_FILE)));
+        let (verdict, report) = (
+            verdict?,
+            files::uri_of_path(&settings.output.join(REPORT_FILE)),
+        );
         let mut more = Vec::new();
-        if let Some(failed) = verdict.steps.iter().find(|step| step.status == Status::Fail) {
+        if let Some(failed) = verdict
+            .steps
+            .iter()
+            .find(|step| step.status == Status::Fail)
+        {
             more.push(("failed_step", "Failed step", failed.id.to_owned()));
             more.push((
                 "failure_reason",
@@ -168,7 +201,12 @@ impl Certify {
         if !self.no_open_report {
             terminal::open_in_browser(&report);
         }
-        let passed = if verdict.partial { "The chosen steps passed for" } else { "Certified" };
-        self.formats.conclude(&verdict, [passed, "Certification failed for"], &more)
+        let passed = if verdict.partial {
+            "The chosen steps passed for"
+        } else {
+            "Certified"
+        };
+        self.formats
+            .conclude(&verdict, [passed, "Certification failed for"], &more)
     }
 }

@@ -29,7 +29,11 @@ pub struct Check {
 impl Check {
     pub async fn run(self) -> Result<Exit> {
         let (began, template) = (Instant::now(), Path::new(&self.path).join(TEMPLATE_FILE));
-        let path = if template.is_file() { template.display().to_string() } else { self.path };
+        let path = if template.is_file() {
+            template.display().to_string()
+        } else {
+            self.path
+        };
         let mut steps = certify::check(&UncheckedManifest::find(&path, None).await?);
         for step in &mut steps {
             if self.strict && step.status == Status::Warn {

@@ -35,7 +35,15 @@ impl Clean {
         sweep::kill(&processes);
         let found = match Engine::connect().await {
             Ok(engine) => {
-                remove(&engine, if self.all { Whose::Anyone } else { Whose::DeadRuns }).await?
+                remove(
+                    &engine,
+                    if self.all {
+                        Whose::Anyone
+                    } else {
+                        Whose::DeadRuns
+                    },
+                )
+                .await?
             }
             Err(error) => {
                 terminal::talk(&terminal::note(&format!(
@@ -54,7 +62,12 @@ impl Clean {
         if self.json {
             terminal::json(&removed);
         } else {
-            let Removed { containers, networks, processes, image_tags } = removed;
+            let Removed {
+                containers,
+                networks,
+                processes,
+                image_tags,
+            } = removed;
             let (containers, networks) =
                 (count(containers, "container"), count(networks, "network"));
             terminal::data(&format!(
@@ -71,7 +84,10 @@ async fn remove(engine: &Engine, whose: Whose) -> Result<Leftovers> {
     let found = Leftovers::find(engine, whose).await?;
     found.remove(engine).await;
     let left = Leftovers::find(engine, whose).await?;
-    let stayed: Vec<_> = left.all().filter(|&id| found.all().any(|old| old == id)).collect();
+    let stayed: Vec<_> = left
+        .all()
+        .filter(|&id| found.all().any(|old| old == id))
+        .collect();
     match stayed.is_empty() {
         true => Ok(found),
         false => Err(Error::machine("the engine did not remove everything")

@@ -31,7 +31,11 @@ impl Whereabouts {
 
     pub fn target(&self) -> Target {
         let (context, namespace) = (self.context.clone(), self.namespace.clone());
-        Target { context, namespace, ..Target::default() }
+        Target {
+            context,
+            namespace,
+            ..Target::default()
+        }
     }
 }
 
@@ -63,8 +67,9 @@ impl ClusterFlags {
 }
 
 fn renaming(word: &str) -> Result<(String, String), &'static str> {
-    let names =
-        word.split_once('=').filter(|(_, remote)| Reference::parse(remote.trim()).is_some());
+    let names = word
+        .split_once('=')
+        .filter(|(_, remote)| Reference::parse(remote.trim()).is_some());
     let (local, remote) = names.ok_or("write it like bot:dev=registry.example/team/bot:7")?;
     Ok((local.trim().to_owned(), remote.trim().to_owned()))
 }

@@ -38,25 +38,44 @@ struct Finding {
 
 fn finding(id: &'static str, found: Result<String>) -> Finding {
     match found {
-        Ok(detail) => Finding { id, ok: true, detail, hint: None },
-        Err(error) => Finding { id, ok: false, detail: error.to_string(), hint: error.hint },
+        Ok(detail) => Finding {
+            id,
+            ok: true,
+            detail,
+            hint: None,
+        },
+        Err(error) => Finding {
+            id,
+            ok: false,
+            detail: error.to_string(),
+            hint: error.hint,
+        },
     }
 }
 
 impl Doctor {
     pub async fn run(self) -> Result<Exit> {
         let engine = Engine::connect().await;
-        let cores = count(std::thread::available_parallelism().map_or(1, usize::from), "core");
+        let cores = count(
+            std::thread::available_parallelism().map_or(1, usize::from),
+            "core",
+        );
         let mut findings = vec![
             finding(
                 "embedded",
-                Ok(format!("bundled games: {}", text::list(sandlot_run::catalog::names()))),
+                Ok(format!(
+                    "bundled games: {}",
+                    text::list(sandlot_run::catalog::names())
+                )),
             ),
             finding(
                 "process",
                 ReservedPort::pick().map(|_| format!("{cores}, and loopback ports are free")),
             ),
-            finding("docker", engine.clone().and_then(|engine| describe(&engine))),
+            finding(
+                "docker",
+                engine.clone().and_then(|engine| describe(&engine)),
+            ),
         ];
         if let Ok(engine) = &engine {
             let missing = engine.features.missing_limits();
@@ -64,14 +83,23 @@ impl Doctor {
             findings.push(finding("build", builder(engine).await));
         }
         if self.kubernetes || self.whereabouts.is_given() {
-            findings.push(finding("kubernetes", cluster(&self.whereabouts.target()).await));
+            findings.push(finding(
+                "kubernetes",
+                cluster(&self.whereabouts.target()).await,
+            ));
         }
         findings.push(finding("leftovers", leftovers(engine.as_ref().ok()).await));
         findings.push(finding("python", python().await));
         if self.json {
             terminal::json(&json!({"version": env!("CARGO_PKG_VERSION"), "findings": findings}));
         } else {
-            for Finding { id, ok, detail, hint } in &findings {
+            for Finding {
+                id,
+                ok,
+                detail,
+                hint,
+            } in &findings
+            {
                 let (style, mark) = if *ok { (GREEN, "ok") } else { (YELLOW, "no") };
                 terminal::data(&terminal::line(style, &format!("{mark}  {id:<10}"), detail));
                 hint.iter().for_each(|hint| {
@@ -89,7 +117,13 @@ impl Doctor {
 
 fn describe(engine: &Engine) -> Result<String> {
     engine.require_local()?;
-    let Engine { version, platform, cores, memory, .. } = engine;
+    let Engine {
+        version,
+        platform,
+        cores,
+        memory,
+        ..
+    } = engine;
     Ok(format!(
         "engine {version} at {}: {platform}, {}, {}",
         engine.address(),
@@ -100,14 +134,26 @@ fn describe(engine: &Engine) -> Result<String> {
 
 async fn cluster(target: &Target) -> Result<String> {
     let cluster = Cluster::connect(target).await?;
-    let image =
-        target.own_image().await.map(|image| format!("; its pods need the image {}", image.local));
-    Ok(format!("{cluster} allows a batch{}", image.unwrap_or_default()))
+    let image = target
+        .own_image()
+        .await
+        .map(|image| format!("; its pods need the image {}", image.local));
+    Ok(format!(
+        "{cluster} allows a batch{}",
+        image.unwrap_or_default()
+    ))
 }
 
 async fn output_of(command: &mut tokio::process::Command) -> Option<String> {
-    let output = command.stdout(std::process::Stdio::piped()).output().await.ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let output = command
+        .stdout(std::process::Stdio::piped())
+        .output()
+        .await
+        .ok()?;
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 async fn builder(engine: &Engine) -> Result<String> {
@@ -130,19 +176,26 @@ async fn builder(engine: &Engine) -> Result<String> {
 async fn leftovers(engine: Option<&Engine>) -> Result<String> {
     let mut left = sweep::processes(Whose::DeadRuns).len();
     if let Some(engine) = engine {
-        left += Leftovers::find(engine, Whose::DeadRuns).await?.all().count();
+        left += Leftovers::find(engine, Whose::DeadRuns)
+            .await?
+            .all()
+            .count();
     }
     match left {
         0 => Ok("no dead run has left anything".to_owned()),
-        _ => Err(Error::machine(format!("dead runs left {}", count(left, "thing")))
-            .hint("`sandlot clean` removes them")),
+        _ => Err(
+            Error::machine(format!("dead runs left {}", count(left, "thing")))
+                .hint("`sandlot clean` removes them"),
+        ),
     }
 }
 
 async fn python() -> Result<String> {
     let script = "import platform, websockets.sync.client, websockets.version as v; print('Python', platform.python_version(), 'with websockets', v.version)";
-    output_of(tokio::process::Command::new("python3").args(["-c", script])).await.ok_or_else(|| {
-        Error::machine("the Python starter needs python3 with websockets")
-            .hint("python3 -m pip install websockets")
-    })
+    output_of(tokio::process::Command::new("python3").args(["-c", script]))
+        .await
+        .ok_or_else(|| {
+            Error::machine("the Python starter needs python3 with websockets")
+                .hint("python3 -m pip install websockets")
+        })
 }

@@ -148,7 +148,9 @@ pub struct Setup {
 
 impl Setup {
     pub async fn open(&self, manifest: &str) -> Result<Arc<Source>> {
-        Source::open(self.runtime.chosen(), manifest, self.server.as_deref()).await.map(Arc::new)
+        Source::open(self.runtime.chosen(), manifest, self.server.as_deref())
+            .await
+            .map(Arc::new)
     }
 
     pub fn spec(&self, source: &Source, players: Vec<String>) -> Result<EpisodeSpec> {
@@ -156,9 +158,17 @@ impl Setup {
             self.timeout_seconds.unwrap_or(Options::default().timeout),
             self.player_exit_timeout_seconds,
         );
-        let options = Options { timeout, player_exit_timeout, ..Options::default() };
+        let options = Options {
+            timeout,
+            player_exit_timeout,
+            ..Options::default()
+        };
         let spec = self.casting.spec(&source.manifest.document, players)?;
-        Ok(EpisodeSpec { runtime: self.runtime.chosen(), options, ..spec })
+        Ok(EpisodeSpec {
+            runtime: self.runtime.chosen(),
+            options,
+            ..spec
+        })
     }
 }
 
@@ -210,7 +220,10 @@ impl BatchFlags {
             episodes,
             jobs: self.jobs.map(usize::from),
             output: files::absolute(
-                &output.output_dir.clone().unwrap_or_else(|| source.default_output()),
+                &output
+                    .output_dir
+                    .clone()
+                    .unwrap_or_else(|| source.default_output()),
             )?,
             keep: output.keep.into(),
             resume: self.resume,
@@ -241,7 +254,10 @@ impl Browser {
 
 /// `HOST:PORT`, or a port of loopback.
 pub fn listen_address(word: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = word.parse().ok().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    let on_loopback = word
+        .parse()
+        .ok()
+        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
     on_loopback
         .or_else(|| word.to_socket_addrs().ok()?.next())
         .ok_or("write it like 127.0.0.1:8080")
@@ -255,10 +271,19 @@ pub fn setting(word: &str) -> Result<(String, String), &'static str> {
 /// What the values of `--set` mean to this game.
 pub fn read_settings(typed: &[(String, String)], manifest: &Value) -> Result<Vec<(String, Value)>> {
     let expected = Expected::config_of(manifest);
-    typed.iter().map(|(key, text)| Ok((key.clone(), expected.setting(key, text)?))).collect()
+    typed
+        .iter()
+        .map(|(key, text)| Ok((key.clone(), expected.setting(key, text)?)))
+        .collect()
 }
 
 pub fn at_least_a_second(word: &str) -> Result<Duration, &'static str> {
-    let seconds = word.trim().parse().ok().filter(|seconds: &f64| *seconds >= 1.0);
-    seconds.map(sandlot_core::referee::seconds).ok_or("give a number of seconds, 1 or more")
+    let seconds = word
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds: &f64| *seconds >= 1.0);
+    seconds
+        .map(sandlot_core::referee::seconds)
+        .ok_or("give a number of seconds, 1 or more")
 }

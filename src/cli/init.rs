@@ -61,16 +61,24 @@ impl Init {
 /// The folder's name in the letters that an image's may have. If two projects shared a name, each
 /// build would replace the other's image.
 fn image_name(dir: &Path) -> Option<String> {
-    let name = files::absolute(dir).ok()?.file_name()?.to_string_lossy().to_ascii_lowercase();
-    let parts = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
+    let name = files::absolute(dir)
+        .ok()?
+        .file_name()?
+        .to_string_lossy()
+        .to_ascii_lowercase();
+    let parts = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|part| !part.is_empty());
     Some(parts.collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty())
 }
 
 /// Gives the folder's name, fit to print.
 fn write(dir: &Path, files: Files) -> Result<String> {
     if dir.exists() && std::fs::read_dir(dir).map_or(true, |mut entries| entries.next().is_some()) {
-        return Err(Error::usage(format!("{} is not an empty folder", dir.display()))
-            .hint("name a new one"));
+        return Err(
+            Error::usage(format!("{} is not an empty folder", dir.display()))
+                .hint("name a new one"),
+        );
     }
     for (name, text) in files {
         let path = dir.join(name);

@@ -189,8 +189,9 @@ mod tests {
         let cli = Cli::command();
         for verb in cli.get_subcommands().filter(|verb| !verb.is_hide_set()) {
             let helps = [verb].into_iter().chain(verb.get_subcommands());
-            let helps: Vec<_> =
-                helps.filter_map(|verb| Some(verb.get_after_help()?.to_string())).collect();
+            let helps: Vec<_> = helps
+                .filter_map(|verb| Some(verb.get_after_help()?.to_string()))
+                .collect();
             let lines = helps.iter().flat_map(|help| help.lines());
             let examples: Vec<_> = lines
                 .filter_map(|line| {
@@ -199,12 +200,19 @@ mod tests {
                 .collect();
             let own = format!(" sandlot {}", verb.get_name());
             assert!(verb.get_after_help().is_some(), "{own}");
-            assert!(examples.iter().any(|example| example.starts_with(&own)), "{own}");
+            assert!(
+                examples.iter().any(|example| example.starts_with(&own)),
+                "{own}"
+            );
             for example in examples {
                 let words = shlex::split(example).unwrap().into_iter();
                 let parsed =
                     Cli::try_parse_from(words.take_while(|word| !["&", ">"].contains(&&**word)));
-                assert_eq!(parsed.err().map(|error| error.to_string()), None, "{example}");
+                assert_eq!(
+                    parsed.err().map(|error| error.to_string()),
+                    None,
+                    "{example}"
+                );
             }
         }
     }

@@ -73,26 +73,32 @@ impl Play {
         let (opened, mut opening) = tokio::sync::mpsc::unbounded_channel();
         let stop = shown.stop.clone();
         let observer = move |event: Event| match event {
-            Event::GameOpen { address, join_queries } => {
-                drop(opened.send((address, join_queries.to_vec())))
-            }
+            Event::GameOpen {
+                address,
+                join_queries,
+            } => drop(opened.send((address, join_queries.to_vec()))),
             event => shown.emit(event),
         };
-        let control = Control { stop, observer: Arc::new(observer) };
+        let control = Control {
+            stop,
+            observer: Arc::new(observer),
+        };
         let greet = async {
             let (game, join_queries) = opening.recv().await?;
-            let host =
-                outer.as_ref().map_or(game.to_string(), |(_, address)| host_for_others(*address));
+            let host = outer
+                .as_ref()
+                .map_or(game.to_string(), |(_, address)| host_for_others(*address));
             progress.above_the_bar(|| self.show_links(&plan, &host, &join_queries));
             outer.map(|(listener, _)| tokio::spawn(forward(listener, game)))
         };
-        let output = self
-            .output_dir
-            .clone()
-            .map_or_else(|| random::id().map(|id| format!("tmp/coworld-play-{id}").into()), Ok)?;
+        let output = self.output_dir.clone().map_or_else(
+            || random::id().map(|id| format!("tmp/coworld-play-{id}").into()),
+            Ok,
+        )?;
         let batch = Batch::single(files::absolute(&output)?);
-        let mut played =
-            std::pin::pin!(run_episode::play(&plan, &batch, &progress, &control, self.json));
+        let mut played = std::pin::pin!(run_episode::play(
+            &plan, &batch, &progress, &control, self.json
+        ));
         tokio::select! {
             exit = &mut played => exit,
             _ = greet => played.await,
@@ -108,7 +114,9 @@ impl Play {
         // In this verb of `coworld`, a given secret wins over --use-llm.
         spec.variables.extend(self.setup.casting.variables()?);
         let is_a_request = spec.players.first().is_some_and(files::is_json);
-        spec.variant = spec.variant.or(source.default_variant().filter(|_| !is_a_request));
+        spec.variant = spec
+            .variant
+            .or(source.default_variant().filter(|_| !is_a_request));
         spec.options.purpose = Purpose::Show;
         if matches!(source.origin, Origin::Bundled) && !is_a_request {
             let slots = spec.bundled_players(&source.manifest)?.len();
@@ -118,7 +126,8 @@ impl Play {
                     .collect();
             }
             // At the front, so that --set overrides it.
-            spec.settings.insert(0, ("players".to_owned(), names(&spec.players, slots)));
+            spec.settings
+                .insert(0, ("players".to_owned(), names(&spec.players, slots)));
         }
         let has_a_person = spec.players.iter().any(|player| player == PERSON);
         if has_a_person {
@@ -126,7 +135,10 @@ impl Play {
         }
         let is_watched = !has_a_person && std::io::stdout().is_terminal();
         spec.options.pace =
-            seconds(self.pace.unwrap_or(if is_watched { USUAL_PACE_SECONDS } else { 0.0 }));
+            seconds(
+                self.pace
+                    .unwrap_or(if is_watched { USUAL_PACE_SECONDS } else { 0.0 }),
+            );
         Ok(spec)
     }
 
@@ -136,8 +148,10 @@ impl Play {
         let is_open = |slot: usize| matches!(plan.seats[slot].occupant, Occupant::External);
         let mut text = String::new();
         // In our games a second connection takes the slot over, so a program's slot gets no link.
-        for (slot, query) in
-            join_queries.iter().enumerate().filter(|&(slot, _)| is_open(slot) || !is_ours)
+        for (slot, query) in join_queries
+            .iter()
+            .enumerate()
+            .filter(|&(slot, _)| is_open(slot) || !is_ours)
         {
             text += &format!("Player client {slot}: {}\n", link(query));
         }
@@ -149,13 +163,19 @@ impl Play {
             terminal::data(&text)
         }
         let first = (0..join_queries.len()).find(|&slot| is_open(slot));
-        self.browser.open(&link(first.map_or("global", |slot| &join_queries[slot])));
+        self.browser
+            .open(&link(first.map_or("global", |slot| &join_queries[slot])));
     }
 }
 
 /// A config's `players`, named after who plays. Those who would share a name get their slot too.
 fn names(players: &[String], slots: usize) -> serde_json::Value {
-    let word = |slot: usize| players.get(slot).or(players.first()).map_or("", String::as_str);
+    let word = |slot: usize| {
+        players
+            .get(slot)
+            .or(players.first())
+            .map_or("", String::as_str)
+    };
     let names: Vec<_> = (0..slots).map(word).map(name_of).collect();
     let unique = |(slot, name): (usize, &String)| {
         let is_shared = names.iter().filter(|other| *other == name).count() > 1;
@@ -168,7 +188,10 @@ fn name_of(player: &str) -> String {
     match split_command(player) {
         // A command may hold a secret, so only the file that it runs is shown.
         Ok(words) => {
-            let file = words.into_iter().take(2).rfind(|word| Path::new(word).is_file());
+            let file = words
+                .into_iter()
+                .take(2)
+                .rfind(|word| Path::new(word).is_file());
             file.unwrap_or("Policy".to_owned())
         }
         Err(_) if player == PERSON => "Human".to_owned(),
@@ -179,7 +202,11 @@ fn name_of(player: &str) -> String {
 fn host_for_others(address: SocketAddr) -> String {
     match address.ip().is_unspecified() {
         true => {
-            format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port())
+            format!(
+                "{}:{}",
+                rustix::system::uname().nodename().to_string_lossy(),
+                address.port()
+            )
         }
         false => address.to_string(),
     }

@@ -76,7 +76,11 @@ impl Action {
                 )
             }
             Self::Show { policy } => show(&store.find(&PolicyName::parse(&policy)?)?),
-            Self::Secrets { policy, set, remove } => {
+            Self::Secrets {
+                policy,
+                set,
+                remove,
+            } => {
                 show(&store.change_secrets(&PolicyName::parse(&policy)?, &remove, &set.read()?)?)
             }
             Self::Remove { policy } => {
@@ -84,7 +88,10 @@ impl Action {
                 untag(&removed).await;
                 (
                     json!({"removed": removed}),
-                    format!("Removed {}\n", text::list(removed.iter().map(Policy::label))),
+                    format!(
+                        "Removed {}\n",
+                        text::list(removed.iter().map(Policy::label))
+                    ),
                 )
             }
         })
@@ -99,16 +106,23 @@ impl Action {
             }
             Self::Show { policy } => show(&client.version(&PolicyName::parse(&policy)?).await?),
             Self::Secrets { .. } => {
-                return Err(Error::usage("a hub does not change the secrets of a version")
-                    .hint("upload a new version with `sandlot upload-policy --server`"));
+                return Err(
+                    Error::usage("a hub does not change the secrets of a version")
+                        .hint("upload a new version with `sandlot upload-policy --server`"),
+                );
             }
             Self::Remove { policy } => {
-                let removed = client.versions(Some(&PolicyName::parse(&policy)?), None).await?;
+                let removed = client
+                    .versions(Some(&PolicyName::parse(&policy)?), None)
+                    .await?;
                 for version in &removed {
                     client.remove(version).await?;
                 }
                 let labels = text::list(removed.iter().map(Version::label));
-                (json!({"removed": removed}), format!("Removed {}\n", printable(&labels)))
+                (
+                    json!({"removed": removed}),
+                    format!("Removed {}\n", printable(&labels)),
+                )
             }
         })
     }
@@ -128,7 +142,11 @@ fn list_versions(versions: &[Version], server: &str) -> String {
 
 fn what(policy: &Policy) -> String {
     match &policy.spec.artifact {
-        Artifact::Image { uploaded_as, image_id, .. } => {
+        Artifact::Image {
+            uploaded_as,
+            image_id,
+            ..
+        } => {
             format!("{uploaded_as} ({})", text::shorten(image_id, 19))
         }
         Artifact::Bundled { game, player } => format!("{player}, bundled with {game}"),
@@ -145,11 +163,20 @@ fn list(policies: &[Policy], store: &Store) -> String {
         );
     }
     let row = |policy: &Policy| {
-        vec![policy.label(), policy.created_at.clone(), what(policy), text::list(&policy.secrets)]
+        vec![
+            policy.label(),
+            policy.created_at.clone(),
+            what(policy),
+            text::list(&policy.secrets),
+        ]
     };
-    let header = ["policy", "uploaded", "is", "secrets"].map(str::to_owned).to_vec();
+    let header = ["policy", "uploaded", "is", "secrets"]
+        .map(str::to_owned)
+        .to_vec();
     terminal::table(
-        &std::iter::once(header).chain(policies.iter().map(row)).collect::<Vec<_>>(),
+        &std::iter::once(header)
+            .chain(policies.iter().map(row))
+            .collect::<Vec<_>>(),
         &[],
     )
 }

@@ -49,7 +49,10 @@ impl Tally {
         let played = self.by_this_run.load(Relaxed);
         let done = self.by_earlier_runs.load(Relaxed) + played;
         let time = |seconds: u64| humantime::format_duration(Duration::from_secs(seconds));
-        let mut words = format!("{done} of {planned} episodes after {}", time(elapsed.as_secs()));
+        let mut words = format!(
+            "{done} of {planned} episodes after {}",
+            time(elapsed.as_secs())
+        );
         if played > 0 {
             let left = elapsed.as_secs_f64() * planned.saturating_sub(done) as f64 / played as f64;
             words += &format!(", about {} left", time(left.ceil() as u64));
@@ -80,7 +83,10 @@ impl Progress {
             _ => "{bar:20} {human_pos}/{human_len} episodes, {eta} left{msg}",
         };
         self.start_bar(template, episodes, output);
-        if let Some(batch) = self.batch.get().filter(|batch| batch.bar.is_hidden() && episodes > 1)
+        if let Some(batch) = self
+            .batch
+            .get()
+            .filter(|batch| batch.bar.is_hidden() && episodes > 1)
         {
             self.start_reporting(batch.bar.clone(), episodes);
         }
@@ -102,12 +108,18 @@ impl Progress {
     }
 
     pub fn begin_steps(&self, steps: usize) {
-        self.start_bar("  {spinner} {msg} ({pos}/{len}, {elapsed})", steps as u64, PathBuf::new());
+        self.start_bar(
+            "  {spinner} {msg} ({pos}/{len}, {elapsed})",
+            steps as u64,
+            PathBuf::new(),
+        );
     }
 
     /// Prints a finished step, and shows which one is awaited.
     pub fn step(&self, next: &'static str, print: impl FnOnce()) {
-        let Some(Batch { bar, .. }) = self.batch.get() else { return print() };
+        let Some(Batch { bar, .. }) = self.batch.get() else {
+            return print();
+        };
         bar.suspend(print);
         bar.inc(1);
         bar.set_message(next);
@@ -115,30 +127,49 @@ impl Progress {
 
     fn start_bar(&self, template: &str, episodes: u64, output: PathBuf) {
         let bar = ProgressBar::new(episodes);
-        if let Some(style) =
-            ProgressStyle::with_template(template).ok().filter(|_| !bar.is_hidden())
+        if let Some(style) = ProgressStyle::with_template(template)
+            .ok()
+            .filter(|_| !bar.is_hidden())
         {
             bar.set_style(style);
             bar.enable_steady_tick(Duration::from_millis(100));
         }
-        let _ = self.batch.set(Batch { bar, episodes, output });
+        let _ = self.batch.set(Batch {
+            bar,
+            episodes,
+            output,
+        });
     }
 
     pub fn end(&self) {
-        self.reporter.lock().unwrap_or_else(PoisonError::into_inner).take();
-        self.batch.get().inspect(|batch| batch.bar.finish_and_clear());
+        self.reporter
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        self.batch
+            .get()
+            .inspect(|batch| batch.bar.finish_and_clear());
     }
 
     /// Shows how a contest stands, after the count of episodes.
     pub fn estimate(&self, standing: String) {
         let failures = Some(self.failures.load(Relaxed)).filter(|&failures| failures > 0);
-        let message =
-            standing + &failures.map(|failures| format!(", {failures} failed")).unwrap_or_default();
-        self.batch.get().inspect(|batch| batch.bar.set_message(message));
+        let message = standing
+            + &failures
+                .map(|failures| format!(", {failures} failed"))
+                .unwrap_or_default();
+        self.batch
+            .get()
+            .inspect(|batch| batch.bar.set_message(message));
     }
 
     fn say_once(&self, text: String) {
-        if self.remarks.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) {
+        if self
+            .remarks
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(text.clone())
+        {
             self.say(&text);
         }
     }
@@ -157,7 +188,11 @@ impl Progress {
     /// "episode 3: " in a batch, and nothing for a single episode.
     fn prefix(&self, episode: u64) -> String {
         let in_a_batch = self.batch.get().is_some_and(|batch| batch.episodes > 1);
-        if in_a_batch { format!("episode {episode}: ") } else { String::new() }
+        if in_a_batch {
+            format!("episode {episode}: ")
+        } else {
+            String::new()
+        }
     }
 
     fn show(&self, event: Event) {
@@ -170,19 +205,28 @@ impl Progress {
                     text::count(finished, "finished episode")
                 )));
                 self.tally.by_earlier_runs.store(finished, Relaxed);
-                self.batch.get().inspect(|batch| batch.bar.set_position(finished));
+                self.batch
+                    .get()
+                    .inspect(|batch| batch.bar.set_position(finished));
             }
             Event::SlotOpen { slot, url } => {
                 let page =
-                    url.replacen("ws://", "http://", 1).replacen("/player", "/client/player", 1);
+                    url.replacen("ws://", "http://", 1)
+                        .replacen("/player", "/client/player", 1);
                 let heading = terminal::line(
                     CYAN,
                     &format!("slot {slot}"),
                     "is waiting for you. Start your policy with",
                 );
-                self.say(&format!("{heading}  COWORLD_PLAYER_WS_URL='{url}'\n  or open {page}\n"));
+                self.say(&format!(
+                    "{heading}  COWORLD_PLAYER_WS_URL='{url}'\n  or open {page}\n"
+                ));
             }
-            Event::Output { episode, speaker, line } => {
+            Event::Output {
+                episode,
+                speaker,
+                line,
+            } => {
                 let speaker = match speaker {
                     Speaker::Game => "game".to_owned(),
                     Speaker::Player(slot) => format!("slot {slot}"),
@@ -196,9 +240,21 @@ impl Progress {
             Event::Fallback { episode, fallback } => {
                 self.say(&self.first_fallback(episode, fallback))
             }
-            Event::Trouble { episode, slot, message } => {
-                if self.troubled.lock().unwrap_or_else(PoisonError::into_inner).insert(slot) {
-                    self.say(&terminal::warning(&format!("{}{message}", self.prefix(episode))));
+            Event::Trouble {
+                episode,
+                slot,
+                message,
+            } => {
+                if self
+                    .troubled
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(slot)
+                {
+                    self.say(&terminal::warning(&format!(
+                        "{}{message}",
+                        self.prefix(episode)
+                    )));
                 }
             }
             Event::Finished(record) => self.finished(record),
@@ -209,7 +265,13 @@ impl Progress {
     fn first_fallback(
         &self,
         episode: u64,
-        Fallback { slot, ask, ask_id, reason, detail }: &Fallback,
+        Fallback {
+            slot,
+            ask,
+            ask_id,
+            reason,
+            detail,
+        }: &Fallback,
     ) -> String {
         let (prefix, name) = (self.prefix(episode), reason.name());
         let warning = terminal::warning(&format!(
@@ -221,7 +283,9 @@ impl Progress {
     }
 
     fn finished(&self, record: &Record) {
-        let Some(batch) = self.batch.get() else { return };
+        let Some(batch) = self.batch.get() else {
+            return;
+        };
         self.tally.by_this_run.fetch_add(1, Relaxed);
         if !batch.bar.is_hidden() {
             batch.bar.inc(1);
@@ -231,7 +295,9 @@ impl Progress {
                 "the results have no `scores` with a number for each slot, such as [3, 1]",
             ));
         }
-        let Some(failure) = &record.failure else { return };
+        let Some(failure) = &record.failure else {
+            return;
+        };
         let earlier = self.failures.fetch_add(1, Relaxed);
         self.estimate(String::new());
         let folder = record
@@ -259,10 +325,16 @@ mod tests {
     #[test]
     fn the_time_left_follows_from_this_runs_episodes_alone() {
         let words = |earlier: u64, played: u64| {
-            let tally = Tally { by_earlier_runs: earlier.into(), by_this_run: played.into() };
+            let tally = Tally {
+                by_earlier_runs: earlier.into(),
+                by_this_run: played.into(),
+            };
             tally.in_words(100, Duration::from_millis(30_400))
         };
         assert_eq!(words(0, 0), "0 of 100 episodes after 30s");
-        assert_eq!(words(50, 10), "60 of 100 episodes after 30s, about 2m 2s left");
+        assert_eq!(
+            words(50, 10),
+            "60 of 100 episodes after 30s, about 2m 2s left"
+        );
     }
 }

@@ -65,7 +65,9 @@ impl Replay {
         };
         let file = ReplayFile::read(&self.replay).await?;
         let is_offline = self.html.is_some() || self.text || self.verify;
-        let game = source.as_ref().map(|source| catalog::bundled_game_of(&source.manifest));
+        let game = source
+            .as_ref()
+            .map(|source| catalog::bundled_game_of(&source.manifest));
         match (source, game) {
             (Some(source), Some(None)) if is_offline => Err(Error::usage(format!(
                 "--html, --text and --verify need the rules of {}, which is not bundled",
@@ -88,7 +90,8 @@ impl Replay {
                     return self.export(&file, &own);
                 }
                 let router = Router::new().route("/client/replay", get(own.page(&[])?));
-                self.serve(&file, router, |_| "/client/replay".to_owned()).await
+                self.serve(&file, router, |_| "/client/replay".to_owned())
+                    .await
             }
         }
     }
@@ -101,14 +104,20 @@ impl Replay {
         }
         if let Some(path) = &self.html {
             if path.canonicalize().is_ok_and(|path| {
-                Path::new(&file.name).canonicalize().is_ok_and(|replay| replay == path)
+                Path::new(&file.name)
+                    .canonicalize()
+                    .is_ok_and(|replay| replay == path)
             }) {
                 return Err(
                     Error::usage("--html would overwrite the replay").hint("name another file")
                 );
             }
             files::write_atomic(path, own.page(&[])?.html.as_bytes())?;
-            terminal::talk(&terminal::line(terminal::GREEN, "Wrote", &path.display().to_string()));
+            terminal::talk(&terminal::line(
+                terminal::GREEN,
+                "Wrote",
+                &path.display().to_string(),
+            ));
         }
         if self.verify {
             let decisions = text::count(own.stored.decisions.len(), "decision");
@@ -121,7 +130,11 @@ impl Replay {
     async fn in_its_own_viewer(self, source: Source, file: ReplayFile) -> Result<Exit> {
         // Another game's viewer shows only the names in its own replay.
         for (slot, label) in file.labels().iter().enumerate() {
-            terminal::talk(&terminal::line(terminal::DIM, &format!("slot {slot}:"), label));
+            terminal::talk(&terminal::line(
+                terminal::DIM,
+                &format!("slot {slot}:"),
+                label,
+            ));
         }
         if let Some(router) = viewing::bundle(&source, &file)? {
             return self.serve(&file, router, viewing::bundle_page).await;
@@ -145,19 +158,32 @@ impl Replay {
             Event::Note(note) | Event::Warning(note) => terminal::talk(&terminal::note(note)),
             _ => {}
         };
-        let control = Control { stop: signals::stop_token()?, observer: Arc::new(observer) };
+        let control = Control {
+            stop: signals::stop_token()?,
+            observer: Arc::new(observer),
+        };
         let plan = Plan::new(Arc::new(source), spec, &EngineCache::default(), &control).await?;
         // An engine in a virtual machine can mount the user's project, and often nothing else.
-        match play::show_replay(&plan, &file.bytes, &files::absolute(Path::new("."))?, &control)
-            .await?
+        match play::show_replay(
+            &plan,
+            &file.bytes,
+            &files::absolute(Path::new("."))?,
+            &control,
+        )
+        .await?
         {
             None => Ok(Exit::Success),
             Some(failure) => {
-                let error =
-                    if failure.party == Party::Host { Error::machine } else { Error::input };
-                Err(error(format!("{}: {}", failure.error_type, failure.message))
-                    .causes(failure.causes)
-                    .causes(failure.log_tail))
+                let error = if failure.party == Party::Host {
+                    Error::machine
+                } else {
+                    Error::input
+                };
+                Err(
+                    error(format!("{}: {}", failure.error_type, failure.message))
+                        .causes(failure.causes)
+                        .causes(failure.log_tail),
+                )
             }
         }
     }
@@ -169,16 +195,22 @@ impl Replay {
         router: Router,
         page: impl Fn(&str) -> String,
     ) -> Result<Exit> {
-        let (stop, (listener, address)) =
-            (signals::stop_token()?, http::listen((Ipv4Addr::LOCALHOST, 0).into()).await?);
+        let (stop, (listener, address)) = (
+            signals::stop_token()?,
+            http::listen((Ipv4Addr::LOCALHOST, 0).into()).await?,
+        );
         let origin = format!("http://{address}");
         self.show_link(&file.name, &format!("{origin}{}", page(&origin)));
-        stop.run_until_cancelled(axum::serve(listener, router).into_future()).await;
+        stop.run_until_cancelled(axum::serve(listener, router).into_future())
+            .await;
         Ok(Exit::Success)
     }
 
     fn show_link(&self, file: &str, link: &str) {
-        terminal::data(&format!("Replay file: {}\nReplay client: {link}\n", printable(file)));
+        terminal::data(&format!(
+            "Replay file: {}\nReplay client: {link}\n",
+            printable(file)
+        ));
         terminal::talk(&terminal::note("Ctrl-C stops the viewer"));
         self.browser.open(link);
     }

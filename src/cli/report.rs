@@ -18,7 +18,11 @@ use super::terminal::{DIM, RED};
 use super::{Exit, terminal};
 
 pub fn failure_headline(prefix: &str, failure: &Failure) -> String {
-    terminal::line(RED, "error:", &format!("{prefix}{}: {}", failure.error_type, failure.message))
+    terminal::line(
+        RED,
+        "error:",
+        &format!("{prefix}{}: {}", failure.error_type, failure.message),
+    )
 }
 
 /// `folder` holds the episode's files, if they were kept.
@@ -34,28 +38,45 @@ pub fn failure(prefix: &str, failure: &Failure, folder: Option<&Path>) -> String
         }
     };
     let mut text = failure_headline(prefix, failure) + &terminal::causes(&failure.causes);
-    text += &terminal::line(DIM, "  blame:", &format!("{party} (phase: {})", failure.phase));
+    text += &terminal::line(
+        DIM,
+        "  blame:",
+        &format!("{party} (phase: {})", failure.phase),
+    );
     if let Some(log) = &failure.log {
-        let place = folder
-            .map_or(format!("{log} (not kept)"), |folder| folder.join(log).display().to_string());
+        let place = folder.map_or(format!("{log} (not kept)"), |folder| {
+            folder.join(log).display().to_string()
+        });
         text += &terminal::line(DIM, "  log:", &place);
     }
-    text.extend(failure.log_tail.iter().map(|line| terminal::line(DIM, "    |", line)));
+    text.extend(
+        failure
+            .log_tail
+            .iter()
+            .map(|line| terminal::line(DIM, "    |", line)),
+    );
     text + &terminal::line(DIM, "  repeat:", &failure.repeat)
         + &terminal::hint(failure.hint.as_ref())
 }
 
 /// What is about to be played, and where.
 pub fn heading(plan: &Plan, episodes: u64) -> String {
-    let engine =
-        plan.engine.as_ref().map(|engine| format!(" at {}", engine.address())).unwrap_or_default();
+    let engine = plan
+        .engine
+        .as_ref()
+        .map(|engine| format!(" at {}", engine.address()))
+        .unwrap_or_default();
     let what = format!(
         "{} of {}, {}",
         text::count(episodes, "episode"),
         plan.source.manifest.game.name,
         plan.config_name
     );
-    terminal::line(terminal::GREEN, "Playing", &format!("{what}; runtime {}{engine}", plan.runtime))
+    terminal::line(
+        terminal::GREEN,
+        "Playing",
+        &format!("{what}; runtime {}{engine}", plan.runtime),
+    )
 }
 
 /// One episode: its line score, and then the lines that `coworld` prints.
@@ -66,41 +87,72 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     let board = catalog::bundled_game_of(&plan.source.manifest)
         .zip(results.as_ref())
         .and_then(|(game, results)| game.rules.scoreboard(results));
-    let seed = summary.first_seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
-    let mut text =
-        format!("{}\n\n", printable(&format!("{}, {}{seed}", summary.game, summary.config)));
+    let seed = summary
+        .first_seed
+        .map(|seed| format!(", seed {seed}"))
+        .unwrap_or_default();
+    let mut text = format!(
+        "{}\n\n",
+        printable(&format!("{}, {}{seed}", summary.game, summary.config))
+    );
     text.extend(board.map(|board| board + "\n\n"));
     text += &(slots(summary) + "\n");
 
     let mut fact =
         |label: &str, value: String| text += &format!("{label}: {}\n", printable(&value));
     let path = |name: &str| {
-        Some(folder.join(name)).filter(|path| path.exists()).map(|path| path.display().to_string())
+        Some(folder.join(name))
+            .filter(|path| path.exists())
+            .map(|path| path.display().to_string())
     };
     fact("Artifacts", summary.conduct.output.clone());
-    path(names::RESULTS).into_iter().for_each(|path| fact("Results", path));
+    path(names::RESULTS)
+        .into_iter()
+        .for_each(|path| fact("Results", path));
     let written = results
         .as_ref()
         .and_then(|results| results["scores"].as_array())
         .map(|scores| scores.iter().map(Value::to_string).collect());
-    let scores: Vec<String> = written
-        .unwrap_or_else(|| summary.mean_scores.iter().flatten().map(f64::to_string).collect());
+    let scores: Vec<String> = written.unwrap_or_else(|| {
+        summary
+            .mean_scores
+            .iter()
+            .flatten()
+            .map(f64::to_string)
+            .collect()
+    });
     if !scores.is_empty() {
         fact(
             "Scores",
-            text::list(scores.iter().enumerate().map(|(slot, score)| format!("{slot}={score}"))),
+            text::list(
+                scores
+                    .iter()
+                    .enumerate()
+                    .map(|(slot, score)| format!("{slot}={score}")),
+            ),
         );
     }
-    path(names::REPLAY).into_iter().for_each(|path| fact("Replay", path));
-    path(names::LOGS).into_iter().for_each(|path| fact("Logs", path));
+    path(names::REPLAY)
+        .into_iter()
+        .for_each(|path| fact("Replay", path));
+    path(names::LOGS)
+        .into_iter()
+        .for_each(|path| fact("Logs", path));
     if let Some(replay) = path(names::REPLAY) {
         let manifest = catalog::bundled_game_of(&plan.source.manifest)
             .is_none()
             .then_some(&*plan.source.given);
-        let words = ["sandlot", "replay"].into_iter().chain(manifest).chain([&*replay]);
+        let words = ["sandlot", "replay"]
+            .into_iter()
+            .chain(manifest)
+            .chain([&*replay]);
         // A game that was played as a process may have no image.
         let is_a_process = manifest.is_some() && plan.runtime == Runtime::Process;
-        let words = words.chain(["--runtime", "process"].into_iter().filter(|_| is_a_process));
+        let words = words.chain(
+            ["--runtime", "process"]
+                .into_iter()
+                .filter(|_| is_a_process),
+        );
         fact("Inspect replay", text::shell_line(words));
     }
     text
@@ -112,8 +164,11 @@ pub fn conduct(runtime: Runtime, conduct: &RunInfo) -> String {
         (conduct.reused_containers, ", reused containers"),
         (conduct.oversubscribed, ", oversubscribed"),
     ];
-    let remarks: String =
-        remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect();
+    let remarks: String = remarks
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, remark)| *remark)
+        .collect();
     format!(
         "in {} ({runtime}, {}{remarks})",
         text::duration(Duration::from_secs_f64(conduct.seconds)),
@@ -124,12 +179,26 @@ pub fn conduct(runtime: Runtime, conduct: &RunInfo) -> String {
 pub fn latency(figures: Option<&LatencyFigures>) -> String {
     let show = |seconds| text::duration(Duration::from_secs_f64(seconds));
     figures.map_or("n/a".to_owned(), |figures| {
-        [figures.median_seconds, figures.p99_seconds, figures.max_seconds].map(show).join(" / ")
+        [
+            figures.median_seconds,
+            figures.p99_seconds,
+            figures.max_seconds,
+        ]
+        .map(show)
+        .join(" / ")
     })
 }
 
 pub fn batch(summary: &Summary) -> String {
-    let Summary { game, config, runtime, planned, completed, failed, .. } = summary;
+    let Summary {
+        game,
+        config,
+        runtime,
+        planned,
+        completed,
+        failed,
+        ..
+    } = summary;
     let partial = if summary.partial { " (partial)" } else { "" };
     let heading = format!(
         "{game}, {config}: {completed} of {planned} episodes completed{partial} {}",
@@ -144,7 +213,11 @@ pub fn batch(summary: &Summary) -> String {
             by.player,
             by.game,
             by.host,
-            if by.unknown > 0 { format!(", unknown {}", by.unknown) } else { String::new() },
+            if by.unknown > 0 {
+                format!(", unknown {}", by.unknown)
+            } else {
+                String::new()
+            },
             text::count(summary.scored, "episode")
         );
     }
@@ -153,13 +226,17 @@ pub fn batch(summary: &Summary) -> String {
 
 /// Says why a batch stopped early, if it did, and gives its exit code.
 pub fn close(conduct: &RunInfo, host_failed: bool, anything_failed: bool) -> Exit {
-    let resume =
-        terminal::hint(Some(&"the same command with --resume plays what is left".to_owned()));
+    let resume = terminal::hint(Some(
+        &"the same command with --resume plays what is left".to_owned(),
+    ));
     match conduct.stopped {
         Some(Stop::Interrupted) => terminal::talk(&(terminal::warning("interrupted") + &resume)),
         Some(Stop::HostFailures) => terminal::talk(
-            &(terminal::line(RED, "error:", "stopped: the host failed several episodes in a row")
-                + &resume),
+            &(terminal::line(
+                RED,
+                "error:",
+                "stopped: the host failed several episodes in a row",
+            ) + &resume),
         ),
         Some(Stop::MaxFallbacks) => terminal::talk(&terminal::line(
             RED,
@@ -193,25 +270,47 @@ fn slots(summary: &Summary) -> String {
     for (slot, player) in summary.players.iter().enumerate() {
         let share = 100.0 * summary.wins[slot] as f64
             / summary.scored.max(summary.wins.iter().sum()).max(1) as f64;
-        let reasons = summary.fallbacks_by_reason[slot].by_reason().filter(|&(_, count)| count > 0);
+        let reasons = summary.fallbacks_by_reason[slot]
+            .by_reason()
+            .filter(|&(_, count)| count > 0);
         let own = Some(summary.own_fallbacks[slot]).filter(|&own| own > 0);
         let reasons = reasons.map(|(reason, count)| format!("{count} {}", reason.name()));
         let reasons = text::list(reasons.chain(own.map(|own| format!("{own} of its own"))));
-        let none = if summary.fallbacks_reported { "0" } else { "unknown" };
+        let none = if summary.fallbacks_reported {
+            "0"
+        } else {
+            "unknown"
+        };
         rows.push(vec![
             slot.to_string(),
             text::shorten(player, 48).into_owned(),
             format!("{} ({share:.0}%)", summary.wins[slot]),
             summary.mean_scores[slot].map_or("n/a".to_owned(), |mean| {
-                if single { mean.to_string() } else { format!("{mean:.2}") }
+                if single {
+                    mean.to_string()
+                } else {
+                    format!("{mean:.2}")
+                }
             }),
-            if reasons.is_empty() { none.to_owned() } else { reasons },
+            if reasons.is_empty() {
+                none.to_owned()
+            } else {
+                reasons
+            },
             latency(summary.latency[slot].as_ref()),
             summary.failures_by_slot[slot].to_string(),
         ]);
     }
     let timed = summary.latency.iter().any(Option::is_some);
-    let shown = [true, true, !single, true, true, timed, !single && summary.failed > 0];
+    let shown = [
+        true,
+        true,
+        !single,
+        true,
+        true,
+        timed,
+        !single && summary.failed > 0,
+    ];
     for row in &mut rows {
         let mut shown = shown.iter();
         row.retain(|_| shown.next() == Some(&true));

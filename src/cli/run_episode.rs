@@ -74,7 +74,11 @@ struct Shared {
 
 impl Scrimmage {
     pub async fn run(self) -> Result<Exit> {
-        let Self { manifest, player, shared } = self;
+        let Self {
+            manifest,
+            player,
+            shared,
+        } = self;
         RunEpisode {
             manifest,
             players: vec![player],
@@ -89,7 +93,9 @@ impl Scrimmage {
 
 impl RunEpisode {
     pub async fn run(self) -> Result<Exit> {
-        let Self { shared, episodes, .. } = self;
+        let Self {
+            shared, episodes, ..
+        } = self;
         let source = shared.setup.open(&self.manifest).await?;
         let mut spec = shared.setup.spec(&source, self.players)?;
         spec.seeds_needed = episodes;
@@ -130,5 +136,9 @@ pub async fn play(
     } else if summary.completed + summary.scored > 0 {
         terminal::data(&report::episode(plan, &summary));
     }
-    Ok(report::close(&summary.conduct, summary.failures_by_party.host > 0, summary.failed > 0))
+    Ok(report::close(
+        &summary.conduct,
+        summary.failures_by_party.host > 0,
+        summary.failed > 0,
+    ))
 }

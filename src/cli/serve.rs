@@ -72,7 +72,10 @@ struct BotArena {
 impl BotArena {
     fn settings(self) -> Result<hub::bot_arena::Settings> {
         let Self {
-            gate_seconds: gate, silence_seconds: silence, gather_seconds: gathering, ..
+            gate_seconds: gate,
+            silence_seconds: silence,
+            gather_seconds: gathering,
+            ..
         } = self;
         Ok(hub::bot_arena::Settings {
             arenas: self.arenas.into(),
@@ -133,14 +136,20 @@ impl From<AtBat> for hub::at_bat::Settings {
             pay_to,
             network: flags.x402_network,
         });
-        Self { pitch_seconds: flags.pitch_seconds, house_games: flags.house_games.into(), x402 }
+        Self {
+            pitch_seconds: flags.pitch_seconds,
+            house_games: flags.house_games.into(),
+            x402,
+        }
     }
 }
 
 fn size(word: &str) -> Result<u64, &'static str> {
     let bytes =
         sandlot_manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
-    bytes.map(|bytes| bytes as u64).ok_or("write it like 500Mi or 10Gi")
+    bytes
+        .map(|bytes| bytes as u64)
+        .ok_or("write it like 500Mi or 10Gi")
 }
 
 fn origin(word: &str) -> Result<Url, &'static str> {
@@ -165,6 +174,8 @@ impl Serve {
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
         };
         let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));
-        hub::serve(settings, signals::stop_token()?, ready).await.map(|()| Exit::Success)
+        hub::serve(settings, signals::stop_token()?, ready)
+            .await
+            .map(|()| Exit::Success)
     }
 }

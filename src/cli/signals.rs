@@ -20,7 +20,9 @@ pub fn stop_token() -> Result<CancellationToken> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let mut quit = signal(SignalKind::quit())?;
-        let mut hangup = (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?;
+        let mut hangup = (!is_under_nohup())
+            .then(|| signal(SignalKind::hangup()))
+            .transpose()?;
         let _ = ready.send(());
         let mut requests = 0;
         while requests < 3 {
@@ -41,15 +43,22 @@ pub fn stop_token() -> Result<CancellationToken> {
         std::process::exit(Exit::Interrupted as i32)
     };
     let thread = move || -> std::io::Result<()> {
-        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(listen)
+        tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build()?
+            .block_on(listen)
     };
     let started = std::thread::Builder::new().spawn(thread).is_ok() && listening.recv().is_ok();
-    started.then_some(token).ok_or_else(|| Error::machine("cannot listen for signals"))
+    started
+        .then_some(token)
+        .ok_or_else(|| Error::machine("cannot listen for signals"))
 }
 
 /// Whether we were started with hang-ups ignored. Safe Rust cannot read that setting, but a child
 /// inherits it, and then survives a hang-up.
 fn is_under_nohup() -> bool {
-    let child = Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).output();
+    let child = Command::new("/bin/sh")
+        .args(["-c", "kill -HUP $$"])
+        .output();
     child.is_ok_and(|child| child.status.success())
 }

@@ -45,7 +45,11 @@ impl Solve {
         );
         if self.json {
             let mix = |names: &[String], chances: &[f64]| {
-                names.iter().cloned().zip(chances.iter().copied()).collect::<Value>()
+                names
+                    .iter()
+                    .cloned()
+                    .zip(chances.iter().copied())
+                    .collect::<Value>()
             };
             let strategies = states.iter().map(|([strikes, balls, bases], strategy)| {
                 let (pitcher, batter) = (mix(&pitches, &strategy.pitcher), mix(&swings, &strategy.batter));
@@ -75,10 +79,17 @@ impl Solve {
                 .collect()
         });
         let table = terminal::table(
-            &[header.collect()].into_iter().chain(rows).collect::<Vec<_>>(),
+            &[header.collect()]
+                .into_iter()
+                .chain(rows)
+                .collect::<Vec<_>>(),
             &Vec::from_iter(0..9),
         );
-        let hard: f64 = states.values().take(1).flat_map(|first| &first.pitcher[..3]).sum();
+        let hard: f64 = states
+            .values()
+            .take(1)
+            .flat_map(|first| &first.pitcher[..3])
+            .sum();
         terminal::data(&format!(
             "{table}\nThe value to the batter is {value:.10}. The first pitch is hard with a chance of {hard:.10}.\n"
         ));

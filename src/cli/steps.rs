@@ -24,7 +24,11 @@ pub struct Formats {
 impl Formats {
     /// The list is the data, unless JSON is.
     pub fn say(&self, text: &str) {
-        if self.json { terminal::talk(text) } else { terminal::data(text) }
+        if self.json {
+            terminal::talk(text)
+        } else {
+            terminal::data(text)
+        }
     }
 
     pub fn show(&self, step: &Step) {
@@ -38,7 +42,11 @@ impl Formats {
         words: [&str; 2],
         more: &[(&str, &str, String)],
     ) -> Result<Exit> {
-        let (style, word) = if verdict.passed { (GREEN, words[0]) } else { (RED, words[1]) };
+        let (style, word) = if verdict.passed {
+            (GREEN, words[0])
+        } else {
+            (RED, words[1])
+        };
         self.say(&terminal::line(
             style,
             word,
@@ -60,7 +68,9 @@ impl Formats {
             files::write_atomic(path, report::junit(verdict).as_bytes())?;
         }
         Ok(match verdict {
-            Verdict { host_fault: true, .. } => Exit::Machine,
+            Verdict {
+                host_fault: true, ..
+            } => Exit::Machine,
             Verdict { passed: false, .. } => Exit::Failure,
             _ => Exit::Success,
         })

@@ -45,13 +45,18 @@ pub struct Submit {
 impl Submit {
     pub async fn run(self) -> Result<Exit> {
         let client = Client::new(&self.server)?;
-        let (version, submission) =
-            client.submit(&PolicyName::parse(&self.policy)?, &self.league).await?;
-        let (label, page) =
-            (version.label(), format!("{}/policies/versions/{}", client.server, version.id));
+        let (version, submission) = client
+            .submit(&PolicyName::parse(&self.policy)?, &self.league)
+            .await?;
+        let (label, page) = (
+            version.label(),
+            format!("{}/policies/versions/{}", client.server, version.id),
+        );
         let (mut status, mut checks) = (submission.status, Vec::new());
         if self.wait {
-            terminal::talk(&terminal::note(&format!("waiting for the hub to certify {label}")));
+            terminal::talk(&terminal::note(&format!(
+                "waiting for the hub to certify {label}"
+            )));
             let entry = client.verdict(&version, &self.league).await?;
             (status, checks) = (entry.status, entry.certification.unwrap_or_default());
         }
@@ -66,10 +71,15 @@ impl Submit {
                 ("Submission", &submission.id),
                 ("Status", &json::word(status)),
                 ("Page", &page),
-                ("Leaderboard", &format!("{}/leagues/{}", client.server, self.league)),
+                (
+                    "Leaderboard",
+                    &format!("{}/leagues/{}", client.server, self.league),
+                ),
             ];
             terminal::data(
-                &facts.map(|(name, value)| format!("{name}: {}\n", printable(value))).concat(),
+                &facts
+                    .map(|(name, value)| format!("{name}: {}\n", printable(value)))
+                    .concat(),
             );
         }
         if status == Status::Rejected {

@@ -23,7 +23,9 @@ const GAP: &str = "  ";
 
 /// `text` must be made of [`line`]s or be otherwise safe to show.
 pub fn talk(text: &str) {
-    let _ = anstream::stderr().lock().write_all(fitted(text, std::io::stderr()).as_bytes());
+    let _ = anstream::stderr()
+        .lock()
+        .write_all(fitted(text, std::io::stderr()).as_bytes());
 }
 
 pub fn data(text: &str) {
@@ -47,14 +49,20 @@ fn columns_of(stream: impl AsFd) -> Option<usize> {
 }
 
 pub fn json(value: &impl serde::Serialize) {
-    let _ = std::io::stdout().lock().write_all(sandlot_base::json::pretty(value).as_bytes());
+    let _ = std::io::stdout()
+        .lock()
+        .write_all(sandlot_base::json::pretty(value).as_bytes());
 }
 
 /// Only for someone at a terminal. If there is no browser, the printed address will do.
 pub fn open_in_browser(address: &str) {
     use std::process::{Command, Stdio};
     if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+        let mut opener = Command::new(if cfg!(target_os = "macos") {
+            "open"
+        } else {
+            "xdg-open"
+        });
         let _ = opener
             .arg(address)
             .stdin(Stdio::null())
@@ -66,7 +74,10 @@ pub fn open_in_browser(address: &str) {
 
 /// A styled label, and text that may be anyone's.
 pub fn line(style: Style, label: &str, text: &str) -> String {
-    format!("{style}{label}{style:#} {}\n", printable(&without_logins(text)))
+    format!(
+        "{style}{label}{style:#} {}\n",
+        printable(&without_logins(text))
+    )
 }
 
 pub fn note(text: &str) -> String {
@@ -78,11 +89,15 @@ pub fn warning(text: &str) -> String {
 }
 
 pub fn causes(causes: &[String]) -> String {
-    causes.iter().map(|cause| line(DIM, "  cause:", cause)).collect()
+    causes
+        .iter()
+        .map(|cause| line(DIM, "  cause:", cause))
+        .collect()
 }
 
 pub fn hint(hint: Option<&String>) -> String {
-    hint.map(|hint| line(CYAN, "hint:", hint)).unwrap_or_default()
+    hint.map(|hint| line(CYAN, "hint:", hint))
+        .unwrap_or_default()
 }
 
 pub fn error(error: &Error) -> String {
@@ -91,19 +106,29 @@ pub fn error(error: &Error) -> String {
 
 /// Rows in aligned columns, the first being the header. `right` lists the columns of figures.
 pub fn table(rows: &[Vec<String>], right: &[usize]) -> String {
-    table_within(columns_of(std::io::stdout()).unwrap_or(usize::MAX), rows, right)
+    table_within(
+        columns_of(std::io::stdout()).unwrap_or(usize::MAX),
+        rows,
+        right,
+    )
 }
 
 /// The columns that pass `room` go into further tables, each of which repeats the first column.
 fn table_within(room: usize, rows: &[Vec<String>], right: &[usize]) -> String {
     let width = |column: usize| {
-        rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0)
+        rows.iter()
+            .map(|row| printable(&row[column]).chars().count())
+            .max()
+            .unwrap_or(0)
     };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let mut parts: Vec<Vec<usize>> = Vec::new();
     for (column, width) in widths.iter().enumerate() {
-        let used =
-            |part: &[usize]| part.iter().map(|&other| widths[other] + GAP.len()).sum::<usize>();
+        let used = |part: &[usize]| {
+            part.iter()
+                .map(|&other| widths[other] + GAP.len())
+                .sum::<usize>()
+        };
         match parts.last_mut() {
             Some(part) if part.len() == 1 || used(part) + width <= room => part.push(column),
             Some(_) => parts.push(vec![0, column]),
@@ -120,9 +145,14 @@ fn table_within(room: usize, rows: &[Vec<String>], right: &[usize]) -> String {
             }
         });
         let style = if index == 0 { DIM } else { Style::new() };
-        format!("{style}{}{style:#}\n", cells.collect::<Vec<_>>().join(GAP).trim_end())
+        format!(
+            "{style}{}{style:#}\n",
+            cells.collect::<Vec<_>>().join(GAP).trim_end()
+        )
     };
-    let tables = parts.iter().map(|part| (0..rows.len()).map(|index| line(part, index)).collect());
+    let tables = parts
+        .iter()
+        .map(|part| (0..rows.len()).map(|index| line(part, index)).collect());
     tables.collect::<Vec<String>>().join("\n")
 }
 
@@ -132,7 +162,10 @@ mod tests {
 
     #[test]
     fn a_table_that_is_too_wide_goes_on_below() {
-        let rows = [["side", "player", "wins", "reply"], ["A", "cmd:python3 bot.py", "7", "3 ms"]];
+        let rows = [
+            ["side", "player", "wins", "reply"],
+            ["A", "cmd:python3 bot.py", "7", "3 ms"],
+        ];
         let table = table_within(30, &rows.map(|row| row.map(str::to_owned).to_vec()), &[2]);
         insta::assert_snapshot!(anstream::adapter::strip_str(&table), @r"
         side  player              wins

@@ -128,16 +128,28 @@ fn pair(word: &str) -> Result<(String, String), &'static str> {
 
 fn by_name(variables: Vec<Variable>) -> Result<Secrets> {
     match variables.iter().find(|variable| variable.slot.is_some()) {
-        Some(scoped) => Err(Error::usage(format!("{} has a SLOT: before it", scoped.name))
-            .hint("a policy's variables go wherever it sits, so leave that out")),
-        None => Ok(variables.into_iter().map(|variable| (variable.name, variable.value)).collect()),
+        Some(scoped) => Err(
+            Error::usage(format!("{} has a SLOT: before it", scoped.name))
+                .hint("a policy's variables go wherever it sits, so leave that out"),
+        ),
+        None => Ok(variables
+            .into_iter()
+            .map(|variable| (variable.name, variable.value))
+            .collect()),
     }
 }
 
 impl SecretFlags {
     pub fn read(&self) -> Result<Secrets> {
-        let secrets = by_name(Variable::read_all(&[], &self.secret_env_file, &self.secret_env)?)?;
-        for (name, _) in secrets.iter().filter(|(_, value)| value.chars().count() < 8) {
+        let secrets = by_name(Variable::read_all(
+            &[],
+            &self.secret_env_file,
+            &self.secret_env,
+        )?)?;
+        for (name, _) in secrets
+            .iter()
+            .filter(|(_, value)| value.chars().count() < 8)
+        {
             terminal::talk(&terminal::warning(&format!(
                 "{name} has fewer than 8 characters, so it will not be masked in logs"
             )));
@@ -150,7 +162,9 @@ impl Launch {
     fn resources(&self) -> Result<Option<Resources>> {
         let requests = json!({"cpu": self.cpu, "memory": self.memory, "gpu": self.gpu, "instance-type": self.instance_type});
         if self.cpu_limit.is_none()
-            && requests.as_object().is_some_and(|given| given.values().all(|value| value.is_null()))
+            && requests
+                .as_object()
+                .is_some_and(|given| given.values().all(|value| value.is_null()))
         {
             return Ok(None);
         }
@@ -163,7 +177,10 @@ impl Launch {
     fn startup(&self) -> Option<Startup> {
         let path = format!(
             "/{}",
-            self.startup_path.as_deref().unwrap_or("healthz").trim_start_matches('/')
+            self.startup_path
+                .as_deref()
+                .unwrap_or("healthz")
+                .trim_start_matches('/')
         );
         Some(Startup {
             port: self.startup_port?,
@@ -186,15 +203,26 @@ impl Llm {
                 .transpose()?
                 .map(|key| key.value);
             let route = json!({"base_url": url.as_str(), "model": self.llm_model, "api_key": key, "timeout_seconds": 60});
-            secrets.insert(sandlot_sdk::player::llm::ROUTE_VARIABLE.to_owned(), route.to_string());
+            secrets.insert(
+                sandlot_sdk::player::llm::ROUTE_VARIABLE.to_owned(),
+                route.to_string(),
+            );
         }
         self.https_host.sort();
-        env.extend(self.use_llm.then(|| ("COWORLD_LLM_ENABLED".to_owned(), "true".to_owned())));
-        env.extend(self.llm_model.map(|model| ("COWORLD_LLM_MODEL".to_owned(), model)));
         env.extend(
-            (!self.https_host.is_empty())
-                .then(|| ("COWORLD_HTTPS_HOSTS".to_owned(), json::compact(&self.https_host))),
+            self.use_llm
+                .then(|| ("COWORLD_LLM_ENABLED".to_owned(), "true".to_owned())),
         );
+        env.extend(
+            self.llm_model
+                .map(|model| ("COWORLD_LLM_MODEL".to_owned(), model)),
+        );
+        env.extend((!self.https_host.is_empty()).then(|| {
+            (
+                "COWORLD_HTTPS_HOSTS".to_owned(),
+                json::compact(&self.https_host),
+            )
+        }));
         Ok(())
     }
 }
@@ -220,8 +248,10 @@ fn show(bar: &ProgressBar, transfer: Transfer) {
 
 impl UploadPolicy {
     pub async fn run(self) -> Result<Exit> {
-        let (mut secrets, mut env) =
-            (self.secrets.read()?, by_name(Variable::read_all(&self.launch.env, &[], &[])?)?);
+        let (mut secrets, mut env) = (
+            self.secrets.read()?,
+            by_name(Variable::read_all(&self.launch.env, &[], &[])?)?,
+        );
         self.llm.add_to(&mut env, &mut secrets)?;
         let (resources, startup) = (self.launch.resources()?, self.launch.startup());
         let described = [("title", self.title), ("description", self.description)]
@@ -232,9 +262,18 @@ impl UploadPolicy {
         let subject = match (self.file, self.game, self.image.unwrap_or_default()) {
             (Some(path), ..) => Subject::File(path),
             (None, Some(game), player) => Subject::Bundled { game, player },
-            (None, None, word) => Subject::Named { word, run: self.launch.run },
+            (None, None, word) => Subject::Named {
+                word,
+                run: self.launch.run,
+            },
         };
-        let spec = |artifact| Spec { artifact, env, tags, resources, startup };
+        let spec = |artifact| Spec {
+            artifact,
+            env,
+            tags,
+            resources,
+            startup,
+        };
         if let Some(server) = &self.server {
             let (mut client, bar) = (Client::new(server)?, transfer_bar());
             let shown = bar.clone();
@@ -265,8 +304,15 @@ impl UploadPolicy {
         let store = Store::local()?;
         let policy = upload(&store, subject, self.name, secrets, spec).await?;
         let versions = store.policies(Some(&policy.name))?;
-        if let Some(before) = versions.iter().rfind(|other| other.version < policy.version) {
-            for name in before.secrets.iter().filter(|name| !policy.secrets.contains(name)) {
+        if let Some(before) = versions
+            .iter()
+            .rfind(|other| other.version < policy.version)
+        {
+            for name in before
+                .secrets
+                .iter()
+                .filter(|name| !policy.secrets.contains(name))
+            {
                 terminal::talk(&terminal::warning(&format!(
                     "{} has the secret {name}, and this version does not; `sandlot policies secrets {} --secret-env {name}` adds it",
                     before.label(),
@@ -291,7 +337,10 @@ impl UploadPolicy {
         } else {
             text::list(&policy.secrets) + " (encrypted)"
         };
-        let (label, path) = (policy.label(), printable(&store.path.to_string_lossy()).into_owned());
+        let (label, path) = (
+            policy.label(),
+            printable(&store.path.to_string_lossy()).into_owned(),
+        );
         terminal::data(&format!(
             "Upload complete: {label}\nPolicy version ID: {}\nStored on this machine, in {path}\nSecrets: {secrets}\nAs a player: policy:{label}\n",
             policy.id

@@ -27,7 +27,11 @@ fn wrap_line(line: &str, columns: usize) -> String {
         let room = columns.saturating_sub(if may_continue { CONTINUATION.len() } else { 0 });
         // A word that no line can hold, such as a long path, gains nothing from a line of its own.
         if size > 0 && column > indent && column + gap + size > room && indent + size <= room {
-            wrapped += if is_in_command(index - 1) { CONTINUATION } else { "" };
+            wrapped += if is_in_command(index - 1) {
+                CONTINUATION
+            } else {
+                ""
+            };
             wrapped += "\n";
             (column, gap) = (0, indent);
         }
@@ -46,7 +50,9 @@ fn wrap_line(line: &str, columns: usize) -> String {
 fn words(mut rest: &str) -> (Vec<&str>, Option<usize>) {
     let (mut words, mut command) = (Vec::new(), None);
     loop {
-        let verb = rest.strip_prefix("sandlot ").and_then(|rest| rest.split(' ').next());
+        let verb = rest
+            .strip_prefix("sandlot ")
+            .and_then(|rest| rest.split(' ').next());
         if command.is_none() && verb.is_some_and(super::Verb::has_subcommand) {
             command = Some(words.len());
         }
@@ -56,7 +62,11 @@ fn words(mut rest: &str) -> (Vec<&str>, Option<usize>) {
                 word.matches('`').count().is_multiple_of(2) || !rest[word.len()..].contains('`')
             }
         };
-        match rest.match_indices(' ').map(|(end, _)| end).find(|&end| is_whole(&rest[..end])) {
+        match rest
+            .match_indices(' ')
+            .map(|(end, _)| end)
+            .find(|&end| is_whole(&rest[..end]))
+        {
             Some(end) => {
                 words.push(&rest[..end]);
                 rest = &rest[end + 1..];
@@ -116,7 +126,10 @@ mod tests {
                 !joined.contains('\n') && shlex::split(&joined) == shlex::split(command),
                 "{wrapped}"
             );
-            assert!(columns < 30 || wrapped.lines().all(|line| line.len() <= columns), "{wrapped}");
+            assert!(
+                columns < 30 || wrapped.lines().all(|line| line.len() <= columns),
+                "{wrapped}"
+            );
         }
     }
 }

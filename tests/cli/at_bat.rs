@@ -20,25 +20,45 @@ fn solve_prints_the_value_and_every_state() {
     insta::assert_snapshot!(sandbox.run("solve at-bat").screen());
     let solved = sandbox.run("solve at-bat --json").exits(0).json();
     assert_eq!(
-        (solved["strategies"].as_array().unwrap().len(), &solved["strategies"][0]["value"]),
+        (
+            solved["strategies"].as_array().unwrap().len(),
+            &solved["strategies"][0]["value"]
+        ),
         (60, &solved["value"])
     );
-    sandbox.run("solve bottom-of-the-ninth").exits(1).says("no exact solution");
+    sandbox
+        .run("solve bottom-of-the-ninth")
+        .exits(1)
+        .says("no exact solution");
 }
 
 #[test]
 fn exploit_finds_a_leak_where_there_is_one_and_on_any_runtime() {
     let sandbox = Sandbox::new();
-    insta::assert_snapshot!(sandbox.run("exploit at-bat heuristic -n 6000 --seed 1 -j 2").screen());
-    let sound = sandbox.run("exploit at-bat equilibrium -n 6000 --seed 1 --json").exits(0).json();
-    for interval in
-        [&sound["interval"], &sound["pitcher"]["interval"], &sound["batter"]["interval"]]
-    {
-        assert!(interval[0].as_f64() < Some(0.0) && interval[1].as_f64() > Some(0.0), "{interval}");
+    insta::assert_snapshot!(
+        sandbox
+            .run("exploit at-bat heuristic -n 6000 --seed 1 -j 2")
+            .screen()
+    );
+    let sound = sandbox
+        .run("exploit at-bat equilibrium -n 6000 --seed 1 --json")
+        .exits(0)
+        .json();
+    for interval in [
+        &sound["interval"],
+        &sound["pitcher"]["interval"],
+        &sound["batter"]["interval"],
+    ] {
+        assert!(
+            interval[0].as_f64() < Some(0.0) && interval[1].as_f64() > Some(0.0),
+            "{interval}"
+        );
     }
     let on = |runtime| {
         sandbox
-            .run(&format!("exploit at-bat random -n 24 --seed 1 --runtime {runtime} --json"))
+            .run(&format!(
+                "exploit at-bat random -n 24 --seed 1 --runtime {runtime} --json"
+            ))
             .exits(0)
             .json()
     };
@@ -47,13 +67,26 @@ fn exploit_finds_a_leak_where_there_is_one_and_on_any_runtime() {
 
 /// The pitcher's token and the batter's, and their match.
 fn pair(hub: &Hub, names: [&str; 2]) -> ([String; 2], String) {
-    let tokens = names.map(|name| text(&hub.post("", &format!("{API}/register"), json!({"name": name})).is(200)["player_token"]));
-    let queue =
-        |seat: usize| hub.raw(&tokens[seat], &format!("POST /wargames{API}/queue"), "").is(200);
-    assert_eq!([queue(0), queue(0)], [json!({"status": "queued"}), json!({"status": "queued"})]);
+    let tokens = names.map(|name| {
+        text(
+            &hub.post("", &format!("{API}/register"), json!({"name": name}))
+                .is(200)["player_token"],
+        )
+    });
+    let queue = |seat: usize| {
+        hub.raw(&tokens[seat], &format!("POST /wargames{API}/queue"), "")
+            .is(200)
+    };
+    assert_eq!(
+        [queue(0), queue(0)],
+        [json!({"status": "queued"}), json!({"status": "queued"})]
+    );
     let id = text(&queue(1)["match_id"]);
     for (seat, mark) in [(0, "A"), (1, "B"), (0, "A")] {
-        assert_eq!(queue(seat), json!({"status": "matched", "match_id": id, "mark": mark}));
+        assert_eq!(
+            queue(seat),
+            json!({"status": "matched", "match_id": id, "mark": mark})
+        );
     }
     (tokens, id)
 }
@@ -75,23 +108,55 @@ fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
         |token: &str, body: Value| hub.post(token, &format!("{API}/match/{id}/throw"), body);
     let error = |reply: crate::support::http::Reply, status| text(&reply.is(status)["error"]);
 
-    assert_eq!(error(throw("", json!({"choice": "take"})), 401), "unauthorized");
-    assert_eq!(error(throw(&sandbox.token("ada"), json!({"choice": "take"})), 401), "unauthorized");
-    assert_eq!(error(throw(&stranger, json!({"choice": "slider"})), 403), "not_seated");
-    assert_eq!(error(throw(&batter, json!({"choice": "slider"})), 400), "illegal_choice");
     assert_eq!(
-        error(hub.raw(&batter, &format!("POST {API}/match/{id}/throw"), "{"), 400),
+        error(throw("", json!({"choice": "take"})), 401),
+        "unauthorized"
+    );
+    assert_eq!(
+        error(throw(&sandbox.token("ada"), json!({"choice": "take"})), 401),
+        "unauthorized"
+    );
+    assert_eq!(
+        error(throw(&stranger, json!({"choice": "slider"})), 403),
+        "not_seated"
+    );
+    assert_eq!(
+        error(throw(&batter, json!({"choice": "slider"})), 400),
+        "illegal_choice"
+    );
+    assert_eq!(
+        error(
+            hub.raw(&batter, &format!("POST {API}/match/{id}/throw"), "{"),
+            400
+        ),
         "bad_request"
     );
-    assert_eq!(error(hub.get("", &format!("{API}/spectate/none")), 404), "unknown_match");
-    assert_eq!(error(hub.get("", &format!("{API}/replay/{id}")), 409), "match_live");
+    assert_eq!(
+        error(hub.get("", &format!("{API}/spectate/none")), 404),
+        "unknown_match"
+    );
+    assert_eq!(
+        error(hub.get("", &format!("{API}/replay/{id}")), 409),
+        "match_live"
+    );
 
-    let acknowledged =
-        throw(&pitcher, json!({"choice": "knuckleball", "taunt": " read\nthis "})).is(200);
+    let acknowledged = throw(
+        &pitcher,
+        json!({"choice": "knuckleball", "taunt": " read\nthis "}),
+    )
+    .is(200);
     let misspelt = json!({"choice": "changeup", "tuant": "ha"});
-    let answer = hub.post(&stranger, &format!("{API}/match/{cut_off}/throw"), misspelt).is(200);
-    assert_eq!(answer["warning"], "the key `tuant` is ignored; did you mean `taunt`?");
-    assert_eq!(error(throw(&pitcher, json!({"choice": "slider"})), 409), "already_committed");
+    let answer = hub
+        .post(&stranger, &format!("{API}/match/{cut_off}/throw"), misspelt)
+        .is(200);
+    assert_eq!(
+        answer["warning"],
+        "the key `tuant` is ignored; did you mean `taunt`?"
+    );
+    assert_eq!(
+        error(throw(&pitcher, json!({"choice": "slider"})), 409),
+        "already_committed"
+    );
     let open = hub.get("", &format!("{API}/spectate/{id}")).is(200);
     assert_eq!(
         (&open["committed"], &open["seats"]["A"]["house"]),
@@ -102,7 +167,10 @@ fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
     );
     throw(&batter, json!({"choice": "power"})).is(200);
     assert_eq!(
-        error(throw(&batter, json!({"choice": "take", "pitch_number": 1})), 409),
+        error(
+            throw(&batter, json!({"choice": "take", "pitch_number": 1})),
+            409
+        ),
         "pitch_not_open"
     );
     throw(&batter, json!({"choice": "contact"})).is(200);
@@ -122,13 +190,22 @@ fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
         json!({"scores": [0.0, 1.0], "winner": 1, "end": "bases", "pitches": 2, "strikes": 0, "balls": 0, "bases": 6, "violations": [0, 1]})
     );
     assert_eq!(
-        (&ledger["history"][0]["pitcher_taunt"], &ledger["history"][0]["outcome"]),
+        (
+            &ledger["history"][0]["pitcher_taunt"],
+            &ledger["history"][0]["outcome"]
+        ),
         (&json!("read this"), &json!("home_run"))
     );
-    sandbox.run(&format!("replay {}{API}/replay/{id} --verify", hub.url)).exits(0);
+    sandbox
+        .run(&format!("replay {}{API}/replay/{id} --verify", hub.url))
+        .exits(0);
     assert_eq!(
         error(
-            hub.post(&batter, &format!("{API}/match/{id}/throw"), json!({"choice": "take"})),
+            hub.post(
+                &batter,
+                &format!("{API}/match/{id}/throw"),
+                json!({"choice": "take"})
+            ),
             409
         ),
         "match_over"
@@ -142,9 +219,17 @@ fn ten_violations_miss_the_clock_and_two_silent_seats_void_the_at_bat() {
     let hub = sandbox.serve("");
     let ([pitcher, batter], id) = pair(&hub, ["a", "b"]);
     let throw = |token: &str, choice: Value| {
-        hub.post(token, &format!("{API}/match/{id}/throw"), json!({"choice": choice})).status
+        hub.post(
+            token,
+            &format!("{API}/match/{id}/throw"),
+            json!({"choice": choice}),
+        )
+        .status
     };
-    assert_eq!([0; 11].map(|number| throw(&pitcher, number.into()))[8..], [400, 400, 409]);
+    assert_eq!(
+        [0; 11].map(|number| throw(&pitcher, number.into()))[8..],
+        [400, 400, 409]
+    );
     throw(&batter, "power".into());
     assert_eq!(
         hub.get("", &format!("{API}/spectate/{id}")).is(200)["history"][0]["outcome"],
@@ -157,7 +242,10 @@ fn ten_violations_miss_the_clock_and_two_silent_seats_void_the_at_bat() {
     let id = [&pitcher, &batter].map(|token| queue(token))[1]["match_id"].clone();
     assert_eq!(finished(&hub, &text(&id))["history"][0]["outcome"], "void");
     assert_eq!(
-        [queue(&pitcher)["match_id"].clone(), queue(&pitcher)["status"].clone()],
+        [
+            queue(&pitcher)["match_id"].clone(),
+            queue(&pitcher)["status"].clone()
+        ],
         [id, json!("queued")]
     );
 }

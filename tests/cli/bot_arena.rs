@@ -19,7 +19,9 @@ fn the_arena_works_with_real_clients() {
 }
 
 fn register(sandbox: &Sandbox, hub: &Hub, name: &str) -> String {
-    sandbox.run(&format!("admin approve {name}@example.org")).exits(0);
+    sandbox
+        .run(&format!("admin approve {name}@example.org"))
+        .exits(0);
     let agent = hub
         .post(
             "",
@@ -53,7 +55,9 @@ impl<'a> Run<'a> {
     }
 
     fn with(&self, field: &str) -> Value {
-        wait_until(field, || Some(self.status()).filter(|status| status.get(field).is_some()))
+        wait_until(field, || {
+            Some(self.status()).filter(|status| status.get(field).is_some())
+        })
     }
 
     fn session(&self) -> String {
@@ -79,8 +83,10 @@ fn test_run(game: u8, ticks: u32, milliseconds: u32) -> Value {
 }
 
 fn call(hub: &Hub, session: &str, connection: &str, tool: &str, args: Value) -> Reply {
-    let headers =
-        [("authorization", &*format!("Bearer {session}")), ("x-connection-id", connection)];
+    let headers = [
+        ("authorization", &*format!("Bearer {session}")),
+        ("x-connection-id", connection),
+    ];
     let body = json!({"tool": tool, "args": args}).to_string();
     send(
         "POST",
@@ -93,7 +99,11 @@ fn call(hub: &Hub, session: &str, connection: &str, tool: &str, args: Value) -> 
 
 fn events(hub: &Hub, session: &str) -> impl Iterator<Item = Value> + use<> {
     let mut stream = TcpStream::connect(hub.url.trim_start_matches("http://")).unwrap();
-    write!(stream, "GET /mcp/events HTTP/1.0\r\nAuthorization: Bearer {session}\r\n\r\n").unwrap();
+    write!(
+        stream,
+        "GET /mcp/events HTTP/1.0\r\nAuthorization: Bearer {session}\r\n\r\n"
+    )
+    .unwrap();
     BufReader::new(stream)
         .lines()
         .map_while(Result::ok)
@@ -105,11 +115,23 @@ fn the_lobby_admits_approved_addresses_and_queues_their_runs() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("--arenas 1");
     let register_as = |email: &str| {
-        hub.post("", "/arena/v1/register", json!({"name": "n", "description": "d", "email": email}))
+        hub.post(
+            "",
+            "/arena/v1/register",
+            json!({"name": "n", "description": "d", "email": email}),
+        )
     };
-    hub.post("", "/arena/v1/waitlist", json!({"email": " Ada@Example.org"})).is(200);
+    hub.post(
+        "",
+        "/arena/v1/waitlist",
+        json!({"email": " Ada@Example.org"}),
+    )
+    .is(200);
     register_as("ada@example.org").is(403);
-    sandbox.run("admin approve").exits(0).says("ada@example.org");
+    sandbox
+        .run("admin approve")
+        .exits(0)
+        .says("ada@example.org");
     sandbox.run("admin approve ADA@example.org").exits(0);
     assert_eq!(
         ["ada@EXAMPLE.org", "Ada@example.org"]
@@ -119,7 +141,11 @@ fn the_lobby_admits_approved_addresses_and_queues_their_runs() {
 
     let keys = ["a", "b", "c"].map(|name| register(&sandbox, &hub, name));
     let (id, key) = keys[0].split_once(':').unwrap();
-    for wrong in [key, &format!("{id}:x"), &format!("{}:{key}", &keys[1][..36])] {
+    for wrong in [
+        key,
+        &format!("{id}:x"),
+        &format!("{}:{key}", &keys[1][..36]),
+    ] {
         hub.get(wrong, "/arena/v1/status").is(401);
     }
     for wish in [
@@ -130,19 +156,27 @@ fn the_lobby_admits_approved_addresses_and_queues_their_runs() {
     ] {
         hub.post(&keys[0], REQUEST, wish).is(422);
     }
-    let runs = keys.each_ref().map(|key| Run::request(&hub, key, json!({})));
+    let runs = keys
+        .each_ref()
+        .map(|key| Run::request(&hub, key, json!({})));
     assert_eq!(
-        (&runs[0].with("session_key")["arena_url"], &runs[2].status()["position"]),
+        (
+            &runs[0].with("session_key")["arena_url"],
+            &runs[2].status()["position"]
+        ),
         (&json!(hub.url), &json!(2))
     );
     hub.raw(&keys[0], &format!("POST {REQUEST}"), "").is(409);
     hub.get(&keys[1], &runs[0].path).is(404);
     hub.get("", &format!("{}/result", runs[0].path)).is(404);
-    hub.raw(&keys[0], "POST /arena/v1/payment/checkout", "").is(503);
-    hub.raw(&keys[1], &format!("DELETE {}", runs[1].path), "").is(200);
+    hub.raw(&keys[0], "POST /arena/v1/payment/checkout", "")
+        .is(503);
+    hub.raw(&keys[1], &format!("DELETE {}", runs[1].path), "")
+        .is(200);
     assert_eq!(runs[2].status()["position"], 1);
     let free_runs = |hub: &Hub| {
-        keys.each_ref().map(|key| hub.get(key, "/arena/v1/status").is(200)["free_runs"].clone())
+        keys.each_ref()
+            .map(|key| hub.get(key, "/arena/v1/status").is(200)["free_runs"].clone())
     };
     assert_eq!(free_runs(&hub), [0, 1, 0]);
 
@@ -151,7 +185,10 @@ fn the_lobby_admits_approved_addresses_and_queues_their_runs() {
     hub.process.finish();
     let hub = sandbox.serve("");
     assert_eq!(
-        (hub.get("", &result).is(200)["failure_reason"].clone(), free_runs(&hub)),
+        (
+            hub.get("", &result).is(200)["failure_reason"].clone(),
+            free_runs(&hub)
+        ),
         (json!("sim_error"), [1, 1, 1].map(Value::from))
     );
 }
@@ -189,7 +226,11 @@ fn each_tool_has_its_shape_and_a_stop_ends_the_stream_properly() {
         ("set_strategy", &fixed, ""),
         ("claim_planet", &mars, ""),
         ("claim_planet", &mars, ""),
-        ("set_strategy", &json!({"planet_id": "sol-mars", "pricing_strategy": "aggressive"}), ""),
+        (
+            "set_strategy",
+            &json!({"planet_id": "sol-mars", "pricing_strategy": "aggressive"}),
+            "",
+        ),
         ("set_strategy", &fixed, ""),
         ("get_strategy", &mars, ""),
         ("get_planet_state", &json!({"planet_id": "sol-hub"}), ""),
@@ -205,8 +246,17 @@ fn each_tool_has_its_shape_and_a_stop_ends_the_stream_properly() {
         transcript += &format!("{tool}{part}: {}\n", result.pointer(part).unwrap());
     }
     insta::assert_snapshot!(transcript.replace(&key[..36], "[agent]"));
-    assert_eq!(hub.get(&session, "/mcp/tools/list").is(200)["tools"].as_array().unwrap().len(), 9);
-    assert_eq!(hub.get(&session, "/api/galaxy").is(200)["travel_ticks"][0][4], 19);
+    assert_eq!(
+        hub.get(&session, "/mcp/tools/list").is(200)["tools"]
+            .as_array()
+            .unwrap()
+            .len(),
+        9
+    );
+    assert_eq!(
+        hub.get(&session, "/api/galaxy").is(200)["travel_ticks"][0][4],
+        19
+    );
     hub.get(&key, "/api/galaxy").is(401);
 
     hub.process.signal(Signal::TERM);
@@ -228,27 +278,47 @@ fn a_run_follows_the_clock_past_a_deaf_reader_and_replays_to_its_scores() {
     call(&hub, &session, "", "get_simulation_info", json!({})).is(200);
     let status = run.with("sol_health");
     assert_eq!(
-        [&status["sol_health"], &status["galaxy_wealth"], &status["leaderboard_rank"]],
-        [&json!(0.533324854810068), &json!(140909.00108923778), &json!(null)]
+        [
+            &status["sol_health"],
+            &status["galaxy_wealth"],
+            &status["leaderboard_rank"]
+        ],
+        [
+            &json!(0.533324854810068),
+            &json!(140909.00108923778),
+            &json!(null)
+        ]
     );
     assert_eq!(
         hub.get("", "/arena/v1/leaderboard").is(200),
         json!({"game_id": "game-1", "entries": []})
     );
-    let kinds =
-        |events: Vec<Value>| events.iter().map(|event| text(&event["type"])).collect::<Vec<_>>();
+    let kinds = |events: Vec<Value>| {
+        events
+            .iter()
+            .map(|event| text(&event["type"]))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(
         kinds(events(&hub, &session).collect()),
         ["connection_ready", "sim_started", "sim_complete"]
     );
-    let polled = hub.post(&session, "/mcp/poll", json!({"last_tick": 7})).is(200);
+    let polled = hub
+        .post(&session, "/mcp/poll", json!({"last_tick": 7}))
+        .is(200);
     assert_eq!(
         kinds(polled["events"].as_array().unwrap().clone()),
         ["tick_update", "sim_complete"]
     );
     assert_eq!(
-        call(&hub, &session, "", "claim_planet", json!({"planet_id": "sol-hub"})).is(200)["result"]
-            ["success"],
+        call(
+            &hub,
+            &session,
+            "",
+            "claim_planet",
+            json!({"planet_id": "sol-hub"})
+        )
+        .is(200)["result"]["success"],
         false
     );
 
@@ -256,7 +326,12 @@ fn a_run_follows_the_clock_past_a_deaf_reader_and_replays_to_its_scores() {
     let session = busy.session();
     for turn in 0.. {
         let args = json!({"planet_id": "sol-hub", "pricing_strategy": "fixed", "target_prices": {"food": turn % 9, "x": 1}, "refinery_priority": "off"});
-        let tool = ["claim_planet", "set_strategy", "set_strategy", "release_planet"][turn % 4];
+        let tool = [
+            "claim_planet",
+            "set_strategy",
+            "set_strategy",
+            "release_planet",
+        ][turn % 4];
         if call(&hub, &session, "", tool, args).is(200)["result"]["success"] == false {
             break;
         }
@@ -275,10 +350,10 @@ fn game_two_binds_each_governor_to_its_hub_and_goes_on_without_the_absent() {
         .map(|name| register(&sandbox, &hub, name))
         .map(|key| Run::request(&hub, &key, test_run(2, 150, 20)));
     let sessions = runs.each_ref().map(Run::session);
-    assert!(
-        text(&runs[1].status()["arena_url"])
-            .ends_with(&format!("?hub_id=alpha-hub&agent_id={}", &runs[1].key[..36]))
-    );
+    assert!(text(&runs[1].status()["arena_url"]).ends_with(&format!(
+        "?hub_id=alpha-hub&agent_id={}",
+        &runs[1].key[..36]
+    )));
     let [mut sol, mut replaced, mut alpha] = [0, 1, 1].map(|slot| {
         let mut stream = events(&hub, &sessions[slot]).peekable();
         stream.peek();
@@ -287,7 +362,13 @@ fn game_two_binds_each_governor_to_its_hub_and_goes_on_without_the_absent() {
     let [sol_id, stale, current] = [&mut sol, &mut replaced, &mut alpha]
         .map(|stream| text(&stream.next().unwrap()["connection_id"]));
     let claim = |connection: &str, planet: &str| {
-        call(&hub, &sessions[1], connection, "claim_planet", json!({"planet_id": planet}))
+        call(
+            &hub,
+            &sessions[1],
+            connection,
+            "claim_planet",
+            json!({"planet_id": planet}),
+        )
     };
     assert_eq!(
         claim("", "alpha-hub").is(400),
@@ -310,7 +391,11 @@ fn game_two_binds_each_governor_to_its_hub_and_goes_on_without_the_absent() {
     )
     .is(200);
     hub.post(&sessions[2], "/mcp/poll", json!({})).is(200);
-    assert!(!call(&hub, &sessions[0], &sol_id, "list_planets", json!({})).text.contains("my plan"));
+    assert!(
+        !call(&hub, &sessions[0], &sol_id, "list_planets", json!({}))
+            .text
+            .contains("my plan")
+    );
 
     let [sol, alpha] = std::thread::scope(|scope| {
         [sol, alpha]
@@ -332,10 +417,16 @@ fn game_two_binds_each_governor_to_its_hub_and_goes_on_without_the_absent() {
         [2, 3].map(|slot| runs[slot].status()["failure_reason"].clone()),
         ["agent_disconnected", "connection_timeout"]
     );
-    let (scores, results) = (&alpha.last().unwrap()["scores"], runs[1].verified_results(&sandbox));
+    let (scores, results) = (
+        &alpha.last().unwrap()["scores"],
+        runs[1].verified_results(&sandbox),
+    );
     assert_eq!(
         [&scores["hub_id"], &scores["sol_health"]],
-        [&results["sectors"][1]["hub_id"], &results["sectors"][1]["health"]]
+        [
+            &results["sectors"][1]["hub_id"],
+            &results["sectors"][1]["health"]
+        ]
     );
 }
 
@@ -349,11 +440,20 @@ fn compare_tells_governors_apart_in_a_game_for_one() {
 fn an_agent_that_was_refused_waits_for_approval() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("");
-    let try_as =
-        |email: &str| hub.post("", "/arena/v1/register", json!({"name": "ada", "email": email}));
+    let try_as = |email: &str| {
+        hub.post(
+            "",
+            "/arena/v1/register",
+            json!({"name": "ada", "email": email}),
+        )
+    };
     try_as("Ada@example.org").is(403);
     try_as("nobody").is(403);
-    let waiting = sandbox.run("admin approve").exits(0).says("ada@example.org").stdout;
+    let waiting = sandbox
+        .run("admin approve")
+        .exits(0)
+        .says("ada@example.org")
+        .stdout;
     assert_eq!(waiting.lines().count(), 2);
     sandbox.run("admin approve ada@example.org").exits(0);
     try_as("Ada@example.org").is(200);
@@ -363,18 +463,31 @@ fn an_agent_that_was_refused_waits_for_approval() {
 fn the_reference_agents_link_leads_to_its_run() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("");
-    let page = |more: &str| hub.get("", &format!("/viewer/?arena=127.0.0.1:8080{more}")).text;
+    let page = |more: &str| {
+        hub.get("", &format!("/viewer/?arena=127.0.0.1:8080{more}"))
+            .text
+    };
     let start = |name: &str| {
         let key = register(&sandbox, &hub, name);
         let run = Run::request(&hub, &key, json!({"test": true, "config": {"ticks": 1e2}}))
             .with("session_key");
-        (key.split(':').next().unwrap().to_owned(), text(&run["run_id"]))
+        (
+            key.split(':').next().unwrap().to_owned(),
+            text(&run["run_id"]),
+        )
     };
     let shows = |page: String, run_id: &str| page.contains(&json!({"id": run_id}).to_string());
     assert!(page("").contains("No run is under way"));
     let (ada, first) = start("ada");
     assert!(shows(page(""), &first));
     let (_, second) = start("bob");
-    assert!([&first, &second].iter().all(|id| page("").contains(&format!("run_id={id}"))));
-    assert!(shows(page(&format!("?hub_id=sol-hub&agent_id={ada}")), &first));
+    assert!(
+        [&first, &second]
+            .iter()
+            .all(|id| page("").contains(&format!("run_id={id}")))
+    );
+    assert!(shows(
+        page(&format!("?hub_id=sol-hub&agent_id={ada}")),
+        &first
+    ));
 }

@@ -14,7 +14,10 @@ const TEMPLATE: &str = "game/coworld_manifest_template.json";
 static CONTEXTS: Mutex<()> = Mutex::new(());
 
 fn project(sandbox: &Sandbox) {
-    sandbox.write(TEMPLATE, manifest("scripted", "{{MY_GAME_IMAGE}}", &[]).to_string());
+    sandbox.write(
+        TEMPLATE,
+        manifest("scripted", "{{MY_GAME_IMAGE}}", &[]).to_string(),
+    );
     sandbox.edit(TEMPLATE, |template| {
         drop(template["game"].as_object_mut().unwrap().remove("version"))
     });
@@ -26,14 +29,20 @@ fn project(sandbox: &Sandbox) {
     sandbox.write("engine/rules", "fair");
     let stages =
         "ARG LEVEL\nLABEL level=$LEVEL\nCOPY --from=engine rules /\nFROM scratch\nCOPY absent /\n";
-    sandbox.write("game/docker/Game", format!("FROM {SCRIPTED} AS wanted\n{stages}"));
+    sandbox.write(
+        "game/docker/Game",
+        format!("FROM {SCRIPTED} AS wanted\n{stages}"),
+    );
 }
 
 #[test]
 fn a_template_is_checked_before_an_engine_is_needed() {
     let sandbox = Sandbox::new();
     project(&sandbox);
-    sandbox.run("build --project game --version 1").exits(3).says("no container engine");
+    sandbox
+        .run("build --project game --version 1")
+        .exits(3)
+        .says("no container engine");
     sandbox.edit(TEMPLATE, |template| {
         template["game"]["version"] = json!("1");
         template["player"][0]["image"] = json!("{{MYGAME_IMAGE}}");
@@ -49,8 +58,9 @@ fn a_project_builds_into_a_manifest_that_runs() {
     scripted_image();
     let sandbox = Sandbox::with_engine();
     project(&sandbox);
-    sandbox
-        .edit(TEMPLATE, |template| template["game"]["replay_viewer"] = json!({"bundle": "viewer"}));
+    sandbox.edit(TEMPLATE, |template| {
+        template["game"]["replay_viewer"] = json!({"bundle": "viewer"})
+    });
     sandbox
         .run("build --project game --version 1")
         .exits(1)
@@ -75,12 +85,22 @@ fn a_project_builds_into_a_manifest_that_runs() {
     );
     let built = sandbox.json("game/dist/coworld_manifest.json");
     let id = docker("inspect -f {{.Id}} sandlot-test-built:latest");
-    assert_eq!(built["player"][0]["image"], format!("sandlot-test-built:coworld-{}", &id[7..19]));
     assert_eq!(
-        json!([built["game"]["version"], built["game"]["replay_viewer"], built["grader"]]),
+        built["player"][0]["image"],
+        format!("sandlot-test-built:coworld-{}", &id[7..19])
+    );
+    assert_eq!(
+        json!([
+            built["game"]["version"],
+            built["game"]["replay_viewer"],
+            built["grader"]
+        ]),
         json!(["1.2", {"bundle": "viewer"}, []])
     );
-    assert_eq!(docker(&format!("inspect -f {{{{.Config.Labels.level}}}} {id}")), "3");
+    assert_eq!(
+        docker(&format!("inspect -f {{{{.Config.Labels.level}}}} {id}")),
+        "3"
+    );
     assert_eq!(docker("images -q sandlot-context"), "");
     assert!(sandbox.path("game/dist/viewer/index.html").exists());
     sandbox.run("run-episode game").exits(0);
@@ -92,14 +112,23 @@ fn our_image_is_the_same_each_time_and_holds_only_what_it_needs() {
     let sandbox = Sandbox::with_engine();
     let build = |line: &str, output: &str| {
         sandbox
-            .run(&format!("{line} --version 0.1.0 --output {}", sandbox.path(output).display()))
+            .run(&format!(
+                "{line} --version 0.1.0 --output {}",
+                sandbox.path(output).display()
+            ))
             .exits(0);
         sandbox.json(output)
     };
-    let built = build(&format!("build --project {ROOT}/manifests/bottom-of-the-ninth"), "a.json");
+    let built = build(
+        &format!("build --project {ROOT}/manifests/bottom-of-the-ninth"),
+        "a.json",
+    );
     assert_eq!(built, build("build bottom-of-the-ninth", "b.json"));
     let image = built["game"]["runnable"]["image"].as_str().unwrap();
-    assert_eq!(docker(&format!("inspect -f {{{{.Config.User}}}} {image}")), "");
+    assert_eq!(
+        docker(&format!("inspect -f {{{{.Config.User}}}} {image}")),
+        ""
+    );
     let container = docker(&format!("create {image}"));
     docker(&format!(
         "cp {container}:/etc/ssl/certs/ca-certificates.crt {}",
@@ -132,18 +161,37 @@ fn an_image_is_pinned_to_a_digest_only_if_its_registry_has_that() {
     let registry = Registry::start();
     let [own, public, unpushed] =
         ["own", "public", "unpushed"].map(|name| format!("{}/{name}", registry.host));
-    let sandbox = project_of(&format!("services: {{my-game: {{image: '{own}', build: .}}}}"));
-    sandbox.write("game/Dockerfile", format!("FROM {}\nENV OWN=1\n", scripted_image()));
-    sandbox.edit(TEMPLATE, |template| template["player"][0]["image"] = json!(public));
+    let sandbox = project_of(&format!(
+        "services: {{my-game: {{image: '{own}', build: .}}}}"
+    ));
+    sandbox.write(
+        "game/Dockerfile",
+        format!("FROM {}\nENV OWN=1\n", scripted_image()),
+    );
+    sandbox.edit(TEMPLATE, |template| {
+        template["player"][0]["image"] = json!(public)
+    });
     let first = built_images(&sandbox);
-    assert!(first[0].starts_with(&format!("{own}:coworld-")), "{first:?}");
+    assert!(
+        first[0].starts_with(&format!("{own}:coworld-")),
+        "{first:?}"
+    );
     assert_eq!(first[1], format!("{public}@{}", registry.digest));
-    assert_eq!(built_images(&sandbox), first, "an unchanged project keeps its names");
+    assert_eq!(
+        built_images(&sandbox),
+        first,
+        "an unchanged project keeps its names"
+    );
 
     sandbox.derive_image(&unpushed, "ENV UNPUSHED=1");
-    sandbox.edit(TEMPLATE, |template| template["player"][0]["image"] = json!(unpushed));
+    sandbox.edit(TEMPLATE, |template| {
+        template["player"][0]["image"] = json!(unpushed)
+    });
     let [game, player] = built_images(&sandbox);
-    assert!(player.starts_with(&format!("{unpushed}:coworld-")), "{player}");
+    assert!(
+        player.starts_with(&format!("{unpushed}:coworld-")),
+        "{player}"
+    );
     docker(&format!("rmi {game} {player} {own} {public} {unpushed}"));
 }
 
@@ -168,9 +216,15 @@ services:
         "engine/compose.yaml",
         "services: {bottom: {image: 'sandlot-test-bottom:1', build: .}}",
     );
-    sandbox.write("engine/Dockerfile", format!("FROM scratch\nCOPY rules /\nLABEL from={base}\n"));
+    sandbox.write(
+        "engine/Dockerfile",
+        format!("FROM scratch\nCOPY rules /\nLABEL from={base}\n"),
+    );
     let stages = "FROM middle\nCOPY --from=files rules /copy\nARG MODE\nLABEL mode=$MODE\n";
-    sandbox.write("game/Dockerfile", format!("FROM {base} AS unused\n{stages}"));
+    sandbox.write(
+        "game/Dockerfile",
+        format!("FROM {base} AS unused\n{stages}"),
+    );
     let [game, _] = built_images(&sandbox);
     let labels = docker(&format!(
         "inspect -f '{{{{.Config.Labels.mode}}}} {{{{.Config.Labels.from}}}}' {game}"

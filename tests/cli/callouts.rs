@@ -17,7 +17,11 @@ impl Services {
     fn start(sandbox: Sandbox) -> Self {
         let mut server =
             sandbox.spawn(sandbox.command("python3", &format!("{ROOT}/tests/peers/services.py")));
-        Self { address: server.line_with("http://"), sandbox, _server: server }
+        Self {
+            address: server.line_with("http://"),
+            sandbox,
+            _server: server,
+        }
     }
 
     /// Plays `player` in slot 0, and gives the run, its log and the requests that it made.
@@ -38,8 +42,11 @@ impl Services {
     }
 
     fn actions(&self, ask: &str) -> Vec<Value> {
-        let decisions =
-            self.sandbox.json("out/replay")["decisions"].as_array().unwrap().clone().into_iter();
+        let decisions = self.sandbox.json("out/replay")["decisions"]
+            .as_array()
+            .unwrap()
+            .clone()
+            .into_iter();
         decisions
             .filter(|decision| decision["slot"] == 0 && (ask.is_empty() || decision["ask"] == ask))
             .map(|decision| decision["action"].clone())
@@ -61,7 +68,10 @@ fn with_nothing_set_up_they_play_exactly_as_the_heuristic() {
                 "run-episode bottom-of-the-ninth {player} --variant default --seed 3 -o {player}"
             ))
             .exits(0);
-        assert_eq!(sandbox.read(&format!("{player}/replay")), sandbox.read("heuristic/replay"));
+        assert_eq!(
+            sandbox.read(&format!("{player}/replay")),
+            sandbox.read("heuristic/replay")
+        );
     }
     insta::assert_snapshot!(
         sandbox.read("daf-jev-decider/logs/policy_agent_0.log")
@@ -83,11 +93,17 @@ fn jev_makes_one_call_for_each_ask_on_one_connection_and_samples_the_answer() {
     let (_, log, requests) = services.play("daf-jev-decider", &flags);
     assert_eq!(
         log,
-        format!("daf-jev-decider fell back on 0 of {} asks\n", services.actions("").len())
+        format!(
+            "daf-jev-decider fell back on 0 of {} asks\n",
+            services.actions("").len()
+        )
     );
     assert_eq!(requests.len(), services.actions("").len());
     for request in &requests {
-        assert_eq!(request["port"], requests[0]["port"], "a second connection was opened");
+        assert_eq!(
+            request["port"], requests[0]["port"],
+            "a second connection was opened"
+        );
         assert_eq!(request["headers"]["authorization"], format!("Bearer {KEY}"));
     }
     let [first, last] = [
@@ -100,11 +116,20 @@ fn jev_makes_one_call_for_each_ask_on_one_connection_and_samples_the_answer() {
             && pitches.contains(&last)
             && pitches.iter().all(|pitch| [&first, &last].contains(&pitch))
     );
-    assert!(services.actions("swing").iter().all(|action| action["swing"] == true));
+    assert!(
+        services
+            .actions("swing")
+            .iter()
+            .all(|action| action["swing"] == true)
+    );
 
     let replay = services.sandbox.read("out/replay");
     services.play("daf-jev-decider", &flags);
-    assert_eq!(services.sandbox.read("out/replay"), replay, "its sampling is seeded");
+    assert_eq!(
+        services.sandbox.read("out/replay"),
+        replay,
+        "its sampling is seeded"
+    );
 }
 
 #[test]
@@ -130,7 +155,10 @@ fn jev_plays_the_heuristic_whatever_goes_wrong_and_says_so_once() {
             (expected.clone(), calls),
             "{mode}"
         );
-        assert!(log.lines().count() == 2 && log.ends_with("fell back on 8 of 8 asks\n"), "{log}");
+        assert!(
+            log.lines().count() == 2 && log.ends_with("fell back on 8 of 8 asks\n"),
+            "{log}"
+        );
         assert!(!(ran.says(why).stderr + &log).contains(KEY));
     }
 }
@@ -141,7 +169,10 @@ fn llm_speaks_both_apis_and_takes_coworlds_variables() {
     let mut services = Services::start(Sandbox::new());
     services.sandbox = services
         .sandbox
-        .env("COWORLD_LLM_ENDPOINT", &format!("{}/flaky", services.address))
+        .env(
+            "COWORLD_LLM_ENDPOINT",
+            &format!("{}/flaky", services.address),
+        )
         .env("COWORLD_LLM_MODEL", "m");
     for (flags, header, value, calls) in [
         ("--use-llm".to_owned(), "authorization", Value::Null, 9),
@@ -168,10 +199,15 @@ fn llm_speaks_both_apis_and_takes_coworlds_variables() {
             ("llm fell back on 0 of 8 asks\n", calls, &value)
         );
         assert!(
-            requests[0]["body"].to_string().contains("There are no extra innings"),
+            requests[0]["body"]
+                .to_string()
+                .contains("There are no extra innings"),
             "the rules are in the prompt"
         );
-        assert_eq!(services.actions("pitch")[0], json!({"pitch_type": "changeup", "zone": 9}));
+        assert_eq!(
+            services.actions("pitch")[0],
+            json!({"pitch_type": "changeup", "zone": 9})
+        );
     }
 }
 
@@ -184,12 +220,17 @@ fn llm_falls_back_inside_the_deadline_unless_told_not_to() {
             "{SHORT} --env COWORLD_LLM_MODEL=m --env OPENAI_BASE_URL=BASE/{mode}/v1 --set action_timeout_seconds=2.5"
         )
     };
-    for (mode, why) in
-        [("slow", "no answer came within"), ("429", "status 429"), ("illegal", "is not legal")]
-    {
+    for (mode, why) in [
+        ("slow", "no answer came within"),
+        ("429", "status 429"),
+        ("illegal", "is not legal"),
+    ] {
         let (ran, log, _) = services.play("llm", &flags(mode));
         assert_eq!(
-            (ran.says(why).json()["fallbacks"][0].clone(), log.lines().last()),
+            (
+                ran.says(why).json()["fallbacks"][0].clone(),
+                log.lines().last()
+            ),
             (json!(0), Some("llm fell back on 8 of 8 asks"))
         );
     }
@@ -206,7 +247,11 @@ fn llm_falls_back_inside_the_deadline_unless_told_not_to() {
 #[test]
 #[ignore = "needs Python with the vendors' SDKs"]
 fn llm_reads_another_games_rules_from_its_manifest() {
-    let Services { sandbox, address, _server } = Services::start(Sandbox::with_game(&[]));
+    let Services {
+        sandbox,
+        address,
+        _server,
+    } = Services::start(Sandbox::with_game(&[]));
     sandbox.edit("game.json", |game| {
         game["game"]["runnable"]["env"] = json!({"SANDLOT_ASK_PROTOCOL": "1"});
         game["game"]["docs"]["readme"]["value"] = json!("Guess what was hidden.");
@@ -218,7 +263,10 @@ fn llm_reads_another_games_rules_from_its_manifest() {
             .unwrap()
             .ends_with("Guess what was hidden.")
     );
-    assert_eq!(sandbox.json("results/replay")["decisions"][0]["action"]["n"], 3);
+    assert_eq!(
+        sandbox.json("results/replay")["decisions"][0]["action"]["n"],
+        3
+    );
 }
 
 const CHAT: &str = "--env COWORLD_LLM_MODEL=m --env OPENAI_BASE_URL=BASE/ok/v1";
@@ -228,13 +276,20 @@ const MESSAGES: &str = "--env COWORLD_LLM_MODEL=m --env ANTHROPIC_BASE_URL=BASE/
 #[ignore = "needs Python with the vendors' SDKs"]
 fn a_model_has_room_to_think_and_its_effort_can_be_set() {
     let services = Services::start(Sandbox::new());
-    for (route, effort) in [(CHAT, "/reasoning_effort"), (MESSAGES, "/output_config/effort")] {
-        let (_, log, requests) =
-            services.play("llm", &format!("{SHORT} {route} --env SANDLOT_LLM_EFFORT=low"));
+    for (route, effort) in [
+        (CHAT, "/reasoning_effort"),
+        (MESSAGES, "/output_config/effort"),
+    ] {
+        let (_, log, requests) = services.play(
+            "llm",
+            &format!("{SHORT} {route} --env SANDLOT_LLM_EFFORT=low"),
+        );
         assert_eq!(log, "llm fell back on 0 of 8 asks\n");
         assert_eq!(requests[0]["body"].pointer(effort), Some(&json!("low")));
-        let (ran, ..) =
-            services.play("llm", &format!("{SHORT} {route} --env SANDLOT_LLM_MAX_TOKENS=100"));
+        let (ran, ..) = services.play(
+            "llm",
+            &format!("{SHORT} {route} --env SANDLOT_LLM_MAX_TOKENS=100"),
+        );
         ran.says("in 100 tokens, thinking included; raise SANDLOT_LLM_MAX_TOKENS");
     }
 }
@@ -243,7 +298,10 @@ fn a_model_has_room_to_think_and_its_effort_can_be_set() {
 #[ignore = "needs Python with the vendors' SDKs"]
 fn llm_leaves_out_what_a_service_refuses_and_says_so() {
     let services = Services::start(Sandbox::new());
-    for (route, refused_calls) in [(MESSAGES.to_owned(), 0), (CHAT.replace("/ok/", "/picky/"), 4)] {
+    for (route, refused_calls) in [
+        (MESSAGES.to_owned(), 0),
+        (CHAT.replace("/ok/", "/picky/"), 4),
+    ] {
         let flags = format!("{SHORT} {route} --env SANDLOT_LLM_TEMPERATURE=0.5");
         let (ran, log, requests) = services.play("llm", &flags);
         ran.says("ignores SANDLOT_LLM_TEMPERATURE");
@@ -255,14 +313,22 @@ fn llm_leaves_out_what_a_service_refuses_and_says_so() {
 #[test]
 #[ignore = "needs Python with the vendors' SDKs"]
 fn a_games_field_for_reasoning_draws_no_refusal_and_is_filled() {
-    let Services { sandbox, address, _server } = Services::start(Sandbox::new());
+    let Services {
+        sandbox,
+        address,
+        _server,
+    } = Services::start(Sandbox::new());
     let route = MESSAGES.replace("BASE/", &format!("{address}/"));
     sandbox
         .run(&format!(
             "run-episode bot-arena llm {route} --set ticks=2 --set action_timeout_seconds=60 -o results"
         ))
         .exits(0);
-    assert!(sandbox.read("results/logs/policy_agent_0.log").starts_with("llm fell back on 0 of"));
+    assert!(
+        sandbox
+            .read("results/logs/policy_agent_0.log")
+            .starts_with("llm fell back on 0 of")
+    );
     let order = &sandbox.json("results/replay")["decisions"][0]["action"]["strategies"][0];
     assert_eq!(order["reasoning"], "sol-mars");
 }

@@ -10,7 +10,10 @@ use crate::support::docker::*;
 use crate::support::*;
 
 pub fn run_flags(steps: &str) -> String {
-    format!("scripted player {steps}").split(' ').map(|word| format!(" --run {word}")).collect()
+    format!("scripted player {steps}")
+        .split(' ')
+        .map(|word| format!(" --run {word}"))
+        .collect()
 }
 
 pub fn inspect(name: &str) -> Value {
@@ -29,7 +32,10 @@ fn hanging_episode(sandbox: &Sandbox) -> Started {
 }
 
 pub fn nothing_is_left_of(pid: u32) {
-    assert_eq!([owned_by(pid, "container"), owned_by(pid, "network")], [[""; 0]; 2]);
+    assert_eq!(
+        [owned_by(pid, "container"), owned_by(pid, "network")],
+        [[""; 0]; 2]
+    );
 }
 
 #[test]
@@ -42,12 +48,27 @@ fn containers_write_the_same_bytes_as_function_calls() {
     assert_eq!(run.finish().exits(0).json()["runtime"], "docker");
     nothing_is_left_of(pid);
     sandbox.run("run-episode bottom-of-the-ninth --variant default --seed 5 -n 3 --runtime embedded -o b").exits(0);
-    for file in ["episode-0001/replay", "episode-0003/replay", "episode-0003/results.json"] {
-        assert_eq!(sandbox.read(&format!("a/{file}")), sandbox.read(&format!("b/{file}")));
+    for file in [
+        "episode-0001/replay",
+        "episode-0003/replay",
+        "episode-0003/results.json",
+    ] {
+        assert_eq!(
+            sandbox.read(&format!("a/{file}")),
+            sandbox.read(&format!("b/{file}"))
+        );
     }
-    let beside =
-        sandbox.run(&format!("run-episode . {} heuristic --json", player("play"))).exits(0).json();
-    assert_eq!(json!([beside["runtime"], beside["fallbacks"]]), json!(["docker", [0, 0]]));
+    let beside = sandbox
+        .run(&format!(
+            "run-episode . {} heuristic --json",
+            player("play")
+        ))
+        .exits(0)
+        .json();
+    assert_eq!(
+        json!([beside["runtime"], beside["fallbacks"]]),
+        json!(["docker", [0, 0]])
+    );
 }
 
 #[test]
@@ -55,17 +76,23 @@ fn containers_write_the_same_bytes_as_function_calls() {
 fn a_player_is_confined_and_cannot_reach_another_episode() {
     let sandbox = Sandbox::with_contained_game(&[]);
     let other = hanging_episode(&sandbox);
-    let containers: Vec<_> =
-        owned_by(other.id(), "container").iter().map(|name| inspect(name)).collect();
+    let containers: Vec<_> = owned_by(other.id(), "container")
+        .iter()
+        .map(|name| inspect(name))
+        .collect();
     assert_eq!(containers.len(), 3);
     for container in &containers {
         let limits = ["NanoCpus", "Memory", "MemorySwap", "PidsLimit"]
             .map(|key| container["HostConfig"][key].clone());
         assert_eq!(limits, [1_000_000_000, 1 << 30, 1 << 30, 1024]);
         assert!(
-            !json!([container["Name"], container["Args"], container["Config"]["Labels"]])
-                .to_string()
-                .contains("sk-0123")
+            !json!([
+                container["Name"],
+                container["Args"],
+                container["Config"]["Labels"]
+            ])
+            .to_string()
+            .contains("sk-0123")
         );
     }
     let game = containers
@@ -73,7 +100,12 @@ fn a_player_is_confined_and_cannot_reach_another_episode() {
         .find(|container| container["Name"].as_str().unwrap().contains("game"))
         .unwrap();
     assert!(!game.to_string().contains("sk-0123"));
-    let network = game["NetworkSettings"]["Networks"].as_object().unwrap().values().next().unwrap();
+    let network = game["NetworkSettings"]["Networks"]
+        .as_object()
+        .unwrap()
+        .values()
+        .next()
+        .unwrap();
     let address = format!("{}:8080", network["IPAddress"].as_str().unwrap());
     std::net::TcpStream::connect(&address).expect("the other game is up");
 
@@ -95,7 +127,10 @@ fn a_player_is_confined_and_cannot_reach_another_episode() {
         0
     );
     assert_eq!(
-        json!([reports[0]["no_new_privileges"], reports[0]["sees_workspace"]]),
+        json!([
+            reports[0]["no_new_privileges"],
+            reports[0]["sees_workspace"]
+        ]),
         json!(["1", false])
     );
     let names: Vec<_> = reports[0]["env"]
@@ -106,7 +141,11 @@ fn a_player_is_confined_and_cannot_reach_another_episode() {
         .collect();
     assert_eq!(
         names,
-        ["COGAMES_ENGINE_WS_URL", "COWORLD_PLAYER_ARTIFACT_UPLOAD_URL", "COWORLD_PLAYER_WS_URL"]
+        [
+            "COGAMES_ENGINE_WS_URL",
+            "COWORLD_PLAYER_ARTIFACT_UPLOAD_URL",
+            "COWORLD_PLAYER_WS_URL"
+        ]
     );
 }
 
@@ -119,22 +158,38 @@ fn only_the_engines_record_makes_a_137_out_of_memory() {
     });
     let run = |steps| {
         sandbox
-            .run(&format!("run-episode game.json bot {SCRIPTED} {} --json", run_flags(steps)))
+            .run(&format!(
+                "run-episode game.json bot {SCRIPTED} {} --json",
+                run_flags(steps)
+            ))
             .exits(1)
     };
     assert_eq!(
-        run("eat-memory=200").says("ran out of memory (its limit is 32 MiB)").blame(),
+        run("eat-memory=200")
+            .says("ran out of memory (its limit is 32 MiB)")
+            .blame(),
         json!(["player_error", "player", 1])
     );
-    assert_eq!(sandbox.json("results/player_status.json")["players"][1]["reason"], "OOMKilled");
-    assert!(!run("exit=137").says("exited with status 137").stderr.contains("memory"));
+    assert_eq!(
+        sandbox.json("results/player_status.json")["players"][1]["reason"],
+        "OOMKilled"
+    );
+    assert!(
+        !run("exit=137")
+            .says("exited with status 137")
+            .stderr
+            .contains("memory")
+    );
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn a_player_image_runs_the_command_that_it_can() {
     let sandbox = Sandbox::with_contained_game(&[]);
-    sandbox.derive_image("sandlot-test-own:1", r#"CMD ["scripted", "player", "say=own", "play"]"#);
+    sandbox.derive_image(
+        "sandlot-test-own:1",
+        r#"CMD ["scripted", "player", "say=own", "play"]"#,
+    );
     sandbox
         .run("scrimmage game.json sandlot-test-own:1")
         .exits(0)
@@ -148,9 +203,13 @@ fn a_player_image_runs_the_command_that_it_can() {
         .exits(1)
         .says("`sandlot player heuristic`")
         .says("--run PROGRAM");
-    let ran = sandbox.run("scrimmage game.json sandlot-test-own:1 --run python --json").exits(1);
+    let ran = sandbox
+        .run("scrimmage game.json sandlot-test-own:1 --run python --json")
+        .exits(1);
     assert_eq!(
-        ran.says("`python`, from --run").says("--run scripted --run player").blame(),
+        ran.says("`python`, from --run")
+            .says("--run scripted --run player")
+            .blame(),
         json!(["player_error", "player", 0])
     );
 }
@@ -163,7 +222,10 @@ fn images_are_checked_before_anything_starts() {
         .run("run-episode game.json bot absent:dev")
         .exits(1)
         .says("absent:dev of slot 1 is not on this machine");
-    sandbox.run("run-episode game.json 127.0.0.1:1/absent").exits(1).says("pulling it failed");
+    sandbox
+        .run("run-episode game.json 127.0.0.1:1/absent")
+        .exits(1)
+        .says("pulling it failed");
     assert!(!sandbox.path("results").exists());
 
     let config =
@@ -198,20 +260,28 @@ fn a_player_with_a_start_up_check_is_ready_before_the_game_starts() {
         sandbox.run("run-episode game.json --json")
     };
     with_steps(&["serve=9000", "sleep=10", "play"]).exits(0);
-    assert_eq!(with_steps(&["exit=2"]).json()["failures"][0]["phase"], "player start-up");
+    assert_eq!(
+        with_steps(&["exit=2"]).json()["failures"][0]["phase"],
+        "player start-up"
+    );
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn a_fault_of_the_host_counts_against_nobody_and_is_played_again() {
     let sandbox = Sandbox::with_contained_game(&[]);
-    sandbox
-        .edit("game.json", |game| game["player"][0]["resources"] = json!({"requests": {"gpu": 1}}));
+    sandbox.edit("game.json", |game| {
+        game["player"][0]["resources"] = json!({"requests": {"gpu": 1}})
+    });
     let line = "run-episode game.json -n 50 --jobs 1 --json";
     for flags in ["", "--resume"] {
         let summary = sandbox.run(&format!("{line} {flags}")).exits(3).json();
         assert_eq!(
-            json!([summary["failures_by_party"]["host"], summary["scored"], summary["stopped"]]),
+            json!([
+                summary["failures_by_party"]["host"],
+                summary["scored"],
+                summary["stopped"]
+            ]),
             json!([3, 0, "host_failures"])
         );
     }
@@ -222,9 +292,11 @@ fn a_fault_of_the_host_counts_against_nobody_and_is_played_again() {
 fn no_signal_leaves_anything_behind() {
     let sandbox = Sandbox::with_contained_game(&[]);
     let volumes = docker("volume ls -q");
-    for (signal, phase) in
-        [(Signal::INT, "Playing"), (Signal::TERM, "[game] tokens"), (Signal::INT, "[slot 0] up")]
-    {
+    for (signal, phase) in [
+        (Signal::INT, "Playing"),
+        (Signal::TERM, "[game] tokens"),
+        (Signal::INT, "[slot 0] up"),
+    ] {
         let mut run = sandbox.start(&format!(
             "run-episode game.json {SCRIPTED} {} --follow",
             run_flags("say=up hang")
@@ -238,7 +310,11 @@ fn no_signal_leaves_anything_behind() {
     let run = hanging_episode(&sandbox);
     let pid = run.id();
     sandbox.run("clean").exits(0);
-    assert_eq!(owned_by(pid, "container").len(), 3, "a live run is left alone");
+    assert_eq!(
+        owned_by(pid, "container").len(),
+        3,
+        "a live run is left alone"
+    );
     run.signal(Signal::KILL);
     run.finish();
     sandbox.run("run-episode game.json").exits(0);
@@ -272,13 +348,18 @@ fn output_belongs_to_the_user_whoever_the_containers_run_as() {
         .into_iter()
         .flat_map(|image| [(image, ""), (image, "--reuse-containers")])
     {
-        sandbox.edit("game.json", |game| game["game"]["runnable"]["image"] = json!(game_image));
+        sandbox.edit("game.json", |game| {
+            game["game"]["runnable"]["image"] = json!(game_image)
+        });
         run_as_user(&format!(
             "run-episode game.json {SCRIPTED} {} -o out {flags}",
             run_flags("artifact play")
         ));
         assert_eq!(
-            [sandbox.read("out/policy_artifact_1.zip"), sandbox.read("out/private/note")],
+            [
+                sandbox.read("out/policy_artifact_1.zip"),
+                sandbox.read("out/private/note")
+            ],
             ["zip", "mine"]
         );
     }
@@ -296,8 +377,10 @@ fn a_pure_bundled_policy_has_no_network_and_a_users_has_its_own() {
     run.line_with("[slot 1] played");
     let mut containers = owned_by(run.id(), "container");
     containers.sort();
-    let networks: Vec<_> =
-        containers.iter().map(|name| inspect(name)["HostConfig"]["NetworkMode"].clone()).collect();
+    let networks: Vec<_> = containers
+        .iter()
+        .map(|name| inspect(name)["HostConfig"]["NetworkMode"].clone())
+        .collect();
     let lane = &*owned_by(run.id(), "network")[0];
     assert_eq!(networks, [lane, "none", lane]);
 }

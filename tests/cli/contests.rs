@@ -30,7 +30,9 @@ fn a_comparison_ends_in_a_sentence_and_a_report() {
     let sandbox = Sandbox::new();
     insta::assert_snapshot!(
         sandbox
-            .run(&format!("{COMPARE} heuristic random {QUICK} --seed 1 --pairs 60 --jobs 1 -o out"))
+            .run(&format!(
+                "{COMPARE} heuristic random {QUICK} --seed 1 --pairs 60 --jobs 1 -o out"
+            ))
             .screen()
     );
     let (report, worst) = (
@@ -40,7 +42,10 @@ fn a_comparison_ends_in_a_sentence_and_a_report() {
     let replay = format!("{}/replay", worst["folder"].as_str().unwrap());
     assert!(
         report.contains("href=\"./loss-1.html\"")
-            && report.contains(&format!("/out/{}</code>", worst["folder"].as_str().unwrap()))
+            && report.contains(&format!(
+                "/out/{}</code>",
+                worst["folder"].as_str().unwrap()
+            ))
             && sandbox.read("out/loss-1.html").contains("A: heuristic")
             && report.matches("<svg").count() == 2
             && !report.contains("NaN")
@@ -57,11 +62,17 @@ fn a_comparison_ends_in_a_sentence_and_a_report() {
 fn a_pair_shares_a_drawn_seed_and_swaps_the_slots() {
     let sandbox = Sandbox::new();
     let summary = sandbox
-        .run(&format!("{COMPARE} heuristic heuristic {QUICK} --pairs 40 -o out --json"))
+        .run(&format!(
+            "{COMPARE} heuristic heuristic {QUICK} --pairs 40 -o out --json"
+        ))
         .exits(0)
         .json();
     assert_eq!(
-        json!([summary["pentanomial"], summary["elo_interval"], summary["verdict"]]),
+        json!([
+            summary["pentanomial"],
+            summary["elo_interval"],
+            summary["verdict"]
+        ]),
         json!([[0, 0, 40, 0, 0], null, null])
     );
     let seeds: Vec<_> = sandbox
@@ -82,9 +93,16 @@ fn a_sequential_test_stops_at_the_same_pair_whatever_the_jobs_or_the_runtime() {
         figures(&sandbox.run(&format!("{COMPARE} heuristic random --set innings=2 --seed 1 --sprt 0,150 --json {flags}")).exits(0).json())
     };
     let alone = run("--runtime embedded --jobs 1");
-    assert!(alone[7] == "H1" && alone[0].as_u64().unwrap() < 100, "{alone}");
+    assert!(
+        alone[7] == "H1" && alone[0].as_u64().unwrap() < 100,
+        "{alone}"
+    );
     assert_eq!(
-        [run("--runtime embedded --jobs 3"), run("--jobs 5"), run("--jobs 5 --resume")],
+        [
+            run("--runtime embedded --jobs 3"),
+            run("--jobs 5"),
+            run("--jobs 5 --resume")
+        ],
         [alone.clone(), alone.clone(), alone]
     );
 }
@@ -102,7 +120,9 @@ fn a_requirement_turns_the_finding_into_an_exit_code() {
         ("random heuristic --sprt 0,300", 2),
         ("random heuristic --sprt 5,5", 2),
     ] {
-        sandbox.run(&format!("{COMPARE} {rest} {QUICK} --seed 1 --keep none")).exits(code);
+        sandbox
+            .run(&format!("{COMPARE} {rest} {QUICK} --seed 1 --keep none"))
+            .exits(code);
     }
 }
 
@@ -113,21 +133,29 @@ fn an_interrupted_comparison_resumes_on_its_pairs_seeds() {
     let line =
         format!("{COMPARE} {stuck} heuristic --set innings=2 --pairs 3 --jobs 1 -o out --json");
     let run = sandbox.start(&line);
-    wait_until("the fourth episode", || sandbox.path("stuck").exists().then_some(()));
+    wait_until("the fourth episode", || {
+        sandbox.path("stuck").exists().then_some(())
+    });
     run.signal(Signal::INT);
     assert_eq!(run.finish().exits(130).json()["pairs"], 1);
-    assert_eq!(sandbox.run(&format!("{line} --resume")).exits(0).json()["pairs"], 3);
+    assert_eq!(
+        sandbox.run(&format!("{line} --resume")).exits(0).json()["pairs"],
+        3
+    );
     let lines = sandbox.lines("out/episodes.jsonl");
     assert!(lines.len() == 6 && lines[2]["seed"] == lines[3]["seed"]);
 }
 
 #[test]
 fn a_secret_follows_its_side_from_slot_to_slot() {
-    let sandbox = Sandbox::new().env("ONE", "the-secret-of-a").env("TWO", "the-secret-of-b");
+    let sandbox = Sandbox::new()
+        .env("ONE", "the-secret-of-a")
+        .env("TWO", "the-secret-of-b");
     let sees = |sandbox: &Sandbox, episode: u8, slot: u8| {
-        let env =
-            sandbox.json(&format!("out/episode-000{episode}/logs/policy_agent_{slot}.log"))["env"]
-                .take();
+        let env = sandbox.json(&format!(
+            "out/episode-000{episode}/logs/policy_agent_{slot}.log"
+        ))["env"]
+            .take();
         ["ONE", "TWO"].map(|name| !env[name].is_null())
     };
     let reporter = player("report play");
@@ -141,15 +169,22 @@ fn a_secret_follows_its_side_from_slot_to_slot() {
         "tournament bottom-of-the-ninth {reporter} {reporter} random --set innings=2 --pairs 1 -o out"
     );
     sandbox.run(&format!("{line} --secret-env ONE")).exits(2);
-    sandbox.run(&format!("{line} --secret-env 2:ONE --secret-env 1:TWO")).exits(0);
-    assert_eq!([sees(&sandbox, 1, 0), sees(&sandbox, 1, 1)], [[false, false], [false, true]]);
+    sandbox
+        .run(&format!("{line} --secret-env 2:ONE --secret-env 1:TWO"))
+        .exits(0);
+    assert_eq!(
+        [sees(&sandbox, 1, 0), sees(&sandbox, 1, 1)],
+        [[false, false], [false, true]]
+    );
 }
 
 #[test]
 fn a_games_fault_voids_a_pair_and_a_players_forfeits_it() {
     let run = |flaw, a| {
         Sandbox::with_game(&[flaw])
-            .run(&format!("compare game.json {a} bot --runtime process --pairs 2 --json"))
+            .run(&format!(
+                "compare game.json {a} bot --runtime process --pairs 2 --json"
+            ))
             .exits(1)
             .json()
     };
@@ -160,7 +195,11 @@ fn a_games_fault_voids_a_pair_and_a_players_forfeits_it() {
     );
     let blamed = run("blames-slot-1", "bot");
     assert_eq!(
-        json!([blamed["pentanomial"], blamed["a"]["failures"], blamed["margin"]["mean"]]),
+        json!([
+            blamed["pentanomial"],
+            blamed["a"]["failures"],
+            blamed["margin"]["mean"]
+        ]),
         json!([[0, 0, 2, 0, 0], 2, null])
     );
 }
@@ -170,7 +209,10 @@ fn few_pairs_or_a_side_that_always_fails_prove_nothing() {
     let sandbox = Sandbox::new();
     let line = format!("{COMPARE} heuristic random {QUICK} --seed 1 --pairs 5 --json");
     let few = sandbox.run(&line).json();
-    assert!(few["los"].as_f64().unwrap() > 0.975 && few["finding"] == "unclear", "{few}");
+    assert!(
+        few["los"].as_f64().unwrap() > 0.975 && few["finding"] == "unclear",
+        "{few}"
+    );
     sandbox
         .run("compare at-bat random cmd:false --pairs 2")
         .exits(1)
@@ -200,11 +242,18 @@ fn more_than_two_slots_are_compared_in_blocks_or_as_teams() {
         json!([blocks["margin"]["mean"], blocks["elo"], blocks["identical"]]),
         json!([4.0, null, true])
     );
-    let scores: Vec<_> =
-        sandbox.lines("out/episodes.jsonl").iter().map(|line| line["scores"].clone()).collect();
+    let scores: Vec<_> = sandbox
+        .lines("out/episodes.jsonl")
+        .iter()
+        .map(|line| line["scores"].clone())
+        .collect();
     assert_eq!(
         (scores.len(), &scores[2], &scores[3]),
-        (16, &json!([3.0, 5.0, 3.0, 3.0]), &json!([3.0, 1.0, 3.0, 3.0]))
+        (
+            16,
+            &json!([3.0, 5.0, 3.0, 3.0]),
+            &json!([3.0, 1.0, 3.0, 3.0])
+        )
     );
     assert_eq!(run("--rank --slots 1")["margin"]["mean"], 3.0);
     assert_eq!(run("--team 0,2")["pentanomial"], json!([0, 0, 0, 0, 2]));
@@ -216,14 +265,23 @@ fn a_tournament_gives_ratings_a_cross_table_and_a_safe_csv() {
     insta::assert_snapshot!(sandbox.run(&format!("tournament bottom-of-the-ninth random heuristic random {QUICK} --seed 1 --jobs 1 --keep none -o out")).screen());
 
     let sandbox = Sandbox::with_game(&[]);
-    sandbox.write("game.json", sandbox.read("game.json").replace("\"bot\"", r#""=1+\"<b>""#));
+    sandbox.write(
+        "game.json",
+        sandbox
+            .read("game.json")
+            .replace("\"bot\"", r#""=1+\"<b>""#),
+    );
     sandbox.run("tournament game.json '=1+\"<b>' '=1+\"<b>' --runtime process --pairs 1 --csv table.csv").exits(0);
     assert!(
-        sandbox.read("table.csv").contains("\r\n1,\"'=1+\"\"<b>\",0.0,"),
+        sandbox
+            .read("table.csv")
+            .contains("\r\n1,\"'=1+\"\"<b>\",0.0,"),
         "{}",
         sandbox.read("table.csv")
     );
-    sandbox.run("compare game.json '=1+\"<b>' '=1+\"<b>' --runtime process --pairs 1").exits(0);
+    sandbox
+        .run("compare game.json '=1+\"<b>' '=1+\"<b>' --runtime process --pairs 1")
+        .exits(0);
     assert!(
         !sandbox.read("results/report.html").contains("<b>")
             && !sandbox.path("results/standings.csv").exists()

@@ -12,15 +12,20 @@ const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/0.1.0");
 
 fn with_the_samples() -> Sandbox {
     let sandbox = Sandbox::new();
-    let copied =
-        Command::new("cp").args(["-R", &format!("{SAMPLES}/.")]).arg(sandbox.path("")).status();
+    let copied = Command::new("cp")
+        .args(["-R", &format!("{SAMPLES}/.")])
+        .arg(sandbox.path(""))
+        .status();
     assert!(copied.unwrap().success());
     sandbox
 }
 
 /// With the league `sample`.
 pub fn with_the_sample_store() -> Sandbox {
-    with_the_samples().env("SANDLOT_SECRET_KEY", "the key of the sample store, and of no other")
+    with_the_samples().env(
+        "SANDLOT_SECRET_KEY",
+        "the key of the sample store, and of no other",
+    )
 }
 
 #[test]
@@ -28,7 +33,9 @@ fn replays_verify() {
     let sandbox = with_the_samples();
     for game in ["bottom-of-the-ninth", "at-bat", "bot-arena"] {
         sandbox
-            .run(&format!("replay replays/{game}.json --verify --html page.html"))
+            .run(&format!(
+                "replay replays/{game}.json --verify --html page.html"
+            ))
             .exits(0)
             .says("Verified");
     }
@@ -43,7 +50,10 @@ fn a_fixture_certifies() {
 #[test]
 fn a_batch_is_resumed_on_its_own_seeds() {
     let sandbox = with_the_samples();
-    sandbox.run("replay batch --text").exits(1).says("such as batch/episode-0001");
+    sandbox
+        .run("replay batch --text")
+        .exits(1)
+        .says("such as batch/episode-0001");
     let stored = sandbox.read("batch/episodes.jsonl");
     let line =
         "run-episode at-bat heuristic random --variant default -n 3 -o batch --resume --json";
@@ -51,7 +61,10 @@ fn a_batch_is_resumed_on_its_own_seeds() {
     assert!(
         sandbox.read("batch/episodes.jsonl").starts_with(&stored) && stored.lines().count() == 2
     );
-    assert_eq!(sandbox.lines("batch/episodes.jsonl")[2]["seed"], json!(6_946_804_892_712_855_u64));
+    assert_eq!(
+        sandbox.lines("batch/episodes.jsonl")[2]["seed"],
+        json!(6_946_804_892_712_855_u64)
+    );
 }
 
 #[test]
@@ -61,7 +74,9 @@ fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
         sandbox.run("policies show kept --json").exits(0).json()["secrets"],
         json!(["API_KEY"])
     );
-    sandbox.run("run-episode at-bat policy:kept random").exits(0);
+    sandbox
+        .run("run-episode at-bat policy:kept random")
+        .exits(0);
 
     let hub = sandbox.serve("");
     let board = hub.get("", "/api/leagues/sample").is(200);
@@ -72,6 +87,12 @@ fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
         ("runs", "/arena/v1/runs/ID/replay"),
     ] {
         let id = column(&sandbox, &format!("SELECT CAST(id AS TEXT) FROM {table}")).remove(0);
-        sandbox.run(&format!("replay {}{} --verify", hub.url, route.replace("ID", &id))).exits(0);
+        sandbox
+            .run(&format!(
+                "replay {}{} --verify",
+                hub.url,
+                route.replace("ID", &id)
+            ))
+            .exits(0);
     }
 }

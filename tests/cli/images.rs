@@ -11,7 +11,10 @@ use crate::support::*;
 
 fn tags_held_by(pid: u32) -> Vec<String> {
     let tags = docker("images --format {{.Tag}} sandlot-in-use");
-    tags.lines().filter(|tag| tag.contains(&format!("-{pid}-"))).map(str::to_owned).collect()
+    tags.lines()
+        .filter(|tag| tag.contains(&format!("-{pid}-")))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -58,7 +61,9 @@ fn a_batch_is_resumed_after_a_rebuild_only_if_the_image_is_unchanged() {
 fn the_tags_of_a_killed_run_are_swept_and_those_of_a_live_one_are_not() {
     let sandbox = Sandbox::with_contained_game(&[]);
     let flags = run_flags("say=up hang");
-    let mut run = sandbox.start(&format!("run-episode game.json {SCRIPTED} {flags} --follow"));
+    let mut run = sandbox.start(&format!(
+        "run-episode game.json {SCRIPTED} {flags} --follow"
+    ));
     let pid = run.id();
     run.line_with("[slot 1] up");
     sandbox.run("clean").exits(0);
@@ -66,7 +71,9 @@ fn the_tags_of_a_killed_run_are_swept_and_those_of_a_live_one_are_not() {
     run.signal(Signal::KILL);
     run.finish();
     sandbox.run("run-episode game.json -o next").exits(0);
-    wait_until("the tag to go", || tags_held_by(pid).is_empty().then_some(()));
+    wait_until("the tag to go", || {
+        tags_held_by(pid).is_empty().then_some(())
+    });
     docker(&format!("inspect {SCRIPTED}"));
 }
 
@@ -74,7 +81,10 @@ fn the_tags_of_a_killed_run_are_swept_and_those_of_a_live_one_are_not() {
 #[ignore = "needs Docker"]
 fn an_image_with_no_name_is_still_there_after_a_run() {
     let sandbox = Sandbox::with_contained_game(&[]);
-    sandbox.write("image/Dockerfile", format!("FROM {SCRIPTED}\nENV NAMELESS=1\n"));
+    sandbox.write(
+        "image/Dockerfile",
+        format!("FROM {SCRIPTED}\nENV NAMELESS=1\n"),
+    );
     let id = docker(&format!("build -q {}", sandbox.path("image").display()));
     sandbox.run(&format!("run-episode game.json {id}")).exits(0);
     docker(&format!("rmi {id}"));
@@ -87,10 +97,19 @@ fn a_stale_login_does_not_stop_the_pull_of_a_public_image() {
     let logins = json!({"auths": {&registry.host: {"auth": "b2xkOmV4cGlyZWQ="}}});
     sandbox.write("client/config.json", logins.to_string());
     let client = sandbox.path("client").display().to_string();
-    let (sandbox, name) = (sandbox.env("DOCKER_CONFIG", &client), format!("{}/bot", registry.host));
-    sandbox.spawn(sandbox.command("docker", &format!("pull {name}"))).finish().exits(1);
+    let (sandbox, name) = (
+        sandbox.env("DOCKER_CONFIG", &client),
+        format!("{}/bot", registry.host),
+    );
+    sandbox
+        .spawn(sandbox.command("docker", &format!("pull {name}")))
+        .finish()
+        .exits(1);
 
     // The image is empty, so the run ends when it looks for a command in it.
-    sandbox.run(&format!("run-episode game.json {name}")).exits(1).says("--run PROGRAM");
+    sandbox
+        .run(&format!("run-episode game.json {name}"))
+        .exits(1)
+        .says("--run PROGRAM");
     docker(&format!("rmi {name}"));
 }

@@ -6,7 +6,10 @@ use crate::support::*;
 fn each_mistake_names_its_cause_and_its_fix() {
     let sandbox = Sandbox::with_game(&[]);
     sandbox.write("comma.json", "{\n  \"game\": {},\n}");
-    sandbox.write("typo.json", sandbox.read("game.json").replace("\"owner\"", "\"onwer\""));
+    sandbox.write(
+        "typo.json",
+        sandbox.read("game.json").replace("\"owner\"", "\"onwer\""),
+    );
     sandbox.write("bot.py", "");
     sandbox.write("project/coworld_manifest_template.json", "{}");
     sandbox.write("bad.env", "A=1\nsk-1234567890\n");
@@ -58,18 +61,26 @@ fn a_script_that_is_there_and_cannot_start_is_told_why() {
     ] {
         sandbox.write(name, text);
         std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(mode)).unwrap();
-        screens += &sandbox.run(&format!("run-episode at-bat heuristic cmd:./{name}")).screen();
+        screens += &sandbox
+            .run(&format!("run-episode at-bat heuristic cmd:./{name}"))
+            .screen();
     }
     insta::assert_snapshot!(screens);
     sandbox.write("lines.sh", "\r\nexit 1\n");
-    sandbox.run("run-episode at-bat heuristic 'cmd:sh lines.sh'").exits(1).says("CRLF line ends");
+    sandbox
+        .run("run-episode at-bat heuristic 'cmd:sh lines.sh'")
+        .exits(1)
+        .says("CRLF line ends");
 }
 
 #[test]
 fn a_misspelt_optional_key_draws_one_warning_and_changes_nothing() {
     let sandbox = Sandbox::new();
     let play = |steps: &str| {
-        let line = format!("run-episode bottom-of-the-ninth {} -n 2 -o {steps}", player(steps));
+        let line = format!(
+            "run-episode bottom-of-the-ninth {} -n 2 -o {steps}",
+            player(steps)
+        );
         let said = sandbox.run(&line).exits(0).stderr;
         let warnings = said.lines().filter(|line| line.starts_with("warning:"));
         (
@@ -79,5 +90,8 @@ fn a_misspelt_optional_key_draws_one_warning_and_changes_nothing() {
     };
     let warning = "warning: cmd:./scripted player misspell: the key `stael` is ignored; did you mean `steal`?";
     let (warnings, replay) = play("play");
-    assert_eq!((warnings.as_str(), play("misspell")), ("", (warning.to_owned(), replay)));
+    assert_eq!(
+        (warnings.as_str(), play("misspell")),
+        ("", (warning.to_owned(), replay))
+    );
 }

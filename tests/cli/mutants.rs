@@ -173,13 +173,18 @@ fn change(sandbox: &Sandbox, game: &mut Value, name: &str) {
         "players-leave-early" => game["player"][0]["run"] = steps(&["play=2"]),
         "any-results" => game["game"]["results_schema"] = json!({}),
         "unusable-results-schema" => game["game"]["results_schema"]["type"] = json!(7),
-        "unseated-player" => game["player"].as_array_mut().unwrap().push(role("player", json!([]))),
+        "unseated-player" => game["player"]
+            .as_array_mut()
+            .unwrap()
+            .push(role("player", json!([]))),
         "incomplete-reporter" => {
             game["reporter"] = json!([{"wasm": "game.json", "id": "r", "attributes": {}}])
         }
         "mute-commissioner" => {
-            game["commissioner"] =
-                json!([role("commissioner", json!(["./scripted", "commissioner", "{}"]))])
+            game["commissioner"] = json!([role(
+                "commissioner",
+                json!(["./scripted", "commissioner", "{}"])
+            )])
         }
         "stale-fixture" => {
             sandbox.write(FIXTURE, r#"{"results": {"scores": [9, 9]}, "replay": {}}"#)
@@ -211,11 +216,14 @@ fetch(new URLSearchParams(location.hash.slice(1)).get('replay'))
   .then(reply => reply.text()).then(text => document.body.append(text))</script>";
 
 fn mutant(switches: &str) -> Sandbox {
-    let (changes, flaws): (Vec<_>, Vec<_>) =
-        switches.split_whitespace().partition(|it| it.starts_with('+'));
+    let (changes, flaws): (Vec<_>, Vec<_>) = switches
+        .split_whitespace()
+        .partition(|it| it.starts_with('+'));
     let sandbox = Sandbox::with_game(&flaws);
     sandbox.edit("game.json", |game| {
-        changes.iter().for_each(|name| change(&sandbox, game, &name[1..]))
+        changes
+            .iter()
+            .for_each(|name| change(&sandbox, game, &name[1..]))
     });
     for change in changes {
         match change {
@@ -237,13 +245,22 @@ fn failures(sandbox: &Sandbox, switches: &str) -> Vec<(String, String)> {
         ""
     };
     let ran = sandbox.run(&format!("{CERTIFY} {limits}"));
-    let (verdict, text) = (ran.json(), |value: &Value| value.as_str().unwrap().to_owned());
-    let failed =
-        verdict["steps"].as_array().unwrap().iter().filter(|step| step["status"] == "fail");
-    let failed: Vec<_> = failed.map(|step| (text(&step["id"]), text(&step["detail"]))).collect();
+    let (verdict, text) = (ran.json(), |value: &Value| {
+        value.as_str().unwrap().to_owned()
+    });
+    let failed = verdict["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|step| step["status"] == "fail");
+    let failed: Vec<_> = failed
+        .map(|step| (text(&step["id"]), text(&step["detail"])))
+        .collect();
     assert_eq!(ran.code == Some(0), failed.is_empty(), "{switches}");
     assert_eq!(
-        sandbox.read("out/certification_report.html").contains("Not certified"),
+        sandbox
+            .read("out/certification_report.html")
+            .contains("Not certified"),
         !failed.is_empty()
     );
     failed
@@ -260,7 +277,10 @@ fn try_all(cases: Vec<(&str, Option<(&str, &str)>)>) {
                 (Some((owner, words)), [(step, detail)]) => step == owner && detail.contains(words),
                 (expected, failed) => expected.is_none() && failed.is_empty(),
             };
-            println!("mutant {}: {switches}", if is_right { "right" } else { "WRONG" });
+            println!(
+                "mutant {}: {switches}",
+                if is_right { "right" } else { "WRONG" }
+            );
             wrong
                 .lock()
                 .unwrap()
@@ -275,7 +295,8 @@ fn try_all(cases: Vec<(&str, Option<(&str, &str)>)>) {
 #[test]
 fn each_broken_game_fails_in_the_step_that_owns_its_clause() {
     let rows = BROKEN.iter().flat_map(|&(step, rows)| {
-        rows.iter().map(move |&(switches, words)| (switches, Some((step, words))))
+        rows.iter()
+            .map(move |&(switches, words)| (switches, Some((step, words))))
     });
     try_all(rows.collect());
 }
@@ -290,9 +311,18 @@ fn each_odd_but_sound_game_passes() {
 fn a_viewer_bundle_is_opened_in_a_browser() {
     for (page, flaw) in [
         (VIEWER.to_owned(), None),
-        (VIEWER.replace("location.hash.slice(1)", "location.search"), None),
-        (VIEWER.replace("document.body.append(text)", "text"), Some("shows a blank page")),
-        (VIEWER.replace("document.body.append", "draw"), Some("draw is not defined")),
+        (
+            VIEWER.replace("location.hash.slice(1)", "location.search"),
+            None,
+        ),
+        (
+            VIEWER.replace("document.body.append(text)", "text"),
+            Some("shows a blank page"),
+        ),
+        (
+            VIEWER.replace("document.body.append", "draw"),
+            Some("draw is not defined"),
+        ),
         (
             VIEWER.replace("fetch(", "document.write('Loading'); false && fetch("),
             Some("never asks"),
@@ -301,7 +331,8 @@ fn a_viewer_bundle_is_opened_in_a_browser() {
         let sandbox = mutant("+viewer").env("SANDLOT_BROWSER", "chromium");
         sandbox.write("viewer/index.html", page);
         let ran = sandbox.run(&format!("{CERTIFY} --only replay-loadable"));
-        ran.exits(flaw.is_some().into()).says(flaw.unwrap_or("loaded it in a browser"));
+        ran.exits(flaw.is_some().into())
+            .says(flaw.unwrap_or("loaded it in a browser"));
         assert!(sandbox.path("out/replay_viewer.png").exists());
     }
 }

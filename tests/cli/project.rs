@@ -13,7 +13,10 @@ fn read(path: impl AsRef<Path>) -> String {
 
 fn files_below(folder: &str) -> Vec<String> {
     let files = Sandbox::new().files(&format!("{ROOT}/{folder}"));
-    files.into_iter().map(|file| format!("{folder}/{file}")).collect()
+    files
+        .into_iter()
+        .map(|file| format!("{folder}/{file}"))
+        .collect()
 }
 
 #[test]
@@ -24,7 +27,10 @@ fn every_link_in_the_docs_leads_somewhere() {
         .chain(["README.md".into()])
         .filter(|file| file.ends_with(".md"))
     {
-        for link in link.captures_iter(&read(&page)).filter(|link| !link[2].starts_with(':')) {
+        for link in link
+            .captures_iter(&read(&page))
+            .filter(|link| !link[2].starts_with(':'))
+        {
             let target = match &link[1] {
                 "" => Path::new(ROOT).join(&page),
                 file => Path::new(ROOT).join(&page).with_file_name(file),
@@ -50,10 +56,16 @@ fn the_readmes_commands_work_in_an_empty_folder() {
         std::env::var("PATH").unwrap()
     );
     let (sandbox, readme) = (Sandbox::with_engine().env("PATH", &path), read("README.md"));
-    let blocks = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let lines = blocks.flat_map(str::lines).map(|line| line.split('#').next().unwrap().trim());
-    let lines: Vec<_> =
-        lines.filter(|line| !line.is_empty() && !line.starts_with("cargo ")).collect();
+    let blocks = readme
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    let lines = blocks
+        .flat_map(str::lines)
+        .map(|line| line.split('#').next().unwrap().trim());
+    let lines: Vec<_> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with("cargo "))
+        .collect();
     assert!(lines.len() > 8);
     let mut servers = Vec::new();
     for line in lines {

@@ -20,8 +20,12 @@ fn doctor(mut cluster: Value, variables: &[(&str, &str)]) -> (Ran, String) {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let _ = heard
-                .send(lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"));
+            let _ = heard.send(
+                lines
+                    .take_while(|line| !line.is_empty())
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
             let _ = stream.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n");
         }
     });
@@ -46,29 +50,51 @@ fn doctor(mut cluster: Value, variables: &[(&str, &str)]) -> (Ran, String) {
 #[test]
 fn a_cluster_is_reached_through_the_proxy_with_its_login() {
     for proxy in ["http://PROXY", "PROXY"] {
-        let (_, request) =
-            doctor(json!({"server": "https://cluster.invalid:6443"}), &[("HTTPS_PROXY", proxy)]);
-        assert!(request.starts_with("CONNECT cluster.invalid:6443 "), "{request}");
+        let (_, request) = doctor(
+            json!({"server": "https://cluster.invalid:6443"}),
+            &[("HTTPS_PROXY", proxy)],
+        );
+        assert!(
+            request.starts_with("CONNECT cluster.invalid:6443 "),
+            "{request}"
+        );
         assert!(request.contains("Basic bWU6aHVudGVyMg=="), "{request}");
     }
 }
 
 #[test]
 fn loopback_goes_through_a_proxy_only_if_the_kubeconfig_says_so() {
-    let (ran, request) = doctor(json!({"server": ON_LOOPBACK}), &[("HTTPS_PROXY", "http://PROXY")]);
+    let (ran, request) = doctor(
+        json!({"server": ON_LOOPBACK}),
+        &[("HTTPS_PROXY", "http://PROXY")],
+    );
     ran.says("Connection refused");
     assert_eq!(request, "");
     let tunnelled = json!({"server": ON_LOOPBACK, "proxy-url": "http://PROXY"});
-    assert!(doctor(tunnelled.clone(), &[]).1.starts_with("CONNECT 127.0.0.1:1 "));
-    assert_eq!(doctor(tunnelled, &[("NO_PROXY", "a.invalid, 127.0.0.0/8")]).1, "");
+    assert!(
+        doctor(tunnelled.clone(), &[])
+            .1
+            .starts_with("CONNECT 127.0.0.1:1 ")
+    );
+    assert_eq!(
+        doctor(tunnelled, &[("NO_PROXY", "a.invalid, 127.0.0.0/8")]).1,
+        ""
+    );
 }
 
 #[test]
 fn a_setting_that_cannot_be_used_is_named_without_its_password() {
     let cluster = || json!({"server": "https://cluster.invalid"});
-    doctor(cluster(), &[("HTTPS_PROXY", "ftp://PROXY")]).0.says("ftp://***@127.0.0.1");
-    doctor(cluster(), &[("HTTPS_PROXY", "http://a b PROXY")]).0.says("is not an address");
-    doctor(cluster(), &[("HTTPS_PROXY", "http://PROXY"), ("NO_PROXY", "a,")])
+    doctor(cluster(), &[("HTTPS_PROXY", "ftp://PROXY")])
         .0
-        .says("no empty entry");
+        .says("ftp://***@127.0.0.1");
+    doctor(cluster(), &[("HTTPS_PROXY", "http://a b PROXY")])
+        .0
+        .says("is not an address");
+    doctor(
+        cluster(),
+        &[("HTTPS_PROXY", "http://PROXY"), ("NO_PROXY", "a,")],
+    )
+    .0
+    .says("no empty entry");
 }

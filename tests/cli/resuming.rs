@@ -28,24 +28,47 @@ fn what_changed_is_named_and_nothing_is_lost() {
         sandbox
     }
     let cases: [(Change, &str, &str); 8] = [
-        (|it| edit(it, "bot.sh"), "", "the file bot.sh of cmd:sh bot.sh has changed"),
-        (|it| edit(it, "lib/moves.sh"), "", "the file lib/moves.sh of cmd:sh bot.sh has changed"),
-        (|it| edit(it, "weights.txt"), "", "the file weights.txt of cmd:sh bot.sh has changed"),
+        (
+            |it| edit(it, "bot.sh"),
+            "",
+            "the file bot.sh of cmd:sh bot.sh has changed",
+        ),
+        (
+            |it| edit(it, "lib/moves.sh"),
+            "",
+            "the file lib/moves.sh of cmd:sh bot.sh has changed",
+        ),
+        (
+            |it| edit(it, "weights.txt"),
+            "",
+            "the file weights.txt of cmd:sh bot.sh has changed",
+        ),
         (
             |it| it.env("LEVEL", "2"),
             "",
             "the variable LEVEL that cmd:sh bot.sh inherits has changed",
         ),
-        (swap_in_an_older_file, "", "the file weights.txt of cmd:sh bot.sh has changed"),
+        (
+            swap_in_an_older_file,
+            "",
+            "the file weights.txt of cmd:sh bot.sh has changed",
+        ),
         (|it| it, "--env 0:DEPTH=2", "the variable DEPTH has changed"),
         (|it| it, "--env 1:DEPTH=1", "the variable DEPTH has changed"),
-        (|it| it, "--secret-env 0:KEY=another-secret", "the secret KEY is new"),
+        (
+            |it| it,
+            "--secret-env 0:KEY=another-secret",
+            "the secret KEY is new",
+        ),
     ];
     for (change, flags, words) in cases {
         let sandbox = with_a_script();
         sandbox.run(&format!("{RUN} -n 2 --env 0:DEPTH=1")).exits(0);
         let (journal, sandbox) = (sandbox.read("out/episodes.jsonl"), change(sandbox));
-        sandbox.run(&format!("{RUN} -n 3 --env 0:DEPTH=1 {flags} --resume")).exits(1).says(words);
+        sandbox
+            .run(&format!("{RUN} -n 3 --env 0:DEPTH=1 {flags} --resume"))
+            .exits(1)
+            .says(words);
         assert_eq!(sandbox.read("out/episodes.jsonl"), journal);
     }
 }
@@ -54,13 +77,17 @@ fn what_changed_is_named_and_nothing_is_lost() {
 fn a_policys_own_log_and_other_files_do_not_matter() {
     let sandbox = with_a_script();
     sandbox.write("bot.log", "");
-    sandbox.run(&format!("{RUN} -n 2 --secret-env 0:KEY=a-long-secret")).exits(0);
+    sandbox
+        .run(&format!("{RUN} -n 2 --secret-env 0:KEY=a-long-secret"))
+        .exits(0);
     assert!(!sandbox.read("out/batch.json").contains("a-long-secret"));
     sandbox.write("other.sh", "exit 1");
     sandbox.write("bot.sh", sandbox.read("bot.sh"));
-    let ran = sandbox
-        .run(&format!("{RUN} -n 3 --secret-env 0:KEY=a-long-secret --resume --timeout-seconds 99"));
-    ran.exits(0).says("had --timeout-seconds 3600, and the rest get 99");
+    let ran = sandbox.run(&format!(
+        "{RUN} -n 3 --secret-env 0:KEY=a-long-secret --resume --timeout-seconds 99"
+    ));
+    ran.exits(0)
+        .says("had --timeout-seconds 3600, and the rest get 99");
     assert_eq!(sandbox.read("bot.log").lines().count(), 3);
 }
 
@@ -74,12 +101,17 @@ fn code_that_is_edited_during_a_comparison_withholds_its_verdict() {
         .run(line)
         .says("There is no verdict: the file bot.sh of cmd:sh bot.sh changed during the run");
     sandbox.write("bot.sh", script);
-    sandbox.run(&format!("{line} --resume")).exits(1).says("changed while it ran");
+    sandbox
+        .run(&format!("{line} --resume"))
+        .exits(1)
+        .says("changed while it ran");
 
     sandbox.write("bot.sh", "echo >>weights.txt; exec ./scripted player play");
     sandbox.write("weights.txt", "");
     for flags in ["", "--resume"] {
-        sandbox.run(&format!("{line} {flags}")).says("do not rely on that: the file weights.txt");
+        sandbox
+            .run(&format!("{line} {flags}"))
+            .says("do not rely on that: the file weights.txt");
     }
 }
 
@@ -88,21 +120,37 @@ fn a_file_of_the_users_survives_any_number_of_runs() {
     for (line, names) in [
         (
             "run-episode at-bat -o out",
-            &["config.json", "replay", "summary.json", "episodes.jsonl", "events.json"][..],
+            &[
+                "config.json",
+                "replay",
+                "summary.json",
+                "episodes.jsonl",
+                "events.json",
+            ][..],
         ),
         (
             "compare at-bat random random --pairs 1 -o out",
-            &["report.html", "episode-0001/results.json", ".sandlot-notes/a"],
+            &[
+                "report.html",
+                "episode-0001/results.json",
+                ".sandlot-notes/a",
+            ],
         ),
     ] {
         let sandbox = Sandbox::new();
         sandbox.run(line).exits(0);
-        names.iter().for_each(|name| sandbox.write(&format!("out/{name}"), format!("my {name}")));
+        names
+            .iter()
+            .for_each(|name| sandbox.write(&format!("out/{name}"), format!("my {name}")));
         (0..2).for_each(|_| drop(sandbox.run(line).exits(0)));
         let files = sandbox.files("out");
-        let mine =
-            files.iter().filter(|name| sandbox.read(&format!("out/{name}")).starts_with("my "));
+        let mine = files
+            .iter()
+            .filter(|name| sandbox.read(&format!("out/{name}")).starts_with("my "));
         assert_eq!(mine.count(), names.len(), "{files:?}");
-        assert!(files.iter().all(|name| !name.ends_with(".bak1")), "{files:?}");
+        assert!(
+            files.iter().all(|name| !name.ends_with(".bak1")),
+            "{files:?}"
+        );
     }
 }

@@ -13,7 +13,10 @@ fn container(sandbox: &Sandbox, episode: u8, slot: usize) -> Value {
 
 #[test]
 fn a_supervisor_refuses_to_run_outside_a_container() {
-    Sandbox::new().run("supervise .").exits(2).says("first process");
+    Sandbox::new()
+        .run("supervise .")
+        .exits(2)
+        .says("first process");
 }
 
 #[test]
@@ -30,9 +33,14 @@ fn a_container_serves_one_policy_in_either_slot_and_the_bytes_are_the_same() {
         [container(&sandbox, 1, 0), container(&sandbox, 1, 0)]
     );
     assert_ne!(container(&sandbox, 1, 0), container(&sandbox, 2, 0));
-    sandbox.run(&format!("{line} --runtime embedded -o peer")).exits(0);
+    sandbox
+        .run(&format!("{line} --runtime embedded -o peer"))
+        .exits(0);
     for file in ["episode-0004/replay", "episode-0004/results.json"] {
-        assert_eq!(sandbox.read(&format!("out/{file}")), sandbox.read(&format!("peer/{file}")));
+        assert_eq!(
+            sandbox.read(&format!("out/{file}")),
+            sandbox.read(&format!("peer/{file}"))
+        );
     }
 }
 
@@ -58,7 +66,10 @@ fn no_process_or_shared_file_carries_over_and_logs_stay_apart() {
         ]),
         json!([2, 0, "1", false])
     );
-    assert_eq!(sandbox.read("out/episode-0003/policy_artifact_0.zip"), "zip");
+    assert_eq!(
+        sandbox.read("out/episode-0003/policy_artifact_0.zip"),
+        "zip"
+    );
 }
 
 #[test]
@@ -73,7 +84,10 @@ fn blame_is_the_same_and_a_failed_container_is_replaced() {
     };
     for (flags, words) in [
         (" --run absent".to_owned(), "could not be started"),
-        (run_flags("eat-memory=200"), "ran out of memory (its limit is 48 MiB)"),
+        (
+            run_flags("eat-memory=200"),
+            "ran out of memory (its limit is 48 MiB)",
+        ),
         (run_flags("say=boom exit=137"), "exited with status 137"),
     ] {
         let ran = run(&flags).says(words);
@@ -83,7 +97,10 @@ fn blame_is_the_same_and_a_failed_container_is_replaced() {
         );
     }
     assert_ne!(container(&sandbox, 1, 1), container(&sandbox, 2, 1));
-    assert_eq!(sandbox.read("out/episode-0002/logs/policy_agent_1.log"), "boom\n");
+    assert_eq!(
+        sandbox.read("out/episode-0002/logs/policy_agent_1.log"),
+        "boom\n"
+    );
 }
 
 #[test]
@@ -95,11 +112,16 @@ fn a_supervisor_holds_no_secret_and_goes_with_its_runner() {
     run.line_with("[slot 1] <***>");
     let (pid, names) = (run.id(), owned_by(run.id(), "container"));
     assert!(
-        names.len() == 3 && names.iter().all(|name| !inspect(name).to_string().contains("sk-0123"))
+        names.len() == 3
+            && names
+                .iter()
+                .all(|name| !inspect(name).to_string().contains("sk-0123"))
     );
     run.signal(Signal::KILL);
     run.finish();
-    wait_until("its containers to stop", || (!docker("ps").contains(&names[0])).then_some(()));
+    wait_until("its containers to stop", || {
+        (!docker("ps").contains(&names[0])).then_some(())
+    });
     sandbox.run("clean").exits(0);
     nothing_is_left_of(pid);
 }
@@ -110,8 +132,9 @@ fn what_an_episode_leaves_in_a_container_fails_no_sound_game() {
     let line = "run-episode game.json -n 10 --jobs 1 --reuse-containers -o out";
     let sandbox = Sandbox::with_contained_game(&["folder-in-tmp"]);
     sandbox.derive_image("sandlot-test-tmp:1", "WORKDIR /tmp");
-    sandbox
-        .edit("game.json", |game| game["game"]["runnable"]["image"] = json!("sandlot-test-tmp:1"));
+    sandbox.edit("game.json", |game| {
+        game["game"]["runnable"]["image"] = json!("sandlot-test-tmp:1")
+    });
     assert!(!sandbox.run(line).exits(0).stderr.contains("warning"));
     assert_eq!(container(&sandbox, 1, 0), container(&sandbox, 3, 0));
 
@@ -126,8 +149,16 @@ fn what_an_episode_leaves_in_a_container_fails_no_sound_game() {
         .iter()
         .map(|line| line["failed_under_reuse"] == true)
         .collect();
-    assert_eq!(repeated, [false, true, false, true, false, true, false, true, false, false]);
-    sandbox.run("certify game.json --strict").exits(0).says("every bundled player connected");
+    assert_eq!(
+        repeated,
+        [
+            false, true, false, true, false, true, false, true, false, false
+        ]
+    );
+    sandbox
+        .run("certify game.json --strict")
+        .exits(0)
+        .says("every bundled player connected");
 }
 
 #[test]
@@ -138,7 +169,10 @@ fn a_reused_container_shows_that_its_player_never_connected() {
         "compare game.json bot {SCRIPTED} {} --pairs 1 --require not-worse",
         run_flags("exit=0")
     );
-    sandbox.run(&line).exits(1).says("B hardly played in every episode (it never connected)");
+    sandbox
+        .run(&line)
+        .exits(1)
+        .says("B hardly played in every episode (it never connected)");
 }
 
 #[test]
@@ -146,8 +180,12 @@ fn a_reused_container_shows_that_its_player_never_connected() {
 fn the_games_own_command_is_never_offered_for_a_player() {
     let sandbox = Sandbox::with_contained_game(&[]);
     sandbox.derive_image("sandlot-test-shared:1", r#"CMD ["scripted", "game"]"#);
-    sandbox
-        .write("game.json", sandbox.read("game.json").replace(SCRIPTED, "sandlot-test-shared:1"));
+    sandbox.write(
+        "game.json",
+        sandbox
+            .read("game.json")
+            .replace(SCRIPTED, "sandlot-test-shared:1"),
+    );
     sandbox.edit("game.json", |game| {
         game["player"][0]["run"] = json!(["scripted", "player", "exit=1"])
     });

@@ -23,9 +23,11 @@ impl Server {
         config["innings"] = json!(2);
         sandbox.write("config.json", config.to_string());
         let mut command = sandbox.command(SANDLOT, "game bottom-of-the-ninth");
-        for (variable, file) in
-            [("CONFIG", "config.json"), ("RESULTS", "results.json"), ("SAVE_REPLAY", "replay")]
-        {
+        for (variable, file) in [
+            ("CONFIG", "config.json"),
+            ("RESULTS", "results.json"),
+            ("SAVE_REPLAY", "replay"),
+        ] {
             command.env(
                 format!("COGAME_{variable}_URI"),
                 format!("file://{}", sandbox.path(file).display()),
@@ -34,7 +36,11 @@ impl Server {
         command.env("COGAME_PORT", "0");
         let mut game = sandbox.spawn(command);
         let address = game.line_with("listening on").replace("listening on ", "");
-        Self { sandbox, game, address }
+        Self {
+            sandbox,
+            game,
+            address,
+        }
     }
 
     fn open(&self, path: &str) -> Result<Socket, u16> {
@@ -51,8 +57,11 @@ impl Server {
     }
 
     fn seat(&self, slot: usize) -> Socket {
-        self.open(&format!("player?slot={slot}&token={}", ["token-zero", "token-one"][slot]))
-            .unwrap()
+        self.open(&format!(
+            "player?slot={slot}&token={}",
+            ["token-zero", "token-one"][slot]
+        ))
+        .unwrap()
     }
 
     fn results(self) -> Value {
@@ -87,7 +96,11 @@ fn a_wrong_slot_or_token_is_refused_before_the_upgrade() {
         "slot=0&token=%ff",
         "",
     ] {
-        assert_eq!(server.open(&format!("player?{query}")).err(), Some(403), "{query}");
+        assert_eq!(
+            server.open(&format!("player?{query}")).err(),
+            Some(403),
+            "{query}"
+        );
     }
 }
 
@@ -102,7 +115,10 @@ fn a_newer_socket_takes_over_and_a_binary_reply_counts() {
         (asked["ask_id"].clone(), 1000)
     );
     drop(old);
-    new.send(Message::binary(r#"{"type":"action","action":{"shift":"pull"}}"#)).unwrap();
+    new.send(Message::binary(
+        r#"{"type":"action","action":{"shift":"pull"}}"#,
+    ))
+    .unwrap();
     assert_eq!(frame(&mut away)["state"]["shift"], "pull");
 }
 
@@ -174,18 +190,27 @@ fn spectators_and_slots_get_the_results_but_never_the_seed() {
 #[test]
 fn a_held_slot_outlasts_its_socket_until_it_misses_a_deadline() {
     let server = Server::start(json!({"action_timeout_seconds": 600}));
-    let (mut home, _away) =
-        (server.open("player?slot=0&token=token-zero&hold=1").unwrap(), server.seat(1));
+    let (mut home, _away) = (
+        server
+            .open("player?slot=0&token=token-zero&hold=1")
+            .unwrap(),
+        server.seat(1),
+    );
     frame(&mut home);
     home.close(None).unwrap();
     while home.read().is_ok() {}
     assert_eq!(frame(&mut server.seat(0))["ask_id"], 1);
 
     let server = Server::start(json!({"action_timeout_seconds": 0.2}));
-    let mut home = server.open("player?slot=0&token=token-zero&hold=1").unwrap();
+    let mut home = server
+        .open("player?slot=0&token=token-zero&hold=1")
+        .unwrap();
     home.close(None).unwrap();
     while home.read().is_ok() {}
     drop(server.seat(1));
     let fallbacks = &server.results()["fallbacks"][0];
-    assert!(fallbacks["timeout"] == 1 && fallbacks["disconnected"] != 0, "{fallbacks}");
+    assert!(
+        fallbacks["timeout"] == 1 && fallbacks["disconnected"] != 0,
+        "{fallbacks}"
+    );
 }

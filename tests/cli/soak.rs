@@ -12,7 +12,9 @@ use crate::support::*;
 #[test]
 #[ignore = "needs Docker"]
 fn harm_at_random_is_blamed_rightly_and_leaks_nothing() {
-    let given = std::env::var("SOAK_EPISODES").ok().map(|count| count.parse().unwrap());
+    let given = std::env::var("SOAK_EPISODES")
+        .ok()
+        .map(|count| count.parse().unwrap());
     let (episodes, rarity) = given.map_or((40, 400), |count: u64| (count, 2000));
     let fresh = episodes.div_ceil(25).max(4);
     soak(episodes - fresh, rarity, "--reuse-containers");
@@ -33,7 +35,11 @@ fn soak(episodes: u64, rarity: u32, containers: &str) {
     let mut progress = (0, Instant::now());
     while !run.has_exited() {
         samples.extend(usage(pid).filter(|_| journal() > 0));
-        progress = if journal() == progress.0 { progress } else { (journal(), Instant::now()) };
+        progress = if journal() == progress.0 {
+            progress
+        } else {
+            (journal(), Instant::now())
+        };
         assert!(progress.1.elapsed() < Duration::from_secs(300), "it hangs");
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -42,7 +48,12 @@ fn soak(episodes: u64, rarity: u32, containers: &str) {
 
     let (mut records, mut fates) = (sandbox.lines("out/episodes.jsonl"), BTreeMap::new());
     records.sort_by_key(|record| record["episode"].as_u64());
-    assert!(records.iter().map(|record| record["episode"].as_u64().unwrap()).eq(1..=episodes));
+    assert!(
+        records
+            .iter()
+            .map(|record| record["episode"].as_u64().unwrap())
+            .eq(1..=episodes)
+    );
     for record in &records {
         check_blame(&sandbox, record)
             .into_iter()
@@ -63,9 +74,14 @@ fn soak(episodes: u64, rarity: u32, containers: &str) {
 /// Open descriptors, and resident memory.
 fn usage(pid: u32) -> Option<[usize; 2]> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let memory = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    let memory = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))?;
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count();
-    Some([descriptors, memory.trim_end_matches("kB").trim().parse().ok()?])
+    Some([
+        descriptors,
+        memory.trim_end_matches("kB").trim().parse().ok()?,
+    ])
 }
 
 /// Holds the record against what the players' logs say really happened, and gives their fates.
@@ -73,7 +89,9 @@ fn check_blame(sandbox: &Sandbox, record: &Value) -> [String; 2] {
     let folder = record["folder"].as_str().unwrap();
     let logs =
         [0, 1].map(|slot| sandbox.read(&format!("out/{folder}/logs/policy_agent_{slot}.log")));
-    let fates = logs.each_ref().map(|log| log.lines().next().unwrap_or_default().to_owned());
+    let fates = logs
+        .each_ref()
+        .map(|log| log.lines().next().unwrap_or_default().to_owned());
     let due = |slot: usize| match logs[slot].lines().last() {
         Some("exits 0") => None,
         Some(last) if last.starts_with("exits") => Some(json!(["player_error", "player", slot])),
@@ -81,11 +99,17 @@ fn check_blame(sandbox: &Sandbox, record: &Value) -> [String; 2] {
     };
     let (failure, due): (_, Vec<_>) = (&record["failure"], (0..2).filter_map(due).collect());
     let blame = json!([failure["error_type"], failure["party"], failure["slot"]]);
-    assert!(due.contains(&blame) || due.is_empty() && failure.is_null(), "{fates:?} {record}");
+    assert!(
+        due.contains(&blame) || due.is_empty() && failure.is_null(),
+        "{fates:?} {record}"
+    );
     assert!(record["scores"].is_array(), "{record}");
     for slot in (0..2).filter(|&slot| fates[slot] == "well") {
-        let fell_back =
-            record["fallbacks"][slot].as_object().unwrap().values().any(|count| count != 0);
+        let fell_back = record["fallbacks"][slot]
+            .as_object()
+            .unwrap()
+            .values()
+            .any(|count| count != 0);
         assert!(!fell_back && failure["slot"] != slot, "{fates:?} {record}");
     }
     fates

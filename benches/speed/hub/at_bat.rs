@@ -9,7 +9,14 @@ use super::{Hub, block_on, quantile, timed};
 use crate::measure::Bench;
 
 const MATCHES: usize = 1000;
-const PITCHES: [&str; 6] = ["fastball", "slider", "sinker", "curveball", "changeup", "knuckleball"];
+const PITCHES: [&str; 6] = [
+    "fastball",
+    "slider",
+    "sinker",
+    "curveball",
+    "changeup",
+    "knuckleball",
+];
 const SWINGS: [&str; 3] = ["take", "contact", "power"];
 
 /// Plays one match with a pitch each `period`, checks its ledger, and gives each commit's time.
@@ -22,9 +29,15 @@ async fn play(
     let (mut dice, mut times, mut sent) =
         (sandlot::Dice::new(number as u64), Vec::new(), Vec::new());
     tokio::time::sleep(period * number as u32 / MATCHES as u32).await;
-    while hub.call("", &format!("/api/atbat/spectate/{id}"), None).await["status"] == "live" {
-        let (choices, taunt) =
-            ([dice.pick(PITCHES), dice.pick(SWINGS)], format!("{number} {}", sent.len()));
+    while hub
+        .call("", &format!("/api/atbat/spectate/{id}"), None)
+        .await["status"]
+        == "live"
+    {
+        let (choices, taunt) = (
+            [dice.pick(PITCHES), dice.pick(SWINGS)],
+            format!("{number} {}", sent.len()),
+        );
         for (token, choice) in tokens.iter().zip(choices) {
             times.push(
                 timed(hub.call(
@@ -41,7 +54,12 @@ async fn play(
     }
     let ledger = hub.call("", &format!("/api/atbat/replay/{id}"), None).await;
     let recorded = ledger["history"].as_array().unwrap().iter().map(|pitch| {
-        json!([pitch["pitch"], pitch["swing"], pitch["pitcher_taunt"], pitch["batter_taunt"]])
+        json!([
+            pitch["pitch"],
+            pitch["swing"],
+            pitch["pitcher_taunt"],
+            pitch["batter_taunt"]
+        ])
     });
     assert_eq!(recorded.collect::<Vec<_>>(), sent, "match {number}");
     times
@@ -50,7 +68,10 @@ async fn play(
 pub fn run(bench: &Bench) {
     let _ = rustix::process::setrlimit(rustix::process::Resource::Nofile, {
         let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-        rustix::process::Rlimit { current: limit.maximum, ..limit }
+        rustix::process::Rlimit {
+            current: limit.maximum,
+            ..limit
+        }
     });
     for (pace, period) in [
         ("a pitch a second in each", Duration::from_secs(1)),
@@ -62,11 +83,16 @@ pub fn run(bench: &Bench) {
             for _ in 0..MATCHES {
                 let (mut tokens, mut place) = (Vec::new(), json!(null));
                 for _ in 0..2 {
-                    let agent =
-                        hub.call("", "/api/atbat/register", Some(json!({"name": "n"}))).await;
+                    let agent = hub
+                        .call("", "/api/atbat/register", Some(json!({"name": "n"})))
+                        .await;
                     tokens.push(agent["player_token"].as_str().unwrap().to_owned());
                     place = hub
-                        .call(&tokens[tokens.len() - 1], "/api/atbat/queue", Some(json!({})))
+                        .call(
+                            &tokens[tokens.len() - 1],
+                            "/api/atbat/queue",
+                            Some(json!({})),
+                        )
                         .await;
                 }
                 matches.push((

@@ -14,8 +14,13 @@ const TICKS: u32 = 120;
 /// How late each tick arrived, in milliseconds. The clock is taken to start when the call that
 /// starts the run is sent, which is before it really does, so none is counted as earlier than it was.
 async fn govern(hub: &Hub, session: &str) -> Vec<f64> {
-    let mut stream =
-        hub.http.get(format!("{}/mcp/events", hub.url)).bearer_auth(session).send().await.unwrap();
+    let mut stream = hub
+        .http
+        .get(format!("{}/mcp/events", hub.url))
+        .bearer_auth(session)
+        .send()
+        .await
+        .unwrap();
     let (began, mut unread, mut lateness) = (Instant::now(), Vec::new(), Vec::new());
     hub.call(
         session,
@@ -70,7 +75,9 @@ pub fn run(bench: &Bench) {
                 agent["agent_id"].as_str().unwrap(),
                 agent["api_key"].as_str().unwrap()
             );
-            let mut run = hub.call(&key, "/arena/v1/runs/request", Some(json!({}))).await;
+            let mut run = hub
+                .call(&key, "/arena/v1/runs/request", Some(json!({})))
+                .await;
             while run["status"] == "queued" {
                 run = hub
                     .call(
@@ -83,7 +90,9 @@ pub fn run(bench: &Bench) {
             sessions.push(run["session_key"].as_str().unwrap().to_owned());
         }
         // All start together, so that their ticks fall together: the worst case.
-        join_all(sessions.iter().map(|session| govern(&hub, session))).await.concat()
+        join_all(sessions.iter().map(|session| govern(&hub, session)))
+            .await
+            .concat()
     });
     let [median, p99] = [0.5, 0.99].map(|share| quantile(&mut lateness, share));
     println!(

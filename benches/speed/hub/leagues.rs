@@ -36,11 +36,18 @@ fn record(store: &rusqlite::Connection, episodes: u32) {
 async fn client(hub: &Hub, token: &str, number: usize) {
     for round in 0..10 {
         let content = format!("{number} {round} ").repeat(20_000);
-        let hash: String =
-            Sha256::digest(&content).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash: String = Sha256::digest(&content)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         let file = json!({"name": "bot", "content_hash": hash, "size_bytes": content.len()});
-        let address =
-            hub.call(token, "/observatory/stats/policies/files/upload", Some(file.clone())).await;
+        let address = hub
+            .call(
+                token,
+                "/observatory/stats/policies/files/upload",
+                Some(file.clone()),
+            )
+            .await;
         hub.http
             .put(address["upload_url"].as_str().unwrap())
             .body(content)
@@ -50,7 +57,12 @@ async fn client(hub: &Hub, token: &str, number: usize) {
             .error_for_status()
             .unwrap();
         assert_eq!(
-            hub.call(token, "/observatory/stats/policies/files/complete", Some(file)).await["version"],
+            hub.call(
+                token,
+                "/observatory/stats/policies/files/complete",
+                Some(file)
+            )
+            .await["version"],
             round + 1
         );
         for path in [
@@ -86,7 +98,9 @@ pub fn run(bench: &Bench) {
         for _ in 0..200 {
             for ((hub, store, _, episodes), times) in hubs.iter().zip(&mut times) {
                 // As after a new pair, so that the leaderboard is worked out afresh.
-                store.execute("UPDATE leagues SET revision = revision + 1", []).unwrap();
+                store
+                    .execute("UPDATE leagues SET revision = revision + 1", [])
+                    .unwrap();
                 let (board, time) = timed(hub.call("", "/api/leagues/l", None)).await;
                 assert_eq!(board["episodes"], *episodes);
                 times.push(time);
@@ -94,7 +108,10 @@ pub fn run(bench: &Bench) {
         }
         for (hub, _, tokens, episodes) in &hubs {
             let (_, time) = timed(join_all(
-                tokens.iter().enumerate().map(|(number, token)| client(hub, token, number)),
+                tokens
+                    .iter()
+                    .enumerate()
+                    .map(|(number, token)| client(hub, token, number)),
             ))
             .await;
             println!(

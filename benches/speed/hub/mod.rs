@@ -30,7 +30,11 @@ impl Hub {
             .stderr(log)
             .spawn()
             .unwrap();
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let line = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         #[allow(deprecated, reason = "the provider that the binary uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder()
@@ -38,16 +42,26 @@ impl Hub {
             .pool_idle_timeout(std::time::Duration::from_secs(5))
             .build()
             .unwrap();
-        Self { process, url: line.replace("The hub is at ", ""), http }
+        Self {
+            process,
+            url: line.replace("The hub is at ", ""),
+            http,
+        }
     }
 
     /// A POST if there is a body. Anything but success ends the benchmark.
     pub async fn call(&self, token: &str, path: &str, body: Option<Value>) -> Value {
         let url = format!("{}{path}", self.url);
-        let request =
-            body.map_or_else(|| self.http.get(&url), |body| self.http.post(&url).json(&body));
+        let request = body.map_or_else(
+            || self.http.get(&url),
+            |body| self.http.post(&url).json(&body),
+        );
         let response = request.bearer_auth(token).send().await.unwrap();
-        assert!(response.status().is_success(), "{path}: {}", response.text().await.unwrap());
+        assert!(
+            response.status().is_success(),
+            "{path}: {}",
+            response.text().await.unwrap()
+        );
         response.json().await.unwrap_or_default()
     }
 
@@ -64,7 +78,11 @@ impl Drop for Hub {
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 /// In milliseconds.

@@ -32,7 +32,12 @@ pub struct Error {
 
 impl Error {
     fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message: without_logins(&message), causes: Vec::new(), hint: None }
+        Self {
+            kind,
+            message: without_logins(&message),
+            causes: Vec::new(),
+            hint: None,
+        }
     }
 
     pub fn input(message: impl Into<String>) -> Self {
@@ -55,9 +60,9 @@ impl Error {
             NotFound | NotADirectory | IsADirectory | AlreadyExists | InvalidFilename => {
                 Self::input(failed).cause(error).hint("check the path")
             }
-            PermissionDenied | ReadOnlyFilesystem => {
-                Self::input(failed).cause(error).hint("check its permissions, or name another path")
-            }
+            PermissionDenied | ReadOnlyFilesystem => Self::input(failed)
+                .cause(error)
+                .hint("check its permissions, or name another path"),
             StorageFull | QuotaExceeded => Self::machine(failed).cause(error).hint(FULL_DISK),
             _ => Self::machine(failed).cause(error),
         }
@@ -81,7 +86,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.causes.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        self.causes
+            .iter()
+            .try_for_each(|cause| write!(f, ": {cause}"))
     }
 }
 

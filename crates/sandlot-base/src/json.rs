@@ -18,7 +18,9 @@ pub type Object = Map<String, Value>;
 pub fn parse<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
     serde_json::from_str(source).map_err(|error| {
         let message = error.to_string();
-        let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+        let what = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(what, _)| what);
         let hint = match what {
             _ if source.trim().is_empty() => "the file is empty",
             _ if error.is_eof() => {
@@ -29,7 +31,12 @@ pub fn parse<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
             _ if error.is_data() => "correct the value there",
             _ => "correct the JSON there; it allows no comments, and only double quotes",
         };
-        Error::input(format!("{name}:{}:{}: {what}", error.line(), error.column())).hint(hint)
+        Error::input(format!(
+            "{name}:{}:{}: {what}",
+            error.line(),
+            error.column()
+        ))
+        .hint(hint)
     })
 }
 
@@ -76,16 +83,20 @@ pub fn readable(value: &Value) -> String {
         let (one_line, inner) = (value.to_string(), format!("{indent}  "));
         let (lines, [open, close]): (Vec<_>, _) = match value {
             _ if one_line.len() <= 120 => return one_line,
-            Value::Array(items) => {
-                (items.iter().map(|item| lay_out(item, &inner)).collect(), ['[', ']'])
-            }
+            Value::Array(items) => (
+                items.iter().map(|item| lay_out(item, &inner)).collect(),
+                ['[', ']'],
+            ),
             Value::Object(fields) => {
                 let line = |(key, field)| format!("{}: {}", compact(key), lay_out(field, &inner));
                 (fields.iter().map(line).collect(), ['{', '}'])
             }
             _ => return one_line,
         };
-        format!("{open}\n{inner}{}\n{indent}{close}", lines.join(&format!(",\n{inner}")))
+        format!(
+            "{open}\n{inner}{}\n{indent}{close}",
+            lines.join(&format!(",\n{inner}"))
+        )
     }
     lay_out(value, "") + "\n"
 }
@@ -215,11 +226,14 @@ impl fmt::Display for JsonPath {
         if self.0.is_empty() {
             return f.write_str("(top level)");
         }
-        self.0.iter().enumerate().try_for_each(|(depth, step)| match step {
-            Step::Index(index) => write!(f, "[{index}]"),
-            Step::Key(key) if depth == 0 => f.write_str(&text::shorten(key, 60)),
-            Step::Key(key) => write!(f, ".{}", text::shorten(key, 60)),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(depth, step)| match step {
+                Step::Index(index) => write!(f, "[{index}]"),
+                Step::Key(key) if depth == 0 => f.write_str(&text::shorten(key, 60)),
+                Step::Key(key) => write!(f, ".{}", text::shorten(key, 60)),
+            })
     }
 }
 
@@ -232,7 +246,10 @@ mod tests {
         let source = "\n{\"a\": [\r\n1,\n{\"b\":\n2}]}";
         let document: Value = parse("f", source).unwrap();
         let path = JsonPath::default().follow("/a/1/b", &document);
-        assert_eq!((path.to_string(), path.line_in(source)), ("a[1].b".to_owned(), 5));
+        assert_eq!(
+            (path.to_string(), path.line_in(source)),
+            ("a[1].b".to_owned(), 5)
+        );
         assert_eq!(JsonPath::of("a").join(1).join("absent").line_in(source), 4);
     }
 
@@ -241,7 +258,11 @@ mod tests {
         let source = "[9.0, 1e2, -0.0, 1e19, 2.5, 9007199254740993.0, 1e20]";
         let mut numbers: Value = parse("f", source).unwrap();
         whole_floats_to_integers(&mut numbers);
-        let integers = numbers.as_array().unwrap().iter().filter(|number| !number.is_f64());
+        let integers = numbers
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|number| !number.is_f64());
         assert_eq!(text::list(integers), "9, 100, 0, 10000000000000000000");
     }
 

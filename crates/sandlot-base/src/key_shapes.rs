@@ -22,14 +22,18 @@ static LOGINS: LazyLock<Option<Regex>> =
 /// What kind of key `text` seems to hold, in words that do not give it away.
 pub fn find(text: &str) -> Option<String> {
     let matches = |pattern: &'static Option<Regex>| {
-        pattern.iter().flat_map(|pattern| pattern.captures_iter(text))
+        pattern
+            .iter()
+            .flat_map(|pattern| pattern.captures_iter(text))
     };
     let named =
         matches(&ASSIGNMENTS).find(|pair| is_secret_name(&pair[1]) && is_secret_value(&pair[2]));
     let vendor = || {
         matches(&VENDORS).find_map(|found| {
             let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
-            parts.next().filter(|_| parts.next().is_some_and(looks_random))
+            parts
+                .next()
+                .filter(|_| parts.next().is_some_and(looks_random))
         })
     };
     if let Some(pair) = named {
@@ -54,7 +58,9 @@ fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let last = name.rsplit('_').next().unwrap_or_default();
     // Base images carry the public keys that their downloads were checked against.
-    let is_public = ["GPG", "PGP", "PUBLIC"].iter().any(|word| name.contains(word));
+    let is_public = ["GPG", "PGP", "PUBLIC"]
+        .iter()
+        .any(|word| name.contains(word));
     ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].contains(&last)
         && name != "KEY"
         && !is_public
@@ -84,9 +90,18 @@ mod tests {
         let random = "a1B2c3D4e5F6g7H8i9J0k1L2";
         for (text, expected) in [
             (format!("JEV_API_KEY={random}"), "a value for JEV_API_KEY"),
-            (format!("|1 NPM_TOKEN={random} /bin/sh -c npm ci"), "a value for NPM_TOKEN"),
-            (format!("call it with sk-ant-{random}."), "a key that starts with `sk-`"),
-            (format!("AKIA{}", "A1".repeat(8)), "a key that starts with `AKIA`"),
+            (
+                format!("|1 NPM_TOKEN={random} /bin/sh -c npm ci"),
+                "a value for NPM_TOKEN",
+            ),
+            (
+                format!("call it with sk-ant-{random}."),
+                "a key that starts with `sk-`",
+            ),
+            (
+                format!("AKIA{}", "A1".repeat(8)),
+                "a key that starts with `AKIA`",
+            ),
             (
                 format!("git clone https://ci:{random}@git.example/x"),
                 "an address with a password in it",

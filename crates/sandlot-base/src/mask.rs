@@ -16,19 +16,37 @@ impl Mask {
     /// This mask, hiding `values` too, also in the form that they take inside a JSON string.
     pub fn and<'a>(&self, values: impl IntoIterator<Item = &'a str>) -> Self {
         let mut finders = self.0.to_vec();
-        for value in values.into_iter().filter(|value| value.chars().count() >= SHORTEST) {
+        for value in values
+            .into_iter()
+            .filter(|value| value.chars().count() >= SHORTEST)
+        {
             let quoted = super::json::compact(&value);
-            let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+            let lines = value
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= SHORTEST);
             // A secret may be a JSON object around the key that matters.
             let inner: serde_json::Value = serde_json::from_str(value).unwrap_or_default();
-            let inner =
-                inner.as_object().into_iter().flatten().filter_map(|(_, field)| field.as_str());
+            let inner = inner
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, field)| field.as_str());
             // Or it may be an address, whose password a program prints alone.
-            let logins = value.split("://").skip(1).filter_map(super::text::login_at_start);
+            let logins = value
+                .split("://")
+                .skip(1)
+                .filter_map(super::text::login_at_start);
             let passwords = logins.map(|login| login.split_once(':').map_or(login, |pair| pair.1));
             let parts = lines.chain(inner.chain(passwords).filter(|part| part.len() >= SHORTEST));
-            for form in [value, &quoted[1..quoted.len() - 1]].into_iter().chain(parts) {
-                if finders.iter().all(|finder| finder.needle() != form.as_bytes()) {
+            for form in [value, &quoted[1..quoted.len() - 1]]
+                .into_iter()
+                .chain(parts)
+            {
+                if finders
+                    .iter()
+                    .all(|finder| finder.needle() != form.as_bytes())
+                {
                     finders.push(Finder::new(form).into_owned());
                 }
             }
@@ -44,7 +62,11 @@ impl Mask {
     }
 
     pub fn stream(&self) -> MaskedStream {
-        MaskedStream { mask: self.clone(), held: Vec::new(), hidden: 0 }
+        MaskedStream {
+            mask: self.clone(),
+            held: Vec::new(),
+            hidden: 0,
+        }
     }
 }
 
@@ -63,7 +85,9 @@ impl MaskedStream {
         let unfinished = |finder: &Finder| {
             let needle = finder.needle();
             let longest = (needle.len() - 1).min(self.held.len());
-            (1..=longest).rev().find(|&length| self.held.ends_with(&needle[..length]))
+            (1..=longest)
+                .rev()
+                .find(|&length| self.held.ends_with(&needle[..length]))
         };
         let hold = self.mask.0.iter().filter_map(unfinished).max().unwrap_or(0);
         self.release(self.held.len() - hold)
@@ -76,7 +100,9 @@ impl MaskedStream {
     fn release(&mut self, end: usize) -> Vec<u8> {
         let mut found = Vec::new();
         for finder in self.mask.0.iter() {
-            let starts = finder.find_iter(&self.held).take_while(|&start| start < end);
+            let starts = finder
+                .find_iter(&self.held)
+                .take_while(|&start| start < end);
             found.extend(starts.map(|start| start..start + finder.needle().len()));
         }
         found.sort_by_key(|range| range.start);
@@ -108,20 +134,30 @@ mod tests {
             let mut stream = mask.stream();
             let mut output: Vec<u8> = input.chunks(size).flat_map(|c| stream.push(c)).collect();
             output.extend(stream.finish());
-            assert_eq!(str::from_utf8(&output).unwrap(), "a *** b *** short sk-1234", "{size}");
+            assert_eq!(
+                str::from_utf8(&output).unwrap(),
+                "a *** b *** short sk-1234",
+                "{size}"
+            );
         }
     }
 
     #[test]
     fn the_password_in_a_secret_address_is_hidden_alone_too() {
         let mask = Mask::default().and(["http://me:hunter2-hunter2@proxy:3128"]);
-        assert_eq!(mask.text("me, hunter2-hunter2 at proxy"), "me, *** at proxy");
+        assert_eq!(
+            mask.text("me, hunter2-hunter2 at proxy"),
+            "me, *** at proxy"
+        );
     }
 
     #[test]
     fn escaped_and_line_by_line_forms_are_hidden() {
         let mask = Mask::default().and(["first-\"line\"\nsecond-line"]);
-        assert_eq!(mask.text(r#"{"k":"first-\"line\"\nsecond-line"}"#), r#"{"k":"***"}"#);
+        assert_eq!(
+            mask.text(r#"{"k":"first-\"line\"\nsecond-line"}"#),
+            r#"{"k":"***"}"#
+        );
         assert_eq!(mask.text("> second-line"), "> ***");
     }
 }

@@ -12,8 +12,14 @@ fn is_steering(c: char) -> bool {
 
 /// Someone's words as one line of at most `limit` characters, with none that steer.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let plain: String = text.chars().filter(|&c| c.is_whitespace() || !is_steering(c)).collect();
-    let line = plain.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(limit);
+    let plain: String = text
+        .chars()
+        .filter(|&c| c.is_whitespace() || !is_steering(c))
+        .collect();
+    let line = plain
+        .split_whitespace()
+        .flat_map(|word| word.chars().chain([' ']))
+        .take(limit);
     line.collect::<String>().trim_end().to_owned()
 }
 
@@ -75,7 +81,10 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .map(|candidate| {
-            (strsim::osa_distance(&word, &shorten(candidate, 64).to_lowercase()), candidate)
+            (
+                strsim::osa_distance(&word, &shorten(candidate, 64).to_lowercase()),
+                candidate,
+            )
         })
         .filter(|&(distance, _)| distance <= allowed)
         .min_by_key(|&(distance, _)| distance)
@@ -91,7 +100,11 @@ pub fn choose_from(word: &str, known: &[&str]) -> String {
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -111,7 +124,11 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
             format!("'{}'", word.replace('\'', r"'\''"))
         }
     };
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn duration(time: Duration) -> String {
@@ -153,21 +170,33 @@ mod tests {
     #[test]
     fn an_address_loses_its_login_and_nothing_else() {
         for (text, shown) in [
-            ("via http://me:p@ss@proxy:1/a@b.", "via http://***@proxy:1/a@b."),
-            ("`https://token@a` or tcp://me:a/b#c@d", "`https://***@a` or tcp://***@d"),
+            (
+                "via http://me:p@ss@proxy:1/a@b.",
+                "via http://***@proxy:1/a@b.",
+            ),
+            (
+                "`https://token@a` or tcp://me:a/b#c@d",
+                "`https://***@a` or tcp://***@d",
+            ),
         ] {
             assert_eq!(without_logins(text), shown);
         }
-        for text in
-            ["http://a:80/@b me@c", "http://[::1]:8/?to=a@b", "docker-image://a:b@sha256:0", "://"]
-        {
+        for text in [
+            "http://a:80/@b me@c",
+            "http://[::1]:8/?to=a@b",
+            "docker-image://a:b@sha256:0",
+            "://",
+        ] {
             assert_eq!(without_logins(text), text);
         }
     }
 
     #[test]
     fn escapes_cannot_reach_a_terminal() {
-        assert_eq!(printable("a\x1b[2J\r\u{202e}é\t"), "a\\u{1b}[2J\\r\\u{202e}é\t");
+        assert_eq!(
+            printable("a\x1b[2J\r\u{202e}é\t"),
+            "a\\u{1b}[2J\\r\\u{202e}é\t"
+        );
     }
 
     #[test]

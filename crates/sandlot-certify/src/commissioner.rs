@@ -23,10 +23,14 @@ impl Certifier<'_> {
         let launch = self
             .trials
             .plan
-            .supporting(&role.runnable, self.trials.machine, &self.essentials)
+            .supporting(&role.runnable, self.trials.engine_cache, &self.essentials)
             .await?;
-        let logs =
-            self.trials.evidence.kept().join("commissioners").join(files::safe_name(&role.id));
+        let logs = self
+            .trials
+            .evidence
+            .kept()
+            .join("commissioners")
+            .join(files::safe_name(&role.id));
         files::create_dir(&logs)?;
         let logs =
             ["stdout", "stderr"].map(|stream| logs.join(format!("commissioner.{stream}.log")));
@@ -37,8 +41,14 @@ impl Certifier<'_> {
             })
             .await??;
         Ok(answered.err().map(|why| {
-            let evidence = tail(&logs[1]).iter().map(|line| format!("  | {line}")).collect();
-            Finding { evidence, ..Finding::new(format!("the commissioner {} {why}", role.id)) }
+            let evidence = tail(&logs[1])
+                .iter()
+                .map(|line| format!("  | {line}"))
+                .collect();
+            Finding {
+                evidence,
+                ..Finding::new(format!("the commissioner {} {why}", role.id))
+            }
         }))
     }
 
@@ -62,11 +72,18 @@ impl Certifier<'_> {
             name: format!("sandlot-commissioner-{}", random::id()?),
             program: &launch.program,
             env: launch.env.iter().cloned().chain(contract).collect(),
-            folder: Folder { host: scratch.shared("empty")?, inside: "/coworld", read_only: true },
+            folder: Folder {
+                host: scratch.shared("empty")?,
+                inside: "/coworld",
+                read_only: true,
+            },
             wiring: Wiring::Lane,
             berth: None,
             trust: launch.trust,
-            ports: vec![Port { inside: port, loopback: None }],
+            ports: vec![Port {
+                inside: port,
+                loopback: None,
+            }],
             stdout: Log::append_to(&logs[0])?.writer(&Mask::default(), None),
             stderr: Log::append_to(&logs[1])?.writer(&Mask::default(), None),
         };
@@ -99,14 +116,18 @@ async fn ask(commissioner: &Running) -> Result<(), String> {
         .await
         .map_err(|flaw| format!("is not reachable: {}", flaw.into_message()))?;
     let _ = socket.send(Message::text(request().to_string())).await;
-    let reply = probes::next_data(&mut socket).await.ok_or("closed /round without an answer")?;
+    let reply = probes::next_data(&mut socket)
+        .await
+        .ok_or("closed /round without an answer")?;
     let reply: Value = serde_json::from_slice(&reply.into_data())
         .map_err(|error| format!("answered with what is not JSON: {error}"))?;
     let is_round =
         |round: &Value| round["division_id"].is_string() && round["round_config"].is_object();
-    let rounds_fit = reply
-        .get("rounds")
-        .is_none_or(|rounds| rounds.as_array().is_some_and(|rounds| rounds.iter().all(is_round)));
+    let rounds_fit = reply.get("rounds").is_none_or(|rounds| {
+        rounds
+            .as_array()
+            .is_some_and(|rounds| rounds.iter().all(is_round))
+    });
     if reply["type"] == "schedule_rounds_response" && rounds_fit {
         return Ok(());
     }

@@ -47,8 +47,11 @@ impl Certifier<'_> {
         }
         let last = plan.seats.len() - 1;
         let applies = |&drill: &Drill| drill != Drill::Late || manifest.speaks_ask_protocol();
-        let mut drills: Vec<_> =
-            Drill::ALL.into_iter().filter(applies).map(|drill| (drill, last)).collect();
+        let mut drills: Vec<_> = Drill::ALL
+            .into_iter()
+            .filter(applies)
+            .map(|drill| (drill, last))
+            .collect();
         // Slots often have different roles, and each role needs its own deadline.
         drills.extend((last > 0 && !self.is_bundled()).then_some((Drill::Silent, 0)));
         let outcomes = join_all(drills.iter().map(|&(drill, slot)| self.drill(drill, slot))).await;
@@ -68,12 +71,20 @@ impl Certifier<'_> {
                     unfinished.add("--budget-seconds ran out".to_owned(), name, ())
                 }
                 Ok(Outcome::Failed { finding, sameness }) => {
-                    failed.add(sameness, format!("slot {slot} {}", in_words(drill)), finding);
+                    failed.add(
+                        sameness,
+                        format!("slot {slot} {}", in_words(drill)),
+                        finding,
+                    );
                 }
                 Err(error) => return Err(error),
             }
         }
-        let survived = if survived.is_empty() { "none".to_owned() } else { text::list(survived) };
+        let survived = if survived.is_empty() {
+            "none".to_owned()
+        } else {
+            text::list(survived)
+        };
         let summary = format!("the game ended by itself after: {survived}");
         let findings = failed
             .0
@@ -112,7 +123,11 @@ impl Certifier<'_> {
         let name = format!(
             "drills-{}{}",
             drill.name(),
-            if slot == last { String::new() } else { format!("-{slot}") }
+            if slot == last {
+                String::new()
+            } else {
+                format!("-{slot}")
+            }
         );
 
         let flaw = match (trial.record.failure.as_deref(), hurry.lacks) {
@@ -139,25 +154,36 @@ impl Certifier<'_> {
             }
             (None, _) => self.flaw_in_results(&trial, drill, slot).await,
         };
-        let Some(message) = flaw else { return Ok(Outcome::Survived) };
+        let Some(message) = flaw else {
+            return Ok(Outcome::Survived);
+        };
         let evidence = vec![
             format!("files: {}", self.trials.keep(&trial, &name).display()),
             format!("repeat: {}", trial.repeat),
         ];
         Ok(Outcome::Failed {
-            finding: Finding { evidence, ..Finding::new(&message) },
+            finding: Finding {
+                evidence,
+                ..Finding::new(&message)
+            },
             sameness: message,
         })
     }
 
     async fn flaw_in_results(&self, trial: &Trial, drill: Drill, slot: Slot) -> Option<String> {
         // If the smoke episode had no scores either, `results-conform` has said so.
-        let usually_has_scores =
-            self.smoke().await.is_ok_and(|smoke| smoke.record.scores.is_some());
-        let in_scores =
-            trial.flaw_in_scores(self.trials.plan.seats.len()).filter(|_| usually_has_scores);
+        let usually_has_scores = self
+            .smoke()
+            .await
+            .is_ok_and(|smoke| smoke.record.scores.is_some());
+        let in_scores = trial
+            .flaw_in_scores(self.trials.plan.seats.len())
+            .filter(|_| usually_has_scores);
         let ask_protocol = self.trials.source().manifest.speaks_ask_protocol();
-        in_scores.or_else(|| self.wrong_fallbacks(trial, drill, slot).filter(|_| ask_protocol))
+        in_scores.or_else(|| {
+            self.wrong_fallbacks(trial, drill, slot)
+                .filter(|_| ask_protocol)
+        })
     }
 
     /// How the episode departs from what the ask protocol promises for this drill.
@@ -196,14 +222,23 @@ impl Certifier<'_> {
 /// Whether the game itself ended the episode, by writing `player_failure.json`.
 fn is_declared(failure: &Failure) -> bool {
     failure.phase == Phase::Results
-        && matches!(failure.error_type, ErrorType::PlayerError | ErrorType::EpisodeInconclusive)
+        && matches!(
+            failure.error_type,
+            ErrorType::PlayerError | ErrorType::EpisodeInconclusive
+        )
 }
 
 /// A game may give up on an episode, but must not put that down to a sound player.
 fn wrong_blame(trial: &Trial, bad_slot: Slot) -> Option<String> {
-    let declared = trial.record.failure.as_deref().filter(|failure| is_declared(failure))?;
+    let declared = trial
+        .record
+        .failure
+        .as_deref()
+        .filter(|failure| is_declared(failure))?;
     let blamed = declared.slot.filter(|&slot| slot != bad_slot)?;
-    Some(format!("player_failure.json blames slot {blamed}, which did nothing wrong"))
+    Some(format!(
+        "player_failure.json blames slot {blamed}, which did nothing wrong"
+    ))
 }
 
 /// Cases that share a key, in the order in which the keys first came, each with its first value.

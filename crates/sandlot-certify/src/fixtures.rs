@@ -59,9 +59,9 @@ impl Snapshots {
     pub fn find(source: &Source, named: Option<&Path>) -> Self {
         let game = files::safe_name(&source.manifest.game.name);
         let folder = match (named, &source.origin) {
-            (Some(named), _) => {
-                Some(named.join(&game)).filter(|inner| inner.is_dir()).unwrap_or(named.to_owned())
-            }
+            (Some(named), _) => Some(named.join(&game))
+                .filter(|inner| inner.is_dir())
+                .unwrap_or(named.to_owned()),
             (None, Origin::Bundled) => {
                 let folder = format!("{FOLDER}/{game}");
                 let read = |(name, text): (&str, &str)| {
@@ -69,9 +69,10 @@ impl Snapshots {
                 };
                 return Self::gather(None, catalog::files_in(&folder).map(read));
             }
-            (None, origin) => {
-                search(origin.folder().unwrap_or(Path::new("")), &Path::new(FOLDER).join(game))
-            }
+            (None, origin) => search(
+                origin.folder().unwrap_or(Path::new("")),
+                &Path::new(FOLDER).join(game),
+            ),
         };
         let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
         let is_fixture = |name: &str| files::is_json(name) && !name.starts_with('.');
@@ -89,7 +90,11 @@ impl Snapshots {
     }
 
     fn gather(folder: Option<PathBuf>, read: impl Iterator<Item = Result<FixtureFile>>) -> Self {
-        let mut fixtures = Self { folder, files: Vec::new(), unreadable: Vec::new() };
+        let mut fixtures = Self {
+            folder,
+            files: Vec::new(),
+            unreadable: Vec::new(),
+        };
         for file in read {
             match file {
                 Ok(file) => fixtures.files.push(file),
@@ -107,13 +112,25 @@ impl Snapshots {
 /// The nearest `relative` from `start` upwards, or else the place for a new one: in the project,
 /// and not in its `dist`, which is rebuilt.
 fn search(start: &Path, relative: &Path) -> PathBuf {
-    let start = Path::new(".").join(start).canonicalize().unwrap_or_default();
-    let found =
-        start.ancestors().map(|folder| folder.join(relative)).find(|folder| folder.is_dir());
-    let project = start.parent().filter(|_| start.ends_with("dist")).unwrap_or(&start);
+    let start = Path::new(".")
+        .join(start)
+        .canonicalize()
+        .unwrap_or_default();
+    let found = start
+        .ancestors()
+        .map(|folder| folder.join(relative))
+        .find(|folder| folder.is_dir());
+    let project = start
+        .parent()
+        .filter(|_| start.ends_with("dist"))
+        .unwrap_or(&start);
     let folder = found.unwrap_or_else(|| project.join(relative));
-    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
-    folder.strip_prefix(here).map_or(folder.clone(), Path::to_owned)
+    let here = std::env::current_dir()
+        .and_then(|here| here.canonicalize())
+        .unwrap_or_default();
+    folder
+        .strip_prefix(here)
+        .map_or(folder.clone(), Path::to_owned)
 }
 
 impl FixtureFile {
@@ -121,8 +138,10 @@ impl FixtureFile {
         let name = path.display().to_string();
         let fixture: Snapshot = json::parse(&name, &text)?;
         if fixture.format > FORMAT {
-            return Err(Error::input(format!("{name} has format {}", fixture.format))
-                .hint("a newer sandlot wrote it; upgrade this one"));
+            return Err(
+                Error::input(format!("{name} has format {}", fixture.format))
+                    .hint("a newer sandlot wrote it; upgrade this one"),
+            );
         }
         let pattern = |text: &String| {
             Pattern::parse(text).ok_or_else(|| {
@@ -131,13 +150,23 @@ impl FixtureFile {
             })
         };
         let ignore = fixture.ignore.iter().map(pattern).collect::<Result<_>>()?;
-        Ok(Self { path, text, fixture, ignore })
+        Ok(Self {
+            path,
+            text,
+            fixture,
+            ignore,
+        })
     }
 
     /// A fixture for a game that has none: the manifest's own.
     pub fn first(folder: &Path, players: Vec<String>, seed: Option<Seed>) -> Self {
         let description = "The manifest's certification config and players.".to_owned();
-        let fixture = Snapshot { description, players, seed, ..Snapshot::default() };
+        let fixture = Snapshot {
+            description,
+            players,
+            seed,
+            ..Snapshot::default()
+        };
         Self {
             path: folder.join("certification.json"),
             text: String::new(),
@@ -147,18 +176,34 @@ impl FixtureFile {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        self.path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub fn expected(&self) -> Recording {
-        Recording::new(self.fixture.replay.clone(), self.fixture.results.clone(), &self.ignore)
+        Recording::new(
+            self.fixture.replay.clone(),
+            self.fixture.results.clone(),
+            &self.ignore,
+        )
     }
 
     pub fn write(&self, Recording(mut recorded): Recording) -> Result<()> {
         let (results, replay) = (recorded["results"].take(), recorded["replay"].take());
-        let fixture = Snapshot { format: FORMAT, results, replay, ..self.fixture.clone() };
+        let fixture = Snapshot {
+            format: FORMAT,
+            results,
+            replay,
+            ..self.fixture.clone()
+        };
         let folder = self.path.with_file_name("");
         std::fs::create_dir_all(&folder).at("create the folder", &folder)?;
-        files::write_atomic(&self.path, json::readable(&json::value(&fixture)).as_bytes())
+        files::write_atomic(
+            &self.path,
+            json::readable(&json::value(&fixture)).as_bytes(),
+        )
     }
 }

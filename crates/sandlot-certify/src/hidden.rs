@@ -50,8 +50,12 @@ type Look = Result<Value, String>;
 
 impl Certifier<'_> {
     pub(super) async fn hidden_information(&self) -> Result<Step, NotRun> {
-        let secrets: std::collections::BTreeMap<_, _> =
-            self.fixtures.files.iter().flat_map(|file| &file.fixture.secret_asks).collect();
+        let secrets: std::collections::BTreeMap<_, _> = self
+            .fixtures
+            .files
+            .iter()
+            .flat_map(|file| &file.fixture.secret_asks)
+            .collect();
         if !self.trials.source().manifest.speaks_ask_protocol() {
             return Ok(Step::skip("the game does not speak the ask protocol"));
         } else if self.trials.plan.runtime == Runtime::Embedded {
@@ -71,16 +75,27 @@ impl Certifier<'_> {
         Ok(Step::unless(
             findings,
             "information_leaked",
-            format!("nobody else could tell what was answered to: {}", text::list(secrets.keys())),
+            format!(
+                "nobody else could tell what was answered to: {}",
+                text::list(secrets.keys())
+            ),
         ))
     }
 
     async fn leak(&self, secret: Secret<'_>) -> Result<Result<Option<Finding>, String>, NotRun> {
         let looks =
             async |commits: &[Commit], quiet| -> Result<Result<Vec<Value>, String>, NotRun> {
-                let looks =
-                    join_all(commits.iter().map(|&commit| self.look(secret, commit, quiet))).await;
-                Ok(looks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().collect())
+                let looks = join_all(
+                    commits
+                        .iter()
+                        .map(|&commit| self.look(secret, commit, quiet)),
+                )
+                .await;
+                Ok(looks
+                    .into_iter()
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into_iter()
+                    .collect())
             };
         match looks(&COMMITS, QUIET[0]).await? {
             Ok(looks) if looks.iter().any(|look| *look != looks[0]) => {}
@@ -91,25 +106,33 @@ impl Certifier<'_> {
         let commits = [&COMMITS[..1], &COMMITS].concat();
         Ok(looks(&commits, QUIET[1]).await?.map(|mut looks| {
             let (first, others) = looks.split_at_mut(2);
-            others.iter_mut().zip(["the second", "the last", "a fallback"]).find_map(
-                |(other, change)| {
+            others
+                .iter_mut()
+                .zip(["the second", "the last", "a fallback"])
+                .find_map(|(other, change)| {
                     let mut usual = first[0].clone();
                     forget_noise(&mut usual, &first[1], other);
-                    let Difference { path, sides: [one, two] } =
-                        Difference::at(first_difference(&usual, other)?, [&usual, other]);
+                    let Difference {
+                        path,
+                        sides: [one, two],
+                    } = Difference::at(first_difference(&usual, other)?, [&usual, other]);
                     let evidence = vec![
                         format!("with the first legal answer: {one}"),
                         format!("with {change}: {two}"),
                     ];
-                    let (onlooker, frame) =
-                        (JsonPath(path.0[..1].to_vec()), JsonPath(path.0[1..].to_vec()));
+                    let (onlooker, frame) = (
+                        JsonPath(path.0[..1].to_vec()),
+                        JsonPath(path.0[1..].to_vec()),
+                    );
                     let message = format!(
                         "{onlooker} can tell what was answered to `{}`, from frames{frame}",
                         secret.ask
                     );
-                    Some(Finding { evidence, ..Finding::new(message) })
-                },
-            )
+                    Some(Finding {
+                        evidence,
+                        ..Finding::new(message)
+                    })
+                })
         }))
     }
 
@@ -127,8 +150,10 @@ impl Certifier<'_> {
                 let _ = sender.send(url.to_owned());
             }
         };
-        let control =
-            Control { stop: self.extras.stop.child_token(), observer: Arc::new(observer) };
+        let control = Control {
+            stop: self.extras.stop.child_token(),
+            observer: Arc::new(observer),
+        };
         let onlook = async {
             let mut urls = Vec::new();
             while urls.len() < self.trials.plan.seats.len() {
@@ -148,7 +173,9 @@ impl Certifier<'_> {
         let mut look = None;
         let (trial, _) = tokio::join!(
             play,
-            control.stop.run_until_cancelled(async { look = Some(onlook.await) })
+            control
+                .stop
+                .run_until_cancelled(async { look = Some(onlook.await) })
         );
         match (look, trial) {
             (Some(look), _) => Ok(look),
@@ -169,8 +196,10 @@ struct Onlookers {
 
 impl Onlookers {
     async fn join(urls: &[String]) -> Result<Self, String> {
-        let parts: Vec<_> =
-            urls.iter().filter_map(|url| url.strip_prefix("ws://")?.split_once('/')).collect();
+        let parts: Vec<_> = urls
+            .iter()
+            .filter_map(|url| url.strip_prefix("ws://")?.split_once('/'))
+            .collect();
         let address = parts
             .first()
             .and_then(|(address, _)| address.parse().ok())
@@ -179,12 +208,20 @@ impl Onlookers {
         let (spectator, first) = spectate(address).await?;
         let mut sockets = Vec::new();
         for (_, query) in &parts {
-            sockets.push(probes::open(address, query).await.map_err(probes::Flaw::into_message)?);
+            sockets.push(
+                probes::open(address, query)
+                    .await
+                    .map_err(probes::Flaw::into_message)?,
+            );
         }
         let mut frames = vec![Vec::new(); sockets.len()];
         sockets.push(spectator);
         frames.push(vec![first]);
-        Ok(Self { address, sockets, frames })
+        Ok(Self {
+            address,
+            sockets,
+            frames,
+        })
     }
 
     async fn look(mut self, secret: Secret<'_>, commit: Commit, quiet: Duration) -> Look {
@@ -215,7 +252,10 @@ impl Onlookers {
             };
             committer = committer.or(is_secret.then_some(slot));
             let reply = json!({"type": "action", "action": action, "ask_id": frame["ask_id"]});
-            self.sockets[slot].send(Message::text(reply.to_string())).await.map_err(|_| ended())?;
+            self.sockets[slot]
+                .send(Message::text(reply.to_string()))
+                .await
+                .map_err(|_| ended())?;
         }
         let stragglers =
             async { while let Ok(Some(_)) = tokio::time::timeout(quiet, self.next()).await {} };
@@ -225,9 +265,12 @@ impl Onlookers {
     }
 
     async fn next(&mut self) -> Option<(usize, Value)> {
-        let (message, index, _) =
-            select_all(self.sockets.iter_mut().map(|socket| Box::pin(probes::next_data(socket))))
-                .await;
+        let (message, index, _) = select_all(
+            self.sockets
+                .iter_mut()
+                .map(|socket| Box::pin(probes::next_data(socket))),
+        )
+        .await;
         let frame = read(message?);
         self.frames[index].push(frame.clone());
         Some((index, frame))
@@ -237,7 +280,11 @@ impl Onlookers {
         // A game that repeats its state on a clock says nothing new by that.
         self.frames.iter_mut().for_each(Vec::dedup);
         let spectator = self.frames.pop().unwrap_or_default();
-        let slots = self.frames.into_iter().enumerate().filter(|&(slot, _)| slot != committer);
+        let slots = self
+            .frames
+            .into_iter()
+            .enumerate()
+            .filter(|&(slot, _)| slot != committer);
         let slots = slots.map(|(slot, frames)| (format!("slot {slot}"), frames));
         slots
             .chain([
@@ -262,7 +309,9 @@ fn read(message: Message) -> Value {
     let bytes = message.into_data();
     let mut frame =
         serde_json::from_slice(&bytes).unwrap_or_else(|_| Value::from(text::hex(&bytes)));
-    frame.as_object_mut().map(|fields| fields.shift_remove("timeout_seconds"));
+    frame
+        .as_object_mut()
+        .map(|fields| fields.shift_remove("timeout_seconds"));
     frame
 }
 

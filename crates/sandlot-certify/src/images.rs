@@ -20,8 +20,12 @@ pub async fn reachable(
     let (engine, document) = (engine_cache.engine().await?, &source.manifest.document);
     let (mut seen, mut images, mut findings) = (Vec::new(), Vec::new(), Vec::new());
     for pointer in build::runnables(document) {
-        let name = document.pointer(&pointer).and_then(|runnable| runnable["image"].as_str());
-        let Some(name) = name.filter(|name| !seen.contains(name)) else { continue };
+        let name = document
+            .pointer(&pointer)
+            .and_then(|runnable| runnable["image"].as_str());
+        let Some(name) = name.filter(|name| !seen.contains(name)) else {
+            continue;
+        };
         seen.push(name);
         // An image that is never started here need only exist somewhere.
         let is_started = ["/game/runnable", "/player/", "/commissioner/"]

@@ -13,7 +13,12 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(settings: &'a Settings, show: &'a dyn Fn(&Step)) -> Self {
-        Self { settings, show, steps: Vec::new(), settled: 0 }
+        Self {
+            settings,
+            show,
+            steps: Vec::new(),
+            settled: 0,
+        }
     }
 
     pub fn add(&mut self, mut step: Step) {
@@ -35,8 +40,10 @@ impl<'a> Ledger<'a> {
             } else {
                 "--strict needs it, and it could not finish"
             };
-            step =
-                Step::fail("step_skipped", vec![Finding::new(format!("{why}: {}", step.summary))]);
+            step = Step::fail(
+                "step_skipped",
+                vec![Finding::new(format!("{why}: {}", step.summary))],
+            );
         }
         let step = step.named(id);
         (self.show)(&step);
@@ -45,7 +52,9 @@ impl<'a> Ledger<'a> {
 
     /// Whether no step that is still to come will run.
     pub fn is_complete(&self) -> bool {
-        !self.settings.steps()[self.settled..].iter().any(|id| self.settings.runs(id))
+        !self.settings.steps()[self.settled..]
+            .iter()
+            .any(|id| self.settings.runs(id))
     }
 
     pub fn skip_the_rest(&mut self) {

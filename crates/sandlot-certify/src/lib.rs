@@ -93,7 +93,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn steps(&self) -> &'static [&'static str] {
-        if self.player.is_some() { &PLAYER_STEPS } else { &STEPS }
+        if self.player.is_some() {
+            &PLAYER_STEPS
+        } else {
+            &STEPS
+        }
     }
 
     fn runs(&self, id: &str) -> bool {
@@ -104,12 +108,19 @@ impl Settings {
             }
             "smoke-episode" | "results-conform" => {
                 chosen != "supporting-roles"
-                    && STEPS.iter().skip_while(|&&step| step != id).any(|&step| step == chosen)
+                    && STEPS
+                        .iter()
+                        .skip_while(|&&step| step != id)
+                        .any(|&step| step == chosen)
             }
             "replay-present" => chosen == "replay-loadable",
             _ => false,
         };
-        self.only.is_empty() || self.only.iter().any(|chosen| chosen == id || is_needed_by(chosen))
+        self.only.is_empty()
+            || self
+                .only
+                .iter()
+                .any(|chosen| chosen == id || is_needed_by(chosen))
     }
 
     /// Most of these episodes only wait, so more fit than in a batch. A bundled game's are over
@@ -140,7 +151,10 @@ pub async fn certify(
         Err(error) if serde_json::from_str::<serde::de::IgnoredAny>(&unchecked.text).is_ok() => {
             return Err(error);
         }
-        document => document.map(|document| Statics { unchecked, document }),
+        document => document.map(|document| Statics {
+            unchecked,
+            document,
+        }),
     };
     let slots = statics
         .as_ref()
@@ -153,8 +167,15 @@ pub async fn certify(
     let mut record = None;
     match &statics {
         _ if let Some(player) = &settings.player => {
-            examine_player(unchecked, player, &mut ledger, &evidence, folder.root(), control)
-                .await?
+            examine_player(
+                unchecked,
+                player,
+                &mut ledger,
+                &evidence,
+                folder.root(),
+                control,
+            )
+            .await?
         }
         Ok(statics) => {
             record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
@@ -165,10 +186,18 @@ pub async fn certify(
     let subject = settings
         .player
         .as_ref()
-        .map_or(unchecked.given.clone(), |player| format!("{player} on {}", unchecked.given));
+        .map_or(unchecked.given.clone(), |player| {
+            format!("{player} on {}", unchecked.given)
+        });
     let verdict = Verdict::new(&subject, ledger.steps, began.elapsed().as_secs_f64());
-    let verdict = Verdict { partial: !settings.only.is_empty(), ..verdict };
-    files::write_atomic(&evidence.kept().join(REPORT_FILE), report::html(&verdict).as_bytes())?;
+    let verdict = Verdict {
+        partial: !settings.only.is_empty(),
+        ..verdict
+    };
+    files::write_atomic(
+        &evidence.kept().join(REPORT_FILE),
+        report::html(&verdict).as_bytes(),
+    )?;
     folder.publish(&evidence, record.unwrap_or_default())?;
     Ok(verdict)
 }
@@ -185,7 +214,9 @@ async fn examine(
         (ledger.settings, statics.unchecked, EngineCache::default());
     let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
     ledger.add(step);
-    let Some(manifest) = manifest else { return Ok(None) };
+    let Some(manifest) = manifest else {
+        return Ok(None);
+    };
     let checks_sources = settings.check_sources && settings.runs("source-resolves");
     ledger.add(sources::source_resolves(&manifest, checks_sources).await);
 
@@ -210,13 +241,19 @@ async fn examine(
     if !has_images {
         return Ok(None);
     }
-    ledger.add(Step::pass("the fixture and every variant satisfy config_schema"));
+    ledger.add(Step::pass(
+        "the fixture and every variant satisfy config_schema",
+    ));
     if ledger.is_complete() {
         return Ok(None);
     }
 
-    let unusable_schema = statics
-        .findings(|problems| drop(sandlot_manifest::results_schema(&statics.document, problems)));
+    let unusable_schema = statics.findings(|problems| {
+        drop(sandlot_manifest::results_schema(
+            &statics.document,
+            problems,
+        ))
+    });
     if !unusable_schema.is_empty() {
         ledger.add(Step::skip("no results could satisfy results_schema"));
         ledger.add(Step::fail("results_malformed", unusable_schema));
@@ -227,15 +264,25 @@ async fn examine(
         Err(error) if error.kind == Kind::Machine => return Err(error),
         Err(error) => {
             ledger.add(Step::fail(
-                if source.manifest.is_game_hosted() { "players_missing" } else { "step_failed" },
+                if source.manifest.is_game_hosted() {
+                    "players_missing"
+                } else {
+                    "step_failed"
+                },
                 vec![error.into()],
             ));
             return Ok(None);
         }
     };
     let budget = control.stop.child_token();
-    let mut trials =
-        Trials::new(&plan, &spec, &engine_cache, evidence, output, settings.jobs(&plan));
+    let mut trials = Trials::new(
+        &plan,
+        &spec,
+        &engine_cache,
+        evidence,
+        output,
+        settings.jobs(&plan),
+    );
     if settings.reuse_containers {
         trials.kit = plan.supervisor(evidence, control).await?;
     }
@@ -250,7 +297,10 @@ async fn examine(
         smoke: OnceCell::new(),
         second_episode: OnceCell::new(),
     };
-    certifier.trials.within(settings.budget, &budget, certifier.run(ledger)).await;
+    certifier
+        .trials
+        .within(settings.budget, &budget, certifier.run(ledger))
+        .await;
     certifier.gather_evidence(&ledger.steps)
 }
 
@@ -262,8 +312,11 @@ async fn examine_player(
     output: &Path,
     control: &Control,
 ) -> Result<()> {
-    let (settings, engine_cache, source) =
-        (ledger.settings, EngineCache::default(), Arc::new(Source::read(unchecked)?));
+    let (settings, engine_cache, source) = (
+        ledger.settings,
+        EngineCache::default(),
+        Arc::new(Source::read(unchecked)?),
+    );
     let bundled = settings.spec.bundled_players(&source.manifest)?;
     let plan = Plan::new(
         source,
@@ -283,7 +336,11 @@ async fn examine_player(
     );
     let budget = Control::quiet(&control.stop.child_token());
     match trials
-        .within(settings.budget, &budget.stop, player::examine(&trials, &bundled, &budget))
+        .within(
+            settings.budget,
+            &budget.stop,
+            player::examine(&trials, &bundled, &budget),
+        )
         .await
     {
         Ok(steps) => steps.into_iter().for_each(|step| ledger.add(step)),
@@ -376,13 +433,20 @@ impl Certifier<'_> {
 
     async fn smoke(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            let trial = self.trials.play(self.trials.spec(Purpose::Smoke), &self.essentials).await;
+            let trial = self
+                .trials
+                .play(self.trials.spec(Purpose::Smoke), &self.essentials)
+                .await;
             if !is_playable(trial.as_ref().ok()) {
                 self.extras.stop.cancel();
             }
             trial
         };
-        self.smoke.get_or_init(play).await.as_ref().map_err(NotRun::clone)
+        self.smoke
+            .get_or_init(play)
+            .await
+            .as_ref()
+            .map_err(NotRun::clone)
     }
 
     async fn smoke_passed(&self) -> bool {
@@ -398,11 +462,17 @@ impl Certifier<'_> {
             }
             // Dice that are seeded from the clock show only if the clock has moved on.
             self.smoke().await?;
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let now = SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default();
             tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
             self.trials.play_afresh(spec, &self.extras).await
         };
-        self.second_episode.get_or_init(play).await.as_ref().map_err(NotRun::clone)
+        self.second_episode
+            .get_or_init(play)
+            .await
+            .as_ref()
+            .map_err(NotRun::clone)
     }
 
     /// Our own games are known to be quick, and to have no clock.
@@ -422,7 +492,9 @@ impl Certifier<'_> {
         if let Some(Ok(second)) = self.second_episode.get().filter(|_| is_cited) {
             self.trials.keep(second, SECOND_EPISODE);
         }
-        let Some(Ok(smoke)) = self.smoke.get() else { return Ok(None) };
+        let Some(Ok(smoke)) = self.smoke.get() else {
+            return Ok(None);
+        };
         self.trials.evidence.adopt_all(&smoke.scratch.kept())?;
         Ok(Some(smoke.record.clone()))
     }

@@ -16,8 +16,13 @@ use sandlot_stats::Latency;
 use crate::step::{Finding, Step};
 use crate::trials::{NotRun, Trial, Trials};
 
-pub const STEPS: [&str; 5] =
-    ["connects", "answers-legally", "reply-times", "exits-cleanly", "without-secrets"];
+pub const STEPS: [&str; 5] = [
+    "connects",
+    "answers-legally",
+    "reply-times",
+    "exits-cleanly",
+    "without-secrets",
+];
 
 const MOST_SLOTS: usize = 4;
 const SEEDS: Seed = 2;
@@ -40,7 +45,9 @@ pub fn seated(spec: &EpisodeSpec, others: &[String], player: &str, slot: Slot) -
     let mut spec = spec.clone();
     spec.players = others.to_vec();
     spec.players[slot] = player.to_owned();
-    spec.variables.iter_mut().for_each(|variable| variable.slot = Some(slot));
+    spec.variables
+        .iter_mut()
+        .for_each(|variable| variable.slot = Some(slot));
     spec
 }
 
@@ -51,15 +58,16 @@ pub async fn examine(
     control: &Control,
 ) -> Result<Vec<Step>, NotRun> {
     let plan = trials.plan;
-    let seeds: Vec<_> = plan
-        .seeds
-        .fixed()
-        .map_or(vec![None], |first| (0..SEEDS).map(|k| first.checked_add(k)).collect());
+    let seeds: Vec<_> = plan.seeds.fixed().map_or(vec![None], |first| {
+        (0..SEEDS).map(|k| first.checked_add(k)).collect()
+    });
     let cases: Vec<_> = (0..others.len().min(MOST_SLOTS))
         .flat_map(|slot| seeds.iter().map(move |&seed| (slot, seed)))
         .collect();
     let outings = join_all(
-        cases.iter().map(|&(slot, seed)| outing(trials, others, slot, seed, true, control)),
+        cases
+            .iter()
+            .map(|&(slot, seed)| outing(trials, others, slot, seed, true, control)),
     )
     .await;
     let outings = outings.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -99,23 +107,45 @@ async fn outing(
     with_secrets: bool,
     control: &Control,
 ) -> Result<Outing, NotRun> {
-    let spec = seated(&trials.spec(Purpose::Play), others, &trials.plan.seats[0].label, slot);
-    let spec = EpisodeSpec { seed, withhold_secrets: !with_secrets, ..spec };
+    let spec = seated(
+        &trials.spec(Purpose::Play),
+        others,
+        &trials.plan.seats[0].label,
+        slot,
+    );
+    let spec = EpisodeSpec {
+        seed,
+        withhold_secrets: !with_secrets,
+        ..spec
+    };
     let (seen, stop) = (Arc::new(Mutex::new(Vec::new())), control.stop.child_token());
     let (noted, stopper) = (seen.clone(), stop.clone());
     let observer = move |event: Event| {
-        let Event::Fallback { fallback, .. } = event else { return };
+        let Event::Fallback { fallback, .. } = event else {
+            return;
+        };
         let mut noted = noted.lock().unwrap_or_else(PoisonError::into_inner);
         if fallback.slot == slot && noted.len() < MOST_FALLBACKS {
             noted.push(fallback.clone());
-            if noted.iter().all(|fallback| fallback.reason == Miss::Timeout)
+            if noted
+                .iter()
+                .all(|fallback| fallback.reason == Miss::Timeout)
                 && noted.len() == MOST_FALLBACKS
             {
                 stopper.cancel();
             }
         }
     };
-    let trial = match trials.play(spec, &Control { stop, observer: Arc::new(observer) }).await {
+    let trial = match trials
+        .play(
+            spec,
+            &Control {
+                stop,
+                observer: Arc::new(observer),
+            },
+        )
+        .await
+    {
         Err(NotRun::CutOff) if !control.stop.is_cancelled() => None,
         trial => Some(trial?),
     };
@@ -128,21 +158,42 @@ async fn outing(
         }
     );
     let blamed = trial.as_ref().and_then(|trial| {
-        Some((trial, trial.record.failure.as_ref().filter(|failure| failure.slot == Some(slot))?))
+        Some((
+            trial,
+            trial
+                .record
+                .failure
+                .as_ref()
+                .filter(|failure| failure.slot == Some(slot))?,
+        ))
     });
     let failure = blamed
         .and_then(|(trial, failure)| Some((failure.error_type, trials.failure(trial, &name)?)));
     let fallbacks = std::mem::take(&mut *seen.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(Outing { slot, fallbacks, trial, failure })
+    Ok(Outing {
+        slot,
+        fallbacks,
+        trial,
+        failure,
+    })
 }
 
 impl Outing {
     /// The first fallback for one of these reasons; from the results, if the referee said nothing.
     fn fell_back(&self, reasons: &[Miss]) -> Option<Finding> {
-        let told = self.fallbacks.iter().find(|fallback| reasons.contains(&fallback.reason));
-        let told = told.map(|Fallback { ask, ask_id, reason, detail, .. }| {
-            format!("`{ask}` (ask {ask_id}): {}: {detail}", reason.name())
-        });
+        let told = self
+            .fallbacks
+            .iter()
+            .find(|fallback| reasons.contains(&fallback.reason));
+        let told = told.map(
+            |Fallback {
+                 ask,
+                 ask_id,
+                 reason,
+                 detail,
+                 ..
+             }| { format!("`{ask}` (ask {ask_id}): {}: {detail}", reason.name()) },
+        );
         let counted = || {
             let counts = self.trial.as_ref()?.record.fallbacks.as_ref()?[self.slot];
             let (reason, count) = counts
@@ -174,10 +225,15 @@ fn connects(trials: &Trials, outings: &[Outing]) -> Step {
             .first()
             .is_some_and(|first| first.reason == Miss::Disconnected && first.ask_id == 1);
         let never_ran = outing.failure.is_some()
-            && outing.trial.as_ref().is_some_and(|trial| trial.record.scores.is_none())
+            && outing
+                .trial
+                .as_ref()
+                .is_some_and(|trial| trial.record.scores.is_none())
             && outing.fallbacks.is_empty();
-        let never_came =
-            outing.trial.as_ref().is_some_and(|trial| trial.record.absent.contains(&outing.slot));
+        let never_came = outing
+            .trial
+            .as_ref()
+            .is_some_and(|trial| trial.record.absent.contains(&outing.slot));
         is_gone || never_ran || never_came
     };
     let finding = outings.iter().find(is_absent).map(|outing| match &outing.failure {
@@ -185,7 +241,10 @@ fn connects(trials: &Trials, outings: &[Outing]) -> Step {
         None => Finding::new("it was not there for its first ask; it must connect to COWORLD_PLAYER_WS_URL, and stay"),
     });
     let is_silent = |outing: &Outing| {
-        outing.trial.as_ref().is_some_and(|trial| trial.record.silent.contains(&outing.slot))
+        outing
+            .trial
+            .as_ref()
+            .is_some_and(|trial| trial.record.silent.contains(&outing.slot))
     };
     let finding = finding.or(outings
         .iter()
@@ -231,7 +290,10 @@ fn answers_legally(trials: &Trials, outings: &[Outing]) -> Step {
             Step::skip(format!("it gave no answer to: {}", text::list(unanswered)))
         }
         () if asked.is_empty() => Step::pass("no answer was refused"),
-        () => Step::pass(format!("it answered every kind of ask: {}", text::list(answered))),
+        () => Step::pass(format!(
+            "it answered every kind of ask: {}",
+            text::list(answered)
+        )),
     }
 }
 
@@ -241,7 +303,10 @@ fn reply_times(trials: &Trials, outings: &[Outing]) -> Step {
         return Step::fail("deadline_missed", late);
     }
     let mut all = Latency::default();
-    outings.iter().filter_map(Outing::latency).for_each(|latency| all.merge(latency));
+    outings
+        .iter()
+        .filter_map(Outing::latency)
+        .for_each(|latency| all.merge(latency));
     let (Some(deadline), Some(p99)) = (trials.plan.seconds(ACTION_TIMEOUT), all.quantile(0.99))
     else {
         return Step::skip("only a bundled referee reports reply times");
@@ -257,7 +322,9 @@ fn reply_times(trials: &Trials, outings: &[Outing]) -> Step {
         true => Step::pass(summary),
         false => Step::fail(
             "near_the_deadline",
-            vec![Finding::new(format!("{summary}. On a busier machine it would miss"))],
+            vec![Finding::new(format!(
+                "{summary}. On a busier machine it would miss"
+            ))],
         )
         .at_worst_a_warning(),
     }
@@ -274,8 +341,11 @@ fn exits_cleanly(outings: &[Outing]) -> Step {
 }
 
 fn without_secrets(outing: &Outing) -> Step {
-    let finding =
-        outing.failure.clone().map(|(_, finding)| finding).or_else(|| outing.fell_back(&Miss::ALL));
+    let finding = outing
+        .failure
+        .clone()
+        .map(|(_, finding)| finding)
+        .or_else(|| outing.fell_back(&Miss::ALL));
     let finding = finding.map(|finding| finding.of("with its secrets withheld"));
     Step::unless(
         finding.into_iter().collect(),

@@ -24,14 +24,22 @@ impl Recording {
     pub fn of(trial: &Trial, ignore: &[Pattern]) -> Self {
         let tokens = trial.tokens();
         let read = |bytes: Option<Vec<u8>>| {
-            bytes.map_or(Value::Null, |bytes| as_json(&without_tokens(bytes, &tokens)))
+            bytes.map_or(Value::Null, |bytes| {
+                as_json(&without_tokens(bytes, &tokens))
+            })
         };
-        Self::new(read(trial.replay()), read(trial.file(names::RESULTS)), ignore)
+        Self::new(
+            read(trial.replay()),
+            read(trial.file(names::RESULTS)),
+            ignore,
+        )
     }
 
     pub fn new(replay: Value, results: Value, ignore: &[Pattern]) -> Self {
         let mut both = json!({"replay": replay, "results": results});
-        ignore.iter().for_each(|pattern| blank(&mut both, &pattern.0));
+        ignore
+            .iter()
+            .for_each(|pattern| blank(&mut both, &pattern.0));
         Self(both)
     }
 
@@ -59,11 +67,15 @@ impl Recording {
 impl Difference {
     pub fn at(path: JsonPath, documents: [&Value; 2]) -> Self {
         let show = |document| {
-            path.find_in(document).map_or("nothing".to_owned(), |value| {
-                text::shorten(&value.to_string(), 200).into_owned()
-            })
+            path.find_in(document)
+                .map_or("nothing".to_owned(), |value| {
+                    text::shorten(&value.to_string(), 200).into_owned()
+                })
         };
-        Self { sides: documents.map(show), path }
+        Self {
+            sides: documents.map(show),
+            path,
+        }
     }
 }
 
@@ -71,7 +83,9 @@ pub fn first_difference(one: &Value, other: &Value) -> Option<JsonPath> {
     let below = |step: Step, one: Option<&Value>, other: Option<&Value>| {
         let mut path = one
             .zip(other)
-            .map_or(Some(JsonPath::default()), |(one, other)| first_difference(one, other))?;
+            .map_or(Some(JsonPath::default()), |(one, other)| {
+                first_difference(one, other)
+            })?;
         path.0.insert(0, step);
         Some(path)
     };
@@ -79,7 +93,9 @@ pub fn first_difference(one: &Value, other: &Value) -> Option<JsonPath> {
         (Value::Array(one), Value::Array(other)) => (0..one.len().max(other.len()))
             .find_map(|index| below(index.into(), one.get(index), other.get(index))),
         (Value::Object(one), Value::Object(other)) => {
-            let mut keys = one.keys().chain(other.keys().filter(|key| !one.contains_key(*key)));
+            let mut keys = one
+                .keys()
+                .chain(other.keys().filter(|key| !one.contains_key(*key)));
             keys.find_map(|key| below(key.as_str().into(), one.get(key), other.get(key)))
         }
         (Value::Number(one), Value::Number(other))
@@ -95,7 +111,9 @@ pub fn first_difference(one: &Value, other: &Value) -> Option<JsonPath> {
 fn without_tokens(mut bytes: Vec<u8>, tokens: &[String]) -> Vec<u8> {
     for token in tokens {
         let starts: Vec<_> = memchr::memmem::find_iter(&bytes, token).collect();
-        starts.into_iter().for_each(|start| bytes[start..start + token.len()].fill(b'*'));
+        starts
+            .into_iter()
+            .for_each(|start| bytes[start..start + token.len()].fill(b'*'));
     }
     bytes
 }
@@ -108,9 +126,16 @@ fn as_json(bytes: &[u8]) -> Value {
             .into_iter()
             .collect::<Result<Vec<Value>, _>>()
             .ok()?;
-        if values.len() == 1 { values.pop() } else { Some(values.into()) }
+        if values.len() == 1 {
+            values.pop()
+        } else {
+            Some(values.into())
+        }
     };
-    str::from_utf8(bytes).ok().and_then(parse).unwrap_or_else(|| digest(bytes))
+    str::from_utf8(bytes)
+        .ok()
+        .and_then(parse)
+        .unwrap_or_else(|| digest(bytes))
 }
 
 fn digest(bytes: &[u8]) -> Value {
@@ -129,12 +154,16 @@ impl Pattern {
             .split(['.', '[', ']', '/'])
             .filter(|part| !part.is_empty());
         let parts: Vec<_> = parts.map(str::to_owned).collect();
-        ["results", "replay"].contains(&parts.first()?.as_str()).then_some(Self(parts))
+        ["results", "replay"]
+            .contains(&parts.first()?.as_str())
+            .then_some(Self(parts))
     }
 }
 
 fn blank(value: &mut Value, pattern: &[String]) {
-    let Some((part, rest)) = pattern.split_first() else { return *value = IGNORED.into() };
+    let Some((part, rest)) = pattern.split_first() else {
+        return *value = IGNORED.into();
+    };
     let matches = |name: &str| part == "*" || part == name;
     match value {
         Value::Array(items) => items
@@ -165,18 +194,29 @@ mod tests {
                 &ignore,
             )
         };
-        assert!(recording(1, json!(2)).first_difference(&recording(9, json!(2.0))).is_none());
-        let found =
-            recording(1, json!({})).first_difference(&recording(9, json!({"x": 3}))).unwrap();
+        assert!(
+            recording(1, json!(2))
+                .first_difference(&recording(9, json!(2.0)))
+                .is_none()
+        );
+        let found = recording(1, json!({}))
+            .first_difference(&recording(9, json!({"x": 3})))
+            .unwrap();
         assert_eq!(
             (found.path.to_string(), found.sides),
-            ("replay.frames[1].x".to_owned(), ["nothing", "3"].map(String::from))
+            (
+                "replay.frames[1].x".to_owned(),
+                ["nothing", "3"].map(String::from)
+            )
         );
     }
 
     #[test]
     fn any_replay_becomes_json() {
-        assert_eq!(as_json(b"{\"a\":NaN}\n{\"a\":\"NaN\"}\n"), json!([{"a": null}, {"a": "NaN"}]));
+        assert_eq!(
+            as_json(b"{\"a\":NaN}\n{\"a\":\"NaN\"}\n"),
+            json!([{"a": null}, {"a": "NaN"}])
+        );
         assert_eq!(as_json(b"\xff\x00")["bytes"], 2);
     }
 }

@@ -19,11 +19,19 @@ struct Search {
 
 impl Certifier<'_> {
     pub(super) async fn public_safe(&self) -> Result<Step, NotRun> {
-        let findings = self.statics.findings(|problems| self.statics.keys(problems));
-        let mut search = Search { places: vec!["the manifest".to_owned()], findings };
+        let findings = self
+            .statics
+            .findings(|problems| self.statics.keys(problems));
+        let mut search = Search {
+            places: vec!["the manifest".to_owned()],
+            findings,
+        };
         self.search_images(&mut search).await?;
         let (episode, guard) = tokio::join!(self.search_an_episode(&mut search), self.try_tokens());
-        let Search { places, mut findings } = search;
+        let Search {
+            places,
+            mut findings,
+        } = search;
         findings.extend(guard.iter().flatten().flatten().cloned());
         if !findings.is_empty() {
             return Ok(Step::fail(EXPOSED, findings));
@@ -40,14 +48,17 @@ impl Certifier<'_> {
     }
 
     async fn search_images(&self, search: &mut Search) -> Result<(), NotRun> {
-        let Some(engine) = self.trials.engine() else { return Ok(()) };
+        let Some(engine) = self.trials.engine() else {
+            return Ok(());
+        };
         search.places.push(text::count(self.images.len(), "image"));
         let fix = "revoke the key, and rebuild without it: a later layer does not remove it";
         for image in self.images {
             for place in engine.keys_in(image, &Default::default()).await? {
-                search
-                    .findings
-                    .push(Finding::new(format!("the image {}: {place}; {fix}", image.name)));
+                search.findings.push(Finding::new(format!(
+                    "the image {}: {place}; {fix}",
+                    image.name
+                )));
             }
         }
         Ok(())
@@ -80,11 +91,22 @@ impl Certifier<'_> {
         } else if !self.is_bundled() && !self.smoke_passed().await {
             return Err(NotRun::CutOff);
         }
-        let trial = self.trials.play(self.trials.spec(Purpose::Tokens), &self.extras).await?;
+        let trial = self
+            .trials
+            .play(self.trials.spec(Purpose::Tokens), &self.extras)
+            .await?;
         let failure = self
             .trials
             .failure(&trial, "tokens")
             .map(|found| found.of("when wrong tokens were tried"));
-        Ok(Some(trial.seen.token_flaws.iter().map(Finding::new).chain(failure).collect()))
+        Ok(Some(
+            trial
+                .seen
+                .token_flaws
+                .iter()
+                .map(Finding::new)
+                .chain(failure)
+                .collect(),
+        ))
     }
 }

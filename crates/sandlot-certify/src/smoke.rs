@@ -33,18 +33,27 @@ pub(super) fn stage_of(error_type: ErrorType) -> SmokeStep {
 impl Certifier<'_> {
     pub(super) async fn smoke_stage(&self, stage: SmokeStep) -> Result<Step, NotRun> {
         let (plan, trial) = (self.trials.plan, self.smoke().await?);
-        if let Some(failure) =
-            trial.record.failure.as_ref().filter(|failure| stage_of(failure.error_type) <= stage)
+        if let Some(failure) = trial
+            .record
+            .failure
+            .as_ref()
+            .filter(|failure| stage_of(failure.error_type) <= stage)
         {
             return Ok(match stage_of(failure.error_type) == stage {
-                true => Step::fail(failure.error_type, vec![explain(failure, self.trials.output)]),
+                true => Step::fail(
+                    failure.error_type,
+                    vec![explain(failure, self.trials.output)],
+                ),
                 false => Step::skip(super::EARLIER_FAILURE),
             });
         }
         Ok(match stage {
             SmokeStep::Episode => {
-                let seed =
-                    trial.record.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
+                let seed = trial
+                    .record
+                    .seed
+                    .map(|seed| format!(", seed {seed}"))
+                    .unwrap_or_default();
                 let players = text::list(plan.seats.iter().map(|seat| &seat.label));
                 Step::pass(format!(
                     "played {}{seed}, with {} ({})",
@@ -79,27 +88,33 @@ impl Certifier<'_> {
     }
 
     pub(super) async fn players_run(&self) -> Result<Step, NotRun> {
-        let mut findings =
-            self.statics.findings(|problems| self.statics.unseated_players(problems));
+        let mut findings = self
+            .statics
+            .findings(|problems| self.statics.unseated_players(problems));
         if findings.is_empty() && !self.smoke_passed().await {
             return Ok(Step::skip(super::EARLIER_FAILURE));
         }
         if self.trials.source().manifest.is_game_hosted() {
             let trial = self.smoke().await?;
             let logs = (0..self.trials.plan.seats.len()).map(names::player_log);
-            let unreadable = logs
-                .filter(|log| trial.file(log).is_none_or(|bytes| str::from_utf8(&bytes).is_err()));
+            let unreadable = logs.filter(|log| {
+                trial
+                    .file(log)
+                    .is_none_or(|bytes| str::from_utf8(&bytes).is_err())
+            });
             findings.extend(unreadable.map(|log| {
-                Finding::new(format!("the game must write {log}, as UTF-8, before its results"))
+                Finding::new(format!(
+                    "the game must write {log}, as UTF-8, before its results"
+                ))
             }));
         }
         if !findings.is_empty() {
             return Ok(Step::fail(PLAYERS_MISSING, findings));
         }
         match self.trials.plan.runtime {
-            _ if self.trials.source().manifest.is_game_hosted() => {
-                Ok(Step::pass("every bundled player had a slot, and the game wrote its log"))
-            }
+            _ if self.trials.source().manifest.is_game_hosted() => Ok(Step::pass(
+                "every bundled player had a slot, and the game wrote its log",
+            )),
             Runtime::Embedded => Ok(Step::pass("every bundled player played")),
             _ => self.players_connected().await,
         }
@@ -122,7 +137,10 @@ impl Certifier<'_> {
         let absent = those(|it| it.is_some_and(|it| it < Presence::Connected));
         let mut findings: Vec<_> = absent
             .map(|slot| {
-                Finding::new(format!("{} never got into the game", self.trials.plan.describe(slot)))
+                Finding::new(format!(
+                    "{} never got into the game",
+                    self.trials.plan.describe(slot)
+                ))
             })
             .collect();
         let silent: Vec<_> = those(|it| it == Some(Presence::Silent)).collect();
@@ -147,7 +165,9 @@ impl Certifier<'_> {
 
     pub(super) async fn supporting_roles(&self) -> Result<Step, NotRun> {
         let document = &self.trials.source().manifest.document;
-        let reporters = self.statics.findings(|problems| self.statics.reporters(problems));
+        let reporters = self
+            .statics
+            .findings(|problems| self.statics.reporters(problems));
         if !reporters.is_empty() {
             return Ok(Step::fail("reporter_failed", reporters));
         }
@@ -158,13 +178,26 @@ impl Certifier<'_> {
                 || chosen == Some(Runtime::Process) && !role.runnable.run.is_empty()
         };
         if let Some(role) = commissioners.iter().find(|role| !can_run(role)) {
-            return Ok(Step::skip(format!("the commissioner {} needs --runtime docker", role.id)));
+            return Ok(Step::skip(format!(
+                "the commissioner {} needs --runtime docker",
+                role.id
+            )));
         }
-        let probed = join_all(commissioners.iter().map(|role| self.probe_commissioner(role))).await;
-        let findings =
-            probed.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let probed = join_all(
+            commissioners
+                .iter()
+                .map(|role| self.probe_commissioner(role)),
+        )
+        .await;
+        let findings = probed
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect::<Result<_, _>>()?;
         let count = |role: &str| document[role].as_array().map_or(0, Vec::len);
-        let others = ["grader", "diagnoser", "optimizer"].map(count).iter().sum::<usize>();
+        let others = ["grader", "diagnoser", "optimizer"]
+            .map(count)
+            .iter()
+            .sum::<usize>();
         let summary = match (commissioners.len(), count("reporter"), others) {
             (0, 0, 0) => "none is declared".to_owned(),
             (probed, read, others) => format!(
@@ -174,6 +207,10 @@ impl Certifier<'_> {
                 text::count(others, "role")
             ),
         };
-        Ok(Step::unless(findings, "commissioner_protocol_failed", summary))
+        Ok(Step::unless(
+            findings,
+            "commissioner_protocol_failed",
+            summary,
+        ))
     }
 }

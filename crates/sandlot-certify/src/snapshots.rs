@@ -37,7 +37,11 @@ impl Certifier<'_> {
                 );
                 match (settings.update_snapshots, &settings.fixtures) {
                     (true, _) => {
-                        first = Some(FixtureFile::first(folder, plan.labels(), plan.seeds.fixed()))
+                        first = Some(FixtureFile::first(
+                            folder,
+                            plan.labels(),
+                            plan.seeds.fixed(),
+                        ))
                     }
                     (false, Some(_)) => {
                         return Ok(Step::fail("snapshots_missing", vec![Finding::new(none)]));
@@ -48,18 +52,25 @@ impl Certifier<'_> {
             _ => {}
         }
         let files: Vec<_> = fixtures.files.iter().chain(&first).collect();
-        let mut findings: Vec<Finding> =
-            fixtures.unreadable.iter().cloned().map(Finding::from).collect();
+        let mut findings: Vec<Finding> = fixtures
+            .unreadable
+            .iter()
+            .cloned()
+            .map(Finding::from)
+            .collect();
         let (mut same, mut written, mut unplayable) = (0usize, Vec::new(), Vec::new());
-        for (file, outcome) in
-            files.iter().zip(join_all(files.iter().map(|file| self.snapshot(file))).await)
+        for (file, outcome) in files
+            .iter()
+            .zip(join_all(files.iter().map(|file| self.snapshot(file))).await)
         {
             match outcome? {
                 Outcome::Same => same += 1,
                 Outcome::Written => written.push(file.path.display()),
                 Outcome::Unplayable(why) => unplayable.push((file.name(), why)),
-                Outcome::Wrong(finding) => findings
-                    .push(Finding { file: Some(file.path.display().to_string()), ..finding }),
+                Outcome::Wrong(finding) => findings.push(Finding {
+                    file: Some(file.path.display().to_string()),
+                    ..finding
+                }),
             }
         }
         let compared = files.len() - written.len();
@@ -81,7 +92,10 @@ impl Certifier<'_> {
     async fn snapshot(&self, file: &FixtureFile) -> Result<Outcome, NotRun> {
         let (fixture, runtime) = (&file.fixture, self.trials.spec.runtime);
         let wrong = |message: &str| Ok(Outcome::Wrong(Finding::new(message)));
-        let runs_here = fixture.players.iter().any(|player| player.starts_with("cmd:"));
+        let runs_here = fixture
+            .players
+            .iter()
+            .any(|player| player.starts_with("cmd:"));
         if fixture
             .players
             .iter()
@@ -98,7 +112,9 @@ impl Certifier<'_> {
         (spec.variant, spec.seed) = (fixture.variant.clone(), fixture.seed);
         spec.settings = fixture.set.clone().into_iter().collect();
         let differs = |trial: &Trial| {
-            file.expected().first_difference(&Recording::of(trial, &file.ignore).stored()).is_some()
+            file.expected()
+                .first_difference(&Recording::of(trial, &file.ignore).stored())
+                .is_some()
         };
         let played = match self.trials.play(spec.clone(), &self.extras).await {
             // What an earlier episode left in a container must not be taken for a change in the game.
@@ -124,8 +140,10 @@ impl Certifier<'_> {
             return Ok(Outcome::Wrong(failure));
         }
         let recorded = Recording::of(&trial, &file.ignore).stored();
-        let Some(Difference { path, sides: [expected, got] }) =
-            file.expected().first_difference(&recorded)
+        let Some(Difference {
+            path,
+            sides: [expected, got],
+        }) = file.expected().first_difference(&recorded)
         else {
             return Ok(Outcome::Same);
         };
@@ -169,8 +187,12 @@ impl Certifier<'_> {
                 vec![finding.of("the same episode failed the second time")],
             ));
         }
-        let ignore: Vec<_> =
-            self.fixtures.files.iter().flat_map(|file| file.ignore.clone()).collect();
+        let ignore: Vec<_> = self
+            .fixtures
+            .files
+            .iter()
+            .flat_map(|file| file.ignore.clone())
+            .collect();
         let difference =
             Recording::of(first, &ignore).first_difference(&Recording::of(second, &ignore));
         let finding = difference.map(|Difference { path, sides: [one, other] }| Finding {

@@ -32,10 +32,17 @@ pub fn check(unchecked: &UncheckedManifest) -> Vec<Step> {
         .get_mut("game")
         .and_then(Value::as_object_mut)
         .filter(|game| !game.contains_key("version"));
-    let is_template = game.map(|game| game.insert("version".to_owned(), "0".into())).is_some();
-    let statics = Statics { unchecked, document };
+    let is_template = game
+        .map(|game| game.insert("version".to_owned(), "0".into()))
+        .is_some();
+    let statics = Statics {
+        unchecked,
+        document,
+    };
     let advice = |id, summary: &str, look: &dyn Fn(&mut Problems)| {
-        Step::unless(statics.findings(look), INVALID, summary).at_worst_a_warning().named(id)
+        Step::unless(statics.findings(look), INVALID, summary)
+            .at_worst_a_warning()
+            .named(id)
     };
     let mut steps = vec![
         statics.matriculate(|_| {}).0.named("matriculate"),
@@ -45,19 +52,32 @@ pub fn check(unchecked: &UncheckedManifest) -> Vec<Step> {
         advice("results-schema", "it is valid JSON Schema", &|problems| {
             drop(manifest::results_schema(&statics.document, problems))
         }),
-        advice("players-seated", "the fixture seats every bundled player", &|problems| {
-            statics.unseated_players(problems)
-        }),
-        advice("supporting-roles", "the reporters are complete", &|problems| {
-            statics.reporters(problems)
-        }),
-        advice("public-safe", "nothing in it looks like a key", &|problems| statics.keys(problems)),
+        advice(
+            "players-seated",
+            "the fixture seats every bundled player",
+            &|problems| statics.unseated_players(problems),
+        ),
+        advice(
+            "supporting-roles",
+            "the reporters are complete",
+            &|problems| statics.reporters(problems),
+        ),
+        advice(
+            "public-safe",
+            "nothing in it looks like a key",
+            &|problems| statics.keys(problems),
+        ),
     ];
     let image = statics.document["game"]["runnable"]["image"].as_str();
     if let Origin::File(path) = &unchecked.origin
         && (is_template || image.is_some_and(build::is_placeholder))
     {
-        steps.push(statics.buildable(path, is_template).at_worst_a_warning().named("build"));
+        steps.push(
+            statics
+                .buildable(path, is_template)
+                .at_worst_a_warning()
+                .named("build"),
+        );
     }
     steps
 }
@@ -77,17 +97,26 @@ impl Statics<'_> {
         let findings = self.findings(|problems| {
             manifest = Manifest::examine(self.document.clone(), Mode::Strict, problems);
             if self.document.is_object() && self.document["tags"].is_null() {
-                problems
-                    .add(JsonPath::of("tags"), "is required for certifying; give three or more");
+                problems.add(
+                    JsonPath::of("tags"),
+                    "is required for certifying; give three or more",
+                );
             }
             also(problems);
         });
         let manifest = manifest.filter(|_| findings.is_empty());
-        (Step::unless(findings, INVALID, "the manifest is valid"), manifest)
+        (
+            Step::unless(findings, INVALID, "the manifest is valid"),
+            manifest,
+        )
     }
 
     fn items(&self, section: &'static str) -> impl Iterator<Item = (JsonPath, &Value)> {
-        let items = self.document[section].as_array().into_iter().flatten().enumerate();
+        let items = self.document[section]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate();
         items.map(move |(index, item)| (JsonPath::of(section).join(index), item))
     }
 
@@ -95,23 +124,30 @@ impl Statics<'_> {
     pub fn package_files(&self, is_template: bool, problems: &mut Problems) {
         let folder = self.unchecked.origin.folder();
         let local = |name: &Value| {
-            name.as_str().filter(|name| !name.starts_with("sha256:")).map(str::to_owned)
+            name.as_str()
+                .filter(|name| !name.starts_with("sha256:"))
+                .map(str::to_owned)
         };
         let mut require = |path: JsonPath, name: &str, fix: &str| match folder
             .map(|folder| folder.join(name))
         {
             Some(file) if file.exists() => {}
             Some(file) => problems.add(path, format!("{} does not exist; {fix}", file.display())),
-            None => problems.add(path, "names a file, so the manifest must be given as a file too"),
+            None => problems.add(
+                path,
+                "names a file, so the manifest must be given as a file too",
+            ),
         };
         let (at_bundle, bundle) = (
             JsonPath::of("game").join("replay_viewer").join("bundle"),
             local(&self.document["game"]["replay_viewer"]["bundle"]),
         );
         match &bundle {
-            Some(_) if is_template => {
-                require(at_bundle.clone(), VIEWER_HOOK, "`build` runs it to make the bundle")
-            }
+            Some(_) if is_template => require(
+                at_bundle.clone(),
+                VIEWER_HOOK,
+                "`build` runs it to make the bundle",
+            ),
             Some(bundle) => require(
                 at_bundle.clone(),
                 &format!("{bundle}/index.html"),
@@ -122,7 +158,11 @@ impl Statics<'_> {
         for (section, key) in [("reporter", "wasm"), ("player", "file")] {
             for (path, item) in self.items(section) {
                 local(&item[key]).inspect(|name| {
-                    require(path.join(key), name, "the path starts from the manifest's folder")
+                    require(
+                        path.join(key),
+                        name,
+                        "the path starts from the manifest's folder",
+                    )
                 });
             }
         }
@@ -136,8 +176,13 @@ impl Statics<'_> {
     }
 
     pub fn unseated_players(&self, problems: &mut Problems) {
-        let seats = self.document["certification"]["players"].as_array().into_iter().flatten();
-        let seated: HashSet<_> = seats.filter_map(|seat| seat["player_id"].as_str()).collect();
+        let seats = self.document["certification"]["players"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let seated: HashSet<_> = seats
+            .filter_map(|seat| seat["player_id"].as_str())
+            .collect();
         for (path, player) in self.items("player") {
             if let Some(id) = player["id"].as_str().filter(|id| !seated.contains(id)) {
                 problems.add(
@@ -150,16 +195,22 @@ impl Statics<'_> {
 
     pub fn reporters(&self, problems: &mut Problems) {
         for (path, reporter) in self.items("reporter") {
-            let Some(wasm) = reporter["wasm"].as_str() else { continue };
+            let Some(wasm) = reporter["wasm"].as_str() else {
+                continue;
+            };
             let folder = self
                 .unchecked
                 .origin
                 .folder()
                 .and_then(|folder| Path::new(".").join(folder).canonicalize().ok());
-            let file = folder.as_ref().and_then(|folder| folder.join(wasm).canonicalize().ok());
+            let file = folder
+                .as_ref()
+                .and_then(|folder| folder.join(wasm).canonicalize().ok());
             let is_unfit = |(file, folder): (std::path::PathBuf, _)| {
                 !file.starts_with(folder)
-                    || !file.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+                    || !file
+                        .metadata()
+                        .is_ok_and(|file| file.is_file() && file.len() > 0)
             };
             if file.zip(folder).is_some_and(is_unfit) {
                 problems.add(
@@ -168,7 +219,9 @@ impl Statics<'_> {
                 );
             }
             let (path, attributes) = (path.join("attributes"), &reporter["attributes"]);
-            let outputs = attributes["outputs"].as_array().map_or(&[][..], Vec::as_slice);
+            let outputs = attributes["outputs"]
+                .as_array()
+                .map_or(&[][..], Vec::as_slice);
             if outputs.is_empty() {
                 problems.add(path.join("outputs"), "must list at least one output");
             }
@@ -223,6 +276,10 @@ impl Statics<'_> {
                 .err();
         });
         findings.extend(unreadable.map(Finding::from));
-        Step::unless(findings, INVALID, "the compose file gives every placeholder an image")
+        Step::unless(
+            findings,
+            INVALID,
+            "the compose file gives every placeholder an image",
+        )
     }
 }

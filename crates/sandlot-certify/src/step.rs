@@ -95,7 +95,10 @@ impl Step {
 
     /// For a step that applies, and could not be run to its end. It fails under `--strict`.
     pub fn unfinished(why: impl Into<String>) -> Self {
-        Self { is_unfinished: true, ..Self::skip(why) }
+        Self {
+            is_unfinished: true,
+            ..Self::skip(why)
+        }
     }
 
     pub fn fail(reason: impl ToString, findings: Vec<Finding>) -> Self {
@@ -109,26 +112,42 @@ impl Step {
 
     /// Fails if there are findings, and else passes.
     pub fn unless(findings: Vec<Finding>, reason: &str, summary: impl Into<String>) -> Self {
-        if findings.is_empty() { Self::pass(summary) } else { Self::fail(reason, findings) }
+        if findings.is_empty() {
+            Self::pass(summary)
+        } else {
+            Self::fail(reason, findings)
+        }
     }
 
     /// For a step that `coworld` does not have, or does not fail on.
     pub fn at_worst_a_warning(self) -> Self {
         let is_softened = self.status == Status::Fail && self.reason.as_deref() != Some(HOST_FAULT);
-        if is_softened { Self { status: Status::Warn, ..self } } else { self }
+        if is_softened {
+            Self {
+                status: Status::Warn,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 
     pub fn named(mut self, id: &'static str) -> Self {
         let findings = self.findings.iter().flat_map(Finding::lines);
-        self.detail =
-            std::iter::once(self.summary.clone()).chain(findings).collect::<Vec<_>>().join("\n");
+        self.detail = std::iter::once(self.summary.clone())
+            .chain(findings)
+            .collect::<Vec<_>>()
+            .join("\n");
         Self { id, ..self }
     }
 }
 
 impl Finding {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..Self::default() }
+        Self {
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// Problems of a manifest, in the order of their lines.
@@ -150,17 +169,26 @@ impl Finding {
 
     /// Puts `context` before the message.
     pub fn of(self, context: impl std::fmt::Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+        Self {
+            message: format!("{context}: {}", self.message),
+            ..self
+        }
     }
 
     /// The message without the file.
     pub fn headline(&self) -> String {
-        self.path.as_ref().map_or(self.message.clone(), |path| format!("{path}: {}", self.message))
+        self.path.as_ref().map_or(self.message.clone(), |path| {
+            format!("{path}: {}", self.message)
+        })
     }
 
     pub fn lines(&self) -> Vec<String> {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = self.file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
+        let place = self
+            .file
+            .as_ref()
+            .map(|file| format!("{file}{line}: "))
+            .unwrap_or_default();
         std::iter::once(place + &self.headline())
             .chain(self.evidence.iter().map(|line| format!("  {line}")))
             .collect()
@@ -168,9 +196,19 @@ impl Finding {
 }
 
 impl From<Error> for Finding {
-    fn from(Error { message, causes, hint, .. }: Error) -> Self {
+    fn from(
+        Error {
+            message,
+            causes,
+            hint,
+            ..
+        }: Error,
+    ) -> Self {
         Self {
-            evidence: causes.into_iter().chain(hint.map(|hint| format!("hint: {hint}"))).collect(),
+            evidence: causes
+                .into_iter()
+                .chain(hint.map(|hint| format!("hint: {hint}")))
+                .collect(),
             ..Self::new(message)
         }
     }
@@ -203,7 +241,13 @@ impl Verdict {
             (Status::Skip, "skipped"),
         ];
         let counts = kinds.map(|(status, word)| {
-            (self.steps.iter().filter(|step| step.status == status).count(), word)
+            (
+                self.steps
+                    .iter()
+                    .filter(|step| step.status == status)
+                    .count(),
+                word,
+            )
         });
         text::list(
             counts

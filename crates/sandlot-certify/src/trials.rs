@@ -122,7 +122,11 @@ impl<'a> Trials<'a> {
         control: &Control,
     ) -> Result<Trial, NotRun> {
         let plan = Plan::new(self.plan.source.clone(), spec, self.engine_cache, control).await?;
-        let episode = Episode { plan: &plan, number: 1, seed: plan.seeds.fixed() };
+        let episode = Episode {
+            plan: &plan,
+            number: 1,
+            seed: plan.seeds.fixed(),
+        };
         let play = async |lane: &Lane| {
             if afresh {
                 lane.retire().await;
@@ -132,7 +136,11 @@ impl<'a> Trials<'a> {
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let Played { record, scratch, seen } = self.in_a_lane(control, &play).await??;
+            let Played {
+                record,
+                scratch,
+                seen,
+            } = self.in_a_lane(control, &play).await??;
             let record = record.ok_or(NotRun::CutOff)?;
             let may_pass_next_time = |failure: &Failure| match failure.party {
                 Party::Unknown => failure.error_type != ErrorType::EpisodeTimeout,
@@ -142,7 +150,11 @@ impl<'a> Trials<'a> {
                 Some(failure) if may_pass_next_time(failure) && attempts < HOST_ATTEMPTS => {}
                 Some(failure) if failure.party == Party::Host => {
                     let error = Error::machine(&failure.message).causes(&failure.causes);
-                    return Err(Error { hint: failure.hint.clone(), ..error }.into());
+                    return Err(Error {
+                        hint: failure.hint.clone(),
+                        ..error
+                    }
+                    .into());
                 }
                 _ => {
                     return Ok(Trial {
@@ -161,11 +173,15 @@ impl<'a> Trials<'a> {
         control: &Control,
         work: impl AsyncFnOnce(&Lane) -> T,
     ) -> Result<T, NotRun> {
-        let _turn =
-            control.stop.run_until_cancelled(self.turns.acquire()).await.ok_or(NotRun::CutOff)?;
+        let _turn = control
+            .stop
+            .run_until_cancelled(self.turns.acquire())
+            .await
+            .ok_or(NotRun::CutOff)?;
         let idle = || self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        let lane =
-            idle().pop().unwrap_or_else(|| Lane::new(self.engine().cloned(), self.kit.clone()));
+        let lane = idle()
+            .pop()
+            .unwrap_or_else(|| Lane::new(self.engine().cloned(), self.kit.clone()));
         let done = work(&lane).await;
         idle().push(lane);
         Ok(done)
@@ -206,14 +222,23 @@ impl<'a> Trials<'a> {
 
     /// A trial's failure, if it had one, with its files kept under `name`.
     pub fn failure(&self, trial: &Trial, name: &str) -> Option<Finding> {
-        trial.record.failure.as_ref().map(|failure| explain(failure, &self.keep(trial, name)))
+        trial
+            .record
+            .failure
+            .as_ref()
+            .map(|failure| explain(failure, &self.keep(trial, name)))
     }
 }
 
 /// `folder` is where the episode's files will be.
 pub fn explain(failure: &Failure, folder: &Path) -> Finding {
     let mut evidence = failure.causes.clone();
-    evidence.extend(failure.log.iter().map(|log| format!("log: {}", folder.join(log).display())));
+    evidence.extend(
+        failure
+            .log
+            .iter()
+            .map(|log| format!("log: {}", folder.join(log).display())),
+    );
     evidence.extend(failure.log_tail.iter().map(|line| format!("  | {line}")));
     evidence.push(format!("repeat: {}", failure.repeat));
     evidence.extend(failure.hint.iter().map(|hint| format!("hint: {hint}")));
@@ -232,9 +257,12 @@ impl Trial {
     }
 
     pub fn tokens(&self) -> Vec<String> {
-        let config =
-            self.file(names::CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        config.and_then(|config| json::typed(&config["tokens"]).ok()).unwrap_or_default()
+        let config = self
+            .file(names::CONFIG)
+            .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        config
+            .and_then(|config| json::typed(&config["tokens"]).ok())
+            .unwrap_or_default()
     }
 
     /// Why its valid results have no score that could count, if they have none.
@@ -252,12 +280,17 @@ impl Trial {
                 )
             }
             Value::Array(scores) => {
-                let slot = scores.iter().position(|score| !score.is_number()).unwrap_or_default();
+                let slot = scores
+                    .iter()
+                    .position(|score| !score.is_number())
+                    .unwrap_or_default();
                 format!("results.scores[{slot}] is NaN, infinite or no number")
             }
             other => format!("results.scores is {}, and not a list", json::brief(other)),
         };
-        Some(format!("{flaw}; an episode counts only with a finite number for each slot"))
+        Some(format!(
+            "{flaw}; an episode counts only with a finite number for each slot"
+        ))
     }
 
     /// The replay, unpacked if it is compressed.

@@ -22,8 +22,10 @@ impl Certifier<'_> {
             Ok(finding.map(|finding: Finding| finding.of(format!("variant {id}"))))
         };
         let started = join_all(variants.iter().map(|variant| start(&variant.id))).await;
-        let findings =
-            started.into_iter().filter_map(Result::transpose).collect::<Result<_, NotRun>>()?;
+        let findings = started
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect::<Result<_, NotRun>>()?;
         let did = if self.trials.plan.runtime == Runtime::Embedded {
             "played, with nothing to probe"
         } else {
@@ -32,7 +34,10 @@ impl Certifier<'_> {
         Ok(Step::unless(
             findings,
             "variant_failed",
-            format!("{did}: {}", text::list(variants.iter().map(|variant| &variant.id))),
+            format!(
+                "{did}: {}",
+                text::list(variants.iter().map(|variant| &variant.id))
+            ),
         ))
     }
 }

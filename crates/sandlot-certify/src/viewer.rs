@@ -47,9 +47,16 @@ impl Certifier<'_> {
     /// `coworld` never opens a bundle, so at worst this warns.
     pub(super) async fn viewer_bundle(&self, trial: &Trial) -> Result<Step, NotRun> {
         let source = self.trials.source();
-        let bundle = source.manifest.game.replay_viewer.as_ref().map(|viewer| &*viewer.bundle);
-        let Some((folder, bundle)) =
-            source.folder().zip(bundle).filter(|(_, name)| !name.starts_with("sha256:"))
+        let bundle = source
+            .manifest
+            .game
+            .replay_viewer
+            .as_ref()
+            .map(|viewer| &*viewer.bundle);
+        let Some((folder, bundle)) = source
+            .folder()
+            .zip(bundle)
+            .filter(|(_, name)| !name.starts_with("sha256:"))
         else {
             return Ok(Step::skip("the viewer bundle is not on this machine"));
         };
@@ -61,7 +68,10 @@ impl Certifier<'_> {
         let (flaw, summary) = match (visit, browser) {
             (Some(visit), _) => {
                 files::write_atomic(&self.trials.evidence.kept().join(PICTURE), &visit.picture)?;
-                (visit.flaw(), format!("its viewer loaded it in a browser, and drew {PICTURE}"))
+                (
+                    visit.flaw(),
+                    format!("its viewer loaded it in a browser, and drew {PICTURE}"),
+                )
             }
             (None, browser) => {
                 let why = browser.map_or("there is no Chrome here".to_owned(), |path| {
@@ -82,7 +92,9 @@ impl Certifier<'_> {
     async fn visit(&self, browser: &Path, trial: &Trial) -> Result<Option<Visit>, NotRun> {
         let replay =
             ReplayFile::read(&trial.scratch.kept().join(names::REPLAY).to_string_lossy()).await?;
-        let Some(router) = viewing::bundle(self.trials.source(), &replay)? else { return Ok(None) };
+        let Some(router) = viewing::bundle(self.trials.source(), &replay)? else {
+            return Ok(None);
+        };
         let asked = Arc::new(AtomicBool::new(false));
         let noted = asked.clone();
         let note = move |request: Request| {
@@ -95,19 +107,27 @@ impl Certifier<'_> {
         ));
 
         let scratch = Scratch::create(self.trials.output)?;
-        let link =
-            format!("http://{address}{}", viewing::bundle_page(&format!("http://{address}")));
+        let link = format!(
+            "http://{address}{}",
+            viewing::bundle_page(&format!("http://{address}"))
+        );
         let open = async |lane: &Lane| self.run_browser(lane, browser, &link, &scratch).await;
         self.trials.in_a_lane(&self.essentials, open).await??;
         let Ok(picture) = files::read(&scratch.beside(PICTURE), LARGEST_FILE) else {
             return Ok(None);
         };
         let log = files::read_text(&scratch.beside("browser.log")).unwrap_or_default();
-        let error = log.lines().find_map(|line| line.split_once("] \"Uncaught "));
+        let error = log
+            .lines()
+            .find_map(|line| line.split_once("] \"Uncaught "));
         let uncaught_error = error.map(|(_, error)| {
             text::shorten(error.split("\", source").next().unwrap_or(error), 200).into_owned()
         });
-        Ok(Some(Visit { asked_for_the_replay: asked.load(Relaxed), picture, uncaught_error }))
+        Ok(Some(Visit {
+            asked_for_the_replay: asked.load(Relaxed),
+            picture,
+            uncaught_error,
+        }))
     }
 
     async fn run_browser(
@@ -133,19 +153,33 @@ impl Certifier<'_> {
             .map(str::to_owned),
         );
         // Chrome refuses to start its sandbox as root.
-        command.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".to_owned()));
+        command.extend(
+            rustix::process::geteuid()
+                .is_root()
+                .then(|| "--no-sandbox".to_owned()),
+        );
         command.push(format!("--user-data-dir={}", home.display()));
         command.extend([
             format!("--screenshot={}", scratch.beside(PICTURE).display()),
             link.to_owned(),
         ]);
-        let inherited = std::env::vars_os().filter(|(name, _)| name == "PATH").collect();
+        let inherited = std::env::vars_os()
+            .filter(|(name, _)| name == "PATH")
+            .collect();
         let log = Log::append_to(&scratch.beside("browser.log"))?;
         let job = ProgramRun {
             name: format!("sandlot-browser-{}", random::id()?),
-            program: &Program::Host { command, folder: Some(home.clone()), inherited },
+            program: &Program::Host {
+                command,
+                folder: Some(home.clone()),
+                inherited,
+            },
             env: vec![("HOME".to_owned(), home.display().to_string())],
-            folder: Folder { host: home, inside: "", read_only: false },
+            folder: Folder {
+                host: home,
+                inside: "",
+                read_only: false,
+            },
             wiring: Wiring::None,
             trust: Trust::Usual,
             berth: None,
@@ -153,11 +187,22 @@ impl Certifier<'_> {
             stdout: log.writer(&Mask::default(), None),
             stderr: log.writer(&Mask::default(), None),
         };
-        let Ok(running) = lane.launch(job).await else { return Ok(()) };
+        let Ok(running) = lane.launch(job).await else {
+            return Ok(());
+        };
         let ended = tokio::time::timeout(self.trials.spec.options.timeout, running.ended());
-        let was_cut_off = self.essentials.stop.run_until_cancelled(ended).await.is_none();
+        let was_cut_off = self
+            .essentials
+            .stop
+            .run_until_cancelled(ended)
+            .await
+            .is_none();
         running.stop().await;
-        if was_cut_off { Err(NotRun::CutOff) } else { Ok(()) }
+        if was_cut_off {
+            Err(NotRun::CutOff)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -177,12 +222,19 @@ const NEVER_ASKS: &str =
 
 fn find_browser() -> Option<PathBuf> {
     let named = std::env::var(BROWSER_VARIABLE).ok();
-    let names = named.as_deref().map_or(BROWSERS.to_vec(), |name| vec![name]);
+    let names = named
+        .as_deref()
+        .map_or(BROWSERS.to_vec(), |name| vec![name]);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = |name| {
-        std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
+        std::env::split_paths(&path)
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file())
     };
-    names.into_iter().filter(|&name| name != "none").find_map(found)
+    names
+        .into_iter()
+        .filter(|&name| name != "none")
+        .find_map(found)
 }
 
 /// A picture of one colour has at most two kinds of row in a PNG: the first, and all the others.
@@ -206,7 +258,12 @@ fn is_blank(png: &[u8]) -> bool {
     }
     let rows = files::decompressed(&packed, LARGEST_FILE)
         .filter(|rows| (1..=rows.len()).contains(&height));
-    rows.is_some_and(|rows| rows.chunks(rows.len() / height).collect::<HashSet<_>>().len() <= 2)
+    rows.is_some_and(|rows| {
+        rows.chunks(rows.len() / height)
+            .collect::<HashSet<_>>()
+            .len()
+            <= 2
+    })
 }
 
 /// What can be told without a browser.

@@ -12,7 +12,9 @@ impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Bounded<MIN, MAX>
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match u64::deserialize(deserializer)? {
             value if (MIN..=MAX).contains(&value) => Ok(Self(value)),
-            value => Err(de::Error::custom(format!("{value} is not from {MIN} to {MAX}"))),
+            value => Err(de::Error::custom(format!(
+                "{value} is not from {MIN} to {MAX}"
+            ))),
         }
     }
 }

@@ -33,6 +33,9 @@ mod tests {
     #[test]
     fn the_stream_is_pinned() {
         let mut dice = super::Dice::new(7);
-        assert_eq!([(); 6].map(|()| dice.below(10_000)), [1729, 7641, 9164, 4659, 4478, 56]);
+        assert_eq!(
+            [(); 6].map(|()| dice.below(10_000)),
+            [1729, 7641, 9164, 4659, 4478, 56]
+        );
     }
 }

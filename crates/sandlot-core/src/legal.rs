@@ -35,21 +35,36 @@ pub struct Misspelling {
 
 impl Misspelling {
     pub fn find(given: &Object, known: &[&'static str]) -> Option<Self> {
-        let absent = || known.iter().copied().filter(|name| !given.contains_key(*name));
+        let absent = || {
+            known
+                .iter()
+                .copied()
+                .filter(|name| !given.contains_key(*name))
+        };
         // A shortened or lengthened name, as `prices` for `target_prices`, is too far for a typo.
         let overlaps =
             |key: &str, name: &str| key.len() > 4 && (name.contains(key) || key.contains(name));
-        given.keys().filter(|key| !known.contains(&key.as_str())).find_map(|key| {
-            let meant = text::closest(key, absent());
-            let meant = meant.or_else(|| absent().find(|name| overlaps(key, name)))?;
-            Some(Self { key: text::shorten(key, 60).into_owned(), meant })
-        })
+        given
+            .keys()
+            .filter(|key| !known.contains(&key.as_str()))
+            .find_map(|key| {
+                let meant = text::closest(key, absent());
+                let meant = meant.or_else(|| absent().find(|name| overlaps(key, name)))?;
+                Some(Self {
+                    key: text::shorten(key, 60).into_owned(),
+                    meant,
+                })
+            })
     }
 }
 
 impl fmt::Display for Misspelling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the key `{}` is ignored; did you mean `{}`?", self.key, self.meant)
+        write!(
+            f,
+            "the key `{}` is ignored; did you mean `{}`?",
+            self.key, self.meant
+        )
     }
 }
 
@@ -61,10 +76,17 @@ impl Field {
             let keys = action.keys().map(String::as_str);
             let typo = text::closest(name, keys).map(|key| format!(" (is `{key}` a misspelling?)"));
             let typo = typo.unwrap_or_default();
-            return Err(format!("{name} is missing{typo}; it must be {}", choices.in_words()));
+            return Err(format!(
+                "{name} is missing{typo}; it must be {}",
+                choices.in_words()
+            ));
         };
         choices.position(value).ok_or_else(|| {
-            format!("{name} must be {}, got {}", choices.in_words(), json::brief(value))
+            format!(
+                "{name} must be {}, got {}",
+                choices.in_words(),
+                json::brief(value)
+            )
         })
     }
 }
@@ -94,7 +116,10 @@ impl Legal {
             let choices = choices.as_array()?;
             choices.get(dice.below(choices.len())).cloned()
         };
-        legal.iter().filter_map(|(name, choices)| Some((name.clone(), pick(choices)?))).collect()
+        legal
+            .iter()
+            .filter_map(|(name, choices)| Some((name.clone(), pick(choices)?)))
+            .collect()
     }
 }
 

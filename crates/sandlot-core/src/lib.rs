@@ -99,7 +99,11 @@ pub trait Game: Sized + Send + 'static {
     /// One uniform pick for each field of `legal`, in order. Override it to be faster, or if
     /// actions hold more than `legal` lists.
     fn random(ask: Self::Ask, _view: &Self::View, dice: &mut Dice) -> Option<Self::Action> {
-        Self::parse(ask, &Legal::pick(json::value(&Self::legal(ask)).as_object()?, dice)).ok()
+        Self::parse(
+            ask,
+            &Legal::pick(json::value(&Self::legal(ask)).as_object()?, dice),
+        )
+        .ok()
     }
 
     /// An event as a line of play-by-play. With no indent it is a heading; with four spaces, a detail.
@@ -119,7 +123,11 @@ pub trait Game: Sized + Send + 'static {
 }
 
 pub fn play_by_play<G: Game>(events: &[G::Event], names: &[String]) -> Vec<String> {
-    events.iter().map(|event| G::narrate(event, names)).filter(|line| !line.is_empty()).collect()
+    events
+        .iter()
+        .map(|event| G::narrate(event, names))
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 /// How a game is drawn in a browser.
@@ -143,8 +151,12 @@ pub enum Miss {
 }
 
 impl Miss {
-    pub const ALL: [Self; 4] =
-        [Self::Timeout, Self::InvalidJson, Self::IllegalAction, Self::Disconnected];
+    pub const ALL: [Self; 4] = [
+        Self::Timeout,
+        Self::InvalidJson,
+        Self::IllegalAction,
+        Self::Disconnected,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -21,12 +21,19 @@ impl<G: Game> Policy<G> for Random {
 }
 
 pub fn policy_names<G: Game>() -> Vec<&'static str> {
-    G::POLICIES.iter().map(|(name, _)| *name).chain([RANDOM]).collect()
+    G::POLICIES
+        .iter()
+        .map(|(name, _)| *name)
+        .chain([RANDOM])
+        .collect()
 }
 
 pub fn find_policy<G: Game>(name: &str) -> Option<NewPolicy<G>> {
     if name == RANDOM {
         return Some(|_, dice| Box::new(Random(dice)));
     }
-    G::POLICIES.iter().find(|(known, _)| *known == name).map(|(_, new)| *new)
+    G::POLICIES
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, new)| *new)
 }

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use sandlot_base::json;
 use sandlot_base::json::Object;
 use sandlot_base::testing::seeded;
-use sandlot_core::referee::embedded::{Seated, Table as _};
+use sandlot_core::referee::embedded::{EmbeddedGame as _, Seated};
 use sandlot_core::referee::frames::{Answer, Frame};
 use sandlot_core::referee::{Config, Referee, Reply, replay};
 use sandlot_core::{Choices, Decision, Field, Game, Legal, Miss, NewPolicy, Slot};
@@ -29,7 +29,10 @@ fn config<G: Game>(slots: usize, mut fields: Value) -> Config<G> {
 
 impl<G: Game> Table<G> {
     fn empty(slots: usize, fields: Value) -> Self {
-        Self { referee: Referee::new(&config(slots, fields), 1), now: Duration::ZERO }
+        Self {
+            referee: Referee::new(&config(slots, fields), 1),
+            now: Duration::ZERO,
+        }
     }
 
     fn seated(slots: usize, fields: Value) -> Self {
@@ -40,16 +43,25 @@ impl<G: Game> Table<G> {
 
     fn next_frame(&mut self) -> Value {
         let now = self.now;
-        json::value(&self.referee.poll_ask().map(|asked| Frame::observation(asked, now)))
+        json::value(
+            &self
+                .referee
+                .poll_ask()
+                .map(|asked| Frame::observation(asked, now)),
+        )
     }
 
     fn say(&mut self, slot: Slot, message: &str) -> Reply {
         let answer = Answer::read(message.as_bytes());
-        self.referee.handle_reply(self.now, slot, answer.ask_id, |ask| answer.to::<G>(ask))
+        self.referee
+            .handle_reply(self.now, slot, answer.ask_id, |ask| answer.to::<G>(ask))
     }
 
     fn act(&mut self, slot: Slot, action: Value) -> Reply {
-        self.say(slot, &json!({"type": "action", "action": action}).to_string())
+        self.say(
+            slot,
+            &json!({"type": "action", "action": action}).to_string(),
+        )
     }
 
     fn run_out_the_clock(&mut self) {
@@ -111,11 +123,20 @@ fn each_bad_reply_falls_back_at_once_under_its_own_name() {
         ("fastball", "invalid_json"),
         (&*deep, "invalid_json"),
         ("[]", "illegal_action"),
-        (r#"{"type":"move","action":{"pitch_type":"slider","zone":1}}"#, "illegal_action"),
+        (
+            r#"{"type":"move","action":{"pitch_type":"slider","zone":1}}"#,
+            "illegal_action",
+        ),
         (r#"{"type":"action"}"#, "illegal_action"),
         (r#"{"type":"action","action":{"zone":1}}"#, "illegal_action"),
-        (r#"{"type":"action","action":{"pitch_type":"slider","zone":10}}"#, "illegal_action"),
-        (r#"{"type":"action","action":{"pitch_type":"slider","zone":1.5}}"#, "illegal_action"),
+        (
+            r#"{"type":"action","action":{"pitch_type":"slider","zone":10}}"#,
+            "illegal_action",
+        ),
+        (
+            r#"{"type":"action","action":{"pitch_type":"slider","zone":1.5}}"#,
+            "illegal_action",
+        ),
     ] {
         let mut table = at_the_first_pitch();
         table.say(0, message);
@@ -127,8 +148,14 @@ fn each_bad_reply_falls_back_at_once_under_its_own_name() {
 fn unknown_keys_and_whole_floats_are_fine() {
     let mut table = at_the_first_pitch();
     let action = r#"{"pitch_type":"slider","zone":5.0,"why":"x"}"#;
-    table.say(0, &format!(r#"{{"type":"action","action":{action},"ask_id":2.0,"more":1}}"#));
-    assert_eq!(table.last(), json!({"slot": 0, "ask": "pitch", "action": slider(5)}));
+    table.say(
+        0,
+        &format!(r#"{{"type":"action","action":{action},"ask_id":2.0,"more":1}}"#),
+    );
+    assert_eq!(
+        table.last(),
+        json!({"slot": 0, "ask": "pitch", "action": slider(5)})
+    );
 }
 
 #[test]
@@ -162,7 +189,11 @@ fn an_ask_id_names_the_ask_whatever_is_owed() {
     assert_eq!(table.say(0, &reply(2, 1).to_string()), Reply::Dropped);
     assert_eq!(table.say(0, &reply(4, 1).to_string()), Reply::Dropped);
     table.act(0, slider(2));
-    assert_eq!(table.last()["action"], slider(2), "the reply with the old id paid the debt");
+    assert_eq!(
+        table.last()["action"],
+        slider(2),
+        "the reply with the old id paid the debt"
+    );
 
     let mut table = owing_a_pitch();
     table.say(0, &reply(3, 7).to_string());
@@ -184,8 +215,14 @@ fn a_reconnect_clears_debts_and_gets_the_ask_again_with_the_time_left() {
     table.now += Duration::from_secs(2);
     table.referee.handle_connect(table.now, 0);
     let again = table.next_frame();
-    assert_eq!((&again["ask_id"], &again["timeout_seconds"]), (&json!(3), &json!(1.0)));
-    assert_eq!(again["events"].as_array().unwrap().last().unwrap()["event"], "pitch");
+    assert_eq!(
+        (&again["ask_id"], &again["timeout_seconds"]),
+        (&json!(3), &json!(1.0))
+    );
+    assert_eq!(
+        again["events"].as_array().unwrap().last().unwrap()["event"],
+        "pitch"
+    );
     table.act(0, slider(1));
     assert_eq!(table.last()["action"], slider(1));
 }
@@ -196,7 +233,10 @@ fn the_first_ask_waits_for_every_slot_but_not_for_ever() {
     table.referee.handle_connect(table.now, 0);
     assert_eq!(table.next_frame(), Value::Null);
     table.run_out_the_clock();
-    assert_eq!((table.now.as_secs(), &table.next_frame()["slot"]), (5, &json!(0)));
+    assert_eq!(
+        (table.now.as_secs(), &table.next_frame()["slot"]),
+        (5, &json!(0))
+    );
     table.act(0, json!({"shift": "pull"}));
     assert_eq!(table.last()["fallback"], "disconnected");
 }
@@ -227,7 +267,10 @@ fn the_batter_learns_nothing_of_the_pitch_not_even_that_it_fell_back() {
     let swing_ask = |pitch: Value| {
         let mut table = at_the_first_pitch();
         table.act(0, pitch);
-        (table.next_frame(), json::value(&(table.referee.public_view(), table.referee.events())))
+        (
+            table.next_frame(),
+            json::value(&(table.referee.public_view(), table.referee.events())),
+        )
     };
     assert_eq!(swing_ask(slider(1)), swing_ask(slider(9)));
     assert_eq!(swing_ask(slider(1)), swing_ask(json!({})));
@@ -239,12 +282,20 @@ fn a_config_is_checked_by_the_game_too() {
     let read = |key: &str, value| Config::<Ninth>::read(json!({"players": players, key: value}));
     assert!(read("innings", json!(3.0)).is_ok());
     assert!(read("player_connect_timeout_seconds", json!(1e300)).is_ok());
-    for (key, value) in
-        [("innings", 10), ("action_timeout_seconds", 0), ("seed", -1), ("inings", 3)]
-    {
+    for (key, value) in [
+        ("innings", 10),
+        ("action_timeout_seconds", 0),
+        ("seed", -1),
+        ("inings", 3),
+    ] {
         assert!(read(key, json!(value)).is_err(), "{key}");
     }
-    assert!(read("tokens", json!(["a", "a"])).unwrap().check_tokens().is_err());
+    assert!(
+        read("tokens", json!(["a", "a"]))
+            .unwrap()
+            .check_tokens()
+            .is_err()
+    );
 }
 
 /// A game of the other shape: up to seven slots asked at once, retries, and no fallback action.
@@ -292,7 +343,9 @@ impl Game for Bids {
         Legal(&[BID])
     }
     fn parse((): (), action: &Object) -> Result<Bid, String> {
-        Ok(Bid { bid: BID.read(action)? as u8 })
+        Ok(Bid {
+            bid: BID.read(action)? as u8,
+        })
     }
     fn fallback((): ()) -> Option<Bid> {
         None
@@ -306,7 +359,9 @@ impl Game for Bids {
         self.1 += 1;
     }
     fn outcome(&self) -> Option<Totals> {
-        Some(Totals { scores: self.0.clone() })
+        Some(Totals {
+            scores: self.0.clone(),
+        })
     }
     fn scoreboard(_: &Totals) -> String {
         String::new()
@@ -317,7 +372,11 @@ impl Game for Bids {
 fn asks_that_are_open_together_stay_sealed_and_are_played_in_slot_order() {
     let mut table = Table::<Bids>::seated(3, json!({}));
     table.act(2, json!({"bid": 3}));
-    assert_eq!(table.act(2, json!({"bid": 1})), Reply::Dropped, "the first commit stands");
+    assert_eq!(
+        table.act(2, json!({"bid": 1})),
+        Reply::Dropped,
+        "the first commit stands"
+    );
     table.act(0, json!({"bid": 1}));
     assert!(table.referee.events().is_empty() && table.referee.decisions().is_empty());
     table.run_out_the_clock();
@@ -331,12 +390,18 @@ fn a_game_may_allow_further_attempts_on_the_same_clock() {
     table.now = Duration::from_secs(30);
     table.act(0, json!({"bid": 9}));
     let again = table.next_frame();
-    assert_eq!(json!([again["ask_id"], again["timeout_seconds"]]), json!([1, 60.0]));
+    assert_eq!(
+        json!([again["ask_id"], again["timeout_seconds"]]),
+        json!([1, 60.0])
+    );
     assert_eq!(again["rejected"]["reason"], "illegal_action");
     table.act(0, json!({"bid": 9}));
     table.act(0, json!({"bid": 9}));
     let missed = &table.referee.decisions()[0];
-    assert_eq!((missed.fallback, missed.retries), (Some(Miss::IllegalAction), 2));
+    assert_eq!(
+        (missed.fallback, missed.retries),
+        (Some(Miss::IllegalAction), 2)
+    );
 }
 
 /// Whatever the slots do, the episode ends, and its replay simulates to its results.
@@ -352,7 +417,9 @@ pub fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) 
             5 if table.referee.poll_deadline().is_some() => table.run_out_the_clock(),
             _ => {
                 let frame = table.next_frame();
-                let Some(legal) = frame["legal"].as_object() else { continue };
+                let Some(legal) = frame["legal"].as_object() else {
+                    continue;
+                };
                 let slot = frame["slot"].as_u64().unwrap() as Slot;
                 table.act(slot, Legal::pick(legal, &mut dice).into());
             }
@@ -363,7 +430,9 @@ pub fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) 
     }
     let results = table.referee.results().unwrap();
     let written = replay::write(&config(slots, fields), table.referee.decisions(), &results);
-    let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap()).unwrap().steps;
+    let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap())
+        .unwrap()
+        .steps;
     let events: Vec<_> = steps.iter().flat_map(|step| &step.events).collect();
     assert_eq!(json::value(&events), json::value(&table.referee.events()));
 }
@@ -395,10 +464,25 @@ fn an_altered_replay_does_not_verify() {
         replay::simulate::<Ninth>(&stored).err()
     };
     assert_eq!(verify(|_| {}), None);
-    assert_eq!(verify(|r| drop(r.decisions.pop())).unwrap(), "it ends before the game does");
-    assert!(verify(|r| r.results["scores"][0] = json!(99)).unwrap().contains("other results"));
-    assert!(verify(|r| r.decisions[2].slot = 1).unwrap().starts_with("decisions[2]"));
-    assert!(verify(|r| r.config["players"][0]["name"] = json!("x")).unwrap().contains("sha256"));
+    assert_eq!(
+        verify(|r| drop(r.decisions.pop())).unwrap(),
+        "it ends before the game does"
+    );
+    assert!(
+        verify(|r| r.results["scores"][0] = json!(99))
+            .unwrap()
+            .contains("other results")
+    );
+    assert!(
+        verify(|r| r.decisions[2].slot = 1)
+            .unwrap()
+            .starts_with("decisions[2]")
+    );
+    assert!(
+        verify(|r| r.config["players"][0]["name"] = json!("x"))
+            .unwrap()
+            .contains("sha256")
+    );
     assert!(verify(|r| r.rules_version = 2).unwrap().contains("rules 2"));
 }
 
@@ -417,13 +501,30 @@ fn a_misspelling_is_found_in_every_games_actions_and_other_keys_are_not_one() {
     use crate::{at_bat, bot_arena};
     fn meant<G: Game>(ask: G::Ask, action: Value, beside: &str) -> Option<&'static str> {
         let reply = json!({"type": "action", "action": action, beside: 1}).to_string();
-        Answer::read(reply.as_bytes()).misspelling::<G>(ask).map(|found| found.meant)
+        Answer::read(reply.as_bytes())
+            .misspelling::<G>(ask)
+            .map(|found| found.meant)
     }
     let swing = |action, beside| meant::<AtBat>(at_bat::Ask::Swing, action, beside);
-    assert_eq!(swing(json!({"choice": "take", "Tuant": "ha"}), "ask_id"), Some("taunt"));
+    assert_eq!(
+        swing(json!({"choice": "take", "Tuant": "ha"}), "ask_id"),
+        Some("taunt")
+    );
     assert_eq!(swing(json!({"choice": "take"}), "askId"), Some("ask_id"));
-    assert_eq!(swing(json!({"choice": "take", "taunt": "", "taunts": 2, "why": ""}), "slot"), None);
-    assert_eq!(swing(json!({"choice": "bunt", "tuant": "ha"}), "ask_id"), None);
+    assert_eq!(
+        swing(
+            json!({"choice": "take", "taunt": "", "taunts": 2, "why": ""}),
+            "slot"
+        ),
+        None
+    );
+    assert_eq!(
+        swing(json!({"choice": "bunt", "tuant": "ha"}), "ask_id"),
+        None
+    );
     let orders = json!({"strategies": [{"planet_id": "sol-mars", "prices": {"food": 9}}]});
-    assert_eq!(meant::<BotArena>(bot_arena::Ask::Govern, orders, "ask_id"), Some("target_prices"));
+    assert_eq!(
+        meant::<BotArena>(bot_arena::Ask::Govern, orders, "ask_id"),
+        Some("target_prices")
+    );
 }

@@ -64,13 +64,19 @@ impl Account {
     }
 
     pub fn issue_token(&self, store: &Store, door: AccountKind) -> Result<NewToken> {
-        let (id, token) =
-            (random::id()?, door.prefix().to_owned() + &text::hex(&random::bytes::<24>()?));
+        let (id, token) = (
+            random::id()?,
+            door.prefix().to_owned() + &text::hex(&random::bytes::<24>()?),
+        );
         store.run(
             "INSERT INTO tokens (id, account, sha256) VALUES (?, ?, ?)",
             params![id, self.id, text::sha256_hex(token.as_bytes())],
         )?;
-        Ok(NewToken { id, user: self.name.clone(), token })
+        Ok(NewToken {
+            id,
+            user: self.name.clone(),
+            token,
+        })
     }
 
     /// For a name that anyone may choose, and that need not be unique.
@@ -81,7 +87,9 @@ impl Account {
     ) -> Answer<(Self, NewToken)> {
         let name = text::one_line(name, LONGEST_NAME + 1);
         if !(1..=LONGEST_NAME).contains(&name.chars().count()) {
-            return Err(Problem::invalid(format!("name must have 1 to {LONGEST_NAME} characters")));
+            return Err(Problem::invalid(format!(
+                "name must have 1 to {LONGEST_NAME} characters"
+            )));
         }
         let account = Self::create(store, door, &name)?;
         Ok((account.clone(), account.issue_token(store, door)?))
@@ -113,11 +121,17 @@ impl Account {
 /// A further token for the user of this name, who is made if there is none.
 pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
     PolicyName::check(user).map_err(|_| {
-        Error::input(format!("`{}` cannot be a user's name", text::shorten(user, 70)))
-            .hint("use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+        Error::input(format!(
+            "`{}` cannot be a user's name",
+            text::shorten(user, 70)
+        ))
+        .hint("use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit")
     })?;
     store.change(|| {
-        let known = store.one("SELECT * FROM accounts WHERE kind = 'user' AND name = ?", [user])?;
+        let known = store.one(
+            "SELECT * FROM accounts WHERE kind = 'user' AND name = ?",
+            [user],
+        )?;
         known
             .map_or_else(|| Account::create(store, AccountKind::User, user), Ok)?
             .issue_token(store, AccountKind::User)

@@ -16,8 +16,10 @@ pub fn backup(store: &Store, target: &Path) -> Result<()> {
     let target = files::absolute(target)?;
     if target.exists() && fs::read_dir(&target).map_or(true, |mut entries| entries.next().is_some())
     {
-        return Err(Error::input(format!("{} is there already", target.display()))
-            .hint("name a new folder for each backup"));
+        return Err(
+            Error::input(format!("{} is there already", target.display()))
+                .hint("name a new folder for each backup"),
+        );
     }
     let parent = target.parent().unwrap_or(&target);
     files::create_dir(parent)?;
@@ -28,7 +30,10 @@ pub fn backup(store: &Store, target: &Path) -> Result<()> {
         .tempdir_in(parent)
         .at("write in", parent)?;
     let blobs = || {
-        copy_missing(&super::folder_of(store).join(BLOBS), &draft.path().join("hub").join(BLOBS))
+        copy_missing(
+            &super::folder_of(store).join(BLOBS),
+            &draft.path().join("hub").join(BLOBS),
+        )
     };
     // Before, for what is removed while the store is copied; after, for what is added.
     blobs()?;
@@ -41,7 +46,10 @@ fn copy_missing(from: &Path, to: &Path) -> Result<()> {
     if !from.exists() {
         return Ok(());
     }
-    for name in files::walk(from)?.into_iter().filter(|name| !to.join(name).exists()) {
+    for name in files::walk(from)?
+        .into_iter()
+        .filter(|name| !to.join(name).exists())
+    {
         let (blob, copy) = (from.join(&name), to.join(&name));
         files::create_dir(copy.parent().unwrap_or(to))?;
         // A blob never changes, so a link is as good as a copy.

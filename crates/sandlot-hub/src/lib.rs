@@ -95,7 +95,10 @@ fn write_address(folder: &Path, settings: &Settings, mut listening: SocketAddr) 
     if listening.ip().is_unspecified() {
         listening.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let public = settings.public_url.as_ref().map(|url| url.origin().ascii_serialization());
+    let public = settings
+        .public_url
+        .as_ref()
+        .map(|url| url.origin().ascii_serialization());
     let address = public.unwrap_or(format!("http://{listening}"));
     files::write_atomic(&folder.join(ADDRESS_FILE), address.as_bytes())
 }
@@ -116,8 +119,10 @@ pub async fn serve(
     files::create_dir(&folder)?;
     let claim = File::open(&folder).at("open", &folder)?;
     if claim.try_lock().is_err() {
-        return Err(Error::input(format!("another hub is serving {}", store.path.display()))
-            .hint("stop it, or set SANDLOT_HOME to another folder"));
+        return Err(
+            Error::input(format!("another hub is serving {}", store.path.display()))
+                .hint("stop it, or set SANDLOT_HOME to another folder"),
+        );
     }
     store.allow_concurrent_reads()?;
     let (listener, address) = http::listen(settings.listen).await?;
@@ -150,10 +155,16 @@ pub async fn serve(
     tokio::spawn(bot_arena::dispatch(hub.clone()));
     ready(address);
     hub.log("house", json!({"plays": hub.ballpark.house.policy, "no_model_because": hub.ballpark.house.no_model_because}));
-    hub.log("started", json!({"address": address, "version": env!("CARGO_PKG_VERSION")}));
+    hub.log(
+        "started",
+        json!({"address": address, "version": env!("CARGO_PKG_VERSION")}),
+    );
     web::accept(&hub, listener, router).await;
     hub.tasks.close();
-    let (_, worked) = tokio::join!(tokio::time::timeout(LAST_REQUESTS, hub.tasks.wait()), worker);
+    let (_, worked) = tokio::join!(
+        tokio::time::timeout(LAST_REQUESTS, hub.tasks.wait()),
+        worker
+    );
     hub.log("stopped", json!({}));
     worked.map_err(|error| Error::machine("the leagues stopped").cause(error))?
 }
@@ -162,7 +173,11 @@ impl Hub {
     fn log(&self, event: &str, fields: Value) {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let mut line = json!({"time": time, "event": event});
-        fields.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
+        fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| line[key] = value.clone());
         (self.settings.log)(&line.to_string());
     }
 
@@ -216,5 +231,6 @@ async fn blocking<T: Send + 'static>(
 }
 
 async fn joined<T>(task: tokio::task::JoinHandle<Answer<T>>) -> Answer<T> {
-    task.await.unwrap_or_else(|error| Err(Problem::from(Error::machine(error.to_string()))))
+    task.await
+        .unwrap_or_else(|error| Err(Problem::from(Error::machine(error.to_string()))))
 }

@@ -74,7 +74,9 @@ fn parse_as(
 fn split_key(text: &str, dialect: Dialect) -> Result<Option<(&str, &str)>, &'static str> {
     let is_compose = dialect == Dialect::Compose;
     let is_name = |name: &str| match is_compose {
-        true => name.chars().all(|c| c.is_alphanumeric() || "_.-[]".contains(c)),
+        true => name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.-[]".contains(c)),
         false => is_variable_name(name),
     };
     match text.split_once(|c| c == '=' || is_compose && c == ':') {
@@ -86,7 +88,8 @@ fn split_key(text: &str, dialect: Dialect) -> Result<Option<(&str, &str)>, &'sta
 }
 
 fn starts_with_an_assignment(text: &str) -> bool {
-    text.split_once('=').is_some_and(|(name, _)| is_variable_name(name))
+    text.split_once('=')
+        .is_some_and(|(name, _)| is_variable_name(name))
 }
 
 /// A value with no quotes, and the rest of its line.
@@ -94,12 +97,23 @@ fn starts_with_an_assignment(text: &str) -> bool {
 /// It may hold spaces, as in `DSN=host=db user=me`. Only `export` marks a line as one for a shell,
 /// where each further `NAME=` begins another variable.
 fn bare(text: &str, is_exported: bool) -> Result<(String, &str), &'static str> {
-    let comment = [" #", "\t#"].iter().filter_map(|mark| text.find(mark)).min();
+    let comment = [" #", "\t#"]
+        .iter()
+        .filter_map(|mark| text.find(mark))
+        .min();
     let uncommented = &text[..comment.unwrap_or(text.len())];
-    if !is_exported || !uncommented.split([' ', '\t']).skip(1).any(starts_with_an_assignment) {
+    if !is_exported
+        || !uncommented
+            .split([' ', '\t'])
+            .skip(1)
+            .any(starts_with_an_assignment)
+    {
         return Ok((uncommented.trim().to_owned(), ""));
     }
-    match text.split_once([' ', '\t']).map(|(value, rest)| (value, rest.trim_start())) {
+    match text
+        .split_once([' ', '\t'])
+        .map(|(value, rest)| (value, rest.trim_start()))
+    {
         Some((value, rest)) if starts_with_an_assignment(rest) && !value.ends_with(';') => {
             Ok((value.to_owned(), rest))
         }
@@ -155,21 +169,34 @@ mod tests {
     fn reads_what_people_write() {
         let source =
             "# keys\r\nexport A=1 # one\r\n\r\n B = 'x #$y\\n' \nC=\"l1\nl2\\t\\\"\"\nD=a#b=c\nE=";
-        let expected =
-            [("A", "1"), ("B", "x #$y\\n"), ("C", "l1\nl2\t\""), ("D", "a#b=c"), ("E", "")];
-        assert_eq!(parse(source).unwrap(), expected.map(|(k, v)| (k.to_owned(), v.to_owned())));
+        let expected = [
+            ("A", "1"),
+            ("B", "x #$y\\n"),
+            ("C", "l1\nl2\t\""),
+            ("D", "a#b=c"),
+            ("E", ""),
+        ];
+        assert_eq!(
+            parse(source).unwrap(),
+            expected.map(|(k, v)| (k.to_owned(), v.to_owned()))
+        );
     }
 
     #[test]
     fn an_export_may_set_several_and_any_other_line_keeps_its_spaces() {
         let read = |line| {
             let pairs = parse(line).map_err(|(_, why)| why)?.into_iter();
-            Ok(pairs.map(|(key, value)| format!("{key}<{value}>")).collect::<String>())
+            Ok(pairs
+                .map(|(key, value)| format!("{key}<{value}>"))
+                .collect::<String>())
         };
         let unclear = Err("it is unclear where the first value of this `export` ends");
         for (line, expected) in [
             ("export A=1 B=2", Ok("A<1>B<2>")),
-            ("export\tA=  B='x y'\tC=\"# z\" D=0755 # E=5", Ok("A<>B<x y>C<# z>D<0755>")),
+            (
+                "export\tA=  B='x y'\tC=\"# z\" D=0755 # E=5",
+                Ok("A<>B<x y>C<# z>D<0755>"),
+            ),
             ("export A=two words # B=2", Ok("A<two words>")),
             ("export = 1", Ok("export<1>")),
             ("DSN=host=db user=me", Ok("DSN<host=db user=me>")),
@@ -183,7 +210,10 @@ mod tests {
 
     #[test]
     fn names_the_faulty_line() {
-        assert_eq!(parse("A=1\nsk-pasted-alone").unwrap_err(), (2, "this line has no `=`"));
+        assert_eq!(
+            parse("A=1\nsk-pasted-alone").unwrap_err(),
+            (2, "this line has no `=`")
+        );
         assert_eq!(parse("A=\"open\nB=2").unwrap_err().0, 1);
     }
 }

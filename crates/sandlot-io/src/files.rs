@@ -14,7 +14,11 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(path).at("read", path)?, Vec::new());
     // A pipe or a device has no length, so only reading shows its size.
     if file.metadata().is_ok_and(|file| file.len() > limit)
-        || file.take(limit + 1).read_to_end(&mut bytes).at("read", path)? as u64 > limit
+        || file
+            .take(limit + 1)
+            .read_to_end(&mut bytes)
+            .at("read", path)? as u64
+            > limit
     {
         return Err(too_large(&path.display().to_string(), limit));
     }
@@ -22,8 +26,11 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 pub fn too_large(name: &str, limit: u64) -> Error {
-    Error::input(format!("{name} is larger than the limit of {}", text::bytes(limit)))
-        .hint("check that it is the right file")
+    Error::input(format!(
+        "{name} is larger than the limit of {}",
+        text::bytes(limit)
+    ))
+    .hint("check that it is the right file")
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
@@ -75,7 +82,9 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 /// By its name. Windows and macOS do not care about the case of that, so their users do not.
 pub fn is_json(name: impl AsRef<Path>) -> bool {
-    name.as_ref().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+    name.as_ref()
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
 }
 
 /// Someone's text as one harmless part of a path.
@@ -107,7 +116,13 @@ pub fn allow_open_files(wanted: u64) -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(wanted);
     if current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                maximum,
+            },
+        );
     }
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
@@ -155,8 +170,10 @@ pub fn walk(root: &Path) -> Result<Vec<PathBuf>> {
                 files.push(folder.join(entry.file_name()));
             } else {
                 let path = entry.path();
-                return Err(Error::input(format!("{} is not a plain file", path.display()))
-                    .hint("replace symbolic links with copies"));
+                return Err(
+                    Error::input(format!("{} is not a plain file", path.display()))
+                        .hint("replace symbolic links with copies"),
+                );
             }
         }
     }
@@ -170,7 +187,12 @@ mod tests {
 
     #[test]
     fn byte_order_marks_are_not_content() {
-        for bytes in [&b"\xef\xbb\xbf{}"[..], b"\xff\xfe{\0}\0", b"\xfe\xff\0{\0}", b"{}"] {
+        for bytes in [
+            &b"\xef\xbb\xbf{}"[..],
+            b"\xff\xfe{\0}\0",
+            b"\xfe\xff\0{\0}",
+            b"{}",
+        ] {
             assert_eq!(decode("f", bytes).unwrap(), "{}");
         }
         assert_eq!(

@@ -12,7 +12,10 @@ const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
 
 /// Call this before making any TLS client. Only the first call does anything.
 pub fn choose_cryptography() {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds in seconds"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
@@ -56,10 +59,17 @@ pub async fn download(address: &str, limit: u64) -> Result<Vec<u8>> {
     };
     let url = url::Url::parse(address).map_err(|error| failed(error.to_string()))?;
     let fetch = async {
-        let response = client(&url).timeout(DOWNLOAD_TIME).build()?.get(url.clone()).send().await?;
+        let response = client(&url)
+            .timeout(DOWNLOAD_TIME)
+            .build()?
+            .get(url.clone())
+            .send()
+            .await?;
         body(response.error_for_status()?, limit).await
     };
-    let body = fetch.await.map_err(|error| failed(root_cause(&error.without_url())))?;
+    let body = fetch
+        .await
+        .map_err(|error| failed(root_cause(&error.without_url())))?;
     body.ok_or_else(|| files::too_large(shown, limit))
 }
 
@@ -71,5 +81,8 @@ pub async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
             .hint("give --listen another address; port 0 picks a free one")
     };
     let listener = TcpListener::bind(address).await.map_err(cannot)?;
-    listener.local_addr().map(|address| (listener, address)).map_err(cannot)
+    listener
+        .local_addr()
+        .map(|address| (listener, address))
+        .map_err(cannot)
 }

@@ -29,5 +29,7 @@ pub fn uuid() -> Result<String> {
     let mut bytes = bytes::<16>()?;
     bytes[6] = bytes[6] & 0x0f | 0x40;
     bytes[8] = bytes[8] & 0x3f | 0x80;
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-"))
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16]
+        .map(|part| hex(&bytes[part]))
+        .join("-"))
 }

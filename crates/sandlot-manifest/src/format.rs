@@ -20,18 +20,29 @@ macro_rules! matching {
     ($pattern:literal, $in_words:literal) => {
         Text(|text| {
             static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($pattern).ok());
-            must(PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(text)), $in_words)
+            must(
+                PATTERN
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.is_match(text)),
+                $in_words,
+            )
         })
     };
 }
 
 pub fn is_sha256_hex(text: &str) -> bool {
-    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.len() == 64
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 fn packaged(text: &str, may_be_the_root: bool) -> Result<(), &'static str> {
     if let Some(digits) = text.strip_prefix("sha256:") {
-        return must(is_sha256_hex(digits), "`sha256:` and 64 lower-case hex digits");
+        return must(
+            is_sha256_hex(digits),
+            "`sha256:` and 64 lower-case hex digits",
+        );
     }
     let inside =
         !text.is_empty() && !text.starts_with('/') && text.split('/').all(|part| part != "..");
@@ -66,12 +77,18 @@ const DOC: Shape = Either(|doc| match doc["type"].as_str() {
     _ => &Record(&[&[DOC_TYPE, Field("value", &NAME, Required)]]),
 });
 
-const QUANTITIES: &[Field] = &[Field("cpu", &STRING, Optional), Field("memory", &STRING, Optional)];
+const QUANTITIES: &[Field] = &[
+    Field("cpu", &STRING, Optional),
+    Field("memory", &STRING, Optional),
+];
 const REQUESTS: &[Field] = &[
     Field("gpu", &One, Optional),
     Field(
         "instance-type",
-        &matching!(r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$", "an instance type, such as g5.xlarge"),
+        &matching!(
+            r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$",
+            "an instance type, such as g5.xlarge"
+        ),
         Optional,
     ),
     Field("ephemeral-storage", &STRING, Optional),
@@ -100,7 +117,10 @@ const IMAGE: Field = Field("image", &STRING, Required);
 const GAME_RUNNABLE: Shape =
     Record(&[&[Field("type", &OneOf(&["game"]), Required), IMAGE], LAUNCH]);
 const ROLE: Shape = Record(&[
-    &[Field("type", &OneOf(&ROLES), Required), Field("image", &STRING, Optional)],
+    &[
+        Field("type", &OneOf(&ROLES), Required),
+        Field("image", &STRING, Optional),
+    ],
     LAUNCH,
     &[
         Field("file", &Text(|path| packaged(path, false)), Optional),
@@ -113,7 +133,11 @@ const ROLE: Shape = Record(&[
 
 const NETWORK: Shape = OneOf(&["no-network", "public"]);
 const TASK_ENVIRONMENT: Shape = Record(&[&[
-    Field("isolation", &OneOf(&["general", "coding"]), Default("\"general\"")),
+    Field(
+        "isolation",
+        &OneOf(&["general", "coding"]),
+        Default("\"general\""),
+    ),
     Field("image", &NAME, Required),
     Field("cpu_millis", &Integer(100, 8000), Required),
     Field("memory_mib", &Integer(64, 32768), Required),
@@ -127,18 +151,28 @@ const TASK_ENVIRONMENT: Shape = Record(&[&[
 const PROTOCOLS: Shape = Record(&[&[
     Field("player", &DOC, Required),
     Field("global", &DOC, Required),
-    Field("engine_runtime", &OneOf(&["mettagrid", "cogweb", "bitworld", "nimgrid"]), Optional),
+    Field(
+        "engine_runtime",
+        &OneOf(&["mettagrid", "cogweb", "bitworld", "nimgrid"]),
+        Optional,
+    ),
 ]]);
 const PAGE: Shape = Record(&[&[
     Field("id", &NAME, Required),
     Field("title", &NAME, Required),
     Field("content", &DOC, Required),
 ]]);
-const DOCS: Shape =
-    Record(&[&[Field("readme", &DOC, Required), Field("pages", &List(&PAGE, 0), Default("[]"))]]);
+const DOCS: Shape = Record(&[&[
+    Field("readme", &DOC, Required),
+    Field("pages", &List(&PAGE, 0), Default("[]")),
+]]);
 const REPLAY_VIEWER: Shape = Record(&[&[
     Field("bundle", &Text(|path| packaged(path, true)), Required),
-    Field("replay_compression", &OneOf(&["identity", "gzip"]), Default("\"identity\"")),
+    Field(
+        "replay_compression",
+        &OneOf(&["identity", "gzip"]),
+        Default("\"identity\""),
+    ),
     Field(
         "format_identity",
         &matching!("^[!-~]{1,256}$", "1 to 256 ASCII characters, with no space"),
@@ -146,13 +180,19 @@ const REPLAY_VIEWER: Shape = Record(&[&[
     ),
 ]]);
 const ACHIEVEMENT: Shape = Record(&[&[
-    Field("id", &matching!("^[a-z0-9_-]{1,100}$", "1 to 100 of a-z, 0-9, _ and -"), Required),
+    Field(
+        "id",
+        &matching!("^[a-z0-9_-]{1,100}$", "1 to 100 of a-z, 0-9, _ and -"),
+        Required,
+    ),
     Field("name", &NAME, Required),
     Field("description", &NAME, Required),
     Field("points", &POSITIVE, Required),
 ]]);
-const PANEL: Shape =
-    Record(&[&[Field("title", &NAME, Required), Field("kinds", &List(&STRING, 1), Required)]]);
+const PANEL: Shape = Record(&[&[
+    Field("title", &NAME, Required),
+    Field("kinds", &List(&STRING, 1), Required),
+]]);
 const LOG: Shape = Record(&[&[
     Field("agent_label_field", &STRING, Optional),
     Field("team_field", &STRING, Optional),
@@ -165,7 +205,11 @@ const GAME: Shape = Record(&[&[
     Field("version", &PEP_440, Required),
     Field("description", &NAME, Required),
     Field("owner", &NAME, Required),
-    Field("memory", &Record(&[&[Field("protocol", &OneOf(&["append-v1"]), Required)]]), Optional),
+    Field(
+        "memory",
+        &Record(&[&[Field("protocol", &OneOf(&["append-v1"]), Required)]]),
+        Optional,
+    ),
     Field(
         "player_runtime",
         &OneOf(&["platform-hosted", "game-hosted"]),
@@ -176,7 +220,11 @@ const GAME: Shape = Record(&[&[
     Field("runnable", &GAME_RUNNABLE, Required),
     Field("protocols", &PROTOCOLS, Required),
     Field("docs", &DOCS, Required),
-    Field("promo", &Record(&[&[Field("video_url", &WEB_ADDRESS, Required)]]), Optional),
+    Field(
+        "promo",
+        &Record(&[&[Field("video_url", &WEB_ADDRESS, Required)]]),
+        Optional,
+    ),
     Field("replay_viewer", &REPLAY_VIEWER, Optional),
     Field("achievements", &List(&ACHIEVEMENT, 0), Optional),
     Field("log", &LOG, Optional),
@@ -184,7 +232,10 @@ const GAME: Shape = Record(&[&[
 
 const PLATFORM_REPORTER: Shape = Record(&[&[Field(
     "reporter",
-    &matching!("^[a-z0-9]+/[a-z0-9][a-z0-9_.-]*@[1-9][0-9]*$", "a reference like owner/name@1"),
+    &matching!(
+        "^[a-z0-9]+/[a-z0-9][a-z0-9_.-]*@[1-9][0-9]*$",
+        "a reference like owner/name@1"
+    ),
     Required,
 )]]);
 const WASM_REPORTER: Shape = Record(&[&[
@@ -215,7 +266,11 @@ const VARIANT: Shape = Record(&[&[
 ]]);
 const CERTIFICATION: Shape = Record(&[&[
     Field("game_config", &FreeForm, Required),
-    Field("players", &List(&Record(&[&[Field("player_id", &NAME, Required)]]), 1), Required),
+    Field(
+        "players",
+        &List(&Record(&[&[Field("player_id", &NAME, Required)]]), 1),
+        Required,
+    ),
 ]]);
 
 pub const MANIFEST: Shape = Record(&[&[
@@ -235,8 +290,10 @@ pub const MANIFEST: Shape = Record(&[&[
 ]]);
 
 /// Player files and human seats are for hosted runs only.
-const REQUESTED_PLAYER: Shape =
-    Record(&[&[Field("type", &OneOf(&["player"]), Required), IMAGE], LAUNCH]);
+const REQUESTED_PLAYER: Shape = Record(&[
+    &[Field("type", &OneOf(&["player"]), Required), IMAGE],
+    LAUNCH,
+]);
 
 pub const REQUEST: Shape = Record(&[&[
     Field("$schema", &STRING, Optional),

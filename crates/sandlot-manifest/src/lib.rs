@@ -132,8 +132,11 @@ impl Manifest {
     /// Finds every problem, and gives the manifest if there is none.
     pub fn examine(mut value: Value, mode: Mode, problems: &mut Problems) -> Option<Self> {
         upgrade(&mut value, mode, problems);
-        let unknown =
-            if mode == Mode::Strict { UnknownFields::Refuse } else { UnknownFields::Drop };
+        let unknown = if mode == Mode::Strict {
+            UnknownFields::Refuse
+        } else {
+            UnknownFields::Drop
+        };
         let document =
             Reader { unknown, problems }.read(&format::MANIFEST, &value, &JsonPath::default());
         let config_schema = rules::check(&document, problems).filter(|_| problems.total == 0)?;
@@ -162,7 +165,11 @@ impl Manifest {
     }
 
     pub fn speaks_ask_protocol(&self) -> bool {
-        self.game.runnable.env.get(ASK_PROTOCOL_VARIABLE).is_some_and(|value| value == "1")
+        self.game
+            .runnable
+            .env
+            .get(ASK_PROTOCOL_VARIABLE)
+            .is_some_and(|value| value == "1")
     }
 
     /// The schema of one config field, if the game declares it.
@@ -213,7 +220,9 @@ impl Manifest {
 impl Runnable {
     /// The commit in `source_url`, else that address, else the image.
     pub fn source_revision(&self) -> &str {
-        let Some(url) = &self.source_url else { return &self.image };
+        let Some(url) = &self.source_url else {
+            return &self.image;
+        };
         let parts: Vec<_> = url.split('/').collect();
         let pinned = parts
             .windows(2)
@@ -223,7 +232,9 @@ impl Runnable {
 
     /// The `NAME` of a command that is exactly sandlot's `VERB NAME`.
     pub fn sandlot_verb(&self, verb: &str) -> Option<&str> {
-        let [program, given, name] = &self.run[..] else { return None };
+        let [program, given, name] = &self.run[..] else {
+            return None;
+        };
         let is_sandlot = program.rsplit('/').next() == Some("sandlot");
         (is_sandlot && given == verb && !name.starts_with('-')).then_some(name)
     }
@@ -231,10 +242,15 @@ impl Runnable {
 
 /// What a manifest says of its game in words: its description, and the docs that it holds itself.
 pub fn rules_text(manifest: &Value) -> String {
-    let (game, pages) = (&manifest["game"], manifest["game"]["docs"]["pages"].as_array());
+    let (game, pages) = (
+        &manifest["game"],
+        manifest["game"]["docs"]["pages"].as_array(),
+    );
     let docs = std::iter::once(&game["docs"]["readme"])
         .chain(pages.into_iter().flatten().map(|page| &page["content"]));
-    let texts = docs.filter(|doc| doc["type"] == "text").map(|doc| &doc["value"]);
+    let texts = docs
+        .filter(|doc| doc["type"] == "text")
+        .map(|doc| &doc["value"]);
     std::iter::once(&game["description"])
         .chain(texts)
         .filter_map(Value::as_str)
@@ -256,35 +272,49 @@ pub fn is_commit(name: &str) -> bool {
 
 /// Takes `apiVersion` out, and brings older manifests to today's shape.
 fn upgrade(value: &mut Value, mode: Mode, problems: &mut Problems) {
-    let Some(manifest) = value.as_object_mut() else { return };
+    let Some(manifest) = value.as_object_mut() else {
+        return;
+    };
     let version = manifest.shift_remove("apiVersion");
     let is_v0 = match version.as_ref().map(Value::as_str) {
         None => true,
         Some(Some("coworld.softmax.com/v0")) if mode == Mode::Tolerant => true,
         Some(Some("coworld.softmax.com/v1")) => false,
         Some(_) => {
-            problems
-                .add(JsonPath::of("apiVersion"), "must be \"coworld.softmax.com/v1\", or left out");
+            problems.add(
+                JsonPath::of("apiVersion"),
+                "must be \"coworld.softmax.com/v1\", or left out",
+            );
             false
         }
     };
-    let Some(game) = manifest.get_mut("game").and_then(Value::as_object_mut) else { return };
-    let pages = game.get_mut("docs").and_then(|docs| docs.get_mut("pages")?.as_array_mut());
+    let Some(game) = manifest.get_mut("game").and_then(Value::as_object_mut) else {
+        return;
+    };
+    let pages = game
+        .get_mut("docs")
+        .and_then(|docs| docs.get_mut("pages")?.as_array_mut());
     for page in pages.into_iter().flatten() {
         if let Some(Value::String(id)) = page.get_mut("id") {
             id.truncate(id.trim_end_matches(['\r', '\n']).len());
         }
     }
     // `coworld` refuses `2.0` slots, so only running takes it.
-    let tokens =
-        game.get_mut("config_schema").and_then(|schema| schema.pointer_mut("/properties/tokens"));
-    tokens.into_iter().filter(|_| mode == Mode::Tolerant).for_each(json::whole_floats_to_integers);
+    let tokens = game
+        .get_mut("config_schema")
+        .and_then(|schema| schema.pointer_mut("/properties/tokens"));
+    tokens
+        .into_iter()
+        .filter(|_| mode == Mode::Tolerant)
+        .for_each(json::whole_floats_to_integers);
     if !is_v0 || mode == Mode::Strict {
         return;
     }
     let as_doc = |text: &Value| json!({"type": "text", "value": text});
     for name in ["player", "global"] {
-        let protocol = game.get_mut("protocols").and_then(|protocols| protocols.get_mut(name));
+        let protocol = game
+            .get_mut("protocols")
+            .and_then(|protocols| protocols.get_mut(name));
         if let Some(protocol) = protocol.filter(|protocol| protocol.is_string()) {
             *protocol = as_doc(protocol);
         }

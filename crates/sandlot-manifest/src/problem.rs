@@ -24,7 +24,10 @@ impl Problems {
     pub fn add(&mut self, path: JsonPath, message: impl Into<String>) {
         self.total += 1;
         if !self.is_full() {
-            self.kept.push(Problem { path, message: message.into() });
+            self.kept.push(Problem {
+                path,
+                message: message.into(),
+            });
         }
     }
 
@@ -35,7 +38,9 @@ impl Problems {
     /// The first few, for a value that stands in no file.
     pub fn lines(&self) -> Vec<String> {
         let shown = self.kept.iter().take(MOST_IN_AN_ERROR);
-        shown.map(|Problem { path, message }| format!("{path}: {message}")).collect()
+        shown
+            .map(|Problem { path, message }| format!("{path}: {message}"))
+            .collect()
     }
 
     /// An error that lists the problems by their lines in `source`, if there are any.
@@ -43,10 +48,17 @@ impl Problems {
         if self.total == 0 {
             return Ok(());
         }
-        let shown = self.kept.iter().take(MOST_IN_AN_ERROR).map(|Problem { path, message }| {
-            format!("{name}:{}: {path}: {message}", path.line_in(source))
-        });
-        let more = self.total.checked_sub(MOST_IN_AN_ERROR).filter(|&more| more > 0);
+        let shown = self
+            .kept
+            .iter()
+            .take(MOST_IN_AN_ERROR)
+            .map(|Problem { path, message }| {
+                format!("{name}:{}: {path}: {message}", path.line_in(source))
+            });
+        let more = self
+            .total
+            .checked_sub(MOST_IN_AN_ERROR)
+            .filter(|&more| more > 0);
         Err(Error::input(format!("{name} is not a valid {what}"))
             .causes(shown)
             .causes(more.map(|more| format!("and {}", text::count(more, "more problem")))))

@@ -23,7 +23,10 @@ impl Request {
         let (name, source) = (path.display().to_string(), files::read_text(path)?);
         let given: Value = json::parse(&name, &source)?;
         let mut problems = Problems::default();
-        let mut reader = Reader { unknown: UnknownFields::Refuse, problems: &mut problems };
+        let mut reader = Reader {
+            unknown: UnknownFields::Refuse,
+            problems: &mut problems,
+        };
         let mut request = reader.read(&format::REQUEST, &given, &JsonPath::default());
         if problems.total == 0 && request["manifest"] != manifest.document {
             let why = "differs from the manifest on the command line; copy that one in again";

@@ -42,15 +42,23 @@ impl Resources {
     pub fn limits(&self, whose: &str) -> Result<Limits> {
         let read = |value: &Option<String>, field: &str| {
             let Some(text) = value else { return Ok(None) };
-            quantity(text).filter(|&amount| amount > 0.0).map(Some).ok_or_else(|| {
-                Error::input(format!("{whose}: resources.{field} is `{text}`"))
-                    .hint("write an amount above zero, like 500m, 2 or 1Gi")
-            })
+            quantity(text)
+                .filter(|&amount| amount > 0.0)
+                .map(Some)
+                .ok_or_else(|| {
+                    Error::input(format!("{whose}: resources.{field} is `{text}`"))
+                        .hint("write an amount above zero, like 500m, 2 or 1Gi")
+                })
         };
         let cores = read(&self.requests.cpu, "requests.cpu")?;
         let memory = read(&self.requests.memory, "requests.memory")?;
-        let most_cores = read(&self.limits.cpu, "limits.cpu")?.or(cores).unwrap_or(1.0).max(0.01);
-        let most_memory = read(&self.limits.memory, "limits.memory")?.or(memory).unwrap_or(GIB);
+        let most_cores = read(&self.limits.cpu, "limits.cpu")?
+            .or(cores)
+            .unwrap_or(1.0)
+            .max(0.01);
+        let most_memory = read(&self.limits.memory, "limits.memory")?
+            .or(memory)
+            .unwrap_or(GIB);
         Ok(Limits {
             cores: most_cores,
             memory: most_memory.max(6.0 * MIB) as u64,
@@ -65,7 +73,11 @@ impl Resources {
 pub fn quantity(text: &str) -> Option<f64> {
     let text = text.trim();
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let power = |letter: &str| ["K", "M", "G", "T", "P", "E"].iter().position(|l| *l == letter);
+    let power = |letter: &str| {
+        ["K", "M", "G", "T", "P", "E"]
+            .iter()
+            .position(|l| *l == letter)
+    };
     let factor = match &text[digits.len()..] {
         "" => 1.0,
         "n" => 1e-9,
@@ -87,15 +99,26 @@ mod tests {
     #[test]
     fn quantities_read_as_in_kubernetes() {
         let read = ["2", "500m", "1.5Gi", "64M", "1e3", "1ki", "lots", ""].map(quantity);
-        let expected =
-            [Some(2.0), Some(0.5), Some(1.5 * GIB), Some(64e6), Some(1e3), None, None, None];
+        let expected = [
+            Some(2.0),
+            Some(0.5),
+            Some(1.5 * GIB),
+            Some(64e6),
+            Some(1e3),
+            None,
+            None,
+            None,
+        ];
         assert_eq!(read, expected);
     }
 
     #[test]
     fn a_limit_beats_a_request_which_beats_the_default() {
         let caps = |json| {
-            let limits = serde_json::from_str::<Resources>(json).unwrap().limits("it").unwrap();
+            let limits = serde_json::from_str::<Resources>(json)
+                .unwrap()
+                .limits("it")
+                .unwrap();
             (limits.cores, limits.memory >> 20)
         };
         assert_eq!(caps("{}"), (1.0, 1024));

@@ -20,13 +20,26 @@ pub const MOST_SLOTS: usize = 4096;
 pub fn check(manifest: &Value, problems: &mut Problems) -> Option<Schema> {
     let game = &manifest["game"];
     let at_game = JsonPath::of("game");
-    runnable(&game["runnable"], "game", &at_game.join("runnable"), problems);
+    runnable(
+        &game["runnable"],
+        "game",
+        &at_game.join("runnable"),
+        problems,
+    );
     roles(manifest, problems);
     unique_ids(&manifest["player"], &JsonPath::of("player"), problems);
     unique_ids(&manifest["variants"], &JsonPath::of("variants"), problems);
-    unique_ids(&game["achievements"], &at_game.join("achievements"), problems);
+    unique_ids(
+        &game["achievements"],
+        &at_game.join("achievements"),
+        problems,
+    );
     fixture_players(manifest, problems);
-    task_environments(&game["task_environments"], &at_game.join("task_environments"), problems);
+    task_environments(
+        &game["task_environments"],
+        &at_game.join("task_environments"),
+        problems,
+    );
 
     let at_schema = at_game.join("config_schema");
     let schema = Schema::compile(&game["config_schema"], &at_schema, problems);
@@ -45,13 +58,20 @@ pub fn check(manifest: &Value, problems: &mut Problems) -> Option<Schema> {
 }
 
 fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
-    list.as_array().into_iter().flatten().enumerate().filter(|(_, item)| !item.is_null())
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .filter(|(_, item)| !item.is_null())
 }
 
 fn runnable(runnable: &Value, role: &str, path: &JsonPath, problems: &mut Problems) {
     let is_file = runnable.get("file").is_some();
     if runnable.get("startup").is_some() && (role != "player" || is_file) {
-        problems.add(path.join("startup"), "is only for a player that has an image");
+        problems.add(
+            path.join("startup"),
+            "is only for a player that has an image",
+        );
     }
     for key in ["gpu", "instance-type"] {
         let allowed = ["game", "player"].contains(&role) && !is_file;
@@ -69,7 +89,10 @@ fn roles(manifest: &Value, problems: &mut Problems) {
             let path = JsonPath::of(section).join(index);
             runnable(role, section, &path, problems);
             if role["type"].as_str().is_some_and(|kind| kind != section) {
-                problems.add(path.join("type"), format!("must be \"{section}\" in this section"));
+                problems.add(
+                    path.join("type"),
+                    format!("must be \"{section}\" in this section"),
+                );
             }
             let has = |key| role.get(key).is_some();
             let why = match (section, player_runtime, has("image"), has("file")) {
@@ -90,45 +113,72 @@ fn unique_ids(list: &Value, path: &JsonPath, problems: &mut Problems) {
     let mut seen = HashSet::new();
     for (index, item) in items(list) {
         if let Some(id) = item["id"].as_str().filter(|id| !seen.insert(*id)) {
-            problems
-                .add(path.join(index).join("id"), format!("`{id}` is used twice; ids must differ"));
+            problems.add(
+                path.join(index).join("id"),
+                format!("`{id}` is used twice; ids must differ"),
+            );
         }
     }
 }
 
 fn fixture_players(manifest: &Value, problems: &mut Problems) {
     let ids = items(&manifest["player"]).map(|(_, player)| player["id"].as_str());
-    let Some(ids) = ids.collect::<Option<Vec<_>>>().filter(|ids| !ids.is_empty()) else { return };
+    let Some(ids) = ids
+        .collect::<Option<Vec<_>>>()
+        .filter(|ids| !ids.is_empty())
+    else {
+        return;
+    };
     let known: HashSet<_> = ids.iter().copied().collect();
     for (index, seat) in items(&manifest["certification"]["players"]) {
         let unknown = seat["player_id"].as_str().filter(|id| !known.contains(id));
         if let Some(id) = unknown.filter(|_| !problems.is_full()) {
-            let path = JsonPath::of("certification").join("players").join(index).join("player_id");
-            problems
-                .add(path, format!("no player has the id `{id}`; {}", text::choose_from(id, &ids)));
+            let path = JsonPath::of("certification")
+                .join("players")
+                .join(index)
+                .join("player_id");
+            problems.add(
+                path,
+                format!(
+                    "no player has the id `{id}`; {}",
+                    text::choose_from(id, &ids)
+                ),
+            );
         }
     }
 }
 
 fn task_environments(environments: &Value, path: &JsonPath, problems: &mut Problems) {
-    let Some(environments) = environments.as_object() else { return };
+    let Some(environments) = environments.as_object() else {
+        return;
+    };
     if environments.len() > 2 {
         problems.add(path.clone(), "may hold at most 2 environments");
     }
     for (name, environment) in environments {
         let path = path.join(&**name);
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         if !plain || !(1..=64).contains(&name.len()) {
-            problems.add(path.clone(), "its name must be 1 to 64 letters, digits, _ and -");
+            problems.add(
+                path.clone(),
+                "its name must be 1 to 64 letters, digits, _ and -",
+            );
         }
         let transitions = items(&environment["network_transitions"]).count();
         if transitions > 8 {
             problems.add(path.join("network_transitions"), "may hold at most 8 items");
         }
-        let small = environment["memory_mib"].as_u64().is_some_and(|memory| memory < 1024);
+        let small = environment["memory_mib"]
+            .as_u64()
+            .is_some_and(|memory| memory < 1024);
         let online = environment["network"] == "public" || transitions > 0;
         if environment["isolation"] == "coding" && (small || online) {
-            problems.add(path, "`coding` isolation needs no network, and 1024 MiB or more");
+            problems.add(
+                path,
+                "`coding` isolation needs no network, and 1024 MiB or more",
+            );
         }
     }
 }
@@ -137,7 +187,10 @@ fn task_environments(environments: &Value, path: &JsonPath, problems: &mut Probl
 pub fn slot_bounds(schema: &Value) -> Result<(u64, u64), (&'static str, &'static str)> {
     let tokens = &schema["properties"]["tokens"];
     if !items(&schema["required"]).any(|(_, name)| name == "tokens") {
-        return Err(("/required", "must list \"tokens\", which the runner fills in"));
+        return Err((
+            "/required",
+            "must list \"tokens\", which the runner fills in",
+        ));
     }
     let why = match (tokens["minItems"].as_u64(), tokens["maxItems"].as_u64()) {
         _ if tokens["type"] != "array" || tokens["items"]["type"] != "string" => {
@@ -153,17 +206,27 @@ pub fn slot_bounds(schema: &Value) -> Result<(u64, u64), (&'static str, &'static
 }
 
 fn slot_names(schema: &Value, path: &JsonPath, problems: &mut Problems) {
-    for pointer in ["/properties/player_names", "/properties/slots/items/properties/name"] {
+    for pointer in [
+        "/properties/player_names",
+        "/properties/slots/items/properties/name",
+    ] {
         if schema.pointer(pointer).is_some() {
-            problems.add(path.follow(pointer, schema), "slots are named in `players[].name` only");
+            problems.add(
+                path.follow(pointer, schema),
+                "slots are named in `players[].name` only",
+            );
         }
     }
 }
 
 /// How many slots a config asks for by itself, and the field that says so.
 pub fn slots_named_by(config: &Value) -> Option<(u64, &'static str)> {
-    let listed = config["players"].as_array().map(|players| (players.len() as u64, "players"));
-    let counted = json::whole(&config["num_agents"]).ok().filter(|&slots: &u64| slots > 0);
+    let listed = config["players"]
+        .as_array()
+        .map(|players| (players.len() as u64, "players"));
+    let counted = json::whole(&config["num_agents"])
+        .ok()
+        .filter(|&slots: &u64| slots > 0);
     listed.or(counted.map(|slots| (slots, "num_agents")))
 }
 
@@ -176,7 +239,11 @@ fn configs(manifest: &Value, schema: &Schema, bounds: (u64, u64), problems: &mut
     }
     let fixture = &manifest["certification"];
     let path = JsonPath::of("certification").join("game_config");
-    let Some(seated) = fixture["players"].as_array().map(Vec::len).filter(|&n| n > 0) else {
+    let Some(seated) = fixture["players"]
+        .as_array()
+        .map(Vec::len)
+        .filter(|&n| n > 0)
+    else {
         return;
     };
     match fixture["game_config"]["players"].as_array().map(Vec::len) {
@@ -184,7 +251,14 @@ fn configs(manifest: &Value, schema: &Schema, bounds: (u64, u64), problems: &mut
             path.join("players"),
             format!("has {listed} entries, but certification.players has {seated}"),
         ),
-        _ => check_config(&fixture["game_config"], seated as u64, schema, bounds, &path, problems),
+        _ => check_config(
+            &fixture["game_config"],
+            seated as u64,
+            schema,
+            bounds,
+            &path,
+            problems,
+        ),
     }
 }
 
@@ -197,18 +271,32 @@ pub fn check_config(
     path: &JsonPath,
     problems: &mut Problems,
 ) {
-    let Some(mut config) = config.as_object().cloned() else { return };
+    let Some(mut config) = config.as_object().cloned() else {
+        return;
+    };
     if config.contains_key("tokens") {
-        problems.add(path.join("tokens"), "must be left out: the runner makes the tokens");
+        problems.add(
+            path.join("tokens"),
+            "must be left out: the runner makes the tokens",
+        );
     }
     if !(fewest..=most).contains(&slots) {
-        let takes = if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
+        let takes = if fewest == most {
+            most.to_string()
+        } else {
+            format!("{fewest} to {most}")
+        };
         let slots = text::count(slots, "slot");
-        return problems.add(path.clone(), format!("makes {slots}, but the game takes {takes}"));
+        return problems.add(
+            path.clone(),
+            format!("makes {slots}, but the game takes {takes}"),
+        );
     }
     if slots > MOST_SLOTS as u64 {
-        return problems
-            .add(path.clone(), format!("makes more slots than the limit of {MOST_SLOTS}"));
+        return problems.add(
+            path.clone(),
+            format!("makes more slots than the limit of {MOST_SLOTS}"),
+        );
     }
     let tokens: Vec<_> = (0..slots).map(|slot| format!("token-{slot}")).collect();
     config.insert("tokens".to_owned(), json!(tokens));

@@ -9,8 +9,17 @@ use serde_json::Value;
 use crate::problem::Problems;
 
 /// The formats that `coworld` asserts. Asserting more would refuse manifests that it loads.
-const ASSERTED_FORMATS: [&str; 9] =
-    ["date", "time", "email", "idn-email", "idn-hostname", "ipv4", "ipv6", "regex", "uuid"];
+const ASSERTED_FORMATS: [&str; 9] = [
+    "date",
+    "time",
+    "email",
+    "idn-email",
+    "idn-hostname",
+    "ipv4",
+    "ipv6",
+    "regex",
+    "uuid",
+];
 
 pub struct Schema {
     validator: Validator,
@@ -22,13 +31,19 @@ impl Schema {
     pub fn compile(schema: &Value, path: &JsonPath, problems: &mut Problems) -> Option<Self> {
         let mut schema = schema.clone();
         schema.as_object_mut()?.shift_remove("$schema");
-        let options = jsonschema::options().offline().with_draft(Draft::Draft202012);
+        let options = jsonschema::options()
+            .offline()
+            .with_draft(Draft::Draft202012);
         let formats = options.known_formats(Draft::Draft202012).into_iter();
-        let unasserted: Vec<String> =
-            formats.filter(|name| !ASSERTED_FORMATS.contains(name)).map(str::to_owned).collect();
+        let unasserted: Vec<String> = formats
+            .filter(|name| !ASSERTED_FORMATS.contains(name))
+            .map(str::to_owned)
+            .collect();
         let options = unasserted
             .into_iter()
-            .fold(options, |options, name| options.with_format(name, |_: &str| true))
+            .fold(options, |options, name| {
+                options.with_format(name, |_: &str| true)
+            })
             .should_validate_formats(true);
         match options.build(&schema) {
             Ok(validator) => {
@@ -41,8 +56,10 @@ impl Schema {
             Err(error) => {
                 let place = path.follow(error.instance_path().as_str(), &schema);
                 let why = error.to_string();
-                problems
-                    .add(place, format!("is not valid JSON Schema: {}", text::shorten(&why, 300)));
+                problems.add(
+                    place,
+                    format!("is not valid JSON Schema: {}", text::shorten(&why, 300)),
+                );
                 None
             }
         }
@@ -61,8 +78,10 @@ impl Schema {
             let place = path.follow(error.instance_path().as_str(), value);
             match error.kind() {
                 ValidationErrorKind::AdditionalProperties { unexpected } if place == *path => {
-                    let known: Vec<_> =
-                        self.field_names().filter(|&name| name != "tokens").collect();
+                    let known: Vec<_> = self
+                        .field_names()
+                        .filter(|&name| name != "tokens")
+                        .collect();
                     for key in unexpected {
                         let fix = text::choose_from(key, &known);
                         problems.add(place.join(&**key), format!("unknown field; {fix}"));

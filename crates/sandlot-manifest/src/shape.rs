@@ -83,8 +83,10 @@ impl Reader<'_> {
             (&Shape::List(inner, fewest), Value::Array(items)) => {
                 if items.len() < fewest {
                     let needs = text::count(fewest, "item");
-                    self.problems
-                        .add(path.clone(), format!("needs at least {needs}, has {}", items.len()));
+                    self.problems.add(
+                        path.clone(),
+                        format!("needs at least {needs}, has {}", items.len()),
+                    );
                 }
                 let read = |(index, item): (usize, _)| self.read(inner, item, &path.join(index));
                 return items.iter().enumerate().map(read).collect();
@@ -96,7 +98,10 @@ impl Reader<'_> {
             (Shape::Either(choose), _) => return self.read(choose(value), value, path),
             (Shape::FreeForm | Shape::Map(_) | Shape::Record(_), _) => "an object".to_owned(),
         };
-        self.problems.add(path.clone(), format!("must be {expected}, not {}", json::brief(value)));
+        self.problems.add(
+            path.clone(),
+            format!("must be {expected}, not {}", json::brief(value)),
+        );
         Value::Null
     }
 
@@ -104,21 +109,30 @@ impl Reader<'_> {
         let fields = || groups.iter().copied().flatten();
         // A name with a hyphen may also be written with an underscore.
         let spelling = |name: &str| {
-            given.get_key_value(name).or_else(|| given.get_key_value(&name.replace('-', "_")))
+            given
+                .get_key_value(name)
+                .or_else(|| given.get_key_value(&name.replace('-', "_")))
         };
         let is_known =
             |key: &String| fields().any(|f| spelling(f.0).is_some_and(|(k, _)| k == key));
         let mut misspelt = Vec::new();
         for key in given.keys().filter(|key| !is_known(key)) {
-            let absent = fields().map(|field| field.0).filter(|name| spelling(name).is_none());
-            let guess = if self.problems.is_full() { None } else { text::closest(key, absent) };
+            let absent = fields()
+                .map(|field| field.0)
+                .filter(|name| spelling(name).is_none());
+            let guess = if self.problems.is_full() {
+                None
+            } else {
+                text::closest(key, absent)
+            };
             misspelt.extend(guess.map(|name| (name, key)));
             if self.unknown == UnknownFields::Refuse {
                 let fix = match guess {
                     Some(name) => format!("did you mean `{name}`?"),
                     None => format!("the fields here are {}", text::list(fields().map(|f| f.0))),
                 };
-                self.problems.add(path.join(&**key), format!("unknown field; {fix}"));
+                self.problems
+                    .add(path.join(&**key), format!("unknown field; {fix}"));
             }
         }
         let mut record = Object::new();
@@ -130,7 +144,10 @@ impl Reader<'_> {
                     serde_json::from_str(default).unwrap_or_default()
                 }
                 (None, Presence::Required) => {
-                    match (misspelt.iter().find(|(meant, _)| meant == name), self.unknown) {
+                    match (
+                        misspelt.iter().find(|(meant, _)| meant == name),
+                        self.unknown,
+                    ) {
                         (Some(_), UnknownFields::Refuse) => {}
                         (Some((_, key)), _) => {
                             self.problems.add(

@@ -26,9 +26,12 @@ impl<'a> Expected<'a> {
 
     fn of(root: &'a Value, mut alternatives: Vec<&'a Value>) -> Self {
         for index in 0..MOST_ALTERNATIVES {
-            let Some(&schema) = alternatives.get(index) else { break };
-            let target =
-                schema["$ref"].as_str().and_then(|name| root.pointer(name.strip_prefix('#')?));
+            let Some(&schema) = alternatives.get(index) else {
+                break;
+            };
+            let target = schema["$ref"]
+                .as_str()
+                .and_then(|name| root.pointer(name.strip_prefix('#')?));
             let lists = ["anyOf", "oneOf", "allOf"].map(|keyword| schema[keyword].as_array());
             alternatives.extend(lists.into_iter().flatten().flatten().chain(target));
         }
@@ -41,7 +44,11 @@ impl<'a> Expected<'a> {
     }
 
     fn field(&self, key: &str) -> Self {
-        self.inside(|schema| schema["properties"].get(key).or(schema.get("additionalProperties")))
+        self.inside(|schema| {
+            schema["properties"]
+                .get(key)
+                .or(schema.get("additionalProperties"))
+        })
     }
 
     fn item(&self, index: usize) -> Self {
@@ -51,9 +58,16 @@ impl<'a> Expected<'a> {
     /// Whether the schema names this type, or lists a value of it.
     fn allows(&self, name: &str) -> bool {
         self.alternatives.iter().any(|schema| {
-            let mut types =
-                schema["type"].as_array().into_iter().flatten().chain(schema.get("type"));
-            let values = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+            let mut types = schema["type"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain(schema.get("type"));
+            let values = schema["enum"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain(schema.get("const"));
             types.any(|known| known == name) || values.map(type_of).any(|known| known == name)
         })
     }
@@ -71,8 +85,11 @@ impl<'a> Expected<'a> {
             }
             _ => typed.into(),
         };
-        let is_digits =
-            typed.trim().trim_start_matches(['+', '-']).bytes().all(|b| b.is_ascii_digit());
+        let is_digits = typed
+            .trim()
+            .trim_start_matches(['+', '-'])
+            .bytes()
+            .all(|b| b.is_ascii_digit());
         if is_digits && !field.allows("number") {
             refuse_if_rounded(&value, &JsonPath::of(key))?;
         }
@@ -117,8 +134,10 @@ fn type_of(value: &Value) -> &'static str {
 
 fn refuse_if_rounded(value: &Value, path: &JsonPath) -> Result<()> {
     match value.is_f64() && value.as_f64().is_some_and(json::may_be_rounded) {
-        true => Err(Error::input(format!("the config's {path} cannot be kept exactly"))
-            .hint("write it in plain digits, from -2^63 to 2^64 - 1")),
+        true => Err(
+            Error::input(format!("the config's {path} cannot be kept exactly"))
+                .hint("write it in plain digits, from -2^63 to 2^64 - 1"),
+        ),
         false => Ok(()),
     }
 }
@@ -159,7 +178,10 @@ mod tests {
                 expected.write_integers(&mut config, &JsonPath::default())?;
                 Ok(config[key].to_string())
             });
-            table += &format!("{setting:30} {}\n", read.unwrap_or_else(|error| error.message));
+            table += &format!(
+                "{setting:30} {}\n",
+                read.unwrap_or_else(|error| error.message)
+            );
         }
         insta::assert_snapshot!(table);
     }

@@ -39,10 +39,14 @@ fn all_problems_come_at_once_with_their_lines() {
     manifest["player"][0]["resources"] = json!({"requests": {"cpu": 1}});
     manifest["variants"][0]["game_config"]["size"] = json!(10);
     manifest["certification"]["players"][0]["player_id"] = json!("bott");
-    let error =
-        Manifest::from_value(manifest.clone(), "m.json", &json::pretty(&manifest), Mode::Strict)
-            .err()
-            .unwrap();
+    let error = Manifest::from_value(
+        manifest.clone(),
+        "m.json",
+        &json::pretty(&manifest),
+        Mode::Strict,
+    )
+    .err()
+    .unwrap();
     insta::assert_snapshot!(error.causes.join("\n"));
 }
 
@@ -103,7 +107,10 @@ fn only_coworlds_formats_are_asserted() {
         });
         found.is_empty()
     };
-    assert_eq!(["date-time", "uri", "uuid", "ipv4"].map(accepted), [true, true, false, false]);
+    assert_eq!(
+        ["date-time", "uri", "uuid", "ipv4"].map(accepted),
+        [true, true, false, false]
+    );
 }
 
 #[test]
@@ -131,9 +138,9 @@ fn an_absurd_slot_count_is_refused_without_making_its_tokens() {
 fn no_value_in_any_place_panics() {
     fn pointers(value: &Value, here: String, found: &mut Vec<String>) {
         match value {
-            Value::Object(fields) => {
-                fields.iter().for_each(|(k, v)| pointers(v, format!("{here}/{k}"), found))
-            }
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(k, v)| pointers(v, format!("{here}/{k}"), found)),
             Value::Array(items) => pointers(&items[0], format!("{here}/0"), found),
             _ => {}
         }
@@ -142,8 +149,17 @@ fn no_value_in_any_place_panics() {
     let mut places = Vec::new();
     pointers(&smallest(), String::new(), &mut places);
     for place in places {
-        for odd in [json!(null), json!(-1), json!(""), json!([]), json!([null]), json!({})] {
-            problems(Mode::Tolerant, |manifest| *manifest.pointer_mut(&place).unwrap() = odd);
+        for odd in [
+            json!(null),
+            json!(-1),
+            json!(""),
+            json!([]),
+            json!([null]),
+            json!({}),
+        ] {
+            problems(Mode::Tolerant, |manifest| {
+                *manifest.pointer_mut(&place).unwrap() = odd
+            });
         }
     }
 }

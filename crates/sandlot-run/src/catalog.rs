@@ -39,7 +39,11 @@ macro_rules! bundle {
 }
 
 pub static GAMES: &[Bundled] = &[
-    bundle!(BottomOfTheNinth, "bottom-of-the-ninth", &[(jev::NAME, jev::Jev::from_environment)]),
+    bundle!(
+        BottomOfTheNinth,
+        "bottom-of-the-ninth",
+        &[(jev::NAME, jev::Jev::from_environment)]
+    ),
     bundle!(AtBat, "at-bat", &[]),
     bundle!(BotArena, "bot-arena", &[]),
 ];
@@ -94,8 +98,14 @@ pub fn bundled_game_of(manifest: &Manifest) -> Option<&'static Bundled> {
 /// The policies that `sandlot player` has for a game, which need not be a bundled one.
 pub fn policies(game: Option<&Bundled>) -> Vec<&'static str> {
     let pure = game.map_or_else(|| vec!["random"], |game| game.rules.pure_policies());
-    let callouts = game.into_iter().flat_map(|game| game.callouts).map(|(name, _)| *name);
-    pure.into_iter().chain(callouts).chain([llm::NAME]).collect()
+    let callouts = game
+        .into_iter()
+        .flat_map(|game| game.callouts)
+        .map(|(name, _)| *name);
+    pure.into_iter()
+        .chain(callouts)
+        .chain([llm::NAME])
+        .collect()
 }
 
 /// The bundled policy `name`, for the game that a referee says it is running.
@@ -103,13 +113,26 @@ pub fn agent(game: &str, name: &str, log: Log) -> Result<Box<dyn Agent>> {
     let bundled = find(game);
     let agent = match bundled {
         _ if name == llm::NAME => {
-            let fallback =
-                agent(game, if bundled.is_some() { "heuristic" } else { "random" }, log)?;
-            Some(llm::Llm::from_environment(bundled.map(rules_text), fallback, log))
+            let fallback = agent(
+                game,
+                if bundled.is_some() {
+                    "heuristic"
+                } else {
+                    "random"
+                },
+                log,
+            )?;
+            Some(llm::Llm::from_environment(
+                bundled.map(rules_text),
+                fallback,
+                log,
+            ))
         }
         Some(game) => {
             let callout = game.callouts.iter().find(|(known, _)| *known == name);
-            callout.map(|(_, new)| new(log)).or_else(|| game.rules.pure_agent(name))
+            callout
+                .map(|(_, new)| new(log))
+                .or_else(|| game.rules.pure_agent(name))
         }
         None => (name == "random").then(|| Box::new(AnyGameRandom::default()) as Box<dyn Agent>),
     };
@@ -122,7 +145,11 @@ pub fn agent(game: &str, name: &str, log: Log) -> Result<Box<dyn Agent>> {
 impl Bundled {
     /// The template with this release's version in it.
     pub fn manifest_text(&self) -> String {
-        let version = concat!("\"game\": {\"version\": \"", env!("CARGO_PKG_VERSION"), "\",");
+        let version = concat!(
+            "\"game\": {\"version\": \"",
+            env!("CARGO_PKG_VERSION"),
+            "\","
+        );
         self.template.replacen("\"game\": {", version, 1)
     }
 
@@ -218,8 +245,10 @@ mod tests {
             section["protocols"]["player"]["value"] = read("docs/ask-protocol.md");
             section["protocols"]["global"]["value"] = read("docs/spectating.md");
             if std::env::var_os("UPDATE_TEMPLATES").is_some() {
-                let path =
-                    root.join("manifests").join(game.name).join(sandlot_manifest::TEMPLATE_FILE);
+                let path = root
+                    .join("manifests")
+                    .join(game.name)
+                    .join(sandlot_manifest::TEMPLATE_FILE);
                 std::fs::write(path, json::pretty(&template)).unwrap();
             } else {
                 let fix = "run `UPDATE_TEMPLATES=1 cargo test templates`";
@@ -254,13 +283,20 @@ mod tests {
             for (name, text) in files_in(&format!("certification/{}", game.name)) {
                 let replay: Stored =
                     json::typed(&json::parse::<Value>(name, text).unwrap()["replay"]).unwrap();
-                reasons.extend(replay.decisions.iter().filter_map(|decision| decision.fallback));
+                reasons.extend(
+                    replay
+                        .decisions
+                        .iter()
+                        .filter_map(|decision| decision.fallback),
+                );
                 let lines = game.rules.replay_text(&replay, &Notes::default()).unwrap();
                 let name = format!("{}-{}", game.name, name.trim_end_matches(".json"));
                 insta::assert_snapshot!(name, lines.join("\n"));
             }
             assert!(
-                sandlot_core::Miss::ALL.iter().all(|reason| reasons.contains(reason)),
+                sandlot_core::Miss::ALL
+                    .iter()
+                    .all(|reason| reasons.contains(reason)),
                 "{}",
                 game.name
             );

@@ -50,7 +50,9 @@ impl Drill {
     ];
 
     pub fn name(self) -> &'static str {
-        ["absent", "silent", "garbage", "illegal", "flood", "deaf", "drop", "late"][self as usize]
+        [
+            "absent", "silent", "garbage", "illegal", "flood", "deaf", "drop", "late",
+        ][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -59,16 +61,25 @@ impl Drill {
 
     /// For each field of an observation's `legal`, the value at `position`, or else the last.
     pub fn plain_action(observation: &Value, position: usize) -> Object {
-        let pick = |choices: &Value| choices.get(position).or(choices.as_array()?.last()).cloned();
+        let pick = |choices: &Value| {
+            choices
+                .get(position)
+                .or(choices.as_array()?.last())
+                .cloned()
+        };
         let fields = observation["legal"].as_object().into_iter().flatten();
-        fields.filter_map(|(name, choices)| Some((name.clone(), pick(choices)?))).collect()
+        fields
+            .filter_map(|(name, choices)| Some((name.clone(), pick(choices)?)))
+            .collect()
     }
 
     pub async fn play(self, connect: impl Future<Output = Option<Socket>>, ask_protocol: bool) {
         if self == Self::Absent {
             return;
         }
-        let Some(mut socket) = connect.await else { return };
+        let Some(mut socket) = connect.await else {
+            return;
+        };
         match self {
             Self::Deaf => pending().await,
             Self::Flood => flood(socket).await,
@@ -115,7 +126,10 @@ impl Drill {
                 ["{}", "[]", r#"{"type":"action","action":7}"#, "null"][ask % 4],
             )],
             (Self::Late, 2) => {
-                vec![reply(Object::new(), id.map(|id| id.saturating_sub(1))), legal()]
+                vec![
+                    reply(Object::new(), id.map(|id| id.saturating_sub(1))),
+                    legal(),
+                ]
             }
             (Self::Late, 4) => vec![Message::text(r#"{"type":"action","action":{}}"#), legal()],
             (Self::Late, 5..) | (Self::Drop, _) => vec![legal()],
@@ -137,5 +151,10 @@ async fn flood(socket: Socket) {
         }
         sink.flush().await.ok()
     };
-    tokio::join!(send, stream.take_while(|message| std::future::ready(message.is_ok())).count());
+    tokio::join!(
+        send,
+        stream
+            .take_while(|message| std::future::ready(message.is_ok()))
+            .count()
+    );
 }

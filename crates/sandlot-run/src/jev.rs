@@ -36,7 +36,12 @@ impl Jev {
         let base = setting(&["JEV_BASE_URL", "TYPESAFE_BASE_URL"])
             .unwrap_or_else(|| "https://api.typesafe.ai".to_owned());
         let connect = |key: String| {
-            Service::new(&base, "v1/systemone", &[("authorization", format!("Bearer {key}"))], &key)
+            Service::new(
+                &base,
+                "v1/systemone",
+                &[("authorization", format!("Bearer {key}"))],
+                &key,
+            )
         };
         Box::new(Self {
             heuristic: find_policy("heuristic").map(Pure::new),
@@ -55,23 +60,35 @@ impl Jev {
             .ok_or("JEV_API_KEY is not set")?
             .as_mut()
             .map_err(|why| why.clone())?;
-        let Observation { ask, state, slot, .. } = observation;
+        let Observation {
+            ask, state, slot, ..
+        } = observation;
         let request = json!({"model": self.model, "state": situation(state, *slot), "questions": questions(*ask, state)});
         let reply = service
-            .post(&request, time_for(observation.timeout_seconds).min(LONGEST_CALL))
+            .post(
+                &request,
+                time_for(observation.timeout_seconds).min(LONGEST_CALL),
+            )
             .map_err(|failed| failed.why)?;
-        let dice =
-            self.dice.get_or_insert_with(|| Dice::new(typed::policy_seed(observation) ^ STREAM));
-        decide(*ask, state, &reply["answers"], dice)
-            .ok_or_else(|| format!("the answer is not legal: {}", json::brief(&reply["answers"])))
+        let dice = self
+            .dice
+            .get_or_insert_with(|| Dice::new(typed::policy_seed(observation) ^ STREAM));
+        decide(*ask, state, &reply["answers"], dice).ok_or_else(|| {
+            format!(
+                "the answer is not legal: {}",
+                json::brief(&reply["answers"])
+            )
+        })
     }
 }
 
 impl Agent for Jev {
     fn act(&mut self, frame: &str) -> Result<Option<String>> {
         // It follows every ask, so that it is in step whenever it is needed.
-        let fallback =
-            self.heuristic.as_mut().map_or(Ok(None), |heuristic| heuristic.act(frame))?;
+        let fallback = self
+            .heuristic
+            .as_mut()
+            .map_or(Ok(None), |heuristic| heuristic.act(frame))?;
         let answer = self.ask(&typed::read::<BottomOfTheNinth>(frame)?);
         Ok(self
             .tally
@@ -182,12 +199,16 @@ fn decide(ask: Ask, state: &State, answers: &Value, dice: &mut Dice) -> Option<A
         },
         Ask::Pitch => sample(&answers["pitch"], pitches(), dice)
             .map(|(pitch_type, zone)| Action::Pitch { pitch_type, zone })?,
-        Ask::Swing => Action::Swing { swing: happens(&answers["swing"], dice)? },
+        Ask::Swing => Action::Swing {
+            swing: happens(&answers["swing"], dice)?,
+        },
     })
 }
 
 fn happens(answer: &Value, dice: &mut Dice) -> Option<bool> {
-    let chance = answer["noul"].as_f64().filter(|chance| (0.0..=1.0).contains(chance))?;
+    let chance = answer["noul"]
+        .as_f64()
+        .filter(|chance| (0.0..=1.0).contains(chance))?;
     Some(dice.happens((chance * 1e4).round() as i32))
 }
 
@@ -197,8 +218,10 @@ fn sample<T>(
     options: impl IntoIterator<Item = (String, T)>,
     dice: &mut Dice,
 ) -> Option<T> {
-    let (options, given): (Vec<_>, _) =
-        (options.into_iter().collect(), answer["probabilities"].as_object()?);
+    let (options, given): (Vec<_>, _) = (
+        options.into_iter().collect(),
+        answer["probabilities"].as_object()?,
+    );
     let is_option = |name: &str| options.iter().any(|(option, _)| option == name);
     let is_sound = given.iter().all(|(name, chance)| {
         is_option(name) && chance.as_f64().is_some_and(|chance| chance >= 0.0)
@@ -226,7 +249,11 @@ mod tests {
             .map(|_| {
                 sample(
                     &answer,
-                    [("a".to_owned(), 0), ("b".to_owned(), 1), ("c".to_owned(), 2)],
+                    [
+                        ("a".to_owned(), 0),
+                        ("b".to_owned(), 1),
+                        ("c".to_owned(), 2),
+                    ],
                     &mut dice,
                 )
             })
@@ -237,7 +264,10 @@ mod tests {
     fn choices_follow_the_probabilities_even_when_they_do_not_sum_to_one() {
         let drawn = draws(json!({"choice": "b", "probabilities": {"b": 0.6, "a": 0.2}})).unwrap();
         let counts = [0, 1, 2].map(|option| drawn.iter().filter(|&&drawn| drawn == option).count());
-        assert!((440..560).contains(&counts[0]) && counts[2] == 0, "{counts:?}");
+        assert!(
+            (440..560).contains(&counts[0]) && counts[2] == 0,
+            "{counts:?}"
+        );
     }
 
     #[test]
@@ -249,7 +279,10 @@ mod tests {
             ("a", json!({"a": 0})),
             ("a", json!(null)),
         ] {
-            assert_eq!(draws(json!({"choice": choice, "probabilities": probabilities})), None);
+            assert_eq!(
+                draws(json!({"choice": choice, "probabilities": probabilities})),
+                None
+            );
         }
     }
 }

@@ -19,7 +19,10 @@ impl Latency {
     pub fn record(&mut self, time: Duration) {
         let micros = u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
         let dropped_bits = (u64::BITS - micros.leading_zeros()).saturating_sub(PRECISION);
-        *self.microseconds.entry(micros >> dropped_bits << dropped_bits).or_default() += 1;
+        *self
+            .microseconds
+            .entry(micros >> dropped_bits << dropped_bits)
+            .or_default() += 1;
         self.slowest_microseconds = self.slowest_microseconds.max(micros);
     }
 
@@ -32,7 +35,9 @@ impl Latency {
     }
 
     pub fn replies(&self) -> u64 {
-        self.microseconds.values().fold(0, |sum, &count| sum.saturating_add(count))
+        self.microseconds
+            .values()
+            .fold(0, |sum, &count| sum.saturating_add(count))
     }
 
     pub fn slowest(&self) -> Duration {
@@ -63,7 +68,10 @@ mod tests {
         all.merge(&odd);
         let median = all.quantile(0.5).unwrap().as_millis();
         assert!((469..=500).contains(&median), "{median}");
-        assert_eq!((all.replies(), all.slowest()), (1000, Duration::from_secs(1)));
+        assert_eq!(
+            (all.replies(), all.slowest()),
+            (1000, Duration::from_secs(1))
+        );
         assert_eq!(Latency::default().quantile(0.5), None);
     }
 }

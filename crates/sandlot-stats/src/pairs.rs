@@ -41,7 +41,12 @@ pub fn elo(score: f64) -> Option<f64> {
 pub fn moments(weights: [f64; 5]) -> (f64, f64) {
     let total: f64 = weights.iter().sum();
     let expect = |of: &dyn Fn(f64) -> f64| {
-        weights.iter().zip(SCORES).map(|(weight, score)| weight * of(score)).sum::<f64>() / total
+        weights
+            .iter()
+            .zip(SCORES)
+            .map(|(weight, score)| weight * of(score))
+            .sum::<f64>()
+            / total
     };
     let mean = expect(&|score| score);
     (mean, expect(&|score| (score - mean).powi(2)))
@@ -78,13 +83,21 @@ impl Pentanomial {
             return Estimate::default();
         }
         let (pairs, (mean, variance)) = (self.pairs() as f64, moments(self.weights()));
-        let point = Estimate { score: Some(mean), elo: elo(mean), ..Estimate::default() };
+        let point = Estimate {
+            score: Some(mean),
+            elo: elo(mean),
+            ..Estimate::default()
+        };
         if variance == 0.0 {
             let bound = elo(0.025f64.powf(1.0 / pairs))
                 .filter(|_| point.elo.is_none())
                 .map(|bound| bound * (mean - 0.5).signum());
             return Estimate {
-                sign_test_p: Some(if mean == 0.5 { 1.0 } else { (1.0 - pairs).exp2() }),
+                sign_test_p: Some(if mean == 0.5 {
+                    1.0
+                } else {
+                    (1.0 - pairs).exp2()
+                }),
                 elo_bound: bound,
                 ..point
             };

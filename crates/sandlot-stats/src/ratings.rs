@@ -42,9 +42,13 @@ pub fn ratings(players: usize, pairings: &[([usize; 2], Pentanomial)]) -> Vec<(f
             noise.push(total(2));
         }
         inverse = invert(information);
-        let steps: Vec<f64> =
-            inverse.iter().map(|row| row.iter().zip(&surprise).map(|(a, b)| a * b).sum()).collect();
-        let longest = steps.iter().fold(0.0, |longest: f64, step| longest.max(step.abs()));
+        let steps: Vec<f64> = inverse
+            .iter()
+            .map(|row| row.iter().zip(&surprise).map(|(a, b)| a * b).sum())
+            .collect();
+        let longest = steps
+            .iter()
+            .fold(0.0, |longest: f64, step| longest.max(step.abs()));
         strengths
             .iter_mut()
             .zip(steps)
@@ -60,7 +64,11 @@ pub fn ratings(players: usize, pairings: &[([usize; 2], Pentanomial)]) -> Vec<(f
             .map(|(([one, other], _), noise)| noise * (row[*one] - row[*other]).powi(2));
         Z * ELO * parts.sum::<f64>().sqrt()
     };
-    strengths.iter().zip(&inverse).map(|(strength, row)| (ELO * strength, error(row))).collect()
+    strengths
+        .iter()
+        .zip(&inverse)
+        .map(|(strength, row)| (ELO * strength, error(row)))
+        .collect()
 }
 
 /// Gauss-Jordan in place. The matrix is positive definite, so it needs no pivoting.
@@ -69,9 +77,15 @@ fn invert(mut matrix: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
         let scale = std::mem::replace(&mut matrix[pivot][pivot], 1.0);
         matrix[pivot].iter_mut().for_each(|cell| *cell /= scale);
         let pivot_row = matrix[pivot].clone();
-        for (_, row) in matrix.iter_mut().enumerate().filter(|(index, _)| *index != pivot) {
+        for (_, row) in matrix
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, _)| *index != pivot)
+        {
             let factor = std::mem::take(&mut row[pivot]);
-            row.iter_mut().zip(&pivot_row).for_each(|(cell, above)| *cell -= factor * above);
+            row.iter_mut()
+                .zip(&pivot_row)
+                .for_each(|(cell, above)| *cell -= factor * above);
         }
     }
     matrix

@@ -51,7 +51,13 @@ impl Sample {
         let Some(variance) = self.variance() else {
             return Mean {
                 mean,
-                p: mean.map(|mean| if mean == 0.0 { 1.0 } else { (1.0 - count).exp2() }),
+                p: mean.map(|mean| {
+                    if mean == 0.0 {
+                        1.0
+                    } else {
+                        (1.0 - count).exp2()
+                    }
+                }),
                 ..Mean::default()
             };
         };
@@ -59,7 +65,11 @@ impl Sample {
         let (mut low, mut high) = (1.9, 13.0);
         for _ in 0..30 {
             let middle = (low + high) / 2.0;
-            *if within(middle, degrees) < 0.95 { &mut low } else { &mut high } = middle;
+            *if within(middle, degrees) < 0.95 {
+                &mut low
+            } else {
+                &mut high
+            } = middle;
         }
         let t = self.mean / error;
         let interval = [self.mean - high * error, self.mean + high * error];
@@ -84,14 +94,23 @@ fn within(t: f64, degrees: u64) -> f64 {
         sum += term;
         term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
     }
-    if is_odd { (angle + sine * sum) / FRAC_PI_2 } else { sine * sum }
+    if is_odd {
+        (angle + sine * sum) / FRAC_PI_2
+    } else {
+        sine * sum
+    }
 }
 
 /// The middle 95% of the means of resamples, which does not assume that scores are symmetric.
 /// `pick(n)` draws a number below `n`.
 pub fn bootstrap(values: &[f64], mut pick: impl FnMut(usize) -> usize) -> [f64; 2] {
-    let resample =
-        |_| values.iter().map(|_| values[pick(values.len())]).sum::<f64>() / values.len() as f64;
+    let resample = |_| {
+        values
+            .iter()
+            .map(|_| values[pick(values.len())])
+            .sum::<f64>()
+            / values.len() as f64
+    };
     let mut means: Vec<f64> = (0..RESAMPLES).map(resample).collect();
     means.sort_by(f64::total_cmp);
     [means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]]

@@ -46,7 +46,9 @@ impl Sprt {
     pub fn new(model: Model, hypotheses: [f64; 2], alpha: f64, beta: f64) -> Result<Self, String> {
         let widest = [WIDEST_NORMALIZED, WIDEST_LOGISTIC, 1e100][model as usize];
         if !hypotheses.iter().all(|gap| gap.abs() <= widest) {
-            Err(format!("its bounds must lie between -{widest:?} and {widest:?}"))
+            Err(format!(
+                "its bounds must lie between -{widest:?} and {widest:?}"
+            ))
         } else if hypotheses[0] >= hypotheses[1] {
             Err("its first bound must be below its second".to_owned())
         } else if alpha > 0.0 && beta > 0.0 && alpha + beta < 1.0 {
@@ -68,15 +70,20 @@ impl Sprt {
         }
         let weights = counts.weights().map(|weight| weight.max(0.001));
         let total: f64 = weights.iter().sum();
-        let [null, other] =
-            self.hypotheses.map(|gap| self.fit(weights.map(|weight| weight / total), gap));
-        (0..5).map(|cell| weights[cell] * (other[cell] / null[cell]).ln()).sum()
+        let [null, other] = self
+            .hypotheses
+            .map(|gap| self.fit(weights.map(|weight| weight / total), gap));
+        (0..5)
+            .map(|cell| weights[cell] * (other[cell] / null[cell]).ln())
+            .sum()
     }
 
     /// Zero while the blocks allow no verdict.
     pub fn llr_of_blocks(&self, differences: &Sample) -> f64 {
         let [low, high] = self.hypotheses;
-        let variance = differences.variance().filter(|_| differences.count >= FEWEST_BLOCKS);
+        let variance = differences
+            .variance()
+            .filter(|_| differences.count >= FEWEST_BLOCKS);
         variance.map_or(0.0, |variance| {
             differences.count as f64 * (high - low) * (2.0 * differences.mean - low - high)
                 / (2.0 * variance)
@@ -106,7 +113,11 @@ impl Sprt {
                     - 0.5 * target * variance.sqrt() * (1.0 + (score - mean).powi(2) / variance)
             };
             let before = std::mem::replace(&mut fitted, tilt(seen, SCORES.map(excess)));
-            if before.iter().zip(fitted).all(|(before, now)| (before - now).abs() < 1e-9) {
+            if before
+                .iter()
+                .zip(fitted)
+                .all(|(before, now)| (before - now).abs() < 1e-9)
+            {
                 break;
             }
         }
@@ -136,7 +147,11 @@ fn tilt(seen: [f64; 5], excess: [f64; 5]) -> [f64; 5] {
         }
         *if sum > 0.0 { &mut low } else { &mut high } = lambda;
         let step = lambda + sum / steepness;
-        lambda = if low < step && step < high { step } else { (low + high) / 2.0 };
+        lambda = if low < step && step < high {
+            step
+        } else {
+            (low + high) / 2.0
+        };
     }
     std::array::from_fn(|cell| seen[cell] / (1.0 + lambda * excess[cell]))
 }

@@ -6,7 +6,10 @@ use crate::*;
 #[track_caller]
 fn near(found: impl Into<Option<f64>>, expected: f64, tolerance: f64) {
     let found = found.into().unwrap();
-    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+    assert!(
+        (found - expected).abs() <= tolerance,
+        "{found} is not {expected}"
+    );
 }
 
 fn below(chance: &mut ChaCha8Rng, sides: usize) -> usize {
@@ -18,12 +21,48 @@ fn below(chance: &mut ChaCha8Rng, sides: usize) -> usize {
 fn known_counts_give_known_figures() {
     use Model::{Logistic, Normalized};
     for (counts, bounds, model, llr, [elo, error, normalized, los]) in [
-        ([365, 16618, 36229, 16974, 390], [0.0, 2.0], Normalized, 2.25, [1.00, 0.92, 1.96, 98.31]),
-        ([127, 4883, 10712, 5150, 104], [-1.75, 0.25], Normalized, 3.01, [1.83, 1.70, 3.58, 98.26]),
-        ([223, 9863, 21279, 10037, 246], [0.5, 2.5], Logistic, -3.07, [0.92, 1.21, 1.79, 93.20]),
-        ([871, 26175, 55983, 26678, 821], [0.0, 2.0], Logistic, -4.98, [0.63, 0.75, 1.22, 95.06]),
-        ([34, 54, 63, 64, 75], [0.0, 5.0], Normalized, 1.30, [55.58, 27.65, 57.94, 100.0]),
-        ([332, 433, 498, 333, 334], [0.0, 5.0], Normalized, -1.86, [-8.64, 10.33, -9.17, 5.05]),
+        (
+            [365, 16618, 36229, 16974, 390],
+            [0.0, 2.0],
+            Normalized,
+            2.25,
+            [1.00, 0.92, 1.96, 98.31],
+        ),
+        (
+            [127, 4883, 10712, 5150, 104],
+            [-1.75, 0.25],
+            Normalized,
+            3.01,
+            [1.83, 1.70, 3.58, 98.26],
+        ),
+        (
+            [223, 9863, 21279, 10037, 246],
+            [0.5, 2.5],
+            Logistic,
+            -3.07,
+            [0.92, 1.21, 1.79, 93.20],
+        ),
+        (
+            [871, 26175, 55983, 26678, 821],
+            [0.0, 2.0],
+            Logistic,
+            -4.98,
+            [0.63, 0.75, 1.22, 95.06],
+        ),
+        (
+            [34, 54, 63, 64, 75],
+            [0.0, 5.0],
+            Normalized,
+            1.30,
+            [55.58, 27.65, 57.94, 100.0],
+        ),
+        (
+            [332, 433, 498, 333, 334],
+            [0.0, 5.0],
+            Normalized,
+            -1.86,
+            [-8.64, 10.33, -9.17, 5.05],
+        ),
         (
             [7895, 8757, 5685, 568, 9999],
             [0.0, 5.0],
@@ -31,11 +70,27 @@ fn known_counts_give_known_figures() {
             -58.13,
             [-21.04, 2.95, -19.01, 0.0],
         ),
-        ([3, 0, 5, 0, 1], [0.0, 5.0], Normalized, -0.06, [-78.52, 162.75, -86.86, 14.44]),
-        ([3, 0, 6, 0, 1], [0.0, 5.0], Normalized, -0.06, [-70.44, 143.13, -81.89, 14.59]),
+        (
+            [3, 0, 5, 0, 1],
+            [0.0, 5.0],
+            Normalized,
+            -0.06,
+            [-78.52, 162.75, -86.86, 14.44],
+        ),
+        (
+            [3, 0, 6, 0, 1],
+            [0.0, 5.0],
+            Normalized,
+            -0.06,
+            [-70.44, 143.13, -81.89, 14.59],
+        ),
     ] {
         let (counts, estimate) = (Pentanomial(counts), Pentanomial(counts).estimate());
-        near(Sprt::new(model, bounds, 0.05, 0.05).unwrap().llr(&counts), llr, 0.01);
+        near(
+            Sprt::new(model, bounds, 0.05, 0.05).unwrap().llr(&counts),
+            llr,
+            0.01,
+        );
         near(estimate.elo, elo, 0.01);
         near(estimate.elo_error, error, 0.01);
         near(estimate.normalized_elo, normalized, 0.01);
@@ -53,14 +108,27 @@ fn known_counts_give_known_figures() {
 #[test]
 fn degenerate_counts_give_no_false_precision() {
     assert!(Pentanomial::default().estimate().score.is_none());
-    let [won, lost, level, wide] =
-        [[0, 0, 0, 0, 20], [20, 0, 0, 0, 0], [0, 0, 9, 0, 0], [0, 0, 1, 0, 3]]
-            .map(|n| Pentanomial(n).estimate());
+    let [won, lost, level, wide] = [
+        [0, 0, 0, 0, 20],
+        [20, 0, 0, 0, 0],
+        [0, 0, 9, 0, 0],
+        [0, 0, 1, 0, 3],
+    ]
+    .map(|n| Pentanomial(n).estimate());
     near(won.elo_bound, 277.4, 0.05);
     near(lost.elo_bound, -277.4, 0.05);
-    assert_eq!((won.elo, won.los, won.sign_test_p), (None, None, Some(2f64.powi(-19))));
-    assert_eq!((level.elo, level.elo_interval, level.sign_test_p), (Some(0.0), None, Some(1.0)));
-    assert!(matches!((wide.elo_interval, wide.elo_error), (Some([Some(_), None]), None)));
+    assert_eq!(
+        (won.elo, won.los, won.sign_test_p),
+        (None, None, Some(2f64.powi(-19)))
+    );
+    assert_eq!(
+        (level.elo, level.elo_interval, level.sign_test_p),
+        (Some(0.0), None, Some(1.0))
+    );
+    assert!(matches!(
+        (wide.elo_interval, wide.elo_error),
+        (Some([Some(_), None]), None)
+    ));
 }
 
 #[test]
@@ -88,8 +156,9 @@ fn equal_policies_pass_the_sequential_test_as_often_as_alpha_says() {
         let mut run = || {
             let mut counts = Pentanomial::default();
             while test.verdict(test.llr(&counts)) == Verdict::Undecided {
-                counts.0[(0..2).map(|_| [0, 0, 1, 2, 2][below(&mut chance, 5)]).sum::<usize>()] +=
-                    1;
+                counts.0[(0..2)
+                    .map(|_| [0, 0, 1, 2, 2][below(&mut chance, 5)])
+                    .sum::<usize>()] += 1;
             }
             test.verdict(test.llr(&counts))
         };
@@ -119,10 +188,21 @@ fn paired_differences_get_students_interval() {
     ] {
         near(found, expected, 0.001);
     }
-    near(sample(&[-1.0, 1.0]).summary().interval.unwrap()[1], 12.706, 0.001);
-    near(sample(&[-1.0, 0.0, 1.0]).summary().interval.unwrap()[1] * 3f64.sqrt(), 4.303, 0.001);
+    near(
+        sample(&[-1.0, 1.0]).summary().interval.unwrap()[1],
+        12.706,
+        0.001,
+    );
+    near(
+        sample(&[-1.0, 0.0, 1.0]).summary().interval.unwrap()[1] * 3f64.sqrt(),
+        4.303,
+        0.001,
+    );
     let alike = sample(&[0.1; 5]).summary();
-    assert_eq!((alike.interval, alike.t, alike.p), (None, None, Some(0.0625)));
+    assert_eq!(
+        (alike.interval, alike.t, alike.p),
+        (None, None, Some(0.0625))
+    );
 }
 
 #[test]
@@ -132,20 +212,31 @@ fn blocks_are_not_judged_early_or_without_variance() {
         [&[1.0, 3.0].repeat(14), &vec![2.0; 99]].map(|values| test.llr_of_blocks(&sample(values))),
         [0.0; 2]
     );
-    near(test.llr_of_blocks(&sample(&[1.0, 3.0].repeat(15))), 43.5, 1e-9);
+    near(
+        test.llr_of_blocks(&sample(&[1.0, 3.0].repeat(15))),
+        43.5,
+        1e-9,
+    );
 }
 
 #[test]
 fn a_bootstrap_follows_the_skew() {
-    let (values, mut chance) =
-        ([vec![0.0; 38], vec![100.0; 2]].concat(), ChaCha8Rng::seed_from_u64(1));
-    assert_eq!(bootstrap(&values, |sides| below(&mut chance, sides)), [0.0, 12.5]);
+    let (values, mut chance) = (
+        [vec![0.0; 38], vec![100.0; 2]].concat(),
+        ChaCha8Rng::seed_from_u64(1),
+    );
+    assert_eq!(
+        bootstrap(&values, |sides| below(&mut chance, sides)),
+        [0.0, 12.5]
+    );
 }
 
 #[test]
 fn ratings_agree_with_elo_for_two_and_stay_finite_for_a_sweep() {
     let counts = Pentanomial([340, 540, 630, 640, 750]);
-    let [(first, error), (second, _)] = ratings(2, &[([0, 1], counts)])[..] else { panic!() };
+    let [(first, error), (second, _)] = ratings(2, &[([0, 1], counts)])[..] else {
+        panic!()
+    };
     near(counts.estimate().elo, first - second, 0.1);
     near(counts.estimate().elo_error, 2.0 * error, 0.1);
 
@@ -153,7 +244,9 @@ fn ratings_agree_with_elo_for_two_and_stay_finite_for_a_sweep() {
     let rated = ratings(3, &[([0, 1], sweep), ([0, 2], sweep), ([1, 2], even)]);
     assert!(
         rated[0].0 > 500.0
-            && rated.iter().all(|(rating, error)| rating.is_finite() && *error > 1.0),
+            && rated
+                .iter()
+                .all(|(rating, error)| rating.is_finite() && *error > 1.0),
         "{rated:?}"
     );
     near(rated[1].0, rated[2].0, 1e-6);

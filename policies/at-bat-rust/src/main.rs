@@ -13,5 +13,8 @@ fn decide(seen: &Observation, dice: &mut Dice) -> Action {
         Ask::Pitch => Choice::Pitch(dice.pick([Pitch::Fastball, Pitch::Slider, Pitch::Changeup])),
         Ask::Swing => Choice::Swing(dice.pick([Swing::Contact, Swing::Contact, Swing::Power])),
     };
-    Action { choice, taunt: "Guess again.".to_owned() }
+    Action {
+        choice,
+        taunt: "Guess again.".to_owned(),
+    }
 }

@@ -10,12 +10,23 @@ fn main() -> Result<(), Error> {
 fn decide(seen: &Observation, dice: &mut Dice) -> Action {
     let pitch_type = dice.pick([PitchType::Slider, PitchType::Changeup]);
     match seen.ask {
-        Ask::PaSetupFielding => Action::PaSetupFielding { shift: Shift::Standard },
-        Ask::PaSetupBatting => {
-            Action::PaSetupBatting { approach: Approach::Balanced, steal: false }
-        }
-        Ask::Pitch if seen.state.balls == 3 => Action::Pitch { pitch_type, zone: 5 },
-        Ask::Pitch => Action::Pitch { pitch_type, zone: dice.pick([1, 2, 3, 4, 6, 7, 8, 9]) },
-        Ask::Swing => Action::Swing { swing: seen.state.strikes == 2 || dice.below(2) == 0 },
+        Ask::PaSetupFielding => Action::PaSetupFielding {
+            shift: Shift::Standard,
+        },
+        Ask::PaSetupBatting => Action::PaSetupBatting {
+            approach: Approach::Balanced,
+            steal: false,
+        },
+        Ask::Pitch if seen.state.balls == 3 => Action::Pitch {
+            pitch_type,
+            zone: 5,
+        },
+        Ask::Pitch => Action::Pitch {
+            pitch_type,
+            zone: dice.pick([1, 2, 3, 4, 6, 7, 8, 9]),
+        },
+        Ask::Swing => Action::Swing {
+            swing: seen.state.strikes == 2 || dice.below(2) == 0,
+        },
     }
 }

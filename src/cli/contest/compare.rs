@@ -62,7 +62,12 @@ pub struct Compare {
     #[arg(long, value_name = "PLAYER", conflicts_with = "team")]
     opponent: Option<String>,
     /// For blocks: the slots in which A and B are tried [default: all]
-    #[arg(long, value_name = "SLOTS", value_delimiter = ',', conflicts_with = "team")]
+    #[arg(
+        long,
+        value_name = "SLOTS",
+        value_delimiter = ',',
+        conflicts_with = "team"
+    )]
     slots: Vec<Slot>,
     /// For blocks: compare ranks, and not scores
     #[arg(long, conflicts_with = "team")]
@@ -88,35 +93,60 @@ fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
 
 impl Compare {
     pub async fn run(self) -> Result<Exit> {
-        let (source, mut spec) = self.contest.open(&self.manifest, vec![self.a, self.b]).await?;
-        spec.variables.iter_mut().for_each(|variable| variable.slot = variable.slot.or(Some(0)));
-        let rounds =
-            self.pairs.unwrap_or(if self.sprt.is_some() { USUAL_SPRT_BUDGET } else { USUAL_PAIRS });
+        let (source, mut spec) = self
+            .contest
+            .open(&self.manifest, vec![self.a, self.b])
+            .await?;
+        spec.variables
+            .iter_mut()
+            .for_each(|variable| variable.slot = variable.slot.or(Some(0)));
+        let rounds = self.pairs.unwrap_or(if self.sprt.is_some() {
+            USUAL_SPRT_BUDGET
+        } else {
+            USUAL_PAIRS
+        });
         spec.seeds_needed = rounds;
         let mut opponents = spec.bundled_players(&source.manifest)?;
-        self.opponent.iter().for_each(|opponent| opponents.fill(opponent.clone()));
-        let (slots, wants_blocks) =
-            (opponents.len(), self.opponent.is_some() || self.rank || !self.slots.is_empty());
+        self.opponent
+            .iter()
+            .for_each(|opponent| opponents.fill(opponent.clone()));
+        let (slots, wants_blocks) = (
+            opponents.len(),
+            self.opponent.is_some() || self.rank || !self.slots.is_empty(),
+        );
         lineup::check_slots("--slots", slots, &self.slots)?;
-        let (design, model, seatings) = match lineup::team(slots, &self.contest.team)?
-            .filter(|_| !wants_blocks)
-        {
-            Some(team) => (
-                Design::Pairs,
-                if self.logistic { Model::Logistic } else { Model::Normalized },
-                lineup::pair([0, 1], slots, &team).into(),
-            ),
-            None => {
-                let tried = if self.slots.is_empty() { (0..slots).collect() } else { self.slots };
-                (
-                    if self.rank { Design::Rank } else { Design::Score },
-                    Model::Margin,
-                    lineup::block(slots, &tried),
-                )
-            }
-        };
-        let sprt =
-            self.sprt.map(|bounds| Sprt::new(model, bounds, self.alpha, self.beta)).transpose();
+        let (design, model, seatings) =
+            match lineup::team(slots, &self.contest.team)?.filter(|_| !wants_blocks) {
+                Some(team) => (
+                    Design::Pairs,
+                    if self.logistic {
+                        Model::Logistic
+                    } else {
+                        Model::Normalized
+                    },
+                    lineup::pair([0, 1], slots, &team).into(),
+                ),
+                None => {
+                    let tried = if self.slots.is_empty() {
+                        (0..slots).collect()
+                    } else {
+                        self.slots
+                    };
+                    (
+                        if self.rank {
+                            Design::Rank
+                        } else {
+                            Design::Score
+                        },
+                        Model::Margin,
+                        lineup::block(slots, &tried),
+                    )
+                }
+            };
+        let sprt = self
+            .sprt
+            .map(|bounds| Sprt::new(model, bounds, self.alpha, self.beta))
+            .transpose();
         let sprt = sprt.map_err(|why| {
             Error::usage("--sprt cannot be run like this")
                 .cause(why)
@@ -133,7 +163,11 @@ impl Compare {
             true,
         )?;
         let reports = &[&[REPORT_FILE][..], &LOSS_PAGES].concat();
-        let schedule = Schedule { plans: &plans, episodes_per_seed: plans.count() as u64, reports };
+        let schedule = Schedule {
+            plans: &plans,
+            episodes_per_seed: plans.count() as u64,
+            reports,
+        };
         let mut comparison = Comparison::new(
             plans.first(),
             &lineup::labels(&plans, &seatings, 2),
@@ -160,7 +194,9 @@ impl Compare {
         comparison.conclusion = words::conclusion(&comparison);
         comparison.conduct.save(&comparison)?;
         let views = losses::views(&comparison, &schedule, &self.manifest).await?;
-        comparison.conduct.write(REPORT_FILE, &page::page(&comparison, &views))?;
+        comparison
+            .conduct
+            .write(REPORT_FILE, &page::page(&comparison, &views))?;
 
         if self.contest.output.json {
             terminal::json(&comparison);
@@ -191,7 +227,13 @@ impl Compare {
                 "this --sprt can show only that A is not worse; for that, give --require not-worse",
             ));
         }
-        let Comparison { a, b, voided, conduct, .. } = &comparison;
+        let Comparison {
+            a,
+            b,
+            voided,
+            conduct,
+            ..
+        } = &comparison;
         let failed = is_unmet || voided.total() + a.behaviour.failures + b.behaviour.failures > 0;
         Ok(report::close(conduct, voided.host > 0, failed))
     }

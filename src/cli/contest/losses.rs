@@ -9,8 +9,13 @@ use sandlot_run::catalog;
 use sandlot_run::contest::comparison::{Comparison, Loss};
 use sandlot_run::episode::viewing::ReplayFile;
 
-pub const LOSS_PAGES: [&str; 5] =
-    ["loss-1.html", "loss-2.html", "loss-3.html", "loss-4.html", "loss-5.html"];
+pub const LOSS_PAGES: [&str; 5] = [
+    "loss-1.html",
+    "loss-2.html",
+    "loss-3.html",
+    "loss-4.html",
+    "loss-5.html",
+];
 
 pub struct View {
     /// A page in the output folder that shows the game. Only a bundled game has one.
@@ -29,17 +34,27 @@ pub async fn views(
     for (loss, name) in comparison.worst_losses.iter().zip(LOSS_PAGES) {
         let plan = schedule.plan_of(loss.episode);
         let Some(folder) = &loss.folder else {
-            views.push(View { page: None, command: plan.repeat_command(loss.seed) });
+            views.push(View {
+                page: None,
+                command: plan.repeat_command(loss.seed),
+            });
             continue;
         };
-        let folder = Path::new(&comparison.conduct.output).join(folder).display().to_string();
+        let folder = Path::new(&comparison.conduct.output)
+            .join(folder)
+            .display()
+            .to_string();
         let page = match catalog::bundled_game_of(&plan.source.manifest) {
             Some(_) => page_of(&folder, loss, plan.labels()).await,
             None => None,
         };
-        page.iter().try_for_each(|page| comparison.conduct.write(name, page))?;
+        page.iter()
+            .try_for_each(|page| comparison.conduct.write(name, page))?;
         let command = text::shell_line(["sandlot", "replay", manifest, &folder]);
-        views.push(View { page: page.map(|_| name), command });
+        views.push(View {
+            page: page.map(|_| name),
+            command,
+        });
     }
     Ok(views)
 }

@@ -26,15 +26,21 @@ fn table(rows: &[Vec<String>]) -> Markup {
 /// `views` has one for each of the worst losses.
 pub fn page(comparison: &Comparison, views: &[View]) -> String {
     let Comparison { a, b, course, .. } = comparison;
-    let (title, is_paired) =
-        (format!("{} against {}", a.player, b.player), comparison.design == Design::Pairs);
+    let (title, is_paired) = (
+        format!("{} against {}", a.player, b.player),
+        comparison.design == Design::Pairs,
+    );
     let mood = match comparison.finding {
         _ if !comparison.caveats.leave_it_sound() => "warn",
         Finding::Better | Finding::NotWorse => "pass",
         Finding::Worse | Finding::NotBetter => "fail",
         Finding::Unclear => "warn",
     };
-    let (measure, unit) = if is_paired { ("Elo", "pairs") } else { ("margin", "blocks") };
+    let (measure, unit) = if is_paired {
+        ("Elo", "pairs")
+    } else {
+        ("margin", "blocks")
+    };
     let body = html! {
         h1 { span .a { "A: " (a.player) } " against " span .b { "B: " (b.player) } }
         p .skip { (words::heading(comparison)) }

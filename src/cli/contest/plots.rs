@@ -19,9 +19,17 @@ struct Axis {
 
 impl Axis {
     fn over(values: impl Iterator<Item = f64>, pixels: [f64; 2]) -> Self {
-        let [low, high] = values
-            .fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
-        Self { values: if low < high { [low, high] } else { [low - 1.0, low + 1.0] }, pixels }
+        let [low, high] = values.fold([f64::MAX, f64::MIN], |[low, high], value| {
+            [low.min(value), high.max(value)]
+        });
+        Self {
+            values: if low < high {
+                [low, high]
+            } else {
+                [low - 1.0, low + 1.0]
+            },
+            pixels,
+        }
     }
 
     fn at(&self, value: f64) -> f64 {
@@ -73,7 +81,9 @@ fn frame(
 }
 
 fn path(axes: [&Axis; 2], points: impl Iterator<Item = (f64, f64)>) -> String {
-    points.map(|(x, y)| format!("{},{} ", axes[0].at(x), axes[1].at(y))).collect()
+    points
+        .map(|(x, y)| format!("{},{} ", axes[0].at(x), axes[1].at(y)))
+        .collect()
 }
 
 fn nothing(why: &str) -> Markup {
@@ -89,12 +99,18 @@ pub fn estimate(points: &[(u64, [Option<f64>; 3])], unit: &str) -> Markup {
         return nothing("There was no interval to draw.");
     }
     // The first few are so wide that they would flatten the rest.
-    let settled = points[points.len() / 10..].iter().flat_map(|(_, values)| *values);
+    let settled = points[points.len() / 10..]
+        .iter()
+        .flat_map(|(_, values)| *values);
     let axes = [
         &Axis::over(points.iter().map(|point| point.0).chain([0.0]), X),
         &Axis::over(settled.chain([0.0]), Y),
     ];
-    let line = |index: usize| points.iter().map(move |(rounds, values)| (*rounds, values[index]));
+    let line = |index: usize| {
+        points
+            .iter()
+            .map(move |(rounds, values)| (*rounds, values[index]))
+    };
     let marks = html! { g .a { polygon points=(path(axes, line(0).chain(line(2).rev()))) {} polyline points=(path(axes, line(1))) {} } };
     frame(unit, axes, [1.0, 0.0], number, marks)
 }
@@ -112,7 +128,9 @@ pub fn histogram(counts: &BTreeMap<u32, u64>) -> Markup {
     let [low, high] = Axis::over(values().map(|(value, _)| value), X).values;
     let (width, mut bars) = (round_step((high - low) / BARS), BTreeMap::<i64, u64>::new());
     values().for_each(|(value, count)| {
-        *bars.entry((value / width).round_ties_even() as i64).or_default() += count
+        *bars
+            .entry((value / width).round_ties_even() as i64)
+            .or_default() += count
     });
     let (x, y) = (
         Axis::over([low - width, high + width].into_iter(), X),
@@ -129,7 +147,10 @@ pub fn latency(sides: [&Latency; 2]) -> Markup {
     let curve = |side: &Latency| -> Vec<(f64, f64)> {
         let point = |percent: u8| {
             Some((
-                side.quantile(f64::from(percent) / 100.0)?.as_secs_f64().max(1e-6).log10(),
+                side.quantile(f64::from(percent) / 100.0)?
+                    .as_secs_f64()
+                    .max(1e-6)
+                    .log10(),
                 f64::from(percent),
             ))
         };
@@ -139,8 +160,14 @@ pub fn latency(sides: [&Latency; 2]) -> Markup {
     if curves.iter().all(Vec::is_empty) {
         return nothing("Only a bundled referee with a clock reports reply times.");
     }
-    let decades = curves.iter().flatten().flat_map(|(decade, _)| [decade.floor(), decade.ceil()]);
-    let axes = [&Axis::over(decades, X), &Axis::over([0.0, 100.0].into_iter(), Y)];
+    let decades = curves
+        .iter()
+        .flatten()
+        .flat_map(|(decade, _)| [decade.floor(), decade.ceil()]);
+    let axes = [
+        &Axis::over(decades, X),
+        &Axis::over([0.0, 100.0].into_iter(), Y),
+    ];
     let marks = html! { @for (side, curve) in ["a", "b"].iter().zip(&curves) { polyline class=(side) points=(path(axes, curve.iter().copied())) {} } };
     frame(
         "reply time",

@@ -57,8 +57,10 @@ impl Tournament {
                 .hint("play it in groups, and then the best of each; or run a league on a hub"));
         }
         let (source, mut spec) = self.contest.open(&self.manifest, self.players).await?;
-        if let Some(secret) =
-            spec.variables.iter().find(|variable| variable.secret && variable.slot.is_none())
+        if let Some(secret) = spec
+            .variables
+            .iter()
+            .find(|variable| variable.secret && variable.slot.is_none())
         {
             return Err(Error::usage(format!(
                 "the secret {} would go to every player",
@@ -81,7 +83,9 @@ impl Tournament {
         let control = progress.control()?;
         let plans = lineup::plans(&source, &spec, &opponents, &seatings, &control).await?;
         let batch =
-            self.contest.batch.batch(2 * spec.seeds_needed, &self.contest.output, &source, true)?;
+            self.contest
+                .batch
+                .batch(2 * spec.seeds_needed, &self.contest.output, &source, true)?;
         let mut table = tournament::Tournament::new(
             plans.first(),
             lineup::labels(&plans, &seatings, spec.players.len()),
@@ -95,7 +99,11 @@ impl Tournament {
         };
         let conduct = batch
             .play(
-                &Schedule { plans: &plans, episodes_per_seed: 2, reports: &[CSV_FILE] },
+                &Schedule {
+                    plans: &plans,
+                    episodes_per_seed: 2,
+                    reports: &[CSV_FILE],
+                },
                 &control,
                 &mut tally,
             )
@@ -110,23 +118,49 @@ impl Tournament {
         } else {
             terminal::data(&screen(&table))
         }
-        self.csv.map(|path| files::write_atomic(&path, csv(&table).as_bytes())).transpose()?;
+        self.csv
+            .map(|path| files::write_atomic(&path, csv(&table).as_bytes()))
+            .transpose()?;
         let failed = table.voided.total() > 0
-            || table.standings.iter().any(|standing| standing.behaviour.failures > 0);
+            || table
+                .standings
+                .iter()
+                .any(|standing| standing.behaviour.failures > 0);
         Ok(report::close(&table.conduct, table.voided.host > 0, failed))
     }
 }
 
 const COUNTS: [&str; 5] = ["wins", "draws", "losses", "fallbacks", "failures"];
 
-fn counts(Standing { wins, draws, losses, behaviour, .. }: &Standing) -> [String; 5] {
-    [*wins, *draws, *losses, behaviour.fallbacks, behaviour.failures].map(|count| count.to_string())
+fn counts(
+    Standing {
+        wins,
+        draws,
+        losses,
+        behaviour,
+        ..
+    }: &Standing,
+) -> [String; 5] {
+    [
+        *wins,
+        *draws,
+        *losses,
+        behaviour.fallbacks,
+        behaviour.failures,
+    ]
+    .map(|count| count.to_string())
 }
 
 /// The same for people, who are told where the fallbacks are unknown.
 fn counts_in_words(standing: &Standing) -> Vec<String> {
     let [wins, draws, losses, _, failures] = counts(standing);
-    vec![wins, draws, losses, words::fallbacks(&standing.behaviour), failures]
+    vec![
+        wins,
+        draws,
+        losses,
+        words::fallbacks(&standing.behaviour),
+        failures,
+    ]
 }
 
 /// Its share of the points against each player, in the order of the standings.
@@ -134,13 +168,21 @@ fn shares(table: &tournament::Tournament, own: &Standing, show: fn(f64) -> Strin
     table
         .standings
         .iter()
-        .map(|other| table.cross_table[own.index][other.index].map(show).unwrap_or_default())
+        .map(|other| {
+            table.cross_table[own.index][other.index]
+                .map(show)
+                .unwrap_or_default()
+        })
         .collect()
 }
 
 fn screen(table: &tournament::Tournament) -> String {
     let header = |first: &[&str], rest: Vec<String>| {
-        first.iter().map(|name| name.to_string()).chain(rest).collect::<Vec<_>>()
+        first
+            .iter()
+            .map(|name| name.to_string())
+            .chain(rest)
+            .collect::<Vec<_>>()
     };
     let mut standings = vec![header(
         &["rank", "player", "Elo", "95% interval"],
@@ -148,15 +190,26 @@ fn screen(table: &tournament::Tournament) -> String {
     )];
     let mut cross = vec![header(
         &["rank", "points against"],
-        table.standings.iter().map(|other| other.rank.to_string()).collect(),
+        table
+            .standings
+            .iter()
+            .map(|other| other.rank.to_string())
+            .collect(),
     )];
     for own in &table.standings {
         let (rank, player) = (own.rank.to_string(), text::shorten(&own.player, 40));
-        let rating = own.rating.map_or("n/a".to_owned(), |rating| format!("{rating:+.0}"));
+        let rating = own
+            .rating
+            .map_or("n/a".to_owned(), |rating| format!("{rating:+.0}"));
         let interval = own
             .rating_interval
-            .map_or("no pair counted".to_owned(), |[low, high]| format!("{low:+.0} to {high:+.0}"));
-        standings.push(header(&[&rank, &player, &rating, &interval], counts_in_words(own)));
+            .map_or("no pair counted".to_owned(), |[low, high]| {
+                format!("{low:+.0} to {high:+.0}")
+            });
+        standings.push(header(
+            &[&rank, &player, &rating, &interval],
+            counts_in_words(own),
+        ));
         cross.push(header(
             &[&rank, &player],
             shares(table, own, |share| format!("{:.0}%", share * 100.0)),
@@ -187,12 +240,19 @@ fn csv(table: &tournament::Tournament) -> String {
     let quoted = |name: &str| {
         format!(
             "\"{}{}\"",
-            if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" },
+            if name.trim_start().starts_with(['=', '+', '-', '@']) {
+                "'"
+            } else {
+                ""
+            },
             printable(name).replace('"', "\"\"")
         )
     };
     let has_caveats = !table.caveats.list().is_empty();
-    let against = table.standings.iter().map(|other| quoted(&format!("against {}", other.player)));
+    let against = table
+        .standings
+        .iter()
+        .map(|other| quoted(&format!("against {}", other.player)));
     let header = ["rank", "player", "rating", "rating_low", "rating_high"]
         .into_iter()
         .chain(COUNTS)
@@ -202,9 +262,17 @@ fn csv(table: &tournament::Tournament) -> String {
         .collect();
     let caveats = |own: &Standing| {
         let caveats = table.caveats.list().iter();
-        let its =
-            caveats.filter(|caveat| caveat.player.as_ref().is_none_or(|name| *name == own.player));
-        quoted(&its.map(|caveat| &*caveat.message).collect::<Vec<_>>().join("; "))
+        let its = caveats.filter(|caveat| {
+            caveat
+                .player
+                .as_ref()
+                .is_none_or(|name| *name == own.player)
+        });
+        quoted(
+            &its.map(|caveat| &*caveat.message)
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     };
     let row = |own: &Standing| {
         let ratings = [
@@ -212,8 +280,11 @@ fn csv(table: &tournament::Tournament) -> String {
             own.rating_interval.map(|ends| ends[0]),
             own.rating_interval.map(|ends| ends[1]),
         ];
-        let ratings =
-            ratings.map(|rating| rating.map(|rating| format!("{rating:.1}")).unwrap_or_default());
+        let ratings = ratings.map(|rating| {
+            rating
+                .map(|rating| format!("{rating:.1}"))
+                .unwrap_or_default()
+        });
         [
             &[own.rank.to_string(), quoted(&own.player)][..],
             &ratings,

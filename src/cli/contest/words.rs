@@ -9,13 +9,18 @@ use sandlot_stats::{Estimate, Verdict};
 use crate::cli::{report, terminal};
 
 fn elo(value: Option<f64>) -> String {
-    value.map_or("unbounded".to_owned(), |value| format!("{:+.0}", value + 0.0))
+    value.map_or("unbounded".to_owned(), |value| {
+        format!("{:+.0}", value + 0.0)
+    })
 }
 
 /// With as many decimals as its size needs.
 pub fn amount(value: f64) -> String {
-    let decimals =
-        if value == 0.0 { 2 } else { (1.0 - value.abs().log10().floor()).clamp(2.0, 8.0) as usize };
+    let decimals = if value == 0.0 {
+        2
+    } else {
+        (1.0 - value.abs().log10().floor()).clamp(2.0, 8.0) as usize
+    };
     format!("{value:+.decimals$}")
 }
 
@@ -28,19 +33,37 @@ pub fn live(comparison: &Comparison) -> String {
         }
     };
     let [low, estimate, high] = comparison.standing();
-    let name = if comparison.design == Design::Pairs { "Elo" } else { "margin" };
-    let estimate = estimate
-        .and(low.or(high))
-        .map(|_| format!(", {name} {} ({} to {})", show(estimate), show(low), show(high)));
-    let test = comparison
-        .sprt
-        .zip(comparison.llr)
-        .map(|(sprt, llr)| format!(", LLR {llr:.2} of {:.2}", sprt.bounds[usize::from(llr > 0.0)]));
+    let name = if comparison.design == Design::Pairs {
+        "Elo"
+    } else {
+        "margin"
+    };
+    let estimate = estimate.and(low.or(high)).map(|_| {
+        format!(
+            ", {name} {} ({} to {})",
+            show(estimate),
+            show(low),
+            show(high)
+        )
+    });
+    let test = comparison.sprt.zip(comparison.llr).map(|(sprt, llr)| {
+        format!(
+            ", LLR {llr:.2} of {:.2}",
+            sprt.bounds[usize::from(llr > 0.0)]
+        )
+    });
     estimate.into_iter().chain(test).collect()
 }
 
 pub fn heading(comparison: &Comparison) -> String {
-    let Comparison { game, config, pairs, runtime, conduct, .. } = comparison;
+    let Comparison {
+        game,
+        config,
+        pairs,
+        runtime,
+        conduct,
+        ..
+    } = comparison;
     format!(
         "{game}, {config}: {} {}",
         count(*pairs, comparison.unit()),
@@ -64,7 +87,9 @@ pub fn fallbacks(behaviour: &Behaviour) -> String {
 
 /// Each figure with its name. One that is not defined says why.
 pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
-    let Comparison { estimate, margin, .. } = comparison;
+    let Comparison {
+        estimate, margin, ..
+    } = comparison;
     let (unit, mut figures) = (comparison.unit(), Vec::new());
     let rough = if comparison.rough {
         format!("; rough, with under {ENOUGH} {unit}s")
@@ -73,16 +98,25 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
     };
     if comparison.is_one_sample() {
         let score = estimate.score.map(|score| {
-            ("Score", format!("{:.1}%, in the one {unit} that there is", score * 100.0))
+            (
+                "Score",
+                format!("{:.1}%, in the one {unit} that there is", score * 100.0),
+            )
         });
-        let margin = margin.mean.map(|mean| ("Margin", format!("{}, per episode", amount(mean))));
+        let margin = margin
+            .mean
+            .map(|mean| ("Margin", format!("{}, per episode", amount(mean))));
         let voided = voided(&comparison.voided, unit).map(|voided| ("Void", voided));
         return [score, margin, voided].into_iter().flatten().collect();
     }
     let alike = |p: f64| {
         format!(
             "no interval, as every {unit} ended alike (sign test p {})",
-            if p < 0.001 { "< 0.001".to_owned() } else { format!("= {p:.3}") }
+            if p < 0.001 {
+                "< 0.001".to_owned()
+            } else {
+                format!("= {p:.3}")
+            }
         )
     };
     if let (Some(counts), Some(score)) = (comparison.pentanomial, estimate.score) {
@@ -97,14 +131,23 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         } = *estimate;
         let figure = match (elo_interval, elo_bound) {
             (Some([low, high]), _) => {
-                format!("{} (95%: {} to {}{rough})", elo(estimate.elo), elo(low), elo(high))
+                format!(
+                    "{} (95%: {} to {}{rough})",
+                    elo(estimate.elo),
+                    elo(low),
+                    elo(high)
+                )
             }
             (_, Some(bound)) => format!(
                 "n/a, as one side won everything; {} {} at 95%",
                 if score > 0.5 { "at least" } else { "at most" },
                 elo(Some(bound))
             ),
-            _ => format!("{}; {}", elo(estimate.elo), alike(sign_test_p.unwrap_or(1.0))),
+            _ => format!(
+                "{}; {}",
+                elo(estimate.elo),
+                alike(sign_test_p.unwrap_or(1.0))
+            ),
         };
         figures.push(("Elo", figure));
         figures.push((
@@ -117,9 +160,15 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         ));
         figures.push((
             "LOS",
-            los.map_or(format!("n/a; {}", alike(sign_test_p.unwrap_or(1.0))), |los| {
-                format!("{:.1}% (the likelihood that A is the stronger{rough})", los * 100.0)
-            }),
+            los.map_or(
+                format!("n/a; {}", alike(sign_test_p.unwrap_or(1.0))),
+                |los| {
+                    format!(
+                        "{:.1}% (the likelihood that A is the stronger{rough})",
+                        los * 100.0
+                    )
+                },
+            ),
         ));
         figures.extend(
             normalized_elo
@@ -128,21 +177,36 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         );
     }
     let range = |[low, high]: [f64; 2]| format!("{} to {}", amount(low), amount(high));
-    let of = if comparison.design == Design::Rank { "places" } else { "in score" };
+    let of = if comparison.design == Design::Rank {
+        "places"
+    } else {
+        "in score"
+    };
     figures.push((
         "Margin",
         match (margin.mean, margin.interval) {
             (Some(mean), Some(interval)) => {
-                format!("{} {of}, per episode (95%: {}{rough})", amount(mean), range(interval))
+                format!(
+                    "{} {of}, per episode (95%: {}{rough})",
+                    amount(mean),
+                    range(interval)
+                )
             }
             (Some(mean), None) => {
-                format!("{} {of}, per episode; {}", amount(mean), alike(margin.p.unwrap_or(1.0)))
+                format!(
+                    "{} {of}, per episode; {}",
+                    amount(mean),
+                    alike(margin.p.unwrap_or(1.0))
+                )
             }
             (None, _) => format!("n/a, as no {unit} had scores"),
         },
     ));
     figures.extend(comparison.margin_bootstrap.as_ref().map(|found| {
-        ("Bootstrap", format!("95%: {} (seed {})", range(found.interval), found.seed))
+        (
+            "Bootstrap",
+            format!("95%: {} (seed {})", range(found.interval), found.seed),
+        )
     }));
     if let Some((sprt, llr)) = comparison.sprt.zip(comparison.llr) {
         let ([null, other], [low, high]) = (sprt.hypotheses, sprt.bounds);
@@ -165,11 +229,16 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
 
 /// A row for each side in each slot, under a header.
 pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
-    let mut rows =
-        vec![["side", "slot", "wins", "draws", "losses", "mean score"].map(str::to_owned).to_vec()];
+    let mut rows = vec![
+        ["side", "slot", "wins", "draws", "losses", "mean score"]
+            .map(str::to_owned)
+            .to_vec(),
+    ];
     for (name, side) in [("A", &comparison.a), ("B", &comparison.b)] {
         rows.extend(side.slots.iter().map(|(slot, own)| {
-            let score = own.mean_score.map_or("n/a".to_owned(), |score| format!("{score:.2}"));
+            let score = own
+                .mean_score
+                .map_or("n/a".to_owned(), |score| format!("{score:.2}"));
             vec![
                 name.to_owned(),
                 slot.to_string(),
@@ -184,7 +253,12 @@ pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
 }
 
 pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
-    let row = |(name, Side { player, behaviour, .. }): (&str, &Side)| {
+    let row = |(
+        name,
+        Side {
+            player, behaviour, ..
+        },
+    ): (&str, &Side)| {
         let counts = [fallbacks(behaviour), behaviour.failures.to_string()];
         [
             &[name.to_owned(), text::shorten(player, 48).into_owned()],
@@ -193,19 +267,34 @@ pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
         ]
         .concat()
     };
-    let header = ["side", "player", "fallbacks", "failures", "reply median / p99 / max"]
-        .map(str::to_owned)
-        .to_vec();
+    let header = [
+        "side",
+        "player",
+        "fallbacks",
+        "failures",
+        "reply median / p99 / max",
+    ]
+    .map(str::to_owned)
+    .to_vec();
     vec![header, row(("A", &comparison.a)), row(("B", &comparison.b))]
 }
 
 /// What to do, for someone who will read nothing else.
 pub fn conclusion(comparison: &Comparison) -> String {
-    let Comparison { pairs, estimate, margin, sprt, .. } = comparison;
+    let Comparison {
+        pairs,
+        estimate,
+        margin,
+        sprt,
+        ..
+    } = comparison;
     let played = count(*pairs, comparison.unit());
     let evidence = match estimate.score {
         Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
-        None => format!("A's margin was {} over {played}", amount(margin.mean.unwrap_or(0.0))),
+        None => format!(
+            "A's margin was {} over {played}",
+            amount(margin.mean.unwrap_or(0.0))
+        ),
     };
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
@@ -213,15 +302,29 @@ pub fn conclusion(comparison: &Comparison) -> String {
     let not_luck = ", which luck does not explain";
     // What was found, what to do about it, and what may be added to the evidence.
     let (found, advice, gloss) = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
-        (Finding::Better, _) => ("better than B".to_owned(), ", so use A", not_luck.to_owned()),
-        (Finding::Worse, _) => ("worse than B".to_owned(), ", so keep B", not_luck.to_owned()),
+        (Finding::Better, _) => (
+            "better than B".to_owned(),
+            ", so use A",
+            not_luck.to_owned(),
+        ),
+        (Finding::Worse, _) => (
+            "worse than B".to_owned(),
+            ", so keep B",
+            not_luck.to_owned(),
+        ),
         (Finding::NotWorse, hypotheses) => {
             let allowed = hypotheses.map_or(0.0, |[null, _]| -null);
-            (format!("not worse than B by {allowed}"), ", so it is safe to use", String::new())
+            (
+                format!("not worse than B by {allowed}"),
+                ", so it is safe to use",
+                String::new(),
+            )
         }
-        (Finding::NotBetter, _) if is_plainly_behind => {
-            ("not better than B, and may be worse".to_owned(), ", so keep B", String::new())
-        }
+        (Finding::NotBetter, _) if is_plainly_behind => (
+            "not better than B, and may be worse".to_owned(),
+            ", so keep B",
+            String::new(),
+        ),
         (Finding::NotBetter, _) => (
             "not better than B by the gap that was tested".to_owned(),
             ", so keep B",
@@ -229,9 +332,10 @@ pub fn conclusion(comparison: &Comparison) -> String {
         ),
         (Finding::Unclear, Some(_)) => {
             let open = format!("The test has not decided: {evidence}");
-            return comparison
-                .caveats
-                .sentence(&format!("{open}; --resume with more --pairs goes on"), &open);
+            return comparison.caveats.sentence(
+                &format!("{open}; --resume with more --pairs goes on"),
+                &open,
+            );
         }
         (Finding::Unclear, None) if is_level => {
             let level = format!("Neither is better: A and B came out level in each of {played}");
@@ -254,8 +358,10 @@ pub fn conclusion(comparison: &Comparison) -> String {
 
 pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> String {
     let watch = watch.map(|command| ("Loss", command));
-    let figures =
-        figures(comparison).into_iter().chain(watch).chain([("Report", report.to_owned())]);
+    let figures = figures(comparison)
+        .into_iter()
+        .chain(watch)
+        .chain([("Report", report.to_owned())]);
     let figures: String = figures
         .map(|(name, figure)| terminal::line(terminal::DIM, &format!("{name:<9}"), &figure))
         .collect();

@@ -25,7 +25,11 @@ pub fn every_help() -> Vec<Help> {
         for sub_verb in &sub_verbs {
             unread.push(format!("{verb} {sub_verb}").trim_start().to_owned());
         }
-        helps.push(Help { verb, text, sub_verbs });
+        helps.push(Help {
+            verb,
+            text,
+            sub_verbs,
+        });
     }
     helps
 }
@@ -49,9 +53,14 @@ fn listed_verbs(help: &str) -> Vec<String> {
 #[test]
 fn every_verbs_help_is_unchanged() {
     let helps = every_help();
-    assert!(helps.iter().any(|help| help.verb == "admin token create"), "no verbs were found");
+    assert!(
+        helps.iter().any(|help| help.verb == "admin token create"),
+        "no verbs were found"
+    );
     for help in helps {
-        let name = format!("sandlot {}", help.verb).trim_end().replace(' ', "_");
+        let name = format!("sandlot {}", help.verb)
+            .trim_end()
+            .replace(' ', "_");
         assert_unchanged("help", &name, &help.text);
     }
 }

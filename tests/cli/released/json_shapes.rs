@@ -91,9 +91,18 @@ fn episodes() {
     sandbox.assert_shape("run-episode.process", &batch);
     sandbox.assert_shape("run-episode.unknown-game", "run-episode no-such-game");
     sandbox.assert_shape("run-episode.misuse", "run-episode at-bat -n 0");
-    sandbox.assert_shape("run-episode.no-engine", "run-episode at-bat --runtime docker");
-    sandbox.assert_shape("scrimmage", &format!("scrimmage at-bat random {PATIENT} -o scrimmage"));
-    sandbox.assert_shape("play", &format!("play at-bat heuristic random {PATIENT} -o play"));
+    sandbox.assert_shape(
+        "run-episode.no-engine",
+        "run-episode at-bat --runtime docker",
+    );
+    sandbox.assert_shape(
+        "scrimmage",
+        &format!("scrimmage at-bat random {PATIENT} -o scrimmage"),
+    );
+    sandbox.assert_shape(
+        "play",
+        &format!("play at-bat heuristic random {PATIENT} -o play"),
+    );
 }
 
 #[test]
@@ -107,13 +116,25 @@ fn failed_episodes() {
 fn contests() {
     let sandbox = Sandbox::new();
     let ninth = format!("bottom-of-the-ninth heuristic random --set innings=2 {EMBEDDED}");
-    sandbox.assert_shape("compare.pairs", &format!("compare {ninth} --pairs 40 -o pairs"));
-    sandbox.assert_shape("compare.sprt", &format!("compare {ninth} --sprt 0,150 -o sprt"));
+    sandbox.assert_shape(
+        "compare.pairs",
+        &format!("compare {ninth} --pairs 40 -o pairs"),
+    );
+    sandbox.assert_shape(
+        "compare.sprt",
+        &format!("compare {ninth} --sprt 0,150 -o sprt"),
+    );
     let blocks = format!("compare bot-arena heuristic random --set ticks=40 {EMBEDDED}");
     sandbox.assert_shape("compare.blocks", &format!("{blocks} --blocks 2 -o blocks"));
-    sandbox.assert_shape("tournament", &format!("tournament {ninth} --pairs 40 -o tournament"));
+    sandbox.assert_shape(
+        "tournament",
+        &format!("tournament {ninth} --pairs 40 -o tournament"),
+    );
     sandbox.assert_shape("solve", "solve at-bat");
-    sandbox.assert_shape("exploit", &format!("exploit at-bat random {EMBEDDED} -n 400 -o exploit"));
+    sandbox.assert_shape(
+        "exploit",
+        &format!("exploit at-bat random {EMBEDDED} -n 400 -o exploit"),
+    );
 }
 
 #[test]
@@ -121,7 +142,10 @@ fn a_contest_in_which_nothing_counts() {
     let sandbox = Sandbox::with_game(&["crash"]);
     let rest = format!("game.json bot bot --runtime process --pairs 1 --jobs 1 {PATIENT}");
     sandbox.assert_shape("compare.void", &format!("compare {rest} -o compare"));
-    sandbox.assert_shape("tournament.void", &format!("tournament {rest} -o tournament"));
+    sandbox.assert_shape(
+        "tournament.void",
+        &format!("tournament {rest} -o tournament"),
+    );
 }
 
 #[test]
@@ -132,7 +156,10 @@ fn checks_and_certifications() {
     sandbox.assert_shape("certify.game-fails", "certify game.json --runtime process");
     sandbox.edit("game.json", |manifest| manifest["game"]["name"] = 7.into());
     sandbox.assert_shape("check.fails", "check game.json");
-    sandbox.assert_shape("certify.manifest-fails", "certify game.json --runtime process");
+    sandbox.assert_shape(
+        "certify.manifest-fails",
+        "certify game.json --runtime process",
+    );
 }
 
 #[test]
@@ -152,12 +179,18 @@ fn policies_on_this_machine() {
         "upload-policy.command",
         &format!("upload-policy cmd:true -n bot {described} {demanding} --startup-port 8000"),
     );
-    sandbox.assert_shape("upload-policy.bundled", "upload-policy random --game at-bat -n bundled");
+    sandbox.assert_shape(
+        "upload-policy.bundled",
+        "upload-policy random --game at-bat -n bundled",
+    );
     sandbox.assert_shape("upload-policy.file", "upload-policy --file bot.txt -n file");
     sandbox.assert_shape("policies_list", "policies list");
     sandbox.assert_shape("policies_show", "policies show bot");
     sandbox.assert_shape("policies_show.unknown", "policies show nobody");
-    sandbox.assert_shape("policies_secrets", "policies secrets bot --secret-env B=another-secret");
+    sandbox.assert_shape(
+        "policies_secrets",
+        "policies secrets bot --secret-env B=another-secret",
+    );
     sandbox.assert_shape("policies_remove", "policies remove bot");
 }
 
@@ -168,13 +201,19 @@ fn policies_on_a_hub() {
     let token = sandbox.token("ada");
     sandbox.write("bot.tar", image(&["layer"], false));
     for (name, line) in [
-        ("upload-policy.hub", "upload-policy bot.tar -n bot --secret-env API_KEY=a-long-secret"),
+        (
+            "upload-policy.hub",
+            "upload-policy bot.tar -n bot --secret-env API_KEY=a-long-secret",
+        ),
         ("policies_list.hub", "policies list"),
         ("policies_show.hub", "policies show bot"),
         ("submit", "submit bot --league sample"),
         ("policies_remove.hub", "policies remove bot"),
     ] {
-        assert_shape(name, sandbox.run_against(&hub.url, &token, &format!("{line} --json")));
+        assert_shape(
+            name,
+            sandbox.run_against(&hub.url, &token, &format!("{line} --json")),
+        );
     }
 }
 
@@ -210,7 +249,10 @@ fn administration() {
 #[ignore = "needs Docker"]
 fn images_and_leagues() {
     let sandbox = Sandbox::with_contained_game(&[]);
-    let upload = format!("upload-policy {} -n bot --run scripted --run player", scripted_image());
+    let upload = format!(
+        "upload-policy {} -n bot --run scripted --run player",
+        scripted_image()
+    );
     sandbox.assert_shape("upload-policy.image", &upload);
     sandbox.run("policies remove bot").exits(0);
 
@@ -219,7 +261,12 @@ fn images_and_leagues() {
     sandbox.assert_shape("admin_league_create", create);
     let hub = sandbox.serve("");
     let token = sandbox.token("ada");
-    sandbox.run_against(&hub.url, &token, &format!("{upload} --run exit=1")).exits(0);
+    sandbox
+        .run_against(&hub.url, &token, &format!("{upload} --run exit=1"))
+        .exits(0);
     let submit = "submit bot --league spring --wait --json";
-    assert_shape("submit.rejected", sandbox.run_against(&hub.url, &token, submit));
+    assert_shape(
+        "submit.rejected",
+        sandbox.run_against(&hub.url, &token, submit),
+    );
 }

@@ -83,7 +83,10 @@ fn the_root() {
     let seen: Observation = read(json!({
         "slot": 1, "ask": "move", "state": true, "events": [4], "timeout_seconds": 3, "policy_seed": 9,
     }));
-    assert_eq!((seen.slot, seen.events, seen.timeout_seconds), (1, vec![4], 3.0));
+    assert_eq!(
+        (seen.slot, seen.events, seen.timeout_seconds),
+        (1, vec![4], 3.0)
+    );
 }
 
 #[test]
@@ -124,7 +127,10 @@ fn at_bat() {
     implements!(Swing: JsonSchema);
     implements!(Call: JsonSchema);
     assert_eq!(Pitch::ALL.map(|pitch| pitch as usize), [0, 1, 2, 3, 4, 5]);
-    assert_eq!(Pitch::ALL.map(Pitch::is_hard), [true, true, true, false, false, false]);
+    assert_eq!(
+        Pitch::ALL.map(Pitch::is_hard),
+        [true, true, true, false, false, false]
+    );
     assert_eq!(Swing::ALL, [Swing::Take, Swing::Contact, Swing::Power]);
 
     implements!(Choice: Copy + Eq + Serialize);
@@ -135,11 +141,22 @@ fn at_bat() {
         }
     };
     implements!(Action: Eq + Serialize + From<Choice>);
-    has_fields!(Action { choice: Choice, taunt: String });
-    assert_eq!(json!(Action::from(Choice::Swing(Swing::Take))), json!({"choice": "take"}));
+    has_fields!(Action {
+        choice: Choice,
+        taunt: String
+    });
+    assert_eq!(
+        json!(Action::from(Choice::Swing(Swing::Take))),
+        json!({"choice": "take"})
+    );
 
     implements!(Count: Copy + Default + Ord + Serialize + DeserializeOwned + JsonSchema);
-    has_fields!(Count { pitches: u8, strikes: u8, balls: u8, bases: u8 });
+    has_fields!(Count {
+        pitches: u8,
+        strikes: u8,
+        balls: u8,
+        bases: u8
+    });
     implements!(Reveal: Eq + Serialize + DeserializeOwned + JsonSchema);
     has_fields!(Reveal {
         pitch_number: u8,
@@ -194,8 +211,14 @@ fn bot_arena() {
         Normal = "normal",
         Aggressive = "aggressive",
     });
-    assert_eq!(Pricing::ALL.map(|pricing| pricing as usize), [0, 1, 2, 3, 4]);
-    assert_eq!(Priority::ALL.map(|priority| priority as usize), [0, 1, 2, 3]);
+    assert_eq!(
+        Pricing::ALL.map(|pricing| pricing as usize),
+        [0, 1, 2, 3, 4]
+    );
+    assert_eq!(
+        Priority::ALL.map(|priority| priority as usize),
+        [0, 1, 2, 3]
+    );
     assert_eq!(Pricing::default(), Pricing::Dynamic);
     assert_eq!(Priority::default(), Priority::Normal);
 
@@ -209,12 +232,22 @@ fn bot_arena() {
         refinery_priority: Option<Priority>,
         reasoning: Option<String>,
     });
-    let action = Action { strategies: vec![Order::default()] };
+    let action = Action {
+        strategies: vec![Order::default()],
+    };
     assert_eq!(json!(action), json!({"strategies": [{"planet_id": ""}]}));
 
     implements!(Goods: Copy + Default + PartialEq + Serialize + DeserializeOwned);
-    has_fields!(Goods { food: f64, fuel_raw: f64, fuel_refined: f64 });
-    let goods = Goods { food: 1.0, fuel_raw: 2.0, fuel_refined: 3.0 };
+    has_fields!(Goods {
+        food: f64,
+        fuel_raw: f64,
+        fuel_refined: f64
+    });
+    let goods = Goods {
+        food: 1.0,
+        fuel_raw: 2.0,
+        fuel_refined: 3.0,
+    };
     assert_eq!(Goods::from([1.0, 2.0, 3.0]), goods);
     assert_eq!(<[f64; 3]>::from(goods), [1.0, 2.0, 3.0]);
 
@@ -324,8 +357,14 @@ fn bottom_of_the_ninth() {
     implements!(Action: Copy + Eq + Serialize);
     for action in [
         Action::PaSetupFielding { shift: Shift::Pull },
-        Action::PaSetupBatting { approach: Approach::Patient, steal: true },
-        Action::Pitch { pitch_type: PitchType::Slider, zone: 5_u8 },
+        Action::PaSetupBatting {
+            approach: Approach::Patient,
+            steal: true,
+        },
+        Action::Pitch {
+            pitch_type: PitchType::Slider,
+            zone: 5_u8,
+        },
         Action::Swing { swing: true },
     ] {
         let expected = match action {

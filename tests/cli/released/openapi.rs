@@ -12,7 +12,10 @@ const LONGEST_LINE: usize = 160;
 fn the_hubs_documents_are_unchanged() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("");
-    for (name, path) in [("hub", "/openapi.json"), ("at-bat", "/wargames/wargames-openapi.json")] {
+    for (name, path) in [
+        ("hub", "/openapi.json"),
+        ("at-bat", "/wargames/wargames-openapi.json"),
+    ] {
         let mut document = hub.get("", path).is(200);
         assert_eq!(document["info"]["version"], env!("CARGO_PKG_VERSION"));
         document["info"]["version"] = json!("[version]");

@@ -22,11 +22,19 @@ pub fn play() {
         _ => ("well", "play"),
     };
     println!("{fate}");
-    let mut player = Command::new("scripted").arg("player").args(steps.split(' ')).spawn().unwrap();
+    let mut player = Command::new("scripted")
+        .arg("player")
+        .args(steps.split(' '))
+        .spawn()
+        .unwrap();
     let signal = |signal| kill_process(Pid::from_child(&player), signal).unwrap();
     if !["well", "flooding"].contains(&fate) {
         sleep(Duration::from_micros(below(15_000)));
-        signal(if fate == "killed" { Signal::KILL } else { Signal::STOP });
+        signal(if fate == "killed" {
+            Signal::KILL
+        } else {
+            Signal::STOP
+        });
     }
     if fate == "paused" {
         sleep(Duration::from_millis(below(800)));

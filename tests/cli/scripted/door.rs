@@ -32,7 +32,14 @@ impl Door {
         spectators: Spectators,
     ) -> Self {
         let tokens = serde_json::from_value(tokens).unwrap();
-        Self { flaws, tokens, arrive, leave, spectators, is_spent: false.into() }
+        Self {
+            flaws,
+            tokens,
+            arrive,
+            leave,
+            spectators,
+            is_spent: false.into(),
+        }
     }
 
     pub fn handle(&self, request: Request) {
@@ -59,8 +66,16 @@ impl Door {
 
     fn admit(&self, request: Request) {
         let has = |flaw| self.flaws.has(flaw);
-        let field = |name| request.query.split('&').find_map(|pair| pair.strip_prefix(name));
-        let (slot, token) = (field("slot=").unwrap().parse::<usize>().unwrap(), field("token="));
+        let field = |name| {
+            request
+                .query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(name))
+        };
+        let (slot, token) = (
+            field("slot=").unwrap().parse::<usize>().unwrap(),
+            field("token="),
+        );
         let is_right = match token {
             _ if slot == 0 && self.is_spent.load(Relaxed) => false,
             Some(token) if has("takes-any-slots-token") => {
@@ -78,7 +93,8 @@ impl Door {
             false if has("bad-token-closes") => drop(request.upgrade().close(None)),
             false if has("bad-token-404") => request.reply(404),
             false => {
-                self.is_spent.fetch_or(has("bad-token-takes-the-slot"), Relaxed);
+                self.is_spent
+                    .fetch_or(has("bad-token-takes-the-slot"), Relaxed);
                 request.reply(403);
             }
         }
@@ -90,10 +106,15 @@ impl Door {
         if self.flaws.has("empty-global") {
             sender.send(String::new()).unwrap();
         } else if !self.flaws.has("mute-global") {
-            sender.send(json!({"type": "state", "tokens": tokens}).to_string()).unwrap();
+            sender
+                .send(json!({"type": "state", "tokens": tokens}).to_string())
+                .unwrap();
         }
         self.spectators.lock().unwrap().push(sender);
-        socket.get_ref().set_read_timeout(Some(Duration::from_millis(2))).unwrap();
+        socket
+            .get_ref()
+            .set_read_timeout(Some(Duration::from_millis(2)))
+            .unwrap();
         loop {
             let frames = frames.try_iter().filter(|_| !self.flaws.has("mute-global"));
             frames.for_each(|frame| drop(socket.send(Message::text(frame))));

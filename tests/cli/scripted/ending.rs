@@ -73,7 +73,10 @@ fn write_results(flaws: &Flaws, mut results: Value) {
         () => results.to_string().replace(r#""NaN""#, "NaN"),
     };
     if flaws.has("huge-results") {
-        fs::File::create(path).unwrap().set_len((64 << 20) + 1).unwrap();
+        fs::File::create(path)
+            .unwrap()
+            .set_len((64 << 20) + 1)
+            .unwrap();
     } else if flaws.has("blames-slot-1") {
         declare(json!({"message": "it cheated", "failed_policy_index": 1}));
     } else if flaws.has("blames-slot-9") {
@@ -98,15 +101,24 @@ fn write_results(flaws: &Flaws, mut results: Value) {
 pub fn host_players(flaws: &Flaws) -> ! {
     let seats: Value =
         serde_json::from_slice(&fs::read(path_in("COGAME_PLAYER_SEATS_URI")).unwrap()).unwrap();
-    let path =
-        |uri: &Value| url::Url::parse(uri.as_str().unwrap()).unwrap().to_file_path().unwrap();
+    let path = |uri: &Value| {
+        url::Url::parse(uri.as_str().unwrap())
+            .unwrap()
+            .to_file_path()
+            .unwrap()
+    };
     let score = |seat: &Value| {
         if !flaws.has("no-seat-logs") {
             fs::write(path(&seat["log_uri"]), "played").unwrap();
         }
         fs::read(path(&seat["file_uri"])).unwrap().len()
     };
-    let scores: Vec<_> = seats["seats"].as_array().unwrap().iter().map(score).collect();
+    let scores: Vec<_> = seats["seats"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(score)
+        .collect();
     finish(flaws, json!({"scores": scores}), json!({}));
     hang()
 }

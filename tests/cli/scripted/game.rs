@@ -42,9 +42,18 @@ pub fn main(flaws: &[String]) {
     start_up(&flaws);
     let ((arrive, arrivals), (leave, viewers)) = (mpsc::channel(), mpsc::channel());
     let spectators = Spectators::default();
-    let door =
-        Door::new(flaws.clone(), config["tokens"].clone(), arrive, leave, spectators.clone());
-    let address = if flaws.has("wrong-port") { "127.0.0.1:0".to_owned() } else { web::address() };
+    let door = Door::new(
+        flaws.clone(),
+        config["tokens"].clone(),
+        arrive,
+        leave,
+        spectators.clone(),
+    );
+    let address = if flaws.has("wrong-port") {
+        "127.0.0.1:0".to_owned()
+    } else {
+        web::address()
+    };
     web::serve(&address, move |request| door.handle(request));
     if !variable("COGAME_PLAYER_SEATS_URI").is_empty() {
         viewers.recv().unwrap();
@@ -60,11 +69,18 @@ pub fn main(flaws: &[String]) {
     let no_fallbacks =
         json!({"timeout": 0, "invalid_json": 0, "illegal_action": 0, "disconnected": 0});
     let slots = config["tokens"].as_array().unwrap().len();
-    let deadline =
-        if flaws.has("own-deadline-field") { "turn_seconds" } else { "action_timeout_seconds" };
+    let deadline = if flaws.has("own-deadline-field") {
+        "turn_seconds"
+    } else {
+        "action_timeout_seconds"
+    };
     let mut game = Game {
         timeout: seconds(deadline).unwrap_or(Duration::from_secs(5)),
-        seats: gather(&arrivals, slots, patience.unwrap_or(Duration::from_secs(180))),
+        seats: gather(
+            &arrivals,
+            slots,
+            patience.unwrap_or(Duration::from_secs(180)),
+        ),
         flaws: flaws.clone(),
         tokens: config["tokens"].clone(),
         spectators,
@@ -85,7 +101,12 @@ pub fn main(flaws: &[String]) {
         results["luck"] = json!(variable("COWORLD_EPISODE_ID"));
     }
     if flaws.has("clock-dice") {
-        results["luck"] = json!(SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs());
+        results["luck"] = json!(
+            SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap()
+                .as_secs()
+        );
     }
     if flaws.has("token-in-results") {
         results["config"] = config.clone();
@@ -115,9 +136,14 @@ fn start_up(flaws: &Flaws) {
         std::thread::sleep(Duration::from_secs(3));
     }
     // Each of these fails if an earlier episode's is still there.
-    for (flaw, folder) in [("folder-in-tmp", "/tmp/frames"), ("folder-in-root", "/frames")] {
+    for (flaw, folder) in [
+        ("folder-in-tmp", "/tmp/frames"),
+        ("folder-in-root", "/frames"),
+    ] {
         if flaws.has(flaw) {
-            std::fs::create_dir_all("/tmp").and_then(|()| std::fs::create_dir(folder)).unwrap();
+            std::fs::create_dir_all("/tmp")
+                .and_then(|()| std::fs::create_dir(folder))
+                .unwrap();
         }
     }
     if flaws.has("instant") {
@@ -148,7 +174,10 @@ impl Game {
         if self.flaws.has("hang") {
             hang();
         }
-        for round in (1..=ROUNDS).filter(|_| !self.flaws.has("asks-nobody")).collect::<Vec<_>>() {
+        for round in (1..=ROUNDS)
+            .filter(|_| !self.flaws.has("asks-nobody"))
+            .collect::<Vec<_>>()
+        {
             let hidden = self.ask(0, "hide", round, json!({}));
             if self.flaws.has("shows-spectators") {
                 self.broadcast(&json!({"hidden": hidden}));
@@ -164,7 +193,9 @@ impl Game {
                 scores[if guess == Some(hidden) { slot } else { 0 }] += 1;
             }
             let reveal = json!({"event": "reveal", "hidden": hidden, "guess": guess});
-            self.events.iter_mut().for_each(|events| events.push(reveal.clone()));
+            self.events
+                .iter_mut()
+                .for_each(|events| events.push(reveal.clone()));
             self.broadcast(&reveal);
         }
         if self.flaws.has("crash-mid-game") {
@@ -177,9 +208,15 @@ impl Game {
         if self.flaws.has("no-score-for-the-absent") && self.seats.iter().any(Option::is_none) {
             results["scores"][1].take();
         }
-        for socket in self.seats.iter_mut().flatten().filter(|_| !self.flaws.has("keeps-sockets")) {
-            let _ = socket
-                .send(Message::text(json!({"type": "final", "results": results}).to_string()));
+        for socket in self
+            .seats
+            .iter_mut()
+            .flatten()
+            .filter(|_| !self.flaws.has("keeps-sockets"))
+        {
+            let _ = socket.send(Message::text(
+                json!({"type": "final", "results": results}).to_string(),
+            ));
             let _ = socket.close(None);
         }
         results
@@ -202,7 +239,11 @@ impl Game {
             frame["tokens"] = self.tokens.clone();
         }
         let answer = self.answer(slot, &frame);
-        self.debts[slot] = if answer == Err("timeout") { self.debts[slot] + 1 } else { 0 };
+        self.debts[slot] = if answer == Err("timeout") {
+            self.debts[slot] + 1
+        } else {
+            0
+        };
         match answer {
             Err("disconnected") if self.flaws.has("needs-everyone") => hang(),
             Err("invalid_json") if self.flaws.has("chokes-on-garbage") => std::process::exit(6),
@@ -225,10 +266,17 @@ impl Game {
 
     fn answer(&mut self, slot: usize, frame: &Value) -> Result<u64, &'static str> {
         let socket = self.seats[slot].as_mut().ok_or("disconnected")?;
-        socket.send(Message::text(frame.to_string())).map_err(|_| "disconnected")?;
+        socket
+            .send(Message::text(frame.to_string()))
+            .map_err(|_| "disconnected")?;
         let is_endless =
             self.flaws.has("no-deadline") || slot == 0 && self.flaws.has("no-deadline-for-slot-0");
-        let due = Instant::now() + if is_endless { Duration::from_secs(600) } else { self.timeout };
+        let due = Instant::now()
+            + if is_endless {
+                Duration::from_secs(600)
+            } else {
+                self.timeout
+            };
         loop {
             socket
                 .get_ref()
@@ -239,7 +287,11 @@ impl Game {
                 Ok(message) => serde_json::from_slice::<Value>(&message.into_data())
                     .map_err(|_| "invalid_json")?,
                 Err(error) => {
-                    return Err(if is_timeout(&error) { "timeout" } else { "disconnected" });
+                    return Err(if is_timeout(&error) {
+                        "timeout"
+                    } else {
+                        "disconnected"
+                    });
                 }
             };
             let is_late = if reply["ask_id"].is_null() {

@@ -34,7 +34,10 @@ fn variable(name: &str) -> String {
 }
 
 fn path_in(name: &str) -> std::path::PathBuf {
-    url::Url::parse(&variable(name)).unwrap().to_file_path().unwrap()
+    url::Url::parse(&variable(name))
+        .unwrap()
+        .to_file_path()
+        .unwrap()
 }
 
 fn hang() -> ! {

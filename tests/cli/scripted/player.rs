@@ -17,9 +17,9 @@ pub fn main(steps: &[String]) {
         match step {
             "connect" => socket = Some(connect()),
             "play" => play(socket.get_or_insert_with(connect), number, first_legal),
-            "play-last" => {
-                play(socket.get_or_insert_with(connect), number, |frame| legal(frame, 2))
-            }
+            "play-last" => play(socket.get_or_insert_with(connect), number, |frame| {
+                legal(frame, 2)
+            }),
             "ponder" => play(socket.get_or_insert_with(connect), number, |frame| {
                 std::thread::sleep(Duration::from_millis(500));
                 first_legal(frame)
@@ -27,9 +27,9 @@ pub fn main(steps: &[String]) {
             "misspell" => play(socket.get_or_insert_with(connect), number, |frame| {
                 first_legal(frame).replace(r#""steal":false"#, r#""stael":true,"note":1"#)
             }),
-            "garbage" => {
-                play(socket.get_or_insert_with(connect), number, |_| "?\x1b[2J".to_owned())
-            }
+            "garbage" => play(socket.get_or_insert_with(connect), number, |_| {
+                "?\x1b[2J".to_owned()
+            }),
             "flood" => {
                 let socket = socket.get_or_insert_with(connect);
                 let _ = (0..number).try_for_each(|_| socket.send(Message::text("{}")).ok());
@@ -70,7 +70,10 @@ pub fn main(steps: &[String]) {
 }
 
 fn game_address() -> String {
-    url::Url::parse(&variable("COWORLD_PLAYER_WS_URL")).unwrap().authority().to_owned()
+    url::Url::parse(&variable("COWORLD_PLAYER_WS_URL"))
+        .unwrap()
+        .authority()
+        .to_owned()
 }
 
 fn reaches(address: &str) -> bool {
@@ -81,7 +84,9 @@ fn reaches(address: &str) -> bool {
 fn connect() -> Socket {
     let stream = TcpStream::connect(game_address()).unwrap();
     stream.set_nodelay(true).unwrap();
-    tungstenite::client(variable("COWORLD_PLAYER_WS_URL"), stream).unwrap().0
+    tungstenite::client(variable("COWORLD_PLAYER_WS_URL"), stream)
+        .unwrap()
+        .0
 }
 
 fn first_legal(frame: &Value) -> String {
@@ -90,14 +95,17 @@ fn first_legal(frame: &Value) -> String {
 
 fn legal(frame: &Value, position: usize) -> String {
     let legal = frame["legal"].as_object().unwrap().iter();
-    let action: Map<_, _> =
-        legal.map(|(field, choices)| (field.clone(), choices[position].clone())).collect();
+    let action: Map<_, _> = legal
+        .map(|(field, choices)| (field.clone(), choices[position].clone()))
+        .collect();
     json!({"type": "action", "action": action}).to_string()
 }
 
 fn play(socket: &mut Socket, asks: usize, reply: fn(&Value) -> String) {
     for _ in 0..asks {
-        let Some(frame) = next_text(socket) else { return };
+        let Some(frame) = next_text(socket) else {
+            return;
+        };
         let frame: Value = serde_json::from_str(&frame).unwrap();
         if frame["type"] == "observation" {
             let _ = socket.send(Message::text(reply(&frame)));
@@ -115,8 +123,14 @@ fn print_in_two_writes(text: &str) {
 /// All that this player can learn about where it runs, as one line of JSON.
 fn report() {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
-    let env: Map<_, _> = std::env::vars().map(|(name, value)| (name, value.into())).collect();
+    let field = |name| {
+        status
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(name)?.trim()))
+    };
+    let env: Map<_, _> = std::env::vars()
+        .map(|(name, value)| (name, value.into()))
+        .collect();
     let report = json!({
         "env": env,
         "capabilities": field("CapBnd:"),

@@ -32,7 +32,10 @@ pub fn commissioner(reply: String) {
         }
         let mut socket = request.upgrade();
         let asked: Value = serde_json::from_str(&next_text(&mut socket).unwrap()).unwrap();
-        assert_eq!(asked["active_memberships"][1]["league_id"], asked["league"]["id"]);
+        assert_eq!(
+            asked["active_memberships"][1]["league_id"],
+            asked["league"]["id"]
+        );
         socket.send(Message::text(reply.clone())).unwrap();
         next_text(&mut socket);
     });

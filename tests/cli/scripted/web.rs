@@ -21,9 +21,13 @@ impl Request {
 
     pub fn reply_with(mut self, status: u16, body: &str) {
         let _ = self.stream.read(&mut [0; 4096]);
-        let head =
-            format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close", body.len());
-        let _ = self.stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
+        let head = format!(
+            "HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close",
+            body.len()
+        );
+        let _ = self
+            .stream
+            .write_all(format!("{head}\r\n\r\n{body}").as_bytes());
     }
 
     pub fn upgrade(self) -> Socket {
@@ -33,7 +37,11 @@ impl Request {
 
 /// Where the contract has a server listen.
 pub fn address() -> String {
-    format!("{}:{}", crate::variable("COGAME_HOST"), crate::variable("COGAME_PORT"))
+    format!(
+        "{}:{}",
+        crate::variable("COGAME_HOST"),
+        crate::variable("COGAME_PORT")
+    )
 }
 
 pub fn serve(address: &str, handle: impl Fn(Request) + Send + Sync + 'static) {
@@ -47,7 +55,11 @@ pub fn serve(address: &str, handle: impl Fn(Request) + Send + Sync + 'static) {
                 let size = stream.peek(&mut head).ok()?;
                 let target = str::from_utf8(&head[..size]).ok()?.split(' ').nth(1)?;
                 let (path, query) = target.split_once('?').unwrap_or((target, ""));
-                handle(Request { path: path.to_owned(), query: query.to_owned(), stream });
+                handle(Request {
+                    path: path.to_owned(),
+                    query: query.to_owned(),
+                    stream,
+                });
                 Some(())
             });
         }

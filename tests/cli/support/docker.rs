@@ -8,8 +8,15 @@ use super::{Sandbox, manifest, scripted};
 pub const SCRIPTED: &str = "sandlot-test-scripted:1";
 
 pub fn docker(line: &str) -> String {
-    let output = Command::new("docker").args(shlex::split(line).unwrap()).output().unwrap();
-    assert!(output.status.success(), "docker {line}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new("docker")
+        .args(shlex::split(line).unwrap())
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "docker {line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
@@ -41,14 +48,23 @@ impl Sandbox {
     /// With an engine, and `game.json`, the scripted game in its image.
     pub fn with_contained_game(flaws: &[&str]) -> Self {
         let sandbox = Self::with_engine();
-        sandbox.write("game.json", format!("{:#}", manifest("scripted", scripted_image(), flaws)));
+        sandbox.write(
+            "game.json",
+            format!("{:#}", manifest("scripted", scripted_image(), flaws)),
+        );
         sandbox
     }
 
     /// Builds `name` from the scripted image and these further lines.
     pub fn derive_image(&self, name: &str, lines: &str) {
-        self.write("image/Dockerfile", format!("FROM {}\n{lines}\n", scripted_image()));
-        docker(&format!("build -q -t {name} {}", self.path("image").display()));
+        self.write(
+            "image/Dockerfile",
+            format!("FROM {}\n{lines}\n", scripted_image()),
+        );
+        docker(&format!(
+            "build -q -t {name} {}",
+            self.path("image").display()
+        ));
     }
 }
 
@@ -60,6 +76,9 @@ pub fn owned_by(pid: u32, kind: &str) -> Vec<String> {
         "ps -a --format '{{.Names}} {{.Labels}}'"
     };
     let listed = docker(&format!("{list} --filter label=sandlot.run"));
-    let own = listed.lines().filter(|line| line.contains(&format!("-{pid}-")));
-    own.map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+    let own = listed
+        .lines()
+        .filter(|line| line.contains(&format!("-{pid}-")));
+    own.map(|line| line.split(' ').next().unwrap().to_owned())
+        .collect()
 }

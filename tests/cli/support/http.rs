@@ -11,7 +11,9 @@ pub struct Reply {
 
 impl Reply {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     #[track_caller]
@@ -27,15 +29,27 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: Vec<u8>) ->
     #[allow(deprecated, reason = "the provider that the binary uses")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // Reading the system's roots for each request would take longer than the request.
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap();
     let request = client.request(method.parse().unwrap(), url).body(body);
-    let request =
-        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let request = headers.iter().fold(request, |request, (name, value)| {
+        request.header(*name, *value)
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     runtime.block_on(async {
         let response = request.send().await.ok()?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Some(Reply { status, headers, text: response.text().await.ok()? })
+        Some(Reply {
+            status,
+            headers,
+            text: response.text().await.ok()?,
+        })
     })
 }
 

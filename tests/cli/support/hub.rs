@@ -13,11 +13,18 @@ pub struct Hub {
 impl Sandbox {
     pub fn serve(&self, flags: &str) -> Hub {
         let mut process = self.start(&format!("serve --listen 0 {flags}"));
-        Hub { url: process.line_with("The hub is at").replace("The hub is at ", ""), process }
+        Hub {
+            url: process
+                .line_with("The hub is at")
+                .replace("The hub is at ", ""),
+            process,
+        }
     }
 
     pub fn token(&self, user: &str) -> String {
-        self.run(&format!("admin token create {user} --json")).exits(0).json()["token"]
+        self.run(&format!("admin token create {user} --json"))
+            .exits(0)
+            .json()["token"]
             .as_str()
             .unwrap()
             .to_owned()
@@ -56,5 +63,8 @@ impl Hub {
 }
 
 pub fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no string")).to_owned()
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is no string"))
+        .to_owned()
 }

@@ -20,7 +20,10 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn scripted() -> PathBuf {
     let path = Path::new(SANDLOT).with_file_name("examples/scripted");
-    assert!(path.exists(), "plain `cargo test` builds this, as does `cargo build --examples`");
+    assert!(
+        path.exists(),
+        "plain `cargo test` builds this, as does `cargo build --examples`"
+    );
     path
 }
 
@@ -32,8 +35,13 @@ pub fn player(steps: &str) -> String {
 /// Runs a file of `tests/python`, which holds what needs a browser or a Python peer.
 pub fn pytest(file: &str) {
     let mut command = Command::new("python3");
-    command.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]).env("SANDLOT", SANDLOT);
-    let output = command.current_dir(format!("{ROOT}/tests/python")).output().unwrap();
+    command
+        .args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file])
+        .env("SANDLOT", SANDLOT);
+    let output = command
+        .current_dir(format!("{ROOT}/tests/python"))
+        .output()
+        .unwrap();
     assert!(
         output.status.success(),
         "{}",
@@ -48,7 +56,10 @@ pub fn wait_until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = found() {
             return found;
         }
-        assert!(began.elapsed() < Duration::from_secs(400), "gave up waiting for {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(400),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
@@ -95,8 +106,11 @@ impl Sandbox {
     }
 
     pub fn with_engine() -> Self {
-        let sandbox =
-            Self { folder: tempfile::tempdir().unwrap(), env: Vec::new(), is_capped: false };
+        let sandbox = Self {
+            folder: tempfile::tempdir().unwrap(),
+            env: Vec::new(),
+            is_capped: false,
+        };
         std::os::unix::fs::symlink(scripted(), sandbox.path("scripted")).unwrap();
         sandbox
     }
@@ -104,7 +118,10 @@ impl Sandbox {
     /// With `game.json`, the scripted game for `--runtime process`.
     pub fn with_game(flaws: &[&str]) -> Self {
         let sandbox = Self::new();
-        sandbox.write("game.json", format!("{:#}", manifest("./scripted", "none:1", flaws)));
+        sandbox.write(
+            "game.json",
+            format!("{:#}", manifest("./scripted", "none:1", flaws)),
+        );
         sandbox
     }
 
@@ -149,7 +166,10 @@ impl Sandbox {
     }
 
     pub fn lines(&self, name: &str) -> Vec<Value> {
-        self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read(name)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn edit(&self, name: &str, change: impl FnOnce(&mut Value)) {
@@ -180,7 +200,9 @@ impl Sandbox {
     /// `program` with `line` split as a shell would, in this folder.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
         let mut command = Command::new(program);
-        command.args(shlex::split(line).unwrap()).current_dir(self.path(""));
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.path(""));
         command
             .env("SANDLOT_HOME", self.path("home"))
             .env("SANDLOT_BROWSER", "none")
@@ -191,7 +213,10 @@ impl Sandbox {
 
     /// From now on sandlot gets 256 MiB of memory and 600 descriptors.
     pub fn capped(self) -> Self {
-        Self { is_capped: true, ..self }
+        Self {
+            is_capped: true,
+            ..self
+        }
     }
 
     pub fn start(&self, line: &str) -> Started {
@@ -211,9 +236,16 @@ impl Sandbox {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (stdout, stderr) =
-            (Tap::on(child.stdout.take().unwrap()), Tap::on(child.stderr.take().unwrap()));
-        Started { child, stdout, stderr, folder: self.path("").display().to_string() }
+        let (stdout, stderr) = (
+            Tap::on(child.stdout.take().unwrap()),
+            Tap::on(child.stderr.take().unwrap()),
+        );
+        Started {
+            child,
+            stdout,
+            stderr,
+            folder: self.path("").display().to_string(),
+        }
     }
 
     pub fn run(&self, line: &str) -> Ran {
@@ -257,8 +289,9 @@ impl Started {
     pub fn line_with(&mut self, text: &str) -> String {
         wait_until(text, || {
             let said = self.stderr.so_far() + &self.stdout.so_far();
-            let line =
-                said.split_inclusive('\n').find(|line| line.contains(text) && line.ends_with('\n'));
+            let line = said
+                .split_inclusive('\n')
+                .find(|line| line.contains(text) && line.ends_with('\n'));
             assert!(
                 line.is_some() || self.child.try_wait().unwrap().is_none(),
                 "it exited: {said}"
@@ -282,7 +315,12 @@ impl Started {
     pub fn finish(mut self) -> Ran {
         let code = wait_until("sandlot to exit", || self.child.try_wait().unwrap()).code();
         let folder = self.folder.trim_end_matches('/').to_owned();
-        Ran { code, stdout: self.stdout.all(), stderr: self.stderr.all(), folder }
+        Ran {
+            code,
+            stdout: self.stdout.all(),
+            stderr: self.stderr.all(),
+            folder,
+        }
     }
 }
 
@@ -333,11 +371,20 @@ impl Ran {
 
     /// What the user saw, less what varies from run to run.
     pub fn screen(&self) -> String {
-        let screen = format!("exit {}\n{}{}", self.code.unwrap(), self.stderr, self.stdout);
-        let lines = screen.split_inclusive('\n').filter(|line| !line.starts_with("progress:"));
+        let screen = format!(
+            "exit {}\n{}{}",
+            self.code.unwrap(),
+            self.stderr,
+            self.stdout
+        );
+        let lines = screen
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with("progress:"));
         let screen: String = lines.collect();
         let times = regex::Regex::new(r"[0-9.]+ (µs|ms)\b|[0-9]+\.[0-9] s\b").unwrap();
-        times.replace_all(&screen.replace(&self.folder, "[dir]"), "[time]").into_owned()
+        times
+            .replace_all(&screen.replace(&self.folder, "[dir]"), "[time]")
+            .into_owned()
     }
 }
 
@@ -351,6 +398,10 @@ pub fn is_alive(text: &str) -> bool {
 
 /// Every bundled game, for what must hold of each.
 pub fn games() -> Vec<String> {
-    let folders = std::fs::read_dir(format!("{ROOT}/manifests")).unwrap().flatten();
-    folders.map(|folder| folder.file_name().into_string().unwrap()).collect()
+    let folders = std::fs::read_dir(format!("{ROOT}/manifests"))
+        .unwrap()
+        .flatten();
+    folders
+        .map(|folder| folder.file_name().into_string().unwrap())
+        .collect()
 }

@@ -20,17 +20,24 @@ pub struct Registry {
 }
 
 fn digest_of(bytes: &[u8]) -> String {
-    let hex: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+    let hex: String = Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     format!("sha256:{hex}")
 }
 
 impl Registry {
     pub fn start() -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let host = listener.local_addr().unwrap().to_string();
-        let (layer, architecture) =
-            ([0; 1024], super::docker::docker("version -f {{.Server.Arch}}"));
+        let (layer, architecture) = (
+            [0; 1024],
+            super::docker::docker("version -f {{.Server.Arch}}"),
+        );
         let config = json!({
             "architecture": architecture, "os": "linux", "config": {"Labels": {"host": host}},
             "rootfs": {"type": "layers", "diff_ids": [digest_of(&layer)]},
@@ -47,13 +54,18 @@ impl Registry {
         });
         let manifest = manifest.to_string().into_bytes();
         let digest = digest_of(&manifest);
-        let mut content: HashMap<_, _> =
-            [&layer[..], &config, &manifest].map(|blob| (digest_of(blob), blob.to_vec())).into();
+        let mut content: HashMap<_, _> = [&layer[..], &config, &manifest]
+            .map(|blob| (digest_of(blob), blob.to_vec()))
+            .into();
         content.insert("latest".to_owned(), manifest);
         let realm = format!(r#"Bearer realm="http://{host}/token",service="test""#);
         let answer = move |request: Request| std::future::ready(answer(&request, &realm, &content));
         runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-        Self { host, digest, _runtime: runtime }
+        Self {
+            host,
+            digest,
+            _runtime: runtime,
+        }
     }
 }
 
@@ -65,8 +77,12 @@ fn answer(request: &Request, realm: &str, content: &HashMap<String, Vec<u8>>) ->
     } else if login.is_none_or(|login| login != "Bearer anyone") {
         return (StatusCode::UNAUTHORIZED, [("www-authenticate", realm)]).into_response();
     }
-    let Some(bytes) = content.get(name) else { return StatusCode::NOT_FOUND.into_response() };
-    let headers =
-        [("content-type", MANIFEST.to_owned()), ("docker-content-digest", digest_of(bytes))];
+    let Some(bytes) = content.get(name) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let headers = [
+        ("content-type", MANIFEST.to_owned()),
+        ("docker-content-digest", digest_of(bytes)),
+    ];
     (headers, bytes.clone()).into_response()
 }

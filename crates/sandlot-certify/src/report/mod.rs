@@ -33,13 +33,26 @@ pub fn html(verdict: &Verdict) -> String {
             }
         }
     };
-    page(&format!("{word}: {}", verdict.manifest), include_str!("report.css"), body)
+    page(
+        &format!("{word}: {}", verdict.manifest),
+        include_str!("report.css"),
+        body,
+    )
 }
 
 /// JUnit has no warnings, so a step that warns passes, with its findings as output.
 pub fn junit(verdict: &Verdict) -> String {
-    let count = |status| verdict.steps.iter().filter(|step| step.status == status).count();
-    let (name, time) = (printable(&verdict.manifest), format!("{:.3}", verdict.seconds));
+    let count = |status| {
+        verdict
+            .steps
+            .iter()
+            .filter(|step| step.status == status)
+            .count()
+    };
+    let (name, time) = (
+        printable(&verdict.manifest),
+        format!("{:.3}", verdict.seconds),
+    );
     let suite = html! {
         testsuites tests=(verdict.steps.len()) failures=(count(Status::Fail)) time=(time) {
             testsuite name=(name) tests=(verdict.steps.len()) failures=(count(Status::Fail)) errors="0" skipped=(count(Status::Skip)) time=(time) {
@@ -56,7 +69,10 @@ pub fn junit(verdict: &Verdict) -> String {
             }
         }
     };
-    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", suite.into_string())
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n",
+        suite.into_string()
+    )
 }
 
 /// Workflow commands that put each finding on its line in a pull request.
@@ -64,22 +80,37 @@ pub fn annotations(verdict: &Verdict) -> String {
     let data = |text: &str| printable(text).replace('%', "%25");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let annotate = |step: &Step, finding: &Finding| {
-        let level = if step.status == Status::Fail { "error" } else { "warning" };
+        let level = if step.status == Status::Fail {
+            "error"
+        } else {
+            "warning"
+        };
         let file = finding
             .file
             .as_ref()
             .map(|file| format!("file={},", property(file)))
             .unwrap_or_default();
-        let line = finding.line.map(|line| format!("line={line},")).unwrap_or_default();
+        let line = finding
+            .line
+            .map(|line| format!("line={line},"))
+            .unwrap_or_default();
         let lines: Vec<_> = std::iter::once(&finding.headline())
             .chain(&finding.evidence)
             .map(|line| data(line))
             .collect();
-        format!("::{level} {file}{line}title={}::{}\n", step.id, lines.join("%0A"))
+        format!(
+            "::{level} {file}{line}title={}::{}\n",
+            step.id,
+            lines.join("%0A")
+        )
     };
     verdict
         .steps
         .iter()
-        .flat_map(|step| step.findings.iter().map(move |finding| annotate(step, finding)))
+        .flat_map(|step| {
+            step.findings
+                .iter()
+                .map(move |finding| annotate(step, finding))
+        })
         .collect()
 }

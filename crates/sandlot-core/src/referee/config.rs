@@ -66,7 +66,12 @@ fn connect_timeout() -> f64 {
 impl<G: Game> Clone for Config<G> {
     fn clone(&self) -> Self {
         let (tokens, players) = (self.tokens.clone(), self.players.clone());
-        Self { tokens, players, settings: self.settings.clone(), ..*self }
+        Self {
+            tokens,
+            players,
+            settings: self.settings.clone(),
+            ..*self
+        }
     }
 }
 
@@ -77,11 +82,18 @@ impl<G: Game> Config<G> {
         let config: Self = json::typed(&value)?;
         let (ask, grace) = (config.action_timeout_seconds, config.startup_grace_seconds);
         if !G::SLOTS.contains(&config.slots()) {
-            Err(format!("players: {} cannot play this game", text::count(config.slots(), "player")))
+            Err(format!(
+                "players: {} cannot play this game",
+                text::count(config.slots(), "player")
+            ))
         } else if ask <= 0.0 || ask > LONGEST_ASK_SECONDS {
-            Err(format!("action_timeout_seconds must be above 0 and at most {LONGEST_ASK_SECONDS}"))
+            Err(format!(
+                "action_timeout_seconds must be above 0 and at most {LONGEST_ASK_SECONDS}"
+            ))
         } else if !(0.0..=LONGEST_ASK_SECONDS).contains(&grace) {
-            Err(format!("startup_grace_seconds must be from 0 to {LONGEST_ASK_SECONDS}"))
+            Err(format!(
+                "startup_grace_seconds must be from 0 to {LONGEST_ASK_SECONDS}"
+            ))
         } else if config.player_connect_timeout_seconds < 0.0 {
             Err("player_connect_timeout_seconds must be 0 or more".to_owned())
         } else {
@@ -131,12 +143,18 @@ impl Fallbacks {
     }
 
     pub fn by_reason(&self) -> impl Iterator<Item = (Miss, u64)> + use<> {
-        let counts = [self.timeout, self.invalid_json, self.illegal_action, self.disconnected];
+        let counts = [
+            self.timeout,
+            self.invalid_json,
+            self.illegal_action,
+            self.disconnected,
+        ];
         Miss::ALL.into_iter().zip(counts)
     }
 
     pub fn total(&self) -> u64 {
-        self.by_reason().fold(0, |sum, (_, count)| sum.saturating_add(count))
+        self.by_reason()
+            .fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 }
 

@@ -29,13 +29,19 @@ impl<G: Game> Seated<G> {
             return Err(format!("the config has {} players", config.slots()));
         }
         let find = |name: &&str| find_policy(name).ok_or(format!("`{name}` is not a pure policy"));
-        Ok(Self { config, policies: policies.iter().map(find).collect::<Result<_, _>>()? })
+        Ok(Self {
+            config,
+            policies: policies.iter().map(find).collect::<Result<_, _>>()?,
+        })
     }
 
     pub fn referee(&self, seed: u64) -> Referee<G> {
         const NOW: Duration = Duration::ZERO;
         // With a connect time-out of zero the game would start before the second slot sat down.
-        let config = Config { player_connect_timeout_seconds: 1.0, ..self.config.clone() };
+        let config = Config {
+            player_connect_timeout_seconds: 1.0,
+            ..self.config.clone()
+        };
         let mut referee = Referee::new(&config, seed);
         let mut policies: Vec<Option<Box<dyn Policy<G>>>> = Vec::new();
         for slot in 0..config.slots() {
@@ -47,7 +53,10 @@ impl<G: Game> Seated<G> {
             let policy = policies[slot]
                 .get_or_insert_with(|| self.policies[slot](slot, Dice::new(asked.policy_seed)));
             let action = policy.decide(asked.ask, &asked.state, asked.events);
-            let no_answer = || Invalid { reason: Miss::IllegalAction, detail: String::new() };
+            let no_answer = || Invalid {
+                reason: Miss::IllegalAction,
+                detail: String::new(),
+            };
             referee.handle_reply(NOW, slot, None, |_| action.clone().ok_or_else(no_answer));
         }
         referee
@@ -60,6 +69,9 @@ impl<G: Game> EmbeddedGame for Seated<G> {
         let results = referee.results()?;
         let replay =
             with_replay.then(|| replay::write(&self.config, referee.decisions(), &results));
-        Some(Played { results: json::compact(&results) + "\n", replay })
+        Some(Played {
+            results: json::compact(&results) + "\n",
+            replay,
+        })
     }
 }

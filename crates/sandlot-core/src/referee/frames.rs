@@ -65,7 +65,11 @@ impl<'a, G: Game> News<'a, G> {
     pub fn since(from: usize, referee: &'a Referee<G>, players: &[Player]) -> Self {
         let events = &referee.events()[from..];
         let lines = play_by_play::<G>(events, &Player::names(players));
-        Self { state: referee.public_view(), events, lines }
+        Self {
+            state: referee.public_view(),
+            events,
+            lines,
+        }
     }
 }
 
@@ -79,7 +83,10 @@ impl<'a, G: Game> Frame<'a, G> {
             timeout_seconds: asked.due.saturating_sub(now).as_micros() as f64 / 1e6,
             policy_seed: asked.policy_seed,
             legal: G::legal(asked.ask),
-            action_schema: asked.is_first.then(|| G::action_schema(asked.ask)).flatten(),
+            action_schema: asked
+                .is_first
+                .then(|| G::action_schema(asked.ask))
+                .flatten(),
             state: asked.state,
             events: asked.events,
             rejected: asked.rejected,
@@ -126,13 +133,24 @@ impl Answer {
             (action, Some(kind)) if kind == "action" => Err(wrong_shape("action", action.as_ref())),
             (_, kind) => Err(wrong_shape("type", kind)),
         };
-        let action = action.map_err(|detail| Invalid { reason: Miss::IllegalAction, detail });
-        Self { ask_id, action, envelope: reply }
+        let action = action.map_err(|detail| Invalid {
+            reason: Miss::IllegalAction,
+            detail,
+        });
+        Self {
+            ask_id,
+            action,
+            envelope: reply,
+        }
     }
 
     /// An action that came with no envelope.
     pub fn bare(action: Object) -> Self {
-        Self { ask_id: None, action: Ok(action), envelope: Object::new() }
+        Self {
+            ask_id: None,
+            action: Ok(action),
+            envelope: Object::new(),
+        }
     }
 
     /// Only for a valid answer, since an invalid one is told what is wrong with it.
@@ -143,8 +161,10 @@ impl Answer {
     }
 
     pub fn to<G: Game>(&self, ask: G::Ask) -> Result<G::Action, Invalid> {
-        G::parse(ask, self.action.as_ref().map_err(Invalid::clone)?)
-            .map_err(|detail| Invalid { reason: Miss::IllegalAction, detail })
+        G::parse(ask, self.action.as_ref().map_err(Invalid::clone)?).map_err(|detail| Invalid {
+            reason: Miss::IllegalAction,
+            detail,
+        })
     }
 }
 

@@ -129,7 +129,9 @@ impl<G: Game> Referee<G> {
         Self {
             game: G::new(&config.settings, config.slots(), seed, &mut events),
             seed,
-            phase: Phase::Gathering { until: seconds(config.player_connect_timeout_seconds) },
+            phase: Phase::Gathering {
+                until: seconds(config.player_connect_timeout_seconds),
+            },
             action_timeout: seconds(config.action_timeout_seconds),
             startup_grace: seconds(config.startup_grace_seconds),
             seats: (0..config.slots()).map(seat).collect(),
@@ -210,10 +212,19 @@ impl<G: Game> Referee<G> {
     pub fn handle_timeout(&mut self, now: Duration) {
         for slot in 0..self.seats.len() {
             let seat = &mut self.seats[slot];
-            let Some(open) = seat.open.filter(|open| open.due <= now) else { continue };
-            seat.debts.push_back((seat.last_ask_id, self.decisions[open.decision].ask));
+            let Some(open) = seat.open.filter(|open| open.due <= now) else {
+                continue;
+            };
+            seat.debts
+                .push_back((seat.last_ask_id, self.decisions[open.decision].ask));
             let detail = format!("no reply within {}", text::duration(open.due - open.since));
-            self.miss(slot, Invalid { reason: Miss::Timeout, detail });
+            self.miss(
+                slot,
+                Invalid {
+                    reason: Miss::Timeout,
+                    detail,
+                },
+            );
         }
         self.advance(now);
     }
@@ -248,7 +259,11 @@ impl<G: Game> Referee<G> {
     pub fn poll_deadline(&self) -> Option<Duration> {
         match self.phase {
             Phase::Gathering { until } => Some(until),
-            _ => self.seats.iter().filter_map(|seat| Some(seat.open?.due)).min(),
+            _ => self
+                .seats
+                .iter()
+                .filter_map(|seat| Some(seat.open?.due))
+                .min(),
         }
     }
 
@@ -256,12 +271,18 @@ impl<G: Game> Referee<G> {
     pub fn results(&self) -> Option<Results<G>> {
         let outcome = self.game.outcome().filter(|_| self.phase == Phase::Over)?;
         let fallbacks = self.seats.iter().map(|seat| seat.fallbacks).collect();
-        Some(Results { outcome, seed: Some(self.seed), fallbacks })
+        Some(Results {
+            outcome,
+            seed: Some(self.seed),
+            fallbacks,
+        })
     }
 
     /// What `slot` has yet to answer.
     pub fn open_ask(&self, slot: Slot) -> Option<G::Ask> {
-        self.seats[slot].open.map(|open| self.decisions[open.decision].ask)
+        self.seats[slot]
+            .open
+            .map(|open| self.decisions[open.decision].ask)
     }
 
     pub fn public_view(&self) -> G::View {
@@ -291,7 +312,8 @@ impl<G: Game> Referee<G> {
             self.open_turn(now);
         }
         while self.open_asks == 0 && self.phase == Phase::Playing {
-            self.game.play(&self.decisions[self.turn_start..], &mut self.events);
+            self.game
+                .play(&self.decisions[self.turn_start..], &mut self.events);
             self.turn_start = self.decisions.len();
             self.open_turn(now);
         }
@@ -300,7 +322,9 @@ impl<G: Game> Referee<G> {
     #[inline]
     fn open_turn(&mut self, now: Duration) {
         for slot in 0..self.seats.len() {
-            let Some(ask) = self.game.ask(slot) else { continue };
+            let Some(ask) = self.game.ask(slot) else {
+                continue;
+            };
             let seat = &mut self.seats[slot];
             let connected = seat.link == Link::Connected;
             let mut due = now + self.action_timeout;
@@ -310,8 +334,20 @@ impl<G: Game> Referee<G> {
             }
             seat.last_ask_id += 1;
             let (decision, events_from) = (self.decisions.len(), seat.events_sent);
-            seat.open = Some(Open { decision, since: now, due, events_from, sent: false });
-            self.decisions.push(Decision { slot, ask, action: None, fallback: None, retries: 0 });
+            seat.open = Some(Open {
+                decision,
+                since: now,
+                due,
+                events_from,
+                sent: false,
+            });
+            self.decisions.push(Decision {
+                slot,
+                ask,
+                action: None,
+                fallback: None,
+                retries: 0,
+            });
             self.open_asks += 1;
             if !connected {
                 self.miss_as_absent(slot);
@@ -331,7 +367,11 @@ impl<G: Game> Referee<G> {
         }
         *retries += 1;
         let seat = &mut self.seats[slot];
-        seat.open = Some(Open { sent: false, events_from: seat.events_sent, ..open });
+        seat.open = Some(Open {
+            sent: false,
+            events_from: seat.events_sent,
+            ..open
+        });
         seat.reject(invalid);
     }
 
@@ -341,7 +381,13 @@ impl<G: Game> Referee<G> {
             Link::Awaited => "the slot never connected",
             _ => "the slot's connection was closed",
         };
-        self.miss(slot, Invalid { reason: Miss::Disconnected, detail: detail.to_owned() });
+        self.miss(
+            slot,
+            Invalid {
+                reason: Miss::Disconnected,
+                detail: detail.to_owned(),
+            },
+        );
     }
 
     /// Closes the slot's open ask, if it has one, with the game's fallback.
@@ -355,13 +401,21 @@ impl<G: Game> Referee<G> {
         decision.fallback = Some(invalid.reason);
         seat.fallbacks.add(invalid.reason, 1);
         let why = seat.reject(invalid).clone();
-        self.fallen.push_back(MissedAsk { slot, ask: decision.ask, why });
+        self.fallen.push_back(MissedAsk {
+            slot,
+            ask: decision.ask,
+            why,
+        });
     }
 }
 
 impl<G: Game> Seat<G> {
     fn reject(&mut self, Invalid { reason, detail }: Invalid) -> &Rejected {
-        self.rejected.insert(Rejected { ask_id: self.last_ask_id, reason, detail })
+        self.rejected.insert(Rejected {
+            ask_id: self.last_ask_id,
+            reason,
+            detail,
+        })
     }
 }
 

@@ -25,13 +25,19 @@ pub fn write<G: Game>(
     results: &Results<G>,
 ) -> String {
     let body = body(config, decisions, results);
-    format!("{body}\"sha256\":\"{}\"}}\n", text::sha256_hex(body.as_bytes()))
+    format!(
+        "{body}\"sha256\":\"{}\"}}\n",
+        text::sha256_hex(body.as_bytes())
+    )
 }
 
 /// All that comes before the digest. It is made from typed values, so a copy that was only
 /// reformatted gives it again.
 fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Results<G>) -> String {
-    let config = Config { seed: results.seed.map(Bounded), ..config.clone() };
+    let config = Config {
+        seed: results.seed.map(Bounded),
+        ..config.clone()
+    };
     let decisions: Vec<_> = decisions.iter().map(json::compact).collect();
     format!(
         "{{\"format\":{FORMAT},\"game\":{},\"rules_version\":{},\n\"config\":{},\n\
@@ -108,7 +114,9 @@ impl Notes {
     /// Such as "heuristic (Home)". The config's names tell two copies of one player apart.
     fn players(&self, players: &[Player]) -> Vec<Player> {
         let named = |(slot, Player { name }): (Slot, &Player)| match self.labels.get(slot) {
-            Some(label) if label != name => Player { name: format!("{label} ({name})") },
+            Some(label) if label != name => Player {
+                name: format!("{label} ({name})"),
+            },
             _ => Player { name: name.clone() },
         };
         players.iter().enumerate().map(named).collect()
@@ -117,7 +125,9 @@ impl Notes {
     /// By slot, ask id and reason.
     fn details(&self) -> HashMap<(Slot, u64, &str), &String> {
         let keyed = self.fallbacks.iter();
-        keyed.map(|one| ((one.slot, one.ask_id, one.reason.name()), &one.detail)).collect()
+        keyed
+            .map(|one| ((one.slot, one.ask_id, one.reason.name()), &one.detail))
+            .collect()
     }
 }
 
@@ -135,18 +145,38 @@ impl<G: Game> Recording<G> {
     /// The play-by-play, the score, and who sat in which slot.
     pub fn in_words(self) -> Vec<String> {
         let names = Player::names(&self.players);
-        let tell = |Fell { slot, ask, reason, detail }| {
-            let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-            format!("    [{} fell back on {ask}: {}{detail}]", names[slot], reason.name())
+        let tell = |Fell {
+                        slot,
+                        ask,
+                        reason,
+                        detail,
+                    }| {
+            let detail = detail
+                .map(|detail| format!(": {detail}"))
+                .unwrap_or_default();
+            format!(
+                "    [{} fell back on {ask}: {}{detail}]",
+                names[slot],
+                reason.name()
+            )
         };
         let mut lines = Vec::new();
         for step in self.steps {
             lines.extend(step.fallbacks.into_iter().map(tell).chain(step.lines));
         }
         lines.push(String::new());
-        lines.extend(G::scoreboard(&self.results.outcome).lines().map(str::to_owned));
+        lines.extend(
+            G::scoreboard(&self.results.outcome)
+                .lines()
+                .map(str::to_owned),
+        );
         lines.push(String::new());
-        lines.extend(names.iter().enumerate().map(|(slot, name)| format!("slot {slot}: {name}")));
+        lines.extend(
+            names
+                .iter()
+                .enumerate()
+                .map(|(slot, name)| format!("slot {slot}: {name}")),
+        );
         lines
     }
 }
@@ -191,15 +221,26 @@ pub fn simulate_with<G: Game>(replay: &Stored, notes: &Notes) -> Result<Recordin
         let turn = played.len();
         for (slot, ask) in (0..config.slots()).filter_map(|slot| Some((slot, game.ask(slot)?))) {
             let index = played.len();
-            let stored = replay.decisions.get(index).ok_or("it ends before the game does")?;
+            let stored = replay
+                .decisions
+                .get(index)
+                .ok_or("it ends before the game does")?;
             played.push(
                 check(stored, slot, ask).map_err(|why| format!("decisions[{index}]: {why}"))?,
             );
             ask_ids[slot] += 1;
             if let Some(reason) = stored.fallback {
                 fallbacks[slot].add(reason, 1);
-                let detail = details.get(&(slot, ask_ids[slot], reason.name())).copied().cloned();
-                fell.push(Fell { slot, ask: json::word(ask), reason, detail });
+                let detail = details
+                    .get(&(slot, ask_ids[slot], reason.name()))
+                    .copied()
+                    .cloned();
+                fell.push(Fell {
+                    slot,
+                    ask: json::word(ask),
+                    reason,
+                    detail,
+                });
             }
         }
         if turn == played.len() {
@@ -208,25 +249,47 @@ pub fn simulate_with<G: Game>(replay: &Stored, notes: &Notes) -> Result<Recordin
         game.play(&played[turn..], &mut events);
     }
     if played.len() < replay.decisions.len() {
-        return Err(format!("decisions[{}] comes after the end of the game", played.len()));
+        return Err(format!(
+            "decisions[{}] comes after the end of the game",
+            played.len()
+        ));
     }
     let outcome = game.outcome().ok_or("its game has no outcome")?;
-    let results = Results::<G> { outcome, seed: Some(seed), fallbacks };
+    let results = Results::<G> {
+        outcome,
+        seed: Some(seed),
+        fallbacks,
+    };
     let mut both = json::value(&[&json::value(&results), &replay.results]);
     json::whole_floats_to_integers(&mut both);
     if both[0] != both[1] {
-        return Err(format!("its decisions give other results than it records: {}", both[0]));
+        return Err(format!(
+            "its decisions give other results than it records: {}",
+            both[0]
+        ));
     } else if text::sha256_hex(body(&config, &played, &results).as_bytes()) != replay.sha256 {
         return Err("it was changed after it was written: its sha256 does not match".to_owned());
     }
-    Ok(Recording { game: G::NAME, players, steps, results })
+    Ok(Recording {
+        game: G::NAME,
+        players,
+        steps,
+        results,
+    })
 }
 
 fn check<G: Game>(stored: &StoredDecision, slot: Slot, ask: G::Ask) -> Result<Decision<G>, String> {
     if stored.slot != slot || stored.ask != json::value(&ask) {
-        return Err(format!("the game asks slot {slot} for {} here", json::compact(&ask)));
+        return Err(format!(
+            "the game asks slot {slot} for {} here",
+            json::compact(&ask)
+        ));
     }
-    let action = stored.action.as_ref().map(|action| G::parse(ask, action)).transpose()?;
+    let action = stored
+        .action
+        .as_ref()
+        .map(|action| G::parse(ask, action))
+        .transpose()?;
     let consistent = match stored.fallback {
         Some(_) => json::value(&action) == json::value(&G::fallback(ask)),
         None => action.is_some(),
@@ -234,5 +297,11 @@ fn check<G: Game>(stored: &StoredDecision, slot: Slot, ask: G::Ask) -> Result<De
     if !consistent || stored.retries >= G::ATTEMPTS {
         return Err("the referee never records such a decision".to_owned());
     }
-    Ok(Decision { slot, ask, action, fallback: stored.fallback, retries: stored.retries })
+    Ok(Decision {
+        slot,
+        ask,
+        action,
+        fallback: stored.fallback,
+        retries: stored.retries,
+    })
 }

@@ -71,7 +71,17 @@ pub struct Fallback {
 impl<G: Game> From<MissedAsk<G>> for Line {
     fn from(MissedAsk { slot, ask, why }: MissedAsk<G>) -> Self {
         let ask = json::word(ask);
-        let Rejected { ask_id, reason, detail } = why;
-        Self::Fallback(Fallback { slot, ask, ask_id, reason, detail })
+        let Rejected {
+            ask_id,
+            reason,
+            detail,
+        } = why;
+        Self::Fallback(Fallback {
+            slot,
+            ask,
+            ask_id,
+            reason,
+            detail,
+        })
     }
 }

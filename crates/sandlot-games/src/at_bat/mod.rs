@@ -23,7 +23,14 @@ pub const LONGEST_TAUNT: usize = 140;
 
 const PITCH: Field = Field(
     "choice",
-    Choices::Words(&["fastball", "slider", "sinker", "curveball", "changeup", "knuckleball"]),
+    Choices::Words(&[
+        "fastball",
+        "slider",
+        "sinker",
+        "curveball",
+        "changeup",
+        "knuckleball",
+    ]),
 );
 const SWING: Field = Field("choice", Choices::Words(&["take", "contact", "power"]));
 
@@ -45,7 +52,9 @@ impl Game for AtBat {
     const ATTEMPTS: u8 = 10;
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
         ("heuristic", |_, dice| Box::new(policies::Heuristic(dice))),
-        ("equilibrium", |_, dice| Box::new(policies::Equilibrium(dice))),
+        ("equilibrium", |_, dice| {
+            Box::new(policies::Equilibrium(dice))
+        }),
     ];
 
     type Settings = Settings;
@@ -60,7 +69,9 @@ impl Game for AtBat {
     }
 
     fn ask(&self, slot: Slot) -> Option<Ask> {
-        self.ending().is_none().then_some([Ask::Pitch, Ask::Swing][slot])
+        self.ending()
+            .is_none()
+            .then_some([Ask::Pitch, Ask::Swing][slot])
     }
 
     fn view(&self, _: Option<Slot>) -> State {
@@ -68,7 +79,11 @@ impl Game for AtBat {
     }
 
     fn legal(ask: Ask) -> Legal {
-        Legal(if ask == Ask::Pitch { &[PITCH] } else { &[SWING] })
+        Legal(if ask == Ask::Pitch {
+            &[PITCH]
+        } else {
+            &[SWING]
+        })
     }
 
     fn action_schema(ask: Ask) -> Option<Value> {
@@ -88,7 +103,10 @@ impl Game for AtBat {
             None | Some(Value::Null) => String::new(),
             Some(Value::String(taunt)) => text::one_line(taunt, LONGEST_TAUNT),
             Some(other) => {
-                return Err(format!("taunt must be a string, got {}", json::brief(other)));
+                return Err(format!(
+                    "taunt must be a string, got {}",
+                    json::brief(other)
+                ));
             }
         };
         Ok(Action { choice, taunt })
@@ -115,7 +133,10 @@ impl Game for AtBat {
     fn narrate(Event::Pitch(reveal): &Event, _: &[String]) -> String {
         let [pitch, swing] = [reveal.pitch.map(json::word), reveal.swing.map(json::word)]
             .map(|word| word.unwrap_or("no answer".to_owned()));
-        let said = [("Pitcher", &reveal.pitcher_taunt), ("Batter", &reveal.batter_taunt)];
+        let said = [
+            ("Pitcher", &reveal.pitcher_taunt),
+            ("Batter", &reveal.batter_taunt),
+        ];
         let said = said
             .into_iter()
             .filter(|(_, taunt)| !taunt.is_empty())
@@ -145,11 +166,22 @@ impl Game for AtBat {
             (_, End::Walk) => "The batter (slot 1) wins with a walk",
             _ => "The batter (slot 1) wins",
         };
-        format!("{} on pitch {}\n{verdict}", tally(outcome.count), outcome.count.pitches)
+        format!(
+            "{} on pitch {}\n{verdict}",
+            tally(outcome.count),
+            outcome.count.pitches
+        )
     }
 }
 
-fn tally(Count { strikes, balls, bases, .. }: Count) -> String {
+fn tally(
+    Count {
+        strikes,
+        balls,
+        bases,
+        ..
+    }: Count,
+) -> String {
     let counts = [(strikes, "strike"), (balls, "ball"), (bases, "base")];
     text::list(counts.map(|(count, noun)| text::count(count, noun)))
 }

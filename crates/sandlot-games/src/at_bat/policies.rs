@@ -29,7 +29,15 @@ pub struct Equilibrium(pub Dice);
 impl Policy<AtBat> for Equilibrium {
     fn decide(&mut self, ask: Ask, state: &State, _: &[Event]) -> Option<Action> {
         let strategy = EQUILIBRIUM.get(&state.count)?;
-        draw(&mut self.0, ask, if ask == Ask::Pitch { &strategy.pitcher } else { &strategy.batter })
+        draw(
+            &mut self.0,
+            ask,
+            if ask == Ask::Pitch {
+                &strategy.pitcher
+            } else {
+                &strategy.batter
+            },
+        )
     }
 }
 
@@ -38,7 +46,12 @@ pub struct Heuristic(pub Dice);
 
 impl Policy<AtBat> for Heuristic {
     fn decide(&mut self, ask: Ask, state: &State, _: &[Event]) -> Option<Action> {
-        let Count { strikes, balls, bases, .. } = state.count;
+        let Count {
+            strikes,
+            balls,
+            bases,
+            ..
+        } = state.count;
         let last = state.history.last();
         let weights: &[f64] = match ask {
             Ask::Pitch => {
@@ -51,8 +64,9 @@ impl Policy<AtBat> for Heuristic {
                 &[5.0, 5.0, 0.0, soft, soft, soft]
             }
             Ask::Swing => {
-                let expects_soft =
-                    last.and_then(|last| last.pitch).is_some_and(|pitch| !pitch.is_hard());
+                let expects_soft = last
+                    .and_then(|last| last.pitch)
+                    .is_some_and(|pitch| !pitch.is_hard());
                 &[
                     if balls == 3 && strikes < 2 { 2.0 } else { 0.0 },
                     7.0,
@@ -65,6 +79,9 @@ impl Policy<AtBat> for Heuristic {
             Some((Ask::Swing, Call::HomeRun)) => "Throw that one again.",
             _ => "",
         };
-        Some(Action { taunt: taunt.to_owned(), ..draw(&mut self.0, ask, weights)? })
+        Some(Action {
+            taunt: taunt.to_owned(),
+            ..draw(&mut self.0, ask, weights)?
+        })
     }
 }

@@ -7,7 +7,12 @@ use sandlot_core::{Decision, Miss, Slot};
 use super::types::*;
 
 /// Reaching any of these ends the at-bat.
-pub const GOALS: Count = Count { strikes: 3, balls: 4, bases: 5, pitches: 9 };
+pub const GOALS: Count = Count {
+    strikes: 3,
+    balls: 4,
+    bases: 5,
+    pitches: 9,
+};
 
 /// `None` is a seat that missed the clock.
 pub fn call(pitch: Option<Pitch>, swing: Option<Swing>) -> Call {
@@ -42,9 +47,12 @@ impl Count {
 
     /// How it ends and who wins, if it ends here.
     pub(super) fn ending(self) -> Option<(End, Option<Slot>)> {
-        let [strikes, balls, bases] =
-            [(GOALS.strikes, self.strikes), (GOALS.balls, self.balls), (GOALS.bases, self.bases)]
-                .map(|(goal, reached)| goal.saturating_sub(reached));
+        let [strikes, balls, bases] = [
+            (GOALS.strikes, self.strikes),
+            (GOALS.balls, self.balls),
+            (GOALS.bases, self.bases),
+        ]
+        .map(|(goal, reached)| goal.saturating_sub(reached));
         match (strikes, balls, bases) {
             (0, ..) => Some((End::Strikeout, Some(PITCHER))),
             (_, 0, _) => Some((End::Walk, Some(BATTER))),
@@ -75,18 +83,36 @@ pub struct AtBat {
 
 impl AtBat {
     pub(super) fn ending(&self) -> Option<(End, Option<Slot>)> {
-        let is_void = self.history.last().is_some_and(|last| last.outcome == Call::Void);
-        if is_void { Some((End::Void, None)) } else { self.count.ending() }
+        let is_void = self
+            .history
+            .last()
+            .is_some_and(|last| last.outcome == Call::Void);
+        if is_void {
+            Some((End::Void, None))
+        } else {
+            self.count.ending()
+        }
     }
 
     pub(super) fn state(&self) -> State {
         let pitch_number = self.count.pitches + u8::from(self.ending().is_none());
-        State { pitch_number, count: self.count, history: self.history.clone() }
+        State {
+            pitch_number,
+            count: self.count,
+            history: self.history.clone(),
+        }
     }
 
     pub(super) fn reveal(&mut self, decisions: [&Decision<Self>; 2]) -> Reveal {
         let (mut pitch, mut swing) = (None, None);
-        for Decision { slot, action, fallback, retries, .. } in decisions {
+        for Decision {
+            slot,
+            action,
+            fallback,
+            retries,
+            ..
+        } in decisions
+        {
             let was_refused = matches!(fallback, Some(Miss::InvalidJson | Miss::IllegalAction));
             self.violations[*slot] += u32::from(*retries) + u32::from(was_refused);
             match action.as_ref().map(|action| action.choice) {
@@ -96,11 +122,20 @@ impl AtBat {
             }
         }
         let [pitcher_taunt, batter_taunt] = decisions.map(|decision| {
-            decision.action.as_ref().map(|action| action.taunt.clone()).unwrap_or_default()
+            decision
+                .action
+                .as_ref()
+                .map(|action| action.taunt.clone())
+                .unwrap_or_default()
         });
         let outcome = call(pitch, swing);
         self.count = self.count.after(outcome);
-        let Count { pitches: pitch_number, strikes, balls, bases } = self.count;
+        let Count {
+            pitches: pitch_number,
+            strikes,
+            balls,
+            bases,
+        } = self.count;
         let reveal = Reveal {
             pitch_number,
             pitch,

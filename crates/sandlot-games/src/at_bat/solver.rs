@@ -50,7 +50,9 @@ pub fn value(count: Count) -> f64 {
 fn value_in(solved: &BTreeMap<Count, Strategy>, count: Count) -> f64 {
     match count.ending() {
         Some((_, winner)) => scores(winner)[BATTER],
-        None => solved.get(&count).map_or(f64::NAN, |strategy| strategy.value),
+        None => solved
+            .get(&count)
+            .map_or(f64::NAN, |strategy| strategy.value),
     }
 }
 
@@ -65,23 +67,36 @@ fn solve(payoffs: &[Vec<f64>]) -> Strategy {
     let (width, mut basis) = (rows.len() + columns.len(), vec![None; columns.len()]);
     let constraint = |(index, column): (usize, &Vec<usize>)| {
         let slack = (0..columns.len()).map(|other| f64::from(u8::from(other == index)));
-        rows.iter().map(|row| payoffs[row[0]][column[0]] + 1.0).chain(slack).chain([1.0]).collect()
+        rows.iter()
+            .map(|row| payoffs[row[0]][column[0]] + 1.0)
+            .chain(slack)
+            .chain([1.0])
+            .collect()
     };
     let mut table: Vec<Vec<f64>> = columns.iter().enumerate().map(constraint).collect();
-    let mut costs: Vec<f64> =
-        (0..=width).map(|index| if index < rows.len() { -1.0 } else { 0.0 }).collect();
+    let mut costs: Vec<f64> = (0..=width)
+        .map(|index| if index < rows.len() { -1.0 } else { 0.0 })
+        .collect();
     while let Some(entering) = costs[..width].iter().position(|&cost| cost < -TINY) {
         let room = |line: &Vec<f64>| {
-            if line[entering] > TINY { line[width] / line[entering] } else { f64::INFINITY }
+            if line[entering] > TINY {
+                line[width] / line[entering]
+            } else {
+                f64::INFINITY
+            }
         };
         let leaving = (0..table.len())
             .min_by(|&one, &other| room(&table[one]).total_cmp(&room(&table[other])))
             .unwrap_or(0);
-        let pivot: Vec<f64> =
-            table[leaving].iter().map(|cell| cell / table[leaving][entering]).collect();
+        let pivot: Vec<f64> = table[leaving]
+            .iter()
+            .map(|cell| cell / table[leaving][entering])
+            .collect();
         for line in table.iter_mut().chain([&mut costs]) {
             let factor = line[entering];
-            line.iter_mut().zip(&pivot).for_each(|(cell, above)| *cell -= factor * above);
+            line.iter_mut()
+                .zip(&pivot)
+                .for_each(|(cell, above)| *cell -= factor * above);
         }
         (table[leaving], basis[leaving]) = (pivot, Some(entering));
     }
@@ -95,22 +110,33 @@ fn solve(payoffs: &[Vec<f64>]) -> Strategy {
         chances
     };
     let of_row = |row| {
-        basis.iter().position(|&basic| basic == Some(row)).map_or(0.0, |line| table[line][width])
+        basis
+            .iter()
+            .position(|&basic| basic == Some(row))
+            .map_or(0.0, |line| table[line][width])
     };
     Strategy {
         value: 1.0 / costs[width] - 1.0,
         pitcher: spread(payoffs.len(), &rows, &of_row),
-        batter: spread(by_column.len(), &columns, &|column| costs[rows.len() + column]),
+        batter: spread(by_column.len(), &columns, &|column| {
+            costs[rows.len() + column]
+        }),
     }
 }
 
 /// The choices that no other is sometimes cheaper and never dearer than, with equal ones together.
 fn undominated(costs: &[Vec<f64>]) -> Vec<Vec<usize>> {
     let is_as_good = |one: usize, other: usize| {
-        costs[one].iter().zip(&costs[other]).all(|(own, theirs)| *own <= theirs + TINY)
+        costs[one]
+            .iter()
+            .zip(&costs[other])
+            .all(|(own, theirs)| *own <= theirs + TINY)
     };
-    let rivals =
-        |choice| (0..costs.len()).filter(|&other| is_as_good(other, choice)).collect::<Vec<_>>();
+    let rivals = |choice| {
+        (0..costs.len())
+            .filter(|&other| is_as_good(other, choice))
+            .collect::<Vec<_>>()
+    };
     let groups = (0..costs.len()).map(|choice| (choice, rivals(choice)));
     groups
         .filter(|(choice, group)| {

@@ -18,7 +18,14 @@ fn turn(game: &mut AtBat, actions: [Option<Action>; 2]) {
         action,
         retries: 0,
     };
-    game.play(&actions.into_iter().enumerate().map(decision).collect::<Vec<_>>(), &mut Vec::new());
+    game.play(
+        &actions
+            .into_iter()
+            .enumerate()
+            .map(decision)
+            .collect::<Vec<_>>(),
+        &mut Vec::new(),
+    );
 }
 
 #[test]
@@ -47,11 +54,17 @@ fn at_no_count_does_any_choice_beat_the_equilibrium() {
                 .sum::<f64>()
         };
         assert!(
-            close(Swing::ALL.map(of_swing).into_iter().fold(0.0, f64::max), strategy.value),
+            close(
+                Swing::ALL.map(of_swing).into_iter().fold(0.0, f64::max),
+                strategy.value
+            ),
             "{count:?}"
         );
         assert!(
-            close(Pitch::ALL.map(of_pitch).into_iter().fold(1.0, f64::min), strategy.value),
+            close(
+                Pitch::ALL.map(of_pitch).into_iter().fold(1.0, f64::min),
+                strategy.value
+            ),
             "{count:?}"
         );
         assert!(
@@ -62,19 +75,23 @@ fn at_no_count_does_any_choice_beat_the_equilibrium() {
 
 #[test]
 fn uniform_play_ends_as_is_known() {
-    let (mut reach, mut ends) =
-        (std::collections::BTreeMap::from([(Count::default(), 1.0)]), [0.0; 3]);
+    let (mut reach, mut ends) = (
+        std::collections::BTreeMap::from([(Count::default(), 1.0)]),
+        [0.0; 3],
+    );
     while let Some((count, chance)) = reach.pop_first() {
         if let Some((end, winner)) = count.ending() {
             ends[winner.unwrap_or(2)] += chance;
             assert!(end != End::Cap || (count.strikes, count.balls, count.bases) == (2, 3, 4));
             continue;
         }
-        for (pitch, swing) in
-            Pitch::ALL.into_iter().flat_map(|pitch| Swing::ALL.map(|swing| (pitch, swing)))
+        for (pitch, swing) in Pitch::ALL
+            .into_iter()
+            .flat_map(|pitch| Swing::ALL.map(|swing| (pitch, swing)))
         {
-            *reach.entry(count.after(call(Some(pitch), Some(swing)))).or_insert(0.0) +=
-                chance / 18.0;
+            *reach
+                .entry(count.after(call(Some(pitch), Some(swing))))
+                .or_insert(0.0) += chance / 18.0;
         }
     }
     assert!(
@@ -88,20 +105,39 @@ fn uniform_play_ends_as_is_known() {
 #[test]
 fn a_missed_clock_costs_a_strike_or_a_ball_and_two_void_the_at_bat() {
     let mut game = AtBat::default();
-    turn(&mut game, [Some(Choice::Pitch(Pitch::Changeup).into()), None]);
+    turn(
+        &mut game,
+        [Some(Choice::Pitch(Pitch::Changeup).into()), None],
+    );
     turn(&mut game, [None, Some(Choice::Swing(Swing::Power).into())]);
-    assert_eq!(game.view(None).count, Count { pitches: 2, strikes: 1, balls: 1, bases: 0 });
+    assert_eq!(
+        game.view(None).count,
+        Count {
+            pitches: 2,
+            strikes: 1,
+            balls: 1,
+            bases: 0
+        }
+    );
     turn(&mut game, [None, None]);
     let outcome = game.outcome().unwrap();
-    assert_eq!((outcome.end, outcome.winner, outcome.scores), (End::Void, None, [0.5; 2]));
+    assert_eq!(
+        (outcome.end, outcome.winner, outcome.scores),
+        (End::Void, None, [0.5; 2])
+    );
 }
 
 #[test]
 fn a_taunt_becomes_one_short_plain_line() {
     let taunt = |taunt: String| {
-        AtBat::parse(Ask::Swing, json!({"choice": "take", "taunt": taunt}).as_object().unwrap())
-            .unwrap()
-            .taunt
+        AtBat::parse(
+            Ask::Swing,
+            json!({"choice": "take", "taunt": taunt})
+                .as_object()
+                .unwrap(),
+        )
+        .unwrap()
+        .taunt
     };
     assert_eq!(taunt(" a\r\n\tb\u{202e}\u{1b} \0 c ".into()), "a b c");
     assert_eq!(taunt("é".repeat(141)), "é".repeat(140));
@@ -160,9 +196,17 @@ fn the_interval_holds_what_can_truly_be_taken_from_a_uniform_pitcher() {
         )
     }
     let [fitted, held_out] = watch("random", PITCHER, 4000, 1);
-    let (found, truth) =
-        (exploit(PITCHER, &fitted, &held_out), best(Count::default()) - value(Count::default()));
+    let (found, truth) = (
+        exploit(PITCHER, &fitted, &held_out),
+        best(Count::default()) - value(Count::default()),
+    );
     let [low, high] = found.total.interval;
-    assert!(0.0 < low && low < truth && truth < high && high - low < 0.06, "{low} {truth} {high}");
-    assert!(close(found.states.iter().map(|state| state.leak).sum(), found.total.gain));
+    assert!(
+        0.0 < low && low < truth && truth < high && high - low < 0.06,
+        "{low} {truth} {high}"
+    );
+    assert!(close(
+        found.states.iter().map(|state| state.leak).sum(),
+        found.total.gain
+    ));
 }

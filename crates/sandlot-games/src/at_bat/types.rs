@@ -80,7 +80,10 @@ pub struct Action {
 
 impl From<Choice> for Action {
     fn from(choice: Choice) -> Self {
-        Self { choice, taunt: String::new() }
+        Self {
+            choice,
+            taunt: String::new(),
+        }
     }
 }
 

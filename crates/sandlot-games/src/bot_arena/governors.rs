@@ -41,7 +41,11 @@ pub const TUNED: Governor = Governor {
 };
 
 fn living(state: &State) -> impl Iterator<Item = &PlanetState> {
-    state.sector.iter().filter_map(|id| state.planets.get(id)).filter(|planet| planet.alive)
+    state
+        .sector
+        .iter()
+        .filter_map(|id| state.planets.get(id))
+        .filter(|planet| planet.alive)
 }
 
 fn order(planet: &PlanetState, pricing: Pricing, multiples: [f64; 3], priority: Priority) -> Order {
@@ -57,13 +61,19 @@ fn order(planet: &PlanetState, pricing: Pricing, multiples: [f64; 3], priority: 
 
 impl Governor {
     pub fn govern(&self, state: &State) -> Action {
-        Action { strategies: living(state).map(|planet| self.price(planet)).collect() }
+        Action {
+            strategies: living(state).map(|planet| self.price(planet)).collect(),
+        }
     }
 
     fn price(&self, planet: &PlanetState) -> Order {
         let (stock, refinery) = (<[f64; 3]>::from(planet.stock), planet.refinery_capacity);
         let out = [planet.production.food, planet.production.fuel_raw, refinery];
-        let need = [planet.consumption.food, refinery, planet.consumption.fuel_refined];
+        let need = [
+            planet.consumption.food,
+            refinery,
+            planet.consumption.fuel_refined,
+        ];
         let multiple = |asset: usize| match () {
             () if out[asset] > 0.0 => self.sell[asset],
             () if need[asset] == 0.0 => 1.0,
@@ -79,7 +89,11 @@ impl Governor {
             planet,
             Pricing::Fixed,
             [0, 1, 2].map(multiple),
-            if runs_hard { Priority::Aggressive } else { Priority::Normal },
+            if runs_hard {
+                Priority::Aggressive
+            } else {
+                Priority::Normal
+            },
         )
     }
 }
@@ -99,5 +113,7 @@ pub fn at_random(state: &State, dice: &mut Dice) -> Action {
             dice.pick(Priority::ALL),
         )
     };
-    Action { strategies: living(state).map(any).collect() }
+    Action {
+        strategies: living(state).map(any).collect(),
+    }
 }

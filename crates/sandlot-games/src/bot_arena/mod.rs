@@ -25,8 +25,10 @@ const TICKS_BETWEEN_STANDINGS: u32 = 100;
 
 /// The schemas of `set_strategy`'s arguments.
 pub fn order_fields() -> Value {
-    let prices: Value =
-        ASSETS.into_iter().map(|asset| (asset, json!({"type": "number"}))).collect();
+    let prices: Value = ASSETS
+        .into_iter()
+        .map(|asset| (asset, json!({"type": "number"})))
+        .collect();
     json!({
         "planet_id": {"type": "string", "description": "Such as sol-mars"},
         "pricing_strategy": {"type": "string", "enum": Pricing::ALL},
@@ -61,7 +63,9 @@ impl Game for BotArena {
 
     fn new(settings: &Settings, slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
         let game = Self::found(settings, slots, seed);
-        events.push(Event::Galaxy { planets: game.locations() });
+        events.push(Event::Galaxy {
+            planets: game.locations(),
+        });
         game
     }
 
@@ -70,12 +74,23 @@ impl Game for BotArena {
     }
 
     fn view(&self, slot: Option<Slot>) -> State {
-        let clock =
-            State { tick: self.economy.tick, total_ticks: self.total_ticks, ..State::default() };
-        let Some(slot) = slot else { return State { map: Some(self.map()), ..clock } };
+        let clock = State {
+            tick: self.economy.tick,
+            total_ticks: self.total_ticks,
+            ..State::default()
+        };
+        let Some(slot) = slot else {
+            return State {
+                map: Some(self.map()),
+                ..clock
+            };
+        };
         State {
             sector: planet_ids()[sector_planets(slot)].to_vec(),
-            planets: self.planet_states(slot).map(|planet| (planet.id.clone(), planet)).collect(),
+            planets: self
+                .planet_states(slot)
+                .map(|planet| (planet.id.clone(), planet))
+                .collect(),
             warnings: self.warnings[slot].clone(),
             ..clock
         }
@@ -87,13 +102,18 @@ impl Game for BotArena {
 
     fn action_schema(_: Ask) -> Option<Value> {
         let closed = |properties: Value| {
-            let required: Vec<_> =
-                properties.as_object().into_iter().flat_map(Object::keys).collect();
+            let required: Vec<_> = properties
+                .as_object()
+                .into_iter()
+                .flat_map(Object::keys)
+                .collect();
             json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
         };
         let mut fields = order_fields();
         fields["target_prices"] = closed(fields["target_prices"]["properties"].take());
-        Some(closed(json!({"strategies": {"type": "array", "items": closed(fields)}})))
+        Some(closed(
+            json!({"strategies": {"type": "array", "items": closed(fields)}}),
+        ))
     }
 
     fn parse(_: Ask, action: &Object) -> Result<Action, String> {
@@ -113,12 +133,21 @@ impl Game for BotArena {
                 .and_then(read_order)
                 .map_err(|why| format!("strategies[{index}]: {why}"))
         };
-        Ok(Action { strategies: orders.iter().enumerate().map(read).collect::<Result<_, _>>()? })
+        Ok(Action {
+            strategies: orders
+                .iter()
+                .enumerate()
+                .map(read)
+                .collect::<Result<_, _>>()?,
+        })
     }
 
     fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
         let orders = action.get("strategies")?.as_array()?;
-        orders.iter().filter_map(Value::as_object).find_map(misspelling_in_order)
+        orders
+            .iter()
+            .filter_map(Value::as_object)
+            .find_map(misspelling_in_order)
     }
 
     fn fallback(_: Ask) -> Option<Action> {
@@ -126,12 +155,17 @@ impl Game for BotArena {
     }
 
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
-        for &Decision { slot, ref action, .. } in turn {
+        for &Decision {
+            slot, ref action, ..
+        } in turn
+        {
             self.warnings[slot].clear();
             for order in action.iter().flat_map(|action| &action.strategies) {
                 let warnings = self.obey(slot, order);
                 self.warnings[slot].extend(
-                    warnings.iter().map(|warning| format!("{}: {warning}", order.planet_id)),
+                    warnings
+                        .iter()
+                        .map(|warning| format!("{}: {warning}", order.planet_id)),
                 );
             }
         }
@@ -164,7 +198,11 @@ impl Game for BotArena {
         let is_due = !lines.is_empty()
             || after.tick.is_multiple_of(TICKS_BETWEEN_STANDINGS)
             || after.tick == after.total_ticks;
-        let standings = after.map.iter().filter(|_| is_due).flat_map(|map| &map.standings);
+        let standings = after
+            .map
+            .iter()
+            .filter(|_| is_due)
+            .flat_map(|map| &map.standings);
         lines.extend(
             standings.zip(names).map(|(own, name)| {
                 format!("    Tick {}: {name} has {}.", after.tick, in_words(own))
@@ -179,12 +217,24 @@ impl Game for BotArena {
         };
         format!(
             "{}Galaxy wealth: {:.0}",
-            outcome.sectors.iter().enumerate().map(line).collect::<String>(),
+            outcome
+                .sectors
+                .iter()
+                .enumerate()
+                .map(line)
+                .collect::<String>(),
             outcome.galaxy_wealth
         )
     }
 }
 
-fn in_words(Standing { planets_alive, planets_total, health, .. }: &Standing) -> String {
+fn in_words(
+    Standing {
+        planets_alive,
+        planets_total,
+        health,
+        ..
+    }: &Standing,
+) -> String {
     format!("{planets_alive} of {planets_total} planets alive, health {health:.3}")
 }

@@ -16,11 +16,18 @@ const MOST_PRICES: usize = 16;
 const LONGEST_ASSET: usize = 64;
 
 pub fn planet_named(id: &str) -> Result<usize, String> {
-    planet_ids().iter().position(|known| known == id).ok_or_else(|| {
-        let guess = text::closest(id, planet_ids().iter().map(String::as_str))
-            .map(|guess| format!(". Did you mean '{guess}'?"));
-        format!("Unknown planet '{}'{}", text::shorten(id, 64), guess.unwrap_or_default())
-    })
+    planet_ids()
+        .iter()
+        .position(|known| known == id)
+        .ok_or_else(|| {
+            let guess = text::closest(id, planet_ids().iter().map(String::as_str))
+                .map(|guess| format!(". Did you mean '{guess}'?"));
+            format!(
+                "Unknown planet '{}'{}",
+                text::shorten(id, 64),
+                guess.unwrap_or_default()
+            )
+        })
 }
 
 pub fn planet_in(arguments: &Object) -> Result<usize, String> {
@@ -33,20 +40,34 @@ pub fn planet_in(arguments: &Object) -> Result<usize, String> {
 }
 
 fn one_of<T: Serialize + Copy>(field: &str, given: &Value, all: &[T]) -> Result<T, String> {
-    all.iter().copied().find(|choice| json::value(choice) == *given).ok_or_else(|| {
-        let mut names: Vec<_> =
-            all.iter().map(|choice| format!("'{}'", json::word(choice))).collect();
-        names.sort();
-        let given = given
-            .as_str()
-            .map_or_else(|| json::brief(given), |word| text::shorten(word, 60).into_owned());
-        format!("Invalid {field} '{given}'. Must be one of: [{}]", text::list(names))
-    })
+    all.iter()
+        .copied()
+        .find(|choice| json::value(choice) == *given)
+        .ok_or_else(|| {
+            let mut names: Vec<_> = all
+                .iter()
+                .map(|choice| format!("'{}'", json::word(choice)))
+                .collect();
+            names.sort();
+            let given = given.as_str().map_or_else(
+                || json::brief(given),
+                |word| text::shorten(word, 60).into_owned(),
+            );
+            format!(
+                "Invalid {field} '{given}'. Must be one of: [{}]",
+                text::list(names)
+            )
+        })
 }
 
 pub fn misspelling_in_order(arguments: &Object) -> Option<Misspelling> {
-    let known =
-        ["planet_id", "pricing_strategy", "target_prices", "refinery_priority", "reasoning"];
+    let known = [
+        "planet_id",
+        "pricing_strategy",
+        "target_prices",
+        "refinery_priority",
+        "reasoning",
+    ];
     Misspelling::find(arguments, &known)
 }
 
@@ -107,7 +128,10 @@ impl Order {
         if is_fixed && new.target_prices.is_empty() && self.target_prices.is_none() {
             return Err("target_prices is required when pricing_strategy is 'fixed'".to_owned());
         }
-        for (asset, price) in new.target_prices.iter_mut().filter(|_| self.target_prices.is_some())
+        for (asset, price) in new
+            .target_prices
+            .iter_mut()
+            .filter(|_| self.target_prices.is_some())
         {
             if !ASSETS.contains(&&**asset) {
                 warnings.push(format!(
@@ -129,7 +153,10 @@ impl Order {
                 self.refinery_priority.is_some() && planet.site.refinery == 0.0,
                 "refinery_priority has no effect: this planet has no refinery",
             ),
-            (!planet.is_alive(), "This planet is dead, so its strategy has no effect"),
+            (
+                !planet.is_alive(),
+                "This planet is dead, so its strategy has no effect",
+            ),
         ];
         warnings.extend(
             remarks
@@ -144,6 +171,10 @@ impl Order {
 impl Strategy {
     pub(super) fn controls(&self) -> Controls {
         let targets = ASSETS.map(|asset| self.target_prices.get(asset).copied());
-        Controls { pricing: self.pricing_strategy, targets, priority: self.refinery_priority }
+        Controls {
+            pricing: self.pricing_strategy,
+            targets,
+            priority: self.refinery_priority,
+        }
     }
 }

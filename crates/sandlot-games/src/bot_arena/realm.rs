@@ -53,12 +53,15 @@ impl BotArena {
         self.economy.advance();
         let (tick, planets) = (self.economy.tick, &self.economy.planets);
         let died = (0..PLANETS).filter(|&planet| was_alive[planet] && !planets[planet].is_alive());
-        events.extend(
-            died.map(|planet| Event::Died { planet_id: planet_ids()[planet].clone(), tick }),
-        );
+        events.extend(died.map(|planet| Event::Died {
+            planet_id: planet_ids()[planet].clone(),
+            tick,
+        }));
         if self.is_over()
             || tick.is_multiple_of(
-                self.total_ticks.div_ceil(MOST_TICK_EVENTS).next_multiple_of(self.ticks_per_ask),
+                self.total_ticks
+                    .div_ceil(MOST_TICK_EVENTS)
+                    .next_multiple_of(self.ticks_per_ask),
             )
         {
             events.push(Event::Tick { tick });
@@ -85,8 +88,11 @@ impl BotArena {
 
     pub fn release(&mut self, slot: Slot, planet: usize) -> Result<(), String> {
         self.require_claim(slot, planet)?;
-        (self.claims[planet], self.strategies[planet], self.economy.planets[planet].controls) =
-            Default::default();
+        (
+            self.claims[planet],
+            self.strategies[planet],
+            self.economy.planets[planet].controls,
+        ) = Default::default();
         Ok(())
     }
 
@@ -105,7 +111,8 @@ impl BotArena {
             .is_some_and(|words| !words.is_empty() && *words != old.reasoning);
         let (strategy, warnings) = order.applied(old, &self.economy.planets[planet], tick)?;
         if is_news {
-            self.notes.drain(..self.notes.len().saturating_sub(NOTES_SHOWN - 1));
+            self.notes
+                .drain(..self.notes.len().saturating_sub(NOTES_SHOWN - 1));
             self.notes.push_back(Note {
                 tick,
                 slot,
@@ -151,7 +158,10 @@ impl BotArena {
             has_refinery,
             refinery_capacity: site.refinery,
             refinery_efficiency: planet.controls.priority.throughput_and_yield().1,
-            refining_rate: Refining { fuel_raw, fuel_refined },
+            refining_rate: Refining {
+                fuel_raw,
+                fuel_refined,
+            },
             current_strategy,
             claimed_by: self.claims[index].map(|holder| self.governors[holder].clone()),
             inbound: planet.inbound.into(),
@@ -175,7 +185,12 @@ impl BotArena {
                 y,
             }
         };
-        self.economy.planets.iter().zip(planet_ids()).map(locate).collect()
+        self.economy
+            .planets
+            .iter()
+            .zip(planet_ids())
+            .map(locate)
+            .collect()
     }
 
     pub fn standings(&self) -> Outcome {
@@ -190,14 +205,22 @@ impl BotArena {
         };
         let sectors: Vec<_> = (0..self.governors.len()).map(standing).collect();
         Outcome {
-            scores: sectors.iter().map(|own| own.planets_alive as f64 + own.health).collect(),
+            scores: sectors
+                .iter()
+                .map(|own| own.planets_alive as f64 + own.health)
+                .collect(),
             sectors,
             galaxy_wealth: self.economy.wealth(),
         }
     }
 
     pub(super) fn map(&self) -> Map {
-        let Economy { planets, traders, distance, .. } = &self.economy;
+        let Economy {
+            planets,
+            traders,
+            distance,
+            ..
+        } = &self.economy;
         let round = |figure: f64, steps: f64| ((figure * steps).round() / steps) as f32;
         let figures = |planet: &super::economy::Planet| {
             let ([a, b, c], [d, e, f]) = (
@@ -247,5 +270,9 @@ impl BotArena {
 }
 
 fn role(kind: Kind) -> Role {
-    if kind == Kind::Hub { Role::Hub } else { Role::Planet }
+    if kind == Kind::Hub {
+        Role::Hub
+    } else {
+        Role::Planet
+    }
 }

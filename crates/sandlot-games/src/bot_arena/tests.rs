@@ -21,7 +21,12 @@ fn left_alone_the_galaxy_gives_the_reference_values() {
     let mut economy = Economy::new(2);
     let mars = economy.planets[4].site;
     assert_eq!(
-        (&*planet_ids()[4], mars.position[0], mars.population, economy.distance[0][4]),
+        (
+            &*planet_ids()[4],
+            mars.position[0],
+            mars.population,
+            economy.distance[0][4]
+        ),
         ("sol-mars", 16.02630277038533, 895.0, 19)
     );
     for (tick, expected) in [
@@ -45,12 +50,21 @@ fn every_strategy_and_priority_gives_the_reference_values() {
             priority: Priority::ALL[index / 3 % 4],
         };
     }
-    assert_eq!(figures(&after(1000, economy)), (2885, 3, 0.17313531603792406, 88878.44467227359));
+    assert_eq!(
+        figures(&after(1000, economy)),
+        (2885, 3, 0.17313531603792406, 88878.44467227359)
+    );
 }
 
 fn govern(game: &mut BotArena, slot: Slot, action: Action) {
     game.play(
-        &[Decision { slot, ask: Ask::Govern, action: Some(action), fallback: None, retries: 0 }],
+        &[Decision {
+            slot,
+            ask: Ask::Govern,
+            action: Some(action),
+            fallback: None,
+            retries: 0,
+        }],
         &mut Vec::new(),
     );
 }
@@ -58,8 +72,14 @@ fn govern(game: &mut BotArena, slot: Slot, action: Action) {
 #[test]
 fn the_governors_give_the_reference_values() {
     for (governor, expected) in [
-        (governors::HEURISTIC, (5662, 12, 0.799483158512476, 164222.83645757724)),
-        (governors::TUNED, (5620, 13, 0.8666155598895988, 150452.46208370707)),
+        (
+            governors::HEURISTIC,
+            (5662, 12, 0.799483158512476, 164222.83645757724),
+        ),
+        (
+            governors::TUNED,
+            (5620, 13, 0.8666155598895988, 150452.46208370707),
+        ),
     ] {
         let mut game = BotArena::found(&Settings::default(), 1, 2);
         while !game.is_over() {
@@ -77,7 +97,12 @@ fn conserved(economy: &Economy) -> [f64; 4] {
         let cargo = contracts()
             .filter(|contract| contract.deal.asset == asset)
             .map(|contract| contract.deal.quantity);
-        economy.planets.iter().map(|planet| planet.stock[asset]).chain(cargo).sum::<f64>()
+        economy
+            .planets
+            .iter()
+            .map(|planet| planet.stock[asset])
+            .chain(cargo)
+            .sum::<f64>()
             - economy.flows.goods[asset]
     });
     let carried = economy
@@ -85,12 +110,20 @@ fn conserved(economy: &Economy) -> [f64; 4] {
         .iter()
         .map(|trader| trader.cash)
         .chain(contracts().map(|contract| contract.escrow));
-    [food, raw, refined, economy.wealth() + carried.sum::<f64>() - economy.flows.money]
+    [
+        food,
+        raw,
+        refined,
+        economy.wealth() + carried.sum::<f64>() - economy.flows.money,
+    ]
 }
 
 fn check_tick(before: &Economy, now: &Economy) {
-    let contracts =
-        || now.traders.iter().filter_map(|trader| Some((trader.free_at, trader.contract?.deal)));
+    let contracts = || {
+        now.traders
+            .iter()
+            .filter_map(|trader| Some((trader.free_at, trader.contract?.deal)))
+    };
     for (index, (was, is)) in before.planets.iter().zip(&now.planets).enumerate() {
         for asset in 0..3 {
             let cargo: f64 = contracts()
@@ -147,7 +180,11 @@ fn words_and_misspelled_assets_change_nothing_and_only_spectators_read_anothers_
         {"planet_id": "sol-hub", "pricing_strategy": "premium"},
         {"planet_id": "alpha-c", "pricing_strategy": "fixed"},
     ]});
-    govern(&mut game, 1, BotArena::parse(Ask::Govern, action.as_object().unwrap()).unwrap());
+    govern(
+        &mut game,
+        1,
+        BotArena::parse(Ask::Govern, action.as_object().unwrap()).unwrap(),
+    );
     assert_eq!(figures(&game.economy), figures(&after(20, Economy::new(2))));
     insta::assert_snapshot!(game.view(Some(1)).warnings.join("\n"));
     assert_eq!(
@@ -163,8 +200,14 @@ fn an_order_holds_sixteen_prices_and_two_thousand_characters() {
             (0..prices).map(|n| (n.to_string(), 1.into())).collect();
         let order =
             json!({"planet_id": "sol-hub", "target_prices": prices, "reasoning": "é".repeat(2001)});
-        BotArena::parse(Ask::Govern, json!({"strategies": [order]}).as_object().unwrap())
+        BotArena::parse(
+            Ask::Govern,
+            json!({"strategies": [order]}).as_object().unwrap(),
+        )
     };
-    assert_eq!(order(16).unwrap().strategies[0].reasoning, Some("é".repeat(2000)));
+    assert_eq!(
+        order(16).unwrap().strategies[0].reasoning,
+        Some("é".repeat(2000))
+    );
     assert!(order(17).unwrap_err().contains("up to 16 assets"));
 }

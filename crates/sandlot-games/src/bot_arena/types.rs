@@ -21,7 +21,10 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { ticks: Bounded(1000), ticks_per_ask: Bounded(20) }
+        Self {
+            ticks: Bounded(1000),
+            ticks_per_ask: Bounded(20),
+        }
     }
 }
 
@@ -76,7 +79,11 @@ pub struct Goods {
 
 impl From<[f64; 3]> for Goods {
     fn from([food, fuel_raw, fuel_refined]: [f64; 3]) -> Self {
-        Self { food, fuel_raw, fuel_refined }
+        Self {
+            food,
+            fuel_raw,
+            fuel_refined,
+        }
     }
 }
 
@@ -88,7 +95,10 @@ impl From<Goods> for [f64; 3] {
 
 fn without_zeros<S: serde::Serializer>(goods: &Goods, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(
-        super::ASSETS.into_iter().zip(<[f64; 3]>::from(*goods)).filter(|&(_, rate)| rate != 0.0),
+        super::ASSETS
+            .into_iter()
+            .zip(<[f64; 3]>::from(*goods))
+            .filter(|&(_, rate)| rate != 0.0),
     )
 }
 

@@ -11,10 +11,18 @@ use super::{BottomOfTheNinth, odds};
 use crate::draws::Draws;
 
 /// By balls, then strikes, in ten-thousandths.
-const SWING: [[i32; 3]; 4] =
-    [[6200, 6200, 6800], [6700, 6500, 6200], [7600, 7300, 6600], [5000, 8800, 8200]];
-const AIM: [[i32; 3]; 4] =
-    [[3000, 2400, 1800], [4200, 3600, 2800], [6200, 5400, 4300], [8600, 7800, 6300]];
+const SWING: [[i32; 3]; 4] = [
+    [6200, 6200, 6800],
+    [6700, 6500, 6200],
+    [7600, 7300, 6600],
+    [5000, 8800, 8200],
+];
+const AIM: [[i32; 3]; 4] = [
+    [3000, 2400, 1800],
+    [4200, 3600, 2800],
+    [6200, 5400, 4300],
+    [8600, 7800, 6300],
+];
 
 /// The chance of a called strike that a pitcher is expected to show, until he shows another.
 const USUAL_STRIKES: i32 = 4500;
@@ -72,15 +80,31 @@ pub struct Heuristic {
 impl Heuristic {
     pub fn new(slot: Slot, dice: Dice) -> Self {
         let (their_swings, their_strikes) = Default::default();
-        Self { slot, dice, their_swings, their_strikes, swings: SWING, awaited: None }
+        Self {
+            slot,
+            dice,
+            their_swings,
+            their_strikes,
+            swings: SWING,
+            awaited: None,
+        }
     }
 
     fn learn(&mut self, events: &[Event]) {
         for event in events {
-            let &Event::Pitch { pitch_type, zone, swing, .. } = event else { continue };
+            let &Event::Pitch {
+                pitch_type,
+                zone,
+                swing,
+                ..
+            } = event
+            else {
+                continue;
+            };
             match self.awaited.take() {
                 Some((Ask::Pitch, balls, strikes)) => {
-                    self.their_swings.note(i32::from(swing) * 10_000 - SWING[balls][strikes]);
+                    self.their_swings
+                        .note(i32::from(swing) * 10_000 - SWING[balls][strikes]);
                 }
                 Some((_, balls, _)) => {
                     let strike = odds::called_strike(pitch_type, zone, Approach::Balanced);
@@ -106,7 +130,9 @@ impl Heuristic {
             Some(0 | 1) if runners == 0 && state.outs == 2 => Shift::Spread,
             _ if state.bases[2] || runners == 2 => Shift::Pull,
             _ if state.outs == 2 => self.dice.pick([Shift::Standard, Shift::Spread]),
-            _ => self.dice.pick([Shift::Standard, Shift::Standard, Shift::Pull]),
+            _ => self
+                .dice
+                .pick([Shift::Standard, Shift::Standard, Shift::Pull]),
         }
     }
 
@@ -114,7 +140,9 @@ impl Heuristic {
         match self.their_strikes[1].mean() {
             2000.. => Approach::Aggressive,
             ..0 => Approach::Patient,
-            _ => self.dice.pick([Approach::Patient, Approach::Balanced, Approach::Balanced]),
+            _ => self
+                .dice
+                .pick([Approach::Patient, Approach::Balanced, Approach::Balanced]),
         }
     }
 
@@ -139,8 +167,10 @@ impl Heuristic {
                 let strike = (USUAL_STRIKES + lean).clamp(1100, 9000) as f32 / 1e4;
                 let contact = 0.48 + 0.467 * strike;
                 let take = strike * with_a_strike_more + (1.0 - strike) * with_a_ball_more[strikes];
-                let (fair, stays) =
-                    (contact * (1.0 - FOUL), if strikes == 2 { contact * FOUL } else { 0.0 });
+                let (fair, stays) = (
+                    contact * (1.0 - FOUL),
+                    if strikes == 2 { contact * FOUL } else { 0.0 },
+                );
                 let swing =
                     (fair * IN_PLAY + (1.0 - fair - stays) * with_a_strike_more) / (1.0 - stays);
                 self.swings[balls][strikes] = SWING[balls][strikes] + ((swing - take) * 2e5) as i32;
@@ -166,18 +196,28 @@ impl Heuristic {
 impl Policy<BottomOfTheNinth> for Heuristic {
     fn decide(&mut self, ask: Ask, state: &State, events: &[Event]) -> Option<Action> {
         self.learn(events);
-        let (balls, strikes) = (usize::from(state.balls.min(3)), usize::from(state.strikes.min(2)));
+        let (balls, strikes) = (
+            usize::from(state.balls.min(3)),
+            usize::from(state.strikes.min(2)),
+        );
         self.awaited = matches!(ask, Ask::Pitch | Ask::Swing).then_some((ask, balls, strikes));
         Some(match ask {
-            Ask::PaSetupFielding => Action::PaSetupFielding { shift: self.shift(state) },
+            Ask::PaSetupFielding => Action::PaSetupFielding {
+                shift: self.shift(state),
+            },
             Ask::PaSetupBatting => {
                 if state.plate_appearances.is_multiple_of(2) {
                     self.plan_swings();
                 }
-                Action::PaSetupBatting { approach: self.approach(), steal: self.steal(state) }
+                Action::PaSetupBatting {
+                    approach: self.approach(),
+                    steal: self.steal(state),
+                }
             }
             Ask::Pitch => self.pitch(balls, strikes),
-            Ask::Swing => Action::Swing { swing: self.dice.happens(self.swings[balls][strikes]) },
+            Ask::Swing => Action::Swing {
+                swing: self.dice.happens(self.swings[balls][strikes]),
+            },
         })
     }
 }

@@ -23,9 +23,15 @@ pub const PITCH_TYPES: [PitchType; 3] =
     [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
 
 const SHIFT: Field = Field("shift", Choices::Words(&["standard", "pull", "spread"]));
-const APPROACH: Field = Field("approach", Choices::Words(&["patient", "balanced", "aggressive"]));
+const APPROACH: Field = Field(
+    "approach",
+    Choices::Words(&["patient", "balanced", "aggressive"]),
+);
 const STEAL: Field = Field("steal", Choices::Flag);
-const PITCH_TYPE: Field = Field("pitch_type", Choices::Words(&["fastball", "slider", "changeup"]));
+const PITCH_TYPE: Field = Field(
+    "pitch_type",
+    Choices::Words(&["fastball", "slider", "changeup"]),
+);
 const ZONE: Field = Field("zone", Choices::Numbers(1, 9));
 const SWING: Field = Field("swing", Choices::Flag);
 
@@ -44,8 +50,9 @@ impl Game for BottomOfTheNinth {
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 3.0;
     const ROOM: usize = 1024;
-    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] =
-        &[("heuristic", |slot, dice| Box::new(Heuristic::new(slot, dice)))];
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[("heuristic", |slot, dice| {
+        Box::new(Heuristic::new(slot, dice))
+    })];
 
     type Settings = Settings;
     type Ask = Ask;
@@ -60,7 +67,9 @@ impl Game for BottomOfTheNinth {
 
     #[inline]
     fn ask(&self, slot: Slot) -> Option<Ask> {
-        self.next_ask().filter(|&(asked, _)| asked == slot).map(|(_, ask)| ask)
+        self.next_ask()
+            .filter(|&(asked, _)| asked == slot)
+            .map(|(_, ask)| ask)
     }
 
     #[inline]
@@ -79,7 +88,9 @@ impl Game for BottomOfTheNinth {
 
     fn parse(ask: Ask, action: &Object) -> Result<Action, String> {
         Ok(match ask {
-            Ask::PaSetupFielding => Action::PaSetupFielding { shift: SHIFTS[SHIFT.read(action)?] },
+            Ask::PaSetupFielding => Action::PaSetupFielding {
+                shift: SHIFTS[SHIFT.read(action)?],
+            },
             Ask::PaSetupBatting => Action::PaSetupBatting {
                 approach: APPROACHES[APPROACH.read(action)?],
                 steal: action.contains_key(STEAL.0) && STEAL.read(action)? == 1,
@@ -88,24 +99,38 @@ impl Game for BottomOfTheNinth {
                 pitch_type: PITCH_TYPES[PITCH_TYPE.read(action)?],
                 zone: ZONE.read(action)? as u8 + 1,
             },
-            Ask::Swing => Action::Swing { swing: SWING.read(action)? == 1 },
+            Ask::Swing => Action::Swing {
+                swing: SWING.read(action)? == 1,
+            },
         })
     }
 
     fn fallback(ask: Ask) -> Option<Action> {
         Some(match ask {
-            Ask::PaSetupFielding => Action::PaSetupFielding { shift: Shift::Standard },
-            Ask::PaSetupBatting => {
-                Action::PaSetupBatting { approach: Approach::Balanced, steal: false }
-            }
-            Ask::Pitch => Action::Pitch { pitch_type: PitchType::Fastball, zone: odds::CENTER },
+            Ask::PaSetupFielding => Action::PaSetupFielding {
+                shift: Shift::Standard,
+            },
+            Ask::PaSetupBatting => Action::PaSetupBatting {
+                approach: Approach::Balanced,
+                steal: false,
+            },
+            Ask::Pitch => Action::Pitch {
+                pitch_type: PitchType::Fastball,
+                zone: odds::CENTER,
+            },
             Ask::Swing => Action::Swing { swing: false },
         })
     }
 
     #[inline]
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
-        if let [Decision { action: Some(action), .. }] = turn {
+        if let [
+            Decision {
+                action: Some(action),
+                ..
+            },
+        ] = turn
+        {
             self.apply(*action, events);
         }
     }
@@ -117,14 +142,20 @@ impl Game for BottomOfTheNinth {
     fn random(ask: Ask, _view: &State, dice: &mut Dice) -> Option<Action> {
         let flag = [false, true];
         Some(match ask {
-            Ask::PaSetupFielding => Action::PaSetupFielding { shift: dice.pick(SHIFTS) },
-            Ask::PaSetupBatting => {
-                Action::PaSetupBatting { approach: dice.pick(APPROACHES), steal: dice.pick(flag) }
-            }
-            Ask::Pitch => {
-                Action::Pitch { pitch_type: dice.pick(PITCH_TYPES), zone: dice.below(9) as u8 + 1 }
-            }
-            Ask::Swing => Action::Swing { swing: dice.pick(flag) },
+            Ask::PaSetupFielding => Action::PaSetupFielding {
+                shift: dice.pick(SHIFTS),
+            },
+            Ask::PaSetupBatting => Action::PaSetupBatting {
+                approach: dice.pick(APPROACHES),
+                steal: dice.pick(flag),
+            },
+            Ask::Pitch => Action::Pitch {
+                pitch_type: dice.pick(PITCH_TYPES),
+                zone: dice.below(9) as u8 + 1,
+            },
+            Ask::Swing => Action::Swing {
+                swing: dice.pick(flag),
+            },
         })
     }
 

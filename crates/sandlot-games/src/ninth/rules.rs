@@ -42,8 +42,16 @@ impl BottomOfTheNinth {
             max_pa_per_half: settings.max_pa_per_half.0 as u8,
             max_pitches_per_pa: settings.max_pitches_per_pa.0 as u8,
         };
-        events.push(Event::HalfInning { inning: 1, half: Half::Top });
-        Self { state, phase: Phase::Fielding, line_score: [[0; 9]; 2], dice: Dice::new(seed) }
+        events.push(Event::HalfInning {
+            inning: 1,
+            half: Half::Top,
+        });
+        Self {
+            state,
+            phase: Phase::Fielding,
+            line_score: [[0; 9]; 2],
+            dice: Dice::new(seed),
+        }
     }
 
     #[inline]
@@ -85,7 +93,12 @@ impl BottomOfTheNinth {
             (Phase::Swing(shift, approach, pitch_type, zone), Action::Swing { swing }) => {
                 self.phase = Phase::Pitch(shift, approach);
                 let call = self.call(approach, pitch_type, zone, swing);
-                events.push(Event::Pitch { pitch_type, zone, swing, call });
+                events.push(Event::Pitch {
+                    pitch_type,
+                    zone,
+                    swing,
+                    call,
+                });
                 if let Some(play) = self.count(call, shift) {
                     self.end_plate_appearance(play, events);
                 }
@@ -109,8 +122,14 @@ impl BottomOfTheNinth {
     #[inline]
     fn call(&mut self, approach: Approach, pitch_type: PitchType, zone: u8, swing: bool) -> Call {
         if !swing {
-            let strike = self.dice.happens(odds::called_strike(pitch_type, zone, approach));
-            if strike { Call::CalledStrike } else { Call::Ball }
+            let strike = self
+                .dice
+                .happens(odds::called_strike(pitch_type, zone, approach));
+            if strike {
+                Call::CalledStrike
+            } else {
+                Call::Ball
+            }
         } else if !self.dice.happens(odds::contact(pitch_type, zone)) {
             Call::SwingingStrike
         } else if self.dice.happens(odds::foul(approach)) {
@@ -160,13 +179,18 @@ impl BottomOfTheNinth {
     fn end_plate_appearance(&mut self, play: Play, events: &mut Vec<Event>) {
         let state = &mut self.state;
         let runs = advance(&mut state.bases, play);
-        let out =
-            matches!(play, Play::Strikeout | Play::Groundout | Play::Flyout | Play::SacrificeFly);
+        let out = matches!(
+            play,
+            Play::Strikeout | Play::Groundout | Play::Flyout | Play::SacrificeFly
+        );
         state.outs += u8::from(out);
         state.plate_appearances += 1;
         state.scores[state.half.batting()] += runs;
         self.line_score[state.half.batting()][usize::from(state.inning - 1)] += runs;
-        events.push(Event::PaEnd { outcome: play, runs });
+        events.push(Event::PaEnd {
+            outcome: play,
+            runs,
+        });
         self.next_batter();
 
         let state = self.state;
@@ -179,13 +203,25 @@ impl BottomOfTheNinth {
     }
 
     fn next_batter(&mut self) {
-        self.state =
-            State { balls: 0, strikes: 0, pitches: 0, shift: None, approach: None, ..self.state };
+        self.state = State {
+            balls: 0,
+            strikes: 0,
+            pitches: 0,
+            shift: None,
+            approach: None,
+            ..self.state
+        };
         self.phase = Phase::Fielding;
     }
 
     fn end_half(&mut self, events: &mut Vec<Event>) {
-        let State { inning, innings, half, scores: [home, away], .. } = self.state;
+        let State {
+            inning,
+            innings,
+            half,
+            scores: [home, away],
+            ..
+        } = self.state;
         let (inning, half) = match half {
             Half::Top if inning == innings && home > away => return self.end(End::BottomSkipped),
             Half::Bottom if inning == innings && home == away => return self.end(End::TieToHome),
@@ -193,8 +229,14 @@ impl BottomOfTheNinth {
             Half::Top => (inning, Half::Bottom),
             Half::Bottom => (inning + 1, Half::Top),
         };
-        self.state =
-            State { inning, half, outs: 0, plate_appearances: 0, bases: [false; 3], ..self.state };
+        self.state = State {
+            inning,
+            half,
+            outs: 0,
+            plate_appearances: 0,
+            bases: [false; 3],
+            ..self.state
+        };
         events.push(Event::HalfInning { inning, half });
     }
 
@@ -203,7 +245,9 @@ impl BottomOfTheNinth {
     }
 
     pub(super) fn result(&self) -> Option<Outcome> {
-        let Phase::Over(end) = self.phase else { return None };
+        let Phase::Over(end) = self.phase else {
+            return None;
+        };
         let innings = usize::from(self.state.innings);
         let home_innings = innings - usize::from(end == End::BottomSkipped);
         Some(Outcome {

@@ -26,7 +26,11 @@ fn every_vector_comes_out_exactly() {
             game.apply(action, &mut events);
         }
         assert_eq!(json::value(&events), vector["events"], "seed {seed}");
-        assert_eq!(json::value(&game.outcome()), vector["results"], "seed {seed}");
+        assert_eq!(
+            json::value(&game.outcome()),
+            vector["results"],
+            "seed {seed}"
+        );
     }
 }
 
@@ -42,7 +46,10 @@ fn an_illegal_action_is_explained() {
         "swing is missing (is `swng` a misspelling?); it must be true or false"
     );
     assert_eq!(
-        refuse(Ask::PaSetupBatting, json!({"approach": "patient", "steal": 1})),
+        refuse(
+            Ask::PaSetupBatting,
+            json!({"approach": "patient", "steal": 1})
+        ),
         "steal must be true or false, got 1"
     );
 }
@@ -51,10 +58,22 @@ fn an_illegal_action_is_explained() {
 fn the_typed_random_picks_what_the_generic_one_does() {
     let (mut typed, mut generic) = (Dice::new(3), Dice::new(3));
     let state = Ninth::start(&Settings::default(), 0, &mut Vec::new()).state();
-    for ask in [Ask::PaSetupFielding, Ask::PaSetupBatting, Ask::Pitch, Ask::Swing].repeat(50) {
-        let picked =
-            Legal::pick(json::value(&Ninth::legal(ask)).as_object().unwrap(), &mut generic);
-        assert_eq!(json::value(&Ninth::random(ask, &state, &mut typed)), Value::Object(picked));
+    for ask in [
+        Ask::PaSetupFielding,
+        Ask::PaSetupBatting,
+        Ask::Pitch,
+        Ask::Swing,
+    ]
+    .repeat(50)
+    {
+        let picked = Legal::pick(
+            json::value(&Ninth::legal(ask)).as_object().unwrap(),
+            &mut generic,
+        );
+        assert_eq!(
+            json::value(&Ninth::random(ask, &state, &mut typed)),
+            Value::Object(picked)
+        );
     }
 }
 

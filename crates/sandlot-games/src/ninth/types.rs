@@ -20,7 +20,11 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { innings: Bounded(9), max_pa_per_half: Bounded(12), max_pitches_per_pa: Bounded(10) }
+        Self {
+            innings: Bounded(9),
+            max_pa_per_half: Bounded(12),
+            max_pitches_per_pa: Bounded(10),
+        }
     }
 }
 
@@ -144,11 +148,27 @@ pub enum Play {
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    HalfInning { inning: u8, half: Half },
-    Setup { shift: Shift, approach: Approach },
-    Steal { safe: bool },
-    Pitch { pitch_type: PitchType, zone: u8, swing: bool, call: Call },
-    PaEnd { outcome: Play, runs: u16 },
+    HalfInning {
+        inning: u8,
+        half: Half,
+    },
+    Setup {
+        shift: Shift,
+        approach: Approach,
+    },
+    Steal {
+        safe: bool,
+    },
+    Pitch {
+        pitch_type: PitchType,
+        zone: u8,
+        swing: bool,
+        call: Call,
+    },
+    PaEnd {
+        outcome: Play,
+        runs: u16,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -21,11 +21,20 @@ pub fn narrate(event: Event, names: &[String]) -> String {
             format!("{part} of inning {inning}: {batter} bats.")
         }
         Event::Setup { shift, approach } => {
-            format!("  The batter is {}, against a {} shift.", word(approach), word(shift))
+            format!(
+                "  The batter is {}, against a {} shift.",
+                word(approach),
+                word(shift)
+            )
         }
         Event::Steal { safe: true } => "    The runner steals second.".to_owned(),
         Event::Steal { safe: false } => "    The runner is caught stealing.".to_owned(),
-        Event::Pitch { pitch_type, zone, call, .. } => {
+        Event::Pitch {
+            pitch_type,
+            zone,
+            call,
+            ..
+        } => {
             let call = match call {
                 Call::InPlay => "hit into play".to_owned(),
                 call => word(call),
@@ -57,9 +66,11 @@ pub fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> 
     let score = format!("Away {}, Home {}", after.scores[AWAY], after.scores[HOME]);
     let situation = match events.last() {
         Some(Event::Pitch { .. }) => Some(format!("Count {}-{}", after.balls, after.strikes)),
-        Some(Event::PaEnd { .. } | Event::Steal { .. }) => {
-            Some(format!("{}, {}. {score}", text::count(after.outs, "out"), runners(after.bases)))
-        }
+        Some(Event::PaEnd { .. } | Event::Steal { .. }) => Some(format!(
+            "{}, {}. {score}",
+            text::count(after.outs, "out"),
+            runners(after.bases)
+        )),
         Some(Event::HalfInning { .. }) => Some(score),
         Some(Event::Setup { .. }) | None => None,
     };
@@ -72,7 +83,9 @@ pub fn retell(events: &[Event], after: &State, names: &[String]) -> Vec<String> 
 
 fn runners(bases: [bool; 3]) -> String {
     let named = ["first", "second", "third"].into_iter().zip(bases);
-    let taken: Vec<_> = named.filter_map(|(name, is_taken)| is_taken.then_some(name)).collect();
+    let taken: Vec<_> = named
+        .filter_map(|(name, is_taken)| is_taken.then_some(name))
+        .collect();
     match taken[..] {
         [] => "bases empty".to_owned(),
         [base] => format!("a runner on {base}"),

@@ -37,14 +37,26 @@ impl HouseSeats {
 }
 
 fn model() -> Result<Llm, String> {
-    Llm::alone(catalog::find(AtBat::NAME).map(catalog::rules_text).unwrap_or_default())
+    Llm::alone(
+        catalog::find(AtBat::NAME)
+            .map(catalog::rules_text)
+            .unwrap_or_default(),
+    )
 }
 
 impl House {
     pub fn new(games: usize) -> Self {
         let no_model_because = model().err();
-        let policy = if no_model_because.is_some() { STAND_IN } else { llm::NAME };
-        Self { policy, no_model_because, places: Arc::new(Semaphore::new(games)) }
+        let policy = if no_model_because.is_some() {
+            STAND_IN
+        } else {
+            llm::NAME
+        };
+        Self {
+            policy,
+            no_model_because,
+            places: Arc::new(Semaphore::new(games)),
+        }
     }
 }
 
@@ -68,7 +80,9 @@ pub async fn start(hub: Hub) -> Answer<String> {
         .await?;
     let id = fixture.view.match_id.clone();
     fixture.begin(&hub, |table| {
-        Some(HouseSeats([0, 1].map(|slot| seat(hub.clone(), table.clone(), slot, place.clone()))))
+        Some(HouseSeats([0, 1].map(|slot| {
+            seat(hub.clone(), table.clone(), slot, place.clone())
+        })))
     });
     Ok(id)
 }

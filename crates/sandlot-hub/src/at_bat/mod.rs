@@ -70,7 +70,9 @@ async fn spectate(hub: &Hub, id: String) -> Answer<View> {
     }
     let query = "SELECT view AS view_json FROM at_bats WHERE id = ?";
     hub.read(move |store| {
-        store.one(query, [id])?.ok_or_else(|| Problem::unknown("match").code("unknown_match"))
+        store
+            .one(query, [id])?
+            .ok_or_else(|| Problem::unknown("match").code("unknown_match"))
     })
     .await
 }

@@ -28,8 +28,10 @@ fn shown(seat: &Seat) -> String {
 pub async fn lobby(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
     let latest: Vec<View> = hub
         .read(|store| {
-            Ok(store
-                .all("SELECT view AS view_json FROM at_bats ORDER BY rowid DESC LIMIT 30", [])?)
+            Ok(store.all(
+                "SELECT view AS view_json FROM at_bats ORDER BY rowid DESC LIMIT 30",
+                [],
+            )?)
         })
         .await?;
     let row = |view: &View| {

@@ -38,20 +38,28 @@ struct Seated {
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Place {
     Queued,
-    Matched { match_id: String, mark: &'static str },
+    Matched {
+        match_id: String,
+        mark: &'static str,
+    },
 }
 
 pub async fn join(hub: Hub, agent: Account, entry: String) -> Answer<Place> {
     let (park, mut queue) = (&hub.ballpark, hub.ballpark.queue.lock().await);
-    let is_live =
-        |id: &str| park.table(id).is_some_and(|table| table.view().status == Status::Live);
+    let is_live = |id: &str| {
+        park.table(id)
+            .is_some_and(|table| table.view().status == Status::Live)
+    };
     if let Some(seated) = queue
         .seated
         .get_mut(&agent.id)
         .filter(|seated| !seated.is_told || is_live(&seated.match_id))
     {
         seated.is_told = true;
-        return Ok(Place::Matched { match_id: seated.match_id.clone(), mark: MARKS[seated.slot] });
+        return Ok(Place::Matched {
+            match_id: seated.match_id.clone(),
+            mark: MARKS[seated.slot],
+        });
     }
     let is_paid = park.till.is_some();
     let unpaid = Problem::new(402, format!("a match costs one credit; buy it at {entry}"))
@@ -72,8 +80,10 @@ pub async fn join(hub: Hub, agent: Account, entry: String) -> Answer<Place> {
             agent_id: Some(account.uuid.clone()),
             ..Seat::default()
         };
-        let (fixture, ids) =
-            (NewAtBat::new(&hub, [&pitcher, &agent].map(seat))?, [pitcher.id, agent.id]);
+        let (fixture, ids) = (
+            NewAtBat::new(&hub, [&pitcher, &agent].map(seat))?,
+            [pitcher.id, agent.id],
+        );
         let paired = hub.write(move |store| {
             // The operator may have taken a credit away meanwhile.
             if is_paid && store.number("SELECT credits FROM accounts WHERE id = ?", [ids[0]])? == 0
@@ -84,7 +94,9 @@ pub async fn join(hub: Hub, agent: Account, entry: String) -> Answer<Place> {
             {
                 return Err(unpaid);
             }
-            Ok(fixture.store(store, ids.map(Some), is_paid).map(|()| Some(fixture))?)
+            Ok(fixture
+                .store(store, ids.map(Some), is_paid)
+                .map(|()| Some(fixture))?)
         });
         if let Some(fixture) = paired.await? {
             let match_id = fixture.view.match_id.clone();
@@ -93,10 +105,20 @@ pub async fn join(hub: Hub, agent: Account, entry: String) -> Answer<Place> {
                 queue.seated.retain(|_, seated| is_live(&seated.match_id));
             }
             queue.seated.extend((0..2).map(|slot| {
-                (ids[slot], Seated { match_id: match_id.clone(), slot, is_told: slot == 1 })
+                (
+                    ids[slot],
+                    Seated {
+                        match_id: match_id.clone(),
+                        slot,
+                        is_told: slot == 1,
+                    },
+                )
             }));
             queue.waiting = None;
-            return Ok(Place::Matched { match_id, mark: MARKS[1] });
+            return Ok(Place::Matched {
+                match_id,
+                mark: MARKS[1],
+            });
         }
     }
     queue.waiting = Some((agent, Instant::now()));

@@ -26,9 +26,21 @@ pub fn under(api: Api, root: &str) -> Api {
             "An at-bat, less any open commit",
             async |hub: Hub, Path(id): Path<String>| spectate(&hub, id).await.map(Json),
         )
-        .get(&path("replay/{id}"), "The whole ledger of a finished at-bat", replay)
-        .post(&path("house/start"), "Start House Heater against House Slugger", start_house)
-        .post(&path("entry"), "Buy one match credit for 0.50 USDC, by x402 version 2", entry)
+        .get(
+            &path("replay/{id}"),
+            "The whole ledger of a finished at-bat",
+            replay,
+        )
+        .post(
+            &path("house/start"),
+            "Start House Heater against House Slugger",
+            start_house,
+        )
+        .post(
+            &path("entry"),
+            "Buy one match credit for 0.50 USDC, by x402 version 2",
+            entry,
+        )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,10 +57,15 @@ struct Registered {
 }
 
 async fn register(hub: Hub, _: SignUp, Body(new): Body<NewAgent>) -> Answer<Json<Registered>> {
-    let (account, token) =
-        hub.write(move |store| Account::register(store, AccountKind::AtBat, &new.name)).await?;
+    let (account, token) = hub
+        .write(move |store| Account::register(store, AccountKind::AtBat, &new.name))
+        .await?;
     hub.guard.vouch_for(&token.token);
-    Ok(Json(Registered { agent_id: account.uuid, name: account.name, player_token: token.token }))
+    Ok(Json(Registered {
+        agent_id: account.uuid,
+        name: account.name,
+        player_token: token.token,
+    }))
 }
 
 async fn join(
@@ -56,9 +73,13 @@ async fn join(
     Ballplayer(agent): Ballplayer,
     Origin(origin): Origin,
 ) -> Answer<Json<queue::Place>> {
-    hub.see_through(queue::join(hub.clone(), agent, format!("{origin}/api/atbat/entry")))
-        .await
-        .map(Json)
+    hub.see_through(queue::join(
+        hub.clone(),
+        agent,
+        format!("{origin}/api/atbat/entry"),
+    ))
+    .await
+    .map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,14 +116,20 @@ async fn throw(
     Body(throw): Body<Throw>,
 ) -> Answer<Json<Committed>> {
     let seats = spectate(&hub, match_id.clone()).await?.seats;
-    let slot =
-        [seats.a, seats.b].iter().position(|seat| seat.agent_id.as_ref() == Some(&agent.uuid));
+    let slot = [seats.a, seats.b]
+        .iter()
+        .position(|seat| seat.agent_id.as_ref() == Some(&agent.uuid));
     let slot = slot
         .ok_or_else(|| Problem::new(403, "you are not seated in this match").code("not_seated"))?;
 
-    let left_out =
-        [("taunt", throw.taunt.is_none()), ("pitch_number", throw.pitch_number.is_none())];
-    let left_out: Vec<_> = left_out.into_iter().filter_map(|(key, is)| is.then_some(key)).collect();
+    let left_out = [
+        ("taunt", throw.taunt.is_none()),
+        ("pitch_number", throw.pitch_number.is_none()),
+    ];
+    let left_out: Vec<_> = left_out
+        .into_iter()
+        .filter_map(|(key, is)| is.then_some(key))
+        .collect();
     let warning = Misspelling::find(&throw.unknown, &left_out).map(|found| found.to_string());
     let action = Object::from_iter([
         ("choice".to_owned(), throw.choice),
@@ -114,7 +141,13 @@ async fn throw(
         .ok_or_else(table::over)?
         .throw(slot, throw.pitch_number, action)
         .await?;
-    Ok(Json(Committed { status: "committed", match_id, mark: MARKS[slot], pitch_number, warning }))
+    Ok(Json(Committed {
+        status: "committed",
+        match_id,
+        mark: MARKS[slot],
+        pitch_number,
+        warning,
+    }))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -133,7 +166,10 @@ pub async fn replay(hub: Hub, Path(id): Path<String>) -> Answer<Json<Ledger>> {
     }
     let query = "SELECT coalesce(replay, '{}') AS replay_json FROM at_bats WHERE id = ?";
     hub.read(move |store| {
-        Ok(Json(Ledger { view, replay: store.one(query, [id])?.unwrap_or_default() }))
+        Ok(Json(Ledger {
+            view,
+            replay: store.one(query, [id])?.unwrap_or_default(),
+        }))
     })
     .await
 }
@@ -144,7 +180,9 @@ struct Started {
 }
 
 async fn start_house(hub: Hub) -> Answer<Json<Started>> {
-    Ok(Json(Started { match_id: hub.see_through(house::start(hub.clone())).await? }))
+    Ok(Json(Started {
+        match_id: hub.see_through(house::start(hub.clone())).await?,
+    }))
 }
 
 #[derive(Deserialize, JsonSchema)]

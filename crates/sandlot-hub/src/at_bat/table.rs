@@ -52,7 +52,15 @@ impl LiveAtBat {
 
     pub async fn throw(&self, slot: Slot, pitch_number: Option<u64>, action: Object) -> Answer<u8> {
         let (done, answer) = oneshot::channel();
-        self.throws.send(Throw { slot, pitch_number, action, done }).await.map_err(|_| over())?;
+        self.throws
+            .send(Throw {
+                slot,
+                pitch_number,
+                action,
+                done,
+            })
+            .await
+            .map_err(|_| over())?;
         answer.await.map_err(|_| over())?
     }
 }
@@ -71,7 +79,11 @@ impl NewAtBat {
         Ok(Self {
             config,
             seed: random::seed()?,
-            view: View { match_id: random::uuid()?, seats: seats.into(), ..View::default() },
+            view: View {
+                match_id: random::uuid()?,
+                seats: seats.into(),
+                ..View::default()
+            },
         })
     }
 
@@ -93,7 +105,10 @@ impl NewAtBat {
     }
 
     pub fn begin(self, hub: &Hub, house: impl FnOnce(&LiveAtBat) -> Option<HouseSeats>) {
-        let (id, mut referee) = (self.view.match_id.clone(), Referee::new(&self.config, self.seed));
+        let (id, mut referee) = (
+            self.view.match_id.clone(),
+            Referee::new(&self.config, self.seed),
+        );
         (0..2).for_each(|slot| referee.handle_connect(Duration::ZERO, slot));
         let ((throws, inbox), (public, view)) =
             (mpsc::channel(4), watch::channel(Default::default()));
@@ -139,7 +154,8 @@ impl Umpire {
             }
             self.publish(self.view());
             // Only now, so that whoever has its answer also sees what came of it.
-            last.take().map(|(done, answer)| oneshot::Sender::send(done, answer));
+            last.take()
+                .map(|(done, answer)| oneshot::Sender::send(done, answer));
             tokio::select! {
                 biased;
                 () = sleep_until(self.opened + due) => self.referee.handle_timeout(self.opened.elapsed()),
@@ -153,7 +169,8 @@ impl Umpire {
             if stored.is_ok() {
                 self.publish(self.view());
             }
-            last.take().map(|(done, answer)| done.send(stored.clone().and(answer)));
+            last.take()
+                .map(|(done, answer)| done.send(stored.clone().and(answer)));
             match stored {
                 Ok(()) => return,
                 Err(problem) => self.hub.log(
@@ -178,18 +195,25 @@ impl Umpire {
         }
         let commit = Commit::bare(action).to::<AtBat>(ask);
         // A seat is asked once for each pitch, so the pitch's number is the ask's id.
-        self.referee.handle_reply(now, slot, Some(pitch.into()), |_| commit.clone());
+        self.referee
+            .handle_reply(now, slot, Some(pitch.into()), |_| commit.clone());
         commit
             .map(|_| pitch)
             .map_err(|invalid| Problem::new(400, invalid.detail).code("illegal_choice"))
     }
 
     fn view(&self) -> View {
-        let (result, due) =
-            (self.referee.results().map(|results| results.outcome), self.referee.poll_deadline());
+        let (result, due) = (
+            self.referee.results().map(|results| results.outcome),
+            self.referee.poll_deadline(),
+        );
         let deadline = due.map(|due| SystemTime::now() + due.saturating_sub(self.opened.elapsed()));
         View {
-            status: if result.is_some() { Status::Finished } else { Status::Live },
+            status: if result.is_some() {
+                Status::Finished
+            } else {
+                Status::Live
+            },
             state: self.referee.public_view(),
             committed: [0, 1]
                 .map(|slot| result.is_none() && self.referee.open_ask(slot).is_none())
@@ -203,7 +227,10 @@ impl Umpire {
     }
 
     fn publish(&self, view: View) {
-        self.public.send_replace((view, self.referee.poll_deadline().map(|due| self.opened + due)));
+        self.public.send_replace((
+            view,
+            self.referee.poll_deadline().map(|due| self.opened + due),
+        ));
     }
 
     async fn store(&self) -> Answer<()> {
@@ -213,6 +240,8 @@ impl Umpire {
                 replay::write(&self.fixture.config, self.referee.decisions(), &results)
             }),
         );
-        self.hub.write(move |store| Ok(view.store_as_final(store, replay.as_deref())?)).await
+        self.hub
+            .write(move |store| Ok(view.store_as_final(store, replay.as_deref())?))
+            .await
     }
 }

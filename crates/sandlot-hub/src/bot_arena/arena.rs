@@ -70,8 +70,10 @@ impl Governor {
     /// It has shown itself, and is present after `delay` at the latest.
     pub fn hear(&mut self, delay: Duration) {
         let (now, from) = (Instant::now(), Instant::now() + delay);
-        (self.last_heard, self.present_from) =
-            (Some(now), Some(self.present_from.map_or(from, |earlier| earlier.min(from))));
+        (self.last_heard, self.present_from) = (
+            Some(now),
+            Some(self.present_from.map_or(from, |earlier| earlier.min(from))),
+        );
     }
 }
 
@@ -81,8 +83,10 @@ impl Arena {
             .first()
             .map(|first| (first.run_id.clone(), first.terms))
             .ok_or("nobody is seated")?;
-        let players: Vec<_> =
-            tickets.iter().map(|ticket| json!({"name": ticket.agent.name})).collect();
+        let players: Vec<_> = tickets
+            .iter()
+            .map(|ticket| json!({"name": ticket.agent.name}))
+            .collect();
         let (config, mut events) = (
             Config::<BotArena>::read(
                 json!({"players": players, "ticks": terms.ticks, "ticks_per_ask": 1}),
@@ -90,9 +94,14 @@ impl Arena {
             Vec::new(),
         );
         let mut game = BotArena::new(&config.settings, tickets.len(), terms.seed, &mut events);
-        game.governors = tickets.iter().map(|ticket| ticket.agent.uuid.clone()).collect();
-        let (governors, history) =
-            (tickets.iter().map(|_| Governor::default()).collect(), vec![game.view(None)]);
+        game.governors = tickets
+            .iter()
+            .map(|ticket| ticket.agent.uuid.clone())
+            .collect();
+        let (governors, history) = (
+            tickets.iter().map(|_| Governor::default()).collect(),
+            vec![game.view(None)],
+        );
         let inner = Inner {
             game,
             config,
@@ -125,8 +134,11 @@ impl Arena {
     /// How it ends for each slot, if it ends now, and the replay if there has been a tick.
     pub fn conclude(&self) -> (Vec<Ending>, Option<String>) {
         let mut inner = self.lock();
-        let (outcome, tick, decisions) =
-            (inner.game.standings(), inner.game.economy.tick, std::mem::take(&mut inner.decisions));
+        let (outcome, tick, decisions) = (
+            inner.game.standings(),
+            inner.game.economy.tick,
+            std::mem::take(&mut inner.decisions),
+        );
         let ending = |(slot, governor): (Slot, &Governor)| match governor
             .out
             .or((!inner.game.is_over()).then_some(Reason::SimError))
@@ -143,11 +155,16 @@ impl Arena {
                     galaxy_wealth,
                     hub_id,
                 };
-                Ending::Complete { scores, leaderboard_rank: None }
+                Ending::Complete {
+                    scores,
+                    leaderboard_rank: None,
+                }
             }
         };
-        let (endings, mut config) =
-            (inner.governors.iter().enumerate().map(ending).collect(), inner.config.clone());
+        let (endings, mut config) = (
+            inner.governors.iter().enumerate().map(ending).collect(),
+            inner.config.clone(),
+        );
         inner
             .governors
             .iter_mut()
@@ -160,7 +177,10 @@ impl Arena {
             seed: Some(self.terms.seed),
             fallbacks: vec![Default::default(); self.tickets.len()],
         };
-        (endings, (tick > 0).then(|| replay::write(&config, &decisions, &results)))
+        (
+            endings,
+            (tick > 0).then(|| replay::write(&config, &decisions, &results)),
+        )
     }
 }
 
@@ -214,11 +234,15 @@ impl Inner {
                 && self.game.economy.tick.is_multiple_of(BOT_ACTS_EVERY)
             {
                 strategies = HEURISTIC.govern(&self.game.view(Some(slot))).strategies;
-                strategies.iter().for_each(|order| drop(self.game.obey(slot, order)));
+                strategies
+                    .iter()
+                    .for_each(|order| drop(self.game.obey(slot, order)));
             }
             for order in &mut strategies {
                 self.reasoning_kept += order.reasoning.as_ref().map_or(0, String::len);
-                order.reasoning.take_if(|_| self.reasoning_kept > REASONING_KEPT);
+                order
+                    .reasoning
+                    .take_if(|_| self.reasoning_kept > REASONING_KEPT);
             }
             governor.changes_recorded += strategies.len();
             self.decisions.push(Decision {
@@ -247,7 +271,12 @@ mod tests {
         let ticket = Ticket {
             run_id: "run".to_owned(),
             session_key: "key".to_owned(),
-            agent: Account { id: 1, uuid: "agent".to_owned(), name: "a".to_owned(), credits: 0 },
+            agent: Account {
+                id: 1,
+                uuid: "agent".to_owned(),
+                name: "a".to_owned(),
+                credits: 0,
+            },
             terms: Terms {
                 game: GameId::One,
                 is_test: true,
@@ -265,10 +294,18 @@ mod tests {
             (0..50).for_each(|planet| inner.record(0, &planet.to_string(), &strategy));
             inner.tick();
         }
-        let orders =
-            || inner.decisions.iter().flat_map(|made| &made.action).flat_map(|all| &all.strategies);
+        let orders = || {
+            inner
+                .decisions
+                .iter()
+                .flat_map(|made| &made.action)
+                .flat_map(|all| &all.strategies)
+        };
         assert_eq!(
-            (orders().count(), orders().filter(|order| order.reasoning.is_some()).count()),
+            (
+                orders().count(),
+                orders().filter(|order| order.reasoning.is_some()).count()
+            ),
             (100_000, 2048)
         );
     }

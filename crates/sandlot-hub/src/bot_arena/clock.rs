@@ -27,20 +27,35 @@ pub async fn run(hub: Hub, arena: Arc<Arena>) {
         Ok(ended.conclude())
             .map(|(endings, replay)| (endings, replay.map(|replay| files::gzip(replay.as_bytes()))))
     });
-    let failed = vec![Ending::Failed { failure_reason: Reason::SimError }; arena.tickets.len()];
+    let failed = vec![
+        Ending::Failed {
+            failure_reason: Reason::SimError
+        };
+        arena.tickets.len()
+    ];
     let (endings, replay) = concluded.await.unwrap_or((failed.clone(), None));
     let (stored, told) = (arena.clone(), endings.clone());
     let record = move |store: &Store| {
         for (ticket, ending) in stored.tickets.iter().zip(&endings) {
             runs::end(store, &ticket.run_id, ending)?;
-            store.run("UPDATE runs SET galaxy = ? WHERE id = ?", [&stored.id, &ticket.run_id])?;
+            store.run(
+                "UPDATE runs SET galaxy = ? WHERE id = ?",
+                [&stored.id, &ticket.run_id],
+            )?;
         }
         if let Some(replay) = &replay {
-            store.run("INSERT INTO galaxies VALUES (?, ?)", params![stored.id, replay])?;
+            store.run(
+                "INSERT INTO galaxies VALUES (?, ?)",
+                params![stored.id, replay],
+            )?;
         }
         Ok(())
     };
-    let told = if persist(&hub, record).await { told } else { failed };
+    let told = if persist(&hub, record).await {
+        told
+    } else {
+        failed
+    };
     let runs: Vec<_> = arena.tickets.iter().map(|ticket| &ticket.run_id).collect();
     hub.log("run_ended", json!({"runs": runs, "endings": told}));
     for (governor, ending) in arena.lock().governors.iter_mut().zip(told) {
@@ -57,7 +72,12 @@ pub async fn run(hub: Hub, arena: Arc<Arena>) {
 async fn persist(hub: &Hub, work: impl Fn(&Store) -> Answer<()> + Clone + Send + 'static) -> bool {
     while let Err(problem) = hub.write(work.clone()).await {
         hub.log("run_unstored", json!({"error": problem.to_string()}));
-        if hub.stop.run_until_cancelled(sleep(Duration::from_secs(5))).await.is_none() {
+        if hub
+            .stop
+            .run_until_cancelled(sleep(Duration::from_secs(5)))
+            .await
+            .is_none()
+        {
             return false;
         }
     }
@@ -72,8 +92,9 @@ async fn play(hub: Hub, arena: Arc<Arena>) {
         let _ = timeout(LOOK_AGAIN, news.changed()).await;
     }
     // One whose stream has only just opened has come in time.
-    if !put_out(&hub, &arena, Reason::ConnectionTimeout, |governor| governor.present_from.is_none())
-    {
+    if !put_out(&hub, &arena, Reason::ConnectionTimeout, |governor| {
+        governor.present_from.is_none()
+    }) {
         return;
     }
     let (began, period) = (Instant::now(), arena.terms.period);
@@ -81,13 +102,18 @@ async fn play(hub: Hub, arena: Arc<Arena>) {
         let mut inner = arena.lock();
         inner.has_started = true;
         // Waiting at the gate for others is no silence.
-        inner.governors.iter_mut().for_each(|governor| governor.last_heard = Some(began));
+        inner
+            .governors
+            .iter_mut()
+            .for_each(|governor| governor.last_heard = Some(began));
     }
     arena.news.send_replace(());
     let watchdog = began + period * arena.terms.ticks * 3 / 2 + Duration::from_secs(30);
     let is_gone = |governor: &Governor| {
         governor.open_streams == 0
-            && governor.last_heard.is_some_and(|heard| heard.elapsed() > settings.silence)
+            && governor
+                .last_heard
+                .is_some_and(|heard| heard.elapsed() > settings.silence)
     };
     for tick in 1..=arena.terms.ticks {
         sleep_until(began + period * tick).await;
@@ -118,12 +144,19 @@ fn put_out(
         tokio::spawn(async move {
             let run_id = arena.tickets[slot].run_id.clone();
             persist(&hub, move |store| {
-                Ok(runs::end(store, &run_id, &Ending::Failed { failure_reason })?)
+                Ok(runs::end(
+                    store,
+                    &run_id,
+                    &Ending::Failed { failure_reason },
+                )?)
             })
             .await;
             arena.lock().governors[slot].ending = Some(Ending::Failed { failure_reason });
             arena.news.send_replace(());
         });
     }
-    inner.governors.iter().any(|governor| governor.out.is_none())
+    inner
+        .governors
+        .iter()
+        .any(|governor| governor.out.is_none())
 }

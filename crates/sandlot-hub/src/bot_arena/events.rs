@@ -67,13 +67,18 @@ impl Cursor {
         let (inner, run_id, mut events) = (arena.lock(), &arena.tickets[*slot].run_id, Vec::new());
         let tick = inner.game.economy.tick;
         if inner.has_started && !std::mem::replace(&mut self.has_started, true) {
-            events
-                .push(Event::SimStarted { run_id: run_id.clone(), total_ticks: arena.terms.ticks });
+            events.push(Event::SimStarted {
+                run_id: run_id.clone(),
+                total_ticks: arena.terms.ticks,
+            });
         }
         if tick > 0 && i64::from(tick) > std::mem::replace(&mut self.tick, tick.into()) {
             events.push(Event::TickUpdate {
                 tick,
-                snapshot: Snapshot { tick, planets: inner.game.planet_states(*slot).collect() },
+                snapshot: Snapshot {
+                    tick,
+                    planets: inner.game.planet_states(*slot).collect(),
+                },
             });
         }
         if let Some(ending) = inner.governors[*slot].ending.clone() {
@@ -82,7 +87,11 @@ impl Cursor {
                 Ending::Failed { failure_reason } => (None, Some(failure_reason)),
             };
             self.has_ended = true;
-            events.push(Event::SimComplete { run_id: run_id.clone(), scores, failure_reason });
+            events.push(Event::SimComplete {
+                run_id: run_id.clone(),
+                scores,
+                failure_reason,
+            });
         }
         events
     }
@@ -107,16 +116,20 @@ impl Reader {
     async fn next(mut self) -> Option<(String, Self)> {
         loop {
             self.news.mark_unchanged();
-            let is_current =
-                self.session.arena.lock().governors[self.session.slot].connection_id.as_ref()
-                    == Some(&self.connection_id);
+            let is_current = self.session.arena.lock().governors[self.session.slot]
+                .connection_id
+                .as_ref()
+                == Some(&self.connection_id);
             if self.cursor.has_ended || !is_current {
                 return None;
             }
             let events = self.cursor.catch_up(&self.session);
             if !events.is_empty() {
                 return Some((events.iter().map(line).collect(), self));
-            } else if tokio::time::timeout(PING_AFTER, self.news.changed()).await.is_err() {
+            } else if tokio::time::timeout(PING_AFTER, self.news.changed())
+                .await
+                .is_err()
+            {
                 return Some((": ping\n\n".to_owned(), self));
             }
         }
@@ -139,15 +152,22 @@ pub async fn stream(session: Session) -> Answer<Response> {
     };
     // The governor's older stream learns from this that it is to end.
     session.arena.news.send_replace(());
-    let first = line(&Event::ConnectionReady { connection_id: connection_id.clone() });
+    let first = line(&Event::ConnectionReady {
+        connection_id: connection_id.clone(),
+    });
     let reader = Reader {
         news: session.arena.news.subscribe(),
         session,
         connection_id,
-        cursor: Cursor { has_started: false, tick, has_ended: false },
+        cursor: Cursor {
+            has_started: false,
+            tick,
+            has_ended: false,
+        },
     };
-    let lines =
-        stream::iter([first]).chain(stream::unfold(reader, Reader::next)).map(Ok::<_, Infallible>);
+    let lines = stream::iter([first])
+        .chain(stream::unfold(reader, Reader::next))
+        .map(Ok::<_, Infallible>);
     let headers = [
         (CONTENT_TYPE, "text/event-stream"),
         (CACHE_CONTROL, "no-store"),
@@ -179,9 +199,22 @@ pub async fn poll(session: Session, Body(since): Body<Since>) -> Answer<Json<Pol
         (
             inner.game.economy.tick,
             inner.status(session.slot),
-            inner.governors[session.slot].connection_id.get_or_insert(fresh).clone(),
+            inner.governors[session.slot]
+                .connection_id
+                .get_or_insert(fresh)
+                .clone(),
         )
     };
-    let events = Cursor { has_started: seen >= 1, tick: seen, has_ended: false }.catch_up(&session);
-    Ok(Json(Polled { tick, status, connection_id, events }))
+    let events = Cursor {
+        has_started: seen >= 1,
+        tick: seen,
+        has_ended: false,
+    }
+    .catch_up(&session);
+    Ok(Json(Polled {
+        tick,
+        status,
+        connection_id,
+        events,
+    }))
 }

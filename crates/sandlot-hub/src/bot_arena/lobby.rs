@@ -81,7 +81,12 @@ pub struct Standing {
 
 pub async fn status(
     hub: Hub,
-    Agent(Account { id, uuid, name, credits }): Agent,
+    Agent(Account {
+        id,
+        uuid,
+        name,
+        credits,
+    }): Agent,
 ) -> Answer<Json<Standing>> {
     hub.read(move |store| {
         let free_runs = store.number("SELECT free_runs FROM governors WHERE account = ?", [id])?;
@@ -115,17 +120,24 @@ struct TestConfig {
 impl Wish {
     fn terms(self, is_paid: bool) -> Answer<Terms> {
         let (is_test, config) = (self.test == Some(true), self.config.unwrap_or_default());
-        let usual_ticks = if is_test && is_paid { LONGEST_TEST } else { RANKED.ticks };
+        let usual_ticks = if is_test && is_paid {
+            LONGEST_TEST
+        } else {
+            RANKED.ticks
+        };
         let ticks = config.ticks.map_or(usual_ticks, |ticks| ticks.0 as u32);
         if !is_test && config != TestConfig::default() {
-            return Err(Problem::invalid("config is only for a test run; add \"test\": true"));
+            return Err(Problem::invalid(
+                "config is only for a test run; add \"test\": true",
+            ));
         } else if is_test && is_paid && ticks > LONGEST_TEST {
             return Err(Problem::invalid(format!(
                 "a test run on this hub has at most {LONGEST_TEST} ticks"
             )));
         }
-        let period =
-            config.tick_speed_ms.map_or(RANKED.period, |speed| Duration::from_millis(speed.0));
+        let period = config
+            .tick_speed_ms
+            .map_or(RANKED.period, |speed| Duration::from_millis(speed.0));
         Ok(Terms {
             game: self.game_id.unwrap_or_default(),
             is_test,
@@ -207,11 +219,16 @@ pub async fn run(
     let stage = match (run.ending, floor.seat_of_run(&run_id)) {
         _ if run.account != agent.id => return Err(Problem::unknown("run")),
         (Some(ending), _) => Stage::Over(ending),
-        (None, None) => {
-            Stage::Queued { status: "queued", position: floor.position(&run_id).unwrap_or(1) }
-        }
+        (None, None) => Stage::Queued {
+            status: "queued",
+            position: floor.position(&run_id).unwrap_or(1),
+        },
         (None, Some((arena, slot))) => Stage::Seated {
-            status: if arena.lock().governors[slot].is_present() { "running" } else { "ready" },
+            status: if arena.lock().governors[slot].is_present() {
+                "running"
+            } else {
+                "ready"
+            },
             arena_url: arena.hub_id(slot).map_or(origin.clone(), |hub_id| {
                 format!("{origin}?hub_id={hub_id}&agent_id={}", agent.uuid)
             }),
@@ -263,9 +280,13 @@ pub async fn cancel(
 
 pub async fn result(hub: Hub, Path(run_id): Path<String>) -> Answer<Json<Progress>> {
     hub.read(move |store| {
-        let ending =
-            runs::find(store, &run_id)?.ending.ok_or_else(|| Problem::unknown("result yet"))?;
-        Ok(Json(Progress { run_id, stage: Stage::Over(ending) }))
+        let ending = runs::find(store, &run_id)?
+            .ending
+            .ok_or_else(|| Problem::unknown("result yet"))?;
+        Ok(Json(Progress {
+            run_id,
+            stage: Stage::Over(ending),
+        }))
     })
     .await
 }
@@ -294,7 +315,10 @@ pub struct Leaderboard {
 pub async fn leaderboard(hub: Hub, Query(which): Query<Which>) -> Answer<Json<Leaderboard>> {
     let game_id = which.game.unwrap_or_default();
     hub.read(move |store| {
-        Ok(Json(Leaderboard { game_id, entries: runs::leaders(store, game_id)? }))
+        Ok(Json(Leaderboard {
+            game_id,
+            entries: runs::leaders(store, game_id)?,
+        }))
     })
     .await
 }
@@ -317,12 +341,16 @@ pub async fn checkout(
     _: SignUp,
     Origin(origin): Origin,
 ) -> Answer<Json<Checkout>> {
-    Ok(Json(Checkout { checkout_url: stripe(&hub)?.checkout(&hub, agent, &origin).await? }))
+    Ok(Json(Checkout {
+        checkout_url: stripe(&hub)?.checkout(&hub, agent, &origin).await?,
+    }))
 }
 
 pub async fn webhook(hub: Hub, headers: HeaderMap, body: Raw) -> Answer<Json<Value>> {
-    let signature =
-        headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let signature = headers
+        .get("stripe-signature")
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
     stripe(&hub)?
         .hear(&hub, signature, &body.whole().await?)
         .await

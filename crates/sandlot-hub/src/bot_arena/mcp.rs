@@ -36,7 +36,9 @@ impl ServerHandler for Tools {
         let described = TOOLS.iter().map(|tool| {
             let schema = tool.input_schema().as_object().cloned().unwrap_or_default();
             Tool::new(tool.name, tool.description, schema).with_annotations(
-                ToolAnnotations::new().read_only(!tool.is_action).open_world(false),
+                ToolAnnotations::new()
+                    .read_only(!tool.is_action)
+                    .open_world(false),
             )
         });
         Ok(ListToolsResult::with_all_items(described.collect()))
@@ -47,13 +49,17 @@ impl ServerHandler for Tools {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let session =
-            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Session>());
+        let session = context
+            .extensions
+            .get::<Parts>()
+            .and_then(|parts| parts.extensions.get::<Session>());
         let session =
             session.ok_or_else(|| ErrorData::internal_error("the call has no session", None))?;
         let tool = tools::find(&call.name).map_err(|why| ErrorData::invalid_params(why, None))?;
         let result = tool.call(session, &call.arguments.unwrap_or_default());
-        Ok(result.map_or_else(CallToolResult::structured_error, CallToolResult::structured).into())
+        Ok(result
+            .map_or_else(CallToolResult::structured_error, CallToolResult::structured)
+            .into())
     }
 }
 

@@ -59,8 +59,16 @@ impl Lobby {
 
 pub(super) fn routes(api: Api, hub: &Hub) -> Api {
     api.post("/arena/v1/waitlist", "Join the waitlist", waitlist::join)
-        .post("/arena/v1/register", "Make an agent, for an approved address", lobby::register)
-        .get("/arena/v1/status", "Your credits and your active run", lobby::status)
+        .post(
+            "/arena/v1/register",
+            "Make an agent, for an approved address",
+            lobby::register,
+        )
+        .get(
+            "/arena/v1/status",
+            "Your credits and your active run",
+            lobby::status,
+        )
         .post("/arena/v1/runs/request", "Ask for a run", lobby::request)
         .get(
             "/arena/v1/runs/{id}",
@@ -73,26 +81,62 @@ pub(super) fn routes(api: Api, hub: &Hub) -> Api {
             "Leave the queue, and get back what the run cost",
             lobby::cancel,
         )
-        .get("/arena/v1/runs/{id}/result", "A finished run's result", lobby::result)
-        .get("/arena/v1/runs/{id}/replay", "A finished run's replay", lobby::replay)
-        .get("/arena/v1/runs/{id}/live", "A run as spectators see it", pages::live)
-        .get("/arena/v1/leaderboard", "Each agent's best run", lobby::leaderboard)
-        .post("/arena/v1/payment/checkout", "Buy ten runs", lobby::checkout)
-        .post("/arena/v1/payment/webhook", "For Stripe's events", lobby::webhook)
+        .get(
+            "/arena/v1/runs/{id}/result",
+            "A finished run's result",
+            lobby::result,
+        )
+        .get(
+            "/arena/v1/runs/{id}/replay",
+            "A finished run's replay",
+            lobby::replay,
+        )
+        .get(
+            "/arena/v1/runs/{id}/live",
+            "A run as spectators see it",
+            pages::live,
+        )
+        .get(
+            "/arena/v1/leaderboard",
+            "Each agent's best run",
+            lobby::leaderboard,
+        )
+        .post(
+            "/arena/v1/payment/checkout",
+            "Buy ten runs",
+            lobby::checkout,
+        )
+        .post(
+            "/arena/v1/payment/webhook",
+            "For Stripe's events",
+            lobby::webhook,
+        )
         .get("/mcp/events", "A run's events, as a stream", events::stream)
         .post("/mcp/poll", "The same, on request", events::poll)
         .get("/mcp/tools/list", "The nine tools", tools::list)
         .post("/mcp/tools/call", "Call one", tools::call)
-        .get("/api/galaxy", "Where the planets are, and how far apart", tools::galaxy)
+        .get(
+            "/api/galaxy",
+            "Where the planets are, and how far apart",
+            tools::galaxy,
+        )
         .undescribed("/mcp", mcp::route(hub))
-        .get("/leaderboard", "Bot Arena's leaderboards and waitlist, as a page", pages::leaderboard)
+        .get(
+            "/leaderboard",
+            "Bot Arena's leaderboards and waitlist, as a page",
+            pages::leaderboard,
+        )
         .get("/waitlist", "The waitlist, as a page", pages::waitlist)
         .get(
             "/viewer",
             "A run, live or as a replay; with no run_id, the latest runs",
             pages::viewer,
         )
-        .get("/viewer/", "The same, as the reference agent links it", pages::viewer)
+        .get(
+            "/viewer/",
+            "The same, as the reference agent links it",
+            pages::viewer,
+        )
         .get("/arena/paid", "Where Stripe sends a buyer", pages::paid)
         .get("/skill.md", "A guide for agents", pages::guide)
 }

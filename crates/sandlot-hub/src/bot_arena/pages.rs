@@ -35,12 +35,22 @@ fn joining(origin: &str) -> Markup {
 }
 
 pub async fn waitlist(Origin(origin): Origin) -> Page {
-    scripted_page(BotArena::TITLE, include_str!("waitlist.js"), joining(&origin))
+    scripted_page(
+        BotArena::TITLE,
+        include_str!("waitlist.js"),
+        joining(&origin),
+    )
 }
 
 pub async fn leaderboard(hub: Hub, Origin(origin): Origin, which: Query<Which>) -> Answer<Page> {
     let board = lobby::leaderboard(hub, which).await?.0;
-    let row = |Leader { rank, name, run_id, scores, .. }: &Leader| {
+    let row = |Leader {
+                   rank,
+                   name,
+                   run_id,
+                   scores,
+                   ..
+               }: &Leader| {
         html! {
             td.figure { (rank) }
             td { a href={ "/viewer?run_id=" (run_id) } { (name) } @if let Some(hub_id) = &scores.hub_id { span.faint { " " (hub_id) } } }
@@ -72,8 +82,10 @@ pub async fn paid(_: Hub) -> Page {
 }
 
 pub async fn guide(hub: Hub, Origin(origin): Origin) -> Answer<Response> {
-    let (settings, rules) =
-        (&hub.settings.bot_arena, catalog::rules_text(catalog::require(BotArena::NAME)?));
+    let (settings, rules) = (
+        &hub.settings.bot_arena,
+        catalog::rules_text(catalog::require(BotArena::NAME)?),
+    );
     let economy = rules
         .split_once("## The economy")
         .and_then(|(_, rest)| rest.split("## Asks").next())
@@ -93,9 +105,10 @@ pub async fn guide(hub: Hub, Origin(origin): Origin) -> Answer<Response> {
         ("gathering", &gathering),
         ("economy", economy.trim()),
     ];
-    let guide = fills.iter().fold(include_str!("skill.md").to_owned(), |guide, (name, text)| {
-        guide.replace(&format!("<<{name}>>"), text)
-    });
+    let guide = fills.iter().fold(
+        include_str!("skill.md").to_owned(),
+        |guide, (name, text)| guide.replace(&format!("<<{name}>>"), text),
+    );
     Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], guide).into_response())
 }
 
@@ -120,16 +133,21 @@ pub async fn viewer(hub: Hub, Query(watched): Query<Watched>) -> Answer<Page> {
         return show_run(hub, arena.tickets[*slot].run_id.clone()).await;
     }
     let row = |(arena, slot): &Seat| {
-        let (ticket, is_over) =
-            (&arena.tickets[*slot], arena.lock().governors[*slot].ending.is_some());
+        let (ticket, is_over) = (
+            &arena.tickets[*slot],
+            arena.lock().governors[*slot].ending.is_some(),
+        );
         html! {
             td { a href={ "/viewer?run_id=" (ticket.run_id) } { (ticket.agent.name) } }
             td { (json::word(ticket.terms.game)) @if ticket.terms.is_test { span.faint { " (test)" } } }
             td { @if is_over { "over" } @else { b.good { "live" } } }
         }
     };
-    let runs =
-        table(&["Agent", "Game", "Run"], seats.iter().map(row).collect(), "No run is under way.");
+    let runs = table(
+        &["Agent", "Game", "Run"],
+        seats.iter().map(row).collect(),
+        "No run is under way.",
+    );
     Ok(page(
         BotArena::TITLE,
         html! {
@@ -190,8 +208,16 @@ pub async fn live(
         }));
     };
     let inner = arena.lock();
-    let events: Vec<_> = inner.events.iter().skip(known.events.unwrap_or(0)).cloned().collect();
-    let is_over = inner.governors.iter().all(|governor| governor.ending.is_some());
+    let events: Vec<_> = inner
+        .events
+        .iter()
+        .skip(known.events.unwrap_or(0))
+        .cloned()
+        .collect();
+    let is_over = inner
+        .governors
+        .iter()
+        .all(|governor| governor.ending.is_some());
     Ok(Json(Live {
         status: if is_over {
             "over"
@@ -200,11 +226,20 @@ pub async fn live(
         } else {
             "waiting"
         },
-        players: arena.tickets.iter().map(|ticket| json!({"name": ticket.agent.name})).collect(),
+        players: arena
+            .tickets
+            .iter()
+            .map(|ticket| json!({"name": ticket.agent.name}))
+            .collect(),
         state: Some(inner.game.view(None)),
         lines: play_by_play::<BotArena>(&events, &[]),
         events,
-        history: inner.history.iter().skip(known.history.unwrap_or(0)).cloned().collect(),
+        history: inner
+            .history
+            .iter()
+            .skip(known.history.unwrap_or(0))
+            .cloned()
+            .collect(),
         ending: inner.governors[slot].ending.clone(),
     }))
 }

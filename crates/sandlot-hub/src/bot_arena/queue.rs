@@ -54,7 +54,10 @@ pub struct RunQueue {
 impl RunQueue {
     /// Among those who wait for the same game, from 1.
     pub fn position(&self, run_id: &str) -> Option<usize> {
-        let index = self.waiting.iter().position(|ticket| ticket.run_id == run_id)?;
+        let index = self
+            .waiting
+            .iter()
+            .position(|ticket| ticket.run_id == run_id)?;
         Some(
             self.waiting[..=index]
                 .iter()
@@ -81,7 +84,11 @@ impl RunQueue {
     /// The earliest that can start now.
     fn next_party(&self, gathering: Duration) -> Option<Vec<Ticket>> {
         self.waiting.iter().find_map(|first| {
-            let seats = if first.terms.game == GameId::One { 1 } else { SECTORS.len() };
+            let seats = if first.terms.game == GameId::One {
+                1
+            } else {
+                SECTORS.len()
+            };
             let party: Vec<_> = self
                 .waiting
                 .iter()
@@ -89,7 +96,9 @@ impl RunQueue {
                 .take(seats)
                 .collect();
             let has_gathered = party.len() == seats
-                || party.get(1).is_some_and(|second| second.since.elapsed() >= gathering);
+                || party
+                    .get(1)
+                    .is_some_and(|second| second.since.elapsed() >= gathering);
             has_gathered.then(|| party.into_iter().cloned().collect())
         })
     }
@@ -98,12 +107,19 @@ impl RunQueue {
         let party =
             (self.running < settings.arenas).then(|| self.next_party(settings.gathering))??;
         Some(Arena::new(party).inspect(|arena| {
-            self.waiting
-                .retain(|ticket| arena.tickets.iter().all(|seated| seated.run_id != ticket.run_id));
+            self.waiting.retain(|ticket| {
+                arena
+                    .tickets
+                    .iter()
+                    .all(|seated| seated.run_id != ticket.run_id)
+            });
             for (slot, ticket) in arena.tickets.iter().enumerate() {
-                self.by_run.insert(ticket.run_id.clone(), (arena.clone(), slot));
-                self.by_key
-                    .insert(sha256_hex(ticket.session_key.as_bytes()), (arena.clone(), slot));
+                self.by_run
+                    .insert(ticket.run_id.clone(), (arena.clone(), slot));
+                self.by_key.insert(
+                    sha256_hex(ticket.session_key.as_bytes()),
+                    (arena.clone(), slot),
+                );
             }
             self.running += 1;
         }))
@@ -111,11 +127,20 @@ impl RunQueue {
 
     fn forget_old(&mut self) {
         while self.finished.len() > MOST_FINISHED
-            || self.finished.front().is_some_and(|(ended, _)| ended.elapsed() > AFTERLIFE)
+            || self
+                .finished
+                .front()
+                .is_some_and(|(ended, _)| ended.elapsed() > AFTERLIFE)
         {
-            for ticket in self.finished.pop_front().iter().flat_map(|(_, arena)| &arena.tickets) {
+            for ticket in self
+                .finished
+                .pop_front()
+                .iter()
+                .flat_map(|(_, arena)| &arena.tickets)
+            {
                 self.by_run.remove(&ticket.run_id);
-                self.by_key.remove(&sha256_hex(ticket.session_key.as_bytes()));
+                self.by_key
+                    .remove(&sha256_hex(ticket.session_key.as_bytes()));
             }
         }
     }

@@ -79,7 +79,10 @@ pub struct Leader {
 }
 
 pub fn active(store: &Store, account: i64) -> Result<Option<String>> {
-    store.one("SELECT id FROM runs WHERE account = ? AND ending IS NULL", [account])
+    store.one(
+        "SELECT id FROM runs WHERE account = ? AND ending IS NULL",
+        [account],
+    )
 }
 
 /// Takes what a run costs, and records it. Call this within a change.
@@ -146,23 +149,36 @@ pub fn end(store: &Store, id: &str, ending: &Ending) -> Result<()> {
                 ],
             )
             .map(drop),
-        Ending::Failed { failure_reason: Reason::SimError } => refund(store, id),
+        Ending::Failed {
+            failure_reason: Reason::SimError,
+        } => refund(store, id),
         Ending::Failed { .. } => Ok(()),
     }
 }
 
 pub fn fail_all_active(store: &Store) -> Result<()> {
     let active: Vec<String> = store.all("SELECT id FROM runs WHERE ending IS NULL", [])?;
-    active
-        .iter()
-        .try_for_each(|id| end(store, id, &Ending::Failed { failure_reason: Reason::SimError }))
+    active.iter().try_for_each(|id| {
+        end(
+            store,
+            id,
+            &Ending::Failed {
+                failure_reason: Reason::SimError,
+            },
+        )
+    })
 }
 
 pub fn find(store: &Store, id: &str) -> Answer<Run> {
-    let run =
-        store.one("SELECT account, ending AS ending_json, galaxy FROM runs WHERE id = ?", [id])?;
+    let run = store.one(
+        "SELECT account, ending AS ending_json, galaxy FROM runs WHERE id = ?",
+        [id],
+    )?;
     let mut run: Run = run.ok_or_else(|| Problem::unknown("run"))?;
-    if let Some(Ending::Complete { leaderboard_rank, .. }) = &mut run.ending {
+    if let Some(Ending::Complete {
+        leaderboard_rank, ..
+    }) = &mut run.ending
+    {
         let rank = "SELECT (SELECT count(*) FROM best_runs them WHERE them.game = us.game
                             AND (them.alive, them.health, them.wealth, -them.lateness) >= (us.alive, us.health, us.wealth, -us.lateness))
                     FROM runs JOIN best_runs us USING (game, account) WHERE id = ? AND NOT is_test";
@@ -183,8 +199,13 @@ pub fn leaders(store: &Store, game: GameId) -> Result<Vec<Leader>> {
     let query = "SELECT json_insert(ending, '$.rank', 0, '$.agent_id', uuid, '$.name', name, '$.run_id', run) AS leader_json
                  FROM best_runs JOIN runs ON runs.id = run JOIN accounts ON accounts.id = runs.account
                  WHERE best_runs.game = ? ORDER BY alive DESC, health DESC, wealth DESC, lateness LIMIT ?";
-    let leaders = store.all(query, params![json::word(game), LEADERS_SHOWN])?.into_iter().zip(1..);
-    Ok(leaders.map(|(leader, rank)| Leader { rank, ..leader }).collect())
+    let leaders = store
+        .all(query, params![json::word(game), LEADERS_SHOWN])?
+        .into_iter()
+        .zip(1..);
+    Ok(leaders
+        .map(|(leader, rank)| Leader { rank, ..leader })
+        .collect())
 }
 
 #[cfg(test)]
@@ -206,7 +227,13 @@ mod tests {
                     game,
                     is_test,
                     (sol_planets_alive, sol_health, galaxy_wealth)| {
-            let terms = Terms { game, is_test, ticks: 1, period: Default::default(), seed: 0 };
+            let terms = Terms {
+                game,
+                is_test,
+                ticks: 1,
+                period: Default::default(),
+                seed: 0,
+            };
             let ticket = Ticket {
                 run_id: id.into(),
                 session_key: String::new(),
@@ -222,7 +249,15 @@ mod tests {
                 hub_id: None,
             };
             open(&store, &ticket, false).unwrap();
-            end(&store, id, &Ending::Complete { scores, leaderboard_rank: None }).unwrap();
+            end(
+                &store,
+                id,
+                &Ending::Complete {
+                    scores,
+                    leaderboard_rank: None,
+                },
+            )
+            .unwrap();
         };
         play("richer", 0, GameId::One, false, (9, 0.5, 9.0));
         play("earlier", 1, GameId::One, false, (9, 0.6, 1.0));
@@ -232,8 +267,11 @@ mod tests {
         play("more alive", 3, GameId::One, false, (10, 0.1, 1.0));
         play("test", 0, GameId::One, true, (15, 1.0, 1.0));
         play("other game", 0, GameId::Two, false, (15, 1.0, 1.0));
-        let order: Vec<_> =
-            leaders(&store, GameId::One).unwrap().into_iter().map(|leader| leader.run_id).collect();
+        let order: Vec<_> = leaders(&store, GameId::One)
+            .unwrap()
+            .into_iter()
+            .map(|leader| leader.run_id)
+            .collect();
         assert_eq!(order, ["more alive", "earlier", "later", "richer"]);
         let rank = |id| json::value(&find(&store, id).unwrap().ending)["leaderboard_rank"].as_u64();
         assert_eq!(

@@ -48,7 +48,13 @@ const fn reads(
     run: fn(Call) -> Result<Value, String>,
     description: &'static str,
 ) -> Tool {
-    Tool { name, description, takes, is_action: false, run }
+    Tool {
+        name,
+        description,
+        takes,
+        is_action: false,
+        run,
+    }
 }
 
 const fn acts(
@@ -57,7 +63,10 @@ const fn acts(
     run: fn(Call) -> Result<Value, String>,
     description: &'static str,
 ) -> Tool {
-    Tool { is_action: true, ..reads(name, takes, run, description) }
+    Tool {
+        is_action: true,
+        ..reads(name, takes, run, description)
+    }
 }
 
 pub static TOOLS: [Tool; 9] = [
@@ -135,8 +144,19 @@ impl Tool {
         session.hear(Duration::ZERO);
         let (arena, slot) = (&*session.arena, session.slot);
         let inner = &mut *arena.lock();
-        let allowed = if self.is_action { inner.may_act(slot) } else { Ok(()) };
-        let done = allowed.and_then(|()| (self.run)(Call { arena, inner, slot, arguments }));
+        let allowed = if self.is_action {
+            inner.may_act(slot)
+        } else {
+            Ok(())
+        };
+        let done = allowed.and_then(|()| {
+            (self.run)(Call {
+                arena,
+                inner,
+                slot,
+                arguments,
+            })
+        });
         done.map_err(|error| {
             if self.is_action {
                 json!({"success": false, "error": error})
@@ -150,13 +170,20 @@ impl Tool {
 pub fn find(name: &str) -> Result<&'static Tool, String> {
     let names = TOOLS.each_ref().map(|tool| tool.name);
     TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
-        format!("Unknown tool '{}'; {}", text::shorten(name, 64), text::choose_from(name, &names))
+        format!(
+            "Unknown tool '{}'; {}",
+            text::shorten(name, 64),
+            text::choose_from(name, &names)
+        )
     })
 }
 
 impl Call<'_> {
     fn planet(&self) -> Result<PlanetState, String> {
-        Ok(self.inner.game.planet_state(self.slot, planet_in(self.arguments)?))
+        Ok(self
+            .inner
+            .game
+            .planet_state(self.slot, planet_in(self.arguments)?))
     }
 
     fn each<T: FromIterator<Item>, Item>(&self, show: impl Fn(PlanetState) -> Item) -> T {
@@ -182,7 +209,10 @@ fn simulation_info(call: Call) -> Result<Value, String> {
 
 /// The assets that have a rate.
 fn rates(goods: impl Into<[f64; 3]>) -> impl Iterator<Item = (&'static str, f64)> {
-    ASSETS.into_iter().zip(goods.into()).filter(|&(_, rate)| rate != 0.0)
+    ASSETS
+        .into_iter()
+        .zip(goods.into())
+        .filter(|&(_, rate)| rate != 0.0)
 }
 
 fn market_overview(call: Call) -> Result<Value, String> {
@@ -196,8 +226,11 @@ fn stockout_estimate(call: Call) -> Result<Value, String> {
     let planet = call.planet()?;
     let [stock, used] = [planet.stock, planet.consumption].map(<[f64; 3]>::from);
     let estimate = |asset: usize| {
-        let left =
-            if used[asset] > 0.0 { json!(stock[asset] / used[asset]) } else { json!("infinite") };
+        let left = if used[asset] > 0.0 {
+            json!(stock[asset] / used[asset])
+        } else {
+            json!("infinite")
+        };
         (
             ASSETS[asset],
             json!({"stock": stock[asset], "consumption_per_tick": used[asset], "ticks_remaining": left}),
@@ -225,7 +258,10 @@ fn strategy(call: Call) -> Result<Value, String> {
 }
 
 fn claim(call: Call) -> Result<Value, String> {
-    let was_held = call.inner.game.claim(call.slot, planet_in(call.arguments)?)?;
+    let was_held = call
+        .inner
+        .game
+        .claim(call.slot, planet_in(call.arguments)?)?;
     let planet = call.planet()?;
     let mut claimed =
         json!({"success": true, "planet_id": planet.id, "claimed_by": planet.claimed_by});
@@ -238,7 +274,8 @@ fn claim(call: Call) -> Result<Value, String> {
 fn release(call: Call) -> Result<Value, String> {
     let planet = planet_in(call.arguments)?;
     call.inner.game.release(call.slot, planet)?;
-    call.inner.record(call.slot, &planet_ids()[planet], &Strategy::default());
+    call.inner
+        .record(call.slot, &planet_ids()[planet], &Strategy::default());
     Ok(json!({"success": true, "planet_id": planet_ids()[planet], "claimed_by": null}))
 }
 
@@ -271,7 +308,10 @@ pub async fn call(
 ) -> Answer<Json<Value>> {
     if session.arena.terms.game == GameId::Two {
         let given = headers.get("x-connection-id").ok_or_else(|| {
-            Problem::new(400, "Multi-session tool routing requires X-Connection-Id header")
+            Problem::new(
+                400,
+                "Multi-session tool routing requires X-Connection-Id header",
+            )
         })?;
         if session.arena.lock().governors[session.slot]
             .connection_id

@@ -18,14 +18,16 @@ pub struct Waiting {
 
 pub(super) fn normal(email: &str) -> Result<String> {
     let email = email.trim().to_lowercase();
-    let has_both_parts =
-        email.rsplit_once('@').is_some_and(|(name, host)| !name.is_empty() && !host.is_empty());
+    let has_both_parts = email
+        .rsplit_once('@')
+        .is_some_and(|(name, host)| !name.is_empty() && !host.is_empty());
     match has_both_parts && email.len() <= 254 && text::one_line(&email, 254) == email {
         true => Ok(email),
-        false => {
-            Err(Error::input(format!("`{}` is not an email address", text::shorten(&email, 60)))
-                .hint("write it like ada@example.org"))
-        }
+        false => Err(Error::input(format!(
+            "`{}` is not an email address",
+            text::shorten(&email, 60)
+        ))
+        .hint("write it like ada@example.org")),
     }
 }
 
@@ -36,7 +38,10 @@ pub fn approve(store: &Store, email: &str) -> Result<String> {
 }
 
 pub fn waiting(store: &Store) -> Result<Vec<Waiting>> {
-    store.all("SELECT email, created_at FROM waitlist WHERE NOT is_approved ORDER BY rowid", [])
+    store.all(
+        "SELECT email, created_at FROM waitlist WHERE NOT is_approved ORDER BY rowid",
+        [],
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,10 +59,14 @@ pub(super) async fn join(hub: Hub, _: SignUp, Body(joining): Body<Joining>) -> A
 /// Puts an address on the list, unless it is there, and says whether it is approved.
 pub(super) async fn enter(hub: &Hub, email: String) -> Answer<bool> {
     hub.write(move |store| {
-        store.run("INSERT OR IGNORE INTO waitlist (email) VALUES (?)", [&email])?;
-        Ok(store
-            .number("SELECT count(*) FROM waitlist WHERE email = ? AND is_approved", [&email])?
-            > 0)
+        store.run(
+            "INSERT OR IGNORE INTO waitlist (email) VALUES (?)",
+            [&email],
+        )?;
+        Ok(store.number(
+            "SELECT count(*) FROM waitlist WHERE email = ? AND is_approved",
+            [&email],
+        )? > 0)
     })
     .await
 }

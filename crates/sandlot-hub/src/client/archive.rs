@@ -31,13 +31,18 @@ struct Listing<'a>(&'a File, HashMap<PathBuf, Member>);
 
 impl Archive {
     pub fn open(name: &str, file: File) -> Result<Self> {
-        let (config, layers) =
-            Listing::of(&file).and_then(|listing| listing.image()).map_err(|why| {
+        let (config, layers) = Listing::of(&file)
+            .and_then(|listing| listing.image())
+            .map_err(|why| {
                 Error::input(format!("{name} is not an image archive"))
                     .cause(why)
                     .hint("make one with `docker image save -o FILE IMAGE`")
             })?;
-        Ok(Self { file, config, layers })
+        Ok(Self {
+            file,
+            config,
+            layers,
+        })
     }
 
     /// One at a time, since they share the file's position.
@@ -104,9 +109,13 @@ impl<'a> Listing<'a> {
         let (place, mut bytes) = (self.place(name)?, Vec::new());
         if place.1 > LARGEST_JSON {
             let limit = text::bytes(LARGEST_JSON);
-            return Err(io::Error::other(format!("{name} is larger than the limit of {limit}")));
+            return Err(io::Error::other(format!(
+                "{name} is larger than the limit of {limit}"
+            )));
         }
-        section(self.0, place)?.read_to_end(&mut bytes).map(|_| bytes)
+        section(self.0, place)?
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     }
 
     fn json(&self, name: &Value) -> io::Result<Value> {
@@ -134,13 +143,19 @@ impl<'a> Listing<'a> {
                 }
                 (
                     node["config"]["digest"].clone(),
-                    each(&node["layers"]).iter().map(|layer| layer["digest"].clone()).collect(),
+                    each(&node["layers"])
+                        .iter()
+                        .map(|layer| layer["digest"].clone())
+                        .collect(),
                 )
             }
         };
         Ok((
             self.bytes(&config)?,
-            layers.iter().map(|layer| self.place(layer)).collect::<io::Result<_>>()?,
+            layers
+                .iter()
+                .map(|layer| self.place(layer))
+                .collect::<io::Result<_>>()?,
         ))
     }
 }

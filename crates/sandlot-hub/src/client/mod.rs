@@ -40,7 +40,9 @@ pub struct Client {
 
 /// The token is a secret too, so this holds for every call.
 fn safe_address(address: &str) -> Result<Url> {
-    let url = Url::parse(address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = Url::parse(address)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
     let url = url.ok_or_else(|| {
         Error::usage(format!("`{address}` is not a server's address"))
             .hint("write it like https://hub.example.org")
@@ -61,7 +63,11 @@ fn token_for(server: &str) -> Result<String> {
         #[serde(default)]
         tokens: HashMap<String, String>,
     }
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let variable = |name| {
+        std::env::var(name)
+            .ok()
+            .filter(|value| !value.trim().is_empty())
+    };
     let folder = variable("SOFTMAX_CONFIG_DIR").or_else(|| Some(variable("HOME")? + "/.softmax"));
     let file = PathBuf::from(folder.unwrap_or_default()).join("credentials.yaml");
     let mut token = variable(TOKEN_VARIABLE);
@@ -69,10 +75,15 @@ fn token_for(server: &str) -> Result<String> {
         // The parser's own message would quote the line, and so a token.
         let saved: Option<Credentials> = serde_saphyr::from_str(&files::read_text(&file)?)
             .map_err(|error| {
-                let line =
-                    error.location().map(|place| format!(":{}", place.line())).unwrap_or_default();
-                Error::input(format!("{}{line}: this is not a credentials file", file.display()))
-                    .hint("it holds `tokens:`, and below that `SERVER: TOKEN`")
+                let line = error
+                    .location()
+                    .map(|place| format!(":{}", place.line()))
+                    .unwrap_or_default();
+                Error::input(format!(
+                    "{}{line}: this is not a credentials file",
+                    file.display()
+                ))
+                .hint("it holds `tokens:`, and below that `SERVER: TOKEN`")
             })?;
         token = saved
             .unwrap_or_default()
@@ -91,21 +102,33 @@ fn token_for(server: &str) -> Result<String> {
 
 impl Client {
     pub fn new(server: &str) -> Result<Self> {
-        let (url, server) = (safe_address(server)?, server.trim_end_matches('/').to_owned());
+        let (url, server) = (
+            safe_address(server)?,
+            server.trim_end_matches('/').to_owned(),
+        );
         // No connection is kept: a server would close it unnoticed while a layer is being packed.
         let builder = http::client(&url)
             .redirect(reqwest::redirect::Policy::none())
             .pool_max_idle_per_host(0);
-        let http =
-            builder.connect_timeout(Duration::from_secs(20)).read_timeout(LONGEST_SILENCE).build();
+        let http = builder
+            .connect_timeout(Duration::from_secs(20))
+            .read_timeout(LONGEST_SILENCE)
+            .build();
         let http =
             http.map_err(|error| Error::machine("cannot set up HTTP").cause(root_cause(&error)))?;
         let token = token_for(&server)?;
-        Ok(Self { mask: Mask::default().and([&*token]), server, http, token })
+        Ok(Self {
+            mask: Mask::default().and([&*token]),
+            server,
+            http,
+            token,
+        })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token)
+        self.http
+            .request(method, format!("{}{path}", self.server))
+            .bearer_auth(&self.token)
     }
 
     /// Sends it again, if it can be, when the server asks for a pause.
@@ -123,7 +146,10 @@ impl Client {
                 .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
             match again.zip(pause.filter(|&seconds| response.status() == 429 && seconds <= 10)) {
                 Some((again, seconds)) => {
-                    (request, ()) = (again, tokio::time::sleep(Duration::from_secs(seconds)).await)
+                    (request, ()) = (
+                        again,
+                        tokio::time::sleep(Duration::from_secs(seconds)).await,
+                    )
                 }
                 None => return Ok(response),
             }
@@ -138,13 +164,21 @@ impl Client {
             return Ok(response);
         }
         let body = String::from_utf8_lossy(
-            &http::body(response, LARGEST_ANSWER).await.ok().flatten().unwrap_or_default(),
+            &http::body(response, LARGEST_ANSWER)
+                .await
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
         )
         .into_owned();
         let detail = serde_json::from_str::<Value>(&body)
             .ok()
             .and_then(|body| Some(body["detail"].as_str()?.to_owned()));
-        let error = if status.is_server_error() { Error::machine } else { Error::input };
+        let error = if status.is_server_error() {
+            Error::machine
+        } else {
+            Error::input
+        };
         Err(error(format!("{} answered {status}", self.server))
             .cause(text::shorten(&self.mask.text(&detail.unwrap_or(body)), 500)))
     }
@@ -163,7 +197,8 @@ impl Client {
     }
 
     async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.fetch(self.request(Method::POST, path).json(body)).await
+        self.fetch(self.request(Method::POST, path).json(body))
+            .await
     }
 
     /// The user's versions, newest first. With `policy`, only those that it names: at least one.
@@ -173,17 +208,30 @@ impl Client {
         limit: Option<u32>,
     ) -> Result<Vec<Version>> {
         let name_exact = policy.map(|policy| policy.name.clone());
-        let query =
-            VersionQuery { name_exact, version: policy.and_then(|policy| policy.version), limit };
+        let query = VersionQuery {
+            name_exact,
+            version: policy.and_then(|policy| policy.version),
+            limit,
+        };
         let found: Versions = self
-            .fetch(self.request(Method::GET, wire::VERSIONS).query(&[("mine", true)]).query(&query))
+            .fetch(
+                self.request(Method::GET, wire::VERSIONS)
+                    .query(&[("mine", true)])
+                    .query(&query),
+            )
             .await?;
         let Some(policy) = policy.filter(|_| found.entries.is_empty()) else {
             return Ok(found.entries);
         };
-        let version = policy.version.map(|version| format!(":v{version}")).unwrap_or_default();
-        Err(Error::input(format!("you have no policy {}{version} on {}", policy.name, self.server))
-            .hint("`sandlot upload-policy --server` puts one there"))
+        let version = policy
+            .version
+            .map(|version| format!(":v{version}"))
+            .unwrap_or_default();
+        Err(Error::input(format!(
+            "you have no policy {}{version} on {}",
+            policy.name, self.server
+        ))
+        .hint("`sandlot upload-policy --server` puts one there"))
     }
 
     /// The version that `policy` names, or else the newest.
@@ -193,13 +241,17 @@ impl Client {
 
     pub async fn remove(&self, version: &Version) -> Result<()> {
         let path = format!("/api/policies/{}", version.id);
-        self.send(self.request(Method::DELETE, &path)).await.map(drop)
+        self.send(self.request(Method::DELETE, &path))
+            .await
+            .map(drop)
     }
 
     pub async fn submit(&self, policy: &PolicyName, league: &str) -> Result<(Version, Submission)> {
         let version = self.version(policy).await?;
-        let new =
-            NewSubmission { league_id: league.to_owned(), policy_version_id: version.id.clone() };
+        let new = NewSubmission {
+            league_id: league.to_owned(),
+            policy_version_id: version.id.clone(),
+        };
         Ok((version, self.post(wire::SUBMISSIONS, &new).await?))
     }
 

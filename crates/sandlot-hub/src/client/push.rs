@@ -69,13 +69,21 @@ impl Client {
     ) -> Result<Version> {
         self.mask = self.mask.and(secrets.values().map(String::as_str));
         name.as_deref().map(PolicyName::check).transpose()?;
-        self.fetch::<Value>(self.request(Method::GET, wire::FLAGS)).await?;
+        self.fetch::<Value>(self.request(Method::GET, wire::FLAGS))
+            .await?;
         let (source, uploaded_as, run) = match subject {
             Subject::File(path) => {
-                let name =
-                    name.or(path.file_stem().map(|stem| files::safe_name(&stem.to_string_lossy())));
-                let tags = spec(Artifact::File { sha256: String::new(), size_bytes: 0 }).tags;
-                return self.upload_file(PlayerFile::read(&path)?, name, tags, &observer).await;
+                let name = name.or(path
+                    .file_stem()
+                    .map(|stem| files::safe_name(&stem.to_string_lossy())));
+                let tags = spec(Artifact::File {
+                    sha256: String::new(),
+                    size_bytes: 0,
+                })
+                .tags;
+                return self
+                    .upload_file(PlayerFile::read(&path)?, name, tags, &observer)
+                    .await;
             }
             Subject::Named { word, .. } if word.starts_with("cmd:") => {
                 return Err(Error::input("a hub runs no command from your machine")
@@ -86,14 +94,22 @@ impl Client {
                     Archive::open(&word, File::open(&word).at("read", Path::new(&word))?)?;
                 (
                     Source::File(archive),
-                    Path::new(&word).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+                    Path::new(&word)
+                        .file_stem()
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned(),
                     run,
                 )
             }
             Subject::Named { word, run } => {
                 let word = word.strip_prefix("image:").unwrap_or(&word);
                 let (engine, image) = upload::inspect(word, &run, &self.mask).await?;
-                (Source::Engine(Box::new(engine), image), upload::short_name(word), run)
+                (
+                    Source::Engine(Box::new(engine), image),
+                    upload::short_name(word),
+                    run,
+                )
             }
             Subject::Bundled { game, player } => {
                 upload::check_bundled(&game, &player)?;
@@ -119,7 +135,14 @@ impl Client {
         let policy_secret_env_id = match secrets.is_empty() {
             true => None,
             false => Some(
-                self.post::<Id>(wire::SECRETS, &SecretEnv { policy_secret_env: secrets }).await?.id,
+                self.post::<Id>(
+                    wire::SECRETS,
+                    &SecretEnv {
+                        policy_secret_env: secrets,
+                    },
+                )
+                .await?
+                .id,
             ),
         };
         let (run, tags) = (Some(run).filter(|run| !run.is_empty()), Some(spec.tags));
@@ -148,7 +171,11 @@ impl Client {
             size_bytes: file.bytes.len() as u64,
             tags: Some(tags),
         };
-        match self.post::<FileUpload>(wire::BEGIN_FILE, &new).await?.upload_url {
+        match self
+            .post::<FileUpload>(wire::BEGIN_FILE, &new)
+            .await?
+            .upload_url
+        {
             Some(address) => {
                 let request = self.http.put(safe_address(&address)?);
                 self.stream(
@@ -175,8 +202,12 @@ impl Client {
             Source::Engine(_, image) => image.id.clone(),
             Source::File(archive) => format!("sha256:{}", text::sha256_hex(&archive.config)),
         };
-        let ImageUpload { image, pre_signed_info } =
-            self.post(wire::BEGIN_IMAGE, &NewImage { name, client_hash }).await?;
+        let ImageUpload {
+            image,
+            pre_signed_info,
+        } = self
+            .post(wire::BEGIN_IMAGE, &NewImage { name, client_hash })
+            .await?;
         let Some(info) = pre_signed_info else {
             observer(Transfer::Skipped("the image"));
             return Ok(image.id);
@@ -190,24 +221,37 @@ impl Client {
         for (index, &place) in archive.layers.iter().enumerate() {
             let what = format!("layer {} of {}", index + 1, archive.layers.len());
             let packed =
-                archive.layer(place).and_then(Packed::gzipped).map_err(|error| {
-                    match error.raw_os_error() {
+                archive
+                    .layer(place)
+                    .and_then(Packed::gzipped)
+                    .map_err(|error| match error.raw_os_error() {
                         Some(_) => scratch_failed(error),
                         None => Error::input(format!("{what} of the image is damaged"))
                             .cause(error)
                             .hint("build or save the image again"),
-                    }
-                })?;
+                    })?;
             layers.push(registry.push(packed, GZIPPED_LAYER, &what).await?);
         }
         let config = registry
-            .push(Packed::of(&archive.config[..]).map_err(scratch_failed)?, CONFIG, "the config")
+            .push(
+                Packed::of(&archive.config[..]).map_err(scratch_failed)?,
+                CONFIG,
+                "the config",
+            )
             .await?;
         let manifest =
             json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers});
         let request = registry.request(Method::PUT, &format!("manifests/{}", info.tag))?;
-        self.send(request.header(CONTENT_TYPE, MANIFEST).body(json::compact(&manifest))).await?;
-        Ok(self.post::<wire::Image>(wire::COMPLETE_IMAGE, &Id { id: image.id }).await?.id)
+        self.send(
+            request
+                .header(CONTENT_TYPE, MANIFEST)
+                .body(json::compact(&manifest)),
+        )
+        .await?;
+        Ok(self
+            .post::<wire::Image>(wire::COMPLETE_IMAGE, &Id { id: image.id })
+            .await?
+            .id)
     }
 
     async fn stream(
@@ -217,7 +261,10 @@ impl Client {
         what: &str,
         observer: &Observer,
     ) -> Result<Response> {
-        observer(Transfer::Begun { what, size: blob.size });
+        observer(Transfer::Begun {
+            what,
+            size: blob.size,
+        });
         let observer = observer.clone();
         let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(blob.file), 256 << 10);
         let body = reqwest::Body::wrap_stream(
@@ -242,9 +289,13 @@ struct Registry<'a> {
 
 impl<'a> Registry<'a> {
     fn of(client: &'a Client, info: &PushInfo, observer: &'a Observer) -> Result<Self> {
-        let is_plain = info.endpoint_url.as_ref().is_some_and(|url| url.starts_with("http://"));
-        let (host, prefix) =
-            info.registry.split_at(info.registry.find('/').unwrap_or(info.registry.len()));
+        let is_plain = info
+            .endpoint_url
+            .as_ref()
+            .is_some_and(|url| url.starts_with("http://"));
+        let (host, prefix) = info
+            .registry
+            .split_at(info.registry.find('/').unwrap_or(info.registry.len()));
         let base = safe_address(&format!(
             "{}://{host}/v2{prefix}/{}/",
             if is_plain { "http" } else { "https" },
@@ -260,27 +311,46 @@ impl<'a> Registry<'a> {
 
     fn request(&self, method: Method, place: &str) -> Result<RequestBuilder> {
         let url = safe_address(self.base.join(place).as_ref().map_or(place, Url::as_str))?;
-        Ok(self.client.http.request(method, url).header(AUTHORIZATION, &self.authorization))
+        Ok(self
+            .client
+            .http
+            .request(method, url)
+            .header(AUTHORIZATION, &self.authorization))
     }
 
     /// Gives the blob's descriptor.
     async fn push(&self, blob: Packed, media_type: &str, what: &str) -> Result<Value> {
         let (client, digest) = (self.client, blob.digest.to_string());
         let descriptor = json!({"mediaType": media_type, "digest": digest, "size": blob.size});
-        if client.try_send(self.request(Method::HEAD, &format!("blobs/{digest}"))?).await?.status()
+        if client
+            .try_send(self.request(Method::HEAD, &format!("blobs/{digest}"))?)
+            .await?
+            .status()
             == 200
         {
             (self.observer)(Transfer::Skipped(what));
             return Ok(descriptor);
         }
         let next = |response: Response| {
-            response.headers().get(LOCATION).and_then(|place| Some(place.to_str().ok()?.to_owned()))
+            response
+                .headers()
+                .get(LOCATION)
+                .and_then(|place| Some(place.to_str().ok()?.to_owned()))
         };
         // With its size, a hub can refuse a blob before it is sent. A refusal halfway would look like a lost connection.
-        let begin = self.request(Method::POST, "blobs/uploads/")?.query(&[("size", blob.size)]);
+        let begin = self
+            .request(Method::POST, "blobs/uploads/")?
+            .query(&[("size", blob.size)]);
         let first = next(client.send(begin).await?).unwrap_or_default();
         let second = next(
-            client.stream(self.request(Method::PATCH, &first)?, blob, what, self.observer).await?,
+            client
+                .stream(
+                    self.request(Method::PATCH, &first)?,
+                    blob,
+                    what,
+                    self.observer,
+                )
+                .await?,
         );
         client
             .send(
@@ -296,8 +366,15 @@ impl<'a> Registry<'a> {
 impl Packed {
     fn of(content: impl Read) -> io::Result<Self> {
         let (mut content, mut file) = (Hashing(content, Sha256::new()), tempfile::tempfile()?);
-        let size = io::copy(&mut BufReader::with_capacity(256 << 10, &mut content), &mut file)?;
-        file.rewind().map(|()| Self { file, digest: Digest::of(content.1), size })
+        let size = io::copy(
+            &mut BufReader::with_capacity(256 << 10, &mut content),
+            &mut file,
+        )?;
+        file.rewind().map(|()| Self {
+            file,
+            digest: Digest::of(content.1),
+            size,
+        })
     }
 
     /// The same layer always gives the same bytes, so a server that has it can say so.
@@ -305,16 +382,19 @@ impl Packed {
         let mut layer = BufReader::with_capacity(256 << 10, layer);
         match Packing::of(&mut layer)? {
             Packing::Gzip => Self::of(layer),
-            other => {
-                Self::of(flate2::read::GzEncoder::new(other.unpack(layer), Compression::fast()))
-            }
+            other => Self::of(flate2::read::GzEncoder::new(
+                other.unpack(layer),
+                Compression::fast(),
+            )),
         }
     }
 }
 
 async fn export(engine: &Engine, image: &Image) -> Result<Archive> {
-    let (mut file, mut pieces) =
-        (tempfile::tempfile().map_err(scratch_failed)?, engine.api.export_image(&image.id));
+    let (mut file, mut pieces) = (
+        tempfile::tempfile().map_err(scratch_failed)?,
+        engine.api.export_image(&image.id),
+    );
     while let Some(piece) = pieces.next().await {
         file.write_all(&piece.map_err(failed(format!("save {}", image.name)))?)
             .map_err(scratch_failed)?;

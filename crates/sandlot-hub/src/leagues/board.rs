@@ -73,8 +73,9 @@ pub async fn json(hub: Hub, Path(id): Path<String>) -> Answer<Json<Board>> {
     let cache = hub.clone();
     hub.read(move |store| {
         let revision = store.number("SELECT revision FROM leagues WHERE id = ?", [&id])?;
-        if let Some((_, board)) =
-            lock(&cache.boards.latest).get(&id).filter(|(cached, _)| *cached == revision)
+        if let Some((_, board)) = lock(&cache.boards.latest)
+            .get(&id)
+            .filter(|(cached, _)| *cached == revision)
         {
             return Ok(Json(board.clone()));
         }
@@ -96,8 +97,17 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
     let place = |id| active.binary_search_by_key(&id, |entrant| entrant.id).ok();
     let (mut pairings, mut totals) = (Vec::new(), vec![Pentanomial::default(); active.len()]);
     let (mut episodes, mut pairs_due) = (0, 0);
-    for Pairing { one, other, pentanomial, played, is_due } in store.all(query, [id])? {
-        let Some((one, other)) = place(one).zip(place(other)) else { continue };
+    for Pairing {
+        one,
+        other,
+        pentanomial,
+        played,
+        is_due,
+    } in store.all(query, [id])?
+    {
+        let Some((one, other)) = place(one).zip(place(other)) else {
+            continue;
+        };
         for (cell, count) in pentanomial.0.into_iter().enumerate() {
             totals[one].0[cell] += count;
             totals[other].0[4 - cell] += count;
@@ -110,9 +120,17 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
         let mut histories = lock(&boards.histories);
         let history = histories.entry(id.to_owned()).or_default();
         history.catch_up(store, id)?;
-        history.caveats(&active.iter().map(|it| (it.id, &*it.entrant.label)).collect::<Vec<_>>())
+        history.caveats(
+            &active
+                .iter()
+                .map(|it| (it.id, &*it.entrant.label))
+                .collect::<Vec<_>>(),
+        )
     };
-    let rated = active.into_iter().zip(stats::ratings(totals.len(), &pairings)).zip(totals);
+    let rated = active
+        .into_iter()
+        .zip(stats::ratings(totals.len(), &pairings))
+        .zip(totals);
     let mut standings: Vec<_> = rated
         .map(|((Active { entrant, .. }, (rating, error)), total)| {
             let rating = Some(rating).filter(|_| total.pairs() > 0);
@@ -128,10 +146,25 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
         })
         .collect();
     standings.sort_by(|one, other| {
-        other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
+        other
+            .rating
+            .unwrap_or(f64::MIN)
+            .total_cmp(&one.rating.unwrap_or(f64::MIN))
     });
-    standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
-    let leaders = standings.iter().map(|own| (&*own.entrant.label, own.rating_interval));
+    standings
+        .iter_mut()
+        .zip(1..)
+        .for_each(|(standing, rank)| standing.rank = rank);
+    let leaders = standings
+        .iter()
+        .map(|own| (&*own.entrant.label, own.rating_interval));
     let conclusion = tournament::conclusion(leaders, &caveats);
-    Ok(Board { league, standings, episodes, pairs_due, caveats, conclusion })
+    Ok(Board {
+        league,
+        standings,
+        episodes,
+        pairs_due,
+        caveats,
+        conclusion,
+    })
 }

@@ -29,10 +29,15 @@ pub fn retire(store: &Store, league: &str, which: &str) -> Result<usize> {
     store.change(|| {
         let entrants: Vec<i64> = store.all(query, [league, which])?;
         if entrants.is_empty() {
-            return Err(Error::input(format!("nothing of `{which}` is in play in {league}"))
-                .hint(format!("`sandlot admin league show {league}` lists the entrants")));
+            return Err(
+                Error::input(format!("nothing of `{which}` is in play in {league}")).hint(format!(
+                    "`sandlot admin league show {league}` lists the entrants"
+                )),
+            );
         }
-        entrants.iter().try_for_each(|&entrant| submit::retire(store, entrant))?;
+        entrants
+            .iter()
+            .try_for_each(|&entrant| submit::retire(store, entrant))?;
         Ok(entrants.len())
     })
 }

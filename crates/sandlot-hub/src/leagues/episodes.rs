@@ -83,7 +83,9 @@ pub fn select(store: &Store, filter: &str, values: impl rusqlite::Params) -> Res
 }
 
 pub fn find(store: &Store, id: i64) -> Answer<Episode> {
-    select(store, "episodes.id = ?", [id])?.pop().ok_or_else(|| Problem::unknown("episode"))
+    select(store, "episodes.id = ?", [id])?
+        .pop()
+        .ok_or_else(|| Problem::unknown("episode"))
 }
 
 pub fn file(store: &Store, episode: i64, name: &str) -> Answer<Vec<u8>> {
@@ -102,7 +104,9 @@ pub async fn json(hub: Hub, Path(id): Path<i64>) -> Answer<Json<Episode>> {
 
 pub async fn replay(hub: Hub, Path(id): Path<i64>) -> Answer<Response> {
     let name = format!("attachment; filename=episode-{id}.replay");
-    let replay = hub.read(move |store| file(store, id, names::REPLAY)).await?;
+    let replay = hub
+        .read(move |store| file(store, id, names::REPLAY))
+        .await?;
     Ok(([(CONTENT_DISPOSITION, name)], replay).into_response())
 }
 
@@ -113,9 +117,11 @@ pub async fn log(
 ) -> Answer<Response> {
     let owner = "SELECT count(*) FROM episodes JOIN entrants ON entrants.id = CASE outcome -> 'sides' ->> ?2 WHEN 0 THEN one WHEN 1 THEN other END
                  WHERE episodes.id = ?1 AND owner = ?3";
-    let log = hub.read(move |store| match store.number(owner, params![id, slot, user.id])? {
-        0 => Err(Problem::unknown("log of yours")),
-        _ => file(store, id, &names::player_log(slot.into())),
-    });
+    let log = hub.read(
+        move |store| match store.number(owner, params![id, slot, user.id])? {
+            0 => Err(Problem::unknown("log of yours")),
+            _ => file(store, id, &names::player_log(slot.into())),
+        },
+    );
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], log.await?).into_response())
 }

@@ -41,8 +41,10 @@ impl History {
         let query = "SELECT episodes.id, one, other, outcome AS outcome_json FROM episodes CROSS JOIN entrants ON entrants.id = one
                      WHERE episodes.id > ? AND league = ? ORDER BY episodes.id LIMIT ?";
         loop {
-            let rows: Vec<Row> =
-                store.all(query, params![self.last_episode, league, EPISODES_AT_ONCE as i64])?;
+            let rows: Vec<Row> = store.all(
+                query,
+                params![self.last_episode, league, EPISODES_AT_ONCE as i64],
+            )?;
             for [first, second] in rows.as_chunks().0 {
                 self.pairings
                     .entry([first.one, first.other])
@@ -58,8 +60,10 @@ impl History {
 
     /// `entrants` are those on the board, each with its id.
     pub fn caveats(&self, entrants: &[(i64, &str)]) -> Caveats {
-        let mut behaviours: HashMap<_, _> =
-            entrants.iter().map(|&(id, _)| (id, Behaviour::default())).collect();
+        let mut behaviours: HashMap<_, _> = entrants
+            .iter()
+            .map(|&(id, _)| (id, Behaviour::default()))
+            .collect();
         let (mut voided, mut varieties) = (Voided::default(), Vec::new());
         for (ids, pairing) in &self.pairings {
             if ids.iter().all(|id| behaviours.contains_key(id)) {
@@ -73,7 +77,10 @@ impl History {
         Caveats::of(&Facts {
             unit: "pair",
             voided: &voided,
-            players: entrants.iter().map(|(id, label)| (*label, &behaviours[id])).collect(),
+            players: entrants
+                .iter()
+                .map(|(id, label)| (*label, &behaviours[id]))
+                .collect(),
             varieties,
             mishaps: Mishaps::default(),
             conduct: &RunInfo::default(),
@@ -84,31 +91,47 @@ impl History {
 impl Pairing {
     fn add(&mut self, pair: [&Outcome; 2]) {
         for (entrant, behaviour) in self.behaviours.iter_mut().enumerate() {
-            pair.iter().for_each(|outcome| behaviour.add(&behaviour_in(outcome, entrant)));
+            pair.iter()
+                .for_each(|outcome| behaviour.add(&behaviour_in(outcome, entrant)));
         }
         if pair[0].half_points.is_some() {
             let prints = pair.map(|it| {
-                Prints::of(it.scores.as_deref().unwrap_or_default(), it.replay_digest.as_deref())
+                Prints::of(
+                    it.scores.as_deref().unwrap_or_default(),
+                    it.replay_digest.as_deref(),
+                )
             });
-            self.variety.add(pair[0].seed.map(Into::into), prints.into_iter());
+            self.variety
+                .add(pair[0].seed.map(Into::into), prints.into_iter());
         } else {
             let party = |outcome: &Outcome| {
                 serde_json::from_value(outcome.fault.as_ref()?.party.clone().into()).ok()
             };
-            self.voided
-                .add(pair.map(|outcome| (party(outcome), outcome.scores.is_some())).into_iter());
+            self.voided.add(
+                pair.map(|outcome| (party(outcome), outcome.scores.is_some()))
+                    .into_iter(),
+            );
         }
     }
 }
 
 fn behaviour_in(outcome: &Outcome, entrant: usize) -> Behaviour {
     let is_own = |slot: usize| outcome.sides.get(slot) == Some(&entrant);
-    let fallbacks =
-        outcome.fallbacks.iter().flatten().enumerate().filter(|&(slot, _)| is_own(slot));
+    let fallbacks = outcome
+        .fallbacks
+        .iter()
+        .flatten()
+        .enumerate()
+        .filter(|&(slot, _)| is_own(slot));
     Behaviour {
         episodes: outcome.sides.contains(&entrant).into(),
         fallbacks: fallbacks.fold(0, |sum, (_, &count)| count.saturating_add(sum)),
-        failures: outcome.fault.as_ref().and_then(|fault| fault.slot).is_some_and(is_own).into(),
+        failures: outcome
+            .fault
+            .as_ref()
+            .and_then(|fault| fault.slot)
+            .is_some_and(is_own)
+            .into(),
         hardly_played: outcome.hardly_played.contains(&entrant).into(),
         ..Behaviour::default()
     }

@@ -73,32 +73,48 @@ const LEAGUES: &str =
     "SELECT id, name, game, terms AS terms_json, is_closed, created_at FROM leagues";
 
 pub(super) fn routes(api: Api) -> Api {
-    api.get(&format!("{}/{{id}}", wire::LEAGUES), "A league, as coworld reads it", submit::league)
-        .post(wire::SUBMISSIONS, "Enter a version of yours in a league", submit::submit)
-        .get("/api/leagues", "All leagues", async |hub: Hub| {
-            hub.read(|store| Ok(Json(all(store)?))).await
-        })
-        .get("/api/leagues/{id}", "A league's leaderboard", board::json)
-        .get(
-            "/api/policies/{id}",
-            "A policy's record; with its owner's token, also its certification",
-            record::json,
-        )
-        .get("/api/episodes/{id}", "An episode", episodes::json)
-        .get(
-            "/api/episodes/{id}/replay",
-            "An episode's replay, as the game wrote it",
-            episodes::replay,
-        )
-        .get(
-            "/api/episodes/{id}/logs/{slot}",
-            "What your policy printed in an episode",
-            episodes::log,
-        )
-        .get("/leagues/{id}", "A leaderboard as a page", pages::board)
-        .get("/policies/versions/{id}", "A record as a page", pages::record)
-        .get("/episodes/{id}", "An episode as a page", pages::episode)
-        .get("/episodes/{id}/viewer", "The replay of a bundled game, playing", pages::viewer)
+    api.get(
+        &format!("{}/{{id}}", wire::LEAGUES),
+        "A league, as coworld reads it",
+        submit::league,
+    )
+    .post(
+        wire::SUBMISSIONS,
+        "Enter a version of yours in a league",
+        submit::submit,
+    )
+    .get("/api/leagues", "All leagues", async |hub: Hub| {
+        hub.read(|store| Ok(Json(all(store)?))).await
+    })
+    .get("/api/leagues/{id}", "A league's leaderboard", board::json)
+    .get(
+        "/api/policies/{id}",
+        "A policy's record; with its owner's token, also its certification",
+        record::json,
+    )
+    .get("/api/episodes/{id}", "An episode", episodes::json)
+    .get(
+        "/api/episodes/{id}/replay",
+        "An episode's replay, as the game wrote it",
+        episodes::replay,
+    )
+    .get(
+        "/api/episodes/{id}/logs/{slot}",
+        "What your policy printed in an episode",
+        episodes::log,
+    )
+    .get("/leagues/{id}", "A leaderboard as a page", pages::board)
+    .get(
+        "/policies/versions/{id}",
+        "A record as a page",
+        pages::record,
+    )
+    .get("/episodes/{id}", "An episode as a page", pages::episode)
+    .get(
+        "/episodes/{id}/viewer",
+        "The replay of a bundled game, playing",
+        pages::viewer,
+    )
 }
 
 pub fn all(store: &Store) -> Result<Vec<League>> {
@@ -106,7 +122,9 @@ pub fn all(store: &Store) -> Result<Vec<League>> {
 }
 
 fn find(store: &Store, id: &str) -> Answer<League> {
-    store.one(&format!("{LEAGUES} WHERE id = ?"), [id])?.ok_or_else(|| Problem::unknown("league"))
+    store
+        .one(&format!("{LEAGUES} WHERE id = ?"), [id])?
+        .ok_or_else(|| Problem::unknown("league"))
 }
 
 fn unknown(id: &str) -> Error {
@@ -116,7 +134,9 @@ fn unknown(id: &str) -> Error {
 impl Terms {
     /// What every episode of the league has in common, its certifications included.
     fn confined(&self) -> EpisodeSpec {
-        let confinement = Some(Confinement { allows_internet: self.allows_internet });
+        let confinement = Some(Confinement {
+            allows_internet: self.allows_internet,
+        });
         let options = Options {
             timeout: seconds(self.timeout_seconds.into()),
             confinement,
@@ -164,15 +184,25 @@ impl Terms {
 
 impl League {
     fn manifest(&self, store: &Store) -> Result<UncheckedManifest> {
-        let stored: Option<Option<StoredManifest>> =
-            store.one("SELECT manifest AS manifest_json FROM leagues WHERE id = ?", [&self.id])?;
+        let stored: Option<Option<StoredManifest>> = store.one(
+            "SELECT manifest AS manifest_json FROM leagues WHERE id = ?",
+            [&self.id],
+        )?;
         let (text, origin) = match stored.flatten() {
             Some(StoredManifest { path, text }) => {
                 (text, path.map_or(Origin::Download, Origin::File))
             }
-            None => (sandlot_run::catalog::require(&self.game)?.manifest_text(), Origin::Bundled),
+            None => (
+                sandlot_run::catalog::require(&self.game)?.manifest_text(),
+                Origin::Bundled,
+            ),
         };
-        Ok(UncheckedManifest { name: self.game.clone(), given: self.game.clone(), text, origin })
+        Ok(UncheckedManifest {
+            name: self.game.clone(),
+            given: self.game.clone(),
+            text,
+            origin,
+        })
     }
 }
 
@@ -192,7 +222,12 @@ pub async fn create(
     control: &Control,
     show: &dyn Fn(&Step),
 ) -> Result<(Verdict, Option<League>)> {
-    let NewLeague { id, name, mut terms, mut house } = new;
+    let NewLeague {
+        id,
+        name,
+        mut terms,
+        mut house,
+    } = new;
     PolicyName::check(&id).map_err(|_| {
         Error::input(format!("`{id}` cannot be a league's id"))
             .hint("give --id up to 64 letters, digits, `.`, `_` and `-`")
@@ -210,7 +245,10 @@ pub async fn create(
     house.dedup();
     let (engine_cache, quiet) = (EngineCache::default(), Control::quiet(&control.stop));
     for player in &house {
-        let spec = EpisodeSpec { players: vec![player.clone(); seated.len()], ..terms.ranked() };
+        let spec = EpisodeSpec {
+            players: vec![player.clone(); seated.len()],
+            ..terms.ranked()
+        };
         let plan = Plan::new(source.clone(), spec, &engine_cache, &quiet).await?;
         if plan.is_used_from_here() || player.starts_with("policy:") || player.starts_with("drill:")
         {
@@ -233,8 +271,12 @@ pub async fn create(
         Origin::File(path) => Some(files::absolute(path)?.canonicalize().at("find", path)?),
         _ => None,
     };
-    let stored = (!matches!(manifest.origin, Origin::Bundled))
-        .then(|| json::compact(&StoredManifest { path, text: manifest.text.clone() }));
+    let stored = (!matches!(manifest.origin, Origin::Bundled)).then(|| {
+        json::compact(&StoredManifest {
+            path,
+            text: manifest.text.clone(),
+        })
+    });
     store.change(|| {
         let values = params![id, name.as_ref().unwrap_or(&id), source.manifest.game.name, json::compact(&terms), stored];
         store.run("INSERT INTO leagues (id, name, game, terms, manifest) VALUES (?, ?, ?, ?, ?)", values)?;

@@ -40,14 +40,21 @@ fn name(Named { label, policy }: &Named) -> Markup {
 }
 
 fn percent(share: Option<f64>) -> String {
-    share.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default()
+    share
+        .map(|share| format!("{:.0}%", 100.0 * share))
+        .unwrap_or_default()
 }
 
 pub async fn board(hub: Hub, Origin(origin): Origin, id: Path<String>) -> Answer<Page> {
     let board = board::json(hub, id).await?.0;
-    let ends = board.standings.iter().flat_map(|standing| standing.rating_interval).flatten();
-    let (low, high) =
-        ends.fold((-1.0, 1.0), |(low, high): (f64, f64), end| (low.min(end), high.max(end)));
+    let ends = board
+        .standings
+        .iter()
+        .flat_map(|standing| standing.rating_interval)
+        .flatten();
+    let (low, high) = ends.fold((-1.0, 1.0), |(low, high): (f64, f64), end| {
+        (low.min(end), high.max(end))
+    });
     let at = |rating: f64| format!("{:.1}%", 100.0 * (rating - low) / (high - low));
     let row = |standing: &Standing| {
         html! {
@@ -110,9 +117,14 @@ fn result(episode: &Episode, side: usize) -> Markup {
 
 pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer<Page> {
     let record = record::json(hub, HeaderMap::new(), id, paging).await?.0;
-    let opponent = |Opponent { entrant, pentanomial }: &Opponent| {
-        let (pairs, estimate) =
-            (Pentanomial(*pentanomial).pairs(), Pentanomial(*pentanomial).estimate());
+    let opponent = |Opponent {
+                        entrant,
+                        pentanomial,
+                    }: &Opponent| {
+        let (pairs, estimate) = (
+            Pentanomial(*pentanomial).pairs(),
+            Pentanomial(*pentanomial).estimate(),
+        );
         html! {
             td { (name(entrant)) }
             td.figure { (percent(estimate.score)) }
@@ -189,7 +201,10 @@ pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<
 pub async fn viewer(hub: Hub, Path(id): Path<i64>) -> Answer<Page> {
     let (episode, replay) = hub
         .read(move |store| {
-            Ok((episodes::find(store, id)?, episodes::file(store, id, names::REPLAY)?))
+            Ok((
+                episodes::find(store, id)?,
+                episodes::file(store, id, names::REPLAY)?,
+            ))
         })
         .await?;
     let names = episode

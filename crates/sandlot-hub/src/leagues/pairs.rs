@@ -47,13 +47,25 @@ impl Worker<'_> {
         let seatings = lineup::pair([0, 1], slots, &team);
         let plans = lineup::plans(&source, &spec, &[], &seatings, &self.control).await?;
 
-        let (lane, seed, mut played) =
-            (Lane::new(Some(engine.clone()), None), plans.first().seeds.fixed(), Vec::new());
+        let (lane, seed, mut played) = (
+            Lane::new(Some(engine.clone()), None),
+            plans.first().seeds.fixed(),
+            Vec::new(),
+        );
         for side in 0..2 {
             let plan = &plans.get(side);
             played.push(
-                play::play(Episode { plan, number: 1, seed }, &lane, &self.folder, &self.control)
-                    .await,
+                play::play(
+                    Episode {
+                        plan,
+                        number: 1,
+                        seed,
+                    },
+                    &lane,
+                    &self.folder,
+                    &self.control,
+                )
+                .await,
             );
         }
         lane.close().await;
@@ -61,10 +73,14 @@ impl Worker<'_> {
         for episode in played {
             let episode = episode?;
             kept.push(files_to_keep(&episode, slots));
-            let Some(record) = episode.record else { return Ok(()) };
+            let Some(record) = episode.record else {
+                return Ok(());
+            };
             match record.failure.as_deref() {
                 Some(failure) if failure.party == Party::Host => {
-                    return Err(Error::machine(&failure.message).causes(&failure.causes).into());
+                    return Err(Error::machine(&failure.message)
+                        .causes(&failure.causes)
+                        .into());
                 }
                 Some(failure) if failure.party != Party::Player => {
                     self.hub.log("game_fault", json!({"league": league.id, "error": failure.message, "log": failure.log_tail}));
@@ -93,7 +109,9 @@ impl Worker<'_> {
             replay_digest: records[side].replay_digest.clone(),
         });
         let episodes = outcomes.zip(kept).collect();
-        self.hub.write(move |store| Ok(enter(store, ids, league.terms.pairs, episodes)?)).await?;
+        self.hub
+            .write(move |store| Ok(enter(store, ids, league.terms.pairs, episodes)?))
+            .await?;
         self.hub.log("pair", json!({"league": one.league, "one": one.label, "other": other.label, "half_points": points}));
         Ok(())
     }
@@ -135,7 +153,11 @@ fn files_to_keep(played: &Played, slots: usize) -> Files {
         (names::player_log(slot), log)
     };
     let replay = read(names::REPLAY).map(|replay| (names::REPLAY.to_owned(), replay));
-    (0..slots).map(log).chain(replay).map(|(name, content)| (name, files::gzip(&content))).collect()
+    (0..slots)
+        .map(log)
+        .chain(replay)
+        .map(|(name, content)| (name, files::gzip(&content)))
+        .collect()
 }
 
 /// Call this within a change: it is what makes a pair count.
@@ -145,19 +167,28 @@ fn enter(
     pairs: u32,
     episodes: Vec<(Outcome, Files)>,
 ) -> Result<()> {
-    let cell: Option<usize> = episodes.iter().map(|(outcome, _)| outcome.half_points).sum();
+    let cell: Option<usize> = episodes
+        .iter()
+        .map(|(outcome, _)| outcome.half_points)
+        .sum();
     let count = "UPDATE pairings SET played = played + 1, is_due = is_due AND played + 1 < ?3,
                      pentanomial = iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1))
                  WHERE one = ?1 AND other = ?2 RETURNING played";
-    let pair =
-        store.number(count, params![one, other, pairs, cell.map(|cell| format!("$[{cell}]"))])?;
+    let pair = store.number(
+        count,
+        params![one, other, pairs, cell.map(|cell| format!("$[{cell}]"))],
+    )?;
     for (side, (outcome, files)) in (0..).zip(episodes) {
         let insert = "INSERT INTO episodes (one, other, pair, side, outcome) VALUES (?, ?, ?, ?, ?) RETURNING id";
-        let episode =
-            store.number(insert, params![one, other, pair, side, json::compact(&outcome)])?;
+        let episode = store.number(
+            insert,
+            params![one, other, pair, side, json::compact(&outcome)],
+        )?;
         for (name, gzip) in files {
-            store
-                .run("INSERT INTO episode_files VALUES (?, ?, ?)", params![episode, name, gzip])?;
+            store.run(
+                "INSERT INTO episode_files VALUES (?, ?, ?)",
+                params![episode, name, gzip],
+            )?;
         }
     }
     submit::revise(store, one)

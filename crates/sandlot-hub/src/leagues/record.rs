@@ -64,9 +64,15 @@ impl Check {
     /// Without what points into the hub's own folders.
     pub fn of(step: &Step) -> Self {
         let is_local = |line: &String| {
-            ["log:", "repeat:", "files:"].iter().any(|label| line.trim_start().starts_with(label))
+            ["log:", "repeat:", "files:"]
+                .iter()
+                .any(|label| line.trim_start().starts_with(label))
         };
-        let findings = step.findings.iter().flat_map(Finding::lines).filter(|line| !is_local(line));
+        let findings = step
+            .findings
+            .iter()
+            .flat_map(Finding::lines)
+            .filter(|line| !is_local(line));
         Self {
             id: step.id.to_owned(),
             status: step.status.name().to_owned(),
@@ -77,11 +83,20 @@ impl Check {
     /// The lines of those that failed, each under its step's name.
     pub fn causes(checks: &[Self]) -> impl Iterator<Item = String> {
         let failed = checks.iter().filter(|check| check.status == "fail");
-        failed.flat_map(|check| check.lines.iter().map(|line| format!("{}: {line}", check.id)))
+        failed.flat_map(|check| {
+            check
+                .lines
+                .iter()
+                .map(|line| format!("{}: {line}", check.id))
+        })
     }
 
     pub fn failed(why: String) -> Self {
-        Self { id: "starts".to_owned(), status: "fail".to_owned(), lines: vec![why] }
+        Self {
+            id: "starts".to_owned(),
+            status: "fail".to_owned(),
+            lines: vec![why],
+        }
     }
 }
 
@@ -105,7 +120,11 @@ pub async fn json(
 }
 
 fn read(store: &Store, caller: Option<Account>, id: String, before: i64) -> Answer<Record> {
-    let own = caller.as_ref().map(|caller| store.policy_of(caller.id, &id)).transpose()?.flatten();
+    let own = caller
+        .as_ref()
+        .map(|caller| store.policy_of(caller.id, &id))
+        .transpose()?
+        .flatten();
     let label = store.one("SELECT label FROM entrants WHERE policy = ?", [&id])?;
     let label = label
         .or(own.as_ref().map(|policy| policy.label()))
@@ -128,5 +147,11 @@ fn read(store: &Store, caller: Option<Account>, id: String, before: i64) -> Answ
     }
     episodes.sort_by_key(|episode| -episode.id);
     episodes.truncate(EPISODES_A_PAGE);
-    Ok(Record { id, label, secrets: own.map(|policy| policy.secrets), entries, episodes })
+    Ok(Record {
+        id,
+        label,
+        secrets: own.map(|policy| policy.secrets),
+        entries,
+        episodes,
+    })
 }

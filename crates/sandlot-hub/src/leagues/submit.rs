@@ -33,7 +33,13 @@ pub struct Submission {
 }
 
 fn for_coworld(league: &League, origin: &str) -> Value {
-    let League { id, name, game, created_at, .. } = league;
+    let League {
+        id,
+        name,
+        game,
+        created_at,
+        ..
+    } = league;
     json!({
         "id": id, "name": name, "created_at": created_at,
         "participation_url": format!("{origin}/leagues/{id}"), "forum_markdown_url": null, "wiki_markdown_url": null,
@@ -46,7 +52,8 @@ pub async fn league(
     Origin(origin): Origin,
     Path(id): Path<String>,
 ) -> Answer<Json<Value>> {
-    hub.read(move |store| Ok(Json(for_coworld(&find(store, &id)?, &origin)))).await
+    hub.read(move |store| Ok(Json(for_coworld(&find(store, &id)?, &origin))))
+        .await
 }
 
 /// Submitting a version again changes nothing, unless it was rejected.
@@ -81,11 +88,17 @@ pub fn admit(store: &Store, entrant: i64) -> Result<()> {
     let surplus = "SELECT old.id FROM entrants old JOIN entrants new USING (league, owner)
                    WHERE new.id = ?1 AND old.status = 'active' ORDER BY old.id DESC
                    LIMIT -1 OFFSET (SELECT terms ->> 'entries' - 1 FROM leagues JOIN entrants ON league = leagues.id WHERE entrants.id = ?1)";
-    store.all(surplus, [entrant])?.into_iter().try_for_each(|old| retire(store, old))?;
+    store
+        .all(surplus, [entrant])?
+        .into_iter()
+        .try_for_each(|old| retire(store, old))?;
     let meet = "INSERT INTO pairings (one, other) SELECT new.id, old.id FROM entrants old JOIN entrants new USING (league)
                 WHERE new.id = ? AND old.status = 'active'";
     store.run(meet, [entrant])?;
-    store.run("UPDATE entrants SET status = 'active' WHERE id = ?", [entrant])?;
+    store.run(
+        "UPDATE entrants SET status = 'active' WHERE id = ?",
+        [entrant],
+    )?;
     revise(store, entrant)
 }
 
@@ -94,14 +107,20 @@ pub fn retire(store: &Store, entrant: i64) -> Result<()> {
         "UPDATE entrants SET status = 'retired' WHERE id = ? AND status != 'rejected'",
         [entrant],
     )?;
-    store.run("UPDATE pairings SET is_due = 0 WHERE one = ?1 OR other = ?1", [entrant])?;
+    store.run(
+        "UPDATE pairings SET is_due = 0 WHERE one = ?1 OR other = ?1",
+        [entrant],
+    )?;
     revise(store, entrant)
 }
 
 /// Takes a policy out of every league that is still open.
 pub fn withdraw(store: &Store, policy: &str) -> Result<()> {
     let query = "SELECT entrants.id FROM entrants JOIN leagues ON leagues.id = league WHERE policy = ? AND NOT is_closed";
-    store.all(query, [policy])?.into_iter().try_for_each(|entrant| retire(store, entrant))
+    store
+        .all(query, [policy])?
+        .into_iter()
+        .try_for_each(|entrant| retire(store, entrant))
 }
 
 /// Notes that the leaderboard of this entrant's league has changed.

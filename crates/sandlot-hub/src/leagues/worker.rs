@@ -58,12 +58,20 @@ pub struct Worker<'a> {
 pub fn work(hub: &Hub) -> Result<()> {
     // A hub whose leagues have died must not look healthy.
     let _stops_the_hub = hub.stop.drop_guard_ref();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
     let (store, folder) = (Store::local()?, hub.folder.join("work"));
     runtime.block_on(
-        Worker { hub, store, folder, control: Control::quiet(&hub.stop), setbacks: HashMap::new() }
-            .run(),
+        Worker {
+            hub,
+            store,
+            folder,
+            control: Control::quiet(&hub.stop),
+            setbacks: HashMap::new(),
+        }
+        .run(),
     );
     runtime.shutdown_background();
     Ok(())
@@ -79,13 +87,18 @@ impl Worker<'_> {
                 if let Some(engine) = engine.take() {
                     let _ = uploads::unload_idle(&engine, &self.store).await;
                 }
-                self.hub.stop.run_until_cancelled(tokio::time::sleep(IDLE)).await;
+                self.hub
+                    .stop
+                    .run_until_cancelled(tokio::time::sleep(IDLE))
+                    .await;
                 continue;
             }
             match self.prepare(engine.take()).await {
                 Ok(ready) => {
                     let done = join_all(due.iter().map(|&work| self.perform(&ready, work))).await;
-                    due.into_iter().zip(done).for_each(|(work, done)| self.note(work, done));
+                    due.into_iter()
+                        .zip(done)
+                        .for_each(|(work, done)| self.note(work, done));
                     engine = Some(ready);
                 }
                 Err(error) => {
@@ -93,7 +106,10 @@ impl Worker<'_> {
                         "leagues_waiting",
                         json!({"error": error.to_string(), "hint": error.hint}),
                     );
-                    self.hub.stop.run_until_cancelled(tokio::time::sleep(LONGEST_PAUSE / 6)).await;
+                    self.hub
+                        .stop
+                        .run_until_cancelled(tokio::time::sleep(LONGEST_PAUSE / 6))
+                        .await;
                 }
             }
         }
@@ -112,10 +128,15 @@ impl Worker<'_> {
 
     /// One certification, alone since it measures reply times; or else the least played pairings.
     fn due(&self) -> Result<Vec<Work>> {
-        let is_ready =
-            |work: &Work| self.setbacks.get(work).is_none_or(|&(_, again)| again <= Instant::now());
-        let pending =
-            self.store.all("SELECT id FROM entrants WHERE status = 'pending' ORDER BY id", [])?;
+        let is_ready = |work: &Work| {
+            self.setbacks
+                .get(work)
+                .is_none_or(|&(_, again)| again <= Instant::now())
+        };
+        let pending = self.store.all(
+            "SELECT id FROM entrants WHERE status = 'pending' ORDER BY id",
+            [],
+        )?;
         if let Some(work) = pending.into_iter().map(Work::Certify).find(is_ready) {
             return Ok(vec![work]);
         }
@@ -123,8 +144,15 @@ impl Worker<'_> {
             self.hub.settings.jobs,
             "SELECT json_array(one, other) AS both_json FROM pairings WHERE is_due ORDER BY played LIMIT ?",
         );
-        let pairings = self.store.all(query, [(jobs + self.setbacks.len()) as i64])?;
-        Ok(pairings.into_iter().map(Work::Pair).filter(is_ready).take(jobs).collect())
+        let pairings = self
+            .store
+            .all(query, [(jobs + self.setbacks.len()) as i64])?;
+        Ok(pairings
+            .into_iter()
+            .map(Work::Pair)
+            .filter(is_ready)
+            .take(jobs)
+            .collect())
     }
 
     async fn perform(&self, engine: &Engine, work: Work) -> Answer<()> {
@@ -135,14 +163,18 @@ impl Worker<'_> {
     }
 
     fn note(&mut self, work: Work, done: Answer<()>) {
-        let failures = self.setbacks.remove(&work).map_or(0, |(failures, _)| failures);
+        let failures = self
+            .setbacks
+            .remove(&work)
+            .map_or(0, |(failures, _)| failures);
         if let Err(problem) = done {
             let pause = Duration::from_secs(2 << failures.min(8)).min(LONGEST_PAUSE);
             self.hub.log(
                 "host_fault",
                 json!({"error": problem.to_string(), "again_in_seconds": pause.as_secs()}),
             );
-            self.setbacks.insert(work, (failures + 1, Instant::now() + pause));
+            self.setbacks
+                .insert(work, (failures + 1, Instant::now() + pause));
         }
     }
 
@@ -170,8 +202,10 @@ impl Worker<'_> {
             .policy_of(owner, id)?
             .ok_or_else(|| Error::input("the policy was removed"))?;
         // A lost key is the operator's trouble, and no reason to reject a policy.
-        let secrets =
-            self.store.secrets(&policy).map_err(|error| Error { kind: Kind::Machine, ..error })?;
+        let secrets = self.store.secrets(&policy).map_err(|error| Error {
+            kind: Kind::Machine,
+            ..error
+        })?;
         let (mut spec, mut file, blobs) = (policy.spec, Vec::new(), &self.hub.uploads.blobs);
         match &mut spec.artifact {
             Artifact::Image { image_id, .. } => {
@@ -186,12 +220,18 @@ impl Worker<'_> {
             }
         }
         spec.startup.iter_mut().for_each(|startup| {
-            startup.timeout_seconds =
-                startup.timeout_seconds.min(league.terms.timeout_seconds.into())
+            startup.timeout_seconds = startup
+                .timeout_seconds
+                .min(league.terms.timeout_seconds.into())
         });
         Ok((
             format!("policy:{}", enrolled.label),
-            Some(Entrant { label: enrolled.label.clone(), spec, secrets, file: file.into() }),
+            Some(Entrant {
+                label: enrolled.label.clone(),
+                spec,
+                secrets,
+                file: file.into(),
+            }),
         ))
     }
 
@@ -205,14 +245,23 @@ impl Worker<'_> {
                 draws_its_seed: true,
                 ..league.terms.confined()
             };
-            let settings = league.terms.certification(spec, Some(player), output.clone());
-            certify::certify(&league.manifest(&self.store)?, &settings, &self.control, &|_| {})
-                .await
+            let settings = league
+                .terms
+                .certification(spec, Some(player), output.clone());
+            certify::certify(
+                &league.manifest(&self.store)?,
+                &settings,
+                &self.control,
+                &|_| {},
+            )
+            .await
         };
         let examined = examine.await;
         let _ = std::fs::remove_dir_all(output);
-        let attempts =
-            self.setbacks.get(&Work::Certify(id)).map_or(1, |(failures, _)| failures + 1);
+        let attempts = self
+            .setbacks
+            .get(&Work::Certify(id))
+            .map_or(1, |(failures, _)| failures + 1);
         let (passed, report) = match examined {
             _ if self.hub.stop.is_cancelled() => return Ok(()),
             Ok(verdict) if !verdict.host_fault => (verdict.passed, verdict.steps.iter().map(Check::of).collect()),

@@ -29,7 +29,10 @@ fn find(store: &Store, id: &str) -> Result<Option<Payment>> {
 
 /// Those whose money may or may not have moved.
 pub fn unsettled(store: &Store) -> Result<Vec<Payment>> {
-    store.all(&format!("{PAYMENTS} WHERE receipt IS NULL ORDER BY payments.rowid"), [])
+    store.all(
+        &format!("{PAYMENTS} WHERE receipt IS NULL ORDER BY payments.rowid"),
+        [],
+    )
 }
 
 fn open(store: &Store, id: &str, account: i64, credits: u32, request: &Value) -> Result<()> {
@@ -53,7 +56,10 @@ pub fn settle(store: &Store, id: &str, receipt: &Value) -> Result<bool> {
 /// Notes that nothing more is expected of a payment. Should its money come after all, it still counts.
 fn close(store: &Store, id: &str) -> Result<()> {
     store
-        .run("UPDATE payments SET receipt = 'null' WHERE id = ? AND NOT is_settled", [id])
+        .run(
+            "UPDATE payments SET receipt = 'null' WHERE id = ? AND NOT is_settled",
+            [id],
+        )
         .map(drop)
 }
 
@@ -64,16 +70,19 @@ pub fn dismiss(store: &Store, id: &str) -> Result<bool> {
 
 /// Takes one credit, if there is one.
 pub(super) fn spend(store: &Store, account: i64) -> Result<bool> {
-    Ok(store
-        .run("UPDATE accounts SET credits = credits - 1 WHERE id = ? AND credits > 0", [account])?
-        > 0)
+    Ok(store.run(
+        "UPDATE accounts SET credits = credits - 1 WHERE id = ? AND credits > 0",
+        [account],
+    )? > 0)
 }
 
 /// Adds credits, or takes them away down to none. Gives how many the agent has now.
 pub fn grant(store: &Store, agent_id: &str, credits: i32) -> Result<u64> {
     let update = "UPDATE accounts SET credits = max(0, credits + ?) WHERE uuid = ? AND kind != 'user' RETURNING credits";
-    store.one(update, params![credits, agent_id])?.ok_or_else(|| {
-        Error::input(format!("there is no agent {agent_id}"))
-            .hint("give the agent_id that it got when it registered")
-    })
+    store
+        .one(update, params![credits, agent_id])?
+        .ok_or_else(|| {
+            Error::input(format!("there is no agent {agent_id}"))
+                .hint("give the agent_id that it got when it registered")
+        })
 }

@@ -35,9 +35,11 @@ pub struct Stripe {
 impl Stripe {
     /// `None` unless the environment has its keys.
     pub fn from_environment(api: &Url) -> Result<Option<Self>> {
-        let (key, webhook_secret) = match VARIABLES
-            .map(|name| std::env::var(name).ok().map(|value| value.trim().to_owned()))
-        {
+        let (key, webhook_secret) = match VARIABLES.map(|name| {
+            std::env::var(name)
+                .ok()
+                .map(|value| value.trim().to_owned())
+        }) {
             [None, None] => return Ok(None),
             [Some(key), Some(secret)] if !key.is_empty() && !secret.is_empty() => (key, secret),
             _ => {
@@ -58,7 +60,10 @@ impl Stripe {
         let http =
             http.map_err(|error| Error::machine("cannot set up HTTP").cause(root_cause(&error)))?;
         Ok(Some(Self {
-            sessions: format!("{}/v1/checkout/sessions", api.as_str().trim_end_matches('/')),
+            sessions: format!(
+                "{}/v1/checkout/sessions",
+                api.as_str().trim_end_matches('/')
+            ),
             key,
             webhook_secret,
             http,
@@ -75,7 +80,10 @@ impl Stripe {
             ("line_items[0][quantity]", "1".to_owned()),
             ("line_items[0][price_data][currency]", "usd".to_owned()),
             ("line_items[0][price_data][unit_amount]", CENTS.to_string()),
-            ("line_items[0][price_data][product_data][name]", format!("{RUNS} Bot Arena runs")),
+            (
+                "line_items[0][price_data][product_data][name]",
+                format!("{RUNS} Bot Arena runs"),
+            ),
             ("success_url", format!("{origin}/arena/paid")),
             // New accounts have this on, and it refuses a product with no tax code.
             ("managed_payments[enabled]", "false".to_owned()),
@@ -84,8 +92,12 @@ impl Stripe {
         let (Some(id), Some(url)) = (session["id"].as_str(), session["url"].as_str()) else {
             return Err(Error::machine("Stripe's session has no id or url").into());
         };
-        let (id, terms) = (format!("stripe:{id}"), json!({"livemode": session["livemode"]}));
-        hub.write(move |store| Ok(super::open(store, &id, buyer.id, RUNS, &terms)?)).await?;
+        let (id, terms) = (
+            format!("stripe:{id}"),
+            json!({"livemode": session["livemode"]}),
+        );
+        hub.write(move |store| Ok(super::open(store, &id, buyer.id, RUNS, &terms)?))
+            .await?;
         Ok(url.to_owned())
     }
 
@@ -109,9 +121,16 @@ impl Stripe {
             };
             let (status, told) = (
                 response.status(),
-                response.headers().get("stripe-should-retry").map(|told| told == "true"),
+                response
+                    .headers()
+                    .get("stripe-should-retry")
+                    .map(|told| told == "true"),
             );
-            let body = http::body(response, 1 << 20).await.ok().flatten().unwrap_or_default();
+            let body = http::body(response, 1 << 20)
+                .await
+                .ok()
+                .flatten()
+                .unwrap_or_default();
             let said: Value = serde_json::from_slice(&body).unwrap_or_default();
             if status.is_success() {
                 return Ok(said);
@@ -131,9 +150,15 @@ impl Stripe {
 
     /// Events repeat and come in any order, so only a session's id decides whether it has counted.
     pub(crate) async fn hear(&self, hub: &Hub, signature: &str, body: &[u8]) -> Answer<()> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs();
         if !is_signed(&self.webhook_secret, signature, body, now) {
-            return Err(Problem::new(400, "Stripe-Signature is missing, wrong or too old"));
+            return Err(Problem::new(
+                400,
+                "Stripe-Signature is missing, wrong or too old",
+            ));
         }
         let event: Value =
             serde_json::from_slice(body).map_err(|_| Problem::new(400, "the event is not JSON"))?;
@@ -177,15 +202,21 @@ pub fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
             .map(|(_, value)| value)
     };
     let is_fresh = |time: &&str| {
-        time.parse().is_ok_and(|time: u64| now.abs_diff(time) <= OLDEST_SIGNATURE_SECONDS)
+        time.parse()
+            .is_ok_and(|time: u64| now.abs_diff(time) <= OLDEST_SIGNATURE_SECONDS)
     };
-    let (Some(time), Ok(mac)) =
-        (values("t").next().filter(is_fresh), Hmac::<Sha256>::new_from_slice(secret.as_bytes()))
-    else {
+    let (Some(time), Ok(mac)) = (
+        values("t").next().filter(is_fresh),
+        Hmac::<Sha256>::new_from_slice(secret.as_bytes()),
+    ) else {
         return false;
     };
     let expected = text::hex(
-        &mac.chain_update(time).chain_update(".").chain_update(body).finalize().into_bytes(),
+        &mac.chain_update(time)
+            .chain_update(".")
+            .chain_update(body)
+            .finalize()
+            .into_bytes(),
     );
     values("v1").any(|given| given.as_bytes().ct_eq(expected.as_bytes()).into())
 }

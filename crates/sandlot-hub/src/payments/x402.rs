@@ -26,8 +26,16 @@ const SETTLING: Duration = Duration::from_secs(90);
 
 /// A network, with the address of its USDC and that token's name in signatures.
 pub const NETWORKS: [[&str; 3]; 2] = [
-    ["eip155:8453", "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", "USD Coin"],
-    ["eip155:84532", "0x036CbD53842c5426634e7929541eC2318f3dCF7e", "USDC"],
+    [
+        "eip155:8453",
+        "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",
+        "USD Coin",
+    ],
+    [
+        "eip155:84532",
+        "0x036CbD53842c5426634e7929541eC2318f3dCF7e",
+        "USDC",
+    ],
 ];
 
 #[derive(Clone)]
@@ -77,16 +85,26 @@ impl X402Client {
         let http =
             http.map_err(|error| Error::machine("cannot set up HTTP").cause(root_cause(&error)))?;
         let (till, [network, ..]) = (
-            Self { settings: settings.clone(), http, turns: Default::default() },
+            Self {
+                settings: settings.clone(),
+                http,
+                turns: Default::default(),
+            },
             settings.network,
         );
         let supported = till
-            .call(till.http.get(till.address("supported")).timeout(Duration::from_secs(3)))
+            .call(
+                till.http
+                    .get(till.address("supported"))
+                    .timeout(Duration::from_secs(3)),
+            )
             .await;
         let fits = |kind: &Value| {
             kind["x402Version"] == 2 && kind["scheme"] == "exact" && kind["network"] == network
         };
-        match supported.ok().and_then(|(_, said)| Some(said["kinds"].as_array()?.iter().any(fits)))
+        match supported
+            .ok()
+            .and_then(|(_, said)| Some(said["kinds"].as_array()?.iter().any(fits)))
         {
             Some(false) => Err(Error::input(format!(
                 "the facilitator does not take `exact` payments of version 2 on {network}"
@@ -97,19 +115,30 @@ impl X402Client {
     }
 
     fn address(&self, route: &str) -> String {
-        format!("{}/{route}", self.settings.facilitator.as_str().trim_end_matches('/'))
+        format!(
+            "{}/{route}",
+            self.settings.facilitator.as_str().trim_end_matches('/')
+        )
     }
 
     /// Whether the facilitator was sure of itself, and what it said. A refusal may come with any status.
     async fn call(&self, request: reqwest::RequestBuilder) -> Result<(bool, Value)> {
         let failed = |why: String| Error::machine("the x402 facilitator gave no answer").cause(why);
-        let response =
-            request.send().await.map_err(|error| failed(root_cause(&error.without_url())))?;
-        let (status, body) =
-            (response.status(), http::body(response, 64 << 10).await.ok().flatten());
-        let said =
-            body.and_then(|body| serde_json::from_slice(&body).ok()).filter(Value::is_object);
-        Ok((!status.is_server_error(), said.ok_or_else(|| failed(status.to_string()))?))
+        let response = request
+            .send()
+            .await
+            .map_err(|error| failed(root_cause(&error.without_url())))?;
+        let (status, body) = (
+            response.status(),
+            http::body(response, 64 << 10).await.ok().flatten(),
+        );
+        let said = body
+            .and_then(|body| serde_json::from_slice(&body).ok())
+            .filter(Value::is_object);
+        Ok((
+            !status.is_server_error(),
+            said.ok_or_else(|| failed(status.to_string()))?,
+        ))
     }
 
     fn requirements(&self) -> Value {
@@ -124,7 +153,9 @@ impl X402Client {
             json!({"url": resource, "description": "One at-bat", "mimeType": "application/json"}),
         );
         let demand = json!({"x402Version": 2, "error": why, "resource": resource, "accepts": [self.requirements()]});
-        Problem::new(402, why).header(REQUIRED, &encode(&demand)).and(demand)
+        Problem::new(402, why)
+            .header(REQUIRED, &encode(&demand))
+            .and(demand)
     }
 
     /// Turns the payment in `headers` into one credit, however often it comes. Gives its receipt.
@@ -145,8 +176,10 @@ impl X402Client {
             )
             .code("malformed_payment")
         })?;
-        let id =
-            format!("x402:{}:{}:{identity}", self.settings.network[0], self.settings.network[1]);
+        let id = format!(
+            "x402:{}:{}:{identity}",
+            self.settings.network[0], self.settings.network[1]
+        );
         let _turn = self.turns
             [sandlot_base::seed::derived(&[id.as_bytes()]) as usize % self.turns.len()]
         .lock()
@@ -156,8 +189,10 @@ impl X402Client {
         let (request, is_first) = match hub.read(move |store| Ok(super::find(store, &key)?)).await?
         {
             Some(known) if known.agent_id != payer.uuid => {
-                return Err(Problem::new(409, "this payment was made for another player")
-                    .code("payment_used"));
+                return Err(
+                    Problem::new(409, "this payment was made for another player")
+                        .code("payment_used"),
+                );
             }
             Some(known) if known.is_settled => return Ok(known.receipt),
             Some(known) => (known.request, false),
@@ -166,7 +201,8 @@ impl X402Client {
                 let request = json!({"x402Version": 2, "paymentPayload": payload, "paymentRequirements": self.requirements()});
                 self.verify(&request, resource).await?;
                 let (key, kept) = (id.clone(), request.clone());
-                hub.write(move |store| Ok(super::open(store, &key, payer.id, 1, &kept)?)).await?;
+                hub.write(move |store| Ok(super::open(store, &key, payer.id, 1, &kept)?))
+                    .await?;
                 (request, true)
             }
         };
@@ -179,16 +215,23 @@ impl X402Client {
         if receipt["errorReason"] == PENDING {
             (is_sure, receipt) = (false, settle().await.1);
         }
-        let reason = receipt["errorReason"].as_str().unwrap_or_default().to_owned();
+        let reason = receipt["errorReason"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         if receipt["success"] == true {
-            hub.log("paid", json!({"payment": id, "transaction": receipt["transaction"]}));
+            hub.log(
+                "paid",
+                json!({"payment": id, "transaction": receipt["transaction"]}),
+            );
             return hub
                 .write(move |store| Ok(super::settle(store, &id, &receipt).map(|_| receipt)?))
                 .await;
         }
         // After an attempt that went unanswered, or with its nonce spent, a refusal does not show that no money moved.
         if is_first && is_sure && receipt["success"] == false && !reason.contains("nonce") {
-            hub.write(move |store| Ok(super::dismiss(store, &id)?)).await?;
+            hub.write(move |store| Ok(super::dismiss(store, &id)?))
+                .await?;
             return Err(self
                 .demand(resource, &format!("the payment was not settled: {reason}"))
                 .header(RESPONSE, &encode(&receipt)));
@@ -205,8 +248,9 @@ impl X402Client {
     }
 
     async fn verify(&self, request: &Value, resource: &str) -> Answer<()> {
-        let (is_sure, verdict) =
-            self.call(self.http.post(self.address("verify")).json(request)).await?;
+        let (is_sure, verdict) = self
+            .call(self.http.post(self.address("verify")).json(request))
+            .await?;
         match verdict["isValid"].as_bool().filter(|_| is_sure) {
             Some(true) => Ok(()),
             Some(false) => Err(self.demand(

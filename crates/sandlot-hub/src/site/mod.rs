@@ -59,7 +59,8 @@ pub fn table(headings: &[&str], rows: Vec<Markup>, empty: &str) -> Markup {
 }
 
 async fn health(hub: Hub) -> Answer<Response> {
-    hub.read(|store| Ok(store.number("SELECT count(*) FROM leagues", [])?)).await?;
+    hub.read(|store| Ok(store.number("SELECT count(*) FROM leagues", [])?))
+        .await?;
     Ok("ok".into_response())
 }
 

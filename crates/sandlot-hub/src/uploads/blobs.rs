@@ -33,8 +33,10 @@ impl TryFrom<String> for Digest {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let hex = text.strip_prefix("sha256:").unwrap_or(&text);
-        let is_sound =
-            hex.len() == 64 && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+        let is_sound = hex.len() == 64
+            && hex
+                .bytes()
+                .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
         is_sound
             .then(|| Self(hex.to_owned()))
             .ok_or("a digest is `sha256:` and 64 lower-case hex digits")
@@ -88,7 +90,9 @@ struct Promise(Arc<Mutex<HashMap<i64, u64>>>, i64, u64);
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        lock(&self.0).entry(self.1).and_modify(|promised| *promised -= self.2);
+        lock(&self.0)
+            .entry(self.1)
+            .and_modify(|promised| *promised -= self.2);
     }
 }
 
@@ -97,7 +101,12 @@ impl Blobs {
         let (root, drafts) = (folder.join(BLOBS), folder.join("drafts"));
         let _ = fs::remove_dir_all(&drafts);
         files::create_dir(&root).and(files::create_dir(&drafts))?;
-        Ok(Self { root, drafts, quota, promised: Arc::default() })
+        Ok(Self {
+            root,
+            drafts,
+            quota,
+            promised: Arc::default(),
+        })
     }
 
     pub fn path(&self, owner: i64, digest: &Digest) -> PathBuf {
@@ -105,12 +114,17 @@ impl Blobs {
     }
 
     pub fn size(&self, owner: i64, digest: &Digest) -> Option<u64> {
-        self.path(owner, digest).metadata().ok().map(|file| file.len())
+        self.path(owner, digest)
+            .metadata()
+            .ok()
+            .map(|file| file.len())
     }
 
     fn of(&self, owner: i64) -> impl Iterator<Item = (PathBuf, fs::Metadata)> {
-        let entries =
-            fs::read_dir(self.root.join(owner.to_string())).into_iter().flatten().flatten();
+        let entries = fs::read_dir(self.root.join(owner.to_string()))
+            .into_iter()
+            .flatten()
+            .flatten();
         entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
     }
 
@@ -136,13 +150,18 @@ impl Blobs {
 
     /// Makes sure that the quota has room for `more` bytes of `draft`.
     fn promise(&self, draft: &mut Draft, more: u64) -> Answer<()> {
-        let charge = (draft.size + more).max(LEAST_CHARGE).saturating_sub(draft.promise.2);
+        let charge = (draft.size + more)
+            .max(LEAST_CHARGE)
+            .saturating_sub(draft.promise.2);
         if charge == 0 {
             return Ok(());
         }
         let mut promised = lock(&self.promised);
         let promised = promised.entry(draft.owner).or_default();
-        let used = self.of(draft.owner).map(|(_, file)| file.len().max(LEAST_CHARGE)).sum::<u64>()
+        let used = self
+            .of(draft.owner)
+            .map(|(_, file)| file.len().max(LEAST_CHARGE))
+            .sum::<u64>()
             + *promised;
         if used + charge > self.quota {
             let [quota, used] = [self.quota, used].map(text::bytes);
@@ -161,8 +180,11 @@ impl Blobs {
         let (limit, path) = (LARGEST_BLOB - draft.size, draft.file.to_path_buf());
         let declared = body.declared_size.filter(|&size| size <= limit);
         self.promise(draft, declared.unwrap_or(0))?;
-        let mut file =
-            tokio::fs::OpenOptions::new().append(true).open(&path).await.at("write", &path)?;
+        let mut file = tokio::fs::OpenOptions::new()
+            .append(true)
+            .open(&path)
+            .await
+            .at("write", &path)?;
         while let Some(piece) = body.next(limit).await? {
             self.promise(draft, piece.len() as u64)?;
             draft.size += piece.len() as u64;
@@ -183,7 +205,11 @@ impl Blobs {
         }
         let path = self.path(draft.owner, expected);
         blocking(move || {
-            let Draft { file, promise: _promise, .. } = draft;
+            let Draft {
+                file,
+                promise: _promise,
+                ..
+            } = draft;
             let keep = || {
                 fs::File::open(&file)?.sync_all()?;
                 fs::create_dir_all(path.with_file_name(""))?;
@@ -207,8 +233,12 @@ impl Blobs {
         unclaimed_for: Duration,
     ) {
         for (path, file) in self.of(owner) {
-            let digest =
-                Digest(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+            let digest = Digest(
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned(),
+            );
             let is_old = file
                 .modified()
                 .ok()

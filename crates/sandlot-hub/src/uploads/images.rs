@@ -34,25 +34,37 @@ pub async fn begin(
     Body(new): Body<NewImage>,
 ) -> Answer<Json<ImageUpload>> {
     if new.name.len() > 255 || new.client_hash.len() > 255 {
-        return Err(Problem::invalid("name and client_hash may hold 255 bytes each"));
+        return Err(Problem::invalid(
+            "name and client_hash may hold 255 bytes each",
+        ));
     }
     versions::tidy(&hub, user.id, Vec::new()).await?;
     let hash = new.client_hash.clone();
     let known = hub
         .read(move |store| {
-            Ok(store.one(&format!("{READY} AND client_hash = ?"), params![user.id, hash])?)
+            Ok(store.one(
+                &format!("{READY} AND client_hash = ?"),
+                params![user.id, hash],
+            )?)
         })
         .await?;
     if let Some(image) = known {
-        return Ok(Json(ImageUpload { image, pre_signed_info: None }));
+        return Ok(Json(ImageUpload {
+            image,
+            pre_signed_info: None,
+        }));
     }
     let (id, name) = (format!("img-{}", random::uuid()?), new.name.clone());
     let registry = origin.split_once("://").unwrap_or_default().1.to_owned();
     let info = PushInfo {
-        authorization_token: hub
-            .uploads
-            .pushes
-            .issue(user.id, Push { id: id.clone(), image: new, manifest: None })?,
+        authorization_token: hub.uploads.pushes.issue(
+            user.id,
+            Push {
+                id: id.clone(),
+                image: new,
+                manifest: None,
+            },
+        )?,
         image_uri: format!("{registry}/{id}:latest"),
         region: "local".to_owned(),
         repository: id.clone(),
@@ -61,7 +73,12 @@ pub async fn begin(
         registry,
     };
     Ok(Json(ImageUpload {
-        image: Image { id, name, version: 1, status: "pending".to_owned() },
+        image: Image {
+            id,
+            name,
+            version: 1,
+            status: "pending".to_owned(),
+        },
         pre_signed_info: Some(info),
     }))
 }
@@ -72,22 +89,33 @@ pub async fn complete(
     Body(Id { id }): Body<Id>,
 ) -> Answer<Json<Image>> {
     let pushes = &hub.uploads.pushes;
-    if let Some((owner, push)) =
-        pushes.find(user.id, |push| push.id == id).and_then(|ticket| pushes.take(&ticket, None))
+    if let Some((owner, push)) = pushes
+        .find(user.id, |push| push.id == id)
+        .and_then(|ticket| pushes.take(&ticket, None))
     {
-        let Push { id, image, manifest } = push;
+        let Push {
+            id,
+            image,
+            manifest,
+        } = push;
         let manifest = manifest
             .ok_or_else(|| Problem::new(409, "no manifest was pushed; begin the upload again"))?;
         let (checker, label) = (hub.clone(), id.clone());
         let check = move || {
-            Recipe::check(&label, &manifest, |digest| checker.uploads.blobs.path(owner, digest))
-                .map_err(Problem::invalid)
+            Recipe::check(&label, &manifest, |digest| {
+                checker.uploads.blobs.path(owner, digest)
+            })
+            .map_err(Problem::invalid)
         };
         let (recipe, keeper) = (hub.compute(check).await?, hub.clone());
 
         hub.write(move |store| {
             // Blobs are removed only within a change, so these will stay.
-            if recipe.layers.iter().any(|layer| keeper.uploads.blobs.size(owner, layer).is_none()) {
+            if recipe
+                .layers
+                .iter()
+                .any(|layer| keeper.uploads.blobs.size(owner, layer).is_none())
+            {
                 return Err(Problem::new(
                     409,
                     "a layer was removed meanwhile; upload the image again",
@@ -97,12 +125,20 @@ pub async fn complete(
                 "INSERT INTO images (id, owner, name, client_hash, recipe) VALUES (?, ?, ?, ?, ?)";
             Ok(store.run(
                 insert,
-                params![id, owner, image.name, image.client_hash, json::compact(&recipe)],
+                params![
+                    id,
+                    owner,
+                    image.name,
+                    image.client_hash,
+                    json::compact(&recipe)
+                ],
             )?)
         })
         .await?;
     }
-    hub.read(move |store| find(store, user.id, &id)).await.map(Json)
+    hub.read(move |store| find(store, user.id, &id))
+        .await
+        .map(Json)
 }
 
 pub fn find(store: &Store, owner: i64, id: &str) -> Answer<Image> {
@@ -133,27 +169,52 @@ pub async fn load(
     let Recipe { config, layers } =
         recipe(store, owner, id)?.ok_or_else(|| Error::input("the image was removed"))?;
     store.run("UPDATE images SET is_loaded = 1 WHERE id = ?", [id])?;
-    let names: Vec<_> = (0..layers.len()).map(|index| format!("{index}.tar")).collect();
+    let names: Vec<_> = (0..layers.len())
+        .map(|index| format!("{index}.tar"))
+        .collect();
     let index = json!([{"Config": "config.json", "RepoTags": [tag(id)], "Layers": names}]);
     let mut entries = Vec::new();
-    for (name, text) in [("config.json", config.to_string()), ("manifest.json", index.to_string())]
-    {
-        entries.push(entry(name, text.len() as u64, stream::iter([Ok(text.into())]).boxed()));
+    for (name, text) in [
+        ("config.json", config.to_string()),
+        ("manifest.json", index.to_string()),
+    ] {
+        entries.push(entry(
+            name,
+            text.len() as u64,
+            stream::iter([Ok(text.into())]).boxed(),
+        ));
     }
     for (name, digest) in names.iter().zip(&layers) {
         let path = blobs.path(owner, digest);
         let source = path.clone();
         let opened = tokio::task::spawn_blocking(move || open_for_any_engine(&source)).await;
-        let file = opened.map_err(io::Error::other).flatten().at("read", &path)?;
+        let file = opened
+            .map_err(io::Error::other)
+            .flatten()
+            .at("read", &path)?;
         let size = file.metadata().at("read", &path)?.len();
         let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 << 10);
         entries.push(entry(name, size, pieces.boxed()));
     }
-    let archive = stream::iter(entries).flatten().chain(stream::iter([Ok(vec![0; 1024].into())]));
-    let options = ImportImageOptions { quiet: true, ..Default::default() };
-    let loading = engine.api.import_image(options, bollard::body_try_stream(archive), None);
-    loading.try_collect::<Vec<_>>().await.map_err(failed("load the image"))?;
-    Ok(engine.image(&tag(id)).await?.ok_or_else(|| Error::machine("the engine lost the image"))?.id)
+    let archive = stream::iter(entries)
+        .flatten()
+        .chain(stream::iter([Ok(vec![0; 1024].into())]));
+    let options = ImportImageOptions {
+        quiet: true,
+        ..Default::default()
+    };
+    let loading = engine
+        .api
+        .import_image(options, bollard::body_try_stream(archive), None);
+    loading
+        .try_collect::<Vec<_>>()
+        .await
+        .map_err(failed("load the image"))?;
+    Ok(engine
+        .image(&tag(id))
+        .await?
+        .ok_or_else(|| Error::machine("the engine lost the image"))?
+        .id)
 }
 
 /// Docker reads zstd only since version 23, so such a layer is unpacked into a file with no name.

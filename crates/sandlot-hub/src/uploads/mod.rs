@@ -43,14 +43,22 @@ impl Uploads {
 
 pub fn routes(api: Api) -> Api {
     api.get(wire::FLAGS, "Check a token", versions::flags)
-        .post(wire::BEGIN_IMAGE, "Begin the upload of an image", images::begin)
+        .post(
+            wire::BEGIN_IMAGE,
+            "Begin the upload of an image",
+            images::begin,
+        )
         .on(
             Method::HEAD,
             "/v2/{image}/blobs/{digest}",
             "OCI: whether you have uploaded a blob",
             registry::has_blob,
         )
-        .post("/v2/{image}/blobs/uploads/", "OCI: begin a blob", registry::begin_blob)
+        .post(
+            "/v2/{image}/blobs/uploads/",
+            "OCI: begin a blob",
+            registry::begin_blob,
+        )
         .on(
             Method::PATCH,
             "/v2/{image}/blobs/uploads/{ticket}",
@@ -69,13 +77,42 @@ pub fn routes(api: Api) -> Api {
             "OCI: say which blobs make the image",
             registry::put_manifest,
         )
-        .post(wire::COMPLETE_IMAGE, "Check and store the image", images::complete)
-        .post(wire::SECRETS, "Hand over the secrets of the next version", versions::take_secrets)
-        .post(wire::IMAGE_VERSION, "Make a version from an image", versions::from_image)
-        .post(wire::BEGIN_FILE, "Begin the upload of a file", versions::begin_file)
-        .on(Method::PUT, "/uploads/{ticket}", "Send the file", versions::put_file)
-        .post(wire::FILE_VERSION, "Make a version from a file", versions::from_file)
-        .get(wire::VERSIONS, "Your versions, newest first", versions::list)
+        .post(
+            wire::COMPLETE_IMAGE,
+            "Check and store the image",
+            images::complete,
+        )
+        .post(
+            wire::SECRETS,
+            "Hand over the secrets of the next version",
+            versions::take_secrets,
+        )
+        .post(
+            wire::IMAGE_VERSION,
+            "Make a version from an image",
+            versions::from_image,
+        )
+        .post(
+            wire::BEGIN_FILE,
+            "Begin the upload of a file",
+            versions::begin_file,
+        )
+        .on(
+            Method::PUT,
+            "/uploads/{ticket}",
+            "Send the file",
+            versions::put_file,
+        )
+        .post(
+            wire::FILE_VERSION,
+            "Make a version from a file",
+            versions::from_file,
+        )
+        .get(
+            wire::VERSIONS,
+            "Your versions, newest first",
+            versions::list,
+        )
         .on(
             Method::DELETE,
             "/api/policies/{id}",

@@ -26,7 +26,10 @@ impl Packing {
         match self {
             Self::Plain => Box::new(layer),
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
-            Self::Zstd => Box::new(ZstdFrames { source: layer, frame: FrameDecoder::new() }),
+            Self::Zstd => Box::new(ZstdFrames {
+                source: layer,
+                frame: FrameDecoder::new(),
+            }),
         }
     }
 }
@@ -55,7 +58,9 @@ impl<R: BufRead> Read for ZstdFrames<R> {
         while self.frame.can_collect() == 0 {
             if !self.frame.is_finished() {
                 let one_block = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.source, one_block).map_err(io::Error::other)?;
+                self.frame
+                    .decode_blocks(&mut self.source, one_block)
+                    .map_err(io::Error::other)?;
             } else if self.source.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
@@ -81,7 +86,14 @@ mod tests {
     fn chunked() -> Vec<u8> {
         let frame = |text: &str| compress_to_vec(text.as_bytes(), CompressionLevel::Fastest);
         let skipped = b"\x50\x2a\x4d\x18\x02\0\0\0no".to_vec();
-        [skipped.clone(), frame("one one one "), frame(""), skipped, frame("two")].concat()
+        [
+            skipped.clone(),
+            frame("one one one "),
+            frame(""),
+            skipped,
+            frame("two"),
+        ]
+        .concat()
     }
 
     #[test]

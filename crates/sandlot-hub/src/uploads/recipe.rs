@@ -61,10 +61,14 @@ impl OciManifest {
         if !(1..=MOST_LAYERS).contains(&self.layers.len()) {
             return Err(format!("an image has 1 to {MOST_LAYERS} layers"));
         }
-        let missing =
-            self.layers.iter().chain([&self.config]).find(|blob| !is_uploaded(&blob.digest));
-        missing
-            .map_or(Ok(()), |blob| Err(format!("you have not uploaded the blob {}", blob.digest)))
+        let missing = self
+            .layers
+            .iter()
+            .chain([&self.config])
+            .find(|blob| !is_uploaded(&blob.digest));
+        missing.map_or(Ok(()), |blob| {
+            Err(format!("you have not uploaded the blob {}", blob.digest))
+        })
     }
 }
 
@@ -77,7 +81,10 @@ impl Recipe {
     ) -> Result<Self, String> {
         let source = files::read(&path(&manifest.config.digest), LARGEST_CONFIG);
         let source = source.map_err(|_| {
-            format!("the config is missing, or larger than {}", text::bytes(LARGEST_CONFIG))
+            format!(
+                "the config is missing, or larger than {}",
+                text::bytes(LARGEST_CONFIG)
+            )
         })?;
         let config: Config = json::parse("the image's config", &String::from_utf8_lossy(&source))
             .map_err(|error| error.message)?;
@@ -96,17 +103,25 @@ impl Recipe {
         }
         // An engine that has a layer of some id uses it and ignores the bytes that come with the id.
         // So the uploader's ids, which could name another user's layers, are never passed on.
-        let (mut room, layers) =
-            (LARGEST_UNPACKED, manifest.layers.iter().map(|layer| layer.digest.clone()));
+        let (mut room, layers) = (
+            LARGEST_UNPACKED,
+            manifest.layers.iter().map(|layer| layer.digest.clone()),
+        );
         let unpacked = |digest: Digest| {
             unpacked_digest(File::open(path(&digest)), &mut room)
                 .map_err(|why| format!("the layer {digest}: {why}"))
         };
-        let ids = layers.clone().map(unpacked).collect::<Result<Vec<_>, _>>()?;
+        let ids = layers
+            .clone()
+            .map(unpacked)
+            .collect::<Result<Vec<_>, _>>()?;
         let mut config = json::value(&config);
         config["config"]["Labels"] = json!({"sandlot.upload": id});
         config["rootfs"] = json!({"type": "layers", "diff_ids": ids});
-        Ok(Self { config, layers: layers.collect() })
+        Ok(Self {
+            config,
+            layers: layers.collect(),
+        })
     }
 }
 
@@ -127,9 +142,10 @@ fn unpacked_digest(layer: io::Result<impl Read>, room: &mut u64) -> Result<Diges
         rest.map(|_| Digest::of(plain.1))
     };
     match (read(), left) {
-        (_, 0) => {
-            Err(format!("with it the image unpacks to more than {}", text::bytes(LARGEST_UNPACKED)))
-        }
+        (_, 0) => Err(format!(
+            "with it the image unpacks to more than {}",
+            text::bytes(LARGEST_UNPACKED)
+        )),
         (Ok(digest), _) => {
             *room = left;
             Ok(digest)
@@ -148,7 +164,14 @@ mod tests {
         let mut digest = |layer: &[u8]| unpacked_digest(Ok(layer), &mut room);
         assert_eq!(digest(&tar).unwrap().hex(), text::sha256_hex(&tar));
         assert!(digest(&[7; 600]).unwrap_err().contains("not a tar"));
-        assert_eq!(digest(&files::gzip(&tar)).unwrap().hex(), text::sha256_hex(&tar));
-        assert!(digest(&files::gzip(&tar)).unwrap_err().contains("unpacks to more"));
+        assert_eq!(
+            digest(&files::gzip(&tar)).unwrap().hex(),
+            text::sha256_hex(&tar)
+        );
+        assert!(
+            digest(&files::gzip(&tar))
+                .unwrap_err()
+                .contains("unpacks to more")
+        );
     }
 }

@@ -53,7 +53,11 @@ impl FromRequestParts<Hub> for Pusher {
             Problem::unauthorized("this upload is unknown, over or expired; begin it again")
         })?;
         hub.guard.vouch_for(ticket);
-        Ok(Self { owner, image: image.to_owned(), ticket: ticket.to_owned() })
+        Ok(Self {
+            owner,
+            image: image.to_owned(),
+            ticket: ticket.to_owned(),
+        })
     }
 }
 
@@ -75,7 +79,11 @@ impl Pusher {
             .drafts
             .take(ticket, Some(self.owner))
             .ok_or_else(|| Problem::unknown("upload, or it was used or has expired"))?;
-        hub.uploads.blobs.extend(&mut draft, body).await.map(|()| draft)
+        hub.uploads
+            .blobs
+            .extend(&mut draft, body)
+            .await
+            .map(|()| draft)
     }
 }
 
@@ -103,7 +111,12 @@ pub async fn begin_blob(
     pusher: Pusher,
     Query(announced): Query<Announced>,
 ) -> Answer<Response> {
-    pusher.next_address(&hub, hub.uploads.blobs.draft(pusher.owner, announced.size.unwrap_or(0))?)
+    pusher.next_address(
+        &hub,
+        hub.uploads
+            .blobs
+            .draft(pusher.owner, announced.size.unwrap_or(0))?,
+    )
 }
 
 pub async fn extend_blob(
@@ -128,8 +141,14 @@ pub async fn end_blob(
     body: Raw,
 ) -> Answer<Response> {
     let digest = Digest::parse(&expected.digest)?;
-    hub.uploads.blobs.keep(pusher.receive(&hub, &ticket, body).await?, &digest).await?;
-    Ok((StatusCode::CREATED, [(LOCATION, format!("/v2/{}/blobs/{digest}", pusher.image))])
+    hub.uploads
+        .blobs
+        .keep(pusher.receive(&hub, &ticket, body).await?, &digest)
+        .await?;
+    Ok((
+        StatusCode::CREATED,
+        [(LOCATION, format!("/v2/{}/blobs/{digest}", pusher.image))],
+    )
         .into_response())
 }
 
@@ -141,6 +160,8 @@ pub async fn put_manifest(hub: Hub, pusher: Pusher, body: Raw) -> Answer<Respons
     manifest
         .check(|digest| hub.uploads.blobs.size(pusher.owner, digest).is_some())
         .map_err(|why| Problem::new(400, why))?;
-    hub.uploads.pushes.with(&pusher.ticket, |_, push| push.manifest = Some(manifest));
+    hub.uploads
+        .pushes
+        .with(&pusher.ticket, |_, push| push.manifest = Some(manifest));
     Ok(StatusCode::CREATED.into_response())
 }

@@ -32,23 +32,40 @@ impl<T> Default for Tickets<T> {
 
 impl<T> Tickets<T> {
     pub fn issue(&self, owner: i64, value: T) -> Result<String> {
-        let (name, now, mut tickets) =
-            (text::hex(&random::bytes::<18>()?), Instant::now(), lock(&self.0));
+        let (name, now, mut tickets) = (
+            text::hex(&random::bytes::<18>()?),
+            Instant::now(),
+            lock(&self.0),
+        );
         tickets.retain(|_, ticket| ticket.expires > now);
-        let own: Vec<_> = tickets.iter().filter(|(_, ticket)| ticket.owner == owner).collect();
-        let oldest =
-            own.iter().min_by_key(|(_, ticket)| ticket.expires).map(|(name, _)| name.to_string());
+        let own: Vec<_> = tickets
+            .iter()
+            .filter(|(_, ticket)| ticket.owner == owner)
+            .collect();
+        let oldest = own
+            .iter()
+            .min_by_key(|(_, ticket)| ticket.expires)
+            .map(|(name, _)| name.to_string());
         if let Some(oldest) = oldest.filter(|_| own.len() >= MOST_FOR_ONE_OWNER) {
             tickets.remove(&oldest);
         }
-        tickets.insert(name.clone(), Ticket { owner, expires: now + LIFETIME, value });
+        tickets.insert(
+            name.clone(),
+            Ticket {
+                owner,
+                expires: now + LIFETIME,
+                value,
+            },
+        );
         Ok(name)
     }
 
     /// Uses a ticket without using it up.
     pub fn with<R>(&self, name: &str, work: impl FnOnce(i64, &mut T) -> R) -> Option<R> {
         let mut tickets = lock(&self.0);
-        let ticket = tickets.get_mut(name).filter(|ticket| ticket.expires > Instant::now())?;
+        let ticket = tickets
+            .get_mut(name)
+            .filter(|ticket| ticket.expires > Instant::now())?;
         ticket.expires = Instant::now() + LIFETIME;
         Some(work(ticket.owner, &mut ticket.value))
     }
@@ -56,7 +73,9 @@ impl<T> Tickets<T> {
     /// Uses a ticket up, if it is `owner`'s or, with `None`, anyone's. Gives its owner too.
     pub fn take(&self, name: &str, owner: Option<i64>) -> Option<(i64, T)> {
         let mut tickets = lock(&self.0);
-        tickets.get(name).filter(|ticket| owner.is_none_or(|owner| owner == ticket.owner))?;
+        tickets
+            .get(name)
+            .filter(|ticket| owner.is_none_or(|owner| owner == ticket.owner))?;
         tickets
             .remove(name)
             .filter(|ticket| ticket.expires > Instant::now())
@@ -86,7 +105,13 @@ mod tests {
             [None, Some((7, 1)), None]
         );
         tokio::time::advance(LIFETIME).await;
-        assert_eq!((tickets.with(&second, |_, _| ()), tickets.take(&second, None)), (None, None));
+        assert_eq!(
+            (
+                tickets.with(&second, |_, _| ()),
+                tickets.take(&second, None)
+            ),
+            (None, None)
+        );
         (0..100).for_each(|value| drop(tickets.issue(7, value)));
         assert_eq!(lock(&tickets.0).len(), MOST_FOR_ONE_OWNER);
     }

@@ -53,7 +53,9 @@ pub async fn take_secrets(
             "give up to {MOST_SECRETS} secrets, named with letters, digits and `_`, each of up to {longest} with no NUL"
         )));
     }
-    Ok(Json(Id { id: hub.uploads.secrets.issue(user.id, secrets)? }))
+    Ok(Json(Id {
+        id: hub.uploads.secrets.issue(user.id, secrets)?,
+    }))
 }
 
 pub async fn from_image(
@@ -95,7 +97,10 @@ pub async fn from_image(
             store,
             user.id,
             name,
-            Spec { startup: new.startup, ..spec(artifact, new.tags) },
+            Spec {
+                startup: new.startup,
+                ..spec(artifact, new.tags)
+            },
             secrets,
         )
     })
@@ -121,7 +126,10 @@ pub async fn begin_file(
             ))
         }
     };
-    Ok(Json(FileUpload { upload_url, existing_policy_version: None }))
+    Ok(Json(FileUpload {
+        upload_url,
+        existing_policy_version: None,
+    }))
 }
 
 pub async fn put_file(hub: Hub, Path(ticket): Path<String>, body: Raw) -> Answer<Response> {
@@ -131,11 +139,18 @@ pub async fn put_file(hub: Hub, Path(ticket): Path<String>, body: Raw) -> Answer
         .take(&ticket, None)
         .ok_or_else(|| Problem::unknown("upload, or it was used or has expired"))?;
     if body.declared_size.unwrap_or(u64::MAX) != size {
-        return Err(Problem::new(400, format!("Content-Length must be {size}, as announced")));
+        return Err(Problem::new(
+            400,
+            format!("Content-Length must be {size}, as announced"),
+        ));
     }
     let mut draft = hub.uploads.blobs.draft(owner, size)?;
     hub.uploads.blobs.extend(&mut draft, body).await?;
-    hub.uploads.blobs.keep(draft, &digest).await.map(IntoResponse::into_response)
+    hub.uploads
+        .blobs
+        .keep(draft, &digest)
+        .await
+        .map(IntoResponse::into_response)
 }
 
 pub async fn from_file(
@@ -148,8 +163,10 @@ pub async fn from_file(
         if keeper.uploads.blobs.size(user.id, &digest) != Some(new.size_bytes) {
             return Err(Problem::unknown("file of yours; upload it first"));
         }
-        let artifact =
-            Artifact::File { sha256: digest.hex().to_owned(), size_bytes: new.size_bytes };
+        let artifact = Artifact::File {
+            sha256: digest.hex().to_owned(),
+            size_bytes: new.size_bytes,
+        };
         add(
             store,
             user.id,
@@ -189,7 +206,10 @@ fn add(
     secrets: Secrets,
 ) -> Answer<Json<Version>> {
     let refused = |error: Error| {
-        Problem::invalid(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
+        Problem::invalid(format!(
+            "{error}; {}",
+            error.hint.as_deref().unwrap_or_default()
+        ))
     };
     PolicyName::check(&name).map_err(refused)?;
     if json::compact(&spec).len() > LARGEST_SPEC {
@@ -197,9 +217,10 @@ fn add(
             "run and tags may hold {} together",
             text::bytes(LARGEST_SPEC as u64)
         )));
-    } else if store
-        .number("SELECT count(*) FROM policies WHERE owner = ? AND spec IS NOT NULL", [owner])?
-        >= MOST_VERSIONS
+    } else if store.number(
+        "SELECT count(*) FROM policies WHERE owner = ? AND spec IS NOT NULL",
+        [owner],
+    )? >= MOST_VERSIONS
     {
         return Err(Problem::new(
             409,
@@ -209,7 +230,16 @@ fn add(
     refuse_keys_in_the_clear(&spec, &Mask::default()).map_err(refused)?;
     Ok(Json(
         store
-            .add(owner, &NewPolicy { id: NewPolicy::new_id()?, name, spec, file: None, secrets })?
+            .add(
+                owner,
+                &NewPolicy {
+                    id: NewPolicy::new_id()?,
+                    name,
+                    spec,
+                    file: None,
+                    secrets,
+                },
+            )?
             .into(),
     ))
 }
@@ -222,10 +252,11 @@ pub async fn list(
     let all = hub
         .read(move |store| Ok(store.policies_of(user.id, wanted.name_exact.as_deref())?))
         .await?;
-    let fitting = all
-        .into_iter()
-        .rev()
-        .filter(|policy| wanted.version.is_none_or(|version| version == policy.version));
+    let fitting = all.into_iter().rev().filter(|policy| {
+        wanted
+            .version
+            .is_none_or(|version| version == policy.version)
+    });
     Ok(Json(Versions {
         entries: fitting
             .take(wanted.limit.unwrap_or(u32::MAX) as usize)
@@ -247,7 +278,10 @@ pub async fn remove(hub: Hub, User(user): User, Path(id): Path<String>) -> Answe
                 Artifact::Image { image_id, .. } => {
                     let layers =
                         images::recipe(store, user.id, image_id)?.map(|recipe| recipe.layers);
-                    store.run(&format!("{DROP_UNUSED} AND id = ?2"), params![user.id, image_id])?;
+                    store.run(
+                        &format!("{DROP_UNUSED} AND id = ?2"),
+                        params![user.id, image_id],
+                    )?;
                     layers.unwrap_or_default()
                 }
                 _ => Vec::new(),
@@ -255,7 +289,9 @@ pub async fn remove(hub: Hub, User(user): User, Path(id): Path<String>) -> Answe
             Ok((policy, freed))
         })
         .await?;
-    tidy(&hub, user.id, freed).await.map(|()| Json(policy.into()))
+    tidy(&hub, user.id, freed)
+        .await
+        .map(|()| Json(policy.into()))
 }
 
 const DROP_UNUSED: &str = "UPDATE images SET recipe = NULL WHERE owner = ?1 AND recipe IS NOT NULL
@@ -264,7 +300,8 @@ const DROP_UNUSED: &str = "UPDATE images SET recipe = NULL WHERE owner = ?1 AND 
 /// Gives back the room of what `owner` no longer needs. Blobs go only after the records that named them.
 pub async fn tidy(hub: &Hub, owner: i64, freed: Vec<Digest>) -> Answer<()> {
     let stale = format!("{DROP_UNUSED} AND created < unixepoch() - ?2");
-    hub.write(move |store| Ok(store.run(&stale, [owner, UNCLAIMED_FOR.as_secs() as i64])?)).await?;
+    hub.write(move |store| Ok(store.run(&stale, [owner, UNCLAIMED_FOR.as_secs() as i64])?))
+        .await?;
     let keeper = hub.clone();
     hub.write(move |store| {
         let recipes: Vec<Recipe> = store.all(
@@ -275,8 +312,15 @@ pub async fn tidy(hub: &Hub, owner: i64, freed: Vec<Digest>) -> Answer<()> {
             "SELECT spec ->> 'sha256' FROM policies WHERE owner = ? AND spec ->> 'kind' = 'file'",
             [owner],
         )?;
-        let needed = recipes.into_iter().flat_map(|recipe| recipe.layers).chain(files).collect();
-        keeper.uploads.blobs.tidy(owner, &needed, &freed, UNCLAIMED_FOR);
+        let needed = recipes
+            .into_iter()
+            .flat_map(|recipe| recipe.layers)
+            .chain(files)
+            .collect();
+        keeper
+            .uploads
+            .blobs
+            .tidy(owner, &needed, &freed, UNCLAIMED_FOR);
         Ok(())
     })
     .await

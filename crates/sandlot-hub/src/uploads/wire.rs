@@ -114,8 +114,21 @@ impl Version {
 }
 
 impl From<Policy> for Version {
-    fn from(Policy { id, name, version, secrets, .. }: Policy) -> Self {
-        Self { id, name, version, secrets }
+    fn from(
+        Policy {
+            id,
+            name,
+            version,
+            secrets,
+            ..
+        }: Policy,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            version,
+            secrets,
+        }
     }
 }
 

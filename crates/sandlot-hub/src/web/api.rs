@@ -118,18 +118,27 @@ impl Api {
             json!({"2XX": {"description": "Done"}, "4XX": refused, "503": refused, "507": refused});
         let mut operation =
             Operation(json!({"summary": summary, "parameters": [], "responses": responses}));
-        for name in path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
+        for name in path
+            .split('/')
+            .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
+        {
             operation.takes("path", name, true, &json!({"type": "string"}));
         }
         <H as Signature<T>>::describe(&mut operation);
         self.paths.entry(path).or_insert(json!({}))[method.as_str().to_lowercase()] = operation.0;
         let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
-        Self { router: self.router.route(path, on(filter, handler)), ..self }
+        Self {
+            router: self.router.route(path, on(filter, handler)),
+            ..self
+        }
     }
 
     /// For a route with a protocol of its own, which the document leaves out.
     pub fn undescribed(self, path: &str, route: MethodRouter<Hub>) -> Self {
-        Self { router: self.router.route(path, route), ..self }
+        Self {
+            router: self.router.route(path, route),
+            ..self
+        }
     }
 
     /// Serves the document of the routes so far.
@@ -140,14 +149,19 @@ impl Api {
             "paths": self.paths,
             "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         }));
-        Self { router: self.router.route(path, get(document)), ..self }
+        Self {
+            router: self.router.route(path, get(document)),
+            ..self
+        }
     }
 
     pub fn finish(self, hub: &Hub) -> Router {
         let Self { router, .. } = self.described_at("/openapi.json", "sandlot hub");
         let router =
             router.fallback(async || super::Problem::unknown("route; /openapi.json lists them"));
-        router.layer(from_fn_with_state(hub.clone(), guard::guard)).with_state(hub.clone())
+        router
+            .layer(from_fn_with_state(hub.clone(), guard::guard))
+            .with_state(hub.clone())
     }
 }
 
@@ -159,9 +173,15 @@ impl Described for Response {}
 impl<T: JsonSchema> Described for Path<T> {
     fn describe(operation: &mut Operation) {
         let whole = Operation::schema::<T>();
-        let parts = whole["prefixItems"].as_array().cloned().unwrap_or(vec![whole]);
-        for (parameter, part) in
-            operation.0["parameters"].as_array_mut().into_iter().flatten().zip(parts)
+        let parts = whole["prefixItems"]
+            .as_array()
+            .cloned()
+            .unwrap_or(vec![whole]);
+        for (parameter, part) in operation.0["parameters"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .zip(parts)
         {
             parameter["schema"] = part;
         }
@@ -170,8 +190,10 @@ impl<T: JsonSchema> Described for Path<T> {
 
 impl<T: JsonSchema> Described for Query<T> {
     fn describe(operation: &mut Operation) {
-        for (name, schema) in
-            Operation::schema::<T>()["properties"].as_object().into_iter().flatten()
+        for (name, schema) in Operation::schema::<T>()["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
         {
             operation.takes("query", name, false, schema);
         }

@@ -39,8 +39,16 @@ impl FromRequestParts<Hub> for Hub {
 
 /// What follows the scheme in the `Authorization` header.
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
-    ["bearer", "basic"].iter().any(|known| scheme.eq_ignore_ascii_case(known)).then(|| token.trim())
+    let (scheme, token) = headers
+        .get(AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .trim()
+        .split_once(' ')?;
+    ["bearer", "basic"]
+        .iter()
+        .any(|known| scheme.eq_ignore_ascii_case(known))
+        .then(|| token.trim())
 }
 
 /// Where this client reaches the hub, with no slash at the end.
@@ -55,8 +63,10 @@ impl FromRequestParts<Hub> for Origin {
         if let Some(url) = &hub.settings.public_url {
             return Ok(Self(url.origin().ascii_serialization()));
         }
-        let host =
-            parts.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let host = parts
+            .headers
+            .get(HOST)
+            .and_then(|host| Authority::try_from(host.as_bytes()).ok());
         host.map(|host| Self(format!("http://{host}")))
             .ok_or_else(|| Problem::new(400, "the Host header is missing or wrong"))
     }
@@ -80,8 +90,10 @@ impl<S: Sync> FromRequest<S> for Raw {
     type Rejection = Infallible;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Infallible> {
-        let declared_size =
-            request.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
+        let declared_size = request
+            .headers()
+            .get(CONTENT_LENGTH)
+            .and_then(|size| size.to_str().ok()?.parse().ok());
         Ok(Self {
             declared_size,
             stream: request.into_body().into_data_stream(),
@@ -96,7 +108,10 @@ impl Raw {
         let too_large = || {
             Problem::new(
                 413,
-                format!("the body is larger than the limit of {}", text::bytes(limit)),
+                format!(
+                    "the body is larger than the limit of {}",
+                    text::bytes(limit)
+                ),
             )
         };
         if self.declared_size.is_some_and(|size| size > limit) {
@@ -105,9 +120,15 @@ impl Raw {
         let earned = self.began + Duration::from_secs(self.received / SLOWEST_BYTES_A_SECOND);
         let piece = timeout_at(earned.min(Instant::now()) + PATIENCE, self.stream.next()).await;
         let piece = piece.map_err(|_| Problem::new(408, "the body comes too slowly"))?;
-        let piece = piece.transpose().map_err(|_| Problem::new(400, "the body is cut short"))?;
+        let piece = piece
+            .transpose()
+            .map_err(|_| Problem::new(400, "the body is cut short"))?;
         self.received += piece.as_ref().map_or(0, Bytes::len) as u64;
-        if self.received > limit { Err(too_large()) } else { Ok(piece) }
+        if self.received > limit {
+            Err(too_large())
+        } else {
+            Ok(piece)
+        }
     }
 
     pub async fn whole(mut self) -> Answer<Vec<u8>> {
@@ -136,13 +157,19 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let Ok(raw) = Raw::from_request(request, state).await;
         let invalid = |error: Error| Problem::invalid(error.message);
         let source = files::decode("the body", &raw.whole().await?).map_err(invalid)?;
-        let source = if source.trim().is_empty() { "{}" } else { &source };
+        let source = if source.trim().is_empty() {
+            "{}"
+        } else {
+            &source
+        };
         let mut value: Value = json::parse("the body", source).map_err(invalid)?;
         json::whole_floats_to_integers(&mut value);
         if !value.is_object() {
             return Err(Problem::invalid("the body must be a JSON object"));
         }
-        json::typed(&value).map(Self).map_err(|why| Problem::invalid(text::shorten(&why, 300)))
+        json::typed(&value)
+            .map(Self)
+            .map_err(|why| Problem::invalid(text::shorten(&why, 300)))
     }
 }
 
@@ -173,14 +200,27 @@ mod tests {
         });
         let Ok(raw) =
             Raw::from_request(Request::new(axum::body::Body::from_stream(pieces)), &()).await;
-        raw.whole().await.map(|bytes| bytes.len()).map_err(|problem| problem.to_string())
+        raw.whole()
+            .await
+            .map(|bytes| bytes.len())
+            .map_err(|problem| problem.to_string())
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_body_may_be_slow_but_not_drip_stall_or_overflow() {
         assert_eq!(arrival(64, 16 << 10, 1).await, Ok(1 << 20));
         assert!(arrival(64, 1, 1).await.unwrap_err().contains("too slowly"));
-        assert!(arrival(2, 500_000, 11).await.unwrap_err().contains("too slowly"));
-        assert!(arrival(1, (1 << 20) + 1, 0).await.unwrap_err().contains("1 MiB"));
+        assert!(
+            arrival(2, 500_000, 11)
+                .await
+                .unwrap_err()
+                .contains("too slowly")
+        );
+        assert!(
+            arrival(1, (1 << 20) + 1, 0)
+                .await
+                .unwrap_err()
+                .contains("1 MiB")
+        );
     }
 }

@@ -45,7 +45,12 @@ struct Meter {
 
 impl Meter {
     fn new(cost: Duration, burst: Duration) -> Mutex<Self> {
-        Mutex::new(Self { cost, burst, spent: HashMap::new(), tidy_at: 0 })
+        Mutex::new(Self {
+            cost,
+            burst,
+            spent: HashMap::new(),
+            tidy_at: 0,
+        })
     }
 
     fn admits(&mut self, client: Client) -> bool {
@@ -69,7 +74,9 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(settings: &Settings) -> Self {
-        let cost = Duration::from_secs(1).checked_div(settings.rate_limit).unwrap_or_default();
+        let cost = Duration::from_secs(1)
+            .checked_div(settings.rate_limit)
+            .unwrap_or_default();
         Self {
             requests: Meter::new(cost, BURST),
             sign_ups: Meter::new(SIGN_UP_COST, SIGN_UP_COST * SIGN_UPS_AT_ONCE),
@@ -78,7 +85,10 @@ impl Guard {
 
     /// From now on this token has a rate of its own.
     pub fn vouch_for(&self, token: &str) {
-        lock(&self.requests).spent.entry(known(token)).or_insert_with(Instant::now);
+        lock(&self.requests)
+            .spent
+            .entry(known(token))
+            .or_insert_with(Instant::now);
     }
 
     fn admit(&self, address: IpAddr, headers: &HeaderMap) -> Answer<()> {
@@ -110,7 +120,10 @@ impl FromRequestParts<Hub> for SignUp {
             .get()
             .is_some_and(|&address| lock(&hub.guard.sign_ups).admits(Client::Anonymous(address)));
         admitted.then_some(Self).ok_or_else(|| {
-            Problem::too_many("too many sign-ups from your address", SIGN_UP_COST.as_secs())
+            Problem::too_many(
+                "too many sign-ups from your address",
+                SIGN_UP_COST.as_secs(),
+            )
         })
     }
 }
@@ -131,18 +144,33 @@ pub fn household(address: IpAddr) -> IpAddr {
 
 fn address_of(hub: &Hub, request: &Request) -> IpAddr {
     let forwarded = || {
-        let list =
-            request.headers().get_all("x-forwarded-for").iter().next_back()?.to_str().ok()?;
-        list.rsplit(',').next()?.trim().parse().ok().filter(|_| hub.settings.is_behind_a_proxy)
+        let list = request
+            .headers()
+            .get_all("x-forwarded-for")
+            .iter()
+            .next_back()?
+            .to_str()
+            .ok()?;
+        list.rsplit(',')
+            .next()?
+            .trim()
+            .parse()
+            .ok()
+            .filter(|_| hub.settings.is_behind_a_proxy)
     };
     household(
-        forwarded().or(request.extensions().get().copied()).unwrap_or(Ipv6Addr::UNSPECIFIED.into()),
+        forwarded()
+            .or(request.extensions().get().copied())
+            .unwrap_or(Ipv6Addr::UNSPECIFIED.into()),
     )
 }
 
 /// Another site's page must not make a visitor's browser act here.
 fn check_origin(hub: &Hub, headers: &HeaderMap) -> Answer<()> {
-    let Some(origin) = headers.get(ORIGIN).map(|origin| origin.to_str().unwrap_or_default()) else {
+    let Some(origin) = headers
+        .get(ORIGIN)
+        .map(|origin| origin.to_str().unwrap_or_default())
+    else {
         return Ok(());
     };
     let is_public = hub
@@ -150,18 +178,26 @@ fn check_origin(hub: &Hub, headers: &HeaderMap) -> Answer<()> {
         .public_url
         .as_ref()
         .is_some_and(|url| url.origin().ascii_serialization() == origin);
-    let is_same =
-        origin.split_once("://").zip(headers.get(HOST)).is_some_and(|((_, own), host)| own == host);
+    let is_same = origin
+        .split_once("://")
+        .zip(headers.get(HOST))
+        .is_some_and(|((_, own), host)| own == host);
     (is_public || is_same)
         .then_some(())
         .ok_or_else(|| Problem::new(403, "requests from other sites' pages are refused"))
 }
 
 pub async fn guard(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
-    let (began, address, method) =
-        (Instant::now(), address_of(&hub, &request), request.method().clone());
+    let (began, address, method) = (
+        Instant::now(),
+        address_of(&hub, &request),
+        request.method().clone(),
+    );
     // Only the route is logged, since a path may be an upload's secret address.
-    let route = request.extensions().get::<MatchedPath>().map(|path| path.as_str().to_owned());
+    let route = request
+        .extensions()
+        .get::<MatchedPath>()
+        .map(|path| path.as_str().to_owned());
     let wants_a_page = request
         .headers()
         .get(ACCEPT)
@@ -178,7 +214,9 @@ pub async fn guard(State(hub): State<Hub>, mut request: Request, next: Next) -> 
         Err(problem) => problem.into_response(),
     };
     let mut response = dialect.render(response, wants_a_page).await;
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+        .headers_mut()
+        .insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if !is_a_probe {
         let mut line = json!({
             "client": address, "method": method.as_str(), "route": route,
@@ -201,8 +239,11 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_client_gets_its_burst_and_then_its_rate_whatever_others_do() {
         let meter = Meter::new(Duration::from_millis(100), BURST);
-        let admitted =
-            |client| (0..1000).filter(|_| lock(&meter).admits(Client::Known(client))).count();
+        let admitted = |client| {
+            (0..1000)
+                .filter(|_| lock(&meter).admits(Client::Known(client)))
+                .count()
+        };
         assert_eq!([admitted(1), admitted(1), admitted(2)], [100, 0, 100]);
         tokio::time::advance(Duration::from_secs(2)).await;
         assert_eq!(admitted(1), 20);
@@ -211,7 +252,11 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_address_signs_up_five_thousand_at_once_and_then_one_every_ten_seconds() {
         let meter = Meter::new(SIGN_UP_COST, SIGN_UP_COST * SIGN_UPS_AT_ONCE);
-        let admitted = || (0..5001).filter(|_| lock(&meter).admits(Client::Known(1))).count();
+        let admitted = || {
+            (0..5001)
+                .filter(|_| lock(&meter).admits(Client::Known(1)))
+                .count()
+        };
         assert_eq!(admitted(), 5000);
         tokio::time::advance(Duration::from_secs(10)).await;
         assert_eq!(admitted(), 1);

@@ -25,7 +25,10 @@ const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nCont
 
 /// Returns when the hub is told to stop.
 pub async fn accept(hub: &Hub, listener: TcpListener, router: Router) {
-    let mut places = Places { room: room_for_connections(), ..Places::default() };
+    let mut places = Places {
+        room: room_for_connections(),
+        ..Places::default()
+    };
     while let Some(accepted) = hub.stop.run_until_cancelled(listener.accept()).await {
         let Ok((stream, peer)) = accepted else {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -51,7 +54,8 @@ struct Places {
 impl Places {
     fn take(&mut self, peer: IpAddr, is_a_proxy: bool) -> Option<[Arc<()>; 2]> {
         if self.by_address.len() > 2 * self.room {
-            self.by_address.retain(|_, open| Arc::strong_count(open) > 1);
+            self.by_address
+                .retain(|_, open| Arc::strong_count(open) > 1);
         }
         let own = self.by_address.entry(household(peer)).or_default();
         let has_its_share =
@@ -77,9 +81,17 @@ async fn serve(hub: Hub, stream: TcpStream, peer: IpAddr, router: Router) {
         router.call(request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LONGEST_HEAD);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(LONGEST_HEAD);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if hub.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+    if hub
+        .stop
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }
@@ -91,11 +103,18 @@ mod tests {
 
     #[test]
     fn an_address_gets_its_share_of_the_connections_and_a_proxy_the_rest() {
-        let mut places = Places { room: 1000, ..Places::default() };
+        let mut places = Places {
+            room: 1000,
+            ..Places::default()
+        };
         let mut fill = |peer: &str, is_a_proxy| -> Vec<_> {
             std::iter::from_fn(|| places.take(peer.parse().unwrap(), is_a_proxy)).collect()
         };
-        let held = [fill("192.0.2.1", false), fill("192.0.2.2", false), fill("192.0.2.3", true)];
+        let held = [
+            fill("192.0.2.1", false),
+            fill("192.0.2.2", false),
+            fill("192.0.2.3", true),
+        ];
         assert_eq!(held.each_ref().map(Vec::len), [256, 256, 488]);
         drop(held);
         assert_eq!(fill("127.0.0.1", false).len(), 1000);

@@ -65,7 +65,9 @@ impl Problem {
     }
 
     pub fn header(mut self, name: HeaderName, value: &str) -> Self {
-        self.0.headers.extend(value.parse().ok().map(|value| (name, value)));
+        self.0
+            .headers
+            .extend(value.parse().ok().map(|value| (name, value)));
         self
     }
 
@@ -94,16 +96,21 @@ impl From<Error> for Problem {
     /// A client is told nothing of the hub's paths.
     fn from(error: Error) -> Self {
         let mut problem = match error.hint.as_deref() {
-            Some(FULL_DISK) => {
-                Self::new(507, "the hub's disk is full, and nothing was stored; tell its operator")
-            }
+            Some(FULL_DISK) => Self::new(
+                507,
+                "the hub's disk is full, and nothing was stored; tell its operator",
+            ),
             _ if error.kind == Kind::Machine => {
                 Self::new(503, "the hub cannot do that now; its log says why")
             }
             _ => Self::new(500, "the hub is set up wrongly; its log says how"),
         };
-        problem.0.cause =
-            Some(error.hint.iter().fold(error.to_string(), |text, hint| format!("{text}; {hint}")));
+        problem.0.cause = Some(
+            error
+                .hint
+                .iter()
+                .fold(error.to_string(), |text, hint| format!("{text}; {hint}")),
+        );
         problem
     }
 }
@@ -117,7 +124,10 @@ impl IntoResponse for Problem {
 
 impl Dialect {
     pub fn of(path: &str) -> Self {
-        if path.trim_start_matches("/wargames").starts_with("/api/atbat/") {
+        if path
+            .trim_start_matches("/wargames")
+            .starts_with("/api/atbat/")
+        {
             Self::Coded
         } else {
             Self::Detail
@@ -125,9 +135,15 @@ impl Dialect {
     }
 
     pub fn schema(self) -> Value {
-        let fields: &[&str] = if self == Self::Coded { &["error", "message"] } else { &["detail"] };
-        let properties: Value =
-            fields.iter().map(|&name| (name, json!({"type": "string"}))).collect();
+        let fields: &[&str] = if self == Self::Coded {
+            &["error", "message"]
+        } else {
+            &["detail"]
+        };
+        let properties: Value = fields
+            .iter()
+            .map(|&name| (name, json!({"type": "string"})))
+            .collect();
         json!({"type": "object", "required": fields, "properties": properties})
     }
 
@@ -160,9 +176,17 @@ impl Dialect {
         } else if self == Self::Detail {
             problem.more["detail"] = problem.message.into();
         } else {
-            head.status = if head.status == 422 { StatusCode::BAD_REQUEST } else { head.status };
-            let usual =
-                head.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
+            head.status = if head.status == 422 {
+                StatusCode::BAD_REQUEST
+            } else {
+                head.status
+            };
+            let usual = head
+                .status
+                .canonical_reason()
+                .unwrap_or_default()
+                .to_lowercase()
+                .replace(' ', "_");
             problem.more["error"] = problem.code.map_or(usual, str::to_owned).into();
             problem.more["message"] = problem.message.into();
         }

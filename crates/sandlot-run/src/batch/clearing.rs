@@ -36,12 +36,16 @@ impl<'a> Clearing<'a> {
             earlier,
             names: names::all(earlier.slots.min(MOST_SLOTS)),
             began: time(marker::FILE),
-            ended: time(marker::FILE).max(time(journal::FILE)).max(time(SUMMARY_FILE)),
+            ended: time(marker::FILE)
+                .max(time(journal::FILE))
+                .max(time(SUMMARY_FILE)),
         }
     }
 
     pub fn remove_episode(&self, record: &Record) {
-        let Some(folder) = record.folder.as_deref().map(Path::new) else { return };
+        let Some(folder) = record.folder.as_deref().map(Path::new) else {
+            return;
+        };
         if record.files.is_empty() {
             let names = self.names.iter().chain(&record.extra_files);
             names.for_each(|name| self.remove_if_of_its_time(&folder.join(name)));
@@ -71,17 +75,31 @@ impl<'a> Clearing<'a> {
     }
 
     fn remove_the_rest_by_name(&self) {
-        let cut_off = fs::read_dir(self.root.join(CUT_OFF)).into_iter().flatten().flatten();
+        let cut_off = fs::read_dir(self.root.join(CUT_OFF))
+            .into_iter()
+            .flatten()
+            .flatten();
         for folder in cut_off.map(|entry| Path::new(CUT_OFF).join(entry.file_name())) {
-            self.names.iter().for_each(|name| self.remove_if_of_its_time(&folder.join(name)));
+            self.names
+                .iter()
+                .for_each(|name| self.remove_if_of_its_time(&folder.join(name)));
         }
-        for name in self.earlier.reports.iter().map(String::as_str).chain([SUMMARY_FILE]) {
+        for name in self
+            .earlier
+            .reports
+            .iter()
+            .map(String::as_str)
+            .chain([SUMMARY_FILE])
+        {
             self.remove_if_of_its_time(Path::new(&files::safe_name(name)));
         }
     }
 
     fn remove_unchanged(&self, folder: &Path, digests: &BTreeMap<String, String>) {
-        for (path, digest) in digests.iter().map(|(name, digest)| (folder.join(name), digest)) {
+        for (path, digest) in digests
+            .iter()
+            .map(|(name, digest)| (folder.join(name), digest))
+        {
             if is_inside(&path)
                 && hashing::short_digest(&self.root.join(&path)).as_ref() == Some(digest)
             {
@@ -92,7 +110,9 @@ impl<'a> Clearing<'a> {
 
     /// The first release recorded no digests, so a file's time has to show that it is of that batch.
     fn remove_if_of_its_time(&self, path: &Path) {
-        let Some(at) = modified(&self.root.join(path)) else { return };
+        let Some(at) = modified(&self.root.join(path)) else {
+            return;
+        };
         // Resuming rewrote the marker, so the episodes' own folders may be older than it.
         let is_older = self.earlier.planned == 1 && at + TIME_TO_COPY < self.began;
         if !is_older && at <= self.ended + TIME_TO_COPY {
@@ -104,12 +124,16 @@ impl<'a> Clearing<'a> {
     fn remove(&self, path: &Path) {
         let file = self.root.join(path);
         if is_inside(path) && fs::remove_file(&file).is_ok() {
-            let mut folders = file.ancestors().skip(1).take_while(|&folder| folder != self.root);
+            let mut folders = file
+                .ancestors()
+                .skip(1)
+                .take_while(|&folder| folder != self.root);
             let _ = folders.try_for_each(fs::remove_dir);
         }
     }
 }
 
 fn is_inside(path: &Path) -> bool {
-    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    path.components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }

@@ -38,8 +38,11 @@ impl OutputFolder {
         control: &Control,
         finished: impl FnMut(&Record),
     ) -> Result<(Self, Journal)> {
-        let mut folder =
-            Self::lock(path, Marker::new(planned, schedule.plans.first().seats.len()), control)?;
+        let mut folder = Self::lock(
+            path,
+            Marker::new(planned, schedule.plans.first().seats.len()),
+            control,
+        )?;
         let earlier = Marker::read(&folder.root);
         let seed_key = match earlier.as_ref().filter(|_| resume) {
             Some(earlier) => earlier.seed_key.clone(),
@@ -48,7 +51,11 @@ impl OutputFolder {
         let output = folder.root.canonicalize().at("find", &folder.root)?;
         folder.marker.identity = Identity::of(schedule, &output, &seed_key);
         folder.marker.seed_key = seed_key;
-        folder.marker.reports = schedule.reports.iter().map(|name| name.to_string()).collect();
+        folder.marker.reports = schedule
+            .reports
+            .iter()
+            .map(|name| name.to_string())
+            .collect();
         let journal = folder.take_over(earlier, resume, finished)?;
         Ok((folder, journal))
     }
@@ -58,11 +65,19 @@ impl OutputFolder {
         let root = files::absolute(path)?;
         let lock = File::open(&root).at("open", &root)?;
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Error::input(format!("another sandlot is writing to {}", root.display()))
-                .hint("give this run its own folder with -o"));
+            return Err(
+                Error::input(format!("another sandlot is writing to {}", root.display()))
+                    .hint("give this run its own folder with -o"),
+            );
         }
         let known_names = names::all(marker.slots).into_iter().collect();
-        Ok(Self { root, marker, known_names, control: control.clone(), _lock: lock })
+        Ok(Self {
+            root,
+            marker,
+            known_names,
+            control: control.clone(),
+            _lock: lock,
+        })
     }
 
     /// Removes the earlier batch, or what of it is not resumed, and moves other files out of the way.
@@ -108,7 +123,13 @@ impl OutputFolder {
                 .iter()
                 .try_for_each(|name| self.set_aside(&self.root.join(name)))?;
         }
-        for name in self.marker.reports.iter().map(String::as_str).chain([SUMMARY_FILE]) {
+        for name in self
+            .marker
+            .reports
+            .iter()
+            .map(String::as_str)
+            .chain([SUMMARY_FILE])
+        {
             self.set_aside(&self.root.join(name))?;
         }
         for (number, episode) in self.episode_folders(&self.marker)? {
@@ -126,7 +147,10 @@ impl OutputFolder {
     /// The programs' files that have changed during the batch. A later run learns of them too.
     pub fn note_edits(&self) -> Result<Edits> {
         let edits = self.marker.identity.edits_so_far();
-        if let Some(mut marker) = (!edits.is_empty()).then(|| Marker::read(&self.root)).flatten() {
+        if let Some(mut marker) = (!edits.is_empty())
+            .then(|| Marker::read(&self.root))
+            .flatten()
+        {
             marker.identity.edits = edits.clone();
             marker.write(&self.root)?;
         }
@@ -135,7 +159,10 @@ impl OutputFolder {
 
     fn check_resumable(&mut self, earlier: &Marker, clearing: &Clearing) -> Result<()> {
         let (was, is) = (earlier.planned, self.marker.planned);
-        let changes = self.marker.identity.changes_since(&earlier.identity, clearing.ended);
+        let changes = self
+            .marker
+            .identity
+            .changes_since(&earlier.identity, clearing.ended);
         let mut reasons = if earlier.sandlot_batch_format > FORMAT {
             vec!["a newer sandlot wrote it".to_owned()]
         } else if is < was || (was == 1) != (is == 1) {
@@ -144,16 +171,22 @@ impl OutputFolder {
             changes.barring
         };
         if reasons.is_empty() {
-            changes.worth_a_warning.iter().for_each(|warning| self.control.warn(warning));
+            changes
+                .worth_a_warning
+                .iter()
+                .for_each(|warning| self.control.warn(warning));
             self.marker.identity.edits.data = changes.edited_data;
             return Ok(());
         } else if reasons.len() > CHANGES_LISTED {
             let more = reasons.split_off(CHANGES_LISTED).len();
             reasons.push(format!("and {more} more"));
         }
-        Err(Error::input(format!("the batch in {} is not this one", self.root.display()))
-            .causes(reasons)
-            .hint("repeat it as it was to finish it, or leave out --resume to replace it"))
+        Err(Error::input(format!(
+            "the batch in {} is not this one",
+            self.root.display()
+        ))
+        .causes(reasons)
+        .hint("repeat it as it was to finish it, or leave out --resume to replace it"))
     }
 
     /// The folders, with their episodes' numbers, that exist and belong to a batch of this shape.
@@ -162,7 +195,12 @@ impl OutputFolder {
             return Ok(vec![(1, self.root.clone())]);
         }
         let numbered = |entry: fs::DirEntry| {
-            let number = entry.file_name().to_str()?.strip_prefix("episode-")?.parse().ok()?;
+            let number = entry
+                .file_name()
+                .to_str()?
+                .strip_prefix("episode-")?
+                .parse()
+                .ok()?;
             (number <= marker.planned && entry.file_name() == *names::episode_folder(number))
                 .then(|| (number, entry.path()))
         };
@@ -179,10 +217,16 @@ impl OutputFolder {
             return Ok(());
         }
         let names = (0..).map(|n| {
-            path.with_added_extension(if n == 0 { "bak".to_owned() } else { format!("bak{n}") })
+            path.with_added_extension(if n == 0 {
+                "bak".to_owned()
+            } else {
+                format!("bak{n}")
+            })
         });
-        let aside =
-            names.into_iter().find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+        let aside = names
+            .into_iter()
+            .find(|name| name.symlink_metadata().is_err())
+            .unwrap_or_default();
         self.control.warn(format!(
             "{} was not written by sandlot, and is now {}",
             path.display(),
@@ -213,7 +257,10 @@ impl OutputFolder {
             ))
         };
         record.files = files.iter().filter_map(digest).collect();
-        let extra = record.files.keys().filter(|name| !self.known_names.contains(*name));
+        let extra = record
+            .files
+            .keys()
+            .filter(|name| !self.known_names.contains(*name));
         record.extra_files = extra.cloned().collect();
         let target = self.root.join(&folder);
         record.folder = Some(folder);
@@ -240,7 +287,9 @@ impl OutputFolder {
         self.move_files(scratch, &files, &self.root.join(&folder))?;
         Marker::claim(
             &self.root,
-            files.iter().map(|name| folder.join(name).display().to_string()),
+            files
+                .iter()
+                .map(|name| folder.join(name).display().to_string()),
         )?;
         Ok(self.root.join(folder).join(names::LOGS))
     }

@@ -24,8 +24,9 @@ const MOST_SEATS_LISTED: usize = 1024;
 /// A larger file is known by its size and its time, since hashing it would hold up every start.
 const LARGEST_HASHED: u64 = 256 << 20;
 /// They differ from shell to shell, and scripts mention them without playing any differently.
-const AMBIENT_VARIABLES: [&str; 10] =
-    ["_", "HOME", "LANG", "OLDPWD", "PATH", "PWD", "SHLVL", "TERM", "TMPDIR", "USER"];
+const AMBIENT_VARIABLES: [&str; 10] = [
+    "_", "HOME", "LANG", "OLDPWD", "PATH", "PWD", "SHLVL", "TERM", "TMPDIR", "USER",
+];
 const SEATING: &str = "seating";
 const IMAGES: &str = "players' content";
 
@@ -78,14 +79,16 @@ impl Identity {
     /// `salt` keeps the marks of secrets from being alike in different batches.
     pub fn of(schedule: &Schedule, output: &Path, salt: &str) -> Self {
         let first = schedule.plans.first();
-        let manifest =
-            match (&first.source.origin, catalog::bundled_game_of(&first.source.manifest)) {
-                // Its manifest changes with each release, and a batch may be resumed by a later one.
-                (Origin::Bundled, Some(game)) => {
-                    format!("{}, rules {}", game.name, game.rules.version())
-                }
-                _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
-            };
+        let manifest = match (
+            &first.source.origin,
+            catalog::bundled_game_of(&first.source.manifest),
+        ) {
+            // Its manifest changes with each release, and a batch may be resumed by a later one.
+            (Origin::Bundled, Some(game)) => {
+                format!("{}, rules {}", game.name, game.rules.version())
+            }
+            _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
+        };
         let played = json!({
             "manifest": manifest,
             "config": first.config,
@@ -94,19 +97,28 @@ impl Identity {
         });
         let circumstances = [
             ("--runtime", first.runtime.to_string()),
-            ("--timeout-seconds", first.options.timeout.as_secs_f64().to_string()),
+            (
+                "--timeout-seconds",
+                first.options.timeout.as_secs_f64().to_string(),
+            ),
             (
                 "--player-exit-timeout-seconds",
                 first.options.player_exit_timeout.as_secs_f64().to_string(),
             ),
         ];
-        let mut contents =
-            Contents { output, salt, marks: BTreeMap::new(), files: BTreeMap::new() };
+        let mut contents = Contents {
+            output,
+            salt,
+            marks: BTreeMap::new(),
+            files: BTreeMap::new(),
+        };
         contents.add_all(schedule);
         Self {
             schedule: played,
             contents: Some(contents.marks),
-            circumstances: circumstances.map(|(flag, value)| (flag.to_owned(), value)).into(),
+            circumstances: circumstances
+                .map(|(flag, value)| (flag.to_owned(), value))
+                .into(),
             edits: Edits::default(),
             files: contents.files,
         }
@@ -114,15 +126,24 @@ impl Identity {
 
     /// `ended` is when the earlier run last wrote anything.
     pub fn changes_since(&self, earlier: &Self, ended: SystemTime) -> Changes {
-        let mut changes = Changes { edited_data: earlier.edits.data.clone(), ..Changes::default() };
-        changes
-            .barring
-            .extend(earlier.edits.code.iter().map(|name| format!("{name} changed while it ran")));
+        let mut changes = Changes {
+            edited_data: earlier.edits.data.clone(),
+            ..Changes::default()
+        };
+        changes.barring.extend(
+            earlier
+                .edits
+                .code
+                .iter()
+                .map(|name| format!("{name} changed while it ran")),
+        );
         for (key, now) in self.schedule.as_object().into_iter().flatten() {
             let was = &earlier.schedule[key];
             let is_the_same = match (&**key, was) {
                 (SEATING, Value::Array(plans)) if now.is_string() => {
-                    let seats = plans.iter().flat_map(|plan| plan.as_array().into_iter().flatten());
+                    let seats = plans
+                        .iter()
+                        .flat_map(|plan| plan.as_array().into_iter().flatten());
                     hash_of(seats.filter_map(Value::as_str)) == *now
                 }
                 (IMAGES, _) if earlier.contents.is_some() => true,
@@ -185,7 +206,12 @@ impl Identity {
             if mark_of_file(path).as_ref()
                 != self.contents.as_ref().and_then(|marks| marks.get(name))
             {
-                if *is_code { &mut edits.code } else { &mut edits.data }.insert(name.clone());
+                if *is_code {
+                    &mut edits.code
+                } else {
+                    &mut edits.data
+                }
+                .insert(name.clone());
             }
         }
         edits
@@ -218,8 +244,10 @@ impl Contents<'_> {
                         self.add_program(&seat.label, launch);
                     }
                     Occupant::File(file) => {
-                        self.marks
-                            .insert(format!("the player file {}", seat.label), file.sha256.clone());
+                        self.marks.insert(
+                            format!("the player file {}", seat.label),
+                            file.sha256.clone(),
+                        );
                     }
                     _ => {}
                 }
@@ -244,20 +272,29 @@ impl Contents<'_> {
                     &format!("{} {}", limits.cores, limits.memory),
                 );
             }
-            Program::Host { command, folder, inherited } => {
-                let folder =
-                    folder.as_deref().unwrap_or(Path::new(".")).canonicalize().unwrap_or_default();
+            Program::Host {
+                command,
+                folder,
+                inherited,
+            } => {
+                let folder = folder
+                    .as_deref()
+                    .unwrap_or(Path::new("."))
+                    .canonicalize()
+                    .unwrap_or_default();
                 let Sources { files, names } = Sources::of(command, &folder, self.output);
                 for (path, is_code) in files {
                     let name = format!(
                         "the file {} of {whose}",
                         path.strip_prefix(&folder).unwrap_or(&path).display()
                     );
-                    self.marks.extend(mark_of_file(&path).map(|mark| (name.clone(), mark)));
+                    self.marks
+                        .extend(mark_of_file(&path).map(|mark| (name.clone(), mark)));
                     self.files.insert(name, (path, is_code));
                 }
-                for (name, value) in
-                    inherited.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()))
+                for (name, value) in inherited
+                    .iter()
+                    .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
                 {
                     if names.contains(name) && !AMBIENT_VARIABLES.contains(&name) {
                         self.extend(format!("the variable {name} that {whose} inherits"), value);
@@ -269,7 +306,14 @@ impl Contents<'_> {
 
     fn add_variables(&mut self, index: usize, plan: &Plan) {
         for variable in plan.variables() {
-            let (kind, slot) = (if variable.secret { "secret" } else { "variable" }, variable.slot);
+            let (kind, slot) = (
+                if variable.secret {
+                    "secret"
+                } else {
+                    "variable"
+                },
+                variable.slot,
+            );
             self.extend(
                 format!("the {kind} {}", variable.name),
                 &format!("{index} {slot:?} {}", variable.value),
@@ -287,7 +331,9 @@ impl Contents<'_> {
 }
 
 fn is_this_binary(command: &[String]) -> bool {
-    let is_a_role = command.get(1).is_some_and(|verb| ["game", "player"].contains(&&**verb));
+    let is_a_role = command
+        .get(1)
+        .is_some_and(|verb| ["game", "player"].contains(&&**verb));
     is_a_role && std::env::current_exe().is_ok_and(|binary| binary == Path::new(&command[0]))
 }
 
@@ -299,7 +345,9 @@ fn mark_of_file(path: &Path) -> Option<String> {
     match path.metadata().ok()?.len() {
         size @ LARGEST_HASHED.. => Some(format!(
             "{size} bytes, {:?}",
-            modified(path)?.duration_since(SystemTime::UNIX_EPOCH).ok()?
+            modified(path)?
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .ok()?
         )),
         _ => hashing::short_digest(path),
     }
@@ -310,22 +358,26 @@ fn seating(plans: &Plans) -> Value {
     let labels = |index| (0..slots).map(move |slot| &*plans.seat(index, slot).label);
     match plans.count() > 1 && plans.count() * slots > MOST_SEATS_LISTED {
         true => hash_of((0..plans.count()).flat_map(labels)),
-        false => (0..plans.count()).map(|index| labels(index).collect::<Value>()).collect(),
+        false => (0..plans.count())
+            .map(|index| labels(index).collect::<Value>())
+            .collect(),
     }
 }
 
 fn hash_of<'a>(labels: impl Iterator<Item = &'a str>) -> Value {
-    let hash =
-        labels.fold(Sha256::new(), |hash, label| hash.chain_update(label).chain_update("\n"));
+    let hash = labels.fold(Sha256::new(), |hash, label| {
+        hash.chain_update(label).chain_update("\n")
+    });
     text::hex(&hash.finalize()).into()
 }
 
 /// How the first release told one player from another, which is all that its batches can be checked by.
 fn image_ids(plans: &Plans) -> String {
     let content = |occupant: &Occupant| match occupant {
-        Occupant::Launched(Launch { program: Program::Container { image, run, .. }, .. })
-            if !image.is_ours =>
-        {
+        Occupant::Launched(Launch {
+            program: Program::Container { image, run, .. },
+            ..
+        }) if !image.is_ours => {
             json!([image.id, run])
         }
         Occupant::File(file) => json!(file.sha256),

@@ -26,16 +26,27 @@ pub fn capacity(plan: &Plan) -> usize {
         }
     }
     let by_cores = (engine.cores as f64 / f64::max(cores, 1.0) + 0.01) as usize;
-    by_cores.min((engine.memory / memory.max(1)) as usize).max(1)
+    by_cores
+        .min((engine.memory / memory.max(1)) as usize)
+        .max(1)
 }
 
 /// Whether it needs a fixed port, or a person's attention.
 pub fn needs_the_machine_alone(plan: &Plan) -> bool {
-    let has_fixed_port = plan.launches().any(|launch| match launch.program.is_container() {
-        true => launch.extra_ports.iter().any(|port| port.loopback != Some(0)),
-        false => launch.startup.is_some() || !launch.extra_ports.is_empty(),
-    });
-    has_fixed_port || plan.seats.iter().any(|seat| matches!(seat.occupant, Occupant::External))
+    let has_fixed_port = plan
+        .launches()
+        .any(|launch| match launch.program.is_container() {
+            true => launch
+                .extra_ports
+                .iter()
+                .any(|port| port.loopback != Some(0)),
+            false => launch.startup.is_some() || !launch.extra_ports.is_empty(),
+        });
+    has_fixed_port
+        || plan
+            .seats
+            .iter()
+            .any(|seat| matches!(seat.occupant, Occupant::External))
 }
 
 pub fn default(plan: &Plan) -> usize {

@@ -23,7 +23,11 @@ pub struct Journal {
 impl Journal {
     pub fn append_to(folder: &Path, lines: u64) -> Result<Self> {
         let path = folder.join(FILE);
-        let file = File::options().create(true).append(true).open(&path).at("write", &path)?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .at("write", &path)?;
         Ok(Self {
             path,
             file: BufWriter::with_capacity(64 << 10, file),
@@ -92,12 +96,14 @@ pub fn retain(folder: &Path, mut keep: impl FnMut(&Record) -> bool) -> Result<()
         return Ok(());
     }
     rewrite(&path, |old, new| {
-        BufReader::new(old).split(b'\n').try_for_each(|line| match line? {
-            line if serde_json::from_slice(&line).is_ok_and(|record| keep(&record)) => {
-                new.write_all(&line).and_then(|()| new.write_all(b"\n"))
-            }
-            _ => Ok(()),
-        })
+        BufReader::new(old)
+            .split(b'\n')
+            .try_for_each(|line| match line? {
+                line if serde_json::from_slice(&line).is_ok_and(|record| keep(&record)) => {
+                    new.write_all(&line).and_then(|()| new.write_all(b"\n"))
+                }
+                _ => Ok(()),
+            })
     })
 }
 

@@ -33,7 +33,13 @@ pub struct Marker {
 impl Marker {
     pub fn new(planned: u64, slots: usize) -> Self {
         let written = Some(BTreeMap::new());
-        Self { sandlot_batch_format: FORMAT, planned, slots, written, ..Self::default() }
+        Self {
+            sandlot_batch_format: FORMAT,
+            planned,
+            slots,
+            written,
+            ..Self::default()
+        }
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
@@ -46,10 +52,15 @@ impl Marker {
 
     /// Notes that these files of the folder are ours, so that the next run may replace them.
     pub fn claim(folder: &Path, names: impl IntoIterator<Item = String>) -> Result<()> {
-        let Some(mut marker) = Self::read(folder) else { return Ok(()) };
+        let Some(mut marker) = Self::read(folder) else {
+            return Ok(());
+        };
         let digest =
             |name: String| hashing::short_digest(&folder.join(&name)).map(|digest| (name, digest));
-        marker.written.get_or_insert_default().extend(names.into_iter().filter_map(digest));
+        marker
+            .written
+            .get_or_insert_default()
+            .extend(names.into_iter().filter_map(digest));
         marker.write(folder)
     }
 }

@@ -108,7 +108,11 @@ impl Batch {
     pub async fn run(&self, plan: &Plan, control: &Control) -> Result<Summary> {
         let mut summary = Summary::new(plan, self.episodes);
         let plans = &Plans::Each(vec![plan.clone()]);
-        let schedule = Schedule { plans, episodes_per_seed: 1, reports: &[] };
+        let schedule = Schedule {
+            plans,
+            episodes_per_seed: 1,
+            reports: &[],
+        };
         let mut tally = |record: &Record| {
             summary.add(record);
             ControlFlow::Continue(())
@@ -148,8 +152,10 @@ impl Batch {
         }
         let least =
             |of: fn(&Plan) -> usize| schedule.plans.samples().iter().map(of).min().unwrap_or(1);
-        let (left, capacity) =
-            (self.episodes.saturating_sub(finished.len() as u64), least(jobs::capacity));
+        let (left, capacity) = (
+            self.episodes.saturating_sub(finished.len() as u64),
+            least(jobs::capacity),
+        );
         let jobs = self
             .jobs
             .unwrap_or_else(|| least(jobs::default))
@@ -180,7 +186,10 @@ impl Batch {
         if control.stop.is_cancelled() {
             conduct.stopped = Some(Stop::Interrupted);
         }
-        Ok(RunInfo { seconds: began.elapsed().as_micros() as f64 / 1e6, ..conduct })
+        Ok(RunInfo {
+            seconds: began.elapsed().as_micros() as f64 / 1e6,
+            ..conduct
+        })
     }
 }
 

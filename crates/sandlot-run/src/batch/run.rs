@@ -56,8 +56,12 @@ impl<'a> Run<'a> {
         tally: Tally<'a>,
     ) -> Self {
         let fallbacks = Arc::default();
-        let control =
-            watch_fallbacks(schedule.plans, batch.max_fallbacks, Arc::clone(&fallbacks), caller);
+        let control = watch_fallbacks(
+            schedule.plans,
+            batch.max_fallbacks,
+            Arc::clone(&fallbacks),
+            caller,
+        );
         let state = BatchState {
             journal,
             tally,
@@ -115,7 +119,10 @@ impl<'a> Run<'a> {
         conduct.reused_containers = kit.is_some();
         let lanes = (0..conduct.jobs).map(async |_| {
             let lane = Lane::new(engine.cloned(), kit.clone());
-            let played = self.in_lane(&lane).await.inspect_err(|_| self.control.stop.cancel());
+            let played = self
+                .in_lane(&lane)
+                .await
+                .inspect_err(|_| self.control.stop.cancel());
             lane.close().await;
             played
         });
@@ -131,8 +138,9 @@ impl<'a> Run<'a> {
                 number,
                 seed: self.seed_of(number),
             };
-            let Played { record, scratch, .. } =
-                play::play(episode, lane, &self.folder.root, &self.control).await?;
+            let Played {
+                record, scratch, ..
+            } = play::play(episode, lane, &self.folder.root, &self.control).await?;
             if let Some(record) = record {
                 self.settle(record, &scratch)?;
             } else if self.batch.keep != Keep::None && !self.state.borrow().is_satisfied {
@@ -156,7 +164,9 @@ impl<'a> Run<'a> {
 
     /// When the run began.
     pub fn episodes_left(&self) -> u64 {
-        self.batch.episodes.saturating_sub(self.finished_before.len() as u64)
+        self.batch
+            .episodes
+            .saturating_sub(self.finished_before.len() as u64)
     }
 
     /// Keeps an episode's files if they are wanted, and makes it count.
@@ -177,18 +187,32 @@ impl<'a> Run<'a> {
 
     /// Thread j plays chunks j, j + jobs and so on, so reading them in turn keeps the order.
     fn in_threads(&self, jobs: u64) -> Result<()> {
-        let Self { schedule, batch, folder, finished_before, control, .. } = self;
+        let Self {
+            schedule,
+            batch,
+            folder,
+            finished_before,
+            control,
+            ..
+        } = self;
         let size = EMBEDDED_CHUNK.min(batch.episodes.div_ceil(jobs));
         let one = |number: u64| {
             let seed = schedule.seed_of(number, folder.seed_key());
-            let episode = Episode { plan: &schedule.plan_of(number), number, seed };
+            let episode = Episode {
+                plan: &schedule.plan_of(number),
+                number,
+                seed,
+            };
             let Host::Embedded(table) = &episode.plan.game else {
                 return Err(Error::input("a batch has one runtime"));
             };
-            let scratch =
-                (batch.keep == Keep::All).then(|| Scratch::create(&folder.root)).transpose()?;
+            let scratch = (batch.keep == Keep::All)
+                .then(|| Scratch::create(&folder.root))
+                .transpose()?;
             let mut record = embedded::play(episode, &**table, scratch.as_ref())?;
-            scratch.map(|scratch| publish(schedule, folder, &scratch, &mut record)).transpose()?;
+            scratch
+                .map(|scratch| publish(schedule, folder, &scratch, &mut record))
+                .transpose()?;
             Ok(record)
         };
         let chunk = |first: u64| {
@@ -228,18 +252,26 @@ impl<'a> Run<'a> {
             state.is_satisfied |= (state.tally)(record).is_break();
             self.control.emit(Event::Finished(record));
             let of_the_host = record.party() == Some(Party::Host);
-            state.host_failures_in_a_row =
-                if of_the_host { state.host_failures_in_a_row + 1 } else { 0 };
+            state.host_failures_in_a_row = if of_the_host {
+                state.host_failures_in_a_row + 1
+            } else {
+                0
+            };
             state.fallbacks = record
                 .fallbacks
                 .iter()
                 .flatten()
-                .fold(state.fallbacks, |sum, slot| sum.saturating_add(slot.total()));
+                .fold(state.fallbacks, |sum, slot| {
+                    sum.saturating_add(slot.total())
+                });
         }
         let is_broken = state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW;
         if state.is_satisfied
             || is_broken
-            || self.batch.max_fallbacks.is_some_and(|most| state.fallbacks > most)
+            || self
+                .batch
+                .max_fallbacks
+                .is_some_and(|most| state.fallbacks > most)
         {
             self.control.stop.cancel();
         }
@@ -256,8 +288,9 @@ fn publish(
 ) -> Result<()> {
     if schedule.plans.count() > 1 {
         let slots = 0..schedule.plans.first().seats.len();
-        record.players =
-            slots.map(|slot| schedule.label(record.episode, slot).to_owned()).collect();
+        record.players = slots
+            .map(|slot| schedule.label(record.episode, slot).to_owned())
+            .collect();
     }
     folder.publish(scratch, record)
 }
@@ -273,7 +306,9 @@ fn watch_fallbacks(
     let (stop, caller) = (caller.stop.child_token(), caller.clone());
     let stopper = stop.clone();
     let observer = move |event: Event| {
-        let Event::Fallback { episode, fallback } = event else { return caller.emit(event) };
+        let Event::Fallback { episode, fallback } = event else {
+            return caller.emit(event);
+        };
         let label = labels.of(Schedule::turn(episode, labels.seatings()), fallback.slot);
         if shown
             .lock()
@@ -287,5 +322,8 @@ fn watch_fallbacks(
             stopper.cancel();
         }
     };
-    Control { stop, observer: Arc::new(observer) }
+    Control {
+        stop,
+        observer: Arc::new(observer),
+    }
 }

@@ -22,7 +22,10 @@ impl<'a> Schedule<'a> {
 
     /// The player in a slot of an episode, as the user named it.
     pub fn label(&self, number: u64, slot: Slot) -> &'a str {
-        &self.plans.seat(Self::turn(number, self.plans.count()), slot).label
+        &self
+            .plans
+            .seat(Self::turn(number, self.plans.count()), slot)
+            .label
     }
 
     /// Which of so many plans an episode gets.
@@ -31,6 +34,9 @@ impl<'a> Schedule<'a> {
     }
 
     pub(super) fn seed_of(&self, number: u64, seed_key: &str) -> Option<Seed> {
-        self.plans.first().seeds.nth((number - 1) / self.episodes_per_seed, seed_key)
+        self.plans
+            .first()
+            .seeds
+            .nth((number - 1) / self.episodes_per_seed, seed_key)
     }
 }

@@ -24,17 +24,33 @@ const CODE_ENDINGS: [&str; 22] = [
     "java", "kt", "c", "cpp", "h", "so", "wasm",
 ];
 /// What an import may leave off a file's name.
-const IMPORT_ENDINGS: [&str; 9] =
-    [".py", "/__init__.py", "/__main__.py", ".js", ".mjs", ".ts", "/index.js", ".rb", ".lua"];
+const IMPORT_ENDINGS: [&str; 9] = [
+    ".py",
+    "/__init__.py",
+    "/__main__.py",
+    ".js",
+    ".mjs",
+    ".ts",
+    "/index.js",
+    ".rb",
+    ".lua",
+];
 /// They find the project in their folder by themselves, as `cargo run` does.
 const LAUNCHERS: [&str; 18] = [
     "bun", "cargo", "deno", "dotnet", "go", "gradle", "hatch", "just", "make", "mvn", "nimble",
     "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn",
 ];
-const NOT_THE_USERS: [&str; 6] =
-    ["target", "node_modules", "venv", "site-packages", "__pycache__", "dist"];
-const SYSTEM_FOLDERS: [&str; 9] =
-    ["/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"];
+const NOT_THE_USERS: [&str; 6] = [
+    "target",
+    "node_modules",
+    "venv",
+    "site-packages",
+    "__pycache__",
+    "dist",
+];
+const SYSTEM_FOLDERS: [&str; 9] = [
+    "/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr",
+];
 
 #[derive(Default)]
 pub struct Sources {
@@ -67,10 +83,24 @@ impl Sources {
     /// `folder` is where the command runs. What sandlot writes in `output` is no source.
     pub fn of(command: &[String], folder: &Path, output: &Path) -> Self {
         let (found, unread, words, known_words, bases, walked) = Default::default();
-        let mut search = Search { output, found, unread, words, known_words, bases, walked };
-        let Some((program, arguments)) = command.split_first() else { return search.found };
-        [folder, &folder.join("src")].into_iter().for_each(|base| search.add_base(base));
-        for word in arguments.iter().chain([program].into_iter().filter(|name| name.contains('/')))
+        let mut search = Search {
+            output,
+            found,
+            unread,
+            words,
+            known_words,
+            bases,
+            walked,
+        };
+        let Some((program, arguments)) = command.split_first() else {
+            return search.found;
+        };
+        [folder, &folder.join("src")]
+            .into_iter()
+            .for_each(|base| search.add_base(base));
+        for word in arguments
+            .iter()
+            .chain([program].into_iter().filter(|name| name.contains('/')))
         {
             search.add(&folder.join(word), word == program);
             search.scan(word);
@@ -82,14 +112,17 @@ impl Sources {
             search.add_code_below(folder);
             search.follow_every_word();
         }
-        let path = std::env::var_os("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
+        let path = std::env::var_os("PATH")
+            .filter(|_| !program.contains('/'))
+            .unwrap_or_default();
         let installed = std::env::split_paths(&path)
             .map(|folder| folder.join(program))
             .find(|file| file.is_file());
-        search
-            .found
-            .files
-            .extend(installed.and_then(|file| file.canonicalize().ok()).map(|file| (file, true)));
+        search.found.files.extend(
+            installed
+                .and_then(|file| file.canonicalize().ok())
+                .map(|file| (file, true)),
+        );
         search.found
     }
 }
@@ -97,11 +130,13 @@ impl Sources {
 impl Search<'_> {
     fn scan(&mut self, text: &str) {
         let is_in_a_word = |c: char| c.is_alphanumeric() || "_-./".contains(c);
-        for word in
-            text.split(|c| !is_in_a_word(c)).filter(|word| word.contains(char::is_alphanumeric))
+        for word in text
+            .split(|c| !is_in_a_word(c))
+            .filter(|word| word.contains(char::is_alphanumeric))
         {
-            let is_the_systems =
-                SYSTEM_FOLDERS.iter().any(|system| Path::new(word).starts_with(system));
+            let is_the_systems = SYSTEM_FOLDERS
+                .iter()
+                .any(|system| Path::new(word).starts_with(system));
             if !is_the_systems && self.known_words.insert(word.to_owned()) {
                 self.words.push(word.to_owned());
                 self.found
@@ -120,15 +155,20 @@ impl Search<'_> {
                 file.parent().inspect(|folder| self.add_base(folder));
                 continue;
             }
-            let Some(base) = self.bases.iter_mut().find(|base| base.words_tried < self.words.len())
+            let Some(base) = self
+                .bases
+                .iter_mut()
+                .find(|base| base.words_tried < self.words.len())
             else {
                 return;
             };
             let new = &self.words[std::mem::replace(&mut base.words_tried, self.words.len())..];
             let may_exist =
                 |word: &&String| word.starts_with(['/', '.']) || base.stems.contains(stem(word));
-            let (path, words): (_, Vec<_>) =
-                (base.path.clone(), new.iter().filter(may_exist).cloned().collect());
+            let (path, words): (_, Vec<_>) = (
+                base.path.clone(),
+                new.iter().filter(may_exist).cloned().collect(),
+            );
             words.iter().for_each(|word| self.try_word(word, &path));
         }
     }
@@ -144,9 +184,18 @@ impl Search<'_> {
         else {
             return;
         };
-        let names = entries.flatten().take(MOST_ENTRIES).map(|entry| entry.file_name());
-        let stems = names.map(|name| stem(&name.to_string_lossy()).to_owned()).collect();
-        self.bases.push(Base { path, stems, words_tried: 0 });
+        let names = entries
+            .flatten()
+            .take(MOST_ENTRIES)
+            .map(|entry| entry.file_name());
+        let stems = names
+            .map(|name| stem(&name.to_string_lossy()).to_owned())
+            .collect();
+        self.bases.push(Base {
+            path,
+            stems,
+            words_tried: 0,
+        });
     }
 
     fn try_word(&mut self, word: &str, base: &Path) {
@@ -157,20 +206,27 @@ impl Search<'_> {
                 |name: &str| !name.starts_with('.') && !NOT_THE_USERS.contains(&name);
             if path != Path::new(word)
                 && path.is_dir()
-                && path.file_name().and_then(OsStr::to_str).is_some_and(is_the_users)
+                && path
+                    .file_name()
+                    .and_then(OsStr::to_str)
+                    .is_some_and(is_the_users)
             {
                 self.add_base(&path);
             }
         }
         let module = word.trim_start_matches('.').replace('.', "/");
-        for (name, ending) in
-            [word, &module].into_iter().flat_map(|name| IMPORT_ENDINGS.map(|ending| (name, ending)))
+        for (name, ending) in [word, &module]
+            .into_iter()
+            .flat_map(|name| IMPORT_ENDINGS.map(|ending| (name, ending)))
         {
             self.add(&base.join(format!("{name}{ending}")), true);
         }
         // An import of one module of a package can run any other.
-        let package =
-            module.split('/').next().filter(|_| !word.contains('/')).map(|name| base.join(name));
+        let package = module
+            .split('/')
+            .next()
+            .filter(|_| !word.contains('/'))
+            .map(|name| base.join(name));
         if let Some(package) = package.filter(|folder| folder.join("__init__.py").is_file()) {
             self.add_code_below(&package);
         }
@@ -178,8 +234,10 @@ impl Search<'_> {
 
     /// Logs and sandlot's own output change with every run, and decide nothing.
     fn is_left_out(&self, path: &Path) -> bool {
-        let in_the_output =
-            path.strip_prefix(self.output).ok().and_then(|inside| inside.iter().next()?.to_str());
+        let in_the_output = path
+            .strip_prefix(self.output)
+            .ok()
+            .and_then(|inside| inside.iter().next()?.to_str());
         in_the_output.is_some_and(is_ours) || path.extension().is_some_and(|ending| ending == "log")
     }
 
@@ -187,7 +245,11 @@ impl Search<'_> {
         if self.found.files.len() >= MOST_FILES || !path.is_file() {
             return;
         }
-        let Some(path) = path.canonicalize().ok().filter(|path| !self.is_left_out(path)) else {
+        let Some(path) = path
+            .canonicalize()
+            .ok()
+            .filter(|path| !self.is_left_out(path))
+        else {
             return;
         };
         let is_code = is_known_code || is_code(&path);
@@ -203,7 +265,11 @@ impl Search<'_> {
             return;
         }
         while let Some(folder) = folders.pop_front().filter(|_| room > 0) {
-            let entries = fs::read_dir(&folder).into_iter().flatten().flatten().take(room);
+            let entries = fs::read_dir(&folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .take(room);
             let mut entries: Vec<_> = entries.collect();
             room -= entries.len();
             entries.sort_by_key(fs::DirEntry::file_name);
@@ -246,14 +312,19 @@ fn is_ours(name: &str) -> bool {
 }
 
 fn has_a_code_ending(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|ending| CODE_ENDINGS.iter().any(|code| ending.eq_ignore_ascii_case(code)))
+    path.extension().is_some_and(|ending| {
+        CODE_ENDINGS
+            .iter()
+            .any(|code| ending.eq_ignore_ascii_case(code))
+    })
 }
 
 fn is_code(path: &Path) -> bool {
     use std::os::unix::fs::PermissionsExt;
     has_a_code_ending(path)
-        || path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+        || path
+            .metadata()
+            .is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 #[cfg(test)]
@@ -265,13 +336,22 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let root = root.path().canonicalize().unwrap();
         for (name, text) in [
-            ("bot/main.py", "import helper\nfrom brain.net import think\nLEVEL = environ['LEVEL']"),
-            ("bot/helper.py", "weights = open('weights.json'); log = 'out/results.json'"),
+            (
+                "bot/main.py",
+                "import helper\nfrom brain.net import think\nLEVEL = environ['LEVEL']",
+            ),
+            (
+                "bot/helper.py",
+                "weights = open('weights.json'); log = 'out/results.json'",
+            ),
             ("bot/brain/net.py", ""),
             ("bot/other_policy.py", ""),
             ("weights.json", "notes.txt"),
             ("run.sh", "cd far && exec python3 start.py"),
-            ("far/start.py", "sys.path.insert(0, 'lib'); import deep; join('models', 'w.bin')"),
+            (
+                "far/start.py",
+                "sys.path.insert(0, 'lib'); import deep; join('models', 'w.bin')",
+            ),
             ("far/lib/deep.py", ""),
             ("far/models/w.bin", ""),
             ("notes.txt", ""),
@@ -283,16 +363,34 @@ mod tests {
         let found = |command: &[&str]| {
             let command: Vec<_> = command.iter().map(|word| word.to_string()).collect();
             let sources = Sources::of(&command, &root, &root.join("out"));
-            let names =
-                sources.files.keys().filter_map(|path| path.strip_prefix(&root).ok()?.to_str());
-            (names.collect::<Vec<_>>().join(" "), sources.names.contains("LEVEL"))
+            let names = sources
+                .files
+                .keys()
+                .filter_map(|path| path.strip_prefix(&root).ok()?.to_str());
+            (
+                names.collect::<Vec<_>>().join(" "),
+                sources.names.contains("LEVEL"),
+            )
         };
-        let imported = ("bot/brain/net.py bot/helper.py bot/main.py weights.json".to_owned(), true);
+        let imported = (
+            "bot/brain/net.py bot/helper.py bot/main.py weights.json".to_owned(),
+            true,
+        );
         assert_eq!(found(&["python3", "bot/main.py"]), imported);
-        assert_eq!(found(&["sh", "-c", "exec python3 bot/main.py --fast"]), imported);
+        assert_eq!(
+            found(&["sh", "-c", "exec python3 bot/main.py --fast"]),
+            imported
+        );
         assert_eq!(found(&["python3", "-m", "bot.main"]), imported);
-        assert_eq!(found(&["./run.sh"]).0, "far/lib/deep.py far/models/w.bin far/start.py run.sh");
-        assert!(found(&["uv", "run", "play"]).0.contains("bot/other_policy.py"));
+        assert_eq!(
+            found(&["./run.sh"]).0,
+            "far/lib/deep.py far/models/w.bin far/start.py run.sh"
+        );
+        assert!(
+            found(&["uv", "run", "play"])
+                .0
+                .contains("bot/other_policy.py")
+        );
         assert_eq!(found(&["installed-bot", "play"]).0, "");
     }
 }

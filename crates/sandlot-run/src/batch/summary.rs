@@ -128,12 +128,19 @@ impl Summary {
         }
         if let Some(scores) = &record.scores {
             self.scored += 1;
-            self.score_sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score);
+            self.score_sums
+                .iter_mut()
+                .zip(scores)
+                .for_each(|(sum, score)| *sum += score);
         }
-        for (sum, fallbacks) in
-            self.fallbacks_by_reason.iter_mut().zip(record.fallbacks.iter().flatten())
+        for (sum, fallbacks) in self
+            .fallbacks_by_reason
+            .iter_mut()
+            .zip(record.fallbacks.iter().flatten())
         {
-            fallbacks.by_reason().for_each(|(reason, count)| sum.add(reason, count));
+            fallbacks
+                .by_reason()
+                .for_each(|(reason, count)| sum.add(reason, count));
         }
         self.fallbacks_reported |= record.fallbacks.is_some();
         for (sum, own) in self.own_fallbacks.iter_mut().zip(&record.own_fallbacks) {
@@ -153,11 +160,17 @@ impl Summary {
             Party::Host => &mut self.failures_by_party.host,
             Party::Unknown => &mut self.failures_by_party.unknown,
         } += 1;
-        if let Some(count) = failure.slot.and_then(|slot| self.failures_by_slot.get_mut(slot)) {
+        if let Some(count) = failure
+            .slot
+            .and_then(|slot| self.failures_by_slot.get_mut(slot))
+        {
             *count += 1;
         }
         if self.failures.len() < FAILURES_LISTED {
-            self.failures.push(ListedFailure { episode, failure: failure.clone() });
+            self.failures.push(ListedFailure {
+                episode,
+                failure: failure.clone(),
+            });
         }
     }
 
@@ -166,7 +179,11 @@ impl Summary {
         self.partial = self.completed + self.failed < self.planned;
         let mean = |sum: &f64| Some(sum / self.scored as f64).filter(|mean| mean.is_finite());
         self.mean_scores = self.score_sums.iter().map(mean).collect();
-        self.fallbacks = self.fallbacks_by_reason.iter().map(Fallbacks::total).collect();
+        self.fallbacks = self
+            .fallbacks_by_reason
+            .iter()
+            .map(Fallbacks::total)
+            .collect();
         self.latency = self.histograms.iter().map(LatencyFigures::of).collect();
     }
 }

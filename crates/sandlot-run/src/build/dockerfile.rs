@@ -19,9 +19,16 @@ pub fn replace_stage(dockerfile: &str, name: &str, image: &str) -> String {
 /// The images that its stages start from, with the build's `args` filled in.
 pub fn base_images(dockerfile: &str, args: Variables) -> Vec<String> {
     let (mut globals, mut stages, mut images) = (HashMap::new(), Vec::new(), Vec::new());
-    for line in dockerfile.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+    for line in dockerfile
+        .replace("\r\n", "\n")
+        .replace("\\\n", " ")
+        .lines()
+    {
         let words = shlex::split(line).unwrap_or_default();
-        let words: Vec<_> = words.iter().filter(|word| !word.starts_with("--")).collect();
+        let words: Vec<_> = words
+            .iter()
+            .filter(|word| !word.starts_with("--"))
+            .collect();
         let fill = |text: &str, globals: &HashMap<String, String>| {
             interpolate(text, &|name| globals.get(name).cloned()).unwrap_or_default()
         };

@@ -37,18 +37,28 @@ impl Builder<'_> {
 
     /// The service's platform, unless that is the engine's own.
     fn foreign_platform<'a>(&self, service: &'a Service) -> Option<&'a str> {
-        service.platform.as_deref().filter(|&platform| platform != self.engine.platform)
+        service
+            .platform
+            .as_deref()
+            .filter(|&platform| platform != self.engine.platform)
     }
 
     fn is_built_here(&self, image: &str) -> bool {
         let builds = |service: &Service| service.build.is_some() || service.from_binary;
-        self.services.iter().any(|service| service.image == image && builds(service))
+        self.services
+            .iter()
+            .any(|service| service.image == image && builds(service))
     }
 
     async fn build(&self, service: &Service) -> Result<()> {
         let Service { name, image, .. } = service;
-        let has_source =
-            |recipe: &Recipe| service.folder.join(&recipe.context).join("Dockerfile").is_file();
+        let has_source = |recipe: &Recipe| {
+            service
+                .folder
+                .join(&recipe.context)
+                .join("Dockerfile")
+                .is_file()
+        };
         let fits = service.from_binary
             && self.foreign_platform(service).is_none()
             && (self.engine.can_run_this_binary() || self.engine.own_image().await.is_ok());
@@ -58,10 +68,16 @@ impl Builder<'_> {
                 false => "the released image",
             };
             (self.progress)(format!("making {image} from {source}"));
-            return self.engine.tag(&self.engine.own_image().await?, image).await.map(drop);
+            return self
+                .engine
+                .tag(&self.engine.own_image().await?, image)
+                .await
+                .map(drop);
         }
         // An image that is not built here is pulled when it is pinned, so only if it is used.
-        let Some(recipe) = &service.build else { return Ok(()) };
+        let Some(recipe) = &service.build else {
+            return Ok(());
+        };
         (self.progress)(format!("building {image}"));
         for key in &recipe.ignored {
             (self.progress)(format!("services.{name}.build.{key} has no effect here"));
@@ -106,11 +122,21 @@ impl Builder<'_> {
             _ => flags.extend(recipe.pull.then(|| "--pull".to_owned())),
         }
         if let Some(named) = recipe.dockerfile.as_ref().filter(|_| inline.is_none()) {
-            let path = if recipe.is_remote() { named.clone() } else { file.display().to_string() };
+            let path = if recipe.is_remote() {
+                named.clone()
+            } else {
+                file.display().to_string()
+            };
             flags.push(format!("--file={path}"));
         }
-        self.run(Build { service, image: &service.image, context: &recipe.context, flags, inline })
-            .await
+        self.run(Build {
+            service,
+            image: &service.image,
+            context: &recipe.context,
+            flags,
+            inline,
+        })
+        .await
     }
 
     /// In place of `--pull`, which would also ask a registry for the images that we have just made.
@@ -150,12 +176,27 @@ impl Builder<'_> {
         let image = format!("sandlot-context:{}", random::id()?);
         scaffolds.push(image.clone());
         let inline = Some("FROM scratch\nCOPY . /\n".to_owned());
-        self.run(Build { service, image: &image, context: place, flags: Vec::new(), inline })
-            .await?;
+        self.run(Build {
+            service,
+            image: &image,
+            context: place,
+            flags: Vec::new(),
+            inline,
+        })
+        .await?;
         Ok(image)
     }
 
-    async fn run(&self, Build { service, image, context, flags, inline }: Build<'_>) -> Result<()> {
+    async fn run(
+        &self,
+        Build {
+            service,
+            image,
+            context,
+            flags,
+            inline,
+        }: Build<'_>,
+    ) -> Result<()> {
         let mut command = self.engine.command_line();
         command
             .current_dir(&service.folder)
@@ -165,12 +206,17 @@ impl Builder<'_> {
             .env("BUILDX_NO_DEFAULT_ATTESTATIONS", "1")
             .args(["build", "--force-rm"])
             .arg(format!("--tag={image}"))
-            .args(self.foreign_platform(service).map(|platform| format!("--platform={platform}")))
+            .args(
+                self.foreign_platform(service)
+                    .map(|platform| format!("--platform={platform}")),
+            )
             .args(flags);
         let mut dockerfile =
             tempfile::NamedTempFile::new().at("write in", &std::env::temp_dir())?;
         if let Some(source) = inline {
-            dockerfile.write_all(source.as_bytes()).at("write", dockerfile.path())?;
+            dockerfile
+                .write_all(source.as_bytes())
+                .at("write", dockerfile.path())?;
             command.arg("--file").arg(dockerfile.path());
         }
         if succeeds(command.args(["--", context])).await? {
@@ -186,7 +232,9 @@ impl Builder<'_> {
             Error::input(format!(
                 "the template names the image {name}, which is not on this machine"
             ))
-            .hint(format!("add a service for it to the compose file, or `docker pull {name}`"))
+            .hint(format!(
+                "add a service for it to the compose file, or `docker pull {name}`"
+            ))
         };
         let reference = Reference::parse(name).ok_or_else(missing)?;
         if reference.digest.is_some() {
@@ -208,10 +256,18 @@ impl Builder<'_> {
         if is_remote && let Some(digest) = self.published_digest(&image, &reference).await {
             return Ok(digest);
         }
-        let short_id: String = image.id.trim_start_matches("sha256:").chars().take(12).collect();
+        let short_id: String = image
+            .id
+            .trim_start_matches("sha256:")
+            .chars()
+            .take(12)
+            .collect();
         Ok(self
             .engine
-            .tag(&image, &format!("{}:coworld-{short_id}", reference.repository))
+            .tag(
+                &image,
+                &format!("{}:coworld-{short_id}", reference.repository),
+            )
             .await?
             .name)
     }

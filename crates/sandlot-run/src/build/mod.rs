@@ -34,7 +34,11 @@ impl Input {
     pub fn read(path: &Path) -> Result<Self> {
         let source = files::read_text(path)?;
         let folder = files::absolute(path)?.with_file_name("");
-        Ok(Self { name: path.display().to_string(), source, folder })
+        Ok(Self {
+            name: path.display().to_string(),
+            source,
+            folder,
+        })
     }
 }
 
@@ -60,20 +64,31 @@ pub async fn build(
         .map_err(|error| error.hint("start Docker, or set DOCKER_HOST to its socket"))?;
     progress(format!("engine: {}", engine.address()));
     let image_at = |pointer: &String| manifest.document.pointer(pointer)?["image"].as_str();
-    let used: Vec<_> = runnables(&manifest.document).iter().filter_map(image_at).collect();
+    let used: Vec<_> = runnables(&manifest.document)
+        .iter()
+        .filter_map(image_at)
+        .collect();
     let wanted = compose::wanted(&services, |image| used.contains(&image));
     for Service { name, .. } in &services {
         if !wanted.iter().any(|service| service.name == *name) {
-            progress(format!("leaving out {name}: COMPOSE_PROFILES names none of its profiles"));
+            progress(format!(
+                "leaving out {name}: COMPOSE_PROFILES names none of its profiles"
+            ));
         }
     }
-    let builder = images::Builder { engine: &engine, services: &wanted, progress };
+    let builder = images::Builder {
+        engine: &engine,
+        services: &wanted,
+        progress,
+    };
     builder.build_all().await?;
 
     let mut document = manifest.document.clone();
     let mut pinned = HashMap::new();
     for pointer in runnables(&document) {
-        let Some(runnable) = document.pointer_mut(&pointer) else { continue };
+        let Some(runnable) = document.pointer_mut(&pointer) else {
+            continue;
+        };
         if let Some(Value::String(image)) = runnable.get_mut("image") {
             if !pinned.contains_key(image) {
                 pinned.insert(image.clone(), builder.pin(image).await?);
@@ -98,7 +113,10 @@ pub fn runnables(manifest: &Value) -> Vec<String> {
         let count = manifest[role].as_array().map_or(0, Vec::len);
         pointers.extend((0..count).map(|index| format!("/{role}/{index}")));
     }
-    let environments = manifest["game"]["task_environments"].as_object().into_iter().flatten();
+    let environments = manifest["game"]["task_environments"]
+        .as_object()
+        .into_iter()
+        .flatten();
     pointers.extend(environments.map(|(name, _)| format!("/game/task_environments/{name}")));
     pointers
 }
@@ -110,14 +128,22 @@ pub fn is_placeholder(image: &str) -> bool {
 /// The template with its version and its services' images filled in, checked strictly.
 fn hydrate(template: &Input, services: &[Service], version: &str) -> Result<Manifest> {
     if !sandlot_manifest::is_version(version) {
-        return Err(Error::input(format!("--version {version} is not a PEP 440 version"))
-            .hint("write it like 1.2.0, 1.2.0rc1 or 1.2.0+build5"));
+        return Err(
+            Error::input(format!("--version {version} is not a PEP 440 version"))
+                .hint("write it like 1.2.0, 1.2.0rc1 or 1.2.0+build5"),
+        );
     }
     let mut document: Value = json::parse(&template.name, &template.source)?;
     let mut problems = Problems::default();
     let game = document.get_mut("game").and_then(Value::as_object_mut);
-    if game.and_then(|game| game.insert("version".to_owned(), version.into())).is_some() {
-        problems.add(JsonPath::of("game").join("version"), "must be left out: --version gives it");
+    if game
+        .and_then(|game| game.insert("version".to_owned(), version.into()))
+        .is_some()
+    {
+        problems.add(
+            JsonPath::of("game").join("version"),
+            "must be left out: --version gives it",
+        );
     }
     fill_placeholders(&mut document, services, &mut problems);
     let manifest = Manifest::examine(document, Mode::Strict, &mut problems);
@@ -127,10 +153,18 @@ fn hydrate(template: &Input, services: &[Service], version: &str) -> Result<Mani
 
 fn fill_placeholders(document: &mut Value, services: &[Service], problems: &mut Problems) {
     let placeholders: Vec<String> = services.iter().map(Service::placeholder).collect();
-    for pointer in runnables(document).into_iter().map(|runnable| runnable + "/image") {
+    for pointer in runnables(document)
+        .into_iter()
+        .map(|runnable| runnable + "/image")
+    {
         let path = JsonPath::default().follow(&pointer, document);
-        let Some(Value::String(image)) = document.pointer_mut(&pointer) else { continue };
-        match placeholders.iter().position(|placeholder| placeholder == image) {
+        let Some(Value::String(image)) = document.pointer_mut(&pointer) else {
+            continue;
+        };
+        match placeholders
+            .iter()
+            .position(|placeholder| placeholder == image)
+        {
             Some(service) => image.clone_from(&services[service].image),
             None if is_placeholder(image) => {
                 let known: Vec<_> = placeholders.iter().map(String::as_str).collect();

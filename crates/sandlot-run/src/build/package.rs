@@ -20,12 +20,18 @@ pub struct Package<'a> {
 impl<'a> Package<'a> {
     /// Checks that all is there, before any image is built.
     pub fn plan(manifest: &'a Manifest, source: &'a Path, output: &'a Path) -> Result<Self> {
-        let package = Self { manifest, source, output };
+        let package = Self {
+            manifest,
+            source,
+            output,
+        };
         let hook = source.join(VIEWER_HOOK);
         let runnable = fs::metadata(&hook).is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
         if package.viewer().is_some() && !runnable {
-            return Err(Error::input(format!("{} is missing or not executable", hook.display()))
-                .hint("game.replay_viewer.bundle is built by that script; `chmod +x` it"));
+            return Err(
+                Error::input(format!("{} is missing or not executable", hook.display()))
+                    .hint("game.replay_viewer.bundle is built by that script; `chmod +x` it"),
+            );
         }
         for file in package.player_files() {
             fs::metadata(source.join(file)).at("find the player file", &source.join(file))?;
@@ -39,7 +45,11 @@ impl<'a> Package<'a> {
     }
 
     fn player_files(&self) -> impl Iterator<Item = &str> {
-        let files = self.manifest.players.iter().filter_map(|player| player.file.as_deref());
+        let files = self
+            .manifest
+            .players
+            .iter()
+            .filter_map(|player| player.file.as_deref());
         files.filter(|file| !file.starts_with("sha256:"))
     }
 
@@ -59,15 +69,21 @@ impl<'a> Package<'a> {
     async fn build_viewer(&self, bundle: &Path) -> Result<()> {
         let hook = self.source.join(VIEWER_HOOK);
         let mut command = tokio::process::Command::new(&hook);
-        command.arg(bundle).current_dir(self.source).stdout(std::io::stderr()).kill_on_drop(true);
+        command
+            .arg(bundle)
+            .current_dir(self.source)
+            .stdout(std::io::stderr())
+            .kill_on_drop(true);
         let status = command.status().await.map_err(|error| {
             Error::input(format!("cannot run {}", hook.display()))
                 .cause(error)
                 .hint("its first line must name an interpreter, and must not end in CRLF")
         })?;
         if !status.success() {
-            return Err(Error::input(format!("{} failed ({status})", hook.display()))
-                .hint("its output is above"));
+            return Err(
+                Error::input(format!("{} failed ({status})", hook.display()))
+                    .hint("its output is above"),
+            );
         }
         if !bundle.join("index.html").is_file() {
             return Err(Error::input(format!(
@@ -91,7 +107,10 @@ fn replace(from: &Path, to: &Path) -> Result<()> {
         .hint("choose another --output"));
     }
     let pairs = match from.is_dir() {
-        true => files::walk(from)?.iter().map(|file| (from.join(file), to.join(file))).collect(),
+        true => files::walk(from)?
+            .iter()
+            .map(|file| (from.join(file), to.join(file)))
+            .collect(),
         false => vec![(from.to_owned(), to.to_owned())],
     };
     let _ = fs::remove_dir_all(to).or_else(|_| fs::remove_file(to));

@@ -40,7 +40,11 @@ impl Behaviour {
     /// Of the contestant that held these slots in one episode.
     pub fn of(record: &Record, slots: impl Iterator<Item = Slot>) -> Self {
         let fallbacks_reported = record.fallbacks.is_some();
-        let mut one = Self { episodes: 1, fallbacks_reported, ..Self::default() };
+        let mut one = Self {
+            episodes: 1,
+            fallbacks_reported,
+            ..Self::default()
+        };
         for slot in slots {
             let counted = record
                 .fallbacks
@@ -64,7 +68,10 @@ impl Behaviour {
             one.own_fallbacks = one.own_fallbacks.saturating_add(own_fallbacks);
             one.timeouts = one.timeouts.saturating_add(counted.timeout);
             one.failures |= u64::from(
-                record.failure.as_ref().is_some_and(|failure| failure.slot == Some(slot)),
+                record
+                    .failure
+                    .as_ref()
+                    .is_some_and(|failure| failure.slot == Some(slot)),
             );
             one.absences |= u64::from(is_absent);
             one.hardly_played |=

@@ -89,7 +89,9 @@ impl Caveats {
         }
         caveats.add_sampling(facts);
         caveats.add_conduct(facts);
-        caveats.0.sort_by_key(|caveat| std::cmp::Reverse(caveat.weight));
+        caveats
+            .0
+            .sort_by_key(|caveat| std::cmp::Reverse(caveat.weight));
         caveats
     }
 
@@ -109,8 +111,12 @@ impl Caveats {
     /// One sentence that holds a verdict and its caveats. `sound` is the verdict with its advice,
     /// and `tentative` says only how it looks. Neither has a full stop.
     pub fn sentence(&self, sound: &str, tentative: &str) -> String {
-        let mut clauses: Vec<_> =
-            self.0.iter().take(MOST_IN_A_SENTENCE).map(|it| it.message.clone()).collect();
+        let mut clauses: Vec<_> = self
+            .0
+            .iter()
+            .take(MOST_IN_A_SENTENCE)
+            .map(|it| it.message.clone())
+            .collect();
         let more = self.0.len() - clauses.len();
         clauses.extend((more > 0).then(|| format!("the JSON has {}", count(more, "more caveat"))));
         let clauses = clauses.join("; ");
@@ -127,10 +133,24 @@ impl Caveats {
     }
 
     fn add(&mut self, kind: CaveatKind, weight: Weight, message: String) {
-        self.0.push(Caveat { kind, weight, player: None, message });
+        self.0.push(Caveat {
+            kind,
+            weight,
+            player: None,
+            message,
+        });
     }
 
-    fn add_rounds(&mut self, Facts { unit, voided, varieties, mishaps, .. }: &Facts) {
+    fn add_rounds(
+        &mut self,
+        Facts {
+            unit,
+            voided,
+            varieties,
+            mishaps,
+            ..
+        }: &Facts,
+    ) {
         let counted: u64 = varieties.iter().map(|variety| variety.rounds).sum();
         let (void, played) = (voided.total(), voided.total() + counted);
         if played == 0 {
@@ -141,10 +161,17 @@ impl Caveats {
             );
         } else if void > 0 {
             // A policy may be what makes the game fail, and just where it would have lost.
-            let weight = if void * 10 > played { Weight::Withholds } else { Weight::Weakens };
+            let weight = if void * 10 > played {
+                Weight::Withholds
+            } else {
+                Weight::Weakens
+            };
             let verb = if void == 1 { "is" } else { "are" };
-            let message =
-                format!("{void} of {} {verb} void ({})", count(played, unit), voided.reasons());
+            let message = format!(
+                "{void} of {} {verb} void ({})",
+                count(played, unit),
+                voided.reasons()
+            );
             self.add(CaveatKind::Void, weight, message);
         }
         if mishaps.lacked_an_opponent > 0 {
@@ -155,20 +182,43 @@ impl Caveats {
     }
 
     fn add_player(&mut self, name: &str, behaviour: &Behaviour, players: usize) {
-        let Behaviour { episodes, failures, hardly_played, fallbacks, .. } = *behaviour;
+        let Behaviour {
+            episodes,
+            failures,
+            hardly_played,
+            fallbacks,
+            ..
+        } = *behaviour;
         let share = |some: u64| match some >= episodes {
             true => "every episode".to_owned(),
             false => format!("{some} of {}", count(episodes, "episode")),
         };
         // Among more players, one that is broken leaves the others to be compared.
-        let at_worst = if players > 2 { Weight::Weakens } else { Weight::Withholds };
+        let at_worst = if players > 2 {
+            Weight::Weakens
+        } else {
+            Weight::Withholds
+        };
         let mut add = |kind, weight, what: String| {
             let message = format!("{} {what}", text::shorten(name, 60));
-            self.0.push(Caveat { kind, weight, player: Some(name.to_owned()), message });
+            self.0.push(Caveat {
+                kind,
+                weight,
+                player: Some(name.to_owned()),
+                message,
+            });
         };
         if failures > 0 {
-            let weight = if failures * 2 >= episodes { at_worst } else { Weight::Weakens };
-            add(CaveatKind::Failures, weight, format!("failed in {}", share(failures)));
+            let weight = if failures * 2 >= episodes {
+                at_worst
+            } else {
+                Weight::Weakens
+            };
+            add(
+                CaveatKind::Failures,
+                weight,
+                format!("failed in {}", share(failures)),
+            );
         }
         if hardly_played > failures {
             let weight = match hardly_played {
@@ -187,7 +237,10 @@ impl Caveats {
                 format!("hardly played in {} ({how})", share(hardly_played)),
             );
         } else if fallbacks > 0 && behaviour.with_unweighed_fallbacks >= episodes {
-            let what = format!("fell back in every episode, {} in all", count(fallbacks, "time"));
+            let what = format!(
+                "fell back in every episode, {} in all",
+                count(fallbacks, "time")
+            );
             add(CaveatKind::Fallbacks, Weight::Weakens, what);
         } else if fallbacks > 0 && failures == 0 {
             add(
@@ -198,10 +251,18 @@ impl Caveats {
         }
     }
 
-    fn add_sampling(&mut self, Facts { unit, varieties, .. }: &Facts) {
+    fn add_sampling(
+        &mut self,
+        Facts {
+            unit, varieties, ..
+        }: &Facts,
+    ) {
         let those =
             |is: fn(&Variety) -> bool| varieties.iter().filter(|variety| is(variety)).count();
-        let (met, repeated) = (those(|variety| variety.rounds > 0), those(Variety::is_one_sample));
+        let (met, repeated) = (
+            those(|variety| variety.rounds > 0),
+            those(Variety::is_one_sample),
+        );
         let rounds: u64 = varieties.iter().map(|variety| variety.rounds).sum();
         let unpaired: u64 = varieties.iter().map(|variety| variety.unpaired).sum();
         if repeated > 0 && repeated == met {
@@ -240,7 +301,15 @@ impl Caveats {
         }
     }
 
-    fn add_conduct(&mut self, Facts { conduct, players, mishaps, .. }: &Facts) {
+    fn add_conduct(
+        &mut self,
+        Facts {
+            conduct,
+            players,
+            mishaps,
+            ..
+        }: &Facts,
+    ) {
         if conduct.stopped.is_some() {
             self.add(
                 CaveatKind::StoppedEarly,
@@ -248,11 +317,16 @@ impl Caveats {
                 "the run was stopped early".to_owned(),
             );
         }
-        for (files, weight) in
-            [(&conduct.edited.code, Weight::Withholds), (&conduct.edited.data, Weight::Weakens)]
-        {
+        for (files, weight) in [
+            (&conduct.edited.code, Weight::Withholds),
+            (&conduct.edited.data, Weight::Weakens),
+        ] {
             files.first().inspect(|name| {
-                self.add(CaveatKind::Edited, weight, format!("{name} changed during the run"))
+                self.add(
+                    CaveatKind::Edited,
+                    weight,
+                    format!("{name} changed during the run"),
+                )
             });
         }
         if conduct.oversubscribed && players.iter().any(|(_, behaviour)| behaviour.timeouts > 0) {
@@ -289,15 +363,26 @@ mod tests {
     }
 
     fn caveats(change: fn(&mut Case)) -> Caveats {
-        let a = Behaviour { episodes: 40, ..Behaviour::default() };
-        let (mut case, mut variety) =
-            (Case { b: a.clone(), ..Case::default() }, Variety::default());
+        let a = Behaviour {
+            episodes: 40,
+            ..Behaviour::default()
+        };
+        let (mut case, mut variety) = (
+            Case {
+                b: a.clone(),
+                ..Case::default()
+            },
+            Variety::default(),
+        );
         change(&mut case);
         for round in 0..20 {
             let [score, replay] = [case.has_equal_scores, case.has_equal_replays]
                 .map(|equal| if equal { 0 } else { round });
             let prints = Prints::of(&[score.into()], Some(&replay.to_string()));
-            variety.add((!case.has_no_seed).then_some(round.into()), [prints; 2].into_iter());
+            variety.add(
+                (!case.has_no_seed).then_some(round.into()),
+                [prints; 2].into_iter(),
+            );
         }
         Caveats::of(&Facts {
             unit: "pair",
@@ -343,7 +428,10 @@ mod tests {
     fn only_a_sound_verdict_keeps_its_advice() {
         let sentence = |change| caveats(change).sentence("Use A", "A looks better");
         assert_eq!(sentence(|_| {}), "Use A.");
-        assert_eq!(sentence(|it| it.b.fallbacks = 1), "Use A; but B had 1 fallback.");
+        assert_eq!(
+            sentence(|it| it.b.fallbacks = 1),
+            "Use A; but B had 1 fallback."
+        );
         assert_eq!(
             sentence(|it| it.b.failures = 1),
             "A looks better, but do not rely on that: B failed in 1 of 40 episodes."

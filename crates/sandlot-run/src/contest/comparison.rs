@@ -141,7 +141,10 @@ impl Comparison {
         planned: u64,
         sprt: Option<Sprt>,
     ) -> Self {
-        let [a, b] = [0, 1].map(|side| Side { player: players[side].clone(), ..Side::default() });
+        let [a, b] = [0, 1].map(|side| Side {
+            player: players[side].clone(),
+            ..Side::default()
+        });
         Self {
             format: FORMAT,
             game: plan.source.manifest.game.name.clone(),
@@ -180,7 +183,10 @@ impl Comparison {
         let seatings = &self.course.seatings;
         let seating =
             &seatings[(record.episode.saturating_sub(1) % seatings.len() as u64) as usize];
-        self.course.rounds.iter_mut().for_each(|rounds| rounds.add(record, seating));
+        self.course
+            .rounds
+            .iter_mut()
+            .for_each(|rounds| rounds.add(record, seating));
         while let Some(round) = self.course.rounds.as_mut().and_then(Rounds::pop) {
             self.add_round(&round);
             if matches!(self.verdict, Some(Verdict::H0 | Verdict::H1)) {
@@ -196,9 +202,13 @@ impl Comparison {
 
     fn add_round(&mut self, round: &[Outcome]) {
         let parts = || {
-            round.iter().flat_map(|outcome| outcome.parts.iter().map(move |part| (outcome, part)))
+            round
+                .iter()
+                .flat_map(|outcome| outcome.parts.iter().map(move |part| (outcome, part)))
         };
-        round.iter().for_each(|outcome| self.course.mishaps.add(outcome));
+        round
+            .iter()
+            .for_each(|outcome| self.course.mishaps.add(outcome));
         parts().for_each(|(_, part)| self.side(part.contestant).behaviour.add(&part.behaviour));
         let difference = self.difference(round);
         let is_scored = difference.is_some() || self.design == Design::Pairs;
@@ -208,8 +218,14 @@ impl Comparison {
         self.pairs += 1;
         let mut half_points = 0;
         for (outcome, part) in parts() {
-            let Some(showing) = part.showing else { continue };
-            self.side(part.contestant).slots.entry(part.slot).or_default().add(showing);
+            let Some(showing) = part.showing else {
+                continue;
+            };
+            self.side(part.contestant)
+                .slots
+                .entry(part.slot)
+                .or_default()
+                .add(showing);
             if part.contestant == 0 {
                 half_points += showing.half_points;
                 if showing.half_points == 0 {
@@ -220,8 +236,12 @@ impl Comparison {
         if let Some(Pentanomial(counts)) = &mut self.pentanomial {
             counts[half_points] += 1;
         }
-        self.course.variety.add(round[0].seed, round.iter().map(|outcome| outcome.prints));
-        difference.into_iter().for_each(|difference| self.course.add_difference(difference));
+        self.course
+            .variety
+            .add(round[0].seed, round.iter().map(|outcome| outcome.prints));
+        difference
+            .into_iter()
+            .for_each(|difference| self.course.add_difference(difference));
         if let Some(sprt) = &self.sprt {
             let llr = self.pentanomial.as_ref().map_or_else(
                 || sprt.llr_of_blocks(&self.course.differences),
@@ -233,12 +253,19 @@ impl Comparison {
     }
 
     fn side(&mut self, contestant: usize) -> &mut Side {
-        if contestant == 0 { &mut self.a } else { &mut self.b }
+        if contestant == 0 {
+            &mut self.a
+        } else {
+            &mut self.b
+        }
     }
 
     /// A's mean result less B's. A forfeit leaves a pair without one, and is a block's worst.
     fn difference(&self, round: &[Outcome]) -> Option<f64> {
-        let worst = round.iter().filter_map(|outcome| outcome.lowest_score).reduce(f64::min);
+        let worst = round
+            .iter()
+            .filter_map(|outcome| outcome.lowest_score)
+            .reduce(f64::min);
         let result = |outcome: &Outcome, part: &Part| match (self.design, part.showing?.score) {
             (Design::Rank, Some(_)) => part.rank,
             (Design::Rank, None) if outcome.party.is_some() => Some(0.0),
@@ -256,7 +283,9 @@ impl Comparison {
     }
 
     fn note_loss(&mut self, outcome: &Outcome, slot: Slot, margin: Option<f64>) {
-        let place = self.worst_losses.partition_point(|worse| worse.margin <= margin);
+        let place = self
+            .worst_losses
+            .partition_point(|worse| worse.margin <= margin);
         if place < WORST_LOSSES {
             self.worst_losses.insert(
                 place,
@@ -274,14 +303,19 @@ impl Comparison {
 
     /// The low end, the estimate and the high end as they stand: of the Elo, or of a block's margin.
     pub fn standing(&self) -> [Option<f64>; 3] {
-        if let Some(Estimate { elo, elo_interval, .. }) =
-            self.pentanomial.as_ref().map(Pentanomial::estimate)
+        if let Some(Estimate {
+            elo, elo_interval, ..
+        }) = self.pentanomial.as_ref().map(Pentanomial::estimate)
         {
             let [low, high] = elo_interval.unwrap_or_default();
             return [low, elo, high];
         }
         let Mean { mean, interval, .. } = self.course.differences.summary();
-        [interval.map(|ends| ends[0]), mean, interval.map(|ends| ends[1])]
+        [
+            interval.map(|ends| ends[0]),
+            mean,
+            interval.map(|ends| ends[1]),
+        ]
     }
 
     fn plot_point(&mut self) {
@@ -290,12 +324,18 @@ impl Comparison {
             self.course.points.push((self.pairs, self.standing()));
         }
         if self.course.points.len() >= MOST_POINTS {
-            self.course.points.retain(|(rounds, _)| rounds.is_multiple_of(2 * stride));
+            self.course
+                .points
+                .retain(|(rounds, _)| rounds.is_multiple_of(2 * stride));
         }
     }
 
     pub fn unit(&self) -> &'static str {
-        if self.design == Design::Pairs { "pair" } else { "block" }
+        if self.design == Design::Pairs {
+            "pair"
+        } else {
+            "block"
+        }
     }
 
     /// Its rounds were all the same game, so no figure about luck means anything.
@@ -305,10 +345,16 @@ impl Comparison {
 
     /// Works out the figures that follow from the sums.
     pub fn finish(&mut self) {
-        self.estimate = self.pentanomial.as_ref().map(Pentanomial::estimate).unwrap_or_default();
+        self.estimate = self
+            .pentanomial
+            .as_ref()
+            .map(Pentanomial::estimate)
+            .unwrap_or_default();
         self.margin = self.course.differences.summary();
-        (self.rough, self.identical) =
-            (self.pairs < ENOUGH, self.course.variety.has_identical_scores());
+        (self.rough, self.identical) = (
+            self.pairs < ENOUGH,
+            self.course.variety.has_identical_scores(),
+        );
         if !self.rough
             && self.margin.interval.is_some()
             && self.design != Design::Pairs
@@ -316,9 +362,14 @@ impl Comparison {
         {
             let mut dice = Dice::new(BOOTSTRAP_SEED);
             let interval = stats::bootstrap(&self.course.resampled, |sides| dice.below(sides));
-            self.margin_bootstrap = Some(Bootstrap { interval, seed: BOOTSTRAP_SEED });
+            self.margin_bootstrap = Some(Bootstrap {
+                interval,
+                seed: BOOTSTRAP_SEED,
+            });
         }
-        [&mut self.a, &mut self.b].into_iter().for_each(|side| side.behaviour.finish());
+        [&mut self.a, &mut self.b]
+            .into_iter()
+            .for_each(|side| side.behaviour.finish());
         let (lead, p) = match (self.estimate.score, self.estimate.los) {
             // The normal law would call two lost pairs and a level one proof.
             (Some(score), _) if self.rough => {
@@ -352,7 +403,10 @@ impl Comparison {
 impl InSlot {
     fn add(&mut self, showing: ContestantResult) {
         *[&mut self.losses, &mut self.draws, &mut self.wins][showing.half_points] += 1;
-        showing.score.into_iter().for_each(|score| self.scores.add(score));
+        showing
+            .score
+            .into_iter()
+            .for_each(|score| self.scores.add(score));
         self.mean_score = self.scores.mean();
     }
 }
@@ -360,9 +414,13 @@ impl InSlot {
 impl Course {
     fn add_difference(&mut self, difference: f64) {
         self.differences.add(difference);
-        *self.margins.entry((difference as f32).to_bits() & !0x3fff).or_default() += 1;
+        *self
+            .margins
+            .entry((difference as f32).to_bits() & !0x3fff)
+            .or_default() += 1;
         if matches!(self.seatings[0], Seating::Alone { .. }) {
-            self.resampled.extend((self.resampled.len() < MOST_RESAMPLED).then_some(difference));
+            self.resampled
+                .extend((self.resampled.len() < MOST_RESAMPLED).then_some(difference));
         }
     }
 }

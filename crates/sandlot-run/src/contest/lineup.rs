@@ -14,15 +14,25 @@ const MOST_SEATS_PLANNED: usize = 1024;
 /// The two episodes of a pair, in which two contestants swap sides. `team` is one side's slots.
 pub fn pair([one, other]: [usize; 2], slots: usize, team: &[Slot]) -> [Seating; 2] {
     let mut is_the_firsts = vec![false; slots];
-    team.iter().filter(|&&slot| slot < slots).for_each(|&slot| is_the_firsts[slot] = true);
+    team.iter()
+        .filter(|&&slot| slot < slots)
+        .for_each(|&slot| is_the_firsts[slot] = true);
     let is_the_firsts = Arc::<[bool]>::from(is_the_firsts);
-    [[one, other], [other, one]]
-        .map(|contestants| Seating::Sides { contestants, is_the_firsts: is_the_firsts.clone() })
+    [[one, other], [other, one]].map(|contestants| Seating::Sides {
+        contestants,
+        is_the_firsts: is_the_firsts.clone(),
+    })
 }
 
 /// For each of `tried`, an episode with contestant 0 in that slot, and one with contestant 1.
 pub fn block(slots: usize, tried: &[Slot]) -> Vec<Seating> {
-    let alone = |&slot: &Slot| [0, 1].map(|contestant| Seating::Alone { contestant, slot, slots });
+    let alone = |&slot: &Slot| {
+        [0, 1].map(|contestant| Seating::Alone {
+            contestant,
+            slot,
+            slots,
+        })
+    };
     tried.iter().flat_map(alone).collect()
 }
 
@@ -58,11 +68,11 @@ pub async fn plans(
     seatings: &[Seating],
     control: &Control,
 ) -> Result<Plans> {
-    if let Some(variable) = spec
-        .variables
-        .iter()
-        .find(|variable| variable.slot.is_some_and(|owner| owner >= spec.players.len()))
-    {
+    if let Some(variable) = spec.variables.iter().find(|variable| {
+        variable
+            .slot
+            .is_some_and(|owner| owner >= spec.players.len())
+    }) {
         return Err(Error::input(format!(
             "{} is for a player that is not in this contest",
             variable.name
@@ -73,20 +83,33 @@ pub async fn plans(
     // A cluster is sent every plan, and the embedded runtime has only games of a few slots.
     let needs_each = matches!(spec.runtime, Some(Runtime::Kubernetes | Runtime::Embedded));
     if needs_each || seatings.len() * slots <= MOST_SEATS_PLANNED {
-        let seatings = seatings.iter().map(|seating| seating.iter().collect()).collect::<Vec<_>>();
-        return plan_each(source, spec, opponents, &seatings, control).await.map(Plans::Each);
+        let seatings = seatings
+            .iter()
+            .map(|seating| seating.iter().collect())
+            .collect::<Vec<_>>();
+        return plan_each(source, spec, opponents, &seatings, control)
+            .await
+            .map(Plans::Each);
     }
     // Each contestant is planned once, in all the slots that it ever takes.
     let part = |contestant: usize| {
         let mut part = vec![None; slots];
-        let taken = seatings.iter().flat_map(|seating| seating.slots_of(contestant));
+        let taken = seatings
+            .iter()
+            .flat_map(|seating| seating.slots_of(contestant));
         taken.for_each(|slot| part[slot] = Some(contestant));
         part
     };
     let of_opponents = seatings[0].has_opponents().then(|| vec![None; slots]);
-    let parts: Vec<_> = (0..spec.players.len()).map(part).chain(of_opponents).collect();
+    let parts: Vec<_> = (0..spec.players.len())
+        .map(part)
+        .chain(of_opponents)
+        .collect();
     let parts = plan_each(source, spec, opponents, &parts, control).await?;
-    Ok(Plans::Mixed { parts, seatings: seatings.to_vec() })
+    Ok(Plans::Mixed {
+        parts,
+        seatings: seatings.to_vec(),
+    })
 }
 
 /// Each seating has, for each slot, the contestant in it or `None` for a fixed opponent.
@@ -106,17 +129,23 @@ async fn plan_each(
                 .clone()
         };
         let mut variables = Vec::new();
-        for (slot, contestant) in
-            seating.iter().enumerate().filter_map(|(slot, contestant)| Some((slot, (*contestant)?)))
+        for (slot, contestant) in seating
+            .iter()
+            .enumerate()
+            .filter_map(|(slot, contestant)| Some((slot, (*contestant)?)))
         {
-            let own = spec.variables.iter().filter(|variable| variable.reaches(contestant));
+            let own = spec
+                .variables
+                .iter()
+                .filter(|variable| variable.reaches(contestant));
             variables.extend(own.map(|variable| variable.for_slot(Some(slot))));
         }
         // The secrets of those who sit this one out must still be kept from the others.
-        let absent = spec
-            .variables
-            .iter()
-            .filter(|variable| variable.slot.is_some_and(|owner| !seating.contains(&Some(owner))));
+        let absent = spec.variables.iter().filter(|variable| {
+            variable
+                .slot
+                .is_some_and(|owner| !seating.contains(&Some(owner)))
+        });
         let withheld = absent.filter(|variable| variable.secret).cloned().collect();
         let seated = EpisodeSpec {
             players: seating.iter().enumerate().map(player).collect(),
@@ -127,12 +156,17 @@ async fn plan_each(
         };
         let plan = Plan::new(source.clone(), seated, &engine_cache, control).await?;
         // An upload while we plan must not change who plays.
-        for (contestant, seat) in
-            seating.iter().zip(&plan.seats).filter(|(_, seat)| seat.label.starts_with("policy:"))
+        for (contestant, seat) in seating
+            .iter()
+            .zip(&plan.seats)
+            .filter(|(_, seat)| seat.label.starts_with("policy:"))
         {
             contestant.inspect(|&contestant| spec.players[contestant].clone_from(&seat.label));
         }
-        if plans.first().is_some_and(|first| first.runtime != plan.runtime) {
+        if plans
+            .first()
+            .is_some_and(|first| first.runtime != plan.runtime)
+        {
             spec.runtime = Some(Runtime::Docker);
             plans.clear();
         } else {

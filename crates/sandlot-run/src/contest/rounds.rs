@@ -22,20 +22,31 @@ pub struct Rounds {
 
 impl Rounds {
     pub fn of(size: usize) -> Self {
-        Self { size: size as u64, next: 1, waiting: BTreeMap::new() }
+        Self {
+            size: size as u64,
+            next: 1,
+            waiting: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, record: &Record, seating: &Seating) {
-        self.waiting.insert(record.episode, Outcome::of(record, seating));
+        self.waiting
+            .insert(record.episode, Outcome::of(record, seating));
     }
 
     pub fn pop(&mut self) -> Option<Vec<Outcome>> {
         let numbers = self.next..self.next + self.size;
         // The last is the likeliest to be missing.
-        numbers.clone().rev().all(|number| self.waiting.contains_key(&number)).then(|| {
-            self.next = numbers.end;
-            numbers.filter_map(|number| self.waiting.remove(&number)).collect()
-        })
+        numbers
+            .clone()
+            .rev()
+            .all(|number| self.waiting.contains_key(&number))
+            .then(|| {
+                self.next = numbers.end;
+                numbers
+                    .filter_map(|number| self.waiting.remove(&number))
+                    .collect()
+            })
     }
 }
 
@@ -85,7 +96,12 @@ impl Outcome {
             })
         };
         let blamed = record.failure.as_ref().and_then(|failure| failure.slot);
-        let mut missing = record.absent.iter().copied().filter(|_| record.counts()).chain(blamed);
+        let mut missing = record
+            .absent
+            .iter()
+            .copied()
+            .filter(|_| record.counts())
+            .chain(blamed);
         Self {
             episode: record.episode,
             seed: record.seed,
@@ -118,7 +134,10 @@ impl Prints {
     fn of_round(episodes: impl Iterator<Item = Self> + Clone) -> Self {
         let has_replays = episodes.clone().all(|prints| prints.replay.is_some());
         let replay = has_replays.then(|| hash(episodes.clone().map(|prints| prints.replay)));
-        Self { scores: hash(episodes.map(|prints| prints.scores)), replay }
+        Self {
+            scores: hash(episodes.map(|prints| prints.scores)),
+            replay,
+        }
     }
 }
 
@@ -196,7 +215,11 @@ impl Voided {
     }
 
     pub fn add_round(&mut self, round: &[Outcome]) {
-        self.add(round.iter().map(|outcome| (outcome.party, outcome.lowest_score.is_some())));
+        self.add(
+            round
+                .iter()
+                .map(|outcome| (outcome.party, outcome.lowest_score.is_some())),
+        );
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -248,22 +271,32 @@ impl ContestantResult {
         };
         let (score, is_team) = (mean(true), !seating.has_opponents());
         let margin = score.map(|own| own - mean(false).unwrap_or(0.0));
-        let half_points =
-            match (record.winner.filter(|_| record.winner_is_named || !is_team), margin) {
-                _ if !record.counts() => return None,
-                (Some(winner), _) => 2 * usize::from(is_own(winner)),
-                (None, Some(margin)) if is_team => {
-                    usize::from(margin >= 0.0) + usize::from(margin > 0.0)
-                }
-                (None, Some(_)) => {
-                    usize::from(record.scores.iter().flatten().all(|&other| Some(other) <= score))
-                }
-                // Only a contestant's own fault, with no results, is a forfeit.
-                (None, None) => {
-                    2 * usize::from(seating.at(record.failure.as_ref()?.slot?)? != contestant)
-                }
-            };
-        Some(Self { half_points, score, margin })
+        let half_points = match (
+            record.winner.filter(|_| record.winner_is_named || !is_team),
+            margin,
+        ) {
+            _ if !record.counts() => return None,
+            (Some(winner), _) => 2 * usize::from(is_own(winner)),
+            (None, Some(margin)) if is_team => {
+                usize::from(margin >= 0.0) + usize::from(margin > 0.0)
+            }
+            (None, Some(_)) => usize::from(
+                record
+                    .scores
+                    .iter()
+                    .flatten()
+                    .all(|&other| Some(other) <= score),
+            ),
+            // Only a contestant's own fault, with no results, is a forfeit.
+            (None, None) => {
+                2 * usize::from(seating.at(record.failure.as_ref()?.slot?)? != contestant)
+            }
+        };
+        Some(Self {
+            half_points,
+            score,
+            margin,
+        })
     }
 }
 
@@ -284,10 +317,16 @@ mod tests {
     fn results_stand_and_only_a_contestants_own_fault_forfeits() {
         let ([duel, _], [teams, _]) = (pair([0, 1], 2, &[0]), pair([0, 1], 4, &[0, 1]));
         let crash = |slot| Some(Failure::of_player(ErrorType::PlayerError, slot, ""));
-        assert_eq!(half_points(&duel, r#"{"scores":[1,1],"winner":1}"#, None), Some(0));
+        assert_eq!(
+            half_points(&duel, r#"{"scores":[1,1],"winner":1}"#, None),
+            Some(0)
+        );
         assert_eq!(half_points(&duel, r#"{"scores":[1,1]}"#, None), Some(1));
         assert_eq!(half_points(&duel, r#"{"scores":[2,1]}"#, crash(0)), Some(2));
-        assert_eq!([0, 1].map(|slot| half_points(&duel, "", crash(slot))), [Some(0), Some(2)]);
+        assert_eq!(
+            [0, 1].map(|slot| half_points(&duel, "", crash(slot))),
+            [Some(0), Some(2)]
+        );
         assert_eq!(half_points(&block(2, &[0])[0], "", crash(1)), None);
         assert_eq!(
             half_points(

@@ -70,7 +70,9 @@ fn pairings(players: usize) -> impl Iterator<Item = [usize; 2]> {
 
 /// One pair for every two players.
 pub fn seatings(players: usize, slots: usize, team: &[Slot]) -> Vec<Seating> {
-    pairings(players).flat_map(|pairing| lineup::pair(pairing, slots, team)).collect()
+    pairings(players)
+        .flat_map(|pairing| lineup::pair(pairing, slots, team))
+        .collect()
 }
 
 impl Tournament {
@@ -86,7 +88,11 @@ impl Tournament {
                 .iter()
                 .cloned()
                 .enumerate()
-                .map(|(index, player)| Standing { player, index, ..Standing::default() })
+                .map(|(index, player)| Standing {
+                    player,
+                    index,
+                    ..Standing::default()
+                })
                 .collect(),
             cross_table: vec![vec![None; players.len()]; players.len()],
             caveats: Caveats::default(),
@@ -104,7 +110,8 @@ impl Tournament {
     }
 
     pub fn add(&mut self, record: &Record) {
-        self.rounds.add(record, &self.seatings[self.turn(record.episode)]);
+        self.rounds
+            .add(record, &self.seatings[self.turn(record.episode)]);
         while let Some(pair) = self.rounds.pop() {
             self.add_pair(&pair);
         }
@@ -119,21 +126,32 @@ impl Tournament {
         let pairing = self.turn(pair[0].episode) / 2;
         let parts = || pair.iter().flat_map(|outcome| &outcome.parts);
         pair.iter().for_each(|outcome| self.mishaps.add(outcome));
-        parts().for_each(|part| self.standings[part.contestant].behaviour.add(&part.behaviour));
+        parts().for_each(|part| {
+            self.standings[part.contestant]
+                .behaviour
+                .add(&part.behaviour)
+        });
         let ([one, other], counts) = &mut self.pairings[pairing];
         let own = parts().filter(|part| part.contestant == *one);
-        let Some(points) =
-            own.map(|part| Some(part.showing?.half_points)).collect::<Option<Vec<_>>>()
+        let Some(points) = own
+            .map(|part| Some(part.showing?.half_points))
+            .collect::<Option<Vec<_>>>()
         else {
             return self.voided.add_round(pair);
         };
         self.pairs += 1;
         counts.0[points.iter().sum::<usize>()] += 1;
         self.varieties[pairing].add(pair[0].seed, pair.iter().map(|outcome| outcome.prints));
-        for (player, half_points) in
-            points.into_iter().flat_map(|points| [(*one, points), (*other, 2 - points)])
+        for (player, half_points) in points
+            .into_iter()
+            .flat_map(|points| [(*one, points), (*other, 2 - points)])
         {
-            let Standing { wins, draws, losses, .. } = &mut self.standings[player];
+            let Standing {
+                wins,
+                draws,
+                losses,
+                ..
+            } = &mut self.standings[player];
             *[losses, draws, wins][half_points] += 1;
         }
     }
@@ -153,18 +171,31 @@ impl Tournament {
             }
         }
         self.standings.sort_by(|one, other| {
-            other.rating.unwrap_or(f64::MIN).total_cmp(&one.rating.unwrap_or(f64::MIN))
+            other
+                .rating
+                .unwrap_or(f64::MIN)
+                .total_cmp(&one.rating.unwrap_or(f64::MIN))
         });
-        self.standings.iter_mut().zip(1..).for_each(|(standing, rank)| standing.rank = rank);
+        self.standings
+            .iter_mut()
+            .zip(1..)
+            .for_each(|(standing, rank)| standing.rank = rank);
         self.caveats = Caveats::of(&Facts {
             unit: "pair",
             voided: &self.voided,
-            players: self.standings.iter().map(|own| (&*own.player, &own.behaviour)).collect(),
+            players: self
+                .standings
+                .iter()
+                .map(|own| (&*own.player, &own.behaviour))
+                .collect(),
             varieties: self.varieties.iter().collect(),
             mishaps: self.mishaps,
             conduct: &self.conduct,
         });
-        let leaders = self.standings.iter().map(|own| (&*own.player, own.rating_interval));
+        let leaders = self
+            .standings
+            .iter()
+            .map(|own| (&*own.player, own.rating_interval));
         self.conclusion = conclusion(leaders, &self.caveats);
     }
 }

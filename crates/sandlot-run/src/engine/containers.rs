@@ -13,7 +13,10 @@ impl Engine {
         let forget_state = |record: &mut Value| {
             record.pointer_mut("/State/Status").map(Value::take);
         };
-        self.api.inspect_container(id, None).await.or_else(|error| read_again(error, forget_state))
+        self.api
+            .inspect_container(id, None)
+            .await
+            .or_else(|error| read_again(error, forget_state))
     }
 
     pub async fn containers(
@@ -33,7 +36,9 @@ impl Engine {
 /// The client library refuses a whole answer for a state such as Podman's `stopped`. We never
 /// use a state's name, so the answer is read again without it.
 fn read_again<T: DeserializeOwned>(error: Error, mend: impl Fn(&mut Value)) -> Result<T, Error> {
-    let Error::JsonDataError { contents, .. } = &error else { return Err(error) };
+    let Error::JsonDataError { contents, .. } = &error else {
+        return Err(error);
+    };
     let mut answer: Value = serde_json::from_str(contents).unwrap_or_default();
     mend(&mut answer);
     serde_json::from_value(answer).map_err(|_| error)

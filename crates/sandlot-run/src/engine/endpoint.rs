@@ -22,8 +22,11 @@ pub struct Endpoint {
 /// The places to try, in order. A place that the user named is the only one.
 pub fn candidates(variable: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Endpoint>> {
     let variable = |name| variable(name).filter(|value| !value.is_empty());
-    let named =
-        |host, found_by: &str| Endpoint { host, found_by: found_by.to_owned(), guessed: false };
+    let named = |host, found_by: &str| Endpoint {
+        host,
+        found_by: found_by.to_owned(),
+        guessed: false,
+    };
     if let Some(host) = variable("DOCKER_HOST") {
         return Ok(vec![named(host, "DOCKER_HOST")]);
     }
@@ -33,7 +36,9 @@ pub fn candidates(variable: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Endpo
         .or_else(|| string_in(&config.join("config.json"), "/currentContext"))
         .filter(|name| !["", "default"].contains(&name.as_str()));
     if let Some(name) = context {
-        let meta = config.join("contexts/meta").join(text::sha256_hex(name.as_bytes()));
+        let meta = config
+            .join("contexts/meta")
+            .join(text::sha256_hex(name.as_bytes()));
         let host =
             string_in(&meta.join("meta.json"), "/Endpoints/docker/Host").ok_or_else(|| {
                 Error::machine(format!(
@@ -50,12 +55,18 @@ pub fn candidates(variable: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Endpo
         Some(home.join(".docker/run/docker.sock")),
         Some(home.join(".orbstack/run/docker.sock")),
         Some(home.join(".colima/default/docker.sock")),
-        session.as_ref().map(|folder| folder.join("podman/podman.sock")),
+        session
+            .as_ref()
+            .map(|folder| folder.join("podman/podman.sock")),
     ];
-    let others = others.into_iter().flatten().filter(|path| path.exists()).map(|path| Endpoint {
-        guessed: true,
-        ..named(format!("unix://{}", path.display()), "a usual place")
-    });
+    let others = others
+        .into_iter()
+        .flatten()
+        .filter(|path| path.exists())
+        .map(|path| Endpoint {
+            guessed: true,
+            ..named(format!("unix://{}", path.display()), "a usual place")
+        });
     let default = named("unix:///var/run/docker.sock".to_owned(), "the default");
     Ok(std::iter::once(default).chain(others).collect())
 }
@@ -70,11 +81,17 @@ impl Endpoint {
         let wants_tls =
             std::env::var_os("DOCKER_TLS_VERIFY").is_some_and(|value| !value.is_empty());
         match self.host.split_once("://") {
-            Some(("unix", _)) => Docker::connect_with_unix(&self.host, REQUEST_SECONDS, API_DEFAULT_VERSION),
+            Some(("unix", _)) => {
+                Docker::connect_with_unix(&self.host, REQUEST_SECONDS, API_DEFAULT_VERSION)
+            }
             Some(("tcp" | "http", _)) if !wants_tls => {
                 Docker::connect_with_http(&self.host, REQUEST_SECONDS, API_DEFAULT_VERSION)
             }
-            _ => return Err("sandlot reaches only unix:// sockets and tcp:// without TLS".to_owned()),
+            _ => {
+                return Err(
+                    "sandlot reaches only unix:// sockets and tcp:// without TLS".to_owned(),
+                );
+            }
         }
         .map_err(|error| super::explain(&error))
     }
@@ -87,7 +104,12 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (from {})", text::without_logins(&self.host), self.found_by)
+        write!(
+            f,
+            "{} (from {})",
+            text::without_logins(&self.host),
+            self.found_by
+        )
     }
 }
 
@@ -98,30 +120,57 @@ mod tests {
     #[test]
     fn the_variable_beats_the_context_which_beats_the_default() {
         let home = tempfile::tempdir().unwrap();
-        let meta = home.path().join(".docker/contexts/meta").join(text::sha256_hex(b"colima"));
+        let meta = home
+            .path()
+            .join(".docker/contexts/meta")
+            .join(text::sha256_hex(b"colima"));
         std::fs::create_dir_all(&meta).unwrap();
-        std::fs::write(meta.join("meta.json"), r#"{"Endpoints":{"docker":{"Host":"unix:///c"}}}"#)
-            .unwrap();
+        std::fs::write(
+            meta.join("meta.json"),
+            r#"{"Endpoints":{"docker":{"Host":"unix:///c"}}}"#,
+        )
+        .unwrap();
         let first = |pairs: &[(&str, &str)]| {
             let variable = |name: &str| match name {
                 "HOME" => Some(home.path().display().to_string()),
-                _ => pairs.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string()),
+                _ => pairs
+                    .iter()
+                    .find(|(key, _)| *key == name)
+                    .map(|(_, value)| value.to_string()),
             };
             candidates(&variable).map(|found| found[0].to_string())
         };
-        assert_eq!(first(&[]).unwrap(), "unix:///var/run/docker.sock (from the default)");
-        std::fs::write(home.path().join(".docker/config.json"), r#"{"currentContext":"colima"}"#)
-            .unwrap();
+        assert_eq!(
+            first(&[]).unwrap(),
+            "unix:///var/run/docker.sock (from the default)"
+        );
+        std::fs::write(
+            home.path().join(".docker/config.json"),
+            r#"{"currentContext":"colima"}"#,
+        )
+        .unwrap();
         assert_eq!(first(&[]).unwrap(), "unix:///c (from context colima)");
-        assert_eq!(first(&[("DOCKER_HOST", "unix:///h")]).unwrap(), "unix:///h (from DOCKER_HOST)");
-        assert!(first(&[("DOCKER_CONTEXT", "gone")]).unwrap_err().message.contains("`gone`"));
+        assert_eq!(
+            first(&[("DOCKER_HOST", "unix:///h")]).unwrap(),
+            "unix:///h (from DOCKER_HOST)"
+        );
+        assert!(
+            first(&[("DOCKER_CONTEXT", "gone")])
+                .unwrap_err()
+                .message
+                .contains("`gone`")
+        );
     }
 
     #[test]
     fn only_sockets_and_loopback_are_this_machine() {
         let here = |host: &str| {
-            Endpoint { host: host.into(), found_by: String::new(), guessed: false }
-                .is_on_this_machine()
+            Endpoint {
+                host: host.into(),
+                found_by: String::new(),
+                guessed: false,
+            }
+            .is_on_this_machine()
         };
         assert!(here("unix:///x") && here("tcp://127.0.0.1:2375") && here("tcp://localhost:2375"));
         assert!(!here("tcp://docker:2375") && !here("ssh://me@build.example"));

@@ -20,7 +20,12 @@ pub struct Features {
 
 impl Features {
     pub fn of(info: &SystemInfo) -> Self {
-        let has = |name: &str| info.security_options.iter().flatten().any(|o| o.contains(name));
+        let has = |name: &str| {
+            info.security_options
+                .iter()
+                .flatten()
+                .any(|o| o.contains(name))
+        };
         let mut storage = info.driver_status.iter().flatten().flatten();
         let has_containerd_store =
             storage.any(|word| word.starts_with("io.containerd.snapshotter"));
@@ -64,6 +69,8 @@ mod tests {
             json!({"DriverStatus": [["driver-type", "io.containerd.snapshotter.v1"]]})
         ));
         assert!(invents(json!({"ProductLicense": "Apache-2.0"})));
-        assert!(!invents(json!({"DriverStatus": [["Backing Filesystem", "extfs"]]})));
+        assert!(!invents(
+            json!({"DriverStatus": [["Backing Filesystem", "extfs"]]})
+        ));
     }
 }

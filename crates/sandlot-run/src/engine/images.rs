@@ -40,7 +40,11 @@ pub struct Image {
 impl Image {
     /// One that only a cluster has, so that all we know is its name.
     pub fn unseen(name: &str) -> Self {
-        Self { name: name.to_owned(), id: name.to_owned(), ..Self::default() }
+        Self {
+            name: name.to_owned(),
+            id: name.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Equal for two images with the same layers and the same settings for a run. The `id` is not:
@@ -50,7 +54,9 @@ impl Image {
     }
 
     pub fn preload(&self) -> Option<&str> {
-        self.env.iter().find_map(|pair| pair.strip_prefix("LD_PRELOAD="))
+        self.env
+            .iter()
+            .find_map(|pair| pair.strip_prefix("LD_PRELOAD="))
     }
 }
 
@@ -67,13 +73,21 @@ impl<'a> Reference<'a> {
         // The name goes into an API path and onto a command line.
         let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(allowed)
-            && name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
-        let (rest, digest) = name.split_once('@').map_or((name, None), |(rest, d)| (rest, Some(d)));
+            && name
+                .split('/')
+                .all(|part| !part.is_empty() && !part.starts_with('.'));
+        let (rest, digest) = name
+            .split_once('@')
+            .map_or((name, None), |(rest, d)| (rest, Some(d)));
         let (repository, tag) = match rest.rsplit_once(':') {
             Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
             _ => (rest, None),
         };
-        plain.then_some(Self { repository, tag, digest })
+        plain.then_some(Self {
+            repository,
+            tag,
+            digest,
+        })
     }
 
     pub fn names_a_registry(&self) -> bool {
@@ -95,17 +109,26 @@ impl Engine {
         };
         let content = Some(content_id(&found));
         let config = found.config.unwrap_or_default();
-        let (os, architecture) =
-            (found.os.unwrap_or_default(), found.architecture.unwrap_or_default());
+        let (os, architecture) = (
+            found.os.unwrap_or_default(),
+            found.architecture.unwrap_or_default(),
+        );
         Ok(Some(Image {
             name: name.to_owned(),
             id: found.id.unwrap_or_default(),
             platform: format!("{os}/{architecture}"),
-            command: [config.entrypoint, config.cmd].into_iter().flatten().flatten().collect(),
+            command: [config.entrypoint, config.cmd]
+                .into_iter()
+                .flatten()
+                .flatten()
+                .collect(),
             env: config.env.unwrap_or_default(),
             workdir: config.working_dir.unwrap_or_default(),
             digests: found.repo_digests.unwrap_or_default(),
-            is_ours: config.labels.unwrap_or_default().contains_key(super::OWN_IMAGE_LABEL)
+            is_ours: config
+                .labels
+                .unwrap_or_default()
+                .contains_key(super::OWN_IMAGE_LABEL)
                 && config.user.unwrap_or_default().is_empty(),
             content,
             is_tagged: found.repo_tags.is_some_and(|tags| !tags.is_empty()),
@@ -130,7 +153,10 @@ impl Engine {
         let mut found: Vec<_> = places
             .flat_map(|(place, lines)| {
                 lines.iter().filter_map(move |line| {
-                    Some(format!("its {place} holds {}", key_shapes::find_any(line, known)?))
+                    Some(format!(
+                        "its {place} holds {}",
+                        key_shapes::find_any(line, known)?
+                    ))
                 })
             })
             .collect();
@@ -140,7 +166,10 @@ impl Engine {
 
     /// Removes a name. The image goes too if that was its last, and no container uses it.
     pub async fn untag(&self, name: &str) {
-        let _ = self.api.remove_image(name, None::<RemoveImageOptions>, None).await;
+        let _ = self
+            .api
+            .remove_image(name, None::<RemoveImageOptions>, None)
+            .await;
     }
 
     pub async fn tag(&self, image: &Image, name: &str) -> Result<Image> {
@@ -154,7 +183,10 @@ impl Engine {
             .tag_image(&image.id, Some(options))
             .await
             .map_err(failed(format!("tag {name}")))?;
-        Ok(Image { name: name.to_owned(), ..image.clone() })
+        Ok(Image {
+            name: name.to_owned(),
+            ..image.clone()
+        })
     }
 }
 
@@ -166,7 +198,11 @@ fn content_id(image: &ImageInspect) -> String {
     let content = json!([
         image.os,
         image.architecture,
-        image.root_fs.as_ref().and_then(|files| files.layers.clone()).unwrap_or_default(),
+        image
+            .root_fs
+            .as_ref()
+            .and_then(|files| files.layers.clone())
+            .unwrap_or_default(),
         config.entrypoint.unwrap_or_default(),
         config.cmd.unwrap_or_default(),
         config.env.unwrap_or_default(),
@@ -174,7 +210,10 @@ fn content_id(image: &ImageInspect) -> String {
         config.user.unwrap_or_default(),
         volumes,
     ]);
-    format!("sha256:{}", text::sha256_hex(content.to_string().as_bytes()))
+    format!(
+        "sha256:{}",
+        text::sha256_hex(content.to_string().as_bytes())
+    )
 }
 
 #[cfg(test)]
@@ -214,13 +253,26 @@ mod tests {
         let parts = |name| {
             Reference::parse(name).map(|r| (r.repository, r.tag, r.digest, r.names_a_registry()))
         };
-        assert_eq!(parts("team/bot:dev"), Some(("team/bot", Some("dev"), None, false)));
-        assert_eq!(parts("host:5000/bot"), Some(("host:5000/bot", None, None, true)));
+        assert_eq!(
+            parts("team/bot:dev"),
+            Some(("team/bot", Some("dev"), None, false))
+        );
+        assert_eq!(
+            parts("host:5000/bot"),
+            Some(("host:5000/bot", None, None, true))
+        );
         assert_eq!(
             parts("a.io/b:1@sha256:ff"),
             Some(("a.io/b", Some("1"), Some("sha256:ff"), true))
         );
-        for odd in ["", "--help", "a/../../containers/x", "a?b", "a b", "{{GAME_IMAGE}}"] {
+        for odd in [
+            "",
+            "--help",
+            "a/../../containers/x",
+            "a?b",
+            "a b",
+            "{{GAME_IMAGE}}",
+        ] {
             assert_eq!(parts(odd), None, "{odd}");
         }
     }

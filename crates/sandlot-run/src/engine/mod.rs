@@ -62,7 +62,10 @@ impl Engine {
             api,
             endpoint,
             features: Features::of(&info),
-            platform: format!("{}/{architecture}", info.os_type.as_deref().unwrap_or("linux")),
+            platform: format!(
+                "{}/{architecture}",
+                info.os_type.as_deref().unwrap_or("linux")
+            ),
             name: info.name.unwrap_or_default(),
             version: info.server_version.unwrap_or_default(),
             cores: info.ncpu.unwrap_or(1).max(1) as usize,
@@ -82,15 +85,21 @@ impl Engine {
 
     /// Whether a container can be our user on our kernel, so that it can use our Unix sockets.
     pub fn shares_sockets(&self) -> bool {
-        let Features { uses_runc, remaps_users, has_selinux, .. } = self.features;
+        let Features {
+            uses_runc,
+            remaps_users,
+            has_selinux,
+            ..
+        } = self.features;
         let is_plain = uses_runc && !remaps_users && !has_selinux;
         cfg!(target_os = "linux") && is_plain && self.is_this_host()
     }
 
     /// Episodes need the engine to see our files, and us to see its ports.
     pub fn require_local(&self) -> Result<()> {
-        let in_a_container =
-            ["/.dockerenv", "/run/.containerenv"].iter().any(|f| Path::new(f).exists());
+        let in_a_container = ["/.dockerenv", "/run/.containerenv"]
+            .iter()
+            .any(|f| Path::new(f).exists());
         let why = match self.endpoint.is_on_this_machine() {
             false => "it runs on another machine",
             true if in_a_container && !self.is_this_host() => {
@@ -98,9 +107,14 @@ impl Engine {
             }
             true => return Ok(()),
         };
-        Err(Error::machine(format!("the engine at {} cannot run episodes", self.endpoint))
-            .cause(format!("{why}, so its folders and its loopback are not ours"))
-            .hint(ELSEWHERE_HINT))
+        Err(Error::machine(format!(
+            "the engine at {} cannot run episodes",
+            self.endpoint
+        ))
+        .cause(format!(
+            "{why}, so its folders and its loopback are not ours"
+        ))
+        .hint(ELSEWHERE_HINT))
     }
 
     /// The `docker` command, aimed at this engine. It alone knows `.dockerignore`, BuildKit and
@@ -116,7 +130,10 @@ impl Engine {
             command.env("DOCKER_HOST", &self.endpoint.host);
         }
         // Its output is progress, and our standard output is for data.
-        command.stdin(std::process::Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true);
+        command
+            .stdin(std::process::Stdio::null())
+            .stdout(std::io::stderr())
+            .kill_on_drop(true);
         command
     }
 }

@@ -32,7 +32,11 @@ impl Engine {
     /// Whether the running binary is one that this engine's containers can run.
     pub fn can_run_this_binary(&self) -> bool {
         self.platform
-            == format!("{}/{}", std::env::consts::OS, go_architecture(std::env::consts::ARCH))
+            == format!(
+                "{}/{}",
+                std::env::consts::OS,
+                go_architecture(std::env::consts::ARCH)
+            )
     }
 
     /// The image of this version of sandlot: made from the running binary if the engine can run
@@ -57,7 +61,9 @@ impl Engine {
     async fn image_of_this_binary(&self) -> Result<Image> {
         let sources = sources().await?;
         // Most runs need only the hash, so the layer is not held in memory for that.
-        let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?.1.finalize());
+        let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?
+            .1
+            .finalize());
         let config = json!({
             "architecture": go_architecture(std::env::consts::ARCH),
             "os": "linux",
@@ -81,13 +87,24 @@ impl Engine {
             ("config.json", config.into()),
             ("manifest.json", index.to_string().into()),
         ];
-        let files =
-            files.iter().map(|(name, bytes)| (Path::new(name), bytes.len() as u64, &bytes[..]));
+        let files = files
+            .iter()
+            .map(|(name, bytes)| (Path::new(name), bytes.len() as u64, &bytes[..]));
         let archive = archive(files.collect(), Vec::new())?;
-        let options = ImportImageOptions { quiet: true, ..Default::default() };
-        let loading = self.api.import_image(options, bollard::body_full(archive.into()), None);
-        loading.try_collect::<Vec<_>>().await.map_err(failed("load sandlot's image"))?;
-        self.image(&name).await?.ok_or_else(|| Error::machine("the engine lost sandlot's image"))
+        let options = ImportImageOptions {
+            quiet: true,
+            ..Default::default()
+        };
+        let loading = self
+            .api
+            .import_image(options, bollard::body_full(archive.into()), None);
+        loading
+            .try_collect::<Vec<_>>()
+            .await
+            .map_err(failed("load sandlot's image"))?;
+        self.image(&name)
+            .await?
+            .ok_or_else(|| Error::machine("the engine lost sandlot's image"))
     }
 }
 
@@ -96,7 +113,10 @@ async fn sources() -> Result<Vec<(PathBuf, PathBuf)>> {
     let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
     let mut sources = vec![(PathBuf::from(PROGRAM), program.clone())];
     sources.extend(libraries(&program).await?);
-    let roots = HOST_CA_ROOTS.iter().map(PathBuf::from).find(|path| path.is_file());
+    let roots = HOST_CA_ROOTS
+        .iter()
+        .map(PathBuf::from)
+        .find(|path| path.is_file());
     sources.push((
         CA_ROOTS.into(),
         roots.ok_or_else(|| {
@@ -119,11 +139,16 @@ fn layer<W: Write>(sources: &[(PathBuf, PathBuf)], into: W) -> Result<W> {
 pub async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     // With this variable the loader lists them and exits; a static binary prints its version.
     let mut command = tokio::process::Command::new(program);
-    command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");
+    command
+        .arg("--version")
+        .env("LD_TRACE_LOADED_OBJECTS", "1")
+        .env_remove("LD_PRELOAD");
     let listing = command.output().await.at("run", program)?.stdout;
     let mut found = Vec::new();
     for line in String::from_utf8_lossy(&listing).lines() {
-        let Some((entry, _address)) = line.trim().rsplit_once(" (") else { continue };
+        let Some((entry, _address)) = line.trim().rsplit_once(" (") else {
+            continue;
+        };
         let (name, source) = entry.split_once(" => ").unwrap_or((entry, entry));
         let source = Path::new(source);
         if name == "libc.so.6" {
@@ -132,8 +157,9 @@ pub async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
             found.extend(resolvers.into_iter().filter(|(_, source)| source.is_file()));
         }
         if source.is_absolute() {
-            let inside =
-                name.strip_prefix('/').map_or_else(|| Path::new("lib").join(name), PathBuf::from);
+            let inside = name
+                .strip_prefix('/')
+                .map_or_else(|| Path::new("lib").join(name), PathBuf::from);
             found.push((inside, source.to_owned()));
         }
     }
@@ -176,8 +202,17 @@ mod tests {
     #[tokio::test]
     async fn an_engine_that_cannot_run_this_binary_uses_the_released_image() {
         let info = json!({"OSType": "linux", "Architecture": "s390x"});
-        let error = Engine::stand_in(info.clone(), &[]).await.own_image().await.unwrap_err();
-        assert!(error.hint.unwrap().starts_with("`docker load -i sandlot-image-s390x.tar.gz`"));
+        let error = Engine::stand_in(info.clone(), &[])
+            .await
+            .own_image()
+            .await
+            .unwrap_err();
+        assert!(
+            error
+                .hint
+                .unwrap()
+                .starts_with("`docker load -i sandlot-image-s390x.tar.gz`")
+        );
 
         let released = json!({"Id": "sha256:1", "Config": {"Labels": {OWN_IMAGE_LABEL: "source"}}});
         let path = format!("/images/{RELEASED_IMAGE}/json");

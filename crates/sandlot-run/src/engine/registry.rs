@@ -17,7 +17,10 @@ pub const PLATFORM_VARIABLE: &str = "DOCKER_DEFAULT_PLATFORM";
 impl Engine {
     pub async fn is_in_registry(&self, name: &str) -> bool {
         let mut command = self.command_line();
-        command.args(["manifest", "inspect", name]).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(["manifest", "inspect", name])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         Reference::parse(name).is_some_and(|name| name.names_a_registry())
             && (succeeds(&mut command).await.unwrap_or(false)
                 || self.api.inspect_registry_image(name, None).await.is_ok())
@@ -25,19 +28,33 @@ impl Engine {
 
     pub async fn pull(&self, name: &str, platform: Option<&str>) -> Result<Image> {
         let failed = || {
-            Error::input(format!("the image {name} is not on this machine, and pulling it failed"))
-                .hint("check its name, and `docker login` if it is private")
+            Error::input(format!(
+                "the image {name} is not on this machine, and pulling it failed"
+            ))
+            .hint("check its name, and `docker login` if it is private")
         };
         let reference = Reference::parse(name).ok_or_else(failed)?;
-        let platform = platform.map(str::to_owned).or(std::env::var(PLATFORM_VARIABLE).ok());
+        let platform = platform
+            .map(str::to_owned)
+            .or(std::env::var(PLATFORM_VARIABLE).ok());
         let platform = platform.filter(|platform| !platform.is_empty());
         let mut command = self.command_line();
-        command.arg("pull").args(platform.iter().map(|platform| format!("--platform={platform}")));
+        command.arg("pull").args(
+            platform
+                .iter()
+                .map(|platform| format!("--platform={platform}")),
+        );
         if !succeeds(command.arg(name)).await.unwrap_or(false) {
             let options = CreateImageOptions {
                 from_image: Some(reference.repository.to_owned()),
                 // With no tag, the API would pull every one.
-                tag: Some(reference.digest.or(reference.tag).unwrap_or("latest").to_owned()),
+                tag: Some(
+                    reference
+                        .digest
+                        .or(reference.tag)
+                        .unwrap_or("latest")
+                        .to_owned(),
+                ),
                 platform: platform.unwrap_or_default(),
                 ..Default::default()
             };

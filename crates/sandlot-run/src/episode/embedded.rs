@@ -30,9 +30,16 @@ pub fn play(
     });
     let played = played
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
-    let mut record = Record { episode: number, seed, ..Record::default() };
+    let mut record = Record {
+        episode: number,
+        seed,
+        ..Record::default()
+    };
     record.read_results(&played.results, plan.seats.len());
-    if let Some(replay) = played.replay.as_ref().filter(|_| plan.options.checks_the_replay())
+    if let Some(replay) = played
+        .replay
+        .as_ref()
+        .filter(|_| plan.options.checks_the_replay())
         && let Some(game) = catalog::bundled_game_of(&plan.source.manifest)
         && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
     {
@@ -43,13 +50,20 @@ pub fn play(
             ..failure
         });
     }
-    record.replay = played.replay.as_ref().filter(|_| plan.options.hands_over_replays).cloned();
+    record.replay = played
+        .replay
+        .as_ref()
+        .filter(|_| plan.options.hands_over_replays)
+        .cloned();
     record.seconds = began.elapsed().as_micros() as f64 / 1e6;
-    let Some(scratch) = scratch else { return Ok(record) };
+    let Some(scratch) = scratch else {
+        return Ok(record);
+    };
     scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;
-    for (name, content) in
-        [(names::REPLAY, played.replay.unwrap_or_default()), (names::RESULTS, played.results)]
-    {
+    for (name, content) in [
+        (names::REPLAY, played.replay.unwrap_or_default()),
+        (names::RESULTS, played.results),
+    ] {
         fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
     }
     Ok(record)

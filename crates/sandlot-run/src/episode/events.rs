@@ -63,7 +63,10 @@ pub struct Control {
 impl Control {
     /// For an episode that nobody is watching.
     pub fn quiet(stop: &CancellationToken) -> Self {
-        Self { stop: stop.clone(), observer: Arc::new(|_| {}) }
+        Self {
+            stop: stop.clone(),
+            observer: Arc::new(|_| {}),
+        }
     }
 
     pub fn emit(&self, event: Event) {

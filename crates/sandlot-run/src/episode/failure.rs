@@ -112,10 +112,21 @@ impl Failure {
     }
 
     pub fn of_player(error_type: ErrorType, slot: Slot, message: impl Into<String>) -> Self {
-        Self { party: Party::Player, slot: Some(slot), ..Self::of_game(error_type, message) }
+        Self {
+            party: Party::Player,
+            slot: Some(slot),
+            ..Self::of_game(error_type, message)
+        }
     }
 
-    pub fn of_host(Error { message, causes, hint, .. }: Error) -> Self {
+    pub fn of_host(
+        Error {
+            message,
+            causes,
+            hint,
+            ..
+        }: Error,
+    ) -> Self {
         Self {
             party: Party::Host,
             causes,
@@ -125,17 +136,24 @@ impl Failure {
     }
 
     pub fn causes(mut self, causes: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.causes.extend(causes.into_iter().map(|cause| cause.to_string()));
+        self.causes
+            .extend(causes.into_iter().map(|cause| cause.to_string()));
         self
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn mask(&mut self, mask: &Mask) {
         let texts = [&mut self.message, &mut self.repeat].into_iter();
-        let texts = texts.chain(&mut self.causes).chain(&mut self.log_tail).chain(&mut self.hint);
+        let texts = texts
+            .chain(&mut self.causes)
+            .chain(&mut self.log_tail)
+            .chain(&mut self.hint);
         texts.for_each(|text| *text = mask.text(text));
     }
 }

@@ -60,9 +60,19 @@ pub mod names {
             DIAGNOSTICS_FILE,
             "events.json",
         ];
-        let by_slot = [player_log, player_artifact, player_annotations, player_file, trace_file];
+        let by_slot = [
+            player_log,
+            player_artifact,
+            player_annotations,
+            player_file,
+            trace_file,
+        ];
         let by_slot = (0..slots).flat_map(|slot| by_slot.map(|name| name(slot)));
-        shared.into_iter().map(str::to_owned).chain(by_slot).collect()
+        shared
+            .into_iter()
+            .map(str::to_owned)
+            .chain(by_slot)
+            .collect()
     }
 }
 
@@ -106,29 +116,52 @@ impl Scratch {
     /// Adds a file that only the user may read.
     pub fn keep_private(&self, name: &str, content: &str) -> Result<()> {
         let path = self.kept().join(name);
-        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
-        file.and_then(|mut file| file.write_all(content.as_bytes())).at("write", &path)
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&path);
+        file.and_then(|mut file| file.write_all(content.as_bytes()))
+            .at("write", &path)
     }
 
     /// Adds a piece to a file that comes from elsewhere. A name that leads out is dropped.
     pub fn append(&self, name: &Path, mode: u32, piece: &[u8]) -> Result<()> {
-        if !name.components().all(|part| matches!(part, Component::Normal(_))) {
+        if !name
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+        {
             return Ok(());
         }
         let path = self.kept().join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all).at("write", &path)?;
-        let file = File::options().append(true).create(true).mode(mode & 0o644 | 0o600).open(&path);
-        file.and_then(|mut file| file.write_all(piece)).at("write", &path)
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .at("write", &path)?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .mode(mode & 0o644 | 0o600)
+            .open(&path);
+        file.and_then(|mut file| file.write_all(piece))
+            .at("write", &path)
     }
 
     /// Takes over a file that a program left, unless we have one of that name.
     pub fn adopt(&self, folder: &Path, name: &Path) -> Result<()> {
         let (from, to) = (folder.join(name), self.kept().join(name));
         // A link could point at anything of the user's.
-        let Some(file) = fs::symlink_metadata(&from).ok().filter(fs::Metadata::is_file) else {
+        let Some(file) = fs::symlink_metadata(&from)
+            .ok()
+            .filter(fs::Metadata::is_file)
+        else {
             return Ok(());
         };
-        if to.exists() || to.parent().is_some_and(|parent| fs::create_dir_all(parent).is_err()) {
+        if to.exists()
+            || to
+                .parent()
+                .is_some_and(|parent| fs::create_dir_all(parent).is_err())
+        {
             return Ok(());
         }
         // In a pod, each folder is a mount of its own, and a file cannot be renamed out of it.
@@ -139,7 +172,9 @@ impl Scratch {
         {
             return Ok(());
         }
-        let Ok(mut foreign) = File::open(&from) else { return Ok(()) };
+        let Ok(mut foreign) = File::open(&from) else {
+            return Ok(());
+        };
         File::create(&to)
             .and_then(|mut ours| std::io::copy(&mut foreign, &mut ours))
             .map(drop)
@@ -147,13 +182,17 @@ impl Scratch {
     }
 
     pub fn adopt_all(&self, folder: &Path) -> Result<()> {
-        plain_files(folder).iter().try_for_each(|name| self.adopt(folder, name))
+        plain_files(folder)
+            .iter()
+            .try_for_each(|name| self.adopt(folder, name))
     }
 }
 
 /// Makes a folder that a container may write to as any user.
 pub fn create_shared(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).and_then(|()| set_mode(path, 0o777)).at("create", path)
+    fs::create_dir_all(path)
+        .and_then(|()| set_mode(path, 0o777))
+        .at("create", path)
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
@@ -162,15 +201,23 @@ pub fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
 
 /// Writes a file that a container may read as any user, whatever the umask.
 pub fn write_shared(path: &Path, content: &[u8]) -> Result<()> {
-    fs::write(path, content).and_then(|()| set_mode(path, 0o644)).at("write", path)
+    fs::write(path, content)
+        .and_then(|()| set_mode(path, 0o644))
+        .at("write", path)
 }
 
 /// The plain files below `root`, the shallowest first, as far as they can be listed.
 pub fn plain_files(root: &Path) -> Vec<PathBuf> {
-    let (mut files, mut folders) = (Vec::new(), std::collections::VecDeque::from([PathBuf::new()]));
+    let (mut files, mut folders) = (
+        Vec::new(),
+        std::collections::VecDeque::from([PathBuf::new()]),
+    );
     while let Some(folder) = folders.pop_front().filter(|_| files.len() < MOST_FILES) {
-        for entry in
-            fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().take(MOST_FILES)
+        for entry in fs::read_dir(root.join(&folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(MOST_FILES)
         {
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() => folders.push_back(folder.join(entry.file_name())),
@@ -190,7 +237,10 @@ pub fn tail(path: &Path) -> Vec<String> {
         let _ = file.take(4000).read_to_end(&mut bytes);
     }
     let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     lines[lines.len().saturating_sub(8)..]
         .iter()
         .map(|line| text::shorten(line, 300).into_owned())

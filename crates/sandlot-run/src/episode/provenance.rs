@@ -30,7 +30,10 @@ pub struct Seating {
 
 /// The folder of a replay that still has the name that its episode gave it.
 pub fn folder_of(replay: &Path) -> Option<PathBuf> {
-    let replay = replay.canonicalize().ok().filter(|path| path.ends_with(names::REPLAY))?;
+    let replay = replay
+        .canonicalize()
+        .ok()
+        .filter(|path| path.ends_with(names::REPLAY))?;
     replay.parent().map(Path::to_owned)
 }
 
@@ -66,11 +69,18 @@ pub fn notes(folder: &Path, replay: &Stored) -> Notes {
         Line::Fallback(fallback) => Some(fallback),
         _ => None,
     });
-    Notes { labels, fallbacks: fallbacks.collect() }
+    Notes {
+        labels,
+        fallbacks: fallbacks.collect(),
+    }
 }
 
 /// The lines of a file that are a `T` in JSON.
 fn lines<T: serde::de::DeserializeOwned>(path: &Path) -> impl Iterator<Item = T> + use<T> {
-    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
-    lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+    let lines = File::open(path)
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).split(b'\n'));
+    lines
+        .map_while(Result::ok)
+        .filter_map(|line| serde_json::from_slice(&line).ok())
 }

@@ -88,16 +88,25 @@ impl Record {
             field: Option<&serde_json::value::RawValue>,
             slots: usize,
         ) -> Option<Vec<T>> {
-            serde_json::from_str(field?.get()).ok().filter(|list: &Vec<T>| list.len() == slots)
+            serde_json::from_str(field?.get())
+                .ok()
+                .filter(|list: &Vec<T>| list.len() == slots)
         }
-        let Ok(Conventions { scores, winner, fallbacks }) = serde_json::from_str(results) else {
+        let Ok(Conventions {
+            scores,
+            winner,
+            fallbacks,
+        }) = serde_json::from_str(results)
+        else {
             return;
         };
         self.scores = by_slot(scores, slots);
         // Only a game that spells its counts as floats needs the slower reading.
         self.fallbacks = by_slot(fallbacks, slots)
             .or_else(|| whole_numbers(fallbacks?).filter(|list: &Vec<_>| list.len() == slots));
-        let named = winner.and_then(whole_numbers).filter(|&slot: &Slot| slot < slots);
+        let named = winner
+            .and_then(whole_numbers)
+            .filter(|&slot: &Slot| slot < slots);
         self.winner_is_named = named.is_some();
         self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
     }

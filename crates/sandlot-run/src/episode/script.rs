@@ -16,7 +16,9 @@ const LONGEST_FIRST_LINE: u64 = 256;
 pub fn check(program: &Path, whose: &str) -> Result<()> {
     let name = text::shell_line([program.to_string_lossy()]);
     let refuse = |why: String, fix: String| {
-        Err(Error::input(format!("{whose}: {name} cannot be started")).cause(why).hint(fix))
+        Err(Error::input(format!("{whose}: {name} cannot be started"))
+            .cause(why)
+            .hint(fix))
     };
     if !program.is_file() {
         return refuse("it is not a file".into(), "name the program itself".into());
@@ -33,19 +35,30 @@ pub fn check(program: &Path, whose: &str) -> Result<()> {
         let why = "its first line begins with a byte order mark, which hides the `#!`";
         return refuse(why.into(), "save it as UTF-8 with no BOM".into());
     }
-    let Some((line, _)) = start.strip_prefix("#!").and_then(|rest| rest.split_once('\n')) else {
+    let Some((line, _)) = start
+        .strip_prefix("#!")
+        .and_then(|rest| rest.split_once('\n'))
+    else {
         return Ok(());
     };
     let interpreter = line.split_whitespace().next().unwrap_or_default();
     // These two skip a carriage return after their options.
-    let is_forgiving = ["perl -", "ruby -"].iter().any(|known| line.contains(known));
+    let is_forgiving = ["perl -", "ruby -"]
+        .iter()
+        .any(|known| line.contains(known));
     if line.ends_with('\r') && !is_forgiving {
         let why = "its first line ends in CRLF, as Windows saves it, and so names no interpreter";
-        refuse(why.into(), format!("save it with LF line ends, or run `dos2unix {name}`"))
+        refuse(
+            why.into(),
+            format!("save it with LF line ends, or run `dos2unix {name}`"),
+        )
     } else if interpreter.starts_with('/') && !Path::new(interpreter).exists() {
         let why =
             format!("its first line names the interpreter {interpreter}, which does not exist");
-        refuse(why, "install that, or write a line like `#!/usr/bin/env python3`".into())
+        refuse(
+            why,
+            "install that, or write a line like `#!/usr/bin/env python3`".into(),
+        )
     } else {
         Ok(())
     }
@@ -55,7 +68,9 @@ pub fn check(program: &Path, whose: &str) -> Result<()> {
 /// show only in the program's output.
 pub fn hint(log_tail: &[String]) -> Option<String> {
     let missing = log_tail.iter().filter(|line| {
-        ["not found", "no such file"].iter().any(|words| line.to_lowercase().contains(words))
+        ["not found", "no such file"]
+            .iter()
+            .any(|words| line.to_lowercase().contains(words))
     });
     let hint = |line: &String| match line {
         _ if line.contains('\r') || line.contains("\\r'") || line.contains("\\r’") => {
@@ -77,8 +92,14 @@ mod tests {
     fn output_that_points_to_line_ends_gets_a_hint() {
         let blames_line_ends = |line: &str| hint(&[line.to_owned()]).is_some();
         assert!(blames_line_ends("exec /run.sh: no such file or directory"));
-        assert!(blames_line_ends("/usr/bin/env: ‘python3\\r’: No such file or directory"));
-        assert!(blames_line_ends("bot.sh: line 2: $'\\r': command not found"));
-        assert!(!blames_line_ends("FileNotFoundError: No such file or directory: 'weights.bin'"));
+        assert!(blames_line_ends(
+            "/usr/bin/env: ‘python3\\r’: No such file or directory"
+        ));
+        assert!(blames_line_ends(
+            "bot.sh: line 2: $'\\r': command not found"
+        ));
+        assert!(!blames_line_ends(
+            "FileNotFoundError: No such file or directory: 'weights.bin'"
+        ));
     }
 }

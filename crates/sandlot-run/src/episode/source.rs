@@ -42,7 +42,12 @@ impl UncheckedManifest {
     /// `server` is for a manifest that is named by its id there.
     pub async fn find(given: &str, server: Option<&str>) -> Result<Self> {
         let found = |name: &str, text, origin| {
-            Ok(Self { name: name.to_owned(), text, given: given.to_owned(), origin })
+            Ok(Self {
+                name: name.to_owned(),
+                text,
+                given: given.to_owned(),
+                origin,
+            })
         };
         if let Some(game) = catalog::find(given) {
             return found(given, game.manifest_text(), Origin::Bundled);
@@ -59,12 +64,19 @@ impl UncheckedManifest {
                     Error::input(format!("{id} is a manifest on a server"))
                         .hint("name the server with --server")
                 })?;
-                let url = format!("{}/observatory/v2/coworlds/{id}", server.trim_end_matches('/'));
+                let url = format!(
+                    "{}/observatory/v2/coworlds/{id}",
+                    server.trim_end_matches('/')
+                );
                 return found(&url, download(&url).await?, Origin::Download);
             }
         }
         let path = find_file(path)?;
-        found(&path.display().to_string(), files::read_text(&path)?, Origin::File(path))
+        found(
+            &path.display().to_string(),
+            files::read_text(&path)?,
+            Origin::File(path),
+        )
     }
 
     /// The same for playing on `runtime`. Processes need no image, so there a project's template
@@ -79,7 +91,9 @@ impl UncheckedManifest {
             return found;
         }
         let template = Path::new(given).join(TEMPLATE_FILE);
-        let is_usable = found.as_ref().is_ok_and(|found| found.origin.staleness().is_none());
+        let is_usable = found
+            .as_ref()
+            .is_ok_and(|found| found.origin.staleness().is_none());
         let mut unread = match !is_usable && template.is_file() {
             true => Self {
                 given: given.to_owned(),
@@ -122,7 +136,9 @@ impl Origin {
     /// The folder with the template, if this is a project's template or its build.
     pub fn project(&self) -> Option<&Path> {
         let Self::File(path) = self else { return None };
-        let folder = path.ancestors().nth(if path.ends_with(BUILT_FILE) { 2 } else { 1 })?;
+        let folder = path
+            .ancestors()
+            .nth(if path.ends_with(BUILT_FILE) { 2 } else { 1 })?;
         folder.join(TEMPLATE_FILE).is_file().then_some(folder)
     }
 
@@ -144,7 +160,11 @@ impl Source {
     pub fn read(unread: &UncheckedManifest) -> Result<Self> {
         let manifest =
             Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
-        Ok(Self { manifest, given: unread.given.clone(), origin: unread.origin.clone() })
+        Ok(Self {
+            manifest,
+            given: unread.given.clone(),
+            origin: unread.origin.clone(),
+        })
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -153,11 +173,16 @@ impl Source {
 
     /// The variant that stands in for the fixture where a whole game is wanted.
     pub fn default_variant(&self) -> Option<String> {
-        self.manifest.variants.iter().map(|variant| variant.id.clone()).find(|id| id == "default")
+        self.manifest
+            .variants
+            .iter()
+            .map(|variant| variant.id.clone())
+            .find(|id| id == "default")
     }
 
     pub fn default_output(&self) -> PathBuf {
-        self.folder().map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))
+        self.folder()
+            .map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))
     }
 }
 
@@ -169,31 +194,49 @@ fn is_template(document: &Value) -> bool {
 fn find_file(path: PathBuf) -> Result<PathBuf> {
     if path.is_dir() {
         let built = [BUILT_FILE, "coworld_manifest.json"].map(|name| path.join(name));
-        return built.into_iter().find(|file| file.is_file()).ok_or_else(|| {
-            match path.join(TEMPLATE_FILE).exists() {
+        return built
+            .into_iter()
+            .find(|file| file.is_file())
+            .ok_or_else(|| match path.join(TEMPLATE_FILE).exists() {
                 true => not_built(&path),
                 false => Error::input(format!("the folder {} holds no manifest", path.display()))
-                    .hint(format!("give a manifest file, or a project that has {BUILT_FILE}")),
-            }
-        });
+                    .hint(format!(
+                        "give a manifest file, or a project that has {BUILT_FILE}"
+                    )),
+            });
     }
     if path.try_exists().unwrap_or(true) {
         return Ok(path);
     }
-    if let Some(project) =
-        path.ancestors().nth(2).filter(|project| project.join(TEMPLATE_FILE).exists())
+    if let Some(project) = path
+        .ancestors()
+        .nth(2)
+        .filter(|project| project.join(TEMPLATE_FILE).exists())
     {
         return Err(not_built(project).cause(format!("{} does not exist", path.display())));
     }
     let games = text::choose_from(&path.to_string_lossy(), &catalog::names());
-    Err(Error::input(format!("there is no file or bundled game called {}", path.display()))
-        .hint(format!("check the path; for a bundled game, {games}")))
+    Err(Error::input(format!(
+        "there is no file or bundled game called {}",
+        path.display()
+    ))
+    .hint(format!("check the path; for a bundled game, {games}")))
 }
 
 fn not_built(project: &Path) -> Error {
-    let project = if project == Path::new("") { ".".into() } else { project.to_string_lossy() };
-    let command =
-        text::shell_line(["sandlot", "build", "--project", &project, "--version", "0.1.0"]);
+    let project = if project == Path::new("") {
+        ".".into()
+    } else {
+        project.to_string_lossy()
+    };
+    let command = text::shell_line([
+        "sandlot",
+        "build",
+        "--project",
+        &project,
+        "--version",
+        "0.1.0",
+    ]);
     Error::input(format!("the project in {project} has to be built first")).hint(format!(
         "run `{command}`, and give the manifest that it writes; `--runtime process` needs no build"
     ))
@@ -202,5 +245,9 @@ fn not_built(project: &Path) -> Error {
 async fn download(url: &str) -> Result<String> {
     let text = files::decode(url, &http::download(url, files::TEXT_LIMIT).await?)?;
     let document: Value = json::parse(url, &text)?;
-    Ok(if document["manifest"].is_object() { json::pretty(&document["manifest"]) } else { text })
+    Ok(if document["manifest"].is_object() {
+        json::pretty(&document["manifest"])
+    } else {
+        text
+    })
 }

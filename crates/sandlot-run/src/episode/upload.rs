@@ -36,25 +36,43 @@ pub async fn upload(
 ) -> Result<Policy> {
     let (id, mut file, mut image) = (NewPolicy::new_id()?, None, None);
     let mask = Mask::default().and(secrets.values().map(String::as_str));
-    let stem =
-        |path: &str| Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = |path: &str| {
+        Path::new(path)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
     let (artifact, usual_name) = match subject {
         Subject::Bundled { game, player } => {
             check_bundled(&game, &player)?;
-            (Artifact::Bundled { game, player: player.clone() }, player)
+            (
+                Artifact::Bundled {
+                    game,
+                    player: player.clone(),
+                },
+                player,
+            )
         }
         Subject::File(path) => {
             let PlayerFile { bytes, sha256 } = PlayerFile::read(&path)?;
             file = Some(bytes.to_vec());
             (
-                Artifact::File { sha256, size_bytes: bytes.len() as u64 },
+                Artifact::File {
+                    sha256,
+                    size_bytes: bytes.len() as u64,
+                },
                 stem(&path.to_string_lossy()),
             )
         }
         Subject::Named { word, run } if word.starts_with("cmd:") => {
             let command = [split_command(&word)?, run].concat();
-            let name =
-                stem(command.iter().rfind(|word| Path::new(word).is_file()).unwrap_or(&command[0]));
+            let name = stem(
+                command
+                    .iter()
+                    .rfind(|word| Path::new(word).is_file())
+                    .unwrap_or(&command[0]),
+            );
             (
                 Artifact::Command {
                     command,
@@ -77,8 +95,13 @@ pub async fn upload(
             (artifact, name)
         }
     };
-    let new =
-        NewPolicy { id, name: name.unwrap_or(usual_name), spec: spec(artifact), file, secrets };
+    let new = NewPolicy {
+        id,
+        name: name.unwrap_or(usual_name),
+        spec: spec(artifact),
+        file,
+        secrets,
+    };
     PolicyName::check(&new.name)?;
     refuse_keys_in_the_clear(&new.spec, &mask)?;
     let (Some((engine, found)), Artifact::Image { image: tag, .. }) = (image, &new.spec.artifact)
@@ -97,8 +120,10 @@ pub async fn upload(
 pub fn check_bundled(game: &str, player: &str) -> Result<()> {
     let known = catalog::policies(Some(catalog::require(game)?));
     if !known.contains(&player) {
-        return Err(Error::input(format!("{game} has no bundled player `{player}`"))
-            .hint(text::choose_from(player, &known)));
+        return Err(
+            Error::input(format!("{game} has no bundled player `{player}`"))
+                .hint(text::choose_from(player, &known)),
+        );
     }
     Ok(())
 }
@@ -117,14 +142,17 @@ pub async fn inspect(
     run: &[String],
     mask: &Mask,
 ) -> Result<(Engine, crate::engine::Image)> {
-    let is_bundled =
-        catalog::GAMES.iter().find(|game| catalog::policies(Some(game)).contains(&name));
+    let is_bundled = catalog::GAMES
+        .iter()
+        .find(|game| catalog::policies(Some(game)).contains(&name));
     let as_bundled =
         is_bundled.map(|game| format!("for the bundled player, add --game {}", game.name));
-    let engine = Engine::connect().await.map_err(|error| match as_bundled.clone() {
-        Some(hint) => Error::input(format!("`{name}` is not an image")).hint(hint),
-        None => error.hint("start Docker, or set DOCKER_HOST to its socket"),
-    })?;
+    let engine = Engine::connect()
+        .await
+        .map_err(|error| match as_bundled.clone() {
+            Some(hint) => Error::input(format!("`{name}` is not an image")).hint(hint),
+            None => error.hint("start Docker, or set DOCKER_HOST to its socket"),
+        })?;
     let image = engine.image(name).await?.ok_or_else(|| {
         Error::input(format!("the image {name} is not on this machine")).hint(
             as_bundled.unwrap_or_else(|| {
@@ -139,8 +167,10 @@ pub async fn inspect(
              --secret-env, and revoke it if the image was ever shared",
         ));
     } else if run.is_empty() && image.command.is_empty() {
-        return Err(Error::input(format!("the image {name} has no ENTRYPOINT or CMD"))
-            .hint("give its command: --run PROGRAM --run ARGUMENT"));
+        return Err(
+            Error::input(format!("the image {name} has no ENTRYPOINT or CMD"))
+                .hint("give its command: --run PROGRAM --run ARGUMENT"),
+        );
     }
     Ok((engine, image))
 }
@@ -153,8 +183,16 @@ pub fn refuse_keys_in_the_clear(spec: &Spec, mask: &Mask) -> Result<()> {
         }
         _ => Vec::new(),
     };
-    let pairs = spec.env.iter().chain(&spec.tags).map(|(name, value)| format!("{name}={value}"));
-    match words.into_iter().chain(pairs).find_map(|text| key_shapes::find_any(&text, mask)) {
+    let pairs = spec
+        .env
+        .iter()
+        .chain(&spec.tags)
+        .map(|(name, value)| format!("{name}={value}"));
+    match words
+        .into_iter()
+        .chain(pairs)
+        .find_map(|text| key_shapes::find_any(&text, mask))
+    {
         Some(kind) => Err(Error::input(format!(
             "the command, --env or a tag holds {kind}, and would be stored in the clear"
         ))

@@ -45,14 +45,20 @@ pub struct OwnReplay {
 impl ReplayFile {
     /// `name` is what messages call it.
     pub fn of(name: String, bytes: Vec<u8>) -> Self {
-        Self { name, bytes, folder: None }
+        Self {
+            name,
+            bytes,
+            folder: None,
+        }
     }
 
     /// `given` is a file, an episode's folder or an address. `.gz` and `.z` are unpacked.
     pub async fn read(given: &str) -> Result<Self> {
         if given.starts_with("s3://") {
-            return Err(Error::input(format!("cannot read {given}: sandlot has no S3 client"))
-                .hint("copy it here with `aws s3 cp`, or give a presigned https:// address"));
+            return Err(
+                Error::input(format!("cannot read {given}: sandlot has no S3 client"))
+                    .hint("copy it here with `aws s3 cp`, or give a presigned https:// address"),
+            );
         }
         let file = if given.starts_with("http://") || given.starts_with("https://") {
             // The query of a presigned address is a secret.
@@ -65,12 +71,26 @@ impl ReplayFile {
                 return Err(Error::input(format!("{given} holds a batch"))
                     .hint(format!("name one episode, such as {}", first.display())));
             }
-            let path = if path.is_dir() { path.join(names::REPLAY) } else { path };
+            let path = if path.is_dir() {
+                path.join(names::REPLAY)
+            } else {
+                path
+            };
             let bytes = files::read(&path, SIZE_LIMIT)?;
-            Self { name: path.display().to_string(), bytes, folder: provenance::folder_of(&path) }
+            Self {
+                name: path.display().to_string(),
+                bytes,
+                folder: provenance::folder_of(&path),
+            }
         };
-        match [".gz", ".z"].iter().any(|ending| file.name.to_lowercase().ends_with(ending)) {
-            true => Ok(Self { bytes: file.unpacked(SIZE_LIMIT)?, ..file }),
+        match [".gz", ".z"]
+            .iter()
+            .any(|ending| file.name.to_lowercase().ends_with(ending))
+        {
+            true => Ok(Self {
+                bytes: file.unpacked(SIZE_LIMIT)?,
+                ..file
+            }),
             false => Ok(file),
         }
     }
@@ -112,15 +132,26 @@ impl ReplayFile {
         }
         let stored: Stored = json::parse(&self.name, &source)?;
         let game = catalog::find(&stored.game).ok_or_else(foreign)?;
-        let notes = self.folder.as_deref().map(|folder| provenance::notes(folder, &stored));
-        Ok(OwnReplay { name: self.name.clone(), game, stored, notes: notes.unwrap_or_default() })
+        let notes = self
+            .folder
+            .as_deref()
+            .map(|folder| provenance::notes(folder, &stored));
+        Ok(OwnReplay {
+            name: self.name.clone(),
+            game,
+            stored,
+            notes: notes.unwrap_or_default(),
+        })
     }
 }
 
 impl OwnReplay {
     /// Fails unless playing it again gives exactly this replay.
     pub fn play_by_play(&self) -> Result<Vec<String>> {
-        self.game.rules.replay_text(&self.stored, &self.notes).map_err(|why| self.unsound(why))
+        self.game
+            .rules
+            .replay_text(&self.stored, &self.notes)
+            .map_err(|why| self.unsound(why))
     }
 
     /// One page that loads nothing. `labels`, if there are any, say who played in each slot.
@@ -129,7 +160,10 @@ impl OwnReplay {
         if !labels.is_empty() {
             notes.labels = labels.to_vec();
         }
-        self.game.rules.replay_page(&self.stored, &notes).map_err(|why| self.unsound(why))
+        self.game
+            .rules
+            .replay_page(&self.stored, &notes)
+            .map_err(|why| self.unsound(why))
     }
 
     fn unsound(&self, why: String) -> Error {
@@ -141,23 +175,47 @@ impl OwnReplay {
 
 /// Serves the manifest's viewer bundle with `replay`, if it declares one.
 pub fn bundle(source: &Source, replay: &ReplayFile) -> Result<Option<Router>> {
-    let Some(viewer) = &source.manifest.game.replay_viewer else { return Ok(None) };
-    let folder = source.folder().filter(|_| !viewer.bundle.starts_with("sha256:"));
+    let Some(viewer) = &source.manifest.game.replay_viewer else {
+        return Ok(None);
+    };
+    let folder = source
+        .folder()
+        .filter(|_| !viewer.bundle.starts_with("sha256:"));
     let root = folder.map(|folder| folder.join(&viewer.bundle));
-    let root = root.filter(|root| root.join("index.html").is_file()).ok_or_else(|| {
-        Error::input(format!("the viewer bundle {} is not beside {}", viewer.bundle, source.given))
+    let root = root
+        .filter(|root| root.join("index.html").is_file())
+        .ok_or_else(|| {
+            Error::input(format!(
+                "the viewer bundle {} is not beside {}",
+                viewer.bundle, source.given
+            ))
             .hint("`sandlot build` the game's project, and give the manifest that it writes")
-    })?;
+        })?;
     // Only what is listed is served, so no request can name a file outside the bundle.
     let listed: HashSet<PathBuf> = files::walk(&root)?.into_iter().collect();
     let asset = async move |Route(name): Route<PathBuf>| {
-        let path = listed.get(&name).map(|name| root.join(name)).ok_or(StatusCode::NOT_FOUND)?;
-        let content = tokio::fs::read(path).await.map_err(|_| StatusCode::NOT_FOUND)?;
-        let headers = [(CONTENT_TYPE, media_type(&name)), (CONTENT_SECURITY_POLICY, BUNDLE_POLICY)];
+        let path = listed
+            .get(&name)
+            .map(|name| root.join(name))
+            .ok_or(StatusCode::NOT_FOUND)?;
+        let content = tokio::fs::read(path)
+            .await
+            .map_err(|_| StatusCode::NOT_FOUND)?;
+        let headers = [
+            (CONTENT_TYPE, media_type(&name)),
+            (CONTENT_SECURITY_POLICY, BUNDLE_POLICY),
+        ];
         Ok::<_, StatusCode>((headers, content))
     };
-    let replay = ([(X_CONTENT_TYPE_OPTIONS, "nosniff")], Bytes::from(replay.bytes.clone()));
-    Ok(Some(Router::new().route(BUNDLE_REPLAY_ROUTE, get(replay)).route("/{*name}", get(asset))))
+    let replay = (
+        [(X_CONTENT_TYPE_OPTIONS, "nosniff")],
+        Bytes::from(replay.bytes.clone()),
+    );
+    Ok(Some(
+        Router::new()
+            .route(BUNDLE_REPLAY_ROUTE, get(replay))
+            .route("/{*name}", get(asset)),
+    ))
 }
 
 /// The path of a bundle's page on a server at `origin`. Viewers look for the replay's address in

@@ -50,7 +50,9 @@ pub fn request(source: &Source, spec: &EpisodeSpec) -> Result<Option<Request>> {
             && !word.starts_with("cmd:")
             && (files::is_json(word) || is_file())
     };
-    let Some(path) = spec.players.first().filter(is_request) else { return Ok(None) };
+    let Some(path) = spec.players.first().filter(is_request) else {
+        return Ok(None);
+    };
     if spec.players.len() > 1 || spec.variant.is_some() || !spec.run.is_empty() {
         return Err(Error::usage(format!(
             "the episode request {path} already gives the config and the players"
@@ -95,16 +97,23 @@ pub fn choose(
                 entrant.seat(source, slot, &bundled.runnable, &mut spec.variables)?
             }
             Some(word) => (word.clone(), parse(source, word, &bundled.runnable)?),
-            None => (bundled.id.clone(), Choice::Declared(bundled.runnable.clone())),
+            None => (
+                bundled.id.clone(),
+                Choice::Declared(bundled.runnable.clone()),
+            ),
         });
     }
     check_run(&spec.run)?;
     if !spec.run.is_empty()
         && !spec.run_is_shared
-        && !choices.iter().any(|(_, choice)| matches!(choice, Choice::Image { .. }))
+        && !choices
+            .iter()
+            .any(|(_, choice)| matches!(choice, Choice::Image { .. }))
     {
-        return Err(Error::input("--run is the command for a player image, and none was given")
-            .hint("name an image, or run a command on this machine with \"cmd:…\""));
+        return Err(
+            Error::input("--run is the command for a player image, and none was given")
+                .hint("name an image, or run a command on this machine with \"cmd:…\""),
+        );
     }
     // A command that repeats an episode must name the same versions.
     for (word, (label, _)) in spec.players.iter_mut().zip(&choices) {
@@ -114,21 +123,27 @@ pub fn choose(
 }
 
 pub fn check_run(run: &[String]) -> Result<()> {
-    match run.first().filter(|first| first.split_whitespace().count() > 1) {
-        Some(first) => Err(Error::usage(format!("--run takes one word at a time, not `{first}`"))
-            .hint("repeat it: --run python --run bot.py")),
+    match run
+        .first()
+        .filter(|first| first.split_whitespace().count() > 1)
+    {
+        Some(first) => Err(
+            Error::usage(format!("--run takes one word at a time, not `{first}`"))
+                .hint("repeat it: --run python --run bot.py"),
+        ),
         None => Ok(()),
     }
 }
 
 /// The words of a `cmd:…`.
 pub fn split_command(word: &str) -> Result<Vec<String>> {
-    word.strip_prefix("cmd:").and_then(shlex::split).filter(|words| !words.is_empty()).ok_or_else(
-        || {
+    word.strip_prefix("cmd:")
+        .and_then(shlex::split)
+        .filter(|words| !words.is_empty())
+        .ok_or_else(|| {
             Error::input(format!("`{word}` is not a command"))
                 .hint("write it like \"cmd:python3 bot.py\", and close every quote")
-        },
-    )
+        })
 }
 
 /// The names that mean a player of this game.
@@ -137,7 +152,11 @@ pub fn player_names(source: &Source) -> Vec<&str> {
     let mut names: Vec<&str> = manifest.players.iter().map(|player| &*player.id).collect();
     if manifest.speaks_ask_protocol() {
         let bundled = catalog::policies(catalog::bundled_game_of(manifest));
-        names.extend(bundled.into_iter().filter(|name| manifest.player(name).is_none()));
+        names.extend(
+            bundled
+                .into_iter()
+                .filter(|name| manifest.player(name).is_none()),
+        );
     }
     names
 }
@@ -152,7 +171,11 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
         match catalog::bundled_game_of(manifest).and(game.run.first()) {
             Some(sandlot) => {
                 let run = vec![sandlot.clone(), "player".to_owned(), name.to_owned()];
-                Choice::Declared(Runnable { image: game.image.clone(), run, ..Runnable::default() })
+                Choice::Declared(Runnable {
+                    image: game.image.clone(),
+                    run,
+                    ..Runnable::default()
+                })
             }
             None => Choice::Own(name.to_owned()),
         }
@@ -160,8 +183,12 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
 }
 
 fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
-    let image =
-        |name: &str| Ok(Choice::Image { name: name.to_owned(), replaces: replaces.clone() });
+    let image = |name: &str| {
+        Ok(Choice::Image {
+            name: name.to_owned(),
+            replaces: replaces.clone(),
+        })
+    };
     if let Some(choice) = bundled(source, word) {
         return Ok(choice);
     }
@@ -174,10 +201,16 @@ fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
         }),
         Some(("image", name)) => image(name),
         _ if word.contains(' ') || Path::new(word).is_file() => {
-            let interpreter =
-                if word.ends_with(".py") && !word.contains(' ') { "python3 " } else { "" };
-            Err(Error::input(format!("`{word}` is neither a player's name nor an image"))
-                .hint(format!("to run it on this machine, write \"cmd:{interpreter}{word}\"")))
+            let interpreter = if word.ends_with(".py") && !word.contains(' ') {
+                "python3 "
+            } else {
+                ""
+            };
+            Err(
+                Error::input(format!("`{word}` is neither a player's name nor an image")).hint(
+                    format!("to run it on this machine, write \"cmd:{interpreter}{word}\""),
+                ),
+            )
         }
         _ => image(word),
     }
@@ -189,7 +222,9 @@ fn files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
         Error::usage(what).cause("this game is game-hosted: it runs its players itself, from files")
     };
     if !spec.run.is_empty() || !spec.variables.is_empty() {
-        return Err(misuse("--run, --env, --secret-env and --use-llm do not apply".to_owned()));
+        return Err(misuse(
+            "--run, --env, --secret-env and --use-llm do not apply".to_owned(),
+        ));
     }
     if !spec.players.is_empty() && spec.players.len() != slots {
         return Err(misuse(format!(
@@ -216,11 +251,19 @@ fn files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
             let word = given.cloned().unwrap_or_default();
             return Ok((word.clone(), Choice::File(word.into())));
         };
-        let file = player.file.as_ref().filter(|file| !file.starts_with("sha256:"));
-        let path = file.zip(source.folder()).map(|(file, folder)| folder.join(file));
+        let file = player
+            .file
+            .as_ref()
+            .filter(|file| !file.starts_with("sha256:"));
+        let path = file
+            .zip(source.folder())
+            .map(|(file, folder)| folder.join(file));
         let path = path.ok_or_else(|| {
-            misuse(format!("the file of `{}` is not on this machine", player.id))
-                .hint("give a file for each slot")
+            misuse(format!(
+                "the file of `{}` is not on this machine",
+                player.id
+            ))
+            .hint("give a file for each slot")
         })?;
         let real = |path: &Path| Path::new(".").join(path).canonicalize().ok();
         if real(&path)

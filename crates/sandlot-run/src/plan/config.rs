@@ -26,20 +26,28 @@ impl Config {
         control: &Control,
     ) -> Result<Self> {
         let (mut value, name) = match (request, &spec.variant) {
-            (Some(request), _) => (request.game_config.clone(), "the episode request".to_owned()),
-            (None, None) => {
-                (manifest.fixture.game_config.clone(), "the certification fixture".to_owned())
-            }
+            (Some(request), _) => (
+                request.game_config.clone(),
+                "the episode request".to_owned(),
+            ),
+            (None, None) => (
+                manifest.fixture.game_config.clone(),
+                "the certification fixture".to_owned(),
+            ),
             (None, Some(id)) => {
-                let variant =
-                    manifest.variants.iter().find(|variant| variant.id == *id).ok_or_else(
-                        || {
-                            let ids: Vec<_> =
-                                manifest.variants.iter().map(|variant| &*variant.id).collect();
-                            Error::input(format!("{} has no variant `{id}`", manifest.game.name))
-                                .hint(text::choose_from(id, &ids))
-                        },
-                    )?;
+                let variant = manifest
+                    .variants
+                    .iter()
+                    .find(|variant| variant.id == *id)
+                    .ok_or_else(|| {
+                        let ids: Vec<_> = manifest
+                            .variants
+                            .iter()
+                            .map(|variant| &*variant.id)
+                            .collect();
+                        Error::input(format!("{} has no variant `{id}`", manifest.game.name))
+                            .hint(text::choose_from(id, &ids))
+                    })?;
                 (variant.game_config.clone(), format!("variant {id}"))
             }
         };
@@ -65,9 +73,17 @@ impl Config {
             Error::input(format!("{name} does not say how many slots it has"))
                 .hint("give its config a `players` array or `num_agents`, for example with --set")
         })?;
-        let config = Self { value, name, slots: slots as usize };
+        let config = Self {
+            value,
+            name,
+            slots: slots as usize,
+        };
         config.validate(manifest, &config.value)?;
-        let set = spec.settings.iter().map(|(key, _)| &**key).chain(spec.seed.map(|_| "seed"));
+        let set = spec
+            .settings
+            .iter()
+            .map(|(key, _)| &**key)
+            .chain(spec.seed.map(|_| "seed"));
         for key in set.filter(|key| manifest.config_field(key).is_none()) {
             let known: Vec<_> = manifest.config_field_names().collect();
             control.warn(format!(
@@ -96,17 +112,25 @@ impl Config {
     /// Lengthens the deadlines that the game has and the user has not set.
     pub fn wait_for_people(&mut self, manifest: &Manifest, spec: &EpisodeSpec, control: &Control) {
         // Someone at a debugger needs longer than someone at play. The schema may allow less.
-        let per_ask = if spec.options.purpose == Purpose::Show { 120.0 } else { 600.0 };
+        let per_ask = if spec.options.purpose == Purpose::Show {
+            120.0
+        } else {
+            600.0
+        };
         for (key, seconds) in [(ACTION_TIMEOUT, per_ask), (CONNECT_TIMEOUT, 3000.0)] {
             let is_set = spec.settings.iter().any(|(set, _)| set == key);
-            let Some(field) = manifest.config_field(key).filter(|_| !is_set) else { continue };
-            let seconds =
-                field["maximum"].as_f64().map_or(seconds, |most| most.min(seconds)) as u64;
+            let Some(field) = manifest.config_field(key).filter(|_| !is_set) else {
+                continue;
+            };
+            let seconds = field["maximum"]
+                .as_f64()
+                .map_or(seconds, |most| most.min(seconds)) as u64;
             let mut patient = self.value.clone();
             patient[key] = seconds.into();
             if self.validate(manifest, &patient).is_ok() {
-                control
-                    .note(format!("{key} is {seconds}, for the external slot; --set changes that"));
+                control.note(format!(
+                    "{key} is {seconds}, for the external slot; --set changes that"
+                ));
                 self.value = patient;
             }
         }

@@ -36,17 +36,26 @@ struct PublicImage {
 
 impl EngineCache {
     pub async fn engine(&self) -> Result<&Engine> {
-        self.engine.get_or_init(Engine::connect).await.as_ref().map_err(Clone::clone)
+        self.engine
+            .get_or_init(Engine::connect)
+            .await
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// An image that a cluster will pull, with what this machine happens to know of it.
     pub async fn cluster_image(&self, name: &str) -> Result<Option<Arc<Image>>> {
         let image = match self.engine().await {
-            _ if name == OWN_IMAGE => Some(Image { is_ours: true, ..Image::unseen(OWN_NAME) }),
+            _ if name == OWN_IMAGE => Some(Image {
+                is_ours: true,
+                ..Image::unseen(OWN_NAME)
+            }),
             Ok(engine) => engine.image(name).await?,
             Err(_) => None,
         };
-        Ok(image.or_else(|| Reference::parse(name).map(|_| Image::unseen(name))).map(Arc::new))
+        Ok(image
+            .or_else(|| Reference::parse(name).map(|_| Image::unseen(name)))
+            .map(Arc::new))
     }
 
     /// The image, pulled first if its name or the manifest's folder says from where.
@@ -68,10 +77,16 @@ impl EngineCache {
         let image = match found {
             Some(image) => image,
             None => {
-                let Some(remote) = remote_name(name, folder)? else { return Ok(None) };
+                let Some(remote) = remote_name(name, folder)? else {
+                    return Ok(None);
+                };
                 control.note(format!("pulling {remote}"));
                 let pulled = engine.pull(&remote, None).await?;
-                if remote == name { pulled } else { engine.tag(&pulled, name).await? }
+                if remote == name {
+                    pulled
+                } else {
+                    engine.tag(&pulled, name).await?
+                }
             }
         };
         if image.platform != engine.platform {
@@ -88,24 +103,44 @@ impl EngineCache {
                 image.platform,
             ));
         }
-        if let Some(warning) = engine.features.missing_limits().filter(|_| known.is_empty()) {
+        if let Some(warning) = engine
+            .features
+            .missing_limits()
+            .filter(|_| known.is_empty())
+        {
             control.warn(warning);
         }
         // The name of our own image follows from its content, so no build moves it.
-        let image = if name == OWN_IMAGE { image } else { hold(engine, image).await };
-        Ok(Some(known.entry(name.to_owned()).or_insert(Arc::new(image)).clone()))
+        let image = if name == OWN_IMAGE {
+            image
+        } else {
+            hold(engine, image).await
+        };
+        Ok(Some(
+            known
+                .entry(name.to_owned())
+                .or_insert(Arc::new(image))
+                .clone(),
+        ))
     }
 }
 
 fn remote_name(name: &str, folder: Option<&Path>) -> Result<Option<String>> {
-    if let Some(path) =
-        folder.map(|folder| folder.join("coworld_images.json")).filter(|path| path.is_file())
+    if let Some(path) = folder
+        .map(|folder| folder.join("coworld_images.json"))
+        .filter(|path| path.is_file())
     {
         let listed: PublicImages =
             json::parse(&path.display().to_string(), &files::read_text(&path)?)?;
-        if let Some(image) = listed.images.into_iter().find(|image| image.local_image == name) {
+        if let Some(image) = listed
+            .images
+            .into_iter()
+            .find(|image| image.local_image == name)
+        {
             return Ok(Some(image.public_image_uri));
         }
     }
-    Ok(Reference::parse(name).filter(Reference::names_a_registry).map(|_| name.to_owned()))
+    Ok(Reference::parse(name)
+        .filter(Reference::names_a_registry)
+        .map(|_| name.to_owned()))
 }

@@ -245,16 +245,24 @@ impl Plan {
         engine_cache: &EngineCache,
         control: &Control,
     ) -> Result<Self> {
-        source.origin.staleness().into_iter().for_each(|remark| control.warn(remark));
+        source
+            .origin
+            .staleness()
+            .into_iter()
+            .for_each(|remark| control.warn(remark));
         let manifest = &source.manifest;
         if !manifest.game.task_environments.is_empty() {
-            return Err(Error::input(format!("{} declares task_environments", source.given))
-                .hint("those exist only on the hosted service"));
+            return Err(
+                Error::input(format!("{} declares task_environments", source.given))
+                    .hint("those exist only on the hosted service"),
+            );
         }
         if spec.options.trace && !manifest.speaks_ask_protocol() {
-            return Err(Error::input("--trace needs a game that speaks the ask protocol").cause(
-                "players talk to the game directly, so only its referee sees their frames",
-            ));
+            return Err(
+                Error::input("--trace needs a game that speaks the ask protocol").cause(
+                    "players talk to the game directly, so only its referee sees their frames",
+                ),
+            );
         }
         let request = choice::request(&source, &spec)?;
         let mut config = config::Config::choose(manifest, &spec, request.as_ref(), control)?;
@@ -262,17 +270,26 @@ impl Plan {
             Purpose::Replay => Vec::new(),
             _ => choice::choose(&source, &mut spec, request, config.slots)?,
         };
-        if choices.iter().any(|(_, choice)| matches!(choice, Choice::External)) {
+        if choices
+            .iter()
+            .any(|(_, choice)| matches!(choice, Choice::External))
+        {
             config.wait_for_people(manifest, &spec, control);
         }
         let seeds = Seeds::choose(&mut config, manifest, &spec, control)?;
         variables::check(&spec.variables, &choices, control)?;
-        for secret in
-            spec.variables.iter_mut().filter(|variable| variable.secret && spec.withhold_secrets)
+        for secret in spec
+            .variables
+            .iter_mut()
+            .filter(|variable| variable.secret && spec.withhold_secrets)
         {
             secret.slot = Some(NO_SLOT);
         }
-        spec.variables.extend(spec.withheld.iter().map(|secret| secret.for_slot(Some(NO_SLOT))));
+        spec.variables.extend(
+            spec.withheld
+                .iter()
+                .map(|secret| secret.for_slot(Some(NO_SLOT))),
+        );
         let results_schema = Arc::new(manifest.results_schema()?);
 
         let resolver =
@@ -280,12 +297,24 @@ impl Plan {
         let (game, seats) = resolver.cast(choices, &config.value).await?;
         let (runtime, engine) = (
             resolver.runtime,
-            resolver.engine.filter(|_| resolver.runtime == Runtime::Docker).cloned(),
+            resolver
+                .engine
+                .filter(|_| resolver.runtime == Runtime::Docker)
+                .cloned(),
         );
-        let mask =
-            Mask::default().and(spec.variables.iter().filter(|v| v.secret).map(|v| &*v.value));
-        let seats =
-            seats.into_iter().map(|seat| Seat { label: mask.text(&seat.label), ..seat }).collect();
+        let mask = Mask::default().and(
+            spec.variables
+                .iter()
+                .filter(|v| v.secret)
+                .map(|v| &*v.value),
+        );
+        let seats = seats
+            .into_iter()
+            .map(|seat| Seat {
+                label: mask.text(&seat.label),
+                ..seat
+            })
+            .collect();
         let (config_name, config, options) = (config.name, config.value, spec.options);
         Ok(Self {
             source,
@@ -310,7 +339,13 @@ impl Plan {
         engine_cache: &EngineCache,
         control: &Control,
     ) -> Result<Launch> {
-        let Self { source, spec, runtime, engine, .. } = self;
+        let Self {
+            source,
+            spec,
+            runtime,
+            engine,
+            ..
+        } = self;
         let resolver = resolve::LaunchResolver {
             source,
             spec,
@@ -342,7 +377,9 @@ impl Plan {
         matches!(self.options.purpose, Purpose::Show | Purpose::Replay)
             || self.seats.iter().any(|seat| {
                 matches!(seat.occupant, Occupant::External)
-                    || seat.launch().is_some_and(|launch| !launch.program.is_container())
+                    || seat
+                        .launch()
+                        .is_some_and(|launch| !launch.program.is_container())
             })
     }
 
@@ -352,7 +389,9 @@ impl Plan {
         scratch: &Scratch,
         control: &Control,
     ) -> Result<Option<Arc<SupervisorFiles>>> {
-        let Some(engine) = &self.engine else { return Ok(None) };
+        let Some(engine) = &self.engine else {
+            return Ok(None);
+        };
         let images = self.launches().filter_map(|launch| match &launch.program {
             Program::Container { image, .. } => Some(&**image),
             Program::Host { .. } => None,
@@ -377,12 +416,18 @@ impl Plan {
     /// A field of the config that is a time, or else its default in the schema.
     pub fn seconds(&self, field: &str) -> Option<Duration> {
         let declared = || self.source.manifest.config_field(field)?["default"].as_f64();
-        self.config[field].as_f64().or_else(declared).map(sandlot_core::referee::seconds)
+        self.config[field]
+            .as_f64()
+            .or_else(declared)
+            .map(sandlot_core::referee::seconds)
     }
 
     /// Whether a slot holds one of the manifest's own players.
     pub fn is_the_manifests(&self, slot: Slot) -> bool {
-        self.source.manifest.player(&self.seats[slot].label).is_some()
+        self.source
+            .manifest
+            .player(&self.seats[slot].label)
+            .is_some()
     }
 
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {
@@ -390,28 +435,54 @@ impl Plan {
             Host::Launched(launch) => Some(launch),
             Host::Embedded(_) => None,
         };
-        game.into_iter().chain(self.seats.iter().filter_map(Seat::launch))
+        game.into_iter()
+            .chain(self.seats.iter().filter_map(Seat::launch))
     }
 
     /// The command that plays one episode of this plan again. Secrets appear by name only.
     pub fn repeat_command(&self, seed: Option<Seed>) -> String {
         let Self { spec, options, .. } = self;
         let usual = Options::default();
-        let mut words =
-            vec!["sandlot".to_owned(), "run-episode".to_owned(), self.source.given.clone()];
+        let mut words = vec![
+            "sandlot".to_owned(),
+            "run-episode".to_owned(),
+            self.source.given.clone(),
+        ];
         words.extend(spec.players.iter().cloned());
         let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
-        let has_an_image = self.launches().any(|launch| launch.command_origin == "--run");
-        spec.run.iter().filter(|_| has_an_image).for_each(|word| flag("run", word.clone()));
-        spec.variant.iter().for_each(|id| flag("variant", id.clone()));
-        spec.settings.iter().for_each(|(key, value)| flag("set", format!("{key}={value}")));
+        let has_an_image = self
+            .launches()
+            .any(|launch| launch.command_origin == "--run");
+        spec.run
+            .iter()
+            .filter(|_| has_an_image)
+            .for_each(|word| flag("run", word.clone()));
+        spec.variant
+            .iter()
+            .for_each(|id| flag("variant", id.clone()));
+        spec.settings
+            .iter()
+            .for_each(|(key, value)| flag("set", format!("{key}={value}")));
         // One episode is easier to look into on this machine, and plays the same there.
-        let here = |runtime| if runtime == Runtime::Kubernetes { Runtime::Docker } else { runtime };
-        spec.runtime.iter().for_each(|&runtime| flag("runtime", here(runtime).to_string()));
-        let given = spec.variables.iter().filter(|variable| variable.slot != Some(NO_SLOT));
+        let here = |runtime| {
+            if runtime == Runtime::Kubernetes {
+                Runtime::Docker
+            } else {
+                runtime
+            }
+        };
+        spec.runtime
+            .iter()
+            .for_each(|&runtime| flag("runtime", here(runtime).to_string()));
+        let given = spec
+            .variables
+            .iter()
+            .filter(|variable| variable.slot != Some(NO_SLOT));
         let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
         variables.dedup();
-        variables.into_iter().for_each(|(name, value)| flag(name, value));
+        variables
+            .into_iter()
+            .for_each(|(name, value)| flag(name, value));
         if options.timeout != usual.timeout {
             flag("timeout-seconds", options.timeout.as_secs_f64().to_string());
         }
@@ -422,7 +493,11 @@ impl Plan {
             );
         }
         seed.iter().for_each(|seed| flag("seed", seed.to_string()));
-        words.extend(options.checks_the_replay().then(|| "--verify-replay".to_owned()));
+        words.extend(
+            options
+                .checks_the_replay()
+                .then(|| "--verify-replay".to_owned()),
+        );
         self.mask.text(&text::shell_line(words))
     }
 }

@@ -19,9 +19,15 @@ impl PlayerFile {
     pub const SIZE_LIMIT: u64 = 100 << 20;
 
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes =
-            if path.is_dir() { pack(path)? } else { files::read(path, PlayerFile::SIZE_LIMIT)? };
-        Ok(Self { sha256: text::sha256_hex(&bytes), bytes: bytes.into() })
+        let bytes = if path.is_dir() {
+            pack(path)?
+        } else {
+            files::read(path, PlayerFile::SIZE_LIMIT)?
+        };
+        Ok(Self {
+            sha256: text::sha256_hex(&bytes),
+            bytes: bytes.into(),
+        })
     }
 }
 
@@ -39,7 +45,8 @@ fn pack(folder: &Path) -> Result<Vec<u8>> {
         if size > PlayerFile::SIZE_LIMIT {
             return Err(files::too_large(&name, PlayerFile::SIZE_LIMIT));
         }
-        zip.start_file(file.to_string_lossy(), options).map_err(|error| failed(&error))?;
+        zip.start_file(file.to_string_lossy(), options)
+            .map_err(|error| failed(&error))?;
         zip.write_all(&bytes).map_err(|error| failed(&error))?;
     }
     Ok(zip.finish().map_err(|error| failed(&error))?.into_inner())

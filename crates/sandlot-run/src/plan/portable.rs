@@ -44,7 +44,10 @@ impl Portable {
     /// Also gives the secrets, which travel apart. The plans are those of one batch.
     pub fn pack(plans: &[Plan]) -> Result<(Self, Vec<String>)> {
         let variables = plans.iter().flat_map(|plan| &plan.spec.variables);
-        let mut secrets: Vec<_> = variables.filter(|v| v.secret).map(|v| v.value.clone()).collect();
+        let mut secrets: Vec<_> = variables
+            .filter(|v| v.secret)
+            .map(|v| v.value.clone())
+            .collect();
         secrets.sort();
         secrets.dedup();
         let mut files = BTreeMap::new();
@@ -55,16 +58,22 @@ impl Portable {
                 }
                 Occupant::Drill(drill) => Seated::Drill(*drill),
                 Occupant::File(PlayerFile { bytes, sha256 }) => {
-                    files.entry(sha256.clone()).or_insert_with(|| BASE64_STANDARD.encode(bytes));
+                    files
+                        .entry(sha256.clone())
+                        .or_insert_with(|| BASE64_STANDARD.encode(bytes));
                     Seated::File(sha256.clone())
                 }
                 Occupant::External | Occupant::Embedded => return Err(stays_here(&seat.label)),
             };
             Ok((seat.label.clone(), seated))
         };
-        let seatings = plans.iter().map(|plan| plan.seats.iter().map(&mut seat).collect());
+        let seatings = plans
+            .iter()
+            .map(|plan| plan.seats.iter().map(&mut seat).collect());
         let (seatings, first) = (seatings.collect::<Result<_>>()?, &plans[0]);
-        let Host::Launched(game) = &first.game else { return Err(stays_here("the game")) };
+        let Host::Launched(game) = &first.game else {
+            return Err(stays_here("the game"));
+        };
         let portable = Self {
             manifest: first.source.manifest.document.clone(),
             config: first.config.clone(),
@@ -86,7 +95,11 @@ impl Portable {
         }
         let common = Plan {
             results_schema: Arc::new(manifest.results_schema()?),
-            source: Arc::new(Source { manifest, given: String::new(), origin: Origin::Download }),
+            source: Arc::new(Source {
+                manifest,
+                given: String::new(),
+                origin: Origin::Download,
+            }),
             runtime: Runtime::Kubernetes,
             engine: None,
             game: Host::Launched(self.game.open(secrets).ok_or_else(damaged)?),
@@ -108,24 +121,39 @@ impl Portable {
         };
         let plan = |seating: Vec<_>| {
             let seats = seating.into_iter().map(seat).collect::<Option<_>>()?;
-            Some(Plan { seats, ..common.clone() })
+            Some(Plan {
+                seats,
+                ..common.clone()
+            })
         };
-        self.seatings.into_iter().map(plan).collect::<Option<_>>().ok_or_else(damaged)
+        self.seatings
+            .into_iter()
+            .map(plan)
+            .collect::<Option<_>>()
+            .ok_or_else(damaged)
     }
 }
 
 pub(super) fn stays_here(label: &str) -> Error {
-    Error::input(format!("`{label}` plays from this machine, which a pod cannot reach"))
-        .hint("put the policy into an image, or use `--runtime docker`")
+    Error::input(format!(
+        "`{label}` plays from this machine, which a pod cannot reach"
+    ))
+    .hint("put the policy into an image, or use `--runtime docker`")
 }
 
 impl Sealed {
     fn new(launch: &Launch, known: &[String]) -> Self {
         let mut launch = launch.clone();
         let blank = |(_, value): &mut (String, String)| {
-            known.iter().position(|secret| secret == value).inspect(|_| value.clear())
+            known
+                .iter()
+                .position(|secret| secret == value)
+                .inspect(|_| value.clear())
         };
-        Self { secrets: launch.env.iter_mut().map(blank).collect(), launch }
+        Self {
+            secrets: launch.env.iter_mut().map(blank).collect(),
+            launch,
+        }
     }
 
     fn open(mut self, known: &[String]) -> Option<Launch> {

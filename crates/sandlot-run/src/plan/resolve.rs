@@ -43,8 +43,14 @@ impl<'a> LaunchResolver<'a> {
         engine_cache: &'a EngineCache,
         control: &'a Control,
     ) -> Result<Self> {
-        let mut resolver =
-            Self { source, spec, engine_cache, control, runtime: Runtime::Process, engine: None };
+        let mut resolver = Self {
+            source,
+            spec,
+            engine_cache,
+            control,
+            runtime: Runtime::Process,
+            engine: None,
+        };
         let image = choices.iter().find_map(|(label, choice)| {
             matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. }).then_some(label)
         });
@@ -66,7 +72,10 @@ impl<'a> LaunchResolver<'a> {
         if resolver.runtime != Runtime::Docker {
             return Ok(resolver);
         }
-        match engine_cache.engine().await.and_then(|engine| engine.require_local().map(|()| engine))
+        match engine_cache
+            .engine()
+            .await
+            .and_then(|engine| engine.require_local().map(|()| engine))
         {
             Ok(engine) => resolver.engine = Some(engine),
             Err(error) if spec.runtime.is_none() && resolver.is_all_ours(choices) => {
@@ -110,7 +119,9 @@ impl<'a> LaunchResolver<'a> {
         if self.runtime == Runtime::Embedded {
             return self.embed(choices, config);
         }
-        let mut game = self.declared(&self.source.manifest.game.runnable, None).await?;
+        let mut game = self
+            .declared(&self.source.manifest.game.runnable, None)
+            .await?;
         resolve_secret_uris(&mut game.env)?;
         if self.runtime != Runtime::Kubernetes {
             game.extra_ports = extra_ports(&game.env)?;
@@ -119,7 +130,11 @@ impl<'a> LaunchResolver<'a> {
         for (slot, (label, choice)) in choices.into_iter().enumerate() {
             let mut occupant = self.occupant(slot, choice).await?;
             if let Occupant::Launched(launch) = &mut occupant {
-                let given = self.spec.variables.iter().filter(|variable| variable.reaches(slot));
+                let given = self
+                    .spec
+                    .variables
+                    .iter()
+                    .filter(|variable| variable.reaches(slot));
                 launch
                     .env
                     .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
@@ -159,9 +174,14 @@ impl<'a> LaunchResolver<'a> {
                 ))
             })?);
         }
-        let table = game.rules.embed(config.clone(), &policies).map_err(cannot)?;
-        let seats =
-            choices.into_iter().map(|(label, _)| Seat { label, occupant: Occupant::Embedded });
+        let table = game
+            .rules
+            .embed(config.clone(), &policies)
+            .map_err(cannot)?;
+        let seats = choices.into_iter().map(|(label, _)| Seat {
+            label,
+            occupant: Occupant::Embedded,
+        });
         Ok((Host::Embedded(table.into()), seats.collect()))
     }
 
@@ -187,15 +207,19 @@ impl<'a> LaunchResolver<'a> {
 
     /// A runnable as the manifest gives it. `slot` is `None` for the game.
     pub async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
-        let (whose, verb) =
-            slot.map_or(("the game".to_owned(), "game"), |slot| (format!("slot {slot}"), "player"));
+        let (whose, verb) = slot.map_or(("the game".to_owned(), "game"), |slot| {
+            (format!("slot {slot}"), "player")
+        });
         if self.has_containers() {
             let image = self.image(&runnable.image).await?.ok_or_else(|| {
                 let fix = match build::is_placeholder(&runnable.image) {
                     true => "this is a template: give the manifest that `sandlot build` writes"
                         .to_owned(),
                     false => {
-                        format!("`sandlot build` the project, or `docker pull {}`", runnable.image)
+                        format!(
+                            "`sandlot build` the project, or `docker pull {}`",
+                            runnable.image
+                        )
                     }
                 };
                 Error::input(format!(
@@ -212,12 +236,20 @@ impl<'a> LaunchResolver<'a> {
                     .cause("it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD")
                     .hint(format!("`docker pull {}`, or add `run` to the manifest", runnable.image)));
             }
-            let origin = if runnable.run.is_empty() { "the image" } else { "the manifest" };
+            let origin = if runnable.run.is_empty() {
+                "the image"
+            } else {
+                "the manifest"
+            };
             let bundled = catalog::bundled_game_of(&self.source.manifest).filter(|_| image.is_ours);
             // A policy calls out only where a variable tells it to.
             let has_variables = |slot| {
                 !runnable.env.is_empty()
-                    || self.spec.variables.iter().any(|variable| variable.reaches(slot))
+                    || self
+                        .spec
+                        .variables
+                        .iter()
+                        .any(|variable| variable.reaches(slot))
             };
             let stays_in = |name| {
                 bundled.is_some_and(|game| {
@@ -232,7 +264,11 @@ impl<'a> LaunchResolver<'a> {
             return Ok(Launch {
                 waits_for_game: runnable.sandlot_verb("player").is_some(),
                 is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
-                trust: self.spec.options.confinement.map_or(Trust::Usual, |_| Trust::Unprivileged),
+                trust: self
+                    .spec
+                    .options
+                    .confinement
+                    .map_or(Trust::Usual, |_| Trust::Unprivileged),
                 ..launch(program, runnable, origin)
             });
         }
@@ -289,12 +325,25 @@ impl<'a> LaunchResolver<'a> {
     /// A bundled policy beside a game that is not ours, and whose rules it therefore does not have.
     async fn own(&self, slot: Slot, name: &str) -> Result<Launch> {
         let mut launch = if self.runtime == Runtime::Kubernetes {
-            let (image, run) =
-                (catalog::OWN_IMAGE.into(), ["sandlot", "player", name].map(String::from));
-            self.declared(&Runnable { image, run: run.into(), ..Runnable::default() }, Some(slot))
-                .await?
+            let (image, run) = (
+                catalog::OWN_IMAGE.into(),
+                ["sandlot", "player", name].map(String::from),
+            );
+            self.declared(
+                &Runnable {
+                    image,
+                    run: run.into(),
+                    ..Runnable::default()
+                },
+                Some(slot),
+            )
+            .await?
         } else {
-            launch(this_binary("player", name)?, &Runnable::default(), "sandlot")
+            launch(
+                this_binary("player", name)?,
+                &Runnable::default(),
+                "sandlot",
+            )
         };
         if name == llm::NAME {
             let rules = manifest::rules_text(&self.source.manifest.document).replace('\0', "");
@@ -303,7 +352,10 @@ impl<'a> LaunchResolver<'a> {
                 text::shorten(&rules, LONGEST_RULES).into_owned(),
             ));
         }
-        Ok(Launch { is_bundled: true, ..launch })
+        Ok(Launch {
+            is_bundled: true,
+            ..launch
+        })
     }
 
     /// The user's image in a bundled player's place.
@@ -315,11 +367,20 @@ impl<'a> LaunchResolver<'a> {
                 false => self.unknown_player(name),
             });
         }
-        let image = self.image(name).await?.ok_or_else(|| match name.contains([':', '/']) {
-            true => Error::input(format!("the image {name} of slot {slot} is not on this machine"))
-                .hint(format!("build it with `docker build -t {name} .`, or `docker pull` it")),
-            false => self.unknown_player(name).cause("the engine has no image of that name either"),
-        })?;
+        let image = self
+            .image(name)
+            .await?
+            .ok_or_else(|| match name.contains([':', '/']) {
+                true => Error::input(format!(
+                    "the image {name} of slot {slot} is not on this machine"
+                ))
+                .hint(format!(
+                    "build it with `docker build -t {name} .`, or `docker pull` it"
+                )),
+                false => self
+                    .unknown_player(name)
+                    .cause("the engine has no image of that name either"),
+            })?;
         let is_unseen = image.platform.is_empty();
         let (run, origin) = match replaces.run.first().zip(self.engine) {
             _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
@@ -367,7 +428,11 @@ impl<'a> LaunchResolver<'a> {
     async fn image(&self, name: &str) -> Result<Option<Arc<Image>>> {
         match self.runtime {
             Runtime::Kubernetes => self.engine_cache.cluster_image(name).await,
-            _ => self.engine_cache.image(name, self.source.folder(), self.control).await,
+            _ => {
+                self.engine_cache
+                    .image(name, self.source.folder(), self.control)
+                    .await
+            }
         }
     }
 
@@ -380,7 +445,11 @@ impl<'a> LaunchResolver<'a> {
         let project = self.source.origin.project()?;
         let is_only_there =
             |word: &String| project.join(word).is_file() && !Path::new(word).exists();
-        runnable.run.iter().any(is_only_there).then(|| std::path::absolute(project).ok())?
+        runnable
+            .run
+            .iter()
+            .any(is_only_there)
+            .then(|| std::path::absolute(project).ok())?
     }
 
     fn on_this_machine(
@@ -393,7 +462,9 @@ impl<'a> LaunchResolver<'a> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut found: Vec<_> = match program.contains('/') {
             true => vec![folder.as_deref().unwrap_or(Path::new("")).join(program)],
-            false => std::env::split_paths(&path).map(|folder| folder.join(program)).collect(),
+            false => std::env::split_paths(&path)
+                .map(|folder| folder.join(program))
+                .collect(),
         };
         found.retain(|file| file.exists());
         let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
@@ -414,7 +485,11 @@ impl<'a> LaunchResolver<'a> {
             .hint(hint));
         }
         // The system passes over a file on the PATH that it cannot start, if a later one will do.
-        found.iter().map(|file| script::check(file, &whose)).reduce(Result::or).transpose()?;
+        found
+            .iter()
+            .map(|file| script::check(file, &whose))
+            .reduce(Result::or)
+            .transpose()?;
         Ok(Program::Host {
             command,
             folder,
@@ -424,8 +499,13 @@ impl<'a> LaunchResolver<'a> {
 
     fn unknown_player(&self, word: &str) -> Error {
         let names = text::choose_from(word, &choice::player_names(self.source));
-        Error::input(format!("{} has no player `{word}`", self.source.manifest.game.name))
-            .hint(format!("{names}; or external, \"cmd:COMMAND\", policy:NAME, or an image"))
+        Error::input(format!(
+            "{} has no player `{word}`",
+            self.source.manifest.game.name
+        ))
+        .hint(format!(
+            "{names}; or external, \"cmd:COMMAND\", policy:NAME, or an image"
+        ))
     }
 }
 
@@ -445,21 +525,34 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
 
 fn this_binary(verb: &str, name: &str) -> Result<Program> {
     let binary = std::env::current_exe().at("find", Path::new("sandlot"))?;
-    let command = vec![binary.display().to_string(), verb.to_owned(), name.to_owned()];
-    Ok(Program::Host { command, folder: None, inherited: Arc::default() })
+    let command = vec![
+        binary.display().to_string(),
+        verb.to_owned(),
+        name.to_owned(),
+    ];
+    Ok(Program::Host {
+        command,
+        folder: None,
+        inherited: Arc::default(),
+    })
 }
 
 /// Swaps each `secret://` value of a game for the address that the user keeps for it.
 fn resolve_secret_uris(env: &mut [(String, String)]) -> Result<()> {
     const TABLE: &str = "COWORLD_LOCAL_SECRET_URIS";
-    for (name, value) in env.iter_mut().filter(|(_, value)| value.starts_with("secret://")) {
+    for (name, value) in env
+        .iter_mut()
+        .filter(|(_, value)| value.starts_with("secret://"))
+    {
         let table = std::env::var(TABLE).unwrap_or_else(|_| "{}".to_owned());
         let mut table: BTreeMap<String, String> = json::parse(TABLE, &table)?;
         *value = table.remove(value).ok_or_else(|| {
             Error::input(format!(
                 "the game's {name} is {value}, which only the hosted service knows"
             ))
-            .hint(format!("set {TABLE} to {{\"{value}\": \"https://… or file://…\"}}"))
+            .hint(format!(
+                "set {TABLE} to {{\"{value}\": \"https://… or file://…\"}}"
+            ))
         })?;
     }
     Ok(())
@@ -468,9 +561,16 @@ fn resolve_secret_uris(env: &mut [(String, String)]) -> Result<()> {
 /// Reads a list of `container[:host][/tcp]`.
 fn extra_ports(env: &[(String, String)]) -> Result<Vec<Port>> {
     const LIST: &str = "COWORLD_LOCAL_EXTRA_PORTS";
-    let list = env.iter().find(|(name, _)| name == LIST).map_or("", |(_, list)| list);
+    let list = env
+        .iter()
+        .find(|(name, _)| name == LIST)
+        .map_or("", |(_, list)| list);
     let mut ports: Vec<Port> = Vec::new();
-    for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+    for entry in list
+        .split(',')
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty())
+    {
         let bare = entry.strip_suffix("/tcp").unwrap_or(entry);
         let (inside, loopback) = bare.split_once(':').unwrap_or((bare, "0"));
         let is_new = |inside: &u16| {
@@ -478,10 +578,16 @@ fn extra_ports(env: &[(String, String)]) -> Result<Vec<Port>> {
         };
         let (Some(inside), Ok(loopback)) = (inside.parse().ok().filter(is_new), loopback.parse())
         else {
-            return Err(Error::input(format!("the game's {LIST} has the entry `{entry}`"))
-                .hint("write each port once, as CONTAINER or CONTAINER:HOST, and leave 8080 out"));
+            return Err(
+                Error::input(format!("the game's {LIST} has the entry `{entry}`")).hint(
+                    "write each port once, as CONTAINER or CONTAINER:HOST, and leave 8080 out",
+                ),
+            );
         };
-        ports.push(Port { inside, loopback: Some(loopback) });
+        ports.push(Port {
+            inside,
+            loopback: Some(loopback),
+        });
     }
     Ok(ports)
 }

@@ -10,9 +10,16 @@ use super::{EpisodeSpec, Plan, Seat};
 #[derive(Clone, Debug)]
 pub enum Seating {
     /// Two contestants share all slots. `is_the_firsts` has an entry for each slot.
-    Sides { contestants: [usize; 2], is_the_firsts: Arc<[bool]> },
+    Sides {
+        contestants: [usize; 2],
+        is_the_firsts: Arc<[bool]>,
+    },
     /// One contestant among fixed opponents.
-    Alone { contestant: usize, slot: Slot, slots: usize },
+    Alone {
+        contestant: usize,
+        slot: Slot,
+        slots: usize,
+    },
 }
 
 impl Seating {
@@ -26,10 +33,13 @@ impl Seating {
     /// The contestant in a slot, or `None` for a fixed opponent.
     pub fn at(&self, wanted: Slot) -> Option<usize> {
         match self {
-            Self::Sides { contestants, is_the_firsts } => {
-                Some(contestants[usize::from(!is_the_firsts.get(wanted)?)])
-            }
-            Self::Alone { contestant, slot, .. } => (*slot == wanted).then_some(*contestant),
+            Self::Sides {
+                contestants,
+                is_the_firsts,
+            } => Some(contestants[usize::from(!is_the_firsts.get(wanted)?)]),
+            Self::Alone {
+                contestant, slot, ..
+            } => (*slot == wanted).then_some(*contestant),
         }
     }
 
@@ -64,7 +74,10 @@ pub enum Plans {
     Each(Vec<Plan>),
     /// A block has two seatings for each slot, so its plans are made only when they are needed.
     /// Each takes its seats from `parts`: one for each contestant, and last one of opponents only.
-    Mixed { parts: Vec<Plan>, seatings: Vec<Seating> },
+    Mixed {
+        parts: Vec<Plan>,
+        seatings: Vec<Seating>,
+    },
 }
 
 impl Plans {
@@ -91,15 +104,30 @@ impl Plans {
             return Cow::Borrowed(&plans[index]);
         }
         let slots = 0..first.seats.len();
-        let seats = slots.clone().map(|slot| self.seat(index, slot).clone()).collect();
-        let players = slots.clone().map(|slot| self.source(index, slot).spec.players[slot].clone());
+        let seats = slots
+            .clone()
+            .map(|slot| self.seat(index, slot).clone())
+            .collect();
+        let players = slots
+            .clone()
+            .map(|slot| self.source(index, slot).spec.players[slot].clone());
         let variables = slots.flat_map(|slot| {
             let variables = self.source(index, slot).spec.variables.iter();
-            variables.filter(move |variable| variable.slot == Some(slot)).cloned()
+            variables
+                .filter(move |variable| variable.slot == Some(slot))
+                .cloned()
         });
         let (players, variables) = (players.collect(), variables.collect());
-        let spec = EpisodeSpec { players, variables, ..first.spec.clone() };
-        Cow::Owned(Plan { seats, spec, ..first.clone() })
+        let spec = EpisodeSpec {
+            players,
+            variables,
+            ..first.spec.clone()
+        };
+        Cow::Owned(Plan {
+            seats,
+            spec,
+            ..first.clone()
+        })
     }
 
     pub fn seat(&self, index: usize, slot: Slot) -> &Seat {
@@ -109,7 +137,10 @@ impl Plans {
     /// The players' names alone, for what outlives the plans.
     pub fn labels(&self) -> Labels {
         let by_sample = self.samples().iter().map(Plan::labels).collect();
-        Labels { by_sample, mixed: self.mixed_seatings().to_vec() }
+        Labels {
+            by_sample,
+            mixed: self.mixed_seatings().to_vec(),
+        }
     }
 
     /// The plan that holds this slot's seat.
@@ -132,7 +163,11 @@ pub struct Labels {
 
 impl Labels {
     pub fn seatings(&self) -> usize {
-        if self.mixed.is_empty() { self.by_sample.len() } else { self.mixed.len() }
+        if self.mixed.is_empty() {
+            self.by_sample.len()
+        } else {
+            self.mixed.len()
+        }
     }
 
     pub fn of(&self, index: usize, slot: Slot) -> &str {
@@ -142,6 +177,7 @@ impl Labels {
 
 /// Of things that stand in the order of [`Plans::samples`], the one for a slot of a seating.
 fn pick<'a, T>(samples: &'a [T], mixed: &[Seating], index: usize, slot: Slot) -> &'a T {
-    &samples
-        [mixed.get(index).map_or(index, |seating| seating.at(slot).unwrap_or(samples.len() - 1))]
+    &samples[mixed.get(index).map_or(index, |seating| {
+        seating.at(slot).unwrap_or(samples.len() - 1)
+    })]
 }

@@ -49,12 +49,19 @@ impl Seeds {
             && takes_a_seed
             && let Some((low, span)) = range_to_draw_from(config, manifest)
         {
-            config.value.as_object_mut().map(|fields| fields.shift_remove("seed"));
+            config
+                .value
+                .as_object_mut()
+                .map(|fields| fields.shift_remove("seed"));
             if !spec.draws_its_seed {
                 return Ok(Self::Drawn { low, span });
             }
             // A certification also plays the next seed.
-            let drawn = Self::Drawn { low, span: span - 1 }.nth(0, &random::token()?);
+            let drawn = Self::Drawn {
+                low,
+                span: span - 1,
+            }
+            .nth(0, &random::token()?);
             return Ok(Self::From(drawn.unwrap_or(low)));
         }
         if let Some(first) = given {
@@ -92,11 +99,15 @@ impl Seeds {
 
 /// The config's seed, if it is a whole number.
 fn read_seed(seed: &Value) -> Result<Option<Seed>> {
-    let Some(number) = seed.as_number() else { return Ok(None) };
+    let Some(number) = seed.as_number() else {
+        return Ok(None);
+    };
     let is_whole = number.as_f64().is_some_and(|float| float.fract() == 0.0);
     match number.as_i128() {
-        None if is_whole => Err(Error::input(format!("the seed {seed} cannot be kept exactly"))
-            .hint("write it in plain digits, from -2^63 to 2^64 - 1")),
+        None if is_whole => Err(
+            Error::input(format!("the seed {seed} cannot be kept exactly"))
+                .hint("write it in plain digits, from -2^63 to 2^64 - 1"),
+        ),
         seed => Ok(seed),
     }
 }

@@ -53,16 +53,33 @@ impl Entrant {
         bundled: &Runnable,
         variables: &mut Vec<Variable>,
     ) -> Result<(String, Choice)> {
-        let Self { label, spec: Spec { artifact, env, resources, startup, .. }, secrets, file } =
-            self;
+        let Self {
+            label,
+            spec:
+                Spec {
+                    artifact,
+                    env,
+                    resources,
+                    startup,
+                    ..
+                },
+            secrets,
+            file,
+        } = self;
         let unfit = |why: &str| {
-            Error::input(format!("the policy {label} cannot play {}", source.manifest.game.name))
-                .cause(why)
+            Error::input(format!(
+                "the policy {label} cannot play {}",
+                source.manifest.game.name
+            ))
+            .cause(why)
         };
         let resources = resources.unwrap_or_else(|| bundled.resources.clone());
         let choice = match artifact {
             Artifact::File { sha256, .. } if source.manifest.is_game_hosted() => {
-                Choice::StoredFile(PlayerFile { bytes: file, sha256 })
+                Choice::StoredFile(PlayerFile {
+                    bytes: file,
+                    sha256,
+                })
             }
             Artifact::File { .. } => {
                 return Err(unfit("it is a file, and the game is not game-hosted"));
@@ -82,9 +99,10 @@ impl Entrant {
             },
             Artifact::Command { command, folder } => Choice::Command(command, Some(folder)),
             Artifact::Bundled { game, player } => match choice::bundled(source, &player) {
-                Some(Choice::Declared(runnable)) => {
-                    Choice::Declared(Runnable { resources, ..runnable })
-                }
+                Some(Choice::Declared(runnable)) => Choice::Declared(Runnable {
+                    resources,
+                    ..runnable
+                }),
                 other => other.ok_or_else(|| unfit(&format!("it is {player}, of {game}")))?,
             },
         };

@@ -44,7 +44,9 @@ fn split_slot(word: &str) -> (Option<Slot>, &str) {
             .position(|side| side.eq_ignore_ascii_case(scope))
             .or_else(|| scope.parse().ok())
     };
-    let scoped = word.split_once(':').and_then(|(slot, rest)| Some((Some(number(slot)?), rest)));
+    let scoped = word
+        .split_once(':')
+        .and_then(|(slot, rest)| Some((Some(number(slot)?), rest)));
     scoped.unwrap_or((None, word))
 }
 
@@ -61,13 +63,17 @@ impl Variable {
         // unless it looks like a name.
         let is_customary = !name.contains(|c: char| c.is_ascii_lowercase());
         match value.filter(|_| dotenv::is_variable_name(name)) {
-            Some(value) => {
-                Ok(Self { slot, name: name.to_owned(), value, secret, given: Given::Flag })
-            }
-            None if dotenv::is_variable_name(name) && is_customary => {
-                Err(Error::usage(format!("{flag} {name}: that variable is not set"))
-                    .hint(format!("export it, or write {name}=VALUE")))
-            }
+            Some(value) => Ok(Self {
+                slot,
+                name: name.to_owned(),
+                value,
+                secret,
+                given: Given::Flag,
+            }),
+            None if dotenv::is_variable_name(name) && is_customary => Err(Error::usage(format!(
+                "{flag} {name}: that variable is not set"
+            ))
+            .hint(format!("export it, or write {name}=VALUE"))),
             None => Err(Error::usage(format!(
                 "{flag} takes KEY=VALUE, or the KEY of a variable that is set"
             ))
@@ -85,7 +91,10 @@ impl Variable {
             secret: true,
             given: Given::File(path.to_owned()),
         };
-        Ok(dotenv::read(Path::new(path))?.into_iter().map(variable).collect())
+        Ok(dotenv::read(Path::new(path))?
+            .into_iter()
+            .map(variable)
+            .collect())
     }
 
     /// The values of `--env`, `--secret-env-file` and `--secret-env`; a later one wins.
@@ -94,8 +103,10 @@ impl Variable {
         secret_files: &[String],
         secret: &[String],
     ) -> Result<Vec<Self>> {
-        let mut variables =
-            plain.iter().map(|word| Self::parse(word, false)).collect::<Result<Vec<_>>>()?;
+        let mut variables = plain
+            .iter()
+            .map(|word| Self::parse(word, false))
+            .collect::<Result<Vec<_>>>()?;
         for word in secret_files {
             variables.extend(Self::read_file(word)?);
         }
@@ -106,7 +117,10 @@ impl Variable {
     }
 
     pub fn for_slot(&self, slot: Option<Slot>) -> Self {
-        Self { slot, ..self.clone() }
+        Self {
+            slot,
+            ..self.clone()
+        }
     }
 
     pub fn reaches(&self, slot: Slot) -> bool {
@@ -127,8 +141,11 @@ impl Variable {
 
 /// What `--use-llm` passes on from our environment.
 pub fn llm_variables() -> Result<Vec<Variable>> {
-    let from_ours =
-        |name, secret| Variable::parse(name, secret).ok().filter(|found| !found.value.is_empty());
+    let from_ours = |name, secret| {
+        Variable::parse(name, secret)
+            .ok()
+            .filter(|found| !found.value.is_empty())
+    };
     let access =
         from_ours("COWORLD_LLM_ENDPOINT", false).or_else(|| from_ours("OPENROUTER_API_KEY", true));
     let access = access.ok_or_else(|| {
@@ -136,23 +153,32 @@ pub fn llm_variables() -> Result<Vec<Variable>> {
             .hint("set COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY")
     })?;
     let enabled = Variable::parse("COWORLD_LLM_ENABLED=true", false)?;
-    Ok([enabled, access].into_iter().chain(from_ours("COWORLD_LLM_MODEL", false)).collect())
+    Ok([enabled, access]
+        .into_iter()
+        .chain(from_ours("COWORLD_LLM_MODEL", false))
+        .collect())
 }
 
 pub fn check(variables: &[Variable], choices: &Choices, control: &Control) -> Result<()> {
-    if let Some((slot, variable)) =
-        variables.iter().find_map(|v| Some((v.slot.filter(|&s| s >= choices.len())?, v)))
+    if let Some((slot, variable)) = variables
+        .iter()
+        .find_map(|v| Some((v.slot.filter(|&s| s >= choices.len())?, v)))
     {
         return Err(Error::input(format!(
             "{} is for slot {slot}, which this episode does not have",
             variable.name
         ))
-        .hint(format!("its slots are 0 to {}", choices.len().saturating_sub(1))));
+        .hint(format!(
+            "its slots are 0 to {}",
+            choices.len().saturating_sub(1)
+        )));
     }
     check_sizes(variables, choices.len())?;
     let players_differ = choices.iter().any(|(label, _)| *label != choices[0].0);
-    if let Some(shared) =
-        variables.iter().find(|v| v.secret && v.slot.is_none()).filter(|_| players_differ)
+    if let Some(shared) = variables
+        .iter()
+        .find(|v| v.secret && v.slot.is_none())
+        .filter(|_| players_differ)
     {
         let name = &shared.name;
         control.warn(format!("the secret {name} goes to every slot, and they hold different players; write 0:{name} to give it to slot 0 only"));
@@ -175,16 +201,22 @@ fn check_sizes(variables: &[Variable], slots: usize) -> Result<()> {
             return Err(Error::input(message).hint(hint));
         } else if variable.value.contains('\0') {
             return Err(
-                Error::input(format!("{name} holds a NUL byte, which no variable can")).hint(hint)
+                Error::input(format!("{name} holds a NUL byte, which no variable can")).hint(hint),
             );
         }
     }
-    let total = |slot| variables.iter().filter(|it| it.reaches(slot)).map(size).sum::<usize>();
+    let total = |slot| {
+        variables
+            .iter()
+            .filter(|it| it.reaches(slot))
+            .map(size)
+            .sum::<usize>()
+    };
     match (0..slots).find(|&slot| total(slot) > MOST_BYTES) {
-        Some(slot) => {
-            Err(Error::input(format!("the variables of slot {slot} have more than 1 MiB in all"))
-                .hint(hint))
-        }
+        Some(slot) => Err(Error::input(format!(
+            "the variables of slot {slot} have more than 1 MiB in all"
+        ))
+        .hint(hint)),
         None => Ok(()),
     }
 }
@@ -197,7 +229,9 @@ pub fn inherited(variables: &[Variable], slot: Option<Slot>) -> Arc<[(OsString, 
         let holds = |secret: &Variable| {
             name == secret.name || secret.value.len() >= 8 && value.contains(&secret.value)
         };
-        ["SANDLOT_", "COGAME_"].iter().any(|prefix| name.starts_with(prefix))
+        ["SANDLOT_", "COGAME_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
             || variables
                 .iter()
                 .any(|variable| variable.secret && !is_own(variable) && holds(variable))

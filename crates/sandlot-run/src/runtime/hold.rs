@@ -37,7 +37,10 @@ pub async fn hold(engine: &Engine, image: Image) -> Image {
         engine.untag(&name).await;
     });
     let _ = is_tagged.await;
-    Image { _hold: Some(Arc::new(guard)), ..image }
+    Image {
+        _hold: Some(Arc::new(guard)),
+        ..image
+    }
 }
 
 /// Call this before the process exits. What a killed run leaves, the next one sweeps away.
@@ -50,6 +53,10 @@ pub async fn release_images() {
 /// The run that made a tag, if it is a hold.
 pub fn holder(tag: &str) -> Option<&str> {
     // Podman puts a registry before every name.
-    let tag = tag.rsplit('/').next()?.strip_prefix(REPOSITORY)?.strip_prefix(':')?;
+    let tag = tag
+        .rsplit('/')
+        .next()?
+        .strip_prefix(REPOSITORY)?
+        .strip_prefix(':')?;
     Some(tag.rsplit_once('.')?.0)
 }

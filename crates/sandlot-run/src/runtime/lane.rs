@@ -51,7 +51,11 @@ pub struct ReusableContainer {
 
 impl ReusableContainer {
     pub(super) fn new(name: String, folder: PathBuf, container: Option<Warm>) -> Self {
-        Self { name, folder, container: Arc::new(container.into()) }
+        Self {
+            name,
+            folder,
+            container: Arc::new(container.into()),
+        }
     }
 }
 
@@ -71,7 +75,11 @@ impl Lane {
     }
 
     pub(super) fn in_a_pod(berths: HashMap<String, ReusableContainer>) -> Self {
-        Self { is_a_pod: true, berths: berths.into(), ..Self::new(None, None) }
+        Self {
+            is_a_pod: true,
+            berths: berths.into(),
+            ..Self::new(None, None)
+        }
     }
 
     /// Then every program has a berth, and all share one loopback.
@@ -92,7 +100,11 @@ impl Lane {
     /// Notes how an episode in reused containers went, and says whether reuse is still worth it.
     pub fn note_reuse(&self, spoiled_it: bool) -> bool {
         let before = self.setbacks.load(Relaxed);
-        let setbacks = if spoiled_it { before + SETBACK } else { before.saturating_sub(1) };
+        let setbacks = if spoiled_it {
+            before + SETBACK
+        } else {
+            before.saturating_sub(1)
+        };
         self.setbacks.store(setbacks, Relaxed);
         setbacks <= MOST_SETBACKS
     }
@@ -120,7 +132,11 @@ impl Lane {
     pub async fn launch(&self, job: ProgramRun<'_>) -> Result<Running, LaunchError> {
         let (image, run, limits) = match job.program {
             Program::Container { image, run, limits } => (image, run, limits),
-            Program::Host { command, folder, inherited } => {
+            Program::Host {
+                command,
+                folder,
+                inherited,
+            } => {
                 return process::launch(job, command, folder.as_deref(), inherited, &self.watchers);
             }
         };
@@ -128,7 +144,10 @@ impl Lane {
             let warm = berth.container.clone().lock_owned().await;
             return reuse::launch(image, warm, job, &self.watchers).await;
         }
-        let engine = self.engine.as_ref().ok_or_else(|| Error::machine("there is no engine"))?;
+        let engine = self
+            .engine
+            .as_ref()
+            .ok_or_else(|| Error::machine("there is no engine"))?;
         let network = match job.wiring {
             // A lane serves one kind of plan, so its first job decides.
             Wiring::Lane | Wiring::ClosedLane => {
@@ -148,13 +167,23 @@ impl Lane {
                 network
             }
             Wiring::DefaultBridge => {
-                self.default_bridge.get_or_init(|| Network::find(engine, "bridge")).await
+                self.default_bridge
+                    .get_or_init(|| Network::find(engine, "bridge"))
+                    .await
             }
-            Wiring::None => {
-                &Network { name: "none".to_owned(), is_at_hand: false, is_closed: true }
-            }
+            Wiring::None => &Network {
+                name: "none".to_owned(),
+                is_at_hand: false,
+                is_closed: true,
+            },
         };
-        let container = Container { engine, network, image, run, limits };
+        let container = Container {
+            engine,
+            network,
+            image,
+            run,
+            limits,
+        };
         match job.berth.zip(self.kit.as_ref()) {
             Some((berth, kit)) => {
                 let mut warm = berth.container.clone().lock_owned().await;

@@ -28,7 +28,11 @@ struct Capped {
 
 impl Log {
     pub fn append_to(path: &Path) -> Result<Self> {
-        let file = OpenOptions::new().create(true).append(true).open(path).at("create", path)?;
+        let file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .at("create", path)?;
         Ok(Self(Arc::new(Mutex::new(Capped {
             file,
             head_left: HEAD,
@@ -38,7 +42,12 @@ impl Log {
     }
 
     pub fn writer(&self, mask: &Mask, reader: Option<LineReader>) -> LogWriter {
-        LogWriter { log: self.0.clone(), mask: mask.stream(), reader, line: Vec::new() }
+        LogWriter {
+            log: self.0.clone(),
+            mask: mask.stream(),
+            reader,
+            line: Vec::new(),
+        }
     }
 }
 
@@ -58,7 +67,11 @@ impl Capped {
 impl Drop for Capped {
     fn drop(&mut self) {
         if self.cut > 0 {
-            let _ = write!(self.file, "\n[sandlot cut {} bytes of this log here]\n", self.cut);
+            let _ = write!(
+                self.file,
+                "\n[sandlot cut {} bytes of this log here]\n",
+                self.cut
+            );
         }
         let _ = self.file.write_all(self.tail.make_contiguous());
     }
@@ -83,10 +96,14 @@ impl LogWriter {
     }
 
     fn pass_on(&mut self, bytes: &[u8]) {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner).write(bytes);
+        self.log
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .write(bytes);
         let Some(reader) = &self.reader else { return };
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.extend(piece.iter().take(LONGEST_LINE - self.line.len()));
+            self.line
+                .extend(piece.iter().take(LONGEST_LINE - self.line.len()));
             if piece.ends_with(b"\n") {
                 reader(String::from_utf8_lossy(&self.line).trim_end());
                 self.line.clear();
@@ -115,8 +132,9 @@ mod tests {
         let lines = Arc::new(Mutex::new(Vec::new()));
         let seen = lines.clone();
         let reader: LineReader = Arc::new(move |line| seen.lock().unwrap().push(line.len()));
-        let mut writer =
-            Log::append_to(file.path()).unwrap().writer(&Mask::default(), Some(reader));
+        let mut writer = Log::append_to(file.path())
+            .unwrap()
+            .writer(&Mask::default(), Some(reader));
         writer.write(b"first\n");
         (0..7).for_each(|_| writer.write(&vec![b'x'; 1 << 20]));
         writer.write(b"\nlast");

@@ -14,15 +14,24 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// The bytes that we could still write in `folder`.
 pub fn free_bytes(folder: &Path) -> Option<u64> {
-    let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
+    let disk = rustix::fs::statvfs(folder)
+        .ok()
+        .filter(|disk| disk.f_blocks > 0)?;
     let has_no_names_left = disk.f_files > 0 && disk.f_favail < 8;
-    Some(if has_no_names_left { 0 } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
+    Some(if has_no_names_left {
+        0
+    } else {
+        disk.f_bavail.saturating_mul(disk.f_frsize)
+    })
 }
 
 /// How many processes the kernel has killed for want of memory since it started.
 pub fn memory_kills() -> u64 {
     let counts = fs::read_to_string("/proc/vmstat").unwrap_or_default();
-    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
+    counts
+        .lines()
+        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+        .unwrap_or(0)
 }
 
 /// How long this process has stood still in all, since this was first called.
@@ -38,10 +47,19 @@ pub fn time_frozen() -> Duration {
         drop(ticker);
         Mutex::new((Instant::now(), Duration::ZERO))
     });
-    let mut state = LAST_TICK_AND_TOTAL.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut state = LAST_TICK_AND_TOTAL
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
     let (last_tick, total) = *state;
     let gap = last_tick.elapsed();
-    *state = (Instant::now(), if gap >= SHORTEST_PAUSE { total + gap } else { total });
+    *state = (
+        Instant::now(),
+        if gap >= SHORTEST_PAUSE {
+            total + gap
+        } else {
+            total
+        },
+    );
     state.1
 }
 
@@ -91,23 +109,36 @@ impl Processes {
             Members::Group(group) => process.group == *group,
             Members::Container { id, .. } => process.cgroups.contains(id),
         };
-        let supervisors = matches!(members, Members::Container { is_supervised: true, .. });
+        let supervisors = matches!(
+            members,
+            Members::Container {
+                is_supervised: true,
+                ..
+            }
+        );
         self.0.iter().filter(belongs).skip(supervisors.into())
     }
 
     pub(super) fn hold_open(&self, members: &Members, file: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let descriptors =
-            self.of(members).flat_map(|process| fs::read_dir(format!("/proc/{}/fd", process.id)));
+        let descriptors = self
+            .of(members)
+            .flat_map(|process| fs::read_dir(format!("/proc/{}/fd", process.id)));
         let wanted = identity(file);
         wanted.is_some()
-            && descriptors.flatten().flatten().any(|open| identity(&open.path()) == wanted)
+            && descriptors
+                .flatten()
+                .flatten()
+                .any(|open| identity(&open.path()) == wanted)
     }
 
     /// How much of its `age` a program was ready to run, and was given less than its `cores`.
     pub(super) fn time_starved(&self, members: &Members, age: Duration, cores: f64) -> Duration {
         let (mut ran, mut longest_wait) = (Duration::ZERO, Duration::ZERO);
-        for (running, waiting) in self.of(members).flat_map(|process| thread_times(process.id)) {
+        for (running, waiting) in self
+            .of(members)
+            .flat_map(|process| thread_times(process.id))
+        {
             ran += running;
             longest_wait = longest_wait.max(waiting);
         }
@@ -118,10 +149,15 @@ impl Processes {
 
 /// For each thread of a process, how long it has run and how long it has waited to.
 fn thread_times(process: u32) -> impl Iterator<Item = (Duration, Duration)> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let threads = fs::read_dir(format!("/proc/{process}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
     threads.filter_map(|thread| {
         let times = fs::read_to_string(thread.path().join("schedstat")).ok()?;
-        let mut times = times.split(' ').map(|time| time.parse().map(Duration::from_nanos));
+        let mut times = times
+            .split(' ')
+            .map(|time| time.parse().map(Duration::from_nanos));
         Some((times.next()?.ok()?, times.next()?.ok()?))
     })
 }

@@ -39,10 +39,18 @@ use crate::engine::Image;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
     /// With an empty `run`, the image's own command.
-    Container { image: Arc<Image>, run: Vec<String>, limits: Limits },
+    Container {
+        image: Arc<Image>,
+        run: Vec<String>,
+        limits: Limits,
+    },
     /// A child process. It gets `inherited` and nothing else of our environment.
     #[serde(skip)]
-    Host { command: Vec<String>, folder: Option<PathBuf>, inherited: Arc<[(OsString, OsString)]> },
+    Host {
+        command: Vec<String>,
+        folder: Option<PathBuf>,
+        inherited: Arc<[(OsString, OsString)]>,
+    },
 }
 
 impl Program {
@@ -59,7 +67,11 @@ impl Program {
 
     /// Where the program finds a shared folder.
     pub fn sees<'a>(&self, folder: &'a Folder) -> &'a Path {
-        if self.is_container() { Path::new(folder.inside) } else { &folder.host }
+        if self.is_container() {
+            Path::new(folder.inside)
+        } else {
+            &folder.host
+        }
     }
 }
 
@@ -172,7 +184,11 @@ impl std::fmt::Display for Ending {
                 write!(f, "was killed by signal {signal} (status {})", 128 + signal)
             }
             Self::OutOfMemory(limit) => {
-                write!(f, "ran out of memory (its limit is {})", text::bytes(*limit))
+                write!(
+                    f,
+                    "ran out of memory (its limit is {})",
+                    text::bytes(*limit)
+                )
             }
             Self::Lost(why) => write!(f, "was lost: {why}"),
         }
@@ -204,7 +220,11 @@ impl Watcher {
     }
 
     fn report_with(&self, ending: Ending, connected: Option<bool>) {
-        self.exit.send_replace(Some(Exit { ending, at: SystemTime::now(), connected }));
+        self.exit.send_replace(Some(Exit {
+            ending,
+            at: SystemTime::now(),
+            connected,
+        }));
     }
 }
 
@@ -215,11 +235,27 @@ impl Running {
         addresses: Vec<SocketAddr>,
     ) -> (Self, Watcher) {
         let ((sender, exit), stop) = (watch::channel(None), CancellationToken::new());
-        let watcher = Watcher { exit: sender, stop: stop.clone() };
-        let members =
-            container_id.clone().map(|id| Members::Container { id, is_supervised: false });
+        let watcher = Watcher {
+            exit: sender,
+            stop: stop.clone(),
+        };
+        let members = container_id.clone().map(|id| Members::Container {
+            id,
+            is_supervised: false,
+        });
         let (began, stop) = (Instant::now(), stop.drop_guard());
-        (Self { name, container_id, addresses, members, began, exit, stop }, watcher)
+        (
+            Self {
+                name,
+                container_id,
+                addresses,
+                members,
+                began,
+                exit,
+                stop,
+            },
+            watcher,
+        )
     }
 
     /// `None` while it runs.
@@ -230,8 +266,15 @@ impl Running {
     pub fn ended(&self) -> impl Future<Output = Ending> + use<> {
         let mut exit = self.exit.clone();
         async move {
-            let exit = exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
-            exit.map_or_else(|| Ending::Lost("its watcher stopped".to_owned()), |exit| exit.ending)
+            let exit = exit
+                .wait_for(Option::is_some)
+                .await
+                .ok()
+                .and_then(|exit| exit.clone());
+            exit.map_or_else(
+                || Ending::Lost("its watcher stopped".to_owned()),
+                |exit| exit.ending,
+            )
         }
     }
 

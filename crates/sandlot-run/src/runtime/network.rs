@@ -44,20 +44,35 @@ impl Network {
 
     pub async fn find(engine: &Engine, name: &str) -> Self {
         let found = engine.api.inspect_network(name, None).await.ok();
-        let is_closed = found.as_ref().is_some_and(|network| network.internal == Some(true));
+        let is_closed = found
+            .as_ref()
+            .is_some_and(|network| network.internal == Some(true));
         let addresses = found.and_then(|network| network.ipam?.config?.pop());
         // The default bridge often names no gateway; it is the first address of its subnet.
         let first = |subnet: &str| {
             Some(Ipv4Addr::from_bits(
-                subnet.split_once('/')?.0.parse::<Ipv4Addr>().ok()?.to_bits() | 1,
+                subnet
+                    .split_once('/')?
+                    .0
+                    .parse::<Ipv4Addr>()
+                    .ok()?
+                    .to_bits()
+                    | 1,
             ))
         };
         let gateway = addresses.and_then(|given| {
-            given.gateway.and_then(|ip| ip.parse().ok()).or_else(|| first(&given.subnet?))
+            given
+                .gateway
+                .and_then(|ip| ip.parse().ok())
+                .or_else(|| first(&given.subnet?))
         });
         let is_at_hand =
             engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
-        Self { name: name.to_owned(), is_at_hand, is_closed }
+        Self {
+            name: name.to_owned(),
+            is_at_hand,
+            is_closed,
+        }
     }
 }
 

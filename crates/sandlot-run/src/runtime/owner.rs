@@ -15,26 +15,39 @@ pub const VARIABLE: &str = "STARTED_BY_SANDLOT";
 /// Process ids mean something only on the same host and in the same namespace.
 static PLACE: LazyLock<String> = LazyLock::new(|| {
     let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    let place = format!("{:?} {}", rustix::system::uname().nodename(), namespace.display());
+    let place = format!(
+        "{:?} {}",
+        rustix::system::uname().nodename(),
+        namespace.display()
+    );
     sha256_hex(place.as_bytes())[..8].to_owned()
 });
 
 pub static THIS_RUN: LazyLock<String> = LazyLock::new(|| {
     let pid = std::process::id();
-    format!("{}-{pid}-{}", *PLACE, start_time(pid).flatten().unwrap_or(0))
+    format!(
+        "{}-{pid}-{}",
+        *PLACE,
+        start_time(pid).flatten().unwrap_or(0)
+    )
 });
 
 /// Only if that is certain: a run that we cannot see may well be alive.
 pub fn is_dead(run: &str) -> bool {
     let mut parts = run.split('-');
-    let (Some(place), Some(Ok(pid)), Some(Ok(started))) =
-        (parts.next(), parts.next().map(str::parse::<u32>), parts.next().map(str::parse::<u64>))
-    else {
+    let (Some(place), Some(Ok(pid)), Some(Ok(started))) = (
+        parts.next(),
+        parts.next().map(str::parse::<u32>),
+        parts.next().map(str::parse::<u64>),
+    ) else {
         return false;
     };
     let is_gone = |pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH);
     place == *PLACE
-        && (i32::try_from(pid).ok().and_then(Pid::from_raw).is_some_and(is_gone)
+        && (i32::try_from(pid)
+            .ok()
+            .and_then(Pid::from_raw)
+            .is_some_and(is_gone)
             || start_time(pid).is_some_and(|now| now != Some(started)))
 }
 

@@ -64,15 +64,20 @@ pub fn launch(
     inherited: &[(OsString, OsString)],
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
-    let (program, arguments) =
-        command.split_first().ok_or(LaunchError::Program("the command is empty".into()))?;
+    let (program, arguments) = command
+        .split_first()
+        .ok_or(LaunchError::Program("the command is empty".into()))?;
     // Orphans then become our children, so that we can reap them where no init would.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
     let mut command = Command::new(program);
     folder.map(|folder| command.current_dir(folder));
-    command.args(arguments).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .process_group(0)
+        .kill_on_drop(true);
     command
         .env_clear()
         .envs(inherited.iter().cloned())
@@ -81,8 +86,11 @@ pub fn launch(
     let spawned = connect(&mut command, job.stdout, job.stderr)
         .and_then(|streams| Ok((command.spawn()?, streams)));
     let (child, streams) = spawned.map_err(|error| launch_error(program, &error))?;
-    let addresses =
-        job.ports.iter().map(|port| (Ipv4Addr::LOCALHOST, port.inside).into()).collect();
+    let addresses = job
+        .ports
+        .iter()
+        .map(|port| (Ipv4Addr::LOCALHOST, port.inside).into())
+        .collect();
     let (running, watcher) = Running::new(job.name, None, addresses);
     let members = child.id().map(Members::Group);
     watchers.spawn(watch(child, streams, watcher));
@@ -99,7 +107,10 @@ pub(super) fn launch_error(program: &str, error: &io::Error) -> LaunchError {
         Some(Errno::TXTBSY) => "something is still writing that file",
         _ => return LaunchError::Program(format!("`{program}`: {error}")),
     };
-    Error::machine(format!("cannot start `{program}`")).cause(error).hint(hint).into()
+    Error::machine(format!("cannot start `{program}`"))
+        .cause(error)
+        .hint(hint)
+        .into()
 }
 
 type Stream = (pipe::Receiver, LogWriter);
@@ -122,7 +133,9 @@ fn connect(command: &mut Command, stdout: LogWriter, stderr: LogWriter) -> io::R
 async fn watch(mut child: Child, streams: Vec<Stream>, watcher: Watcher) {
     let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let kill_group = || group.filter(|&group| kill_process_group(group, Signal::KILL).is_ok());
-    let mut draining = tokio::spawn(futures_util::future::join_all(streams.into_iter().map(drain)));
+    let mut draining = tokio::spawn(futures_util::future::join_all(
+        streams.into_iter().map(drain),
+    ));
     let status = tokio::select! {
         status = child.wait() => status,
         () = watcher.stop.cancelled() => {
@@ -135,15 +148,20 @@ async fn watch(mut child: Child, streams: Vec<Stream>, watcher: Watcher) {
         let reap = move || while waitpgid(group, WaitOptions::empty()).is_ok() {};
         let _ = tokio::task::spawn_blocking(reap).await;
     }
-    if tokio::time::timeout(LAST_OUTPUT, &mut draining).await.is_err() {
+    if tokio::time::timeout(LAST_OUTPUT, &mut draining)
+        .await
+        .is_err()
+    {
         draining.abort();
         let _ = draining.await;
     }
-    watcher.report(match status.map(|status| (status.code(), status.signal())) {
-        Ok((Some(code), _)) => Ending::Status(code),
-        Ok((None, signal)) => Ending::Signal(signal.unwrap_or_default()),
-        Err(error) => Ending::Lost(error.to_string()),
-    });
+    watcher.report(
+        match status.map(|status| (status.code(), status.signal())) {
+            Ok((Some(code), _)) => Ending::Status(code),
+            Ok((None, signal)) => Ending::Signal(signal.unwrap_or_default()),
+            Err(error) => Ending::Lost(error.to_string()),
+        },
+    );
 }
 
 async fn drain((mut pipe, mut log): Stream) {

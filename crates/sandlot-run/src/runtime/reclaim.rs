@@ -37,7 +37,9 @@ fn is_open(folder: &Path, depth: usize) -> bool {
 }
 
 async fn reopen(engine: &Engine, container: &str, folder: &Folder) -> io::Result<()> {
-    let options = DownloadFromContainerOptions { path: format!("{}/.", folder.inside) };
+    let options = DownloadFromContainerOptions {
+        path: format!("{}/.", folder.inside),
+    };
     let mut download = engine.api.download_from_container(container, Some(options));
     let mut closed = tempfile::tempfile()?;
     while let Some(piece) = download.next().await {
@@ -52,15 +54,24 @@ async fn reopen(engine: &Engine, container: &str, folder: &Folder) -> io::Result
         let entry = entry?;
         let (mut header, path) = (entry.header().clone(), entry.path()?.into_owned());
         if header.entry_type().is_dir() || header.entry_type().is_file() {
-            header.set_mode(if header.entry_type().is_dir() { 0o777 } else { 0o644 });
+            header.set_mode(if header.entry_type().is_dir() {
+                0o777
+            } else {
+                0o644
+            });
             open.append_data(&mut header, path, entry)?;
         }
     }
     let mut open = open.into_inner()?;
     open.rewind()?;
     let pieces = tokio_util::io::ReaderStream::new(tokio::fs::File::from_std(open));
-    let options = UploadToContainerOptions { path: folder.inside.to_owned(), ..Default::default() };
+    let options = UploadToContainerOptions {
+        path: folder.inside.to_owned(),
+        ..Default::default()
+    };
     let upload =
-        engine.api.upload_to_container(container, Some(options), bollard::body_try_stream(pieces));
+        engine
+            .api
+            .upload_to_container(container, Some(options), bollard::body_try_stream(pieces));
     upload.await.map_err(io::Error::other)
 }

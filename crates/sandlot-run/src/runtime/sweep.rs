@@ -39,12 +39,20 @@ pub struct Leftovers {
 
 impl Leftovers {
     pub async fn find(engine: &Engine, whose: Whose) -> Result<Self> {
-        let filters = Some(HashMap::from([("label".to_owned(), vec![owner::LABEL.to_owned()])]));
-        let options =
-            ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
+        let filters = Some(HashMap::from([(
+            "label".to_owned(),
+            vec![owner::LABEL.to_owned()],
+        )]));
+        let options = ListContainersOptions {
+            all: true,
+            filters: filters.clone(),
+            ..Default::default()
+        };
         let (containers, networks, tags) = tokio::try_join!(
             engine.containers(options),
-            engine.api.list_networks(Some(ListNetworksOptions { filters })),
+            engine
+                .api
+                .list_networks(Some(ListNetworksOptions { filters })),
             held_tags(engine, whose),
         )
         .map_err(failed("list what sandlot has made"))?;
@@ -54,19 +62,33 @@ impl Leftovers {
             })
         };
         Ok(Self {
-            containers: containers.into_iter().filter_map(|c| covered(c.labels, c.id)).collect(),
-            networks: networks.into_iter().filter_map(|n| covered(n.labels, n.id)).collect(),
+            containers: containers
+                .into_iter()
+                .filter_map(|c| covered(c.labels, c.id))
+                .collect(),
+            networks: networks
+                .into_iter()
+                .filter_map(|n| covered(n.labels, n.id))
+                .collect(),
             tags,
         })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &String> {
-        self.containers.iter().chain(&self.networks).chain(&self.tags)
+        self.containers
+            .iter()
+            .chain(&self.networks)
+            .chain(&self.tags)
     }
 
     /// Another run may be removing the same things, so look again to learn what stayed.
     pub async fn remove(&self, engine: &Engine) {
-        join_all(self.containers.iter().map(|id| container::remove(engine, id))).await;
+        join_all(
+            self.containers
+                .iter()
+                .map(|id| container::remove(engine, id)),
+        )
+        .await;
         join_all(self.networks.iter().map(|id| engine.api.remove_network(id))).await;
         join_all(self.tags.iter().map(|tag| engine.untag(tag))).await;
     }
@@ -78,10 +100,15 @@ async fn held_tags(engine: &Engine, whose: Whose) -> Result<Vec<String>, bollard
         return Ok(Vec::new());
     }
     let filters = HashMap::from([("reference".to_owned(), vec![hold::REPOSITORY.to_owned()])]);
-    let options = ListImagesOptions { filters: Some(filters), ..Default::default() };
+    let options = ListImagesOptions {
+        filters: Some(filters),
+        ..Default::default()
+    };
     let images = engine.api.list_images(Some(options)).await?;
     let tags = images.into_iter().flat_map(|image| image.repo_tags);
-    Ok(tags.filter(|tag| hold::holder(tag).is_some_and(|run| whose.covers(run))).collect())
+    Ok(tags
+        .filter(|tag| hold::holder(tag).is_some_and(|run| whose.covers(run)))
+        .collect())
 }
 
 /// Processes that carry a run's mark. Only Linux shows another process's environment.
@@ -95,7 +122,12 @@ pub fn processes(whose: Whose) -> Vec<Pid> {
             .find_map(|pair| pair.strip_prefix(prefix.as_bytes()))?;
         (pid != getpid() && whose.covers(str::from_utf8(run).ok()?)).then_some(pid)
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(marked).collect()
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(marked)
+        .collect()
 }
 
 pub fn kill(processes: &[Pid]) {

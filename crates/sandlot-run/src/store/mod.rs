@@ -49,14 +49,19 @@ impl Store {
     pub fn existing() -> Result<Self> {
         match Self::home()? {
             home if home.join(FILE).exists() => Self::at(&home),
-            home => Err(Error::input(format!("there is no store in {}", home.display()))
-                .hint("set SANDLOT_HOME as it is for `sandlot serve`")),
+            home => Err(
+                Error::input(format!("there is no store in {}", home.display()))
+                    .hint("set SANDLOT_HOME as it is for `sandlot serve`"),
+            ),
         }
     }
 
     fn home() -> Result<PathBuf> {
-        let variable =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let data =
             || variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
         let home = variable("SANDLOT_HOME").or_else(|| Some(data()?.join("sandlot")));
@@ -68,16 +73,26 @@ impl Store {
     pub fn at(home: &Path) -> Result<Self> {
         Self::open(
             home,
-            std::env::var(secrets::KEY_VARIABLE).ok().filter(|key| !key.is_empty()),
+            std::env::var(secrets::KEY_VARIABLE)
+                .ok()
+                .filter(|key| !key.is_empty()),
             MIGRATIONS,
         )
     }
 
     fn open(home: &Path, given_key: Option<String>, migrations: &[&str]) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(home).at("create the folder", home)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(home)
+            .at("create the folder", home)?;
         let path = files::absolute(&home.join(FILE))?;
         // SQLite would let everyone read it. Closing a second handle would drop SQLite's locks.
-        let _ = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        let _ = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path);
         let connect = || {
             let database = Connection::open(&path)?;
             database.busy_timeout(WAIT_FOR_OTHERS)?;
@@ -88,7 +103,11 @@ impl Store {
             Ok(database)
         };
         let database = connect().map_err(|error| explain(&path, &error))?;
-        let store = Self { database, path, given_key };
+        let store = Self {
+            database,
+            path,
+            given_key,
+        };
         store.migrate(migrations)?;
         Ok(store)
     }
@@ -96,7 +115,8 @@ impl Store {
     fn migrate(&self, migrations: &[&str]) -> Result<()> {
         let version = || {
             self.sql(
-                self.database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)),
+                self.database
+                    .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)),
             )
             .map(|n| n as usize)
         };
@@ -109,7 +129,10 @@ impl Store {
                     .hint("upgrade this one; the store is unharmed")
             })?;
             self.sql(self.database.execute_batch(&missing.concat()))?;
-            self.sql(self.database.pragma_update(None, "user_version", migrations.len() as u32))
+            self.sql(
+                self.database
+                    .pragma_update(None, "user_version", migrations.len() as u32),
+            )
         })
     }
 
@@ -118,8 +141,10 @@ impl Store {
         if !self.database.is_autocommit() {
             return work();
         }
-        let transaction =
-            self.sql(Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate))?;
+        let transaction = self.sql(Transaction::new_unchecked(
+            &self.database,
+            TransactionBehavior::Immediate,
+        ))?;
         let done = work()?;
         self.sql(transaction.commit())?;
         Ok(done)
@@ -160,5 +185,7 @@ fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         }
         _ => "check its permissions, or set SANDLOT_HOME to another folder",
     };
-    Error::machine(format!("cannot use the store {}", path.display())).cause(error).hint(hint)
+    Error::machine(format!("cannot use the store {}", path.display()))
+        .cause(error)
+        .hint(hint)
 }

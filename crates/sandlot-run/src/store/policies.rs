@@ -94,17 +94,24 @@ impl PolicyName {
             .unwrap_or(word);
         let (name, version) = word
             .split_once(':')
-            .map_or((word, None), |(name, version)| (name, Some(parse_version(version))));
+            .map_or((word, None), |(name, version)| {
+                (name, Some(parse_version(version)))
+            });
         match version {
             Some(None) => Err(Error::input(format!("`{word}` does not name a policy"))
                 .hint("write NAME, or NAME:v3")),
-            version => Ok(Self { name: name.to_owned(), version: version.flatten() }),
+            version => Ok(Self {
+                name: name.to_owned(),
+                version: version.flatten(),
+            }),
         }
     }
 
     pub fn check(name: &str) -> Result<()> {
         let is_plain = name.starts_with(char::is_alphanumeric)
-            && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "._-".contains(c));
         if is_plain && name.chars().count() <= 64 {
             return Ok(());
         }
@@ -148,11 +155,16 @@ impl Store {
     }
 
     pub fn policies_of(&self, owner: i64, name: Option<&str>) -> Result<Vec<Policy>> {
-        self.select("owner = ? AND name = coalesce(?, name)", params![owner, name])
+        self.select(
+            "owner = ? AND name = coalesce(?, name)",
+            params![owner, name],
+        )
     }
 
     pub fn policy_of(&self, owner: i64, id: &str) -> Result<Option<Policy>> {
-        Ok(self.select("owner = ? AND id = ?", params![owner, id])?.pop())
+        Ok(self
+            .select("owner = ? AND id = ?", params![owner, id])?
+            .pop())
     }
 
     fn select(&self, filter: &str, values: impl rusqlite::Params) -> Result<Vec<Policy>> {
@@ -176,8 +188,10 @@ impl Store {
             return Ok(found);
         } else if let Some(version) = version.filter(|_| !all.is_empty()) {
             let versions = text::list(all.iter().map(|policy| format!("v{}", policy.version)));
-            return Err(Error::input(format!("the policy {name} has no version {version}"))
-                .hint(format!("it has {versions}")));
+            return Err(
+                Error::input(format!("the policy {name} has no version {version}"))
+                    .hint(format!("it has {versions}")),
+            );
         }
         let everything = self.policies(None)?;
         let guess = text::closest(name, everything.iter().map(|policy| &*policy.name));
@@ -186,8 +200,11 @@ impl Store {
                 .to_owned(),
             |guess| format!("did you mean `{guess}`?"),
         );
-        Err(Error::input(format!("there is no policy `{name}` in {}", self.path.display()))
-            .hint(hint))
+        Err(Error::input(format!(
+            "there is no policy `{name}` in {}",
+            self.path.display()
+        ))
+        .hint(hint))
     }
 
     pub fn find(&self, wanted: &PolicyName) -> Result<Policy> {
@@ -208,7 +225,10 @@ impl Store {
     pub fn remove(&self, wanted: &PolicyName) -> Result<Vec<Policy>> {
         self.change(|| {
             let removed = self.versions(wanted)?;
-            removed.iter().try_for_each(|policy| self.remove_version(policy)).map(|()| removed)
+            removed
+                .iter()
+                .try_for_each(|policy| self.remove_version(policy))
+                .map(|()| removed)
         })
     }
 
@@ -219,6 +239,8 @@ impl Store {
             "DELETE FROM policy_files WHERE policy = ?",
             "UPDATE policies SET spec = NULL WHERE id = ?",
         ];
-        statements.iter().try_for_each(|statement| self.run(statement, [&policy.id]).map(drop))
+        statements
+            .iter()
+            .try_for_each(|statement| self.run(statement, [&policy.id]).map(drop))
     }
 }

@@ -17,7 +17,9 @@ impl Store {
     /// Gives the number of rows that were changed.
     pub fn run(&self, statement: &str, values: impl Params) -> Result<usize> {
         self.sql(
-            self.database.prepare_cached(statement).and_then(|mut ready| ready.execute(values)),
+            self.database
+                .prepare_cached(statement)
+                .and_then(|mut ready| ready.execute(values)),
         )
     }
 

@@ -39,7 +39,10 @@ fn context(policy: &str, name: &str) -> String {
 impl Sealed {
     fn open(&self, key: &XChaCha20Poly1305) -> Option<String> {
         let (nonce, msg) = self.bytes.split_first_chunk::<NONCE_SIZE>()?;
-        let payload = Payload { msg, aad: &context(&self.policy, &self.name).into_bytes() };
+        let payload = Payload {
+            msg,
+            aad: &context(&self.policy, &self.name).into_bytes(),
+        };
         String::from_utf8(key.decrypt(&XNonce::from(*nonce), payload).ok()?).ok()
     }
 }
@@ -114,12 +117,16 @@ impl Store {
             let (nonce, aad) = (random::bytes::<NONCE_SIZE>()?, context(policy, name));
             let sealed = key.encrypt(
                 &XNonce::from(nonce),
-                Payload { msg: value.as_bytes(), aad: aad.as_bytes() },
+                Payload {
+                    msg: value.as_bytes(),
+                    aad: aad.as_bytes(),
+                },
             );
             let sealed = sealed.map_err(|_| Error::machine(format!("cannot encrypt {name}")))?;
             let row = params![policy, name, [&nonce[..], &sealed].concat()];
             self.sql(
-                self.database.execute("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?)", row),
+                self.database
+                    .execute("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?)", row),
             )?;
         }
         Ok(())
@@ -129,7 +136,11 @@ impl Store {
     fn sealed(&self, policy: Option<&str>) -> Result<Vec<Sealed>> {
         let query = "SELECT policy, name, sealed FROM secrets WHERE policy = coalesce(?1, policy) LIMIT iif(?1 IS NULL, 16, -1)";
         self.rows(query, [policy], |row| {
-            Ok(Sealed { policy: row.get(0)?, name: row.get(1)?, bytes: row.get(2)? })
+            Ok(Sealed {
+                policy: row.get(0)?,
+                name: row.get(1)?,
+                bytes: row.get(2)?,
+            })
         })
     }
 
@@ -146,7 +157,9 @@ impl Store {
                     "the store's secrets need their key, and {} is missing",
                     file.display()
                 ))
-                .hint(format!("put that file back, or set {KEY_VARIABLE}; {recovery}")));
+                .hint(format!(
+                    "put that file back, or set {KEY_VARIABLE}; {recovery}"
+                )));
             }
         };
         if text.trim().len() < SHORTEST_KEY {
@@ -162,7 +175,9 @@ impl Store {
         Err(Error::input(format!(
             "the key in {source} is not the one that the store's secrets were encrypted with"
         ))
-        .hint(format!("give the right key; nothing was changed; {recovery}")))
+        .hint(format!(
+            "give the right key; nothing was changed; {recovery}"
+        )))
     }
 }
 

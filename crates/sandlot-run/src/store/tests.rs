@@ -1,7 +1,10 @@
 use super::*;
 
 fn policy(name: &str, secret: &str) -> NewPolicy {
-    let artifact = Artifact::Bundled { game: "g".into(), player: "p".into() };
+    let artifact = Artifact::Bundled {
+        game: "g".into(),
+        player: "p".into(),
+    };
     let spec = Spec {
         artifact,
         env: Default::default(),
@@ -10,7 +13,13 @@ fn policy(name: &str, secret: &str) -> NewPolicy {
         startup: None,
     };
     let secrets = Secrets::from([("KEY".to_owned(), secret.to_owned())]);
-    NewPolicy { id: NewPolicy::new_id().unwrap(), name: name.to_owned(), spec, file: None, secrets }
+    NewPolicy {
+        id: NewPolicy::new_id().unwrap(),
+        name: name.to_owned(),
+        spec,
+        file: None,
+        secrets,
+    }
 }
 
 #[test]
@@ -20,34 +29,59 @@ fn a_secret_opens_only_for_the_version_and_the_name_that_it_was_given_to() {
     let [first, second, third] = ["one", "two", "three"]
         .map(|secret| store.add(LOCAL_OWNER, &policy("bot", secret)).unwrap());
     let steal = "UPDATE secrets SET sealed = (SELECT sealed FROM secrets WHERE policy = ?1) WHERE policy = ?2";
-    store.database.execute(steal, [&first.id, &second.id]).unwrap();
     store
         .database
-        .execute("UPDATE secrets SET name = 'OTHER' WHERE policy = ?", [&third.id])
+        .execute(steal, [&first.id, &second.id])
+        .unwrap();
+    store
+        .database
+        .execute(
+            "UPDATE secrets SET name = 'OTHER' WHERE policy = ?",
+            [&third.id],
+        )
         .unwrap();
     assert_eq!(store.secrets(&first).unwrap()["KEY"], "one");
-    assert!(
-        [second, third].iter().all(|policy| store
+    assert!([second, third].iter().all(|policy| {
+        store
             .secrets(policy)
             .unwrap_err()
             .message
-            .contains("damaged"))
-    );
+            .contains("damaged")
+    }));
 }
 
 #[test]
 fn an_older_store_is_migrated_whole_or_not_at_all_and_a_newer_one_is_left_alone() {
     let home = tempfile::tempdir().unwrap();
     let open = |later: &[&str]| Store::open(home.path(), None, &[MIGRATIONS, later].concat());
-    let added = open(&[]).unwrap().add(LOCAL_OWNER, &policy("bot", "one")).unwrap();
+    let added = open(&[])
+        .unwrap()
+        .add(LOCAL_OWNER, &policy("bot", "one"))
+        .unwrap();
     assert!(open(&["CREATE TABLE later (x);", "nonsense;"]).is_err());
-    assert_eq!(open(&["CREATE TABLE later (x);"]).unwrap().secrets(&added).unwrap()["KEY"], "one");
-    assert!(open(&[]).err().unwrap().message.starts_with("a newer sandlot"));
+    assert_eq!(
+        open(&["CREATE TABLE later (x);"])
+            .unwrap()
+            .secrets(&added)
+            .unwrap()["KEY"],
+        "one"
+    );
+    assert!(
+        open(&[])
+            .err()
+            .unwrap()
+            .message
+            .starts_with("a newer sandlot")
+    );
 }
 
 #[test]
 fn names_and_versions_are_read_in_every_spelling() {
-    let read = |word| PolicyName::parse(word).ok().map(|found| (found.name, found.version));
+    let read = |word| {
+        PolicyName::parse(word)
+            .ok()
+            .map(|found| (found.name, found.version))
+    };
     for (word, name, version) in [
         ("bot", "bot", None),
         ("bot:v3", "bot", Some(3)),
@@ -69,7 +103,10 @@ fn the_secret_in_the_first_releases_store_opens() {
     let key = Some("the key of the sample store, and of no other".to_owned());
     let store = Store::open(home.path(), key, MIGRATIONS).unwrap();
     let kept = store.policies(None).unwrap().remove(0);
-    assert_eq!(store.secrets(&kept).unwrap()["API_KEY"], "not-a-real-secret");
+    assert_eq!(
+        store.secrets(&kept).unwrap()["API_KEY"],
+        "not-a-real-secret"
+    );
 }
 
 #[test]

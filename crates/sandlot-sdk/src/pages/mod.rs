@@ -51,7 +51,10 @@ impl Page {
                 }
             }
         };
-        Self { html: document.into_string(), policy }
+        Self {
+            html: document.into_string(),
+            policy,
+        }
     }
 
     /// For a slot or a spectator, which the page tells from its address.
@@ -73,9 +76,16 @@ impl Page {
                 scene.script
             )
         });
-        let script =
-            [include_str!("scene.js"), &own.unwrap_or_default(), include_str!("shell.js"), feed];
-        let style = [include_str!("shell.css"), G::SCENE.map_or("", |scene| scene.style)];
+        let script = [
+            include_str!("scene.js"),
+            &own.unwrap_or_default(),
+            include_str!("shell.js"),
+            feed,
+        ];
+        let style = [
+            include_str!("shell.css"),
+            G::SCENE.map_or("", |scene| scene.style),
+        ];
         let header = html! { h1 { (G::TITLE) } span #status hidden {} };
         let body = html! {
             (PreEscaped(include_str!("shell.html")))

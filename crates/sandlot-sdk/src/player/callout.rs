@@ -55,7 +55,11 @@ pub struct Failed {
 
 impl From<String> for Failed {
     fn from(why: String) -> Self {
-        Self { why, retry_after: None, objection: None }
+        Self {
+            why,
+            retry_after: None,
+            objection: None,
+        }
     }
 }
 
@@ -110,7 +114,10 @@ impl Service {
             return Err(why.clone().into());
         } else if let Some(pause) = self.paused_until.checked_duration_since(Instant::now()) {
             let why = "the service has asked for a pause".to_owned();
-            return Err(Failed { retry_after: Some(pause), ..why.into() });
+            return Err(Failed {
+                retry_after: Some(pause),
+                ..why.into()
+            });
         }
         let request = self.client.post(self.url.clone()).json(body);
         let call = async move {
@@ -122,8 +129,13 @@ impl Service {
             tokio::task::yield_now().await;
             reqwest::Result::Ok((status, headers, bytes))
         };
-        let task = self.runtime.spawn(async move { tokio::time::timeout(limit, call).await });
-        let ended = self.runtime.block_on(task).map_err(|error| error.to_string())?;
+        let task = self
+            .runtime
+            .spawn(async move { tokio::time::timeout(limit, call).await });
+        let ended = self
+            .runtime
+            .block_on(task)
+            .map_err(|error| error.to_string())?;
         let (status, headers, bytes) = match ended {
             Ok(Ok(reply)) => reply,
             Ok(Err(error)) => {
@@ -132,12 +144,17 @@ impl Service {
                     self.url.host_str().unwrap_or_default(),
                     root_cause(&error.without_url())
                 );
-                return Err(Failed { retry_after: Some(Duration::ZERO), ..why.into() });
+                return Err(Failed {
+                    retry_after: Some(Duration::ZERO),
+                    ..why.into()
+                });
             }
             Err(_) => return Err(format!("no answer came within {}", text::duration(limit)).into()),
         };
-        let bytes =
-            bytes.ok_or(format!("the answer is larger than {}", text::bytes(REPLY_LIMIT)))?;
+        let bytes = bytes.ok_or(format!(
+            "the answer is larger than {}",
+            text::bytes(REPLY_LIMIT)
+        ))?;
         match serde_json::from_slice::<Value>(&bytes) {
             // Some services put an error into a 200.
             Ok(reply) if status == 200 && reply["error"].is_null() => Ok(reply),
@@ -149,8 +166,9 @@ impl Service {
     fn refusal(&mut self, status: u16, headers: &HeaderMap, body: &[u8]) -> Failed {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let said = self.mask.text(&String::from_utf8_lossy(body));
-        let id =
-            ["x-typesafe-request-id", "request-id", "x-request-id"].into_iter().find_map(header);
+        let id = ["x-typesafe-request-id", "request-id", "x-request-id"]
+            .into_iter()
+            .find_map(header);
         let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
         let why = format!("status {status}{id}: {}", text::shorten(said.trim(), 200));
         if matches!(status, 401..=403) || said.contains("insufficient_quota") {
@@ -170,9 +188,15 @@ impl Service {
             .min(LONGEST_PAUSE);
         self.paused_until = Instant::now() + pause;
         let may_pass = header("x-should-retry")
-            .map_or(matches!(status, 408 | 409 | 429 | 500..), |told| told == "true");
+            .map_or(matches!(status, 408 | 409 | 429 | 500..), |told| {
+                told == "true"
+            });
         let objection = matches!(status, 400 | 422).then_some(said);
-        Failed { why, retry_after: may_pass.then_some(pause), objection }
+        Failed {
+            why,
+            retry_after: may_pass.then_some(pause),
+            objection,
+        }
     }
 }
 
@@ -187,10 +211,17 @@ impl OwnFallbacks {
     /// Reads a line such as "llm fell back on 3 of 40 asks", which any player may write.
     pub fn read(line: &str) -> Option<Self> {
         let (_, counts) = line.rsplit_once(" fell back on ")?;
-        let (fallbacks, asks) =
-            counts.strip_suffix('s').unwrap_or(counts).strip_suffix(" ask")?.split_once(" of ")?;
+        let (fallbacks, asks) = counts
+            .strip_suffix('s')
+            .unwrap_or(counts)
+            .strip_suffix(" ask")?
+            .split_once(" of ")?;
         let [fallbacks, asks] = [fallbacks, asks].map(|count| count.replace(',', "").parse().ok());
-        Some(Self { fallbacks: fallbacks?, asks: asks? }).filter(|own| own.fallbacks <= own.asks)
+        Some(Self {
+            fallbacks: fallbacks?,
+            asks: asks?,
+        })
+        .filter(|own| own.fallbacks <= own.asks)
     }
 }
 
@@ -206,7 +237,13 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(name: &'static str, instead: &'static str, log: Log) -> Self {
-        Self { name, instead, log, asks: 0, fallbacks: 0 }
+        Self {
+            name,
+            instead,
+            log,
+            asks: 0,
+            fallbacks: 0,
+        }
     }
 
     pub fn warn(&self, what: &str) {

@@ -43,14 +43,18 @@ pub struct Connection(WebSocket<Box<dyn Stream>>);
 impl Connection {
     /// Joins the game that the contract's variables name.
     pub fn from_environment() -> Result<Self> {
-        let address = URL_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
+        let address = URL_VARIABLES
+            .iter()
+            .find_map(|name| std::env::var(name).ok());
         let address = address.ok_or_else(|| {
             Error::input(format!("{} is not set", URL_VARIABLES[0])).hint(
                 "a runner starts a player; to start one by hand, give `sandlot run-episode` \
                  the player `external`, which prints the address",
             )
         })?;
-        let url = url::Url::parse(&address).ok().filter(|url| url.scheme() == "ws");
+        let url = url::Url::parse(&address)
+            .ok()
+            .filter(|url| url.scheme() == "ws");
         let url =
             url.ok_or_else(|| Error::input(format!("{} is no ws:// address", URL_VARIABLES[0])))?;
         let start_file = std::env::var_os(START_FILE_VARIABLE).map(PathBuf::from);
@@ -63,8 +67,10 @@ impl Connection {
                 );
             }
         }
-        let socket = start_file
-            .filter(|file| file.metadata().is_ok_and(|file| file.file_type().is_socket()));
+        let socket = start_file.filter(|file| {
+            file.metadata()
+                .is_ok_and(|file| file.file_type().is_socket())
+        });
         // The address holds the token, so only its host is shown.
         Self::join(&url, socket).map_err(|error| {
             Error::input(format!("cannot join the game at {}", url.authority())).cause(error)
@@ -103,7 +109,11 @@ impl Connection {
     ) -> Result<()> {
         let (mut seat, mut agent) = (Some(seat), None);
         while let Some(frame) = self.next_frame() {
-            let Ok(Header { kind: "observation", game, ask_id }) = serde_json::from_str(&frame)
+            let Ok(Header {
+                kind: "observation",
+                game,
+                ask_id,
+            }) = serde_json::from_str(&frame)
             else {
                 continue;
             };
@@ -111,7 +121,9 @@ impl Connection {
                 agent = Some(seat(game)?);
             }
             if let Some(action) = agent.as_mut().map_or(Ok(None), |agent| agent.act(&frame))? {
-                let id = ask_id.map(|id| format!(r#","ask_id":{id}"#)).unwrap_or_default();
+                let id = ask_id
+                    .map(|id| format!(r#","ask_id":{id}"#))
+                    .unwrap_or_default();
                 let reply = format!(r#"{{"type":"action","action":{action}{id}}}"#);
                 // If the game has left, the next read says so.
                 let _ = self.0.send(Message::text(reply));

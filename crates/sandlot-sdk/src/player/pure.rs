@@ -23,10 +23,21 @@ impl<G: Game> Pure<G> {
 
 impl<G: Game> Agent for Pure<G> {
     fn act(&mut self, observation: &str) -> Result<Option<String>> {
-        let Observation { slot, ask, policy_seed, state, events, .. } =
-            typed::read::<G>(observation)?;
-        let policy = self.policy.get_or_insert_with(|| (self.new)(slot, Dice::new(policy_seed)));
-        Ok(policy.decide(ask, &state, &events).as_ref().map(json::compact))
+        let Observation {
+            slot,
+            ask,
+            policy_seed,
+            state,
+            events,
+            ..
+        } = typed::read::<G>(observation)?;
+        let policy = self
+            .policy
+            .get_or_insert_with(|| (self.new)(slot, Dice::new(policy_seed)));
+        Ok(policy
+            .decide(ask, &state, &events)
+            .as_ref()
+            .map(json::compact))
     }
 }
 

@@ -43,19 +43,29 @@ async fn serve_episode<G: Game>(log: Log) -> Result<()> {
     let config = read_config::<G>(&required_path("COGAME_CONFIG_URI")?)?;
     let results_path = required_path("COGAME_RESULTS_URI")?;
     let replay_path = path_from("COGAME_SAVE_REPLAY_URI")?;
-    let folder = replay_path.as_ref().unwrap_or(&results_path).with_file_name("");
+    let folder = replay_path
+        .as_ref()
+        .unwrap_or(&results_path)
+        .with_file_name("");
     let seed = config.seed.map_or_else(random::seed, |seed| Ok(seed.0))?;
     let tracing = variable(TRACE_VARIABLE).is_some_and(|value| value == "1");
-    let trace = tracing.then(|| trace::Trace::create(&folder, config.slots())).transpose()?;
+    let trace = tracing
+        .then(|| trace::Trace::create(&folder, config.slots()))
+        .transpose()?;
 
     // A short queue makes a flooding slot wait its turn behind the others.
     let (door, inbox) = mpsc::channel(8);
     listen(routes::episode::<G>(config.tokens.clone(), door), log).await?;
-    let pace = variable(PACE_VARIABLE).and_then(|pace| pace.parse().ok()).map(seconds);
+    let pace = variable(PACE_VARIABLE)
+        .and_then(|pace| pace.parse().ok())
+        .map(seconds);
     let mut room = Room::new(config, seed, inbox, trace, pace.unwrap_or_default(), log);
     let finished = room.play().await;
 
-    files::write_atomic(&folder.join(DIAGNOSTICS_FILE), finished.diagnostics.as_bytes())?;
+    files::write_atomic(
+        &folder.join(DIAGNOSTICS_FILE),
+        finished.diagnostics.as_bytes(),
+    )?;
     if let Some(path) = replay_path {
         files::write_atomic(&path, finished.replay.as_bytes())?;
     }
@@ -89,7 +99,10 @@ async fn listen(router: Router, log: Log) -> Result<()> {
     }
     let cannot = |error| Error::machine(format!("cannot listen on {host}:{port}")).cause(error);
     let listener = TcpListener::bind((&*host, port)).await.map_err(cannot)?;
-    log(&format!("listening on {}", listener.local_addr().map_err(cannot)?));
+    log(&format!(
+        "listening on {}",
+        listener.local_addr().map_err(cannot)?
+    ));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(())
@@ -111,7 +124,9 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn path_from(name: &str) -> Result<Option<PathBuf>> {
-    variable(name).map(|uri| files::path_of_uri(&uri)).transpose()
+    variable(name)
+        .map(|uri| files::path_of_uri(&uri))
+        .transpose()
 }
 
 fn required_path(name: &str) -> Result<PathBuf> {

@@ -114,10 +114,17 @@ impl<G: Game> Room<G> {
                 return Finished {
                     replay: replay::write(&self.config, self.referee.decisions(), &results),
                     results: json::compact(&results) + "\n",
-                    diagnostics: json::compact(&Diagnostics { format: Diagnostics::FORMAT, slots }),
+                    diagnostics: json::compact(&Diagnostics {
+                        format: Diagnostics::FORMAT,
+                        slots,
+                    }),
                 };
             }
-            let due = self.referee.poll_deadline().unwrap_or_default().min(self.waits.next_report);
+            let due = self
+                .referee
+                .poll_deadline()
+                .unwrap_or_default()
+                .min(self.waits.next_report);
             timer.as_mut().reset(self.opened + due);
             let input = tokio::select! {
                 biased;
@@ -125,7 +132,9 @@ impl<G: Game> Room<G> {
                 Some(input) = self.inbox.recv() => Some(input),
             };
             let now = self.opened.elapsed();
-            if let Some(line) = self.waits.count(now, |slot| self.referee.open_ask(slot).is_some())
+            if let Some(line) = self
+                .waits
+                .count(now, |slot| self.referee.open_ask(slot).is_some())
             {
                 (self.log)(&json::compact(&line));
             }
@@ -143,13 +152,18 @@ impl<G: Game> Room<G> {
 
     /// Tells everyone the results, and stays until they have left and one viewer has been by.
     pub async fn leave(mut self, wait_for_a_viewer: Duration) {
-        let Some(results) = self.referee.results().map(Results::without_seed) else { return };
+        let Some(results) = self.referee.results().map(Results::without_seed) else {
+            return;
+        };
         let farewell_ends = Instant::now() + FAREWELL;
         loop {
             self.dismiss(&results);
             let viewer_due = (!self.has_been_watched).then_some(self.opened + wait_for_a_viewer);
             let sockets_due = (self.open_sockets > 0).then_some(farewell_ends);
-            let Some(due) = viewer_due.max(sockets_due).filter(|&due| due > Instant::now()) else {
+            let Some(due) = viewer_due
+                .max(sockets_due)
+                .filter(|&due| due > Instant::now())
+            else {
                 return;
             };
             if let Ok(Some(input)) = timeout_at(due, self.inbox.recv()).await {
@@ -160,10 +174,15 @@ impl<G: Game> Room<G> {
 
     fn handle(&mut self, now: Duration, input: Input) {
         let is_current = |seat: &Option<(u64, Outbox)>, connection| {
-            seat.as_ref().is_some_and(|(current, _)| *current == connection)
+            seat.as_ref()
+                .is_some_and(|(current, _)| *current == connection)
         };
         match input {
-            Input::Joined { slot, connection, outbox } => {
+            Input::Joined {
+                slot,
+                connection,
+                outbox,
+            } => {
                 self.open_sockets += 1;
                 self.diagnostics[slot].connections += 1;
                 if self.diagnostics[slot].connections == 1 {
@@ -173,14 +192,18 @@ impl<G: Game> Room<G> {
                 self.away[slot] = false;
                 self.referee.handle_connect(now, slot);
             }
-            Input::Said { slot, connection, message }
-                if is_current(&self.seats[slot], connection) =>
-            {
+            Input::Said {
+                slot,
+                connection,
+                message,
+            } if is_current(&self.seats[slot], connection) => {
                 self.hear(now, slot, &message);
             }
-            Input::Left { slot, connection, may_return }
-                if is_current(&self.seats[slot], connection) =>
-            {
+            Input::Left {
+                slot,
+                connection,
+                may_return,
+            } if is_current(&self.seats[slot], connection) => {
                 self.seats[slot] = None;
                 self.away[slot] = may_return;
                 if !may_return {
@@ -213,9 +236,15 @@ impl<G: Game> Room<G> {
         if let Some(found) = open_ask.and_then(|ask| answer.misspelling::<G>(ask))
             && self.misspelt.insert((slot, found.meant))
         {
-            (self.log)(&json::compact(&Line::Warning { slot, message: found.to_string() }));
+            (self.log)(&json::compact(&Line::Warning {
+                slot,
+                message: found.to_string(),
+            }));
         }
-        match self.referee.handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask)) {
+        match self
+            .referee
+            .handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask))
+        {
             Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
             Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,
         }
@@ -242,15 +271,23 @@ impl<G: Game> Room<G> {
         if is_news && !self.spectators.is_empty() {
             let news = News::since(told, &self.referee, &self.config.players);
             let frame = encode(&Frame::Events(news));
-            self.spectators.retain(|outbox| outbox.try_send(frame.clone()).is_ok());
+            self.spectators
+                .retain(|outbox| outbox.try_send(frame.clone()).is_ok());
         }
         is_news
     }
 
     fn send(&mut self, slot: Slot, frame: Utf8Bytes) {
-        let Some((_, outbox)) = &self.seats[slot] else { return };
+        let Some((_, outbox)) = &self.seats[slot] else {
+            return;
+        };
         if let Some(trace) = &mut self.trace {
-            trace.record(slot, self.opened.elapsed(), Direction::ToPlayer, frame.as_bytes());
+            trace.record(
+                slot,
+                self.opened.elapsed(),
+                Direction::ToPlayer,
+                frame.as_bytes(),
+            );
         }
         let _ = outbox.try_send(frame);
     }
@@ -260,12 +297,23 @@ impl<G: Game> Room<G> {
         for slot in 0..self.seats.len() {
             if self.seats[slot].is_some() {
                 let events = self.referee.unsent_events(slot);
-                self.send(slot, encode(&Frame::Final { slot: Some(slot), events, results }));
+                self.send(
+                    slot,
+                    encode(&Frame::Final {
+                        slot: Some(slot),
+                        events,
+                        results,
+                    }),
+                );
                 self.seats[slot] = None;
             }
         }
         for outbox in self.spectators.drain(..) {
-            let _ = outbox.try_send(encode(&Frame::Final { slot: None, events: &[], results }));
+            let _ = outbox.try_send(encode(&Frame::Final {
+                slot: None,
+                events: &[],
+                results,
+            }));
         }
     }
 }

@@ -28,8 +28,14 @@ struct Gate {
 }
 
 pub fn episode<G: Game>(tokens: Vec<String>, door: InputSender) -> Router {
-    let gate = Gate { tokens, door, stands: Arc::new(Semaphore::new(MOST_SPECTATORS)) };
-    let sockets = Router::new().route("/player", get(player)).route("/global", get(spectator));
+    let gate = Gate {
+        tokens,
+        door,
+        stands: Arc::new(Semaphore::new(MOST_SPECTATORS)),
+    };
+    let sockets = Router::new()
+        .route("/player", get(player))
+        .route("/global", get(spectator));
     let page = get(async || Page::live::<G>());
     common()
         .route("/client/player", page.clone())
@@ -46,7 +52,9 @@ pub fn replay(message: String, page: Page) -> Router {
             }
         })
     };
-    common().route("/client/replay", get(page)).route("/replay", get(send))
+    common()
+        .route("/client/replay", get(page))
+        .route("/replay", get(send))
 }
 
 fn common() -> Router {
@@ -55,13 +63,20 @@ fn common() -> Router {
 
 fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
     // The read buffer is zeroed before every read, so a large one slows small frames down.
-    upgrade.max_message_size(REPLY_LIMIT).max_frame_size(REPLY_LIMIT).read_buffer_size(4096)
+    upgrade
+        .max_message_size(REPLY_LIMIT)
+        .max_frame_size(REPLY_LIMIT)
+        .read_buffer_size(4096)
 }
 
 impl Gate {
     fn admit(&self, query: &HashMap<String, String>) -> Option<Slot> {
         let slot: Slot = query.get("slot")?.parse().ok()?;
-        let matches = self.tokens.get(slot)?.as_bytes().ct_eq(query.get("token")?.as_bytes());
+        let matches = self
+            .tokens
+            .get(slot)?
+            .as_bytes()
+            .ct_eq(query.get("token")?.as_bytes());
         bool::from(matches).then_some(slot)
     }
 }

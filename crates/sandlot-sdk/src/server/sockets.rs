@@ -25,10 +25,35 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: InputSe
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
-    if door.send(Input::Joined { slot, connection, outbox }).await.is_ok() {
-        let forward =
-            async |message| drop(door.send(Input::Said { slot, connection, message }).await);
-        let gone = async || drop(door.send(Input::Left { slot, connection, may_return }).await);
+    if door
+        .send(Input::Joined {
+            slot,
+            connection,
+            outbox,
+        })
+        .await
+        .is_ok()
+    {
+        let forward = async |message| {
+            drop(
+                door.send(Input::Said {
+                    slot,
+                    connection,
+                    message,
+                })
+                .await,
+            )
+        };
+        let gone = async || {
+            drop(
+                door.send(Input::Left {
+                    slot,
+                    connection,
+                    may_return,
+                })
+                .await,
+            )
+        };
         pump(socket, frames, forward, gone).await;
         let _ = door.send(Input::Closed).await;
     }
@@ -37,7 +62,13 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: InputSe
 pub async fn spectator(socket: WebSocket, door: InputSender) {
     let (outbox, frames) = mpsc::channel(SPECTATOR_BACKLOG);
     if door.send(Input::Watching { outbox }).await.is_ok() {
-        pump(socket, frames, async |_| {}, async || drop(door.send(Input::Watched).await)).await;
+        pump(
+            socket,
+            frames,
+            async |_| {},
+            async || drop(door.send(Input::Watched).await),
+        )
+        .await;
         let _ = door.send(Input::Closed).await;
     }
 }
@@ -107,6 +138,10 @@ async fn write(sink: &mut Sink, mut frames: mpsc::Receiver<Utf8Bytes>) {
 }
 
 async fn close(sink: &mut Sink, code: u16) {
-    let _ =
-        sink.send(Message::Close(Some(CloseFrame { code, reason: Utf8Bytes::default() }))).await;
+    let _ = sink
+        .send(Message::Close(Some(CloseFrame {
+            code,
+            reason: Utf8Bytes::default(),
+        })))
+        .await;
 }

@@ -65,6 +65,9 @@ mod tests {
         trace.0[0].1 = (64 << 20) - 100;
         (0..5).for_each(|_| trace.record(0, Duration::ZERO, Direction::FromPlayer, b"{}"));
         let written = std::fs::read_to_string(folder.path().join(trace_file(0))).unwrap();
-        assert!(written.lines().count() == 2 && written.ends_with("size limit\"}\n"), "{written}");
+        assert!(
+            written.lines().count() == 2 && written.ends_with("size limit\"}\n"),
+            "{written}"
+        );
     }
 }

@@ -16,7 +16,11 @@ pub struct Waits {
 impl Waits {
     pub fn new(slots: usize) -> Self {
         let totals = vec![Duration::ZERO; slots];
-        Self { totals, counted_up_to: Duration::ZERO, next_report: FIRST_REPORT }
+        Self {
+            totals,
+            counted_up_to: Duration::ZERO,
+            next_report: FIRST_REPORT,
+        }
     }
 
     /// Counts the time since the last call against the slots that owe a reply. Reports come ever
@@ -30,8 +34,11 @@ impl Waits {
             return None;
         }
         self.next_report = now + FIRST_REPORT.max(now / 16);
-        let milliseconds: Vec<_> =
-            self.totals.iter().map(|total| total.as_millis() as u64).collect();
+        let milliseconds: Vec<_> = self
+            .totals
+            .iter()
+            .map(|total| total.as_millis() as u64)
+            .collect();
         let is_worth_a_line = self.totals.iter().any(|&total| total >= FIRST_REPORT);
         is_worth_a_line.then_some(Line::Waited { milliseconds })
     }

@@ -31,7 +31,14 @@ pub const SECTORS: [Sector; 7] = [
         centre: [0.0, 0.0],
         supply: [1.1, 1.3, 0.9],
     },
-    Sector { id: "alpha", first: 15, planets: 9, traders: 7, centre: [36.0, 0.0], supply: FARMING },
+    Sector {
+        id: "alpha",
+        first: 15,
+        planets: 9,
+        traders: 7,
+        centre: [36.0, 0.0],
+        supply: FARMING,
+    },
     outer("sirius", 24, [18.0, 31.5], MINING),
     outer("trappist1", 32, [-18.0, 31.5], FARMING),
     outer("kepler442", 40, [-36.0, 0.0], MINING),
@@ -40,7 +47,14 @@ pub const SECTORS: [Sector; 7] = [
 ];
 
 const fn outer(id: &'static str, first: usize, centre: [f64; 2], supply: [f64; 3]) -> Sector {
-    Sector { id, first, planets: 8, traders: 6, centre, supply }
+    Sector {
+        id,
+        first,
+        planets: 8,
+        traders: 6,
+        centre,
+        supply,
+    }
 }
 
 const SOL: &str = "hub venus mercury jupiter mars titan luna uranus ceres neptune pluto europa saturn triton eris";
@@ -93,8 +107,9 @@ pub fn sector_planets(sector: usize) -> Range<usize> {
 pub fn planet_ids() -> &'static [String] {
     static IDS: LazyLock<Vec<String>> = LazyLock::new(|| {
         let of = |sector: &'static Sector| {
-            let names =
-                if sector.first == 0 { SOL } else { ELSEWHERE }.split(' ').take(sector.planets);
+            let names = if sector.first == 0 { SOL } else { ELSEWHERE }
+                .split(' ')
+                .take(sector.planets);
             names.map(|name| format!("{}-{name}", sector.id))
         };
         SECTORS.iter().flat_map(of).collect()
@@ -120,11 +135,20 @@ fn settle(random: &mut SplitMix64, sector: usize, kind: Kind) -> (Site, f64) {
         Kind::Colony => ([8.0, 28.0], [400.0, 1200.0]),
         _ => ([2.0, 7.0], [600.0, 1200.0]),
     };
-    let [dx, dy, radius, population, productivity, weight] =
-        [(-1.0, 1.0), (-1.0, 1.0), (near, far), (few, many), (0.009, 0.015), (0.75, 1.25)]
-            .map(|(low, high)| random.between(low, high));
-    let (population, length, [x, y]) =
-        (population.trunc(), (dx * dx + dy * dy).sqrt().max(1e-9), SECTORS[sector].centre);
+    let [dx, dy, radius, population, productivity, weight] = [
+        (-1.0, 1.0),
+        (-1.0, 1.0),
+        (near, far),
+        (few, many),
+        (0.009, 0.015),
+        (0.75, 1.25),
+    ]
+    .map(|(low, high)| random.between(low, high));
+    let (population, length, [x, y]) = (
+        population.trunc(),
+        (dx * dx + dy * dy).sqrt().max(1e-9),
+        SECTORS[sector].centre,
+    );
     let (position, consumption) = (
         [x + dx / length * radius, y + dy / length * radius],
         [population * 0.001, 0.0, population * 0.0004],
@@ -149,8 +173,10 @@ fn settle(random: &mut SplitMix64, sector: usize, kind: Kind) -> (Site, f64) {
 }
 
 fn sites(random: &mut SplitMix64, sector: usize) -> Vec<Site> {
-    let settled: Vec<_> =
-        KINDS[..SECTORS[sector].planets].iter().map(|&kind| settle(random, sector, kind)).collect();
+    let settled: Vec<_> = KINDS[..SECTORS[sector].planets]
+        .iter()
+        .map(|&kind| settle(random, sector, kind))
+        .collect();
     let makes = |kind| match kind {
         Kind::Farm => Some(0),
         Kind::Mine => Some(1),
@@ -160,9 +186,9 @@ fn sites(random: &mut SplitMix64, sector: usize) -> Vec<Site> {
     let equip = |&(site, weight): &(Site, f64)| {
         let mut out = [0.0; 3];
         if let Some(asset) = makes(site.kind) {
-            let demand = settled
-                .iter()
-                .fold(0.0, |sum, (site, _)| sum + site.consumption[if asset == 0 { 0 } else { 2 }]);
+            let demand = settled.iter().fold(0.0, |sum, (site, _)| {
+                sum + site.consumption[if asset == 0 { 0 } else { 2 }]
+            });
             let weights = settled
                 .iter()
                 .filter(|(site, _)| makes(site.kind) == Some(asset))
@@ -186,11 +212,16 @@ fn sites(random: &mut SplitMix64, sector: usize) -> Vec<Site> {
 impl Economy {
     pub fn new(seed: u64) -> Self {
         let mut random = SplitMix64(seed);
-        let sites: Vec<Site> =
-            (0..SECTORS.len()).flat_map(|sector| sites(&mut random, sector)).collect();
+        let sites: Vec<Site> = (0..SECTORS.len())
+            .flat_map(|sector| sites(&mut random, sector))
+            .collect();
         let distance = |from: usize, to: usize| {
             let [ex, ey] = [0, 1].map(|axis| sites[from].position[axis] - sites[to].position[axis]);
-            if from == to { 0 } else { 1 + (ex * ex + ey * ey).sqrt() as u8 }
+            if from == to {
+                0
+            } else {
+                1 + (ex * ex + ey * ey).sqrt() as u8
+            }
         };
         let planet = |&site: &Site| Planet {
             site,
@@ -204,13 +235,15 @@ impl Economy {
             refined: [0.0; 2],
         };
         let fleet = |home| {
-            sector_planets(home).take(SECTORS[home].traders).map(move |at| Trader {
-                home,
-                at,
-                cash: 1000.0,
-                free_at: 0,
-                contract: None,
-            })
+            sector_planets(home)
+                .take(SECTORS[home].traders)
+                .map(move |at| Trader {
+                    home,
+                    at,
+                    cash: 1000.0,
+                    free_at: 0,
+                    contract: None,
+                })
         };
         Self {
             tick: 0,

@@ -33,7 +33,14 @@ pub fn best_deal(economy: &Economy, trader: &Trader) -> Option<Deal> {
                 let profit = quantity * (bid - ask) - 2.0 * f64::from(ticks);
                 if quantity >= 1.0 && profit > 0.0 && profit / f64::from(ticks) > best_rate {
                     (best, best_rate) = (
-                        Some(Deal { asset, seller, buyer, quantity, ask, ticks }),
+                        Some(Deal {
+                            asset,
+                            seller,
+                            buyer,
+                            quantity,
+                            ask,
+                            ticks,
+                        }),
                         profit / f64::from(ticks),
                     );
                 }

@@ -34,8 +34,13 @@ pub enum Pricing {
 
 impl Pricing {
     /// All five.
-    pub const ALL: [Self; 5] =
-        [Self::Dynamic, Self::Fixed, Self::Premium, Self::Undercut, Self::Desperate];
+    pub const ALL: [Self; 5] = [
+        Self::Dynamic,
+        Self::Fixed,
+        Self::Premium,
+        Self::Undercut,
+        Self::Desperate,
+    ];
 }
 
 /// How hard a refinery runs. The harder, the more it wastes.
@@ -51,7 +56,12 @@ pub enum Priority {
 
 impl Priority {
     /// From the gentlest to the hardest.
-    pub const ALL: [Self; 4] = [Self::Off, Self::Conservative, Self::Normal, Self::Aggressive];
+    pub const ALL: [Self; 4] = [
+        Self::Off,
+        Self::Conservative,
+        Self::Normal,
+        Self::Aggressive,
+    ];
 
     pub(crate) fn throughput_and_yield(self) -> (f64, f64) {
         [(0.0, 0.95), (0.5, 0.99), (1.0, 0.95), (2.0, 0.8)][self as usize]
@@ -123,8 +133,16 @@ impl Planet {
     }
 
     fn live(&mut self, flows: &mut Flows) {
-        let (Site { production, consumption, refinery, cap, .. }, stock) =
-            (&self.site, &mut self.stock);
+        let (
+            Site {
+                production,
+                consumption,
+                refinery,
+                cap,
+                ..
+            },
+            stock,
+        ) = (&self.site, &mut self.stock);
         let labour = 0.5 + 0.5 * self.health;
         for asset in 0..2 {
             let made = (production[asset] * labour).min((cap[asset] - stock[asset]).max(0.0));
@@ -189,8 +207,11 @@ impl Economy {
             }
         }
         for (planet, before) in self.planets.iter_mut().zip(before) {
-            for ((ema, stock), before) in
-                planet.stock_delta_ema.iter_mut().zip(planet.stock).zip(before)
+            for ((ema, stock), before) in planet
+                .stock_delta_ema
+                .iter_mut()
+                .zip(planet.stock)
+                .zip(before)
             {
                 *ema += 0.1 * ((stock - before) - *ema);
             }
@@ -198,9 +219,22 @@ impl Economy {
     }
 
     fn deliver(&mut self) {
-        for trader in self.traders.iter_mut().filter(|trader| trader.free_at == self.tick) {
-            let Some(Contract { deal: Deal { asset, buyer, quantity, .. }, escrow, .. }) =
-                trader.contract.take()
+        for trader in self
+            .traders
+            .iter_mut()
+            .filter(|trader| trader.free_at == self.tick)
+        {
+            let Some(Contract {
+                deal:
+                    Deal {
+                        asset,
+                        buyer,
+                        quantity,
+                        ..
+                    },
+                escrow,
+                ..
+            }) = trader.contract.take()
             else {
                 continue;
             };
@@ -222,7 +256,12 @@ impl Economy {
     }
 
     fn next_price(&self, index: usize, asset: usize, old: &[[f64; 3]; PLANETS]) -> f64 {
-        let Planet { site, controls, stock, .. } = &self.planets[index];
+        let Planet {
+            site,
+            controls,
+            stock,
+            ..
+        } = &self.planets[index];
         if let (Pricing::Fixed, Some(price)) = (controls.pricing, controls.targets[asset]) {
             return price;
         }
@@ -243,8 +282,9 @@ impl Economy {
                 };
                 match sector_planets(site.sector)
                     .filter(competes)
-                    .fold((0.0, 0), |(sum, count), other| (sum + old[other][asset], count + 1))
-                {
+                    .fold((0.0, 0), |(sum, count), other| {
+                        (sum + old[other][asset], count + 1)
+                    }) {
                     (_, 0) => dynamic,
                     (sum, count) => 0.9 * (sum / f64::from(count)),
                 }
@@ -256,8 +296,17 @@ impl Economy {
 
     /// Both prices are locked now, so luring a trader and then cutting the price gains nothing.
     fn sign(&mut self, trader: usize, deal: Deal) {
-        let (Deal { asset, seller, buyer, quantity, ask, ticks }, trader) =
-            (deal, &mut self.traders[trader]);
+        let (
+            Deal {
+                asset,
+                seller,
+                buyer,
+                quantity,
+                ask,
+                ticks,
+            },
+            trader,
+        ) = (deal, &mut self.traders[trader]);
         let pay = (quantity * ask).min(trader.cash);
         let bill = (quantity * self.planets[buyer].price[asset]).min(self.planets[buyer].wealth);
         self.planets[seller].stock[asset] -= quantity;
@@ -265,8 +314,11 @@ impl Economy {
         self.planets[buyer].wealth -= bill;
         self.planets[buyer].inbound[asset] += quantity;
         trader.cash -= pay;
-        trader.contract =
-            Some(Contract { deal, start: trader.at, escrow: bill - 2.0 * f64::from(ticks) });
+        trader.contract = Some(Contract {
+            deal,
+            start: trader.at,
+            escrow: bill - 2.0 * f64::from(ticks),
+        });
         (trader.at, trader.free_at) = (buyer, self.tick + ticks);
         self.flows.money -= 2.0 * f64::from(ticks);
         self.flows.contracts += 1;
@@ -276,10 +328,15 @@ impl Economy {
     pub fn standing(&self, sector: usize) -> (usize, f64) {
         let planets = &self.planets[sector_planets(sector)];
         let health = planets.iter().fold(0.0, |sum, planet| sum + planet.health);
-        (planets.iter().filter(|planet| planet.is_alive()).count(), health / planets.len() as f64)
+        (
+            planets.iter().filter(|planet| planet.is_alive()).count(),
+            health / planets.len() as f64,
+        )
     }
 
     pub fn wealth(&self) -> f64 {
-        self.planets.iter().fold(0.0, |sum, planet| sum + planet.wealth)
+        self.planets
+            .iter()
+            .fold(0.0, |sum, planet| sum + planet.wealth)
     }
 }

@@ -62,12 +62,16 @@ impl Economy {
                 if spare < 1.0 || !planet.is_alive() {
                     continue;
                 }
-                let (approach, own) =
-                    (u32::from(self.distance[trader.at][seller]), planet.site.sector);
+                let (approach, own) = (
+                    u32::from(self.distance[trader.at][seller]),
+                    planet.site.sector,
+                );
                 let fewest_ticks = f64::from(approach + 1);
-                for sector in
-                    if own == trader.home { 0..SECTORS.len() } else { trader.home..trader.home + 1 }
-                {
+                for sector in if own == trader.home {
+                    0..SECTORS.len()
+                } else {
+                    trader.home..trader.home + 1
+                } {
                     let ask = if sector == own {
                         planet.price[asset]
                     } else {
@@ -93,7 +97,14 @@ impl Economy {
                             && profit / f64::from(ticks) > best_rate
                         {
                             (best, best_rate) = (
-                                Some(Deal { asset, seller, buyer, quantity, ask, ticks }),
+                                Some(Deal {
+                                    asset,
+                                    seller,
+                                    buyer,
+                                    quantity,
+                                    ask,
+                                    ticks,
+                                }),
                                 profit / f64::from(ticks),
                             );
                         }

@@ -98,8 +98,14 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     fn explain(&self, obstacle: &Obstacle) -> Error {
         let layout = &self.cluster_batch.layout;
         let image = |container| match layout.role(container) {
-            Some(role) => (&role.image, format!("{} of {}", role.image.remote, role.label)),
-            None => (&layout.own_image, format!("{} of sandlot", layout.own_image.remote)),
+            Some(role) => (
+                &role.image,
+                format!("{} of {}", role.image.remote, role.label),
+            ),
+            None => (
+                &layout.own_image,
+                format!("{} of sandlot", layout.own_image.remote),
+            ),
         };
         match obstacle {
             Obstacle::Unschedulable(why) => Error::machine("a pod cannot be scheduled")
@@ -111,11 +117,12 @@ impl<'a, 'r> Dispatch<'a, 'r> {
                     .cause(why)
                     .hint(names.hint())
             }
-            Obstacle::Unstartable { container, why } => {
-                Error::machine(format!("the cluster cannot start the image {}", image(container).1))
-                    .cause(why)
-                    .hint("check that it is built for the nodes' platform")
-            }
+            Obstacle::Unstartable { container, why } => Error::machine(format!(
+                "the cluster cannot start the image {}",
+                image(container).1
+            ))
+            .cause(why)
+            .hint("check that it is built for the nodes' platform"),
         }
     }
 
@@ -156,13 +163,20 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     }
 
     pub fn next_episode(&self) -> Option<u64> {
-        self.again.borrow_mut().pop_first().or_else(|| self.run.next_episode())
+        self.again
+            .borrow_mut()
+            .pop_first()
+            .or_else(|| self.run.next_episode())
     }
 
     /// An episode is with one pod at a time, and comes back either here or to `give_back`.
     pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if let Some(failure) = &mut record.failure {
-            failure.repeat = self.run.schedule.plan_of(record.episode).repeat_command(record.seed);
+            failure.repeat = self
+                .run
+                .schedule
+                .plan_of(record.episode)
+                .repeat_command(record.seed);
         }
         self.losses.borrow_mut().remove(&record.episode);
         self.run.settle(record, scratch)?;
@@ -182,16 +196,30 @@ impl<'a, 'r> Dispatch<'a, 'r> {
 
     /// The host failed an episode, which is played again unless that keeps happening.
     pub fn lose(&self, number: u64, why: Error) -> Result<()> {
-        let losses = *self.losses.borrow_mut().entry(number).and_modify(|n| *n += 1).or_insert(1);
+        let losses = *self
+            .losses
+            .borrow_mut()
+            .entry(number)
+            .and_modify(|n| *n += 1)
+            .or_insert(1);
         if losses < MOST_LOSSES {
-            self.run.control.note(format!("episode {number} will be played again: {why}"));
+            self.run
+                .control
+                .note(format!("episode {number} will be played again: {why}"));
             self.give_back([number]);
             return Ok(());
         }
         let seed = self.run.seed_of(number);
-        let mut record = Record { episode: number, seed, ..Record::default() };
+        let mut record = Record {
+            episode: number,
+            seed,
+            ..Record::default()
+        };
         let failure = Failure::of_host(why.cause(format!("it was tried {losses} times")));
-        record.fail(Failure { phase: Phase::Play, ..failure });
+        record.fail(Failure {
+            phase: Phase::Play,
+            ..failure
+        });
         self.finish(record, &self.run.scratch()?)
     }
 }

@@ -41,7 +41,13 @@ struct Link<'a, 'r> {
 /// Uses a pod up. An `Err` ends the batch.
 pub async fn serve(dispatch: &Dispatch<'_, '_>, pod: String) -> Result<()> {
     let scratch = dispatch.run.scratch()?;
-    let mut link = Link { dispatch, pod: &pod, held: VecDeque::new(), depth: 0, scratch };
+    let mut link = Link {
+        dispatch,
+        pod: &pod,
+        held: VecDeque::new(),
+        depth: 0,
+        scratch,
+    };
     let mut pods = dispatch.pods.subscribe();
     let gone = async {
         drop(pods.wait_for(|pods| !pods.contains_key(&pod)).await);
@@ -68,7 +74,9 @@ impl Link<'_, '_> {
         let mut worker = loop {
             match self.dispatch.job.enter(self.pod).await {
                 Ok(worker) => break worker,
-                Err(why) => self.dispatch.warn(Error::machine("cannot enter a pod").cause(why)),
+                Err(why) => self
+                    .dispatch
+                    .warn(Error::machine("cannot enter a pod").cause(why)),
             }
             sleep(RETRY).await;
         };
@@ -105,13 +113,19 @@ impl Link<'_, '_> {
                 self.held.push_back(number);
                 add(
                     &mut orders,
-                    &WorkerRequest::Play { number, seed: self.dispatch.run.seed_of(number) },
+                    &WorkerRequest::Play {
+                        number,
+                        seed: self.dispatch.run.seed_of(number),
+                    },
                 );
             }
             let sent = timeout(SILENCE, input.write_all(orders.as_bytes())).await;
             orders = String::new();
             if sent.is_err() || heard.elapsed() > SILENCE {
-                return Ok(End::Lost(format!("it said nothing for {}", text::duration(SILENCE))));
+                return Ok(End::Lost(format!(
+                    "it said nothing for {}",
+                    text::duration(SILENCE)
+                )));
             }
             tokio::select! {
                 line = reports.next() => {
@@ -146,7 +160,9 @@ impl Link<'_, '_> {
                 return Err(Error::input(format!(
                     "{image} is sandlot {version}, and this is {VERSION}"
                 ))
-                .hint(format!("name an image of this version with --map-image {OWN_NAME}=IMAGE")));
+                .hint(format!(
+                    "name an image of this version with --map-image {OWN_NAME}=IMAGE"
+                )));
             }
             (Report::Hello { .. }, _) => {
                 self.depth = 1;
@@ -160,14 +176,25 @@ impl Link<'_, '_> {
         let slots = dispatch.run.schedule.plans.first().seats.len();
         match report {
             Report::Output { speaker, line } => {
-                control.emit(Event::Output { episode, speaker, line: &line });
+                control.emit(Event::Output {
+                    episode,
+                    speaker,
+                    line: &line,
+                });
             }
             Report::Fallback(fallback) if fallback.slot < slots => {
-                control.emit(Event::Fallback { episode, fallback: &fallback });
+                control.emit(Event::Fallback {
+                    episode,
+                    fallback: &fallback,
+                });
             }
             Report::Warning(message) => control.warn(message),
             Report::Trouble { slot, message } => {
-                control.emit(Event::Trouble { episode, slot, message: &message });
+                control.emit(Event::Trouble {
+                    episode,
+                    slot,
+                    message: &message,
+                });
             }
             Report::File { name, mode, base64 } => match BASE64_STANDARD.decode(base64) {
                 Ok(piece) => self.scratch.append(&name, mode, &piece)?,
@@ -183,7 +210,11 @@ impl Link<'_, '_> {
                     }
                 }
                 self.held.pop_front();
-                self.depth = if record.seconds < SHORT_EPISODE_SECONDS { 2 } else { 1 };
+                self.depth = if record.seconds < SHORT_EPISODE_SECONDS {
+                    2
+                } else {
+                    1
+                };
                 (record.episode, record.replay) = (episode, replay);
                 let scratch = std::mem::replace(&mut self.scratch, dispatch.run.scratch()?);
                 dispatch.finish(*record, &scratch)?;

@@ -47,18 +47,34 @@ impl ClusterBatch {
             preloads: role.image.preload().is_some(),
         };
         let roles = roles::of(plans).into_iter().map(role).collect();
-        let brief =
-            json::compact(&messages::WorkerRequest::Brief { plans: portable.into(), keep }) + "\n";
-        let layout = Layout { own_image, roles, secrets };
-        Ok(Self { cluster, layout, brief, patience: target.patience })
+        let brief = json::compact(&messages::WorkerRequest::Brief {
+            plans: portable.into(),
+            keep,
+        }) + "\n";
+        let layout = Layout {
+            own_image,
+            roles,
+            secrets,
+        };
+        Ok(Self {
+            cluster,
+            layout,
+            brief,
+            patience: target.patience,
+        })
     }
 
     pub(super) async fn play(&self, run: &Run<'_>, pods: usize) -> Result<()> {
-        let job = self.cluster.start(&self.layout, pods, self.patience).await?;
-        run.control.note(format!("started the Job {} in {}", job.name, self.cluster));
+        let job = self
+            .cluster
+            .start(&self.layout, pods, self.patience)
+            .await?;
+        run.control
+            .note(format!("started the Job {} in {}", job.name, self.cluster));
         let played = Dispatch::new(self, run, &job).play().await;
         if let Err(error) = job.delete().await {
-            run.control.warn(format!("{error}; its deadline will end it"));
+            run.control
+                .warn(format!("{error}; its deadline will end it"));
         }
         played
     }

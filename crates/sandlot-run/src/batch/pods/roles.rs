@@ -25,9 +25,13 @@ pub fn of(plans: &[Plan]) -> Vec<Role<'_>> {
     let (mut roles, mut places) = (Vec::<Role>::new(), HashMap::new());
     for plan in plans {
         let seated = plan.seats.iter().filter(|seat| seat.launch().is_some());
-        let labels = ["the game"].into_iter().chain(seated.map(|seat| &*seat.label));
+        let labels = ["the game"]
+            .into_iter()
+            .chain(seated.map(|seat| &*seat.label));
         for ((launch, key), label) in plan.launches().zip(berth_keys(plan)).zip(labels) {
-            let Program::Container { image, limits, .. } = &launch.program else { continue };
+            let Program::Container { image, limits, .. } = &launch.program else {
+                continue;
+            };
             let place = *places.entry(key.clone()).or_insert_with(|| {
                 let (container, folder) = match roles.len() {
                     0 => ("game".to_owned(), GAME_FOLDER),

@@ -26,10 +26,14 @@ use crate::runtime::{Ending, Lane};
 const PIECE: u64 = 192 << 10;
 
 pub async fn work() -> Result<()> {
-    send(&Report::Hello { version: VERSION.to_owned() });
+    send(&Report::Hello {
+        version: VERSION.to_owned(),
+    });
     let mut orders = hear_orders();
     let Some(WorkerRequest::Brief { plans, keep }) = orders.recv().await else {
-        return Err(Error::machine("this pod was sent no batch that it can read"));
+        return Err(Error::machine(
+            "this pod was sent no batch that it can read",
+        ));
     };
     let plans = plans.unpack(&pod::secrets())?;
     let roles = roles::of(&plans);
@@ -39,15 +43,26 @@ pub async fn work() -> Result<()> {
     let lane = pod::lane(roles.into_iter().zip(&mut lines).map(|(role, line)| {
         let ((death, ending), memory) = (oneshot::channel(), role.limits.memory);
         deaths.insert(role.container.clone(), (death, memory));
-        Neighbour { container: role.container, key: role.key, line, memory, ending }
+        Neighbour {
+            container: role.container,
+            key: role.key,
+            line,
+            memory,
+            ending,
+        }
     }));
     let (assign, assigned) = mpsc::unbounded_channel();
     let obey = async {
         while let Some(order) = orders.recv().await {
             match order {
                 WorkerRequest::Play { number, seed } => drop(assign.send((number, seed))),
-                WorkerRequest::Died { container, out_of_memory } => {
-                    let Some((death, memory)) = deaths.remove(&container) else { continue };
+                WorkerRequest::Died {
+                    container,
+                    out_of_memory,
+                } => {
+                    let Some((death, memory)) = deaths.remove(&container) else {
+                        continue;
+                    };
                     let _ = death.send(match out_of_memory {
                         true => Ending::OutOfMemory(memory),
                         false => Ending::Lost("its container was stopped".to_owned()),
@@ -71,23 +86,40 @@ async fn play_all(
     lane: &Lane,
     mut assigned: mpsc::UnboundedReceiver<(u64, Option<Seed>)>,
 ) -> Result<()> {
-    let control = Control { stop: Default::default(), observer: Arc::new(pass_on) };
+    let control = Control {
+        stop: Default::default(),
+        observer: Arc::new(pass_on),
+    };
     let mut is_new = true;
     while let Some((number, seed)) = assigned.recv().await {
-        let episode = Episode { plan: &plans[Schedule::turn(number, plans.len())], number, seed };
-        let Played { record, scratch, .. } =
-            play::play(episode, lane, Path::new(pod::SCRATCH), &control).await?;
+        let episode = Episode {
+            plan: &plans[Schedule::turn(number, plans.len())],
+            number,
+            seed,
+        };
+        let Played {
+            record, scratch, ..
+        } = play::play(episode, lane, Path::new(pod::SCRATCH), &control).await?;
         let Some(mut record) = record else { break };
-        if let Some(failure) = record.failure.as_ref().filter(|it| !is_new && may_be_a_leftover(it))
+        if let Some(failure) = record
+            .failure
+            .as_ref()
+            .filter(|it| !is_new && may_be_a_leftover(it))
         {
             let message = format!("{}; it will be played again", failure.message);
-            send(&Report::Trouble { slot: failure.slot.unwrap_or_default(), message });
+            send(&Report::Trouble {
+                slot: failure.slot.unwrap_or_default(),
+                message,
+            });
             break;
         }
         if keep.keeps(&record) {
             send_files(&scratch)?;
         }
-        send(&Report::Finished { replay: record.replay.take(), record: record.into() });
+        send(&Report::Finished {
+            replay: record.replay.take(),
+            record: record.into(),
+        });
         is_new = false;
         if lane.is_spent() {
             break;
@@ -122,28 +154,42 @@ fn hear_orders() -> mpsc::UnboundedReceiver<WorkerRequest> {
 }
 
 fn send(report: &Report) {
-    let _ = io::stdout().lock().write_all((json::compact(report) + "\n").as_bytes());
+    let _ = io::stdout()
+        .lock()
+        .write_all((json::compact(report) + "\n").as_bytes());
 }
 
 fn pass_on(event: Event) {
     send(&match event {
-        Event::Output { speaker, line, .. } => Report::Output { speaker, line: line.to_owned() },
+        Event::Output { speaker, line, .. } => Report::Output {
+            speaker,
+            line: line.to_owned(),
+        },
         Event::Fallback { fallback, .. } => Report::Fallback(fallback.clone()),
         Event::Warning(message) => Report::Warning(message.into()),
-        Event::Trouble { slot, message, .. } => Report::Trouble { slot, message: message.into() },
+        Event::Trouble { slot, message, .. } => Report::Trouble {
+            slot,
+            message: message.into(),
+        },
         _ => return,
     });
 }
 
 fn send_files(scratch: &Scratch) -> Result<()> {
     // JSON cannot carry a name that is not text.
-    for name in plain_files(&scratch.kept()).into_iter().filter(|name| name.to_str().is_some()) {
+    for name in plain_files(&scratch.kept())
+        .into_iter()
+        .filter(|name| name.to_str().is_some())
+    {
         let path = scratch.kept().join(&name);
         let mut file = File::open(&path).at("read", &path)?;
         let mode = file.metadata().at("read", &path)?.mode();
         loop {
             let mut piece = Vec::new();
-            (&mut file).take(PIECE).read_to_end(&mut piece).at("read", &path)?;
+            (&mut file)
+                .take(PIECE)
+                .read_to_end(&mut piece)
+                .at("read", &path)?;
             send(&Report::File {
                 name: name.clone(),
                 mode,

@@ -33,8 +33,14 @@ fn expand(mut rest: &str, variables: Variables, depth: usize) -> Result<String, 
 }
 
 fn split_name(text: &str) -> (&str, &str) {
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
-    text.split_at(if text.starts_with(|c: char| c.is_ascii_digit()) { 0 } else { end })
+    let end = text
+        .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .unwrap_or(text.len());
+    text.split_at(if text.starts_with(|c: char| c.is_ascii_digit()) {
+        0
+    } else {
+        end
+    })
 }
 
 fn closing_brace(text: &str) -> Option<usize> {
@@ -73,7 +79,10 @@ mod tests {
 
     fn run(text: &str) -> Result<String, String> {
         interpolate(text, &|name| {
-            [("A", "a"), ("E", "")].iter().find(|v| v.0 == name).map(|v| v.1.into())
+            [("A", "a"), ("E", "")]
+                .iter()
+                .find(|v| v.0 == name)
+                .map(|v| v.1.into())
         })
     }
 
@@ -88,10 +97,15 @@ mod tests {
         ] {
             assert_eq!(run(text).unwrap(), expected, "{text}");
         }
-        assert_eq!(run("${U:?say which}").unwrap_err(), "the variable U is not set: say which");
+        assert_eq!(
+            run("${U:?say which}").unwrap_err(),
+            "the variable U is not set: say which"
+        );
         assert!(run("${A").is_err() && run("${}").is_err() && run("${A/x}").is_err());
         assert!(
-            run(&("${U:-".repeat(10_000) + &"}".repeat(10_000))).unwrap_err().contains("nested")
+            run(&("${U:-".repeat(10_000) + &"}".repeat(10_000)))
+                .unwrap_err()
+                .contains("nested")
         );
     }
 

@@ -23,14 +23,20 @@ use service::{local_path, words};
 use super::Input;
 
 /// In the order in which Compose looks for them.
-const FILE_NAMES: [&str; 4] =
-    ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
+const FILE_NAMES: [&str; 4] = [
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yml",
+    "docker-compose.yaml",
+];
 const DEEPEST_INCLUDE: usize = 32;
 
 /// The compose file of a project; if it has none, the one that it should have.
 pub fn find_in(folder: &Path) -> PathBuf {
     let mut paths = FILE_NAMES.iter().map(|name| folder.join(name));
-    paths.find(|path| path.exists()).unwrap_or_else(|| folder.join(FILE_NAMES[0]))
+    paths
+        .find(|path| path.exists())
+        .unwrap_or_else(|| folder.join(FILE_NAMES[0]))
 }
 
 /// The services of a file and of those that it includes, each after the ones that it needs.
@@ -68,8 +74,14 @@ impl Project {
         depth: usize,
     ) -> Result<()> {
         let usual = Some(file.folder.join(".env")).filter(|path| path.is_file());
-        let own =
-            read_env_files(if env_files.is_empty() { usual.as_slice() } else { env_files }, outer)?;
+        let own = read_env_files(
+            if env_files.is_empty() {
+                usual.as_slice()
+            } else {
+                env_files
+            },
+            outer,
+        )?;
         let variables = |name: &str| outer(name).or_else(|| own.get(name).cloned());
         let Contents { services, includes } = parse(file, &variables)?;
         for service in services {
@@ -79,7 +91,12 @@ impl Project {
             }
             self.services.push(service);
         }
-        for Include { path, folder, env_files } in includes {
+        for Include {
+            path,
+            folder,
+            env_files,
+        } in includes
+        {
             if depth == DEEPEST_INCLUDE {
                 return Err(invalid(
                     &file.name,
@@ -90,7 +107,12 @@ impl Project {
             let included = Input::read(&path).map_err(named_by)?;
             if self.included.insert(path.canonicalize().unwrap_or(path)) {
                 let folder = folder.unwrap_or(included.folder);
-                self.add(&Input { folder, ..included }, &env_files, &variables, depth + 1)?;
+                self.add(
+                    &Input { folder, ..included },
+                    &env_files,
+                    &variables,
+                    depth + 1,
+                )?;
             }
         }
         Ok(())
@@ -102,8 +124,9 @@ fn read_env_files(paths: &[PathBuf], outer: Variables) -> Result<HashMap<String,
     let mut known = HashMap::new();
     for path in paths {
         for (key, template) in dotenv::read_as(path, Dialect::Compose)? {
-            let value =
-                interpolate(&template, &|name| outer(name).or_else(|| known.get(name).cloned()));
+            let value = interpolate(&template, &|name| {
+                outer(name).or_else(|| known.get(name).cloned())
+            });
             let value = value.map_err(|why| {
                 Error::input(format!("{}: the value of {key}: {why}", path.display()))
                     .hint("put it in single quotes to keep it as it is")
@@ -147,12 +170,18 @@ pub fn parse(file: &Input, variables: Variables) -> Result<Contents> {
         include(entry, &file.folder, variables)
             .map_err(|why| invalid(format!("include[{index}]: {why}")))
     });
-    Ok(Contents { services, includes: includes.collect::<Result<_>>()? })
+    Ok(Contents {
+        services,
+        includes: includes.collect::<Result<_>>()?,
+    })
 }
 
 fn include(entry: &Value, folder: &Path, variables: Variables) -> Result<Include, &'static str> {
     let paths = |value: &Value| -> Vec<_> {
-        words(value).iter().map(|path| folder.join(local_path(path, variables))).collect()
+        words(value)
+            .iter()
+            .map(|path| folder.join(local_path(path, variables)))
+            .collect()
     };
     let named = entry.get("path").unwrap_or(entry);
     if words(named).iter().any(|path| service::is_remote(path)) {
@@ -189,7 +218,10 @@ fn expand(value: &mut Value, path: &JsonPath, variables: Variables) -> Result<()
 }
 
 fn in_build_order(mut waiting: Vec<Service>) -> Result<Vec<Service>, String> {
-    let names: Vec<_> = waiting.iter().map(|service| service.name.as_str()).collect();
+    let names: Vec<_> = waiting
+        .iter()
+        .map(|service| service.name.as_str())
+        .collect();
     for service in &waiting {
         if let Some(unknown) = service.builds_on().find(|name| !names.contains(name)) {
             return Err(format!(

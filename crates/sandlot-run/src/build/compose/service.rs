@@ -76,21 +76,26 @@ impl Service {
         let (profiles, chosen) = (words(&fields["profiles"]), variables("COMPOSE_PROFILES"));
         let is_chosen = |name: &str| name == "*" || profiles.iter().any(|profile| profile == name);
         let is_enabled = profiles.is_empty()
-            || chosen.unwrap_or_default().split(',').map(str::trim).any(is_chosen);
+            || chosen
+                .unwrap_or_default()
+                .split(',')
+                .map(str::trim)
+                .any(is_chosen);
         if !is_enabled && fields["image"].is_null() {
             return Ok(None);
         } else if fields.get("extends").is_some() {
             return Err(
-                ".extends: is not supported; share settings through a YAML anchor".to_owned()
+                ".extends: is not supported; share settings through a YAML anchor".to_owned(),
             );
         }
         let image = scalar(&fields["image"])
             .ok_or(": needs an `image`, the name that its image is to get")?;
         let build = match &fields["build"] {
             Value::Null => None,
-            Value::String(context) => {
-                Some(Recipe { context: local_path(context, variables), ..Recipe::default() })
-            }
+            Value::String(context) => Some(Recipe {
+                context: local_path(context, variables),
+                ..Recipe::default()
+            }),
             build @ Value::Object(_) => Some(Recipe::read(build, document, variables)?),
             _ => return Err(".build: must be a folder or a mapping".to_owned()),
         };
@@ -102,10 +107,16 @@ impl Service {
         Ok(Some(Self {
             name: name.to_owned(),
             image,
-            platform: platforms.into_iter().flatten().find(|platform| !platform.is_empty()),
+            platform: platforms
+                .into_iter()
+                .flatten()
+                .find(|platform| !platform.is_empty()),
             from_binary: is_on(&fields[FROM_BINARY_KEY]),
             is_enabled,
-            depends_on: entries(&fields["depends_on"]).into_iter().map(|(name, _)| name).collect(),
+            depends_on: entries(&fields["depends_on"])
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect(),
             folder: folder.to_owned(),
             build,
         }))
@@ -113,18 +124,25 @@ impl Service {
 
     /// What a template writes for this service's image.
     pub fn placeholder(&self) -> String {
-        format!("{{{{{}_IMAGE}}}}", self.name.to_uppercase().replace('-', "_"))
+        format!(
+            "{{{{{}_IMAGE}}}}",
+            self.name.to_uppercase().replace('-', "_")
+        )
     }
 
     /// The services whose images are among its contexts.
     pub(super) fn builds_on(&self) -> impl Iterator<Item = &str> {
-        let contexts = self.build.iter().flat_map(|recipe| &recipe.additional_contexts);
+        let contexts = self
+            .build
+            .iter()
+            .flat_map(|recipe| &recipe.additional_contexts);
         contexts.filter_map(|(_, place)| place.strip_prefix("service:"))
     }
 
     /// The services to build before it.
     pub(super) fn needs(&self) -> impl Iterator<Item = &str> {
-        self.builds_on().chain(self.depends_on.iter().map(String::as_str))
+        self.builds_on()
+            .chain(self.depends_on.iter().map(String::as_str))
     }
 }
 
@@ -133,22 +151,31 @@ impl Recipe {
         let path = |path: String| local_path(&path, variables);
         let mut flags = Vec::new();
         for (key, flag) in FLAGS {
-            flags.extend(entries(&build[key]).into_iter().map(|entry| match (key, entry) {
-                ("extra_hosts", (host, Some(address))) => format!("{flag}={host}:{address}"),
-                ("ssh", (id, Some(file))) => format!("{flag}={id}={}", path(file)),
-                (_, (name, Some(value))) => format!("{flag}={name}={value}"),
-                (_, (value, None)) => format!("{flag}={value}"),
-            }));
+            flags.extend(
+                entries(&build[key])
+                    .into_iter()
+                    .map(|entry| match (key, entry) {
+                        ("extra_hosts", (host, Some(address))) => {
+                            format!("{flag}={host}:{address}")
+                        }
+                        ("ssh", (id, Some(file))) => format!("{flag}={id}={}", path(file)),
+                        (_, (name, Some(value))) => format!("{flag}={name}={value}"),
+                        (_, (value, None)) => format!("{flag}={value}"),
+                    }),
+            );
         }
         flags.extend(is_on(&build["no_cache"]).then(|| "--no-cache".to_owned()));
         for secret in build["secrets"].as_array().into_iter().flatten() {
-            let name = scalar(secret).or_else(|| scalar(&secret["source"])).unwrap_or_default();
+            let name = scalar(secret)
+                .or_else(|| scalar(&secret["source"]))
+                .unwrap_or_default();
             let (id, declared) = (scalar(&secret["target"]), &document["secrets"][&name]);
             let file = scalar(&declared["file"]).map(|file| format!("src={}", path(file)));
             let from =
                 file.or_else(|| scalar(&declared["environment"]).map(|key| format!("env={key}")));
-            let from = from
-                .ok_or(format!(".build.secrets: `{name}` is not under the top-level `secrets`"))?;
+            let from = from.ok_or(format!(
+                ".build.secrets: `{name}` is not under the top-level `secrets`"
+            ))?;
             flags.push(format!("--secret=id={},{from}", id.unwrap_or(name)));
         }
         let mut ignored = Vec::new();
@@ -187,13 +214,20 @@ impl Recipe {
 }
 
 pub(super) fn is_remote(place: &str) -> bool {
-    place.contains("://") || ["git@", "github.com/"].iter().any(|start| place.starts_with(start))
+    place.contains("://")
+        || ["git@", "github.com/"]
+            .iter()
+            .any(|start| place.starts_with(start))
 }
 
 /// `path`, with a leading `~` replaced by the home folder.
 pub(super) fn local_path(path: &str, variables: Variables) -> String {
-    let below_home = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
-    below_home.and_then(|rest| Some(variables("HOME")? + rest)).unwrap_or_else(|| path.to_owned())
+    let below_home = path
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    below_home
+        .and_then(|rest| Some(variables("HOME")? + rest))
+        .unwrap_or_else(|| path.to_owned())
 }
 
 fn scalar(value: &Value) -> Option<String> {
@@ -206,8 +240,14 @@ fn is_on(value: &Value) -> bool {
 
 /// A list of words, or one.
 pub(super) fn words(value: &Value) -> Vec<String> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    items.iter().filter_map(scalar).filter(|word| !word.is_empty()).collect()
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    items
+        .iter()
+        .filter_map(scalar)
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// A mapping, a list of `KEY=VALUE` or of bare words, or one word.
@@ -217,9 +257,10 @@ fn entries(value: &Value) -> Vec<(String, Option<String>)> {
         None => (item, None),
     };
     match value {
-        Value::Object(fields) => {
-            fields.iter().map(|(key, value)| (key.clone(), scalar(value))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), scalar(value)))
+            .collect(),
         other => words(other).into_iter().map(split).collect(),
     }
 }

@@ -98,7 +98,10 @@ fn a_scalar_stays_the_text_that_was_typed() {
     }
     let source =
         "services: {a: {image: a, build: {args: {X_A: ~, X_B: null, X_C: 'null', X_D: ''}}}}";
-    assert_eq!(args(&read_one(source, &[]).unwrap()[0]), [None, None, Some("null"), Some("")]);
+    assert_eq!(
+        args(&read_one(source, &[]).unwrap()[0]),
+        [None, None, Some("null"), Some("")]
+    );
 }
 
 #[test]
@@ -114,8 +117,11 @@ D: from yaml
 a.dotted-name=1
 "#;
     let source = "services: {a: {image: a, build: {args: [A=$A, B=$B, C=$C, D=$D, E=$BARE]}}}";
-    let services =
-        read_files(&[("compose.yaml", source), (".env", env)], &[("OUTER", "o")]).unwrap();
+    let services = read_files(
+        &[("compose.yaml", source), (".env", env)],
+        &[("OUTER", "o")],
+    )
+    .unwrap();
     assert_eq!(
         args(&services[0]),
         ["base-o:1", "b $BASE", "$BASE it's", "from yaml", ""].map(Some)
@@ -132,8 +138,15 @@ secrets: {key: {file: ~/key}}
 services:
   a: {image: a, build: {context: ~/a, additional_contexts: {b: ~/b}, ssh: [c=~/c], secrets: [key]}}
 ";
-    let recipe = read_one(source, &[("HOME", "/h")]).unwrap().remove(0).build.unwrap();
-    assert_eq!([&recipe.context, &recipe.additional_contexts[0].1], ["/h/a", "/h/b"]);
+    let recipe = read_one(source, &[("HOME", "/h")])
+        .unwrap()
+        .remove(0)
+        .build
+        .unwrap();
+    assert_eq!(
+        [&recipe.context, &recipe.additional_contexts[0].1],
+        ["/h/a", "/h/b"]
+    );
     assert_eq!(recipe.flags, ["--ssh=c=/h/c", "--secret=id=key,src=/h/key"]);
 }
 
@@ -146,7 +159,10 @@ services:
   base: {image: b, depends_on: {root: {condition: service_started}}}
   root: {image: r}
 ";
-    assert_eq!(names(&read_one(source, &[]).unwrap()), "root, base, middle, top");
+    assert_eq!(
+        names(&read_one(source, &[]).unwrap()),
+        "root, base, middle, top"
+    );
 }
 
 #[test]
@@ -177,21 +193,32 @@ fn an_included_file_has_its_own_folder_and_variables() {
         (".env", "OUTER=outer"),
         ("bots/compose.yaml", "services: {bot: {image: $OUTER-$OWN}}"),
         ("bots/.env", "OUTER=unused\nOWN=own"),
-        ("x/c.yml", "{include: [../bots/compose.yaml], services: {game: {image: $OWN}}}"),
+        (
+            "x/c.yml",
+            "{include: [../bots/compose.yaml], services: {game: {image: $OWN}}}",
+        ),
         ("y/unused", ""),
         ("e", "OWN=named"),
     ];
     let services = read_files(&files, &[]).unwrap();
-    let found: Vec<_> =
-        services.iter().map(|service| (&*service.image, &*service.folder)).collect();
-    assert_eq!(found, [("outer-own", Path::new("bots")), ("named", Path::new("y"))]);
+    let found: Vec<_> = services
+        .iter()
+        .map(|service| (&*service.image, &*service.folder))
+        .collect();
+    assert_eq!(
+        found,
+        [("outer-own", Path::new("bots")), ("named", Path::new("y"))]
+    );
 }
 
 #[test]
 fn the_default_platform_is_for_services_that_name_none() {
     let source = "services: {a: {image: a}, b: {image: b, platform: linux/arm64}}";
     let services = read_one(source, &[("DOCKER_DEFAULT_PLATFORM", "linux/amd64")]).unwrap();
-    let platforms: Vec<_> = services.iter().map(|service| service.platform.as_deref()).collect();
+    let platforms: Vec<_> = services
+        .iter()
+        .map(|service| service.platform.as_deref())
+        .collect();
     assert_eq!(platforms, [Some("linux/amd64"), Some("linux/arm64")]);
 }
 
@@ -199,7 +226,12 @@ fn the_default_platform_is_for_services_that_name_none() {
 fn each_usual_name_is_found_in_composes_order() {
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(find_in(folder.path()), folder.path().join("compose.yaml"));
-    for name in ["docker-compose.yaml", "docker-compose.yml", "compose.yml", "compose.yaml"] {
+    for name in [
+        "docker-compose.yaml",
+        "docker-compose.yml",
+        "compose.yml",
+        "compose.yaml",
+    ] {
         std::fs::write(folder.path().join(name), "").unwrap();
         assert_eq!(find_in(folder.path()), folder.path().join(name));
     }
@@ -212,10 +244,16 @@ fn mistakes_are_named() {
             "services: {a: {build: .}}",
             "services.a: needs an `image`, the name that its image is to get",
         ),
-        ("services: {a: {image: a, build: {dockerfle: x}}}", "did you mean `dockerfile`?"),
+        (
+            "services: {a: {image: a, build: {dockerfle: x}}}",
+            "did you mean `dockerfile`?",
+        ),
         ("services:\n  a:\n    image: [", "line 3"),
         ("", "it has no `services`"),
-        ("services: {a: {image: a, depends_on: [a]}}", "wait for one another: a"),
+        (
+            "services: {a: {image: a, depends_on: [a]}}",
+            "wait for one another: a",
+        ),
         (
             "services: {a: {image: a, build: {additional_contexts: ['b=service:b']}}}",
             "no service `b`",
@@ -223,7 +261,10 @@ fn mistakes_are_named() {
         ("include: [absent.yaml]", "absent.yaml"),
         ("include: a.yaml", "must be a list"),
         ("include: [{path: [a, b]}]", "include[0]: needs one `path`"),
-        ("include: ['oci://r.example/a']", "only files on this machine"),
+        (
+            "include: ['oci://r.example/a']",
+            "only files on this machine",
+        ),
         (
             "{include: [compose.yaml], services: {a: {image: a}}}",
             "services.a: another file defines it",

@@ -233,7 +233,11 @@ impl Watch {
                     player.presence = player.presence.max(Some(presence));
                 }
             }
-            Observation::PlayerEnded { slot, ending, game_answered } => {
+            Observation::PlayerEnded {
+                slot,
+                ending,
+                game_answered,
+            } => {
                 self.player_ended(now, slot, ending, game_answered);
             }
             Observation::GameEnded(ending) => self.game_ended(now, ending),
@@ -269,8 +273,12 @@ impl Watch {
         }
         if is_due(self.roll_call) {
             self.roll_call = None;
-            let absent: Vec<_> = self.absent().filter(|&slot| self.is_running(slot)).collect();
-            self.actions.extend(absent.into_iter().map(Action::WarnOfAbsence));
+            let absent: Vec<_> = self
+                .absent()
+                .filter(|&slot| self.is_running(slot))
+                .collect();
+            self.actions
+                .extend(absent.into_iter().map(Action::WarnOfAbsence));
         }
         while let Some((_, slot)) = self.quitters.pop_front_if(|&mut (due, _)| due <= now) {
             self.replace_quitter(slot);
@@ -326,11 +334,17 @@ impl Watch {
     /// Whether the game came to an end of its own that was no failure, so its files are its last word.
     pub fn game_finished(&self) -> bool {
         self.began(Phase::PlayerExit).is_some()
-            && self.fault.as_ref().is_none_or(|&(phase, _)| phase >= Phase::PlayerExit)
+            && self
+                .fault
+                .as_ref()
+                .is_none_or(|&(phase, _)| phase >= Phase::PlayerExit)
     }
 
     fn began(&self, wanted: Phase) -> Option<Duration> {
-        self.phases.iter().find(|&&(phase, _)| phase == wanted).map(|&(_, began)| began)
+        self.phases
+            .iter()
+            .find(|&&(phase, _)| phase == wanted)
+            .map(|&(_, began)| began)
     }
 
     fn enter(&mut self, now: Duration, phase: Phase) {
@@ -393,9 +407,16 @@ impl Watch {
     }
 
     fn stand_in(&mut self, slot: Slot, ending: Ending) {
-        let stay = if self.terms.speaks_ask_protocol { Duration::ZERO } else { STAND_IN_STAY };
+        let stay = if self.terms.speaks_ask_protocol {
+            Duration::ZERO
+        } else {
+            STAND_IN_STAY
+        };
         self.players[slot].has_a_stand_in = true;
-        self.actions.extend([Action::WarnOfExit(slot, ending), Action::StandIn { slot, stay }]);
+        self.actions.extend([
+            Action::WarnOfExit(slot, ending),
+            Action::StandIn { slot, stay },
+        ]);
     }
 
     fn files_changed(&mut self, now: Duration) {
@@ -410,8 +431,14 @@ impl Watch {
     }
 
     fn has_written_everything(&self) -> bool {
-        let Files { has_results, has_replay, has_whole_replay, is_declared, are_drafts, .. } =
-            self.files;
+        let Files {
+            has_results,
+            has_replay,
+            has_whole_replay,
+            is_declared,
+            are_drafts,
+            ..
+        } = self.files;
         match self.terms.finish {
             Finish::Files { needs_replay } => {
                 is_declared || has_results && (has_replay || !needs_replay)
@@ -434,7 +461,13 @@ impl Watch {
 
     /// When to stop a game that has written its files and stays up.
     fn end_of_grace(&self) -> Option<Duration> {
-        let Files { are_whole, has_replay, is_declared, changed, .. } = self.files;
+        let Files {
+            are_whole,
+            has_replay,
+            is_declared,
+            changed,
+            ..
+        } = self.files;
         if self.phase() != Phase::Play || self.game_done.is_none() {
             return None;
         }

@@ -171,7 +171,11 @@ impl Watch {
                 sequel: None,
             });
         };
-        Some(Ruling { phase, sequel, ..self.rule_on(cause, evidence) })
+        Some(Ruling {
+            phase,
+            sequel,
+            ..self.rule_on(cause, evidence)
+        })
     }
 
     /// For what is found afterwards, such as results that are missing.
@@ -183,7 +187,12 @@ impl Watch {
                 .or_else(|| self.lack_of_time(&cause, evidence))
                 .or_else(|| self.waiting(&cause, evidence)),
         };
-        Ruling { ground: ground.unwrap_or(Ground::Plain), cause, phase: self.phase(), sequel: None }
+        Ruling {
+            ground: ground.unwrap_or(Ground::Plain),
+            cause,
+            phase: self.phase(),
+            sequel: None,
+        }
     }
 
     fn first_cause(&self) -> Option<(Phase, Cause, Option<Cause>)> {
@@ -193,14 +202,19 @@ impl Watch {
             return Some((phase, cause, None));
         }
         // In a drill, a crash counts only if it took the game down as well.
-        let crash = self.crash.filter(|_| self.terms.judges_players || game_fault.is_some());
+        let crash = self
+            .crash
+            .filter(|_| self.terms.judges_players || game_fault.is_some());
         if let Some(cause) = crash.and_then(|slot| self.bad_exit(slot)) {
             return Some((Phase::Play, cause, game_fault.map(|(_, cause)| cause)));
         }
         let was_judged = self.terms.judges_players && self.began(Phase::Play).is_some();
         let mut slots = (0..self.players.len()).filter(|_| was_judged);
         let bad_exit = slots.find_map(|slot| Some((Phase::PlayerExit, self.bad_exit(slot)?)));
-        game_fault.or(bad_exit).or(fault).map(|(phase, cause)| (phase, cause, None))
+        game_fault
+            .or(bad_exit)
+            .or(fault)
+            .map(|(phase, cause)| (phase, cause, None))
     }
 
     fn bad_exit(&self, slot: Slot) -> Option<Cause> {
@@ -275,14 +289,20 @@ impl Watch {
     }
 
     fn held_up_by(&self, evidence: &Evidence) -> Option<Ground> {
-        let mut absent = self.absent().filter(|&slot| !self.players[slot].has_a_stand_in);
+        let mut absent = self
+            .absent()
+            .filter(|&slot| !self.players[slot].has_a_stand_in);
         match absent.next().map(|slot| (slot, self.presence(slot))) {
             Some((slot, Some(Presence::Refused))) => return Some(Ground::Refused(slot)),
             _ if !self.terms.judges_players => return None,
             Some((slot, _)) => return Some(Ground::NeverConnected(slot)),
             None => {}
         }
-        let waits = evidence.slots.iter().map(|slot| slot.waited_for).enumerate();
+        let waits = evidence
+            .slots
+            .iter()
+            .map(|slot| slot.waited_for)
+            .enumerate();
         let mut slow = waits.filter(|&(_, waited)| waited.saturating_mul(3) >= self.terms.timeout);
         match (slow.next(), slow.next()) {
             (Some((slot, waited)), None) => Some(Ground::WaitedFor(slot, waited)),
@@ -314,7 +334,9 @@ impl Watch {
         match self.terms.connect_wait {
             Some(declared) if waited < declared => Some(Ground::DidNotWait(slot, declared)),
             _ if self.terms.is_confined => self.started_late(slot),
-            _ => self.started_late(slot).or(Some(Ground::MaybeLate(slot, had))),
+            _ => self
+                .started_late(slot)
+                .or(Some(Ground::MaybeLate(slot, had))),
         }
     }
 
@@ -332,8 +354,11 @@ impl Watch {
 
     /// Whether the machine took at least half of the time for which the game waited for this slot.
     fn started_late(&self, slot: Slot) -> Option<Ground> {
-        let (player, opened, done) =
-            (&self.players[slot], self.began(Phase::Probes)?, self.game_done?);
+        let (player, opened, done) = (
+            &self.players[slot],
+            self.began(Phase::Probes)?,
+            self.game_done?,
+        );
         let lost = player.started?.saturating_sub(opened) + player.starved;
         let waited = done.saturating_sub(opened);
         let explains_it = match self.terms.connect_wait {

@@ -29,19 +29,34 @@ fn foreign() -> Terms {
 }
 
 fn bundled() -> Terms {
-    Terms { speaks_ask_protocol: true, has_our_referee: true, ..foreign() }
+    Terms {
+        speaks_ask_protocol: true,
+        has_our_referee: true,
+        ..foreign()
+    }
 }
 
 fn waits(limit: f64) -> Terms {
-    Terms { connect_wait: Some(seconds(limit)), ..foreign() }
+    Terms {
+        connect_wait: Some(seconds(limit)),
+        ..foreign()
+    }
 }
 
 fn exits(slot: Slot, status: i32) -> Observation {
-    PlayerEnded { slot, ending: Ending::Status(status), game_answered: true }
+    PlayerEnded {
+        slot,
+        ending: Ending::Status(status),
+        game_answered: true,
+    }
 }
 
 fn follows(slot: Slot, status: i32) -> Observation {
-    PlayerEnded { slot, ending: Ending::Status(status), game_answered: false }
+    PlayerEnded {
+        slot,
+        ending: Ending::Status(status),
+        game_answered: false,
+    }
 }
 
 fn game_exits(status: i32) -> Observation {
@@ -55,11 +70,18 @@ fn files(at: f64) -> Story {
 }
 
 fn all_leave(at: f64) -> Story {
-    vec![(at, game_exits(0)), (at, follows(0, 0)), (at, follows(1, 0))]
+    vec![
+        (at, game_exits(0)),
+        (at, follows(0, 0)),
+        (at, follows(1, 0)),
+    ]
 }
 
 fn evidence(change: impl FnOnce(&mut Evidence)) -> Evidence {
-    let mut evidence = Evidence { slots: vec![SlotEvidence::default(); 2], ..Evidence::default() };
+    let mut evidence = Evidence {
+        slots: vec![SlotEvidence::default(); 2],
+        ..Evidence::default()
+    };
     change(&mut evidence);
     evidence
 }
@@ -76,7 +98,9 @@ struct Ran {
 
 /// The game is up at 1 s and slot 0 is started then. So is slot 1, unless the story starts it.
 fn run(terms: Terms, story: Story) -> Ran {
-    let starts_slot_1 = story.iter().any(|(_, seen)| matches!(seen, PlayerStarted(1)));
+    let starts_slot_1 = story
+        .iter()
+        .any(|(_, seen)| matches!(seen, PlayerStarted(1)));
     let mut queue = VecDeque::from([
         (0.0, Entered(Phase::GameStartUp)),
         (1.0, Entered(Phase::Probes)),
@@ -85,9 +109,16 @@ fn run(terms: Terms, story: Story) -> Ran {
     ]);
     queue.extend((!starts_slot_1).then_some((1.0, PlayerStarted(1))));
     queue.extend(story);
-    let mut ran = Ran { watch: Watch::new(terms), actions: Vec::new(), ended: 0.0 };
+    let mut ran = Ran {
+        watch: Watch::new(terms),
+        actions: Vec::new(),
+        ended: 0.0,
+    };
     while !ran.watch.is_over() {
-        let due = ran.watch.poll_deadline().map_or(f64::INFINITY, |due| due.as_secs_f64());
+        let due = ran
+            .watch
+            .poll_deadline()
+            .map_or(f64::INFINITY, |due| due.as_secs_f64());
         let next = queue.pop_front_if(|(at, _)| *at <= due);
         ran.ended = next.as_ref().map_or(due, |&(at, _)| at);
         match next {

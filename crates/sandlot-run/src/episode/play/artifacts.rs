@@ -74,7 +74,10 @@ impl Outputs {
 
 fn stamp(path: &Path) -> Stamp {
     // Opening anything but a plain file could block for ever.
-    let file = path.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let file = path
+        .symlink_metadata()
+        .ok()
+        .filter(std::fs::Metadata::is_file)?;
     Some((file.len(), file.modified().ok()?))
 }
 
@@ -91,7 +94,9 @@ fn read_if_json(path: &Path) -> Option<String> {
 
 /// A replay may be in any format, so this knows only those that show where they end.
 fn looks_whole(path: &Path) -> bool {
-    let Ok(bytes) = files::read(path, SIZE_LIMIT) else { return true };
+    let Ok(bytes) = files::read(path, SIZE_LIMIT) else {
+        return true;
+    };
     match (&bytes[..], str::from_utf8(&bytes)) {
         ([], _) => false,
         ([0x1f, 0x8b, ..], _) => {
@@ -101,7 +106,9 @@ fn looks_whole(path: &Path) -> bool {
         ([b'{' | b'[', ..], Ok(text)) => {
             let text = json::replace_non_finite(text, "0");
             let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
-            !values.find_map(Result::err).is_some_and(|error| error.is_eof())
+            !values
+                .find_map(Result::err)
+                .is_some_and(|error| error.is_eof())
         }
         _ => true,
     }
@@ -113,7 +120,10 @@ mod tests {
 
     #[test]
     fn a_replay_that_stops_half_way_is_not_whole() {
-        let (file, packed) = (tempfile::NamedTempFile::new().unwrap(), files::gzip(b"frames"));
+        let (file, packed) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            files::gzip(b"frames"),
+        );
         let cases: [(&[u8], bool); 7] = [
             (b"", false),
             (b"{\"a\": [1,", false),

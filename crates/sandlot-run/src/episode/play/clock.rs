@@ -14,7 +14,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn start() -> Self {
-        Self { frozen_before: measure::time_frozen(), began: Instant::now() }
+        Self {
+            frozen_before: measure::time_frozen(),
+            began: Instant::now(),
+        }
     }
 
     pub fn now(self) -> Duration {

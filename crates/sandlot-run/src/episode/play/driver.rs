@@ -58,7 +58,8 @@ impl<'a> EpisodeDriver<'a> {
     }
 
     pub fn enter(&mut self, phase: Phase) {
-        self.observer.see(&self.programs, Observation::Entered(phase));
+        self.observer
+            .see(&self.programs, Observation::Entered(phase));
     }
 
     /// Plays until there is nothing left to wait for, and says whether it was cut off before that.
@@ -80,12 +81,15 @@ impl<'a> EpisodeDriver<'a> {
         let purpose = self.programs.plan.options.purpose;
         let with_players = purpose.has_players();
         self.enter(Phase::PlayerStartUp);
-        self.launch(false, |launch| with_players && launch.startup.is_some()).await?;
+        self.launch(false, |launch| with_players && launch.startup.is_some())
+            .await?;
         self.await_warm_players().await?;
         self.enter(Phase::GameStartUp);
-        self.launch(true, |launch| with_players && launch.waits_for_game).await?;
-        let Some(address) =
-            self.await_health(self.programs.game.as_ref(), Cause::GameEnded).await?
+        self.launch(true, |launch| with_players && launch.waits_for_game)
+            .await?;
+        let Some(address) = self
+            .await_health(self.programs.game.as_ref(), Cause::GameEnded)
+            .await?
         else {
             return self.finished_unseen("answered /healthz");
         };
@@ -98,7 +102,8 @@ impl<'a> EpisodeDriver<'a> {
             _ => match self.unless_stopped(self.probe(address)).await? {
                 Ok(viewer) => Some(Box::new(viewer)),
                 Err(flaw) => {
-                    self.unless_stopped(judge_flaw(&self.programs, flaw)).await??;
+                    self.unless_stopped(judge_flaw(&self.programs, flaw))
+                        .await??;
                     return self.finished_unseen("answered the probes");
                 }
             },
@@ -116,7 +121,10 @@ impl<'a> EpisodeDriver<'a> {
             self.observer.look_at_files(&self.programs);
             self.enter(Phase::Play);
             self.open_the_slots(address);
-            self.programs.forward_players(address).await.map_err(Failure::of_host)?;
+            self.programs
+                .forward_players(address)
+                .await
+                .map_err(Failure::of_host)?;
             self.programs.release_players().map_err(Failure::of_host)?;
             self.launch(false, |_| true).await?;
         }
@@ -127,8 +135,12 @@ impl<'a> EpisodeDriver<'a> {
     fn finished_unseen(&self, before: &str) -> Result<Opened, Halt> {
         // Players that were ready beforehand can finish a sound game ahead of the probes.
         let had_players = self.programs.players.iter().any(Option::is_some);
-        let has_warm_players =
-            had_players && self.programs.plan.launches().any(|launch| launch.startup.is_some());
+        let has_warm_players = had_players
+            && self
+                .programs
+                .plan
+                .launches()
+                .any(|launch| launch.startup.is_some());
         if !self.programs.plan.options.purpose.needs_the_probes() || has_warm_players {
             return Ok(Opened::FinishedAlready);
         }
@@ -143,14 +155,20 @@ impl<'a> EpisodeDriver<'a> {
     fn announce(&self, address: SocketAddr) {
         let slots = 0..self.programs.tokens.len();
         let join_queries: &Vec<_> = &slots.map(|slot| self.programs.join_query(slot)).collect();
-        self.programs.witness.control.emit(Event::GameOpen { address, join_queries });
+        self.programs.witness.control.emit(Event::GameOpen {
+            address,
+            join_queries,
+        });
     }
 
     /// Seats the players that are no programs of ours.
     fn open_the_slots(&mut self, address: SocketAddr) {
         let ask_protocol = self.programs.plan.source.manifest.speaks_ask_protocol();
         for (slot, seat) in self.programs.plan.seats.iter().enumerate() {
-            let (query, witness) = (self.programs.join_query(slot), self.programs.witness.clone());
+            let (query, witness) = (
+                self.programs.join_query(slot),
+                self.programs.witness.clone(),
+            );
             match seat.occupant {
                 Occupant::External if self.programs.plan.options.purpose != Purpose::Show => {
                     let url = &format!("ws://{address}/{query}");
@@ -206,7 +224,9 @@ impl<'a> EpisodeDriver<'a> {
             match launched {
                 Ok(player) => {
                     self.programs.players[slot] = Some(player);
-                    self.observer.watch.handle(at, Observation::PlayerStarted(slot));
+                    self.observer
+                        .watch
+                        .handle(at, Observation::PlayerStarted(slot));
                 }
                 Err(error) => failure = failure.or(Some(error)),
             }
@@ -217,8 +237,9 @@ impl<'a> EpisodeDriver<'a> {
     async fn await_warm_players(&self) -> Result<(), Halt> {
         let programs = &self.programs;
         let ready = async |slot: Slot| {
-            let startup =
-                programs.plan.seats[slot].launch().and_then(|launch| launch.startup.as_ref());
+            let startup = programs.plan.seats[slot]
+                .launch()
+                .and_then(|launch| launch.startup.as_ref());
             let Some((player, startup)) = programs.players[slot].as_ref().zip(startup) else {
                 return Ok(());
             };
@@ -243,7 +264,9 @@ impl<'a> EpisodeDriver<'a> {
         server: Option<&Running>,
         ended_badly: fn(Ending) -> Cause,
     ) -> Result<Option<SocketAddr>, Halt> {
-        let Some(server) = server else { return Ok(None) };
+        let Some(server) = server else {
+            return Ok(None);
+        };
         let limit = self.programs.plan.options.timeout;
         let error_type = match self.observer.watch.phase() {
             Phase::ReplayCheck => ErrorType::ReplayUnloadable,
@@ -278,9 +301,15 @@ impl<'a> EpisodeDriver<'a> {
         let page = probes::page(address, "/client/global", 200..300);
         let viewer = async {
             let mut socket = probes::open(address, "global").await?;
-            let pings =
-                matches!(self.programs.plan.options.purpose, Purpose::Smoke | Purpose::Probes);
-            let early = if pings { probes::ping(&mut socket).await? } else { None };
+            let pings = matches!(
+                self.programs.plan.options.purpose,
+                Purpose::Smoke | Purpose::Probes
+            );
+            let early = if pings {
+                probes::ping(&mut socket).await?
+            } else {
+                None
+            };
             Ok((socket, early))
         };
         Ok(tokio::try_join!(as_a_player, page, viewer)?.2)
@@ -289,10 +318,14 @@ impl<'a> EpisodeDriver<'a> {
     /// Starts the game in replay mode on the episode's replay: to probe it, or to show it until stopped.
     pub async fn serve_replay(&mut self) -> Result<(), Halt> {
         self.enter(Phase::ReplayCheck);
-        let server = self.programs.launch_replay_server().await.map_err(|error| match error {
-            LaunchError::Program(why) => unloadable(why),
-            LaunchError::Host(error) => Failure::of_host(error),
-        })?;
+        let server = self
+            .programs
+            .launch_replay_server()
+            .await
+            .map_err(|error| match error {
+                LaunchError::Program(why) => unloadable(why),
+                LaunchError::Host(error) => Failure::of_host(error),
+            })?;
         self.programs.game = Some(server);
         let checked = self.check_replay_server().await;
         if checked.is_err() {
@@ -308,29 +341,48 @@ impl<'a> EpisodeDriver<'a> {
             Ending::Lost(_) => Cause::GameEnded(ending),
             _ => unloadable(format!("the game {ending} in replay mode")).into(),
         };
-        let address = self.await_health(self.programs.game.as_ref(), ended_badly).await?;
+        let address = self
+            .await_health(self.programs.game.as_ref(), ended_badly)
+            .await?;
         let Some((address, server)) = address.zip(self.programs.game.as_ref()) else {
             return Err(
-                unloadable("the game exited instead of serving the replay".to_owned()).into()
+                unloadable("the game exited instead of serving the replay".to_owned()).into(),
             );
         };
         if self.programs.plan.options.purpose == Purpose::Replay {
             self.announce(address);
             let ending = self.unless_stopped(server.ended()).await?;
-            return if ending.is_success() { Ok(()) } else { Err(ended_badly(ending).into()) };
+            return if ending.is_success() {
+                Ok(())
+            } else {
+                Err(ended_badly(ending).into())
+            };
         }
         let probe = async {
             probes::page(address, "/client/replay", 200..400).await?;
-            let limit = self.programs.plan.options.timeout.min(probes::FIRST_MESSAGE);
+            let limit = self
+                .programs
+                .plan
+                .options
+                .timeout
+                .min(probes::FIRST_MESSAGE);
             let mut socket = probes::open(address, "replay").await?;
             probes::first_message(&mut socket, None, "/replay", limit).await
         };
         let probed = self.unless_stopped(probe).await?;
-        probed.map(drop).map_err(|flaw| flaw.into_cause(unloadable).into())
+        probed
+            .map(drop)
+            .map_err(|flaw| flaw.into_cause(unloadable).into())
     }
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
-        self.programs.witness.control.stop.run_until_cancelled(work).await.ok_or(Halt::CutOff)
+        self.programs
+            .witness
+            .control
+            .stop
+            .run_until_cancelled(work)
+            .await
+            .ok_or(Halt::CutOff)
     }
 }
 
@@ -346,7 +398,11 @@ pub async fn judge_flaw(programs: &EpisodePrograms<'_>, flaw: Flaw) -> Result<()
     if let (Flaw::Unanswered(_), Some(game)) = (&flaw, &programs.game)
         && let Ok(ending) = timeout(NORMAL_HEAD_START, game.ended()).await
     {
-        return if ending.is_success() { Ok(()) } else { Err(Cause::GameEnded(ending)) };
+        return if ending.is_success() {
+            Ok(())
+        } else {
+            Err(Cause::GameEnded(ending))
+        };
     }
     Err(flaw.into_cause(|message| {
         Failure::of_game(ErrorType::GameContractViolation, message).hint(

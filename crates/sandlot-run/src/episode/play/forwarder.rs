@@ -49,9 +49,17 @@ impl Forwarder {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         witness.see(slot, Presence::NeverConnected);
-        let route = Route { game, slot, valid_request: format!("GET /{join_query} "), witness };
+        let route = Route {
+            game,
+            slot,
+            valid_request: format!("GET /{join_query} "),
+            witness,
+        };
         let task = tokio::spawn(Arc::new(route).serve(listener));
-        Ok(Self { address, _task: AbortOnDropHandle::new(task) })
+        Ok(Self {
+            address,
+            _task: AbortOnDropHandle::new(task),
+        })
     }
 }
 
@@ -60,7 +68,9 @@ impl Route {
         let mut connections = JoinSet::new();
         while let Ok((player, _)) = listener.accept().await {
             // Once the game is gone this port closes too, so the player finds what it would have.
-            let Ok(game) = TcpStream::connect(self.game).await else { break };
+            let Ok(game) = TcpStream::connect(self.game).await else {
+                break;
+            };
             connections.spawn(self.clone().forward(player, game));
             while connections.try_join_next().is_some() {}
             if connections.len() >= MOST_CONNECTIONS {
@@ -73,7 +83,9 @@ impl Route {
 
     /// Each direction closes by itself, as it would on a direct connection.
     async fn forward(self: Arc<Self>, player: TcpStream, game: TcpStream) -> io::Result<()> {
-        player.set_nodelay(true).and_then(|()| game.set_nodelay(true))?;
+        player
+            .set_nodelay(true)
+            .and_then(|()| game.set_nodelay(true))?;
         let ((from_player, to_player), (from_game, mut to_game)) =
             (player.into_split(), game.into_split());
         let mut from_player = BufReader::new(from_player);

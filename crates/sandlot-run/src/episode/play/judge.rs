@@ -40,7 +40,11 @@ pub fn declared_failure(plan: &Plan, folder: &Path) -> Option<Failure> {
     };
     let declared = files::read_text(&folder.join(names::PLAYER_FAILURE))
         .and_then(|text| json::parse(names::PLAYER_FAILURE, &text));
-    let Declared { message, failed_policy_index: slot, kind } = match declared {
+    let Declared {
+        message,
+        failed_policy_index: slot,
+        kind,
+    } = match declared {
         Ok(declared) => declared,
         Err(error) => return Some(violation(error.message)),
     };
@@ -72,8 +76,11 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
         .hint("it must write a plain file at COGAME_RESULTS_URI before it exits"));
     }
     let malformed = |causes: Vec<String>| {
-        Failure::of_game(ErrorType::ResultsMalformed, "the game's results.json is not valid")
-            .causes(causes)
+        Failure::of_game(
+            ErrorType::ResultsMalformed,
+            "the game's results.json is not valid",
+        )
+        .causes(causes)
     };
     let unreadable = |error: Error| malformed(vec![error.to_string()]);
     let source = files::read(&path, SIZE_LIMIT)
@@ -88,7 +95,8 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
         )]));
     }
     let mut problems = Problems::default();
-    plan.results_schema.check(&results, &JsonPath::of("results"), &mut problems);
+    plan.results_schema
+        .check(&results, &JsonPath::of("results"), &mut problems);
     if problems.total > 0 {
         return Err(malformed(problems.lines())
             .hint("they must satisfy the manifest's game.results_schema"));
@@ -99,7 +107,9 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
 pub fn require_replay(folder: &Path) -> Result<(), Failure> {
     match folder.join(names::REPLAY).exists() {
         true => Ok(()),
-        false => Err(Failure::of_game(ErrorType::ReplayMissing, "the game wrote no replay")
-            .hint("it must write one at COGAME_SAVE_REPLAY_URI")),
+        false => Err(
+            Failure::of_game(ErrorType::ReplayMissing, "the game wrote no replay")
+                .hint("it must write one at COGAME_SAVE_REPLAY_URI"),
+        ),
     }
 }

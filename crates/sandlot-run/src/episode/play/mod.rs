@@ -81,7 +81,10 @@ pub async fn play(
     match &episode.plan.game {
         Host::Launched(game) => {
             let played = launch_and_play(episode, game, lane, output, control).await?;
-            let failure = played.record.as_ref().and_then(|record| record.failure.clone());
+            let failure = played
+                .record
+                .as_ref()
+                .and_then(|record| record.failure.clone());
             match failure.filter(|failure| failure.party != Party::Host) {
                 _ if !played.seen.was_reusing => Ok(played),
                 Some(failure) => {
@@ -117,7 +120,10 @@ async fn repeat_in_fresh_containers(
 ) -> Result<Played> {
     lane.set_reuse(false);
     let mut played = launch_and_play(episode, game, lane, output, control).await?;
-    let passed = played.record.as_mut().filter(|record| record.failure.is_none());
+    let passed = played
+        .record
+        .as_mut()
+        .filter(|record| record.failure.is_none());
     let goes_on_reusing = lane.note_reuse(passed.is_some());
     lane.set_reuse(goes_on_reusing);
     if let Some(record) = passed {
@@ -160,14 +166,27 @@ async fn launch_and_play(
         if port_was_taken {
             continue;
         }
-        let mut record = Record { episode: number, seed, ..Record::default() };
+        let mut record = Record {
+            episode: number,
+            seed,
+            ..Record::default()
+        };
         add_reports(&mut driver, &mut record);
-        let concluded =
-            if is_cut_off { Err(CutOff) } else { conclude(&mut driver, &mut record).await };
+        let concluded = if is_cut_off {
+            Err(CutOff)
+        } else {
+            conclude(&mut driver, &mut record).await
+        };
         match concluded {
             Ok(None) => {}
             Ok(Some(ruling)) => record.fail(complete(&ruling, &driver, seed)),
-            Err(CutOff) => return Ok(Played { record: None, scratch, seen: Seen::default() }),
+            Err(CutOff) => {
+                return Ok(Played {
+                    record: None,
+                    scratch,
+                    seen: Seen::default(),
+                });
+            }
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
         if record.failure.is_some() {
@@ -185,7 +204,11 @@ async fn launch_and_play(
             was_reusing,
         };
         drop(driver);
-        return Ok(Played { record: Some(record), scratch, seen });
+        return Ok(Played {
+            record: Some(record),
+            scratch,
+            seen,
+        });
     }
     Err(Error::machine(format!(
         "other programs took the game's port {PORT_ATTEMPTS} times in a row"
@@ -202,7 +225,10 @@ pub async fn show_replay(
     let Host::Launched(game) = &plan.game else {
         return Err(Error::input("the embedded runtime serves no pages"));
     };
-    let (lane, scratch) = (Lane::new(plan.engine.clone(), None), Scratch::create(output)?);
+    let (lane, scratch) = (
+        Lane::new(plan.engine.clone(), None),
+        Scratch::create(output)?,
+    );
     files::write_atomic(&scratch.kept().join(names::REPLAY), replay)?;
     let mut driver = EpisodeDriver::new(EpisodePrograms::set(
         plan,
@@ -214,8 +240,14 @@ pub async fn show_replay(
     )?);
     let failure = match driver.serve_replay().await {
         Err(Halt::Failed(cause)) => {
-            let evidence = driver.observer.evidence(&driver.programs, &Record::default());
-            Some(complete(&driver.observer.watch.rule_on(cause, &evidence), &driver, None))
+            let evidence = driver
+                .observer
+                .evidence(&driver.programs, &Record::default());
+            Some(complete(
+                &driver.observer.watch.rule_on(cause, &evidence),
+                &driver,
+                None,
+            ))
         }
         _ => None,
     };
@@ -237,10 +269,22 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
     }
     let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
         .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
-    if let Ok(Diagnostics { format: Diagnostics::FORMAT, slots: reported }) = diagnostics {
-        record.latency = reported.into_iter().take(slots).map(|slot| slot.latency).collect();
+    if let Ok(Diagnostics {
+        format: Diagnostics::FORMAT,
+        slots: reported,
+    }) = diagnostics
+    {
+        record.latency = reported
+            .into_iter()
+            .take(slots)
+            .map(|slot| slot.latency)
+            .collect();
     }
-    if watch.phases().iter().any(|&(phase, _)| phase == Phase::Play) {
+    if watch
+        .phases()
+        .iter()
+        .any(|&(phase, _)| phase == Phase::Play)
+    {
         let with = |wanted: &[Presence]| {
             (0..slots)
                 .filter(|&slot| watch.presence(slot).is_some_and(|it| wanted.contains(&it)))
@@ -249,8 +293,9 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
         record.absent = with(&[Presence::NeverConnected, Presence::Refused]);
         record.silent = with(&[Presence::Silent]);
     }
-    let own_fallbacks: Vec<_> =
-        (0..slots).map(|slot| programs.witness.own_fallbacks(slot)).collect();
+    let own_fallbacks: Vec<_> = (0..slots)
+        .map(|slot| programs.witness.own_fallbacks(slot))
+        .collect();
     if own_fallbacks.iter().any(Option::is_some) {
         record.own_fallbacks = own_fallbacks;
     }
@@ -271,7 +316,9 @@ async fn conclude(
     let declared =
         judge::declared_failure(plan, &folder).filter(|_| driver.observer.watch.game_finished());
     let ruling = driver.observer.watch.ruling(&evidence);
-    let is_the_hosts = ruling.as_ref().is_some_and(|ruling| ruling.party().0 == Party::Host);
+    let is_the_hosts = ruling
+        .as_ref()
+        .is_some_and(|ruling| ruling.party().0 == Party::Host);
     if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.purpose.has_players()
     {
         return Ok(ruling);
@@ -294,8 +341,10 @@ async fn check_files(
 ) -> Result<(), Halt> {
     let plan = driver.programs.plan;
     if plan.options.purpose == Purpose::Smoke && driver.programs.took_our_status_file {
-        let message =
-            format!("the game wrote {}, which is the runner's to write", names::PLAYER_STATUS);
+        let message = format!(
+            "the game wrote {}, which is the runner's to write",
+            names::PLAYER_STATUS
+        );
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
         return Err(failure.hint("only a game-hosted game may write it").into());
     }
@@ -313,17 +362,27 @@ async fn check_files(
 fn complete(ruling: &Ruling, driver: &EpisodeDriver, seed: Option<Seed>) -> Failure {
     let (plan, folder) = (driver.programs.plan, driver.programs.scratch.kept());
     let mut failure = wording::failure(&driver.programs, ruling, &driver.observer.time_spent());
-    let logs = match (failure.party, failure.slot.map_or(ruling.cause.suspect(), Who::Player)) {
+    let logs = match (
+        failure.party,
+        failure.slot.map_or(ruling.cause.suspect(), Who::Player),
+    ) {
         (Party::Host, _) => Vec::new(),
         (Party::Game, _) | (_, Who::Game) => {
             vec![names::GAME_STDERR.to_owned(), names::GAME_STDOUT.to_owned()]
         }
         (_, Who::Player(slot)) => vec![names::player_log(slot)],
     };
-    let written =
-        logs.iter().find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
-    failure.log = written.or(logs.iter().find(|log| folder.join(log).exists())).cloned();
-    failure.log_tail = failure.log.as_ref().map(|log| tail(&folder.join(log))).unwrap_or_default();
+    let written = logs
+        .iter()
+        .find(|log| folder.join(log).metadata().is_ok_and(|file| file.len() > 0));
+    failure.log = written
+        .or(logs.iter().find(|log| folder.join(log).exists()))
+        .cloned();
+    failure.log_tail = failure
+        .log
+        .as_ref()
+        .map(|log| tail(&folder.join(log)))
+        .unwrap_or_default();
     failure.hint = super::script::hint(&failure.log_tail).or(failure.hint);
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
     failure.repeat = plan.repeat_command(seed);
@@ -333,7 +392,11 @@ fn complete(ruling: &Ruling, driver: &EpisodeDriver, seed: Option<Seed>) -> Fail
 
 /// Fresh tokens, and the `config.json` that holds them.
 pub(super) fn config_file(plan: &Plan, seed: Option<Seed>) -> Result<(Vec<String>, String)> {
-    let tokens = plan.seats.iter().map(|_| random::token()).collect::<Result<Vec<_>>>()?;
+    let tokens = plan
+        .seats
+        .iter()
+        .map(|_| random::token())
+        .collect::<Result<Vec<_>>>()?;
     let mut config = plan.config.clone();
     if let Some(seed) = seed {
         config["seed"] = seed_value(seed);

@@ -21,7 +21,10 @@ impl NetworkPlan {
         let may_shorten = game.is_self_contained
             && plan.options.confinement.is_none()
             && plan.options.purpose != Purpose::Smoke
-            && plan.engine.as_ref().is_some_and(|engine| engine.shares_sockets())
+            && plan
+                .engine
+                .as_ref()
+                .is_some_and(|engine| engine.shares_sockets())
             && can_link_sockets(workspace);
         let needs_network = |seat: &Seat| {
             !may_shorten
@@ -29,13 +32,25 @@ impl NetworkPlan {
                     player.program.is_container() && !player.is_self_contained
                 })
         };
-        let is_closed =
-            plan.options.confinement.is_some_and(|confinement| !confinement.allows_internet);
-        let lane = if is_closed { Wiring::ClosedLane } else { Wiring::Lane };
+        let is_closed = plan
+            .options
+            .confinement
+            .is_some_and(|confinement| !confinement.allows_internet);
+        let lane = if is_closed {
+            Wiring::ClosedLane
+        } else {
+            Wiring::Lane
+        };
         let players: Vec<_> = plan
             .seats
             .iter()
-            .map(|seat| if needs_network(seat) { lane } else { Wiring::None })
+            .map(|seat| {
+                if needs_network(seat) {
+                    lane
+                } else {
+                    Wiring::None
+                }
+            })
             .collect();
         let game = if may_shorten && !players.contains(&Wiring::Lane) {
             Wiring::DefaultBridge

@@ -16,8 +16,12 @@ use crate::plan::{ACTION_TIMEOUT, Plan};
 use crate::runtime::LineReader;
 
 /// How systems and language runtimes word these two errors, in lower case.
-const NO_ROOM: [&str; 4] =
-    ["no space left on device", "enospc", "disk quota exceeded", "disk is full"];
+const NO_ROOM: [&str; 4] = [
+    "no space left on device",
+    "enospc",
+    "disk quota exceeded",
+    "disk is full",
+];
 const NO_GAME: [&str; 8] = [
     "connection refused",
     "connectionrefused",
@@ -68,7 +72,11 @@ impl OutputReader {
             has_referee: plan.source.manifest.speaks_ask_protocol(),
             labels: plan.labels(),
             action_timeout: plan.seconds(ACTION_TIMEOUT).unwrap_or_default(),
-            notes: Mutex::new(Notes { slots, sightings: Vec::new(), game_found_no_room: false }),
+            notes: Mutex::new(Notes {
+                slots,
+                sightings: Vec::new(),
+                game_found_no_room: false,
+            }),
         };
         // Our own referee reports every player that joins, so its silence means something.
         if catalog::bundled_game_of(&plan.source.manifest).is_some() {
@@ -100,7 +108,10 @@ impl OutputReader {
             witness.pass_on(Speaker::Game, line);
             let is_from_a_referee = is_stdout && witness.has_referee;
             // A referee's reports quote what players sent, so they are not searched for errors.
-            match is_from_a_referee.then(|| serde_json::from_str(line).ok()).flatten() {
+            match is_from_a_referee
+                .then(|| serde_json::from_str(line).ok())
+                .flatten()
+            {
                 Some(report) => witness.note(report),
                 None if mentions(&line.to_ascii_lowercase(), &NO_ROOM) => {
                     witness.notes().game_found_no_room = true;
@@ -116,7 +127,11 @@ impl OutputReader {
 
     fn pass_on(&self, speaker: Speaker, line: &str) {
         if self.follow {
-            self.control.emit(Event::Output { episode: self.episode, speaker, line });
+            self.control.emit(Event::Output {
+                episode: self.episode,
+                speaker,
+                line,
+            });
         }
     }
 
@@ -142,7 +157,10 @@ impl OutputReader {
                     Some(_) => {}
                     None => return,
                 }
-                self.control.emit(Event::Fallback { episode: self.episode, fallback: &fallback });
+                self.control.emit(Event::Fallback {
+                    episode: self.episode,
+                    fallback: &fallback,
+                });
             }
         }
     }
@@ -165,7 +183,11 @@ impl OutputReader {
     }
 
     pub fn trouble(&self, slot: Slot, message: &str) {
-        self.control.emit(Event::Trouble { episode: self.episode, slot, message });
+        self.control.emit(Event::Trouble {
+            episode: self.episode,
+            slot,
+            message,
+        });
     }
 
     pub fn game_found_no_room(&self) -> bool {
@@ -175,8 +197,14 @@ impl OutputReader {
     pub fn evidence(&self, slot: Slot) -> SlotEvidence {
         let mut evidence = self.notes().slots[slot].evidence.clone();
         // Not every referee reports its waits, but each time-out took a whole deadline.
-        let timeouts = evidence.timeouts.unwrap_or(0).try_into().unwrap_or(u32::MAX);
-        evidence.waited_for = evidence.waited_for.max(self.action_timeout.saturating_mul(timeouts));
+        let timeouts = evidence
+            .timeouts
+            .unwrap_or(0)
+            .try_into()
+            .unwrap_or(u32::MAX);
+        evidence.waited_for = evidence
+            .waited_for
+            .max(self.action_timeout.saturating_mul(timeouts));
         evidence
     }
 

@@ -46,18 +46,32 @@ impl Places {
                 || (name.clone(), scratch.beside(&name)),
                 |berth| (berth.name.clone(), berth.folder.clone()),
             );
-            create_shared(&folder).map(|()| Place { name, folder, berth })
+            create_shared(&folder).map(|()| Place {
+                name,
+                folder,
+                berth,
+            })
         };
         let game = place("game", format!("sandlot-game-{id}"), game)?;
         let players = plan.seats.iter().enumerate().map(|(slot, seat)| {
             let name = format!("sandlot-player-{id}-{slot}");
-            seat.launch().map(|launch| place("player", name, launch)).transpose()
+            seat.launch()
+                .map(|launch| place("player", name, launch))
+                .transpose()
         });
-        Ok(Self { game, players: players.collect::<Result<_>>()?, wires })
+        Ok(Self {
+            game,
+            players: players.collect::<Result<_>>()?,
+            wires,
+        })
     }
 
     pub fn reused(&self) -> impl Iterator<Item = &Place> {
-        self.players.iter().flatten().chain([&self.game]).filter(|place| place.berth.is_some())
+        self.players
+            .iter()
+            .flatten()
+            .chain([&self.game])
+            .filter(|place| place.berth.is_some())
     }
 
     /// Empties the folders that will be used again, and says whether that worked.
@@ -75,16 +89,35 @@ impl Places {
 
 /// For each of the plan's launches, what names its container in a pod.
 pub fn berth_keys(plan: &Plan) -> Vec<String> {
-    keys(plan, &NetworkPlan { game: Wiring::Lane, players: vec![Wiring::Lane; plan.seats.len()] })
+    keys(
+        plan,
+        &NetworkPlan {
+            game: Wiring::Lane,
+            players: vec![Wiring::Lane; plan.seats.len()],
+        },
+    )
 }
 
 /// Two launches share a container only if they have the same key: all that it is made with, and
 /// whose code it runs.
 fn keys(plan: &Plan, wires: &NetworkPlan) -> Vec<String> {
-    let game = ("game", if plan.is_used_from_here() { "loopback" } else { "" }, wires.game);
-    let seats = plan.seats.iter().zip(&wires.players).filter(|(seat, _)| seat.launch().is_some());
-    let roles =
-        [game].into_iter().chain(seats.map(|(seat, &wiring)| ("player", &*seat.label, wiring)));
+    let game = (
+        "game",
+        if plan.is_used_from_here() {
+            "loopback"
+        } else {
+            ""
+        },
+        wires.game,
+    );
+    let seats = plan
+        .seats
+        .iter()
+        .zip(&wires.players)
+        .filter(|(seat, _)| seat.launch().is_some());
+    let roles = [game]
+        .into_iter()
+        .chain(seats.map(|(seat, &wiring)| ("player", &*seat.label, wiring)));
     let mut seen = HashMap::new();
     let key = |(role, launch): (_, &Launch)| {
         let Program::Container { image, run, limits } = &launch.program else {
@@ -92,7 +125,10 @@ fn keys(plan: &Plan, wires: &NetworkPlan) -> Vec<String> {
         };
         let port = launch.startup.as_ref().map(|startup| startup.port);
         let key = format!("{:?}", (role, &image.id, run, limits, &launch.env, port));
-        let twins = seen.entry(key.clone()).and_modify(|twins| *twins += 1).or_insert(0);
+        let twins = seen
+            .entry(key.clone())
+            .and_modify(|twins| *twins += 1)
+            .or_insert(0);
         format!("{key} {twins}")
     };
     roles.zip(plan.launches()).map(key).collect()

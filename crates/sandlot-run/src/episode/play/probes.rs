@@ -95,22 +95,26 @@ async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
     tokio::spawn(timeout(HEALTH_ANSWER, async move {
         tokio::io::copy(&mut reply, &mut tokio::io::sink()).await
     }));
-    let status =
-        line.strip_prefix("HTTP/").and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+    let status = line
+        .strip_prefix("HTTP/")
+        .and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
     status.ok_or_else(|| io::Error::other("the connection closed with no HTTP reply"))
 }
 
 pub async fn is_healthy(address: SocketAddr, path: &str) -> bool {
-    matches!(timeout(HEALTH_ANSWER, status(address, path)).await, Ok(Ok(200)))
+    matches!(
+        timeout(HEALTH_ANSWER, status(address, path)).await,
+        Ok(Ok(200))
+    )
 }
 
 pub async fn page(address: SocketAddr, path: &str, accepted: Range<u16>) -> Result<(), Flaw> {
     let request = format!("GET {}", path.split('?').next().unwrap_or(path));
     match timeout(ANSWER, status(address, path)).await {
         Ok(Ok(status)) if accepted.contains(&status) => Ok(()),
-        Ok(Ok(status)) => {
-            Err(Flaw::Wrong(format!("{request} gave status {status}, and must give a page")))
-        }
+        Ok(Ok(status)) => Err(Flaw::Wrong(format!(
+            "{request} gave status {status}, and must give a page"
+        ))),
         Ok(Err(error)) => Err(Flaw::Unanswered(format!("{request} failed: {error}"))),
         Err(_) => Err(Flaw::Slow(
             format!("{request} got no answer within {}", text::duration(ANSWER)),
@@ -125,8 +129,9 @@ async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, Soc
         let stream = connect(address)
             .await
             .map_err(|error| Flaw::Unanswered(format!("/{name} cannot be reached: {error}")))?;
-        let config =
-            WebSocketConfig::default().read_buffer_size(4096).max_frame_size(Some(64 << 20));
+        let config = WebSocketConfig::default()
+            .read_buffer_size(4096)
+            .max_frame_size(Some(64 << 20));
         let opened = tokio_tungstenite::client_async_with_config(
             format!("ws://{address}/{path}"),
             stream,
@@ -136,7 +141,10 @@ async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, Soc
     };
     let late = |_| {
         Flaw::Slow(
-            format!("the WebSocket /{name} did not open within {}", text::duration(ANSWER)),
+            format!(
+                "the WebSocket /{name} did not open within {}",
+                text::duration(ANSWER)
+            ),
             ANSWER,
         )
     };
@@ -145,13 +153,15 @@ async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, Soc
 
 pub async fn open(address: SocketAddr, path: &str) -> Result<Socket, Flaw> {
     let name = path.split('?').next().unwrap_or(path);
-    handshake(address, path).await?.map_err(|error| match error {
-        SocketError::Http(reply) => Flaw::Wrong(format!(
-            "the WebSocket /{name} was refused with status {}",
-            reply.status().as_u16()
-        )),
-        error => Flaw::Unanswered(format!("the WebSocket /{name} did not open: {error}")),
-    })
+    handshake(address, path)
+        .await?
+        .map_err(|error| match error {
+            SocketError::Http(reply) => Flaw::Wrong(format!(
+                "the WebSocket /{name} was refused with status {}",
+                reply.status().as_u16()
+            )),
+            error => Flaw::Unanswered(format!("the WebSocket /{name} did not open: {error}")),
+        })
 }
 
 /// The next text or binary message, or `None` if the socket closes first.
@@ -171,14 +181,23 @@ pub async fn first_message(
     name: &str,
     limit: Duration,
 ) -> Result<Message, Flaw> {
-    let first = async { if early.is_some() { early } else { next_data(socket).await } };
+    let first = async {
+        if early.is_some() {
+            early
+        } else {
+            next_data(socket).await
+        }
+    };
     match timeout(limit, first).await {
         Ok(Some(message)) if !message.is_empty() => Ok(message),
         Ok(Some(_)) => Err(Flaw::Wrong(format!("the first message on {name} is empty"))),
-        Ok(None) => Err(Flaw::Unanswered(format!("{name} closed before its first message"))),
-        Err(_) => {
-            Err(Flaw::Slow(format!("{name} sent nothing within {}", text::duration(limit)), limit))
-        }
+        Ok(None) => Err(Flaw::Unanswered(format!(
+            "{name} closed before its first message"
+        ))),
+        Err(_) => Err(Flaw::Slow(
+            format!("{name} sent nothing within {}", text::duration(limit)),
+            limit,
+        )),
     }
 }
 
@@ -199,9 +218,9 @@ pub async fn ping(socket: &mut Socket) -> Result<Option<Message>, Flaw> {
         }
     };
     match timeout(ANSWER, exchange).await {
-        Ok(answered) => {
-            answered.ok_or(Flaw::Unanswered("/global closed before it answered a ping".to_owned()))
-        }
+        Ok(answered) => answered.ok_or(Flaw::Unanswered(
+            "/global closed before it answered a ping".to_owned(),
+        )),
         Err(_) => Err(Flaw::Slow(
             "/global does not answer a ping; it must keep reading its socket".to_owned(),
             ANSWER,
@@ -212,7 +231,10 @@ pub async fn ping(socket: &mut Socket) -> Result<Option<Message>, Flaw> {
 /// All that a socket sends until it closes, up to a limit.
 pub async fn record(mut socket: Socket) -> Vec<u8> {
     let mut feed = Vec::new();
-    while let Some(message) = next_data(&mut socket).await.filter(|_| feed.len() < 64 << 20) {
+    while let Some(message) = next_data(&mut socket)
+        .await
+        .filter(|_| feed.len() < 64 << 20)
+    {
         feed.extend(message.into_data());
     }
     feed
@@ -247,14 +269,19 @@ pub async fn refuses_a_bad_token(address: SocketAddr) -> Result<(), Flaw> {
 
 /// Whether a socket opens, and then gets a message or stays open.
 pub async fn gets_in(address: SocketAddr, query: &str) -> bool {
-    let Ok(mut socket) = open(address, query).await else { return false };
+    let Ok(mut socket) = open(address, query).await else {
+        return false;
+    };
     !matches!(timeout(REFUSAL, next_data(&mut socket)).await, Ok(None))
 }
 
 /// Joins as a dead player's slot and leaves after `stay`, so that the game stops waiting for it.
 pub async fn stand_in(address: SocketAddr, query: String, stay: Duration) {
     if let Ok(mut socket) = open(address, &query).await {
-        let _ = timeout(stay, async { while next_data(&mut socket).await.is_some() {} }).await;
+        let _ = timeout(stay, async {
+            while next_data(&mut socket).await.is_some() {}
+        })
+        .await;
         hang_up(socket);
     }
 }

@@ -89,7 +89,9 @@ impl<'a> EpisodePrograms<'a> {
             players: tokens.iter().map(|_| None).collect(),
             tokens,
             places,
-            port: (!launch.program.is_container()).then(ReservedPort::pick).transpose()?,
+            port: (!launch.program.is_container())
+                .then(ReservedPort::pick)
+                .transpose()?,
             game: None,
             forwarders: HashMap::new(),
             free_at_the_end: None,
@@ -107,7 +109,11 @@ impl<'a> EpisodePrograms<'a> {
     }
 
     fn game_folder(&self) -> Folder {
-        Folder { host: self.workspace().to_owned(), inside: GAME_FOLDER, read_only: false }
+        Folder {
+            host: self.workspace().to_owned(),
+            inside: GAME_FOLDER,
+            read_only: false,
+        }
     }
 
     fn game_uri(&self, name: &str) -> String {
@@ -115,15 +121,26 @@ impl<'a> EpisodePrograms<'a> {
     }
 
     fn stage_player_files(&self) -> Result<()> {
-        let declared =
-            self.plan.source.manifest.game.runnable.env.get("COGAME_PLAYER_SEATS_SCHEMA");
+        let declared = self
+            .plan
+            .source
+            .manifest
+            .game
+            .runnable
+            .env
+            .get("COGAME_PLAYER_SEATS_SCHEMA");
         let schema = declared.map_or("coworld-player-seats/1", String::as_str);
         let mut seats = Vec::new();
         for (slot, seat) in self.plan.seats.iter().enumerate() {
-            let Occupant::File(file) = &seat.occupant else { continue };
+            let Occupant::File(file) = &seat.occupant else {
+                continue;
+            };
             create_shared(&self.workspace().join("players"))?;
             create_shared(&self.workspace().join(format!("players/{slot}")))?;
-            write_shared(&self.workspace().join(names::player_file(slot)), &file.bytes)?;
+            write_shared(
+                &self.workspace().join(names::player_file(slot)),
+                &file.bytes,
+            )?;
             let mut seat = json!({
                 "slot": slot,
                 "file_uri": self.game_uri(&names::player_file(slot)),
@@ -138,12 +155,18 @@ impl<'a> EpisodePrograms<'a> {
             seats.push(seat);
         }
         let seats = json!({"schema": schema, "player_status_uri": self.game_uri(names::PLAYER_STATUS), "seats": seats});
-        write_shared(&self.workspace().join(names::PLAYER_SEATS), json::pretty(&seats).as_bytes())
+        write_shared(
+            &self.workspace().join(names::PLAYER_SEATS),
+            json::pretty(&seats).as_bytes(),
+        )
     }
 
     /// Where we reach the game, once that is known.
     pub fn address(&self) -> Option<SocketAddr> {
-        let started = self.game.as_ref().and_then(|game| game.addresses.first().copied());
+        let started = self
+            .game
+            .as_ref()
+            .and_then(|game| game.addresses.first().copied());
         started.or(self.port.as_ref().map(ReservedPort::address))
     }
 
@@ -172,10 +195,19 @@ impl<'a> EpisodePrograms<'a> {
         {
             env.push((variable.to_owned(), self.game_uri(file)));
         }
-        env.extend(self.plan.options.trace.then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())));
+        env.extend(
+            self.plan
+                .options
+                .trace
+                .then(|| (TRACE_VARIABLE.to_owned(), "1".to_owned())),
+        );
         let pace = Some(self.plan.options.pace).filter(|pace| !pace.is_zero());
         env.extend(pace.map(|pace| (PACE_VARIABLE.to_owned(), pace.as_secs_f64().to_string())));
-        let socket = self.launch.program.sees(&self.game_folder()).join(SOCKET_FILE);
+        let socket = self
+            .launch
+            .program
+            .sees(&self.game_folder())
+            .join(SOCKET_FILE);
         env.extend(
             self.places
                 .wires
@@ -189,15 +221,28 @@ impl<'a> EpisodePrograms<'a> {
                 Some(fixed @ 1..) => fixed,
                 _ => ReservedPort::pick().map_err(Failure::of_host)?.number,
             };
-            ports.push(Port { loopback: Some(host), ..*port });
-            env.push((format!("COWORLD_LOCAL_PORT_{}", port.inside), format!("127.0.0.1:{host}")));
-            published.insert(port.inside.to_string(), json!({"host": "127.0.0.1", "port": host}));
+            ports.push(Port {
+                loopback: Some(host),
+                ..*port
+            });
+            env.push((
+                format!("COWORLD_LOCAL_PORT_{}", port.inside),
+                format!("127.0.0.1:{host}"),
+            ));
+            published.insert(
+                port.inside.to_string(),
+                json!({"host": "127.0.0.1", "port": host}),
+            );
         }
-        env.extend(
-            (!ports.is_empty())
-                .then(|| ("COWORLD_LOCAL_PORTS_JSON".to_owned(), json::compact(&published))),
-        );
-        let launched = self.launch_game_as(self.game_name(), env, self.game_folder(), ports).await;
+        env.extend((!ports.is_empty()).then(|| {
+            (
+                "COWORLD_LOCAL_PORTS_JSON".to_owned(),
+                json::compact(&published),
+            )
+        }));
+        let launched = self
+            .launch_game_as(self.game_name(), env, self.game_folder(), ports)
+            .await;
         launched.map_err(|error| match error {
             LaunchError::Program(why) => {
                 Failure::of_game(ErrorType::GameUnhealthy, "the game could not be started")
@@ -215,7 +260,14 @@ impl<'a> EpisodePrograms<'a> {
             (self.game_name(), self.game_folder())
         } else {
             let (host, inside) = (self.scratch.shared("replay")?, "/coworld-replay");
-            (format!("sandlot-replay-{}", self.id), Folder { host, inside, read_only: true })
+            (
+                format!("sandlot-replay-{}", self.id),
+                Folder {
+                    host,
+                    inside,
+                    read_only: true,
+                },
+            )
         };
         let replay = files::read(&self.scratch.kept().join(names::REPLAY), 1 << 30)?;
         write_shared(&folder.host.join(names::REPLAY), &replay)?;
@@ -233,10 +285,19 @@ impl<'a> EpisodePrograms<'a> {
     ) -> Result<Running, LaunchError> {
         let game = &self.plan.source.manifest.game;
         let inside = self.port.as_ref().map_or(GAME_PORT, |port| port.number);
-        let host =
-            if self.port.is_some() || self.lane.is_a_pod() { "127.0.0.1" } else { "0.0.0.0" };
+        let host = if self.port.is_some() || self.lane.is_a_pod() {
+            "127.0.0.1"
+        } else {
+            "0.0.0.0"
+        };
         // A person or a command on this machine is given an address on loopback.
-        ports.insert(0, Port { inside, loopback: self.plan.is_used_from_here().then_some(0) });
+        ports.insert(
+            0,
+            Port {
+                inside,
+                loopback: self.plan.is_used_from_here().then_some(0),
+            },
+        );
         let digest = game
             .runnable
             .image
@@ -248,10 +309,15 @@ impl<'a> EpisodePrograms<'a> {
             ("COWORLD_EPISODE_ID", random::uuid()?),
             ("COWORLD_GAME_NAME", game.name.clone()),
             ("COWORLD_GAME_VERSION", game.version.clone()),
-            ("COWORLD_SOURCE_REVISION", game.runnable.source_revision().to_owned()),
+            (
+                "COWORLD_SOURCE_REVISION",
+                game.runnable.source_revision().to_owned(),
+            ),
         ];
-        let contract =
-            contract.into_iter().chain(digest).map(|(name, value)| (name.to_owned(), value));
+        let contract = contract
+            .into_iter()
+            .chain(digest)
+            .map(|(name, value)| (name.to_owned(), value));
         let log = |name| Log::append_to(&self.scratch.kept().join(name));
         let job = ProgramRun {
             name: name.clone(),
@@ -260,7 +326,12 @@ impl<'a> EpisodePrograms<'a> {
             folder,
             wiring: self.places.wires.game,
             trust: self.launch.trust,
-            berth: self.places.game.berth.as_ref().filter(|berth| berth.name == name),
+            berth: self
+                .places
+                .game
+                .berth
+                .as_ref()
+                .filter(|berth| berth.name == name),
             ports,
             stdout: log(names::GAME_STDOUT)?
                 .writer(&self.mask, Some(self.witness.game_reader(true))),
@@ -271,24 +342,33 @@ impl<'a> EpisodePrograms<'a> {
     }
 
     pub async fn launch_player(&self, slot: Slot, launch: &Launch) -> Result<Running, Failure> {
-        self.try_player(slot, launch).await.map_err(|error| match error {
-            LaunchError::Program(why) => {
-                self.player_failure(slot, "could not be started").causes([why])
-            }
-            LaunchError::Host(error) => Failure::of_host(error),
-        })
+        self.try_player(slot, launch)
+            .await
+            .map_err(|error| match error {
+                LaunchError::Program(why) => self
+                    .player_failure(slot, "could not be started")
+                    .causes([why]),
+                LaunchError::Host(error) => Failure::of_host(error),
+            })
     }
 
     async fn try_player(&self, slot: Slot, launch: &Launch) -> Result<Running, LaunchError> {
         let (program, place) = (&launch.program, self.place(slot)?);
-        let address =
-            self.forwarders.get(&slot).map(|forwarder| forwarder.address).or(self.address());
+        let address = self
+            .forwarders
+            .get(&slot)
+            .map(|forwarder| forwarder.address)
+            .or(self.address());
         let (host, port) = match address.filter(|_| !program.is_container()) {
             Some(address) => (address.ip().to_string(), address.port()),
             None if self.lane.is_a_pod() => ("127.0.0.1".to_owned(), GAME_PORT),
             None => (self.game_name(), GAME_PORT),
         };
-        let folder = Folder { host: place.folder.clone(), inside: PLAYER_FOLDER, read_only: false };
+        let folder = Folder {
+            host: place.folder.clone(),
+            inside: PLAYER_FOLDER,
+            read_only: false,
+        };
         let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
         let no_proxy = no_proxy(launch, &host);
         let contract = [
@@ -301,12 +381,16 @@ impl<'a> EpisodePrograms<'a> {
             ("no_proxy", no_proxy.clone()),
             ("NO_PROXY", no_proxy),
         ];
-        let gate = launch
-            .startup
-            .as_ref()
-            .map(|_| ("COWORLD_PLAYER_START_URL", format!("http://{host}:{port}/healthz")));
+        let gate = launch.startup.as_ref().map(|_| {
+            (
+                "COWORLD_PLAYER_START_URL",
+                format!("http://{host}:{port}/healthz"),
+            )
+        });
         let start_file = program.sees(&folder).join(START_FILE).display().to_string();
-        let start_file = launch.waits_for_game.then_some((START_FILE_VARIABLE, start_file));
+        let start_file = launch
+            .waits_for_game
+            .then_some((START_FILE_VARIABLE, start_file));
         let contract = contract
             .into_iter()
             .chain(gate)
@@ -326,7 +410,10 @@ impl<'a> EpisodePrograms<'a> {
             ports: launch
                 .startup
                 .iter()
-                .map(|startup| Port { inside: startup.port, loopback: None })
+                .map(|startup| Port {
+                    inside: startup.port,
+                    loopback: None,
+                })
                 .collect(),
             stdout: writer(),
             stderr: writer(),
@@ -350,12 +437,17 @@ impl<'a> EpisodePrograms<'a> {
             return Ok(());
         }
         for (slot, seat) in self.plan.seats.iter().enumerate() {
-            let runs_here = seat.launch().is_some_and(|launch| !launch.program.is_container());
+            let runs_here = seat
+                .launch()
+                .is_some_and(|launch| !launch.program.is_container());
             if runs_here && self.players[slot].is_none() {
                 let opened =
                     Forwarder::open(game, slot, &self.join_query(slot), self.witness.clone()).await;
-                let failed =
-                    |error| Error::machine("cannot open a port").cause(error).hint("lower --jobs");
+                let failed = |error| {
+                    Error::machine("cannot open a port")
+                        .cause(error)
+                        .hint("lower --jobs")
+                };
                 self.forwarders.insert(slot, opened.map_err(failed)?);
             }
         }
@@ -365,7 +457,9 @@ impl<'a> EpisodePrograms<'a> {
     /// Tells the players that were started beside the game that it is up.
     pub fn release_players(&self) -> Result<()> {
         let waits = |&slot: &Slot| {
-            self.plan.seats[slot].launch().is_some_and(|launch| launch.waits_for_game)
+            self.plan.seats[slot]
+                .launch()
+                .is_some_and(|launch| launch.waits_for_game)
         };
         (0..self.players.len()).filter(waits).try_for_each(|slot| {
             let path = self.place(slot)?.folder.join(START_FILE);
@@ -376,7 +470,13 @@ impl<'a> EpisodePrograms<'a> {
             // Never through a link that the player has put there.
             std::fs::File::create_new(&path)
                 .map(drop)
-                .or_else(|error| if path.symlink_metadata().is_ok() { Ok(()) } else { Err(error) })
+                .or_else(|error| {
+                    if path.symlink_metadata().is_ok() {
+                        Ok(())
+                    } else {
+                        Err(error)
+                    }
+                })
                 .at("write", &path)
         })
     }
@@ -388,17 +488,22 @@ impl<'a> EpisodePrograms<'a> {
             slot,
             format!("{} {what}", self.plan.describe(slot)),
         );
-        match self.plan.seats[slot].launch().filter(|launch| launch.program.is_container()) {
-            Some(launch) => {
-                failure.causes([command_line(launch)]).causes(self.own_command(slot, launch))
-            }
+        match self.plan.seats[slot]
+            .launch()
+            .filter(|launch| launch.program.is_container())
+        {
+            Some(launch) => failure
+                .causes([command_line(launch)])
+                .causes(self.own_command(slot, launch)),
             None => failure,
         }
     }
 
     /// How to run the user's image with its own command, where the manifest's took its place.
     fn own_command(&self, slot: Slot, launch: &Launch) -> Option<String> {
-        let Program::Container { image, .. } = &launch.program else { return None };
+        let Program::Container { image, .. } = &launch.program else {
+            return None;
+        };
         // The command of an image that the game shares starts the game.
         let is_the_games = matches!(&self.launch.program, Program::Container { image: game, .. } if game.id == image.id);
         let is_the_users = !image.is_ours && !is_the_games && !self.plan.is_the_manifests(slot);
@@ -415,19 +520,28 @@ impl<'a> EpisodePrograms<'a> {
 
     /// Whether the game died early, and someone else listens where it was to.
     pub fn port_was_taken(&self) -> bool {
-        let (Some(port), Some(game)) = (&self.port, &self.game) else { return false };
+        let (Some(port), Some(game)) = (&self.port, &self.game) else {
+            return false;
+        };
         game.exit().is_some_and(|exit| !exit.ending.is_success()) && port.is_taken()
     }
 
     pub fn least_free_bytes(&self) -> Option<u64> {
-        measure::free_bytes(&self.scratch.kept()).into_iter().chain(self.free_at_the_end).min()
+        measure::free_bytes(&self.scratch.kept())
+            .into_iter()
+            .chain(self.free_at_the_end)
+            .min()
     }
 
     /// Stops everything, and moves what the programs wrote to where only we can reach it.
     pub async fn stop_and_collect(&mut self) -> Result<()> {
         let hosted = self.plan.source.manifest.is_game_hosted();
         let statuses = (!hosted).then(|| status::files(self.plan, &self.players));
-        let running = self.players.iter_mut().chain([&mut self.game]).filter_map(Option::take);
+        let running = self
+            .players
+            .iter_mut()
+            .chain([&mut self.game])
+            .filter_map(Option::take);
         join_all(running.map(Running::stop)).await;
         self.free_at_the_end = measure::free_bytes(self.workspace());
         self.took_our_status_file = !hosted && self.workspace().join(names::PLAYER_STATUS).exists();
@@ -436,7 +550,10 @@ impl<'a> EpisodePrograms<'a> {
         }
         for slot in (0..self.players.len()).filter(|&slot| self.plan.seats[slot].launch().is_some())
         {
-            self.scratch.adopt(&self.place(slot)?.folder, names::player_artifact(slot).as_ref())?;
+            self.scratch.adopt(
+                &self.place(slot)?.folder,
+                names::player_artifact(slot).as_ref(),
+            )?;
         }
         self.scratch.adopt_all(self.workspace())?;
         self.sweep().await;
@@ -453,13 +570,20 @@ impl<'a> EpisodePrograms<'a> {
 
 /// The last value of each name wins.
 fn merged(pairs: impl Iterator<Item = (String, String)>) -> Vec<(String, String)> {
-    pairs.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
+    pairs
+        .collect::<std::collections::BTreeMap<_, _>>()
+        .into_iter()
+        .collect()
 }
 
 /// The player's own list of hosts that need no proxy, with the game added.
 fn no_proxy(launch: &Launch, game: &str) -> String {
     let is_list = |name: &str| name.eq_ignore_ascii_case("no_proxy");
-    let given = launch.env.iter().rfind(|(name, _)| is_list(name)).map(|(_, list)| &**list);
+    let given = launch
+        .env
+        .iter()
+        .rfind(|(name, _)| is_list(name))
+        .map(|(_, list)| &**list);
     let inherited = match &launch.program {
         Program::Container { image, .. } => image
             .env

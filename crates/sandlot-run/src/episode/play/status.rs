@@ -20,13 +20,18 @@ pub fn files(plan: &Plan, players: &[Option<Running>]) -> [(&'static str, String
             (_, Some(_)) => ("exited", "exited"),
         };
         let exit_code = ending.and_then(Ending::code);
-        let finished_at =
-            exit.as_ref().map(|exit| humantime::format_rfc3339_micros(exit.at).to_string());
+        let finished_at = exit
+            .as_ref()
+            .map(|exit| humantime::format_rfc3339_micros(exit.at).to_string());
         statuses.push(json!({"slot": slot, "state": state, "exit_code": exit_code, "reason": reason, "finished_at": finished_at}));
 
-        let container = player.as_ref().filter(|player| player.container_id.is_some());
-        let inspection = match (container, plan.seats[slot].launch().map(|launch| &launch.program))
-        {
+        let container = player
+            .as_ref()
+            .filter(|player| player.container_id.is_some());
+        let inspection = match (
+            container,
+            plan.seats[slot].launch().map(|launch| &launch.program),
+        ) {
             (Some(container), Some(Program::Container { image, .. })) => json!({
                 "container_id": container.container_id,
                 "image_id": image.id,
@@ -46,7 +51,10 @@ pub fn files(plan: &Plan, players: &[Option<Running>]) -> [(&'static str, String
     }
     let containers = json!({"schema_version": "1", "observation": "before_runner_cleanup", "players": containers});
     [
-        (names::PLAYER_STATUS, json::pretty(&json!({"schema_version": "1", "players": statuses}))),
+        (
+            names::PLAYER_STATUS,
+            json::pretty(&json!({"schema_version": "1", "players": statuses})),
+        ),
         (names::PLAYER_CONTAINERS, json::pretty(&containers)),
     ]
 }

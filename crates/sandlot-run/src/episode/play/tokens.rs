@@ -50,18 +50,32 @@ async fn intrusions(address: SocketAddr, tokens: &[String]) -> Vec<String> {
             format!("/player lets {what} into slot {last}; it must refuse with 401 or 403")
         })
     };
-    join_all(attempts.iter().map(try_to_join)).await.into_iter().flatten().collect()
+    join_all(attempts.iter().map(try_to_join))
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 async fn token_sent_to_a_rival(address: SocketAddr, tokens: &[String]) -> Option<String> {
     let join = async |(slot, token): (Slot, &String)| {
-        probes::open(address, &probes::player_query(slot, token)).await.ok()
+        probes::open(address, &probes::player_query(slot, token))
+            .await
+            .ok()
     };
     let mut sockets = join_all(tokens.iter().enumerate().map(join)).await;
     let listen = async |(slot, socket): (Slot, &mut Option<Socket>)| {
-        let heard = timeout(FIRST_MESSAGE, probes::next_data(socket.as_mut()?)).await.ok()??;
+        let heard = timeout(FIRST_MESSAGE, probes::next_data(socket.as_mut()?))
+            .await
+            .ok()??;
         let other = token_in(&heard.into_data(), tokens, Some(slot))?;
-        Some(format!("slot {slot} is sent the token of slot {other}; {LEAVE_TOKENS_OUT}"))
+        Some(format!(
+            "slot {slot} is sent the token of slot {other}; {LEAVE_TOKENS_OUT}"
+        ))
     };
-    join_all(sockets.iter_mut().enumerate().map(listen)).await.into_iter().flatten().next()
+    join_all(sockets.iter_mut().enumerate().map(listen))
+        .await
+        .into_iter()
+        .flatten()
+        .next()
 }

@@ -64,8 +64,12 @@ impl Observer {
     }
 
     pub fn look_at_files(&mut self, programs: &EpisodePrograms) {
-        let is_open =
-            |path: &Path| programs.game.as_ref().is_some_and(|game| game.holds_open(path));
+        let is_open = |path: &Path| {
+            programs
+                .game
+                .as_ref()
+                .is_some_and(|game| game.holds_open(path))
+        };
         let spoke = programs
             .witness
             .has_heard_a_player
@@ -83,7 +87,8 @@ impl Observer {
             {
                 self.last_arrival = self.clock.now();
             }
-            self.watch.handle(self.clock.now(), Observation::Seen(slot, presence));
+            self.watch
+                .handle(self.clock.now(), Observation::Seen(slot, presence));
         }
     }
 
@@ -174,15 +179,19 @@ impl Observer {
                     );
                 }
                 Action::WarnOfAbsence(slot) => {
-                    let (player, waited) =
-                        (programs.plan.describe(slot), text::duration(SLOW_TO_CONNECT));
+                    let (player, waited) = (
+                        programs.plan.describe(slot),
+                        text::duration(SLOW_TO_CONNECT),
+                    );
                     let message = format!(
                         "{player} has not connected after {waited}; the game waits for {CONNECT_TIMEOUT}"
                     );
                     programs.witness.trouble(slot, &message);
                 }
                 Action::StandIn { slot, stay } => {
-                    let Some(address) = programs.address() else { continue };
+                    let Some(address) = programs.address() else {
+                        continue;
+                    };
                     self.stand_ins.spawn(probes::stand_in(
                         address,
                         programs.join_query(slot),
@@ -198,7 +207,11 @@ impl Observer {
     /// Tells the watch how long each program that still runs has waited for a processor.
     pub fn measure(&mut self, programs: &EpisodePrograms) {
         let processes = Processes::list();
-        let players = programs.players.iter().zip(&programs.plan.seats).enumerate();
+        let players = programs
+            .players
+            .iter()
+            .zip(&programs.plan.seats)
+            .enumerate();
         let players =
             players.map(|(slot, (player, seat))| (Who::Player(slot), player, seat.launch()));
         for (who, running, launch) in
@@ -208,7 +221,8 @@ impl Observer {
                 continue;
             };
             let starved = running.time_starved(&processes, launch.map_or(1.0, cores));
-            self.watch.handle(self.clock.now(), Observation::Starved(who, starved));
+            self.watch
+                .handle(self.clock.now(), Observation::Starved(who, starved));
         }
     }
 
@@ -216,8 +230,11 @@ impl Observer {
     pub fn evidence(&self, programs: &EpisodePrograms, record: &Record) -> Evidence {
         let of_slot = |slot| {
             let mut evidence = programs.witness.evidence(slot);
-            evidence.timeouts =
-                record.fallbacks.as_ref().map(|all| all[slot].timeout).or(evidence.timeouts);
+            evidence.timeouts = record
+                .fallbacks
+                .as_ref()
+                .map(|all| all[slot].timeout)
+                .or(evidence.timeouts);
             evidence
         };
         Evidence {
@@ -235,8 +252,15 @@ impl Observer {
 
     /// How long the game took to come up, or its players to connect if that is known and longer.
     pub fn start_up(&self) -> Duration {
-        let game = self.time_spent().into_iter().find(|&(phase, _)| phase == Phase::GameStartUp);
-        let play = self.watch.phases().iter().find(|&&(phase, _)| phase == Phase::Play);
+        let game = self
+            .time_spent()
+            .into_iter()
+            .find(|&(phase, _)| phase == Phase::GameStartUp);
+        let play = self
+            .watch
+            .phases()
+            .iter()
+            .find(|&&(phase, _)| phase == Phase::Play);
         let players = play.map(|&(_, began)| self.last_arrival.saturating_sub(began));
         game.map(|(_, took)| took).max(players).unwrap_or_default()
     }
@@ -244,7 +268,11 @@ impl Observer {
     /// Each phase that was entered, with the time that it took.
     pub fn time_spent(&self) -> Vec<(Phase, Duration)> {
         let phases = self.watch.phases();
-        let ends = phases.iter().skip(1).map(|&(_, began)| began).chain([self.clock.now()]);
+        let ends = phases
+            .iter()
+            .skip(1)
+            .map(|&(_, began)| began)
+            .chain([self.clock.now()]);
         phases
             .iter()
             .zip(ends)
@@ -263,7 +291,9 @@ fn terms(plan: &Plan) -> Terms {
         exit_timeout: options.player_exit_timeout,
         connect_wait: plan.seconds(CONNECT_TIMEOUT),
         finish: match options.purpose {
-            _ if manifest.is_game_hosted() => Finish::Files { needs_replay: options.verify_replay },
+            _ if manifest.is_game_hosted() => Finish::Files {
+                needs_replay: options.verify_replay,
+            },
             // People may still be looking at a game that is shown.
             Purpose::Smoke | Purpose::Show => Finish::Exit,
             _ => Finish::ExitOrFiles,
@@ -286,7 +316,9 @@ fn cores(launch: &Launch) -> f64 {
 
 /// Waits for the first message on `/global`, which may come only once the players have joined.
 async fn greet(programs: &EpisodePrograms<'_>, viewer: Option<Box<Viewer>>) -> Result<(), Cause> {
-    let Some((mut socket, early)) = viewer.map(|viewer| *viewer) else { return Ok(()) };
+    let Some((mut socket, early)) = viewer.map(|viewer| *viewer) else {
+        return Ok(());
+    };
     let options = programs.plan.options;
     let limit = options.timeout.min(probes::FIRST_MESSAGE);
     let first = probes::first_message(&mut socket, early, "/global", limit).await;
@@ -296,7 +328,9 @@ async fn greet(programs: &EpisodePrograms<'_>, viewer: Option<Box<Viewer>>) -> R
     if matches!(options.purpose, Purpose::Smoke | Purpose::Probes) {
         let message = "the game exited, and /global sent nothing before that";
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
-        return Err(failure.hint("send a snapshot as soon as /global opens").into());
+        return Err(failure
+            .hint("send a snapshot as soon as /global opens")
+            .into());
     }
     Ok(())
 }
@@ -313,12 +347,24 @@ async fn departure(
     if let Some(connected) = player.exit().and_then(|exit| exit.connected)
         && catalog::bundled_game_of(&programs.plan.source.manifest).is_none()
     {
-        programs
-            .witness
-            .see(slot, if connected { Presence::Connected } else { Presence::NeverConnected });
+        programs.witness.see(
+            slot,
+            if connected {
+                Presence::Connected
+            } else {
+                Presence::NeverConnected
+            },
+        );
     }
-    let game_runs = programs.game.as_ref().is_some_and(|game| game.exit().is_none());
+    let game_runs = programs
+        .game
+        .as_ref()
+        .is_some_and(|game| game.exit().is_none());
     let game_answered =
         game_runs && (ending.is_success() || probes::is_healthy(game, "/healthz").await);
-    Observation::PlayerEnded { slot, ending, game_answered }
+    Observation::PlayerEnded {
+        slot,
+        ending,
+        game_answered,
+    }
 }

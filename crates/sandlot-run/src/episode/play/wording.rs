@@ -32,8 +32,12 @@ pub fn failure(
     if ran_out {
         let spent = phases.iter().filter(|&&(phase, _)| phase <= ruling.phase);
         let spent = spent.map(|&(phase, took)| format!("{phase} {}", duration(took)));
-        failure.causes.push(format!("time spent: {}", text::list(spent)));
-        failure.hint.get_or_insert("--timeout-seconds raises the limit".to_owned());
+        failure
+            .causes
+            .push(format!("time spent: {}", text::list(spent)));
+        failure
+            .hint
+            .get_or_insert("--timeout-seconds raises the limit".to_owned());
     }
     let (party, slot) = ruling.party();
     if let Some((why, hint)) = why(programs, ruling.ground) {
@@ -50,7 +54,13 @@ pub fn failure(
         }
         failure.hint = hint.or(failure.hint);
     }
-    Failure { error_type: ruling.error_type(), party, slot, phase: ruling.phase, ..failure }
+    Failure {
+        error_type: ruling.error_type(),
+        party,
+        slot,
+        phase: ruling.phase,
+        ..failure
+    }
 }
 
 fn what_happened(programs: &EpisodePrograms, cause: &Cause) -> Failure {
@@ -86,20 +96,28 @@ fn why(programs: &EpisodePrograms, ground: Ground) -> Option<(String, Option<Str
     let wait_longer = format!("give the game a longer {CONNECT_TIMEOUT}, or {BUSY}");
     Some(match ground {
         Ground::Plain => return None,
-        Ground::DiskFull => hinted("the disk of the output folder is full".to_owned(), FULL_DISK),
-        Ground::FileSizeLimit => {
-            hinted("this machine limits the size of files".to_owned(), "raise `ulimit -f`")
-        }
-        Ground::Frozen(time) => {
-            (format!("sandlot or its machine stood still for {}", duration(time)), None)
-        }
+        Ground::DiskFull => hinted(
+            "the disk of the output folder is full".to_owned(),
+            FULL_DISK,
+        ),
+        Ground::FileSizeLimit => hinted(
+            "this machine limits the size of files".to_owned(),
+            "raise `ulimit -f`",
+        ),
+        Ground::Frozen(time) => (
+            format!("sandlot or its machine stood still for {}", duration(time)),
+            None,
+        ),
         Ground::Starved(who, time) => {
             let who = match who {
                 Who::Game => "the game".to_owned(),
                 Who::Player(slot) => plan.describe(slot),
             };
             hinted(
-                format!("the machine kept {who} waiting {} for a processor", duration(time)),
+                format!(
+                    "the machine kept {who} waiting {} for a processor",
+                    duration(time)
+                ),
                 BUSY,
             )
         }
@@ -116,7 +134,13 @@ fn why(programs: &EpisodePrograms, ground: Ground) -> Option<(String, Option<Str
             let late = programs.witness.evidence(slot).timeouts;
             let late = late.map(|asks| format!(" and let {} time out", text::count(asks, "ask")));
             let (player, late) = (plan.describe(slot), late.unwrap_or_default());
-            (format!("{player} kept the referee waiting for {}{late}", duration(time)), None)
+            (
+                format!(
+                    "{player} kept the referee waiting for {}{late}",
+                    duration(time)
+                ),
+                None,
+            )
         }
         Ground::Refused(slot) => hinted(
             format!("/player refused the right token of slot {slot}"),
@@ -152,9 +176,10 @@ fn why(programs: &EpisodePrograms, ground: Ground) -> Option<(String, Option<Str
             ),
             &wait_longer,
         ),
-        Ground::WaitedForSeveral => {
-            ("the referee spent that time waiting for more than one player".to_owned(), None)
-        }
+        Ground::WaitedForSeveral => (
+            "the referee spent that time waiting for more than one player".to_owned(),
+            None,
+        ),
         Ground::CannotSeeInside => (
             "this game does not report whom it waits for, so a player or the game may be slow"
                 .to_owned(),

@@ -88,7 +88,10 @@ impl KubernetesJob {
             let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": deadline}}));
             pause = match call(self.jobs.patch(&self.name, &Default::default(), &patch)).await {
                 Ok(_) => self.patience / 10,
-                Err(Refusal { is_not_found: false, .. }) => RETRY,
+                Err(Refusal {
+                    is_not_found: false,
+                    ..
+                }) => RETRY,
                 Err(_) => {
                     return Error::machine(format!("the Job {} was deleted", self.name))
                         .hint("--resume finishes the batch");
@@ -104,7 +107,10 @@ impl KubernetesJob {
         let ours = WatchParams::default().labels(&label).disable_bookmarks();
         let ours = ours.timeout(WATCH.as_secs() as u32);
         let failed = |why| {
-            is_away(self.cluster.failed("watch the pods")(Refusal { is_not_found: false, why }))
+            is_away(self.cluster.failed("watch the pods")(Refusal {
+                is_not_found: false,
+                why,
+            }))
         };
         loop {
             // From version 0, a watch begins with every pod as it is now.
@@ -149,8 +155,13 @@ impl KubernetesJob {
     /// Its pods and its Secret go with it.
     pub async fn delete(self) -> Result<()> {
         match call(self.jobs.delete(&self.name, &DeleteParams::background())).await {
-            Ok(_) | Err(Refusal { is_not_found: true, .. }) => Ok(()),
-            Err(refusal) => Err(self.cluster.failed(&format!("delete {}", self.name))(refusal)),
+            Ok(_)
+            | Err(Refusal {
+                is_not_found: true, ..
+            }) => Ok(()),
+            Err(refusal) => Err(self.cluster.failed(&format!("delete {}", self.name))(
+                refusal,
+            )),
         }
     }
 }

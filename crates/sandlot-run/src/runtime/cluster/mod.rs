@@ -48,7 +48,10 @@ pub struct Cluster {
 impl Cluster {
     pub async fn connect(target: &Target) -> Result<Self> {
         http::choose_cryptography();
-        let options = KubeConfigOptions { context: target.context.clone(), ..Default::default() };
+        let options = KubeConfigOptions {
+            context: target.context.clone(),
+            ..Default::default()
+        };
         let unusable = |error: &dyn std::error::Error| {
             Error::input("there is no cluster to play on")
                 .cause(error)
@@ -81,15 +84,24 @@ impl Cluster {
                 verb: Some(verb.to_owned()),
                 ..Default::default()
             });
-            let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
-            let review = SelfSubjectAccessReview { spec, ..Default::default() };
+            let spec = SelfSubjectAccessReviewSpec {
+                resource_attributes,
+                ..Default::default()
+            };
+            let review = SelfSubjectAccessReview {
+                spec,
+                ..Default::default()
+            };
             let answer = call(reviews.create(&Default::default(), &review)).await?;
             let is_allowed = answer.status.is_some_and(|status| status.allowed);
             Ok((!is_allowed).then(|| format!("{verb} {path}")))
         };
         let lacking = try_join_all(PERMISSIONS.map(lacking)).await;
-        let lacking: Vec<_> =
-            lacking.map_err(self.failed("check our permissions"))?.into_iter().flatten().collect();
+        let lacking: Vec<_> = lacking
+            .map_err(self.failed("check our permissions"))?
+            .into_iter()
+            .flatten()
+            .collect();
         if lacking.is_empty() {
             return Ok(());
         }
@@ -109,7 +121,12 @@ impl Cluster {
 
 impl std::fmt::Display for Cluster {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the namespace {} at {}", self.client.default_namespace(), self.server)
+        write!(
+            f,
+            "the namespace {} at {}",
+            self.client.default_namespace(),
+            self.server
+        )
     }
 }
 
@@ -124,7 +141,10 @@ async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Re
         Ok(Ok(answer)) => return Ok(answer),
         Ok(Err(kube::Error::Api(status))) => (status.code == 404, status.message),
         Ok(Err(error)) => (false, root_cause(&error)),
-        Err(_) => (false, format!("no answer within {}", text::duration(CALL_PATIENCE))),
+        Err(_) => (
+            false,
+            format!("no answer within {}", text::duration(CALL_PATIENCE)),
+        ),
     };
     Err(Refusal { is_not_found, why })
 }
@@ -140,8 +160,13 @@ mod tests {
                 .unwrap();
         let mut granted = Vec::new();
         for rule in role["rules"].as_array().unwrap() {
-            let words =
-                |key: &str| rule[key].as_array().unwrap().iter().map(|w| w.as_str().unwrap());
+            let words = |key: &str| {
+                rule[key]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|w| w.as_str().unwrap())
+            };
             for (group, resource) in
                 words("apiGroups").flat_map(|g| words("resources").map(move |r| (g, r)))
             {

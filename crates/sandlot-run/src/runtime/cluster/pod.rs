@@ -38,7 +38,9 @@ pub fn secrets() -> Vec<String> {
 
 /// Connects to these containers. Each of them, and so the pod, ends when its line is dropped.
 pub async fn connect(containers: &[String]) -> Result<Vec<UnixStream>> {
-    let listeners = containers.iter().map(|name| listen(Path::new(&line_of(name))));
+    let listeners = containers
+        .iter()
+        .map(|name| listen(Path::new(&line_of(name))));
     let accept = async |(listener, name): (UnixListener, &String)| match tokio::time::timeout(
         CONNECT_PATIENCE,
         listener.accept(),
@@ -46,10 +48,18 @@ pub async fn connect(containers: &[String]) -> Result<Vec<UnixStream>> {
     .await
     {
         Ok(Ok((line, _))) => Ok(line),
-        _ => Err(Error::machine(format!("the supervisor in {name} does not answer"))),
+        _ => Err(Error::machine(format!(
+            "the supervisor in {name} does not answer"
+        ))),
     };
-    try_join_all(listeners.collect::<Result<Vec<_>>>()?.into_iter().zip(containers).map(accept))
-        .await
+    try_join_all(
+        listeners
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .zip(containers)
+            .map(accept),
+    )
+    .await
 }
 
 /// The socket appears only once it listens, since a refusal tells a supervisor to exit.
@@ -74,9 +84,18 @@ pub struct Neighbour {
 }
 
 pub fn lane(neighbours: impl Iterator<Item = Neighbour>) -> Lane {
-    let berth = |Neighbour { container, key, line, memory, ending }| {
+    let berth = |Neighbour {
+                     container,
+                     key,
+                     line,
+                     memory,
+                     ending,
+                 }| {
         let warm = Warm::over(line, container.clone(), memory, Keeper::Pod(ending));
-        (key, ReusableContainer::new(container.clone(), files_of(&container).into(), Some(warm)))
+        (
+            key,
+            ReusableContainer::new(container.clone(), files_of(&container).into(), Some(warm)),
+        )
     };
     Lane::in_a_pod(neighbours.map(berth).collect())
 }

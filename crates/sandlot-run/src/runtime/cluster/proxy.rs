@@ -10,9 +10,14 @@ use sandlot_io::http;
 /// its scheme out. A kubeconfig's own `proxy-url` always counts.
 pub fn follow_kubectl(config: &mut Config) {
     let named = ["HTTPS_PROXY", "https_proxy"].map(|name| std::env::var(name).unwrap_or_default());
-    let is_named =
-        |proxy: &&Uri| named.iter().any(|text| text.parse::<Uri>().is_ok_and(|uri| uri == **proxy));
-    let Some(proxy) = config.proxy_url.as_ref().filter(is_named) else { return };
+    let is_named = |proxy: &&Uri| {
+        named
+            .iter()
+            .any(|text| text.parse::<Uri>().is_ok_and(|uri| uri == **proxy))
+    };
+    let Some(proxy) = config.proxy_url.as_ref().filter(is_named) else {
+        return;
+    };
     let server = url::Url::parse(&config.cluster_url.to_string());
     if server.is_ok_and(|server| server.scheme() != "https" || http::is_loopback(&server)) {
         config.proxy_url = None;

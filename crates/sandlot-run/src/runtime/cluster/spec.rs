@@ -48,9 +48,17 @@ impl Layout {
     pub(super) fn job(&self, name: &str, parallelism: usize, patience: Duration) -> Result<Value> {
         let labels = json!({"app.kubernetes.io/name": "sandlot"});
         let own_volumes = ["kit", "scratch"].map(str::to_owned);
-        let shared = self.roles.iter().flat_map(|role| volumes_of(&role.container));
-        let empty = own_volumes.into_iter().chain(volumes_of(WORKER)).chain(shared);
-        let mut volumes: Vec<_> = empty.map(|name| json!({"name": name, "emptyDir": {}})).collect();
+        let shared = self
+            .roles
+            .iter()
+            .flat_map(|role| volumes_of(&role.container));
+        let empty = own_volumes
+            .into_iter()
+            .chain(volumes_of(WORKER))
+            .chain(shared);
+        let mut volumes: Vec<_> = empty
+            .map(|name| json!({"name": name, "emptyDir": {}}))
+            .collect();
         if !self.secrets.is_empty() {
             volumes.push(json!({"name": "secrets", "secret": {"secretName": name}}));
         }
@@ -59,7 +67,9 @@ impl Layout {
             &["pod", "unpack"],
             vec![mount("kit", SupervisorFiles::INSIDE, false)],
         );
-        let containers = [self.worker()].into_iter().chain(self.roles.iter().map(Role::container));
+        let containers = [self.worker()]
+            .into_iter()
+            .chain(self.roles.iter().map(Role::container));
         let (selector, affinity) = self.nodes()?;
         Ok(json!({
             "metadata": {"name": name, "labels": labels},
@@ -92,7 +102,9 @@ impl Layout {
 
     /// The nodes that a pod must run on, and those that it should.
     fn nodes(&self) -> Result<(Value, Value)> {
-        let images = [&self.own_image].into_iter().chain(self.roles.iter().map(|role| &role.image));
+        let images = [&self.own_image]
+            .into_iter()
+            .chain(self.roles.iter().map(|role| &role.image));
         let known = images.filter_map(|image| Some((image, image.architecture.as_deref()?)));
         let (certain, likely): (Vec<_>, Vec<_>) = known.partition(|(image, _)| image.is_our_copy);
         let mut selector = json!({"kubernetes.io/os": "linux"});
@@ -122,14 +134,23 @@ impl Layout {
     /// output, unlike a container's, goes to no log.
     fn worker(&self) -> Value {
         let mut mounts = vec![mount("scratch", pod::SCRATCH, false)];
-        for container in self.roles.iter().map(|role| &*role.container).chain([WORKER]) {
+        for container in self
+            .roles
+            .iter()
+            .map(|role| &*role.container)
+            .chain([WORKER])
+        {
             let places = [pod::files_of(container), pod::line_of(container)];
             let both = volumes_of(container).into_iter().zip(places);
             mounts.extend(both.map(|(volume, place)| mount(&volume, &place, false)));
         }
         mounts.extend((!self.secrets.is_empty()).then(|| mount("secrets", pod::SECRETS, true)));
         let line = pod::line_of(WORKER);
-        self.ours(WORKER, &["supervise", pod::SCRATCH, "--line", &line], mounts)
+        self.ours(
+            WORKER,
+            &["supervise", pod::SCRATCH, "--line", &line],
+            mounts,
+        )
     }
 
     fn ours(&self, name: &str, arguments: &[&str], mounts: Vec<Value>) -> Value {
@@ -164,7 +185,9 @@ impl Role {
         if self.limits.gpu {
             limits["nvidia.com/gpu"] = "1".into();
         }
-        let no_preload = self.preloads.then(|| [json!({"name": "LD_PRELOAD", "value": ""})]);
+        let no_preload = self
+            .preloads
+            .then(|| [json!({"name": "LD_PRELOAD", "value": ""})]);
         json!({
             "name": self.container,
             "image": self.image.remote,
@@ -216,28 +239,57 @@ mod tests {
     /// The pod for sandlot's image and a game's, each a name and its platform on this machine.
     fn pod(images: [(&str, &str); 2]) -> Result<Value> {
         let [own_image, image] = images.map(|(name, platform)| {
-            Target::default()
-                .names_of(&Image { platform: platform.to_owned(), ..Image::unseen(name) })
+            Target::default().names_of(&Image {
+                platform: platform.to_owned(),
+                ..Image::unseen(name)
+            })
         });
-        let (container, label, limits) =
-            ("game".into(), String::new(), Resources::default().limits("")?);
-        let game =
-            Role { container, label, image, limits, folder: "/", duty: 1.0, preloads: false };
-        let layout = Layout { own_image, roles: vec![game], secrets: Vec::new() };
+        let (container, label, limits) = (
+            "game".into(),
+            String::new(),
+            Resources::default().limits("")?,
+        );
+        let game = Role {
+            container,
+            label,
+            image,
+            limits,
+            folder: "/",
+            duty: 1.0,
+            preloads: false,
+        };
+        let layout = Layout {
+            own_image,
+            roles: vec![game],
+            secrets: Vec::new(),
+        };
         Ok(layout.job("job", 1, Duration::ZERO)?["spec"]["template"]["spec"].take())
     }
 
     #[test]
     fn a_pod_goes_to_nodes_that_can_run_its_images() {
-        let (own, published) = (("sandlot:1", "linux/arm64"), ("r.example/game", "linux/amd64"));
-        assert_eq!(pod([own, published]).unwrap()["nodeSelector"][ARCHITECTURE], "arm64");
+        let (own, published) = (
+            ("sandlot:1", "linux/arm64"),
+            ("r.example/game", "linux/amd64"),
+        );
+        assert_eq!(
+            pod([own, published]).unwrap()["nodeSelector"][ARCHITECTURE],
+            "arm64"
+        );
 
         let unsure = pod([("r.example/sandlot", ""), published]).unwrap();
         assert_eq!(unsure["nodeSelector"], json!({"kubernetes.io/os": "linux"}));
-        assert!(unsure["affinity"].to_string().contains(r#""values":["amd64"]"#));
+        assert!(
+            unsure["affinity"]
+                .to_string()
+                .contains(r#""values":["amd64"]"#)
+        );
 
         let error = pod([own, ("game:1", "linux/amd64")]).unwrap_err();
-        assert_eq!(error.causes, ["sandlot:1 is for arm64, and game:1 for amd64"]);
+        assert_eq!(
+            error.causes,
+            ["sandlot:1 is for arm64, and game:1 for amd64"]
+        );
     }
 
     #[test]

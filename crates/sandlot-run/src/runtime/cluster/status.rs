@@ -35,13 +35,20 @@ impl PodState {
         let containers = status.container_statuses.as_deref().unwrap_or_default();
         let dead: BTreeMap<_, _> = containers.iter().filter_map(death).collect();
         let runs = |container: &ContainerStatus| {
-            container.state.as_ref().is_some_and(|state| state.running.is_some())
+            container
+                .state
+                .as_ref()
+                .is_some_and(|state| state.running.is_some())
         };
         let unschedulable = status.conditions.iter().flatten().find_map(|condition| {
             (condition.type_ == "PodScheduled" && condition.status == "False")
                 .then(|| Obstacle::Unschedulable(condition.message.clone().unwrap_or_default()))
         });
-        let mut all = status.init_container_statuses.iter().flatten().chain(containers);
+        let mut all = status
+            .init_container_statuses
+            .iter()
+            .flatten()
+            .chain(containers);
         Some(Self {
             is_ready: !containers.is_empty() && containers.iter().all(runs) && dead.is_empty(),
             dead,
@@ -52,15 +59,25 @@ impl PodState {
 
 fn death(container: &ContainerStatus) -> Option<(String, bool)> {
     let states = [&container.last_state, &container.state];
-    let first = states.into_iter().find_map(|state| state.as_ref()?.terminated.as_ref())?;
-    Some((container.name.clone(), first.reason.as_deref() == Some("OOMKilled")))
+    let first = states
+        .into_iter()
+        .find_map(|state| state.as_ref()?.terminated.as_ref())?;
+    Some((
+        container.name.clone(),
+        first.reason.as_deref() == Some("OOMKilled"),
+    ))
 }
 
 fn obstacle(status: &ContainerStatus) -> Option<Obstacle> {
     let waiting = status.state.as_ref()?.waiting.as_ref()?;
     let (reason, container) = (waiting.reason.as_deref()?, status.name.clone());
-    let last_words = status.last_state.as_ref().and_then(|state| state.terminated.as_ref());
-    let why = last_words.and_then(|end| end.message.clone()).or(waiting.message.clone());
+    let last_words = status
+        .last_state
+        .as_ref()
+        .and_then(|state| state.terminated.as_ref());
+    let why = last_words
+        .and_then(|end| end.message.clone())
+        .or(waiting.message.clone());
     let why = why.unwrap_or_else(|| reason.to_owned());
     match reason {
         "ContainerCreating" | "PodInitializing" => None,
@@ -86,7 +103,18 @@ mod tests {
         ];
         let pod = json!({"status": {"phase": "Running", "containerStatuses": statuses}});
         let state = PodState::of(&serde_json::from_value(pod).unwrap()).unwrap();
-        let dead = [("player-1".to_owned(), true), ("player-2".to_owned(), false)].into();
-        assert_eq!(state, PodState { is_ready: false, dead, obstacle: None });
+        let dead = [
+            ("player-1".to_owned(), true),
+            ("player-2".to_owned(), false),
+        ]
+        .into();
+        assert_eq!(
+            state,
+            PodState {
+                is_ready: false,
+                dead,
+                obstacle: None
+            }
+        );
     }
 }

@@ -24,7 +24,13 @@ pub struct Target {
 impl Default for Target {
     fn default() -> Self {
         let patience = Duration::from_secs(300);
-        Self { context: None, namespace: None, registry: None, renamed: Vec::new(), patience }
+        Self {
+            context: None,
+            namespace: None,
+            registry: None,
+            renamed: Vec::new(),
+            patience,
+        }
     }
 }
 
@@ -53,16 +59,27 @@ impl Target {
         let is_our_copy = !has_registry
             && self.renaming(local).is_none()
             && (self.registry.is_some() || !local.contains('/'));
-        Names { local: local.to_owned(), remote, architecture: None, is_our_copy }
+        Names {
+            local: local.to_owned(),
+            remote,
+            architecture: None,
+            is_our_copy,
+        }
     }
 
     pub fn names_of(&self, image: &Image) -> Names {
         let architecture = image.platform.strip_prefix("linux/").map(str::to_owned);
-        Names { architecture, ..self.names(&image.name) }
+        Names {
+            architecture,
+            ..self.names(&image.name)
+        }
     }
 
     fn renaming(&self, local: &str) -> Option<&str> {
-        self.renamed.iter().rfind(|(name, _)| name == local).map(|(_, remote)| &**remote)
+        self.renamed
+            .iter()
+            .rfind(|(name, _)| name == local)
+            .map(|(_, remote)| &**remote)
     }
 
     /// Unless the user has named one, the image is made from this binary, for them to push.
@@ -74,7 +91,9 @@ impl Target {
         made.map(|image| self.names_of(&image)).map_err(|error| {
             Error::input("the pods need an image of sandlot, and none can be made here")
                 .cause(error.message)
-                .hint(format!("name one of this version with --map-image {OWN_NAME}=IMAGE"))
+                .hint(format!(
+                    "name one of this version with --map-image {OWN_NAME}=IMAGE"
+                ))
         })
     }
 }
@@ -113,9 +132,20 @@ mod tests {
             renamed: vec![("old:1".into(), "loaded:2".into())],
             ..Target::default()
         };
-        let remote = |local| (target.names(local).remote, target.names(local).pull_policy());
-        assert_eq!(remote("bot:dev"), ("r.example/team/bot:dev".into(), "Always"));
+        let remote = |local| {
+            (
+                target.names(local).remote,
+                target.names(local).pull_policy(),
+            )
+        };
+        assert_eq!(
+            remote("bot:dev"),
+            ("r.example/team/bot:dev".into(), "Always")
+        );
         assert_eq!(remote("old:1"), ("loaded:2".into(), "IfNotPresent"));
-        assert_eq!(remote("q.example/b@sha256:0"), ("q.example/b@sha256:0".into(), "IfNotPresent"));
+        assert_eq!(
+            remote("q.example/b@sha256:0"),
+            ("q.example/b@sha256:0".into(), "IfNotPresent")
+        );
     }
 }

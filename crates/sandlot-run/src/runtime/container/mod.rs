@@ -63,8 +63,15 @@ impl Container<'_> {
         body: ContainerCreateBody,
     ) -> Result<(String, AttachContainerResults, Vec<SocketAddr>), LaunchError> {
         let (api, stdin) = (&self.engine.api, body.open_stdin == Some(true));
-        let options = CreateContainerOptions { name: Some(job.name.clone()), ..Default::default() };
-        let id = api.create_container(Some(options), body).await.map_err(refusal)?.id;
+        let options = CreateContainerOptions {
+            name: Some(job.name.clone()),
+            ..Default::default()
+        };
+        let id = api
+            .create_container(Some(options), body)
+            .await
+            .map_err(refusal)?
+            .id;
         let start = async {
             let options = AttachContainerOptions {
                 stream: true,
@@ -75,10 +82,19 @@ impl Container<'_> {
             };
             let streams = api.attach_container(&id, Some(options)).await?;
             api.start_container(&id, None).await?;
-            let started =
-                if job.ports.is_empty() { None } else { Some(self.engine.container(&id).await?) };
-            let addresses = job.ports.iter().map(|&port| self.address(port, started.as_ref()?));
-            Ok((streams, addresses.collect::<Option<_>>().unwrap_or_default()))
+            let started = if job.ports.is_empty() {
+                None
+            } else {
+                Some(self.engine.container(&id).await?)
+            };
+            let addresses = job
+                .ports
+                .iter()
+                .map(|&port| self.address(port, started.as_ref()?));
+            Ok((
+                streams,
+                addresses.collect::<Option<_>>().unwrap_or_default(),
+            ))
         };
         match start.await {
             Ok((streams, addresses)) => Ok((id, streams, addresses)),
@@ -99,23 +115,46 @@ impl Container<'_> {
     fn address(&self, port: Port, started: &ContainerInspectResponse) -> Option<SocketAddr> {
         let settings = started.network_settings.as_ref()?;
         if self.published(port).is_none() {
-            let ip = settings.networks.as_ref()?.values().next()?.ip_address.as_ref()?;
+            let ip = settings
+                .networks
+                .as_ref()?
+                .values()
+                .next()?
+                .ip_address
+                .as_ref()?;
             return Some(SocketAddr::new(ip.parse().ok()?, port.inside));
         }
-        let binding =
-            settings.ports.as_ref()?.get(&format!("{}/tcp", port.inside))?.as_ref()?.first()?;
-        Some((Ipv4Addr::LOCALHOST, binding.host_port.as_ref()?.parse().ok()?).into())
+        let binding = settings
+            .ports
+            .as_ref()?
+            .get(&format!("{}/tcp", port.inside))?
+            .as_ref()?
+            .first()?;
+        Some(
+            (
+                Ipv4Addr::LOCALHOST,
+                binding.host_port.as_ref()?.parse().ok()?,
+            )
+                .into(),
+        )
     }
 
     pub fn body(&self, job: &ProgramRun) -> ContainerCreateBody {
         let binding = |&port: &Port| {
-            let host_port = Some(self.published(port)?).filter(|&n| n > 0).map(|n| n.to_string());
-            let binding = PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port };
+            let host_port = Some(self.published(port)?)
+                .filter(|&n| n > 0)
+                .map(|n| n.to_string());
+            let binding = PortBinding {
+                host_ip: Some(Ipv4Addr::LOCALHOST.to_string()),
+                host_port,
+            };
             Some((format!("{}/tcp", port.inside), Some(vec![binding])))
         };
         let bindings: HashMap<_, _> = job.ports.iter().filter_map(binding).collect();
-        let (memory, is_a_stranger) =
-            (i64::try_from(self.limits.memory).ok(), job.trust == Trust::Stranger);
+        let (memory, is_a_stranger) = (
+            i64::try_from(self.limits.memory).ok(),
+            job.trust == Trust::Stranger,
+        );
         let gpu = DeviceRequest {
             count: Some(1),
             capabilities: Some(vec![vec!["gpu".into()]]),
@@ -133,7 +172,12 @@ impl Container<'_> {
             image: Some(self.image.id.clone()),
             entrypoint: self.run.first().map(|program| vec![program.clone()]),
             cmd: self.run.get(1..).map(<[String]>::to_vec),
-            env: Some(job.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            env: Some(
+                job.env
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+            ),
             user: runs_as_us.then_some(user),
             labels: Some(labels()),
             exposed_ports: Some(bindings.keys().cloned().collect()),
@@ -146,13 +190,22 @@ impl Container<'_> {
                         .map(|path| (path.to_owned(), "exec,mode=1777".to_owned()))
                         .into()
                 }),
-                nano_cpus: self.engine.features.limits_cpu.then_some((cores * 1e9) as i64),
+                nano_cpus: self
+                    .engine
+                    .features
+                    .limits_cpu
+                    .then_some((cores * 1e9) as i64),
                 memory,
                 memory_swap: memory,
                 pids_limit: Some(MOST_PROCESSES),
                 device_requests: self.limits.gpu.then(|| vec![gpu]),
                 cap_drop: Some(vec![
-                    if job.trust == Trust::Usual { "NET_RAW" } else { "ALL" }.to_owned(),
+                    if job.trust == Trust::Usual {
+                        "NET_RAW"
+                    } else {
+                        "ALL"
+                    }
+                    .to_owned(),
                 ]),
                 security_opt: Some(vec!["no-new-privileges".to_owned()]),
                 // We read the output as it comes; the engine's own copy would have no cap.
@@ -171,7 +224,10 @@ impl Container<'_> {
     }
 
     pub fn mount(&self, folder: &Folder, body: &mut ContainerCreateBody) {
-        let (host, source) = (body.host_config.get_or_insert_default(), folder.host.display());
+        let (host, source) = (
+            body.host_config.get_or_insert_default(),
+            folder.host.display(),
+        );
         // Only the older form of a mount can ask for a label. It takes no path with a colon, and
         // creates a missing folder instead of failing, so it is used only where it is needed.
         if self.engine.features.has_selinux {
@@ -194,8 +250,13 @@ impl Container<'_> {
 /// Sorts an engine's refusal by whose fault it is.
 fn refusal(error: bollard::errors::Error) -> LaunchError {
     let why = explain(&error);
-    let of_the_image =
-        ["exec: ", "executable file", "o command specified", "unable to find user", "chdir to cwd"];
+    let of_the_image = [
+        "exec: ",
+        "executable file",
+        "o command specified",
+        "unable to find user",
+        "chdir to cwd",
+    ];
     if let Some(start) = of_the_image.iter().find_map(|words| why.find(words)) {
         let start = why[..start].rfind(": ").map_or(0, |colon| colon + 2);
         return LaunchError::Program(why[start..].trim_end_matches(": unknown").to_owned());
@@ -203,7 +264,9 @@ fn refusal(error: bollard::errors::Error) -> LaunchError {
     let error = failed("start a container")(error);
     let says = |phrases: [&str; 2]| phrases.iter().any(|phrase| why.contains(phrase));
     LaunchError::Host(if says(["bind source path", "ounts denied"]) {
-        error.hint(format!("give -o a folder that the engine shares, or {ELSEWHERE_HINT}"))
+        error.hint(format!(
+            "give -o a folder that the engine shares, or {ELSEWHERE_HINT}"
+        ))
     } else if says(["invalid volume specification", "incorrect volume format"]) {
         error.hint("with SELinux, give -o a folder that has no colon in its path")
     } else {
@@ -224,13 +287,19 @@ impl Watched {
         let mut draining = tokio::spawn(drain);
         let overdue = async {
             watcher.stop.cancelled().await;
-            tokio::join!(api.kill_container(&self.id, None), tokio::time::sleep(ENGINE_PATIENCE))
+            tokio::join!(
+                api.kill_container(&self.id, None),
+                tokio::time::sleep(ENGINE_PATIENCE)
+            )
         };
         let ending = tokio::select! {
             ending = ended(&self.engine, &self.id, self.memory) => ending,
             _ = overdue => Ending::Lost("the engine did not kill it".to_owned()),
         };
-        if tokio::time::timeout(ENGINE_PATIENCE, &mut draining).await.is_err() {
+        if tokio::time::timeout(ENGINE_PATIENCE, &mut draining)
+            .await
+            .is_err()
+        {
             draining.abort();
             let _ = draining.await;
         }
@@ -273,13 +342,20 @@ async fn drain<E>(
 }
 
 pub async fn remove(engine: &Engine, id: &str) {
-    let options = RemoveContainerOptions { force: true, v: true, link: false };
+    let options = RemoveContainerOptions {
+        force: true,
+        v: true,
+        link: false,
+    };
     let removed = engine.api.remove_container(id, Some(options)).await;
     // Another run's sweep is at it, and its network can go only once that is done.
     if removed.is_err_and(|error| status_of(&error) == Some(409)) {
-        let mut gone = engine
-            .api
-            .wait_container(id, Some(WaitContainerOptions { condition: "removed".to_owned() }));
+        let mut gone = engine.api.wait_container(
+            id,
+            Some(WaitContainerOptions {
+                condition: "removed".to_owned(),
+            }),
+        );
         let _ = tokio::time::timeout(ENGINE_PATIENCE, gone.next()).await;
     }
 }
@@ -292,25 +368,43 @@ pub async fn create_idle(engine: &Engine, image: &Image) -> Result<String> {
         labels: Some(labels()),
         ..Default::default()
     };
-    let created = engine.api.create_container(None::<CreateContainerOptions>, body).await;
-    Ok(created.map_err(failed(format!("look into {}", image.name)))?.id)
+    let created = engine
+        .api
+        .create_container(None::<CreateContainerOptions>, body)
+        .await;
+    Ok(created
+        .map_err(failed(format!("look into {}", image.name)))?
+        .id)
 }
 
 /// Whether `image` has `program`, looked up as it would be at the start.
 pub async fn has_program(engine: &Engine, image: &Image, program: &str) -> Result<bool> {
     let id = create_idle(engine, image).await?;
-    let path = image.env.iter().find_map(|pair| pair.strip_prefix("PATH=")).unwrap_or(DEFAULT_PATH);
-    let folders =
-        if program.contains('/') { vec![&*image.workdir] } else { path.split(':').collect() };
+    let path = image
+        .env
+        .iter()
+        .find_map(|pair| pair.strip_prefix("PATH="))
+        .unwrap_or(DEFAULT_PATH);
+    let folders = if program.contains('/') {
+        vec![&*image.workdir]
+    } else {
+        path.split(':').collect()
+    };
     let exists = async |folder: &str| {
-        let path = std::path::Path::new("/").join(folder).join(program).display().to_string();
+        let path = std::path::Path::new("/")
+            .join(folder)
+            .join(program)
+            .display()
+            .to_string();
         engine
             .api
             .get_container_archive_info(&id, Some(ContainerArchiveInfoOptions { path }))
             .await
             .is_ok()
     };
-    let found = join_all(folders.into_iter().map(exists)).await.contains(&true);
+    let found = join_all(folders.into_iter().map(exists))
+        .await
+        .contains(&true);
     remove(engine, &id).await;
     Ok(found)
 }

@@ -25,12 +25,19 @@ impl SupervisorFiles {
     pub const INSIDE: &str = "/.sandlot";
     /// A pod is described before anyone knows whether its sandlot is static, so a static one
     /// stands in for its own loader, and skips the loader's arguments.
-    pub const COMMAND: [&str; 5] =
-        ["/.sandlot/loader", "--library-path", Self::INSIDE, "/.sandlot/sandlot", "supervise"];
+    pub const COMMAND: [&str; 5] = [
+        "/.sandlot/loader",
+        "--library-path",
+        Self::INSIDE,
+        "/.sandlot/sandlot",
+        "supervise",
+    ];
 
     /// This process's arguments, without those that were meant for a loader.
     pub fn arguments() -> impl Iterator<Item = OsString> {
-        let is_the_loader = std::env::args_os().next().is_some_and(|name| name == Self::COMMAND[0]);
+        let is_the_loader = std::env::args_os()
+            .next()
+            .is_some_and(|name| name == Self::COMMAND[0]);
         std::env::args_os().skip(if is_the_loader { 3 } else { 0 })
     }
 
@@ -39,12 +46,16 @@ impl SupervisorFiles {
     /// or in our built image.
     pub async fn pack(engine: &Engine, images: &[&Image], root: &Path) -> Result<Option<Self>> {
         let folder = root.join("kit");
-        fs::create_dir(&folder).and_then(|()| executable(&folder)).at("create", &folder)?;
+        fs::create_dir(&folder)
+            .and_then(|()| executable(&folder))
+            .at("create", &folder)?;
         if engine.can_run_this_binary() {
             Self::copy_this_binary(&folder).await?;
         } else {
-            let (released, built) =
-                (engine.own_image().await.ok(), engine.image("sandlot:latest").await?);
+            let (released, built) = (
+                engine.own_image().await.ok(),
+                engine.image("sandlot:latest").await?,
+            );
             let mut candidates = released.iter().chain(images.iter().copied()).chain(&built);
             let Some(image) =
                 candidates.find(|image| image.is_ours && image.platform == engine.platform)
@@ -54,8 +65,15 @@ impl SupervisorFiles {
             extract(engine, image, &folder).await?;
             stand_in_for_a_loader(&folder)?;
         }
-        let folder = Folder { host: folder, inside: Self::INSIDE, read_only: true };
-        Ok(Some(Self { folder, root: root.to_owned() }))
+        let folder = Folder {
+            host: folder,
+            inside: Self::INSIDE,
+            read_only: true,
+        };
+        Ok(Some(Self {
+            folder,
+            root: root.to_owned(),
+        }))
     }
 
     pub async fn copy_this_binary(folder: &Path) -> Result<()> {
@@ -63,8 +81,14 @@ impl SupervisorFiles {
         let libraries = engine::libraries(&program).await?;
         for (place, source) in libraries.into_iter().chain([("sandlot".into(), program)]) {
             let name = place.file_name().unwrap_or_default().to_string_lossy();
-            let copy = folder.join(if name.starts_with("ld-") { LOADER } else { &name });
-            fs::copy(&source, &copy).and_then(|_| executable(&copy)).at("write in", folder)?;
+            let copy = folder.join(if name.starts_with("ld-") {
+                LOADER
+            } else {
+                &name
+            });
+            fs::copy(&source, &copy)
+                .and_then(|_| executable(&copy))
+                .at("write in", folder)?;
         }
         stand_in_for_a_loader(folder)
     }
@@ -84,11 +108,18 @@ fn stand_in_for_a_loader(folder: &Path) -> Result<()> {
 /// An image that was built from source holds a static binary.
 async fn extract(engine: &Engine, image: &Image, folder: &Path) -> Result<()> {
     let id = container::create_idle(engine, image).await?;
-    let options = DownloadFromContainerOptions { path: "/usr/local/bin/sandlot".to_owned() };
-    let pieces =
-        engine.api.download_from_container(&id, Some(options)).try_collect::<Vec<_>>().await;
+    let options = DownloadFromContainerOptions {
+        path: "/usr/local/bin/sandlot".to_owned(),
+    };
+    let pieces = engine
+        .api
+        .download_from_container(&id, Some(options))
+        .try_collect::<Vec<_>>()
+        .await;
     container::remove(engine, &id).await;
-    let archive = pieces.map_err(failed(format!("read sandlot from {}", image.name)))?.concat();
+    let archive = pieces
+        .map_err(failed(format!("read sandlot from {}", image.name)))?
+        .concat();
     tar::Archive::new(&archive[..])
         .unpack(folder)
         .map_err(|error| Error::io("write in", folder, &error))

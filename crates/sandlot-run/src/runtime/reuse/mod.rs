@@ -57,18 +57,29 @@ pub async fn launch(
     job: ProgramRun<'_>,
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
-    let warm = berth.as_mut().ok_or_else(|| Error::machine("its container is gone"))?;
+    let warm = berth
+        .as_mut()
+        .ok_or_else(|| Error::machine("its container is gone"))?;
     // The supervisor was started without it, since it may be for another C library.
-    let preload = image.preload().map(|value| ("LD_PRELOAD".to_owned(), value.to_owned()));
+    let preload = image
+        .preload()
+        .map(|value| ("LD_PRELOAD".to_owned(), value.to_owned()));
     let env = preload.into_iter().chain(job.env).collect();
-    warm.send(&SupervisorRequest::Start { command: job.program.command().to_vec(), env }).await;
+    warm.send(&SupervisorRequest::Start {
+        command: job.program.command().to_vec(),
+        env,
+    })
+    .await;
     let mut logs = [job.stdout, job.stderr];
     match tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await {
         Ok(Some(Report::Started)) => {}
         Ok(Some(Report::CannotStart(why))) => return Err(LaunchError::Program(why)),
         Ok(Some(Report::Refused(errno))) => {
             let program = job.program.command().first().map_or("", String::as_str);
-            return Err(launch_error(program, &std::io::Error::from_raw_os_error(errno)));
+            return Err(launch_error(
+                program,
+                &std::io::Error::from_raw_os_error(errno),
+            ));
         }
         _ => {
             let said = String::from_utf8_lossy(&warm.complaints);
@@ -79,10 +90,20 @@ pub async fn launch(
                 .into());
         }
     }
-    let on_loopback = || job.ports.iter().map(|port| (Ipv4Addr::LOCALHOST, port.inside).into());
-    let addresses = warm.addresses.clone().unwrap_or_else(|| on_loopback().collect());
+    let on_loopback = || {
+        job.ports
+            .iter()
+            .map(|port| (Ipv4Addr::LOCALHOST, port.inside).into())
+    };
+    let addresses = warm
+        .addresses
+        .clone()
+        .unwrap_or_else(|| on_loopback().collect());
     let (running, watcher) = Running::new(job.name, Some(warm.id.clone()), addresses);
-    let members = Some(Members::Container { id: warm.id.clone(), is_supervised: true });
+    let members = Some(Members::Container {
+        id: warm.id.clone(),
+        is_supervised: true,
+    });
     watchers.spawn(watch(berth, logs, watcher));
     Ok(Running { members, ..running })
 }
@@ -93,11 +114,18 @@ async fn watch(
     watcher: Watcher,
 ) {
     let Some(warm) = &mut *berth else { return };
-    let report = match watcher.stop.run_until_cancelled(warm.next_report(&mut logs)).await {
+    let report = match watcher
+        .stop
+        .run_until_cancelled(warm.next_report(&mut logs))
+        .await
+    {
         Some(report) => report,
         None => {
             warm.send(&SupervisorRequest::Kill).await;
-            tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await.ok().flatten()
+            tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs))
+                .await
+                .ok()
+                .flatten()
         }
     };
     drop(logs);
@@ -107,7 +135,10 @@ async fn watch(
         _ => None,
     };
     let ending = match report {
-        Some(Report::Ended { out_of_memory: true, .. }) => Ending::OutOfMemory(warm.memory),
+        Some(Report::Ended {
+            out_of_memory: true,
+            ..
+        }) => Ending::OutOfMemory(warm.memory),
         Some(Report::Ended { status, .. }) => Ending::Status(status),
         _ => {
             let ending = warm.ending().await;
@@ -123,7 +154,11 @@ impl Warm {
     /// One of the pod that we are in.
     pub fn over(line: UnixStream, id: String, memory: u64, keeper: Keeper) -> Self {
         let (output, input) = line.into_split();
-        let piece = |read: std::io::Result<_>| Some(LogOutput::StdOut { message: read.ok()? });
+        let piece = |read: std::io::Result<_>| {
+            Some(LogOutput::StdOut {
+                message: read.ok()?,
+            })
+        };
         Self {
             keeper,
             id,
@@ -146,7 +181,10 @@ impl Warm {
             Some(SupervisorFiles::COMMAND.map(str::to_owned).into()),
             Some(vec![job.folder.inside.to_owned()]),
         );
-        body.env = container.image.preload().map(|_| vec!["LD_PRELOAD=".to_owned()]);
+        body.env = container
+            .image
+            .preload()
+            .map(|_| vec!["LD_PRELOAD=".to_owned()]);
         // When we go, however we go, its input closes and it exits.
         (body.open_stdin, body.stdin_once, body.attach_stdin) =
             (Some(true), Some(true), Some(true));
@@ -156,8 +194,10 @@ impl Warm {
             host.sysctls = (!job.ports.is_empty())
                 .then(|| [("net.ipv4.tcp_max_tw_buckets".to_owned(), "0".to_owned())].into());
         }
-        let (id, AttachContainerResults { input, output }, addresses) =
-            container.start(job, body).await.map_err(|error| match error {
+        let (id, AttachContainerResults { input, output }, addresses) = container
+            .start(job, body)
+            .await
+            .map_err(|error| match error {
                 LaunchError::Program(why) if why.contains(kit.folder.inside) => {
                     Error::machine("the supervisor cannot be run")
                         .cause(why)
@@ -190,18 +230,24 @@ impl Warm {
         let ending = match &mut self.keeper {
             Keeper::Engine(engine) => {
                 let ended = container::ended(engine, &self.id, self.memory);
-                tokio::time::timeout(Duration::from_secs(5), ended).await.ok()
+                tokio::time::timeout(Duration::from_secs(5), ended)
+                    .await
+                    .ok()
             }
-            Keeper::Pod(ending) => {
-                tokio::time::timeout(ENGINE_PATIENCE, ending).await.ok().and_then(Result::ok)
-            }
+            Keeper::Pod(ending) => tokio::time::timeout(ENGINE_PATIENCE, ending)
+                .await
+                .ok()
+                .and_then(Result::ok),
         };
         ending.unwrap_or_else(|| Ending::Lost("its supervisor stopped answering".to_owned()))
     }
 
     /// If it cannot be sent, no report comes, and that is how we learn of it.
     async fn send(&mut self, order: &SupervisorRequest) {
-        let _ = self.input.write_all((json::compact(order) + "\n").as_bytes()).await;
+        let _ = self
+            .input
+            .write_all((json::compact(order) + "\n").as_bytes())
+            .await;
         let _ = self.input.flush().await;
     }
 
@@ -212,9 +258,9 @@ impl Warm {
                 Some((Kind::Report, payload)) => return serde_json::from_slice(&payload).ok(),
                 Some((stream, payload)) => logs[stream as usize].write(&payload),
                 None => match self.output.next().await?? {
-                    LogOutput::StdErr { message } => {
-                        self.complaints.extend(message.iter().take(1000 - self.complaints.len()))
-                    }
+                    LogOutput::StdErr { message } => self
+                        .complaints
+                        .extend(message.iter().take(1000 - self.complaints.len())),
                     other => self.unread.extend(other.into_bytes()),
                 },
             }

@@ -26,8 +26,10 @@ const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 pub fn supervise(folder: &Path, line: Option<&Path>) -> Result<()> {
     // Anywhere else, killing every other process would be a disaster.
     if !getpid().is_init() {
-        return Err(Error::usage("`supervise` runs only as a container's first process")
-            .hint("use --reuse-containers"));
+        return Err(
+            Error::usage("`supervise` runs only as a container's first process")
+                .hint("use --reuse-containers"),
+        );
     }
     // Keeps the program, which has our user, out of our memory and our streams.
     #[cfg(target_os = "linux")]
@@ -68,7 +70,9 @@ fn kill_the_rest() {
 
 fn send(kind: Kind, payload: &[u8]) {
     let mut output = io::stdout().lock();
-    let _ = output.write_all(&frame(kind, payload)).and_then(|()| output.flush());
+    let _ = output
+        .write_all(&frame(kind, payload))
+        .and_then(|()| output.flush());
 }
 
 fn report(report: &Report) {
@@ -76,8 +80,9 @@ fn report(report: &Report) {
 }
 
 fn run(command: &[String], env: Vec<(String, String)>, folder: &Path) -> io::Result<Report> {
-    let (program, arguments) =
-        command.split_first().ok_or(io::Error::other("no command specified"))?;
+    let (program, arguments) = command
+        .split_first()
+        .ok_or(io::Error::other("no command specified"))?;
     let (kills_before, connections_before) = (out_of_memory_kills(), connections());
     let files_before = temporary_files();
     let status = thread::scope(|scope| {
@@ -111,16 +116,24 @@ fn run(command: &[String], env: Vec<(String, String)>, folder: &Path) -> io::Res
     Ok(Report::Ended {
         status,
         out_of_memory: status != 0 && out_of_memory_kills() > kills_before,
-        connected: connections().zip(connections_before).map(|(after, before)| after > before),
+        connected: connections()
+            .zip(connections_before)
+            .map(|(after, before)| after > before),
     })
 }
 
 fn refusal(error: &io::Error) -> Report {
-    error.raw_os_error().map_or_else(|| Report::CannotStart(error.to_string()), Report::Refused)
+    error
+        .raw_os_error()
+        .map_or_else(|| Report::CannotStart(error.to_string()), Report::Refused)
 }
 
 fn temporary_files() -> HashSet<PathBuf> {
-    let entries = TEMPORARY_FOLDERS.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let entries = TEMPORARY_FOLDERS
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten();
     entries.map(|entry| entry.path()).collect()
 }
 
@@ -131,7 +144,11 @@ fn connections() -> Option<i64> {
     let (names, values) = (rows.next()?, rows.next()?);
     let counter = |wanted: &str| {
         let mut columns = names.split(' ').zip(values.split(' '));
-        columns.find(|&(name, _)| name == wanted)?.1.parse::<i64>().ok()
+        columns
+            .find(|&(name, _)| name == wanted)?
+            .1
+            .parse::<i64>()
+            .ok()
     };
     Some(counter("ActiveOpens")? - counter("AttemptFails")?)
 }
@@ -156,23 +173,35 @@ fn reap(program: Pid) -> i32 {
 
 /// The kernel's own count for this container, under either version of cgroups.
 fn out_of_memory_kills() -> u64 {
-    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
-    let counts =
-        files.into_iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
+    let files = [
+        "/sys/fs/cgroup/memory.events",
+        "/sys/fs/cgroup/memory/memory.oom_control",
+    ];
+    let counts = files
+        .into_iter()
+        .find_map(|file| std::fs::read_to_string(file).ok())
+        .unwrap_or_default();
+    counts
+        .lines()
+        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+        .unwrap_or(0)
 }
 
 /// Lets the runner, which may be another user, read and delete what the program left.
 fn open_up(folder: &Path, depth: usize) {
     let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(0o777));
-    for entry in
-        std::fs::read_dir(folder).into_iter().flatten().flatten().take_while(|_| depth < 64)
+    for entry in std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take_while(|_| depth < 64)
     {
         match entry.file_type() {
             Ok(kind) if kind.is_dir() => open_up(&entry.path(), depth + 1),
-            Ok(kind) if kind.is_file() => {
-                drop(std::fs::set_permissions(entry.path(), PermissionsExt::from_mode(0o644)))
-            }
+            Ok(kind) if kind.is_file() => drop(std::fs::set_permissions(
+                entry.path(),
+                PermissionsExt::from_mode(0o644),
+            )),
             _ => {}
         }
     }

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 /// One line of JSON on the supervisor's input.
 #[derive(Serialize, Deserialize)]
 pub enum SupervisorRequest {
-    Start { command: Vec<String>, env: Vec<(String, String)> },
+    Start {
+        command: Vec<String>,
+        env: Vec<(String, String)>,
+    },
     Kill,
 }
 
@@ -38,12 +41,19 @@ pub const LONGEST_FRAME: usize = 64 << 10;
 const HEADER: usize = 5;
 
 pub fn frame(kind: Kind, payload: &[u8]) -> Vec<u8> {
-    [&[kind as u8][..], &(payload.len() as u32).to_le_bytes(), payload].concat()
+    [
+        &[kind as u8][..],
+        &(payload.len() as u32).to_le_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 /// Takes the first frame off `buffer` once it is whole. An `Err` is something that is no frame.
 pub fn take_frame(buffer: &mut bytes::BytesMut) -> Result<Option<(Kind, bytes::BytesMut)>, ()> {
-    let Some(&[kind, ref length @ ..]) = buffer.first_chunk::<HEADER>() else { return Ok(None) };
+    let Some(&[kind, ref length @ ..]) = buffer.first_chunk::<HEADER>() else {
+        return Ok(None);
+    };
     let length = u32::from_le_bytes(*length) as usize;
     let kind = [Kind::Stdout, Kind::Stderr, Kind::Report]
         .get(usize::from(kind))

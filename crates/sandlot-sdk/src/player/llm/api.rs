@@ -36,11 +36,17 @@ pub struct Model {
 
 impl Model {
     pub fn from_environment() -> Result<Self, String> {
-        let Route { api, base, key, model } = Route::from_environment()?;
+        let Route {
+            api,
+            base,
+            key,
+            model,
+        } = Route::from_environment()?;
         let name = model.ok_or("COWORLD_LLM_MODEL does not name a model")?;
         let number = |name: &str| {
             let read = |text: String| {
-                text.parse::<Number>().map_err(|_| format!("{name} is not a number"))
+                text.parse::<Number>()
+                    .map_err(|_| format!("{name} is not a number"))
             };
             setting(&[name]).map(read).transpose()
         };
@@ -50,17 +56,27 @@ impl Model {
         };
         // OpenAI's reasoning models refuse the older name, and Ollama reads no other.
         let is_openai = api == Api::ChatCompletions && base.contains("openai.");
-        let usual_field = if is_openai { NEW_CAP_FIELD } else { OLD_CAP_FIELD };
+        let usual_field = if is_openai {
+            NEW_CAP_FIELD
+        } else {
+            OLD_CAP_FIELD
+        };
         let (route, headers) = match api {
             Api::ChatCompletions => (
                 "chat/completions",
-                Vec::from_iter(key.iter().map(|key| ("authorization", format!("Bearer {key}")))),
+                Vec::from_iter(
+                    key.iter()
+                        .map(|key| ("authorization", format!("Bearer {key}"))),
+                ),
             ),
             Api::Messages => {
                 let key = key.clone().unwrap_or_else(|| "none".to_owned());
                 (
                     "messages",
-                    vec![("anthropic-version", ANTHROPIC_VERSION.to_owned()), ("x-api-key", key)],
+                    vec![
+                        ("anthropic-version", ANTHROPIC_VERSION.to_owned()),
+                        ("x-api-key", key),
+                    ],
                 )
             }
         };
@@ -90,13 +106,23 @@ impl Model {
             let left = deadline.saturating_duration_since(Instant::now());
             match self.service.post(&self.request(question), left) {
                 Ok(reply) => return Ok(self.text_of(&reply)?),
-                Err(Failed { objection: Some(said), .. }) if self.give_way(&said) => {}
+                Err(Failed {
+                    objection: Some(said),
+                    ..
+                }) if self.give_way(&said) => {}
                 Err(failed) => return Err(failed),
             }
         }
     }
 
-    fn request(&self, Question { system, user, schema }: &Question) -> Value {
+    fn request(
+        &self,
+        Question {
+            system,
+            user,
+            schema,
+        }: &Question,
+    ) -> Value {
         let mut request = json!({"model": self.name, &self.cap_field: self.cap});
         let user = json!({"role": "user", "content": user});
         let schema = schema::enforceable(schema).filter(|_| self.sends_schema);
@@ -150,8 +176,9 @@ impl Model {
 
     fn drop_temperature(&mut self) {
         if self.temperature.take().is_some() {
-            self.warnings
-                .push(format!("ignores {TEMPERATURE_VARIABLE}, since the service refuses it"));
+            self.warnings.push(format!(
+                "ignores {TEMPERATURE_VARIABLE}, since the service refuses it"
+            ));
         }
     }
 
@@ -161,10 +188,16 @@ impl Model {
             let text = blocks
                 .find(|block| block["type"] == "text")
                 .and_then(|block| block["text"].as_str());
-            (text.filter(|_| reply["stop_reason"] == "end_turn"), &reply["stop_reason"])
+            (
+                text.filter(|_| reply["stop_reason"] == "end_turn"),
+                &reply["stop_reason"],
+            )
         } else {
             let choice = &reply["choices"][0];
-            (choice["message"]["content"].as_str(), &choice["finish_reason"])
+            (
+                choice["message"]["content"].as_str(),
+                &choice["finish_reason"],
+            )
         };
         if reason == "length" || reason == "max_tokens" {
             return Err(format!(
@@ -172,8 +205,12 @@ impl Model {
                 self.cap
             ));
         }
-        let unfinished =
-            || format!("the model gave no whole answer (it stopped for {})", json::brief(reason));
+        let unfinished = || {
+            format!(
+                "the model gave no whole answer (it stopped for {})",
+                json::brief(reason)
+            )
+        };
         text.map(str::to_owned).ok_or_else(unfinished)
     }
 }

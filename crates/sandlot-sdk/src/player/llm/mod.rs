@@ -41,9 +41,16 @@ impl Llm {
             |value: String| ["off", "false", "0", "no", "none"].contains(&&*value.to_lowercase());
         let fallback =
             (!setting(&["SANDLOT_LLM_FALLBACK"]).is_some_and(is_off)).then_some(fallback);
-        let instead =
-            if fallback.is_some() { "plays a bundled policy" } else { "lets the ask time out" };
-        let prompt = Prompt::new(setting(&[RULES_VARIABLE]).or(bundled_rules).unwrap_or_default());
+        let instead = if fallback.is_some() {
+            "plays a bundled policy"
+        } else {
+            "lets the ask time out"
+        };
+        let prompt = Prompt::new(
+            setting(&[RULES_VARIABLE])
+                .or(bundled_rules)
+                .unwrap_or_default(),
+        );
         Box::new(Self {
             model: Model::from_environment(),
             prompt,
@@ -55,7 +62,12 @@ impl Llm {
     /// With no fallback and no log, or else why there is no model.
     pub fn alone(rules: String) -> Result<Self, String> {
         let (model, tally) = (Ok(Model::from_environment()?), Tally::new(NAME, "", |_| {}));
-        Ok(Self { model, prompt: Prompt::new(rules), fallback: None, tally })
+        Ok(Self {
+            model,
+            prompt: Prompt::new(rules),
+            fallback: None,
+            tally,
+        })
     }
 
     /// The action as JSON, or why the model gave none in time.
@@ -68,7 +80,10 @@ impl Llm {
         let mut backoff = BACKOFF.into_iter();
         loop {
             let answer = model.complete(&question, deadline);
-            model.warnings.drain(..).for_each(|warning| self.tally.warn(&warning));
+            model
+                .warnings
+                .drain(..)
+                .for_each(|warning| self.tally.warn(&warning));
             let failed = match answer {
                 Ok(text) => {
                     return self
@@ -79,15 +94,25 @@ impl Llm {
                 Err(failed) => failed,
             };
             // Only if as much time again would be left for the call itself.
-            let pause = failed.retry_after.zip(backoff.next()).map(|(asked, ours)| asked.max(ours));
-            std::thread::sleep(pause.filter(|&pause| pause * 2 < left()).ok_or(failed.why)?);
+            let pause = failed
+                .retry_after
+                .zip(backoff.next())
+                .map(|(asked, ours)| asked.max(ours));
+            std::thread::sleep(
+                pause
+                    .filter(|&pause| pause * 2 < left())
+                    .ok_or(failed.why)?,
+            );
         }
     }
 }
 
 impl Agent for Llm {
     fn act(&mut self, frame: &str) -> Result<Option<String>> {
-        let fallback = self.fallback.as_mut().map_or(Ok(None), |fallback| fallback.act(frame))?;
+        let fallback = self
+            .fallback
+            .as_mut()
+            .map_or(Ok(None), |fallback| fallback.act(frame))?;
         let answer = self.ask(&json::parse("the game's observation", frame)?);
         Ok(self.tally.count(answer, false).or(fallback))
     }

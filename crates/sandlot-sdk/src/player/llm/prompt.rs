@@ -42,19 +42,40 @@ impl Prompt {
     }
 
     pub fn question(&mut self, observation: &Value) -> Question {
-        self.events.extend(observation["events"].as_array().into_iter().flatten().cloned());
-        self.events.drain(..self.events.len().saturating_sub(EVENTS_REMEMBERED));
-        if let Some(schema) = observation.get("action_schema").filter(|schema| schema.is_object()) {
+        self.events.extend(
+            observation["events"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
+        self.events
+            .drain(..self.events.len().saturating_sub(EVENTS_REMEMBERED));
+        if let Some(schema) = observation
+            .get("action_schema")
+            .filter(|schema| schema.is_object())
+        {
             self.renamed = Renamed::within(self.action_schema.insert(schema.clone()));
         }
         let mut position = json!({"your_slot": observation["slot"], "recent_events": self.events});
         for key in ["state", "rejected", "ask", "legal"] {
-            observation.get(key).inspect(|&value| position[key] = value.clone());
+            observation
+                .get(key)
+                .inspect(|&value| position[key] = value.clone());
         }
         // Some servers enforce a schema without showing it to the model.
-        self.action_schema.as_ref().inspect(|&schema| position["action_schema"] = schema.clone());
-        let schema = self.action_schema.clone().unwrap_or_else(|| schema_of(&observation["legal"]));
-        Question { system: self.system.clone(), user: position.to_string(), schema }
+        self.action_schema
+            .as_ref()
+            .inspect(|&schema| position["action_schema"] = schema.clone());
+        let schema = self
+            .action_schema
+            .clone()
+            .unwrap_or_else(|| schema_of(&observation["legal"]));
+        Question {
+            system: self.system.clone(),
+            user: position.to_string(),
+            schema,
+        }
     }
 
     /// The action in a model's `reply`, as the game names its fields.
@@ -86,22 +107,35 @@ fn schema_of(legal: &Value) -> Value {
 fn read_action(reply: &str, observation: &Value, renamed: &Renamed) -> Result<Object, String> {
     let answer = reply.rsplit("</think>").next().unwrap_or(reply);
     let first = answer.find('{').and_then(|start| {
-        serde_json::Deserializer::from_str(&answer[start..]).into_iter().next()?.ok()
+        serde_json::Deserializer::from_str(&answer[start..])
+            .into_iter()
+            .next()?
+            .ok()
     });
     let mut action: Object = first.ok_or_else(|| {
-        format!("the model's reply holds no JSON object: {}", text::shorten(reply, 80))
+        format!(
+            "the model's reply holds no JSON object: {}",
+            text::shorten(reply, 80)
+        )
     })?;
-    if let (1, Some(Value::Object(inner))) =
-        (action.keys().filter(|key| *key != "type").count(), action.get("action"))
-    {
+    if let (1, Some(Value::Object(inner))) = (
+        action.keys().filter(|key| *key != "type").count(),
+        action.get("action"),
+    ) {
         action = inner.clone();
     }
     renamed.restore(&mut action);
     let spelled = |value: &Value| {
-        value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim().to_lowercase()
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+            .trim()
+            .to_lowercase()
     };
     for (name, choices) in observation["legal"].as_object().into_iter().flatten() {
-        let given = action.get(name).ok_or(format!("the model's action has no `{name}`"))?;
+        let given = action
+            .get(name)
+            .ok_or(format!("the model's action has no `{name}`"))?;
         let is_meant = |choice: &&Value| {
             spelled(choice) == spelled(given)
                 || choice.is_number() && choice.as_f64() == given.as_f64()
@@ -148,8 +182,11 @@ mod tests {
 
     #[test]
     fn what_a_model_plainly_means_is_taken_and_nothing_else() {
-        let read =
-            |reply| Prompt::new(String::new()).action(reply, &observation()).map(Value::Object);
+        let read = |reply| {
+            Prompt::new(String::new())
+                .action(reply, &observation())
+                .map(Value::Object)
+        };
         let meant = Ok(json!({"kind": "fast", "zone": 2, "hard": true}));
         assert_eq!(
             read(
@@ -161,9 +198,12 @@ mod tests {
             read(r#"{"type": "action", "action": {"kind": "fast", "zone": 2.0, "hard": "True"}}"#),
             meant
         );
-        for reply in
-            ["fast", r#"{"kind": "fast", "zone": 3, "hard": true}"#, r#"{"kind": "fast""#, "{}"]
-        {
+        for reply in [
+            "fast",
+            r#"{"kind": "fast", "zone": 3, "hard": true}"#,
+            r#"{"kind": "fast""#,
+            "{}",
+        ] {
             assert!(read(reply).is_err(), "{reply}");
         }
     }

@@ -53,7 +53,11 @@ impl Route {
         }
         let providers = [
             ("OPENAI", Api::ChatCompletions, "https://api.openai.com/v1"),
-            ("OPENROUTER", Api::ChatCompletions, "https://openrouter.ai/api/v1"),
+            (
+                "OPENROUTER",
+                Api::ChatCompletions,
+                "https://openrouter.ai/api/v1",
+            ),
             ("ANTHROPIC", Api::Messages, "https://api.anthropic.com"),
         ];
         let configured = providers
@@ -67,7 +71,11 @@ impl Route {
                 let base = base.or(key.as_ref().map(|_| usual.to_owned()))?;
                 Some(Self {
                     api,
-                    base: if api == Api::Messages { with_v1(base) } else { base },
+                    base: if api == Api::Messages {
+                        with_v1(base)
+                    } else {
+                        base
+                    },
                     key,
                     model: model.clone(),
                 })

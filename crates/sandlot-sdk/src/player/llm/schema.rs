@@ -8,21 +8,37 @@ const DEEPEST: usize = 10;
 const MOST_NODES: usize = 1000;
 /// A range of no more whole numbers than this is sent as a list, since its bounds cannot be.
 const LONGEST_RANGE: i64 = 32;
-const THOUGHTS: [&str; 5] = ["reasoning", "thinking", "thought", "scratchpad", "step_by_step"];
+const THOUGHTS: [&str; 5] = [
+    "reasoning",
+    "thinking",
+    "thought",
+    "scratchpad",
+    "step_by_step",
+];
 
 /// `schema` with only the keywords that every provider takes; `None` if those cannot describe its
 /// actions. The model still reads the whole of it in the prompt.
 pub fn enforceable(schema: &Value) -> Option<Value> {
-    let reduced = Reducer { root: schema, nodes_left: MOST_NODES }.reduce(schema, 0)?;
+    let reduced = Reducer {
+        root: schema,
+        nodes_left: MOST_NODES,
+    }
+    .reduce(schema, 0)?;
     (reduced["type"] == "object").then_some(reduced)
 }
 
 /// Whether no property is optional, which OpenAI's strict mode demands. For an [`enforceable`] schema.
 pub fn requires_all(schema: &Value) -> bool {
-    let properties = schema["properties"].as_object().into_iter().flat_map(Object::values);
+    let properties = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(Object::values);
     let alternatives = schema["anyOf"].as_array().into_iter().flatten();
     properties.clone().count() == schema["required"].as_array().map_or(0, Vec::len)
-        && properties.chain(alternatives).chain(schema.get("items")).all(requires_all)
+        && properties
+            .chain(alternatives)
+            .chain(schema.get("items"))
+            .all(requires_all)
 }
 
 struct Reducer<'a> {
@@ -32,18 +48,28 @@ struct Reducer<'a> {
 
 impl Reducer<'_> {
     fn reduce(&mut self, node: &Value, depth: usize) -> Option<Value> {
-        self.nodes_left = self.nodes_left.checked_sub(1).filter(|_| depth <= DEEPEST)?;
+        self.nodes_left = self
+            .nodes_left
+            .checked_sub(1)
+            .filter(|_| depth <= DEEPEST)?;
         let mut reduced = if let Some(reference) = node["$ref"].as_str() {
             self.reduce(self.root.pointer(reference.strip_prefix('#')?)?, depth + 1)?
         } else if let Some(choices) = choices(node) {
             any_of(by_type(&choices)?)?
         } else if let Some(kinds) = types(node) {
             any_of(
-                kinds.iter().map(|kind| self.of_type(kind, node, depth)).collect::<Option<_>>()?,
+                kinds
+                    .iter()
+                    .map(|kind| self.of_type(kind, node, depth))
+                    .collect::<Option<_>>()?,
             )?
         } else {
             let only_part = node.get("allOf").filter(|parts| parts.get(1).is_none());
-            let alternatives = node.get("anyOf").or(node.get("oneOf")).or(only_part)?.as_array()?;
+            let alternatives = node
+                .get("anyOf")
+                .or(node.get("oneOf"))
+                .or(only_part)?
+                .as_array()?;
             any_of(
                 alternatives
                     .iter()
@@ -79,8 +105,10 @@ impl Reducer<'_> {
             properties.insert(name.clone(), self.reduce(field, depth + 1)?);
         }
         let listed = node["required"].as_array().map_or(&[][..], Vec::as_slice);
-        let required: Vec<_> =
-            properties.keys().filter(|name| listed.iter().any(|listed| listed == *name)).collect();
+        let required: Vec<_> = properties
+            .keys()
+            .filter(|name| listed.iter().any(|listed| listed == *name))
+            .collect();
         Some(
             json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false}),
         )
@@ -104,7 +132,11 @@ fn choices(node: &Value) -> Option<Vec<Value>> {
             .then(|| (least..=most).map(Value::from).collect())
     };
     let only = || node.get("const").map(|only| vec![only.clone()]);
-    node["enum"].as_array().cloned().or_else(only).or_else(range)
+    node["enum"]
+        .as_array()
+        .cloned()
+        .or_else(only)
+        .or_else(range)
 }
 
 /// A schema for each type that is among `choices`. `None` if one of them is a list or an object.
@@ -120,9 +152,18 @@ fn by_type(choices: &[Value]) -> Option<Vec<Value>> {
             Value::String(_) => "string",
             Value::Array(_) | Value::Object(_) => return None,
         };
-        groups.entry(kind).or_insert(json!([])).as_array_mut()?.push(choice.clone());
+        groups
+            .entry(kind)
+            .or_insert(json!([]))
+            .as_array_mut()?
+            .push(choice.clone());
     }
-    Some(groups.into_iter().map(|(kind, choices)| json!({"type": kind, "enum": choices})).collect())
+    Some(
+        groups
+            .into_iter()
+            .map(|(kind, choices)| json!({"type": kind, "enum": choices}))
+            .collect(),
+    )
 }
 
 fn any_of(mut alternatives: Vec<Value>) -> Option<Value> {
@@ -143,7 +184,10 @@ impl Renamed {
         let text = schema.to_string();
         let numbered = (2..).map(|number| format!("explanation_{number}"));
         let names = std::iter::once("explanation".to_owned()).chain(numbered);
-        renamed.rename(schema, &mut names.filter(|name| !text.contains(&format!("\"{name}\""))));
+        renamed.rename(
+            schema,
+            &mut names.filter(|name| !text.contains(&format!("\"{name}\""))),
+        );
         renamed
     }
 
@@ -152,9 +196,14 @@ impl Renamed {
         let thoughts = properties.filter(|(name, field)| asks_for_thoughts(name, field));
         for old in thoughts.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             let Some(new) = free_names.next() else { return };
-            let required =
-                node.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten();
-            required.filter(|name| **name == old).for_each(|name| *name = json!(new));
+            let required = node
+                .get_mut("required")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten();
+            required
+                .filter(|name| **name == old)
+                .for_each(|name| *name = json!(new));
             if let Some(properties) = node["properties"].as_object_mut() {
                 let mut field = properties.shift_remove(&old).unwrap_or_default();
                 field["description"] = "A short explanation of the action".into();
@@ -171,7 +220,9 @@ impl Renamed {
                 fields.insert(old.clone(), value);
             }
         }
-        fields.values_mut().for_each(|value| self.restore_within(value));
+        fields
+            .values_mut()
+            .for_each(|value| self.restore_within(value));
     }
 
     fn restore_within(&self, value: &mut Value) {
@@ -187,9 +238,13 @@ fn asks_for_thoughts(name: &str, field: &Value) -> bool {
     let may_be_text = |node: &Value| {
         types(node).is_some_and(|kinds| kinds.contains(&"string")) && choices(node).is_none()
     };
-    THOUGHTS.iter().any(|word| name.to_lowercase().contains(word))
+    THOUGHTS
+        .iter()
+        .any(|word| name.to_lowercase().contains(word))
         && (may_be_text(field)
-            || field["anyOf"].as_array().is_some_and(|any| any.iter().any(may_be_text)))
+            || field["anyOf"]
+                .as_array()
+                .is_some_and(|any| any.iter().any(may_be_text)))
 }
 
 fn children(value: &mut Value) -> Box<dyn Iterator<Item = &mut Value> + '_> {
@@ -224,9 +279,15 @@ mod tests {
                 json!({"type": "integer", "minimum": i64::MIN, "maximum": i64::MAX}),
                 json!({"type": "integer"}),
             ),
-            (json!({"const": "go"}), json!({"type": "string", "enum": ["go"]})),
+            (
+                json!({"const": "go"}),
+                json!({"type": "string", "enum": ["go"]}),
+            ),
             (json!({"allOf": [{"$ref": "#/$defs/bid"}]}), number.clone()),
-            (json!({"type": ["number", "null"]}), json!({"anyOf": [number, nothing]})),
+            (
+                json!({"type": ["number", "null"]}),
+                json!({"anyOf": [number, nothing]}),
+            ),
             (
                 json!({"oneOf": [{"$ref": "#/$defs/bid"}, nothing]}),
                 json!({"anyOf": [number, nothing]}),
@@ -273,7 +334,10 @@ mod tests {
         let order = json!({"required": ["reasoning"], "properties": {"reasoning": text, "explanation": {}, "thinking": {"enum": ["fast"]}}});
         let mut schema = with_field(json!({"type": "array", "items": order}));
         let renamed = Renamed::within(&mut schema);
-        assert_eq!(schema["properties"]["a"]["items"]["required"], json!(["explanation_2"]));
+        assert_eq!(
+            schema["properties"]["a"]["items"]["required"],
+            json!(["explanation_2"])
+        );
         assert!(!schema.to_string().contains("reasoning") && !schema.to_string().contains("step"));
 
         let mut action =
