@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::mask::Mask;
 
-/// Keys that say what they are.
+/// Keys with a vendor's prefix. Each alternative captures the prefix, and then the random part.
 static VENDORS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?x-u)
         \b(?: (sk-|[sr]k_live_|[sr]k_test_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza|gsk_|xai-) ([A-Za-z0-9_-]{20,})
@@ -14,56 +14,63 @@ static VENDORS: LazyLock<Option<Regex>> = LazyLock::new(|| {
             | (eyJ) ([A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,})\.[A-Za-z0-9_-]{10,} )";
     Regex::new(pattern).ok()
 });
+/// `NAME=value`, which captures both.
 static ASSIGNMENTS: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?-u)\b([A-Za-z_][A-Za-z0-9_]*)=["']?([!#-&(-~]+)"#).ok());
+/// An address with a login, which captures the password.
 static LOGINS: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?-u)://[\w.%-]+:([\w.%+=-]{12,})@").ok());
 
 /// What kind of key `text` seems to hold, in words that do not give it away.
 pub fn find(text: &str) -> Option<String> {
-    let matches = |pattern: &'static Option<Regex>| {
-        pattern
-            .iter()
-            .flat_map(|pattern| pattern.captures_iter(text))
-    };
-    let named =
-        matches(&ASSIGNMENTS).find(|pair| is_secret_name(&pair[1]) && is_secret_value(&pair[2]));
-    let vendor = || {
-        matches(&VENDORS).find_map(|found| {
-            let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
-            parts
-                .next()
-                .filter(|_| parts.next().is_some_and(looks_random))
-        })
-    };
-    if let Some(pair) = named {
-        Some(format!("a value for {}", &pair[1]))
-    } else if let Some(prefix) = vendor() {
-        Some(format!("a key that starts with `{prefix}`"))
-    } else if matches(&LOGINS).any(|login| looks_random(&login[1])) {
-        Some("an address with a password in it".to_owned())
-    } else {
-        (text.contains("-----BEGIN") && text.contains("PRIVATE KEY-----"))
-            .then(|| "a private key".to_owned())
+    for assignment in matches(&ASSIGNMENTS, text) {
+        let name = &assignment[1];
+        if is_secret_name(name) && is_secret_value(&assignment[2]) {
+            return Some(format!("a value for {name}"));
+        }
+    }
+    for key in matches(&VENDORS, text) {
+        let mut groups = key.iter().skip(1).flatten();
+        if let Some(prefix) = groups.next()
+            && let Some(rest) = groups.next()
+            && looks_random(rest.as_str())
+        {
+            return Some(format!("a key that starts with `{}`", prefix.as_str()));
+        }
+    }
+    if matches(&LOGINS, text).any(|login| looks_random(&login[1])) {
+        return Some("an address with a password in it".to_owned());
+    }
+    if text.contains("-----BEGIN") && text.contains("PRIVATE KEY-----") {
+        return Some("a private key".to_owned());
+    }
+    None
+}
+
+/// Like [`find`], but it also finds the values that `known` hides.
+pub fn find_any(text: &str, known: &Mask) -> Option<String> {
+    match find(text) {
+        None if known.text(text) != text => Some("one of the policy's secrets".to_owned()),
+        found => found,
     }
 }
 
-/// The same, or one of the values that `known` hides.
-pub fn find_any(text: &str, known: &Mask) -> Option<String> {
-    find(text)
-        .or_else(|| (known.text(text) != text).then(|| "one of the policy's secrets".to_owned()))
+fn matches<'a>(pattern: &'a Option<Regex>, text: &'a str) -> impl Iterator<Item = Captures<'a>> {
+    pattern
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(text))
 }
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let last = name.rsplit('_').next().unwrap_or_default();
+    let last_word = name.rsplit('_').next().unwrap_or_default();
+    let sounds_secret =
+        ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].contains(&last_word);
     // Base images carry the public keys that their downloads were checked against.
     let is_public = ["GPG", "PGP", "PUBLIC"]
         .iter()
         .any(|word| name.contains(word));
-    ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].contains(&last)
-        && name != "KEY"
-        && !is_public
+    sounds_secret && name != "KEY" && !is_public
 }
 
 fn is_secret_value(value: &str) -> bool {
@@ -71,14 +78,15 @@ fn is_secret_value(value: &str) -> bool {
     value.len() >= 12 && !is_a_reference && looks_random(value)
 }
 
-/// Tells a key from `your-api-key-goes-here`.
+/// Tells a key from a placeholder such as `your-api-key-goes-here` or `xxxxxxxxxxxxxxxx`.
 fn looks_random(value: &str) -> bool {
-    let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
-    let is_unbroken =
-        !value.contains(['-', '_']) && value.bytes().any(|byte| byte != value.as_bytes()[0]);
-    has(u8::is_ascii_digit)
-        || has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase)
-        || is_unbroken && value.len() >= 16
+    let bytes = value.as_bytes();
+    let has_digits = bytes.iter().any(u8::is_ascii_digit);
+    let mixes_cases =
+        bytes.iter().any(u8::is_ascii_uppercase) && bytes.iter().any(u8::is_ascii_lowercase);
+    let is_one_long_word = value.len() >= 16 && !value.contains(['-', '_']);
+    let repeats_one_letter = bytes.iter().all(|&byte| byte == bytes[0]);
+    has_digits || mixes_cases || (is_one_long_word && !repeats_one_letter)
 }
 
 #[cfg(test)]

@@ -1,59 +1,47 @@
 //! Keeping secrets and tokens out of everything that is shown or stored.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
+use serde_json::Value;
 
-/// Shorter values would blank out ordinary words.
+use crate::{json, text};
+
+/// Hiding shorter values would blank out ordinary words.
 const SHORTEST: usize = 8;
 const MARK: &[u8] = b"***";
 
-/// The values to hide.
+/// A set of values to replace with `***`. The default hides nothing, and a clone is cheap.
 #[derive(Clone, Default)]
-pub struct Mask(Arc<[Finder<'static>]>);
+pub struct Mask {
+    finders: Arc<[Finder<'static>]>,
+}
 
 impl Mask {
-    /// This mask, hiding `values` too, also in the form that they take inside a JSON string.
+    /// A mask that hides `values` too, in each form in which a program is likely to print them.
+    /// Values of fewer than eight characters are not hidden.
     pub fn and<'a>(&self, values: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut finders = self.0.to_vec();
-        for value in values
-            .into_iter()
-            .filter(|value| value.chars().count() >= SHORTEST)
-        {
-            let quoted = super::json::compact(&value);
-            let lines = value
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.len() >= SHORTEST);
-            // A secret may be a JSON object around the key that matters.
-            let inner: serde_json::Value = serde_json::from_str(value).unwrap_or_default();
-            let inner = inner
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter_map(|(_, field)| field.as_str());
-            // Or it may be an address, whose password a program prints alone.
-            let logins = value
-                .split("://")
-                .skip(1)
-                .filter_map(super::text::login_at_start);
-            let passwords = logins.map(|login| login.split_once(':').map_or(login, |pair| pair.1));
-            let parts = lines.chain(inner.chain(passwords).filter(|part| part.len() >= SHORTEST));
-            for form in [value, &quoted[1..quoted.len() - 1]]
-                .into_iter()
-                .chain(parts)
-            {
-                if finders
+        let mut finders = self.finders.to_vec();
+        for value in values {
+            if value.chars().count() < SHORTEST {
+                continue;
+            }
+            for form in printed_forms(value) {
+                let is_known = finders
                     .iter()
-                    .all(|finder| finder.needle() != form.as_bytes())
-                {
-                    finders.push(Finder::new(form).into_owned());
+                    .any(|finder| finder.needle() == form.as_bytes());
+                if !is_known {
+                    finders.push(Finder::new(&form).into_owned());
                 }
             }
         }
-        Self(finders.into())
+        Self {
+            finders: finders.into(),
+        }
     }
 
+    /// `text`, with `***` in place of each hidden value.
     pub fn text(&self, text: &str) -> String {
         let mut stream = self.stream();
         let mut masked = stream.push(text.as_bytes());
@@ -61,13 +49,36 @@ impl Mask {
         String::from_utf8_lossy(&masked).into_owned()
     }
 
+    /// Starts masking output that arrives in pieces.
     pub fn stream(&self) -> MaskedStream {
         MaskedStream {
             mask: self.clone(),
             held: Vec::new(),
-            hidden: 0,
+            already_masked: 0,
         }
     }
+}
+
+/// `value` itself, `value` as it stands inside a JSON string, and those parts of it that a program
+/// may print alone.
+fn printed_forms(value: &str) -> Vec<String> {
+    let quoted = json::compact(&value);
+    let escaped = &quoted[1..quoted.len() - 1];
+    let mut forms = vec![value.to_owned(), escaped.to_owned()];
+    forms.extend(value.lines().map(|line| line.trim().to_owned()));
+    // A secret may be a JSON object around the key that matters.
+    if let Ok(Value::Object(fields)) = serde_json::from_str(value) {
+        forms.extend(fields.values().filter_map(Value::as_str).map(str::to_owned));
+    }
+    // Or it may be an address with a password.
+    for login in value.split("://").skip(1).filter_map(text::login_at_start) {
+        let password = login
+            .split_once(':')
+            .map_or(login, |(_, password)| password);
+        forms.push(password.to_owned());
+    }
+    forms.retain(|form| form.len() >= SHORTEST);
+    forms
 }
 
 /// Masks bytes that arrive in pieces, also when a value is split between two of them.
@@ -75,51 +86,65 @@ pub struct MaskedStream {
     mask: Mask,
     /// The end of the input so far, which could be the start of a value.
     held: Vec<u8>,
-    /// How much of `held` a mark that went out already stands for.
-    hidden: usize,
+    /// How many bytes at the start of `held` belong to a value whose mark has already gone out.
+    already_masked: usize,
 }
 
 impl MaskedStream {
+    /// Takes the next piece, and gives what is now safe to show. An ending that could be the start
+    /// of a value is held back.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(bytes);
-        let unfinished = |finder: &Finder| {
-            let needle = finder.needle();
-            let longest = (needle.len() - 1).min(self.held.len());
-            (1..=longest)
-                .rev()
-                .find(|&length| self.held.ends_with(&needle[..length]))
-        };
-        let hold = self.mask.0.iter().filter_map(unfinished).max().unwrap_or(0);
-        self.release(self.held.len() - hold)
+        let mut to_hold = 0;
+        for finder in self.mask.finders.iter() {
+            to_hold = to_hold.max(unfinished_length(&self.held, finder.needle()));
+        }
+        self.release(self.held.len() - to_hold)
     }
 
+    /// Gives what was held back, once no more input can come.
     pub fn finish(&mut self) -> Vec<u8> {
         self.release(self.held.len())
     }
 
+    /// Masks and gives up `held[..end]`. Values that overlap share one mark.
     fn release(&mut self, end: usize) -> Vec<u8> {
-        let mut found = Vec::new();
-        for finder in self.mask.0.iter() {
-            let starts = finder
-                .find_iter(&self.held)
-                .take_while(|&start| start < end);
-            found.extend(starts.map(|start| start..start + finder.needle().len()));
-        }
-        found.sort_by_key(|range| range.start);
         let mut released = Vec::with_capacity(end);
-        let mut done = self.hidden;
-        for range in found {
-            if range.start >= done {
-                released.extend_from_slice(&self.held[done..range.start]);
+        let mut done = self.already_masked;
+        for value in self.values_starting_before(end) {
+            if value.start >= done {
+                released.extend_from_slice(&self.held[done..value.start]);
                 released.extend_from_slice(MARK);
             }
-            done = done.max(range.end);
+            done = done.max(value.end);
         }
         released.extend_from_slice(&self.held[done.min(end)..end]);
-        self.hidden = done.saturating_sub(end);
+        self.already_masked = done.saturating_sub(end);
         self.held.drain(..end);
         released
     }
+
+    /// The places of hidden values in `held`, in the order of their starts.
+    fn values_starting_before(&self, end: usize) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for finder in self.mask.finders.iter() {
+            let starts = finder
+                .find_iter(&self.held)
+                .take_while(|&start| start < end);
+            places.extend(starts.map(|start| start..start + finder.needle().len()));
+        }
+        places.sort_by_key(|place| place.start);
+        places
+    }
+}
+
+/// The length of the longest ending of `bytes` that is a start of `value`, short of all of it.
+fn unfinished_length(bytes: &[u8], value: &[u8]) -> usize {
+    let longest = (value.len() - 1).min(bytes.len());
+    (1..=longest)
+        .rev()
+        .find(|&length| bytes.ends_with(&value[..length]))
+        .unwrap_or(0)
 }
 
 #[cfg(test)]

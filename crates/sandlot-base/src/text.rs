@@ -1,4 +1,4 @@
-//! Turning other people's text into something safe and short to show.
+//! Making text safe and short enough to show, and writing amounts as people read them.
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
@@ -6,31 +6,38 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-fn is_steering(c: char) -> bool {
-    (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Only so many characters of two words are compared, since comparing takes quadratic time.
+const LONGEST_COMPARED: usize = 64;
+
+/// Whether `c` can command a terminal, or change the direction of the text around it.
+fn is_unsafe_to_show(c: char) -> bool {
+    let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (c.is_control() && c != '\t') || changes_direction
 }
 
-/// Someone's words as one line of at most `limit` characters, with none that steer.
+/// `text` as one line of at most `limit` characters, with single spaces, and without control or
+/// direction-changing characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let plain: String = text
+    let safe: String = text
         .chars()
-        .filter(|&c| c.is_whitespace() || !is_steering(c))
+        .filter(|&c| c.is_whitespace() || !is_unsafe_to_show(c))
         .collect();
-    let line = plain
+    let line: String = safe
         .split_whitespace()
         .flat_map(|word| word.chars().chain([' ']))
-        .take(limit);
-    line.collect::<String>().trim_end().to_owned()
+        .take(limit)
+        .collect();
+    line.trim_end().to_owned()
 }
 
 /// Spells out control and direction-changing characters, so that text cannot drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_steering) {
+    if !text.contains(is_unsafe_to_show) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_steering(c) {
+        if is_unsafe_to_show(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -54,19 +61,22 @@ pub fn without_logins(text: &str) -> String {
 }
 
 /// What stands before the `@` in an address whose scheme has been cut off.
-pub fn login_at_start(address: &str) -> Option<&str> {
-    let word = address.split(char::is_whitespace).next()?;
-    let authority = word.split(['/', '?', '#']).next()?;
-    // People leave a `/` or a `#` in a password unescaped; then what follows the colon is no port.
-    let is_cut_short = !authority.contains(['@', '['])
-        && authority
-            .split_once(':')
-            .is_some_and(|(_, port)| !port.bytes().all(|b| b.is_ascii_digit()));
-    let (login, host) = if is_cut_short { word } else { authority }.rsplit_once('@')?;
-    (!host.starts_with("sha256:")).then_some(login)
+pub(crate) fn login_at_start(text: &str) -> Option<&str> {
+    let address = text.split(char::is_whitespace).next()?;
+    let authority = address.split(['/', '?', '#']).next()?;
+    // People leave a `/` or a `#` in a password unescaped, which seems to end the authority. It
+    // shows in a port that is not a number.
+    let has_odd_port = authority
+        .split_once(':')
+        .is_some_and(|(_, port)| !port.bytes().all(|byte| byte.is_ascii_digit()));
+    let ends_in_password = has_odd_port && !authority.contains(['@', '[']);
+    let searched = if ends_in_password { address } else { authority };
+    let (login, host) = searched.rsplit_once('@')?;
+    let is_image_digest = host.starts_with("sha256:");
+    if is_image_digest { None } else { Some(login) }
 }
 
-/// At most `limit` characters of `text`, with a mark where it was cut.
+/// At most `limit` characters of `text`, and then `…` if it was cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
         Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
@@ -74,21 +84,20 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// The candidate that `word` is most likely a misspelling of.
+/// The candidate that `word` is most likely a misspelling of, if any is near enough.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = shorten(word, 64).to_lowercase();
-    let allowed = (word.chars().count() / 3).max(1);
-    candidates
-        .into_iter()
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&word, &shorten(candidate, 64).to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|&(distance, _)| distance <= allowed)
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, candidate)| candidate)
+    let comparable = |text: &str| shorten(text, LONGEST_COMPARED).to_lowercase();
+    let word = comparable(word);
+    let mut distance_to_beat = (word.chars().count() / 3).max(1) + 1;
+    let mut closest = None;
+    for candidate in candidates {
+        let distance = strsim::osa_distance(&word, &comparable(candidate));
+        if distance < distance_to_beat {
+            distance_to_beat = distance;
+            closest = Some(candidate);
+        }
+    }
+    closest
 }
 
 /// A hint for a name that is not among `known`.
@@ -99,14 +108,13 @@ pub fn choose_from(word: &str, known: &[&str]) -> String {
     }
 }
 
+/// The items with commas between them: `a, b, c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
 }
 
+/// `1 slot` or `2 slots`. The noun must make its plural with an `s`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -116,21 +124,23 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// A command line that a POSIX shell reads back as exactly these words.
 pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quote = |word: &str| {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@%+,".contains(c);
-        if !word.is_empty() && word.chars().all(plain) {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    words
+    let words: Vec<_> = words
         .into_iter()
-        .map(|word| quote(word.as_ref()))
-        .collect::<Vec<_>>()
-        .join(" ")
+        .map(|word| shell_word(word.as_ref()))
+        .collect();
+    words.join(" ")
 }
 
+fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=@%+,".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// A time in the unit that suits it: `250 µs`, `12.5 ms`, `3 s`.
 pub fn duration(time: Duration) -> String {
     match time.as_secs_f64() {
         seconds if seconds < 0.001 => format!("{:.0} µs", seconds * 1e6),
@@ -141,24 +151,32 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
+/// A size in the unit that suits it: `512 bytes`, `1.5 KiB`, `8 MiB`.
 pub fn bytes(size: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    match units.into_iter().find(|(shift, _)| size >> shift > 0) {
-        Some((shift, unit)) if size.is_multiple_of(1 << shift) => {
-            format!("{} {unit}", size >> shift)
+    for (unit, name) in [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")] {
+        if size < unit {
+            continue;
         }
-        Some((shift, unit)) => format!("{:.1} {unit}", size as f64 / (1u64 << shift) as f64),
-        None => format!("{size} bytes"),
+        return if size.is_multiple_of(unit) {
+            format!("{} {name}", size / unit)
+        } else {
+            format!("{:.1} {name}", size as f64 / unit as f64)
+        };
     }
+    format!("{size} bytes")
 }
 
+/// Two lower-case hex digits for each byte.
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut digits, byte| {
+    let mut digits = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        // Writing to a string cannot fail.
         let _ = write!(digits, "{byte:02x}");
-        digits
-    })
+    }
+    digits
 }
 
+/// The digest as `sha256sum` prints it.
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }

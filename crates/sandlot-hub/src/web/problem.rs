@@ -3,7 +3,7 @@
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
-use sandlot_base::error::{Error, FULL_DISK, Kind};
+use sandlot_base::error::{Error, Kind};
 use serde_json::{Value, json};
 
 use crate::site;
@@ -95,14 +95,12 @@ impl std::fmt::Display for Problem {
 impl From<Error> for Problem {
     /// A client is told nothing of the hub's paths.
     fn from(error: Error) -> Self {
-        let mut problem = match error.hint.as_deref() {
-            Some(FULL_DISK) => Self::new(
+        let mut problem = match error.kind {
+            _ if error.is_disk_full => Self::new(
                 507,
                 "the hub's disk is full, and nothing was stored; tell its operator",
             ),
-            _ if error.kind == Kind::Machine => {
-                Self::new(503, "the hub cannot do that now; its log says why")
-            }
+            Kind::Machine => Self::new(503, "the hub cannot do that now; its log says why"),
             _ => Self::new(500, "the hub is set up wrongly; its log says how"),
         };
         problem.0.cause = Some(

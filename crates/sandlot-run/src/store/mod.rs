@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use policies::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Spec};
 pub use rusqlite::params;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use sandlot_base::error::{AtPath, Error, FULL_DISK, Result};
+use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::files;
 pub use secrets::{LONGEST_SECRET, Secrets};
 
@@ -177,15 +177,14 @@ impl Store {
 }
 
 fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    let message = format!("cannot use the store {}", path.display());
     let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => FULL_DISK,
+        Some(ErrorCode::DiskFull) => return Error::disk_full(message).cause(error),
         Some(ErrorCode::DatabaseBusy) => "another command has held it for a minute; try again",
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             "restore it from a backup, or move it away to start afresh"
         }
         _ => "check its permissions, or set SANDLOT_HOME to another folder",
     };
-    Error::machine(format!("cannot use the store {}", path.display()))
-        .cause(error)
-        .hint(hint)
+    Error::machine(message).cause(error).hint(hint)
 }
