@@ -4,24 +4,32 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use sandlot_base::text;
 use sha2::{Digest, Sha256};
 
-/// Passes bytes on, and hashes them.
-pub struct Hashing<S>(pub S, pub Sha256);
+/// A reader or a writer that hashes the bytes that pass through it.
+pub struct Hashing<S>(
+    /// The reader or the writer.
+    pub S,
+    /// The hash of all that has passed so far.
+    pub Sha256,
+);
 
 impl<R: Read> Read for Hashing<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .inspect(|&size| self.1.update(&buffer[..size]))
+        let Self(reader, hasher) = self;
+        let size = reader.read(buffer)?;
+        hasher.update(&buffer[..size]);
+        Ok(size)
     }
 }
 
 impl<W: Write> Write for Hashing<W> {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.0
-            .write(buffer)
-            .inspect(|&size| self.1.update(&buffer[..size]))
+        let Self(writer, hasher) = self;
+        let size = writer.write(buffer)?;
+        hasher.update(&buffer[..size]);
+        Ok(size)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -29,13 +37,15 @@ impl<W: Write> Write for Hashing<W> {
     }
 }
 
-/// Enough of a file's SHA-256 to tell it from any other that was not made to match it.
+/// Enough of a file's SHA-256 to tell it from any other that was not made to match it. `None` if
+/// the file cannot be read.
 pub fn short_digest(path: &Path) -> Option<String> {
     // Opening anything but a plain file could block for ever.
-    let mut file = Hashing(
-        File::open(Some(path).filter(|path| path.is_file())?).ok()?,
-        Sha256::new(),
-    );
+    if !path.is_file() {
+        return None;
+    }
+    let mut file = Hashing(File::open(path).ok()?, Sha256::new());
     io::copy(&mut file, &mut io::sink()).ok()?;
-    Some(sandlot_base::text::hex(&file.1.finalize()[..8]))
+    let Hashing(_, hasher) = file;
+    Some(text::hex(&hasher.finalize()[..8]))
 }

@@ -31,6 +31,7 @@ pub fn client(url: &url::Url) -> reqwest::ClientBuilder {
     builder
 }
 
+/// Whether `url` names this machine. No name is looked up, so only `localhost` counts as a name.
 pub fn is_loopback(url: &url::Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
@@ -49,6 +50,7 @@ pub async fn body(mut response: reqwest::Response, limit: u64) -> reqwest::Resul
     Ok(Some(body))
 }
 
+/// Gets at most `limit` bytes within a minute. An error shows the address without its query.
 pub async fn download(address: &str, limit: u64) -> Result<Vec<u8>> {
     // A query may hold a signature.
     let shown = address.split('?').next().unwrap_or(address);
@@ -58,19 +60,16 @@ pub async fn download(address: &str, limit: u64) -> Result<Vec<u8>> {
             .hint("check the address, or save the file and give its path")
     };
     let url = url::Url::parse(address).map_err(|error| failed(error.to_string()))?;
-    let fetch = async {
-        let response = client(&url)
-            .timeout(DOWNLOAD_TIME)
-            .build()?
-            .get(url.clone())
-            .send()
-            .await?;
-        body(response.error_for_status()?, limit).await
-    };
-    let body = fetch
+    let body = get(&url, limit)
         .await
         .map_err(|error| failed(root_cause(&error.without_url())))?;
     body.ok_or_else(|| files::too_large(shown, limit))
+}
+
+async fn get(url: &url::Url, limit: u64) -> reqwest::Result<Option<Vec<u8>>> {
+    let client = client(url).timeout(DOWNLOAD_TIME).build()?;
+    let response = client.get(url.clone()).send().await?;
+    body(response.error_for_status()?, limit).await
 }
 
 /// A listener, and the address that it got.
@@ -81,8 +80,6 @@ pub async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
             .hint("give --listen another address; port 0 picks a free one")
     };
     let listener = TcpListener::bind(address).await.map_err(cannot)?;
-    listener
-        .local_addr()
-        .map(|address| (listener, address))
-        .map_err(cannot)
+    let bound = listener.local_addr().map_err(cannot)?;
+    Ok((listener, bound))
 }
