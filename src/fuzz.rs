@@ -40,13 +40,15 @@ pub const TARGETS: [(&str, Target); 8] = [
 /// As a player's reply, and as a referee's observation.
 fn frames(bytes: &[u8]) {
     fn reply<G: Game>(answer: &Answer, asks: &[G::Ask]) {
-        for (&ask, action) in asks
-            .iter()
-            .filter_map(|ask| Some((ask, answer.to::<G>(*ask).ok()?)))
-        {
+        let settings = json::typed(&serde_json::json!({})).unwrap();
+        let game = G::new(&settings, 2, 0, &mut Vec::new());
+        for &ask in asks {
+            let Ok(action) = answer.check(&game, 0, ask) else {
+                continue;
+            };
             // A replay stores the action, and must read it back as it was.
             let stored = json::value(&action);
-            let again = G::parse(ask, stored.as_object().unwrap()).unwrap();
+            let again = game.parse(0, ask, stored.as_object().unwrap()).unwrap();
             assert_eq!(json::value(&again), stored);
         }
     }

@@ -6,7 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 /// A whole config value whose range is written once, for both the schema and the parser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
-pub struct Bounded<const MIN: u64, const MAX: u64>(pub u64);
+pub struct Bounded<const MIN: u64, const MAX: u64>(
+    /// The value.
+    pub u64,
+);
 
 impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Bounded<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -2,6 +2,7 @@
 
 use crate::{Dice, Game, Slot};
 
+/// A way to play that needs nothing but what the slot is shown, and its own dice.
 pub trait Policy<G: Game>: Send {
     /// `events` is all that became public since the previous call. `None` is no answer.
     fn decide(&mut self, ask: G::Ask, view: &G::View, events: &[G::Event]) -> Option<G::Action>;
@@ -10,30 +11,20 @@ pub trait Policy<G: Game>: Send {
 /// Makes a policy for a slot, with its own stream of chance.
 pub type NewPolicy<G> = fn(Slot, Dice) -> Box<dyn Policy<G>>;
 
-const RANDOM: &str = "random";
+/// The name of the policy that every game has.
+pub const RANDOM: &str = "random";
 
-struct Random(Dice);
-
-impl<G: Game> Policy<G> for Random {
-    fn decide(&mut self, ask: G::Ask, view: &G::View, _: &[G::Event]) -> Option<G::Action> {
-        G::random(ask, view, &mut self.0)
-    }
-}
-
+/// The names of a game's pure policies, [`RANDOM`] among them.
 pub fn policy_names<G: Game>() -> Vec<&'static str> {
-    G::POLICIES
-        .iter()
-        .map(|(name, _)| *name)
-        .chain([RANDOM])
-        .collect()
+    let mut names: Vec<_> = G::POLICIES.iter().map(|(name, _)| *name).collect();
+    if !names.contains(&RANDOM) {
+        names.push(RANDOM);
+    }
+    names
 }
 
+/// One of [`Game::POLICIES`].
 pub fn find_policy<G: Game>(name: &str) -> Option<NewPolicy<G>> {
-    if name == RANDOM {
-        return Some(|_, dice| Box::new(Random(dice)));
-    }
-    G::POLICIES
-        .iter()
-        .find(|(known, _)| *known == name)
-        .map(|(_, new)| *new)
+    let (_, new) = G::POLICIES.iter().find(|(known, _)| *known == name)?;
+    Some(*new)
 }

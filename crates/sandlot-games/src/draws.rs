@@ -2,6 +2,10 @@
 
 use sandlot_core::Dice;
 
+/// The chance of something that always happens.
+pub const CERTAIN: i32 = 10_000;
+
+/// Draws from [`Dice`] in ten-thousandths.
 pub trait Draws {
     /// A number from 0 to 9,999.
     fn draw(&mut self) -> i32;
@@ -16,6 +20,6 @@ pub trait Draws {
 impl Draws for Dice {
     #[inline]
     fn draw(&mut self) -> i32 {
-        self.below(10_000) as i32
+        self.below(CERTAIN as usize) as i32
     }
 }

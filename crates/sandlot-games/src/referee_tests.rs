@@ -10,7 +10,10 @@ use sandlot_base::testing::seeded;
 use sandlot_core::referee::embedded::{EmbeddedGame as _, Seated};
 use sandlot_core::referee::frames::{Answer, Frame};
 use sandlot_core::referee::{Config, Referee, Reply, replay};
-use sandlot_core::{Choices, Decision, Field, Game, Legal, Miss, NewPolicy, Slot};
+use sandlot_core::{
+    Choices, Decision, Dice, Field, Game, Legal, Match, Miss, NoChance, RANDOM, Slot, find_policy,
+    laws,
+};
 use serde_json::{Value, json};
 
 use crate::at_bat::AtBat;
@@ -54,7 +57,9 @@ impl<G: Game> Table<G> {
     fn say(&mut self, slot: Slot, message: &str) -> Reply {
         let answer = Answer::read(message.as_bytes());
         self.referee
-            .handle_reply(self.now, slot, answer.ask_id, |ask| answer.to::<G>(ask))
+            .handle_reply(self.now, slot, answer.ask_id, |game, slot, ask| {
+                answer.check(game, slot, ask)
+            })
     }
 
     fn act(&mut self, slot: Slot, action: Value) -> Reply {
@@ -299,6 +304,7 @@ fn a_config_is_checked_by_the_game_too() {
 }
 
 /// A game of the other shape: up to seven slots asked at once, retries, and no fallback action.
+#[derive(Clone)]
 struct Bids(Vec<u8>, u8);
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -314,7 +320,7 @@ struct Bid {
     bid: u8,
 }
 
-const BID: Field = Field("bid", Choices::Numbers(0, 3));
+const BID: Field = Field::new("bid", Choices::Numbers(0, 3));
 
 impl Game for Bids {
     const NAME: &'static str = "bids";
@@ -322,12 +328,12 @@ impl Game for Bids {
     const SLOTS: RangeInclusive<usize> = 1..=7;
     const ACTION_TIMEOUT_SECONDS: f64 = 90.0;
     const ATTEMPTS: u8 = 3;
-    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[];
     type Settings = NoSettings;
     type Ask = ();
     type Action = Bid;
     type View = Vec<u8>;
     type Event = Option<u8>;
+    type Roll = NoChance;
     type Outcome = Totals;
 
     fn new(_: &NoSettings, slots: usize, _: u64, _: &mut Vec<Option<u8>>) -> Self {
@@ -339,15 +345,15 @@ impl Game for Bids {
     fn view(&self, _: Option<Slot>) -> Vec<u8> {
         self.0.clone()
     }
-    fn legal((): ()) -> Legal {
-        Legal(&[BID])
+    fn legal(&self, _: Slot, (): ()) -> Legal {
+        Legal::of([BID])
     }
-    fn parse((): (), action: &Object) -> Result<Bid, String> {
+    fn parse(&self, _: Slot, (): (), action: &Object) -> Result<Bid, String> {
         Ok(Bid {
             bid: BID.read(action)? as u8,
         })
     }
-    fn fallback((): ()) -> Option<Bid> {
+    fn fallback(&self, _: Slot, (): ()) -> Option<Bid> {
         None
     }
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Option<u8>>) {
@@ -358,10 +364,10 @@ impl Game for Bids {
         }
         self.1 += 1;
     }
-    fn outcome(&self) -> Option<Totals> {
-        Some(Totals {
+    fn outcome(&self) -> Totals {
+        Totals {
             scores: self.0.clone(),
-        })
+        }
     }
     fn scoreboard(_: &Totals) -> String {
         String::new()
@@ -404,54 +410,71 @@ fn a_game_may_allow_further_attempts_on_the_same_clock() {
     );
 }
 
-/// Whatever the slots do, the episode ends, and its replay simulates to its results.
-pub fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: &[(u8, u8)]) {
-    let mut table = Table::<G>::empty(slots, fields.clone());
-    let mut dice = sandlot_core::Dice::new(moves.len() as u64);
-    for &(what, slot) in moves {
-        let slot = usize::from(slot) % slots;
-        match what {
-            0 => table.referee.handle_disconnect(table.now, slot),
-            1..=3 => table.referee.handle_connect(table.now, slot),
-            4 => drop(table.say(slot, "junk")),
-            5 if table.referee.poll_deadline().is_some() => table.run_out_the_clock(),
-            _ => {
-                let frame = table.next_frame();
-                let Some(legal) = frame["legal"].as_object() else {
-                    continue;
-                };
-                let slot = frame["slot"].as_u64().unwrap() as Slot;
-                table.act(slot, Legal::pick(legal, &mut dice).into());
-            }
-        }
+/// Checks the laws on many seeds, and that the episodes had both real answers and misses in them.
+fn obeys_the_laws<G: Game>(slots: usize, fields: Value, moves: usize) {
+    let config = config::<G>(slots, fields);
+    let (mut answers, mut misses) = (0, 0);
+    for seed in 0..32 {
+        let coverage = laws::check(&config, seed, moves);
+        let coverage = coverage.unwrap_or_else(|why| panic!("{}, seed {seed}: {why}", G::NAME));
+        answers += coverage.answers;
+        misses += coverage.misses;
     }
-    while table.referee.poll_deadline().is_some() {
-        table.run_out_the_clock();
-    }
-    let results = table.referee.results().unwrap();
-    let written = replay::write(&config(slots, fields), table.referee.decisions(), &results);
-    let steps = replay::simulate::<G>(&serde_json::from_str(&written).unwrap())
-        .unwrap()
-        .steps;
-    let events: Vec<_> = steps.iter().flat_map(|step| &step.events).collect();
-    assert_eq!(json::value(&events), json::value(&table.referee.events()));
+    assert!(
+        answers >= 32 && misses > 0,
+        "{}: {answers} {misses}",
+        G::NAME
+    );
+}
+
+#[test]
+fn every_game_obeys_the_laws() {
+    obeys_the_laws::<Ninth>(2, json!({}), 400);
+    obeys_the_laws::<Bids>(7, json!({}), 40);
+    obeys_the_laws::<BotArena>(3, json!({"ticks": 4, "ticks_per_ask": 1}), 20);
+    obeys_the_laws::<AtBat>(2, json!({}), 40);
 }
 
 proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn any_conduct_ends_in_a_replay_that_verifies(
-        moves in prop::collection::vec((0..40u8, 0..7u8), 0..400),
+    fn the_laws_hold_for_any_length_of_game(
+        (seed, moves) in (0..1_000_000u64, 0..400usize),
         (innings, batters, pitches) in (2..=9, 1..=50, 1..=30),
     ) {
-        let fields = json!({"innings": innings, "max_pa_per_half": batters, "max_pitches_per_pa": pitches});
-        obeys_the_laws::<Ninth>(2, fields, &moves);
-        obeys_the_laws::<Bids>(7, json!({}), &moves);
-        let briefly = json!({"ticks": 4, "ticks_per_ask": 1});
-        obeys_the_laws::<BotArena>(3, briefly, &moves[..moves.len().min(20)]);
-        obeys_the_laws::<AtBat>(2, json!({}), &moves);
+        let fields = json!({
+            "innings": innings,
+            "max_pa_per_half": batters,
+            "max_pitches_per_pa": pitches,
+        });
+        laws::check(&config::<Ninth>(2, fields), seed, moves).unwrap();
     }
+}
+
+#[test]
+fn a_games_own_random_picks_what_a_player_that_knows_only_legal_does() {
+    fn check<G: Game>() {
+        let settings = config::<G>(2, json!({})).settings;
+        for seed in 0..20 {
+            let mut game = Match::<G>::start(&settings, 2, seed, &mut Vec::new());
+            let mut own = find_policy::<G>(RANDOM).unwrap()(0, Dice::new(seed));
+            let mut dice = Dice::new(seed);
+            while game.asks().count() > 0 {
+                let mut turn = Vec::new();
+                for (slot, ask) in game.asks() {
+                    let action = own.decide(ask, &game.view(Some(slot)), &[]).unwrap();
+                    let picked = game.game().legal(slot, ask).random(&mut dice);
+                    let picked = game.game().parse(slot, ask, &picked).unwrap();
+                    assert_eq!(json::value(&action), json::value(&picked));
+                    turn.push(Decision::answered(slot, ask, action));
+                }
+                game.step(&turn, &mut Vec::new()).unwrap();
+            }
+        }
+    }
+    check::<Ninth>();
+    check::<AtBat>();
 }
 
 #[test]
@@ -496,21 +519,23 @@ fn a_new_game_gets_random_for_free() {
 
 #[test]
 fn a_misspelling_is_found_in_every_games_actions_and_other_keys_are_not_one() {
-    use crate::at_bat::AtBat;
-    use crate::bot_arena::BotArena;
     use crate::{at_bat, bot_arena};
-    fn meant<G: Game>(ask: G::Ask, action: Value, beside: &str) -> Option<&'static str> {
+    fn meant<G: Game>(ask: G::Ask, action: Value, beside: &str) -> Option<String> {
+        let game = G::new(&config::<G>(2, json!({})).settings, 2, 0, &mut Vec::new());
         let reply = json!({"type": "action", "action": action, beside: 1}).to_string();
         Answer::read(reply.as_bytes())
-            .misspelling::<G>(ask)
+            .misspelling(&game, 1, ask)
             .map(|found| found.meant)
     }
     let swing = |action, beside| meant::<AtBat>(at_bat::Ask::Swing, action, beside);
     assert_eq!(
         swing(json!({"choice": "take", "Tuant": "ha"}), "ask_id"),
-        Some("taunt")
+        Some("taunt".to_owned())
     );
-    assert_eq!(swing(json!({"choice": "take"}), "askId"), Some("ask_id"));
+    assert_eq!(
+        swing(json!({"choice": "take"}), "askId"),
+        Some("ask_id".to_owned())
+    );
     assert_eq!(
         swing(
             json!({"choice": "take", "taunt": "", "taunts": 2, "why": ""}),
@@ -525,6 +550,6 @@ fn a_misspelling_is_found_in_every_games_actions_and_other_keys_are_not_one() {
     let orders = json!({"strategies": [{"planet_id": "sol-mars", "prices": {"food": 9}}]});
     assert_eq!(
         meant::<BotArena>(bot_arena::Ask::Govern, orders, "ask_id"),
-        Some("target_prices")
+        Some("target_prices".to_owned())
     );
 }

@@ -9,7 +9,7 @@ use sandlot_base::{json, text};
 use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
 use sandlot_core::referee::replay::{Notes, Stored};
 use sandlot_core::referee::{Config, replay};
-use sandlot_core::{Game, find_policy, policy_names};
+use sandlot_core::{Game, RANDOM, find_policy, policy_names};
 use sandlot_games::at_bat::AtBat;
 use sandlot_games::bot_arena::BotArena;
 use sandlot_games::ninth::BottomOfTheNinth;
@@ -196,7 +196,11 @@ impl<G: Game> Rules for Of<G> {
     }
 
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>> {
-        Some(Box::new(Pure::new(find_policy::<G>(name)?)))
+        match find_policy::<G>(name) {
+            Some(new_policy) => Some(Box::new(Pure::new(new_policy))),
+            None if name == RANDOM => Some(Box::new(AnyGameRandom::default())),
+            None => None,
+        }
     }
 
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String> {

@@ -5,61 +5,103 @@ use std::time::Duration;
 use sandlot_base::json;
 
 use super::{Config, Invalid, Referee, replay};
-use crate::{Dice, Game, Miss, NewPolicy, Policy, find_policy};
+use crate::{Dice, Game, Miss, NewPolicy, Object, Policy, RANDOM, Slot, find_policy};
 
-/// A bundled game with its config and policies in place, ready to play any seed.
+const NOW: Duration = Duration::ZERO;
+
+/// A game with its config and policies in place, ready to play any seed.
 pub trait EmbeddedGame: Send + Sync {
+    /// Plays one episode to its end.
     fn play(&self, seed: u64, with_replay: bool) -> Option<Played>;
 }
 
 /// The same bytes that the WebSocket server writes.
 pub struct Played {
+    /// The results file.
     pub results: String,
+    /// The replay file, if it was asked for.
     pub replay: Option<String>,
 }
 
+/// The [`EmbeddedGame`] of the rules `G`.
 pub struct Seated<G: Game> {
     config: Config<G>,
-    policies: Vec<NewPolicy<G>>,
+    /// By slot. `None` picks at random from what is legal.
+    policies: Vec<Option<NewPolicy<G>>>,
+}
+
+enum Player<G: Game> {
+    Policy(Box<dyn Policy<G>>),
+    PicksFromLegal(Box<Dice>),
 }
 
 impl<G: Game> Seated<G> {
-    pub fn new(config: Config<G>, policies: &[&str]) -> Result<Self, String> {
-        if policies.len() != config.slots() {
+    /// Seats the pure policies of these names, one in each slot.
+    pub fn new(config: Config<G>, names: &[&str]) -> Result<Self, String> {
+        if names.len() != config.slots() {
             return Err(format!("the config has {} players", config.slots()));
         }
-        let find = |name: &&str| find_policy(name).ok_or(format!("`{name}` is not a pure policy"));
-        Ok(Self {
-            config,
-            policies: policies.iter().map(find).collect::<Result<_, _>>()?,
-        })
+        let mut policies = Vec::new();
+        for &name in names {
+            let policy = find_policy(name);
+            if policy.is_none() && name != RANDOM {
+                return Err(format!("`{name}` is not a pure policy"));
+            }
+            policies.push(policy);
+        }
+        Ok(Self { config, policies })
     }
 
+    /// The referee of an episode that has been played to its end.
     pub fn referee(&self, seed: u64) -> Referee<G> {
-        const NOW: Duration = Duration::ZERO;
         // With a connect time-out of zero the game would start before the second slot sat down.
         let config = Config {
             player_connect_timeout_seconds: 1.0,
             ..self.config.clone()
         };
         let mut referee = Referee::new(&config, seed);
-        let mut policies: Vec<Option<Box<dyn Policy<G>>>> = Vec::new();
+        let mut players: Vec<Option<Player<G>>> = Vec::new();
         for slot in 0..config.slots() {
             referee.handle_connect(NOW, slot);
-            policies.push(None);
+            players.push(None);
         }
         while let Some(asked) = referee.poll_ask() {
             let slot = asked.slot;
-            let policy = policies[slot]
-                .get_or_insert_with(|| self.policies[slot](slot, Dice::new(asked.policy_seed)));
-            let action = policy.decide(asked.ask, &asked.state, asked.events);
-            let no_answer = || Invalid {
-                reason: Miss::IllegalAction,
-                detail: String::new(),
-            };
-            referee.handle_reply(NOW, slot, None, |_| action.clone().ok_or_else(no_answer));
+            match players[slot].get_or_insert_with(|| self.player(slot, asked.policy_seed)) {
+                Player::Policy(policy) => {
+                    let action = policy.decide(asked.ask, &asked.state, asked.events);
+                    referee.handle_reply(NOW, slot, None, |_, _, _| {
+                        action.clone().ok_or_else(|| illegal(String::new()))
+                    });
+                }
+                Player::PicksFromLegal(dice) => {
+                    let action = asked.legal().random(dice);
+                    reply_with_json(&mut referee, slot, &action);
+                }
+            }
         }
         referee
+    }
+
+    fn player(&self, slot: Slot, policy_seed: u64) -> Player<G> {
+        let dice = Dice::new(policy_seed);
+        match self.policies[slot] {
+            Some(new_policy) => Player::Policy(new_policy(slot, dice)),
+            None => Player::PicksFromLegal(Box::new(dice)),
+        }
+    }
+}
+
+fn reply_with_json<G: Game>(referee: &mut Referee<G>, slot: Slot, action: &Object) {
+    referee.handle_reply(NOW, slot, None, |game, slot, ask| {
+        game.parse(slot, ask, action).map_err(illegal)
+    });
+}
+
+fn illegal(detail: String) -> Invalid {
+    Invalid {
+        reason: Miss::IllegalAction,
+        detail,
     }
 }
 

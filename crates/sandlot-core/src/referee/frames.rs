@@ -82,11 +82,8 @@ impl<'a, G: Game> Frame<'a, G> {
             ask_id: asked.ask_id,
             timeout_seconds: asked.due.saturating_sub(now).as_micros() as f64 / 1e6,
             policy_seed: asked.policy_seed,
-            legal: G::legal(asked.ask),
-            action_schema: asked
-                .is_first
-                .then(|| G::action_schema(asked.ask))
-                .flatten(),
+            legal: asked.legal(),
+            action_schema: asked.is_first.then(|| asked.action_schema()).flatten(),
             state: asked.state,
             events: asked.events,
             rejected: asked.rejected,
@@ -154,14 +151,17 @@ impl Answer {
     }
 
     /// Only for a valid answer, since an invalid one is told what is wrong with it.
-    pub fn misspelling<G: Game>(&self, ask: G::Ask) -> Option<Misspelling> {
-        G::misspelling(ask, self.action.as_ref().ok()?)
-            .or_else(|| Misspelling::find(&self.envelope, &["type", "ask_id"]))
-            .filter(|_| self.to::<G>(ask).is_ok())
+    pub fn misspelling<G: Game>(&self, game: &G, slot: Slot, ask: G::Ask) -> Option<Misspelling> {
+        let found = game
+            .misspelling(slot, ask, self.action.as_ref().ok()?)
+            .or_else(|| Misspelling::find(&self.envelope, &["type", "ask_id"]))?;
+        self.check(game, slot, ask).is_ok().then_some(found)
     }
 
-    pub fn to<G: Game>(&self, ask: G::Ask) -> Result<G::Action, Invalid> {
-        G::parse(ask, self.action.as_ref().map_err(Invalid::clone)?).map_err(|detail| Invalid {
+    /// The action, if this is a valid answer to `ask` in this state.
+    pub fn check<G: Game>(&self, game: &G, slot: Slot, ask: G::Ask) -> Result<G::Action, Invalid> {
+        let action = self.action.as_ref().map_err(Invalid::clone)?;
+        game.parse(slot, ask, action).map_err(|detail| Invalid {
             reason: Miss::IllegalAction,
             detail,
         })

@@ -7,7 +7,8 @@ use sandlot_base::text;
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Fallbacks, Results, seconds};
-use crate::{Decision, Game, Miss, Slot};
+use super::overdue::Overdue;
+use crate::{Decision, Game, Legal, Match, Miss, Slot};
 
 /// Runs one episode.
 ///
@@ -15,7 +16,7 @@ use crate::{Decision, Game, Miss, Slot};
 /// set up. After each, drain [`Referee::poll_ask`] and [`Referee::poll_fallback`], and call
 /// [`Referee::handle_timeout`] no later than [`Referee::poll_deadline`].
 pub struct Referee<G: Game> {
-    game: G,
+    game: Match<G>,
     seed: u64,
     phase: Phase,
     action_timeout: Duration,
@@ -26,7 +27,7 @@ pub struct Referee<G: Game> {
     decisions: Vec<Decision<G>>,
     turn_start: usize,
     open_asks: usize,
-    fallen: VecDeque<MissedAsk<G>>,
+    misses: VecDeque<MissedAsk<G>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,11 +49,10 @@ struct Seat<G: Game> {
     policy_seed: u64,
     last_ask_id: u64,
     has_been_asked: bool,
-    /// Its connection has been sent an ask.
-    is_greeted: bool,
+    /// Whether an ask has gone out on the current connection.
+    has_sent_an_ask: bool,
     open: Option<Open>,
-    /// Asks that timed out and whose late replies may still come, oldest first.
-    debts: VecDeque<(u64, G::Ask)>,
+    overdue: Overdue<G>,
     rejected: Option<Rejected>,
     events_sent: usize,
     fallbacks: Fallbacks,
@@ -70,36 +70,66 @@ struct Open {
 /// Why a reply is no answer.
 #[derive(Clone, Debug)]
 pub struct Invalid {
+    /// The kind of fault.
     pub reason: Miss,
+    /// The fault in words for the policy's author.
     pub detail: String,
 }
 
 /// Tells a slot why its previous ask got no valid answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejected {
+    /// The ask that got none.
     pub ask_id: u64,
+    /// The kind of fault.
     pub reason: Miss,
+    /// The fault in words for the policy's author.
     pub detail: String,
 }
 
 /// An ask to put to a slot.
 pub struct Asked<'a, G: Game> {
+    /// Who is asked.
     pub slot: Slot,
+    /// What it is asked.
     pub ask: G::Ask,
+    /// Counts this slot's asks, from 1.
     pub ask_id: u64,
-    /// The first on this connection.
+    /// Whether it is the first on this connection.
     pub is_first: bool,
+    /// When the fallback is played, as a time since the episode was set up.
     pub due: Duration,
+    /// The seed for the policy's own dice.
     pub policy_seed: u64,
+    /// The slot's view.
     pub state: G::View,
+    /// What has become public since the slot's previous ask.
     pub events: &'a [G::Event],
+    /// Why the previous answer did not count, if it did not.
     pub rejected: Option<&'a Rejected>,
+    /// Private, so that whoever is given an ask cannot read the secrets.
+    game: &'a G,
+}
+
+impl<G: Game> Asked<'_, G> {
+    /// The choices that the slot has.
+    pub fn legal(&self) -> Legal {
+        self.game.legal(self.slot, self.ask)
+    }
+
+    /// The schema of an answer, if the game has one.
+    pub fn action_schema(&self) -> Option<serde_json::Value> {
+        self.game.action_schema(self.slot, self.ask)
+    }
 }
 
 /// An ask that was missed. This is for the operator: it can give a secret commit away.
 pub struct MissedAsk<G: Game> {
+    /// Who missed it.
     pub slot: Slot,
+    /// What it was asked.
     pub ask: G::Ask,
+    /// What the slot is told.
     pub why: Rejected,
 }
 
@@ -108,26 +138,28 @@ pub struct MissedAsk<G: Game> {
 pub enum Reply {
     /// It was taken as the reply to the open ask, valid or not, after this long.
     Taken(Duration),
+    /// It was late, or no ask was open.
     Dropped,
 }
 
 impl<G: Game> Referee<G> {
+    /// Sets an episode up. The first ask waits for the slots to connect.
     pub fn new(config: &Config<G>, seed: u64) -> Self {
         let seat = |slot| Seat {
             link: Link::Awaited,
             policy_seed: policy_seed(seed, slot),
             last_ask_id: 0,
             has_been_asked: false,
-            is_greeted: false,
+            has_sent_an_ask: false,
             open: None,
-            debts: VecDeque::new(),
+            overdue: Overdue::default(),
             rejected: None,
             events_sent: 0,
             fallbacks: Fallbacks::default(),
         };
-        let mut events = Vec::with_capacity(G::ROOM);
+        let mut events = Vec::with_capacity(G::EXPECTED_LENGTH);
         Self {
-            game: G::new(&config.settings, config.slots(), seed, &mut events),
+            game: Match::start(&config.settings, config.slots(), seed, &mut events),
             seed,
             phase: Phase::Gathering {
                 until: seconds(config.player_connect_timeout_seconds),
@@ -136,10 +168,10 @@ impl<G: Game> Referee<G> {
             startup_grace: seconds(config.startup_grace_seconds),
             seats: (0..config.slots()).map(seat).collect(),
             events,
-            decisions: Vec::with_capacity(G::ROOM),
+            decisions: Vec::with_capacity(G::EXPECTED_LENGTH),
             turn_start: 0,
             open_asks: 0,
-            fallen: VecDeque::new(),
+            misses: VecDeque::new(),
         }
     }
 
@@ -148,14 +180,15 @@ impl<G: Game> Referee<G> {
         self.handle_timeout(now);
         let seat = &mut self.seats[slot];
         seat.link = Link::Connected;
-        seat.is_greeted = false;
-        seat.debts.clear();
+        seat.has_sent_an_ask = false;
+        seat.overdue.clear();
         if let Some(open) = &mut seat.open {
             open.sent = false;
         }
         self.advance(now);
     }
 
+    /// `slot` has lost its connection. Its asks fall back at once until it has a new one.
     pub fn handle_disconnect(&mut self, now: Duration, slot: Slot) {
         self.handle_timeout(now);
         self.seats[slot].link = Link::Gone;
@@ -163,40 +196,41 @@ impl<G: Game> Referee<G> {
         self.advance(now);
     }
 
-    /// `read` gives the reply's action as an answer to an ask. It may be asked about an older ask
-    /// than the open one, to tell a late reply from a timely one.
+    /// `slot` has replied. `read` checks the reply as an answer to an ask, in the state in which that
+    /// was asked. It may be given an overdue ask too, to tell a late reply from a timely one.
     #[inline]
     pub fn handle_reply(
         &mut self,
         now: Duration,
         slot: Slot,
         ask_id: Option<u64>,
-        read: impl Fn(G::Ask) -> Result<G::Action, Invalid>,
+        read: impl Fn(&G, Slot, G::Ask) -> Result<G::Action, Invalid>,
     ) -> Reply {
-        let was_open = self.seats[slot].last_ask_id;
+        let latest_id = self.seats[slot].last_ask_id;
         if self.seats[slot].open.is_some_and(|open| open.due <= now) {
             self.handle_timeout(now);
         }
         let seat = &mut self.seats[slot];
         // Nobody can answer an ask that the time-out above has only just opened.
-        let open = seat.open.filter(|_| seat.last_ask_id == was_open);
-        let open_ask = open.map(|open| self.decisions[open.decision].ask);
-        let answers_open_ask = match (ask_id, seat.debts.front()) {
-            (Some(id), _) => id == seat.last_ask_id,
-            (None, None) => true,
-            (None, Some(&(_, owed))) => {
-                read(owed).is_err() && open_ask.is_some_and(|ask| read(ask).is_ok())
-            }
-        };
-        let (Some(open), Some(ask), true) = (open, open_ask, answers_open_ask) else {
-            match ask_id {
-                Some(id) => seat.debts.retain(|&(owed, _)| owed > id),
-                None => drop(seat.debts.pop_front()),
-            }
+        let Some(open) = seat.open.filter(|_| seat.last_ask_id == latest_id) else {
+            seat.overdue.settle(ask_id);
             return Reply::Dropped;
         };
-        seat.debts.clear();
-        match read(ask) {
+        let answer = read(self.game.game(), slot, self.decisions[open.decision].ask);
+        let is_for_the_open_ask = match ask_id {
+            Some(id) => id == latest_id,
+            // A reply that names no ask is for the oldest, unless it fits only the open one.
+            None => match seat.overdue.oldest(&self.decisions) {
+                Some((then, ask)) => answer.is_ok() && read(then, slot, ask).is_err(),
+                None => true,
+            },
+        };
+        if !is_for_the_open_ask {
+            seat.overdue.settle(ask_id);
+            return Reply::Dropped;
+        }
+        seat.overdue.clear();
+        match answer {
             Ok(action) => {
                 self.decisions[open.decision].action = Some(action);
                 seat.open = None;
@@ -209,22 +243,20 @@ impl<G: Game> Referee<G> {
         Reply::Taken(now.saturating_sub(open.since))
     }
 
+    /// Time has passed. Every ask that is due by `now` gets its fallback.
     pub fn handle_timeout(&mut self, now: Duration) {
         for slot in 0..self.seats.len() {
             let seat = &mut self.seats[slot];
             let Some(open) = seat.open.filter(|open| open.due <= now) else {
                 continue;
             };
-            seat.debts
-                .push_back((seat.last_ask_id, self.decisions[open.decision].ask));
-            let detail = format!("no reply within {}", text::duration(open.due - open.since));
-            self.miss(
-                slot,
-                Invalid {
-                    reason: Miss::Timeout,
-                    detail,
-                },
-            );
+            seat.overdue
+                .add(seat.last_ask_id, open.decision, &self.game, self.turn_start);
+            let late = Invalid {
+                reason: Miss::Timeout,
+                detail: format!("no reply within {}", text::duration(open.due - open.since)),
+            };
+            self.miss(slot, late);
         }
         self.advance(now);
     }
@@ -242,17 +274,19 @@ impl<G: Game> Referee<G> {
             slot,
             ask: self.decisions[open.decision].ask,
             ask_id: seat.last_ask_id,
-            is_first: !std::mem::replace(&mut seat.is_greeted, true),
+            is_first: !std::mem::replace(&mut seat.has_sent_an_ask, true),
             due: open.due,
             policy_seed: seat.policy_seed,
             state: self.game.view(Some(slot)),
+            game: self.game.game(),
             events: &self.events[open.events_from..],
             rejected: seat.rejected.as_ref(),
         })
     }
 
+    /// The next ask that was missed.
     pub fn poll_fallback(&mut self) -> Option<MissedAsk<G>> {
-        self.fallen.pop_front()
+        self.misses.pop_front()
     }
 
     /// `None` once the episode is over.
@@ -269,10 +303,12 @@ impl<G: Game> Referee<G> {
 
     /// `Some` once the episode is over.
     pub fn results(&self) -> Option<Results<G>> {
-        let outcome = self.game.outcome().filter(|_| self.phase == Phase::Over)?;
+        if self.phase != Phase::Over {
+            return None;
+        }
         let fallbacks = self.seats.iter().map(|seat| seat.fallbacks).collect();
         Some(Results {
-            outcome,
+            outcome: self.game().outcome(),
             seed: Some(self.seed),
             fallbacks,
         })
@@ -285,14 +321,22 @@ impl<G: Game> Referee<G> {
             .map(|open| self.decisions[open.decision].ask)
     }
 
+    /// The whole state, secrets included.
+    pub fn game(&self) -> &G {
+        self.game.game()
+    }
+
+    /// What a spectator may know.
     pub fn public_view(&self) -> G::View {
         self.game.view(None)
     }
 
+    /// All that has become public so far.
     pub fn events(&self) -> &[G::Event] {
         &self.events
     }
 
+    /// What has become public since the last ask to `slot`.
     pub fn unsent_events(&self, slot: Slot) -> &[G::Event] {
         &self.events[self.seats[slot].events_sent..]
     }
@@ -313,7 +357,7 @@ impl<G: Game> Referee<G> {
         }
         while self.open_asks == 0 && self.phase == Phase::Playing {
             self.game
-                .play(&self.decisions[self.turn_start..], &mut self.events);
+                .step_unchecked(&self.decisions[self.turn_start..], &mut self.events);
             self.turn_start = self.decisions.len();
             self.open_turn(now);
         }
@@ -322,7 +366,7 @@ impl<G: Game> Referee<G> {
     #[inline]
     fn open_turn(&mut self, now: Duration) {
         for slot in 0..self.seats.len() {
-            let Some(ask) = self.game.ask(slot) else {
+            let Some(ask) = self.game.game().ask(slot) else {
                 continue;
             };
             let seat = &mut self.seats[slot];
@@ -397,11 +441,11 @@ impl<G: Game> Referee<G> {
         let Some(open) = seat.open.take() else { return };
         self.open_asks -= 1;
         let decision = &mut self.decisions[open.decision];
-        decision.action = G::fallback(decision.ask);
+        decision.action = self.game.game().fallback(slot, decision.ask);
         decision.fallback = Some(invalid.reason);
         seat.fallbacks.add(invalid.reason, 1);
         let why = seat.reject(invalid).clone();
-        self.fallen.push_back(MissedAsk {
+        self.misses.push_back(MissedAsk {
             slot,
             ask: decision.ask,
             why,

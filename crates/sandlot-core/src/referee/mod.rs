@@ -4,8 +4,9 @@ mod config;
 pub mod embedded;
 pub mod frames;
 mod machine;
+mod overdue;
 pub mod replay;
 pub mod report;
 
-pub use config::{Config, Fallbacks, Results, schemas, seconds};
-pub use machine::{Invalid, Referee, Reply};
+pub use config::{Config, Fallbacks, Player, Results, Seed, schemas, seconds};
+pub use machine::{Asked, Invalid, MissedAsk, Referee, Rejected, Reply};

@@ -14,14 +14,15 @@ pub use rules::AtBat;
 use sandlot_base::json::Object;
 use sandlot_base::{json, text};
 use sandlot_core::{
-    Choices, Decision, Field, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play,
+    Choices, Decision, Field, Game, Legal, Misspelling, NewPolicy, NoChance, RANDOM, Scene, Slot,
+    play_by_play,
 };
 use serde_json::{Value, json};
 pub use types::*;
 
 pub const LONGEST_TAUNT: usize = 140;
 
-const PITCH: Field = Field(
+const PITCH: Field = Field::new(
     "choice",
     Choices::Words(&[
         "fastball",
@@ -32,7 +33,7 @@ const PITCH: Field = Field(
         "knuckleball",
     ]),
 );
-const SWING: Field = Field("choice", Choices::Words(&["take", "contact", "power"]));
+const SWING: Field = Field::new("choice", Choices::Words(&["take", "contact", "power"]));
 
 impl Game for AtBat {
     const NAME: &'static str = "at-bat";
@@ -55,6 +56,7 @@ impl Game for AtBat {
         ("equilibrium", |_, dice| {
             Box::new(policies::Equilibrium(dice))
         }),
+        (RANDOM, |_, dice| Box::new(policies::Random(dice))),
     ];
 
     type Settings = Settings;
@@ -62,6 +64,7 @@ impl Game for AtBat {
     type Action = Action;
     type View = State;
     type Event = Event;
+    type Roll = NoChance;
     type Outcome = Outcome;
 
     fn new(_: &Settings, _: usize, _: u64, _: &mut Vec<Event>) -> Self {
@@ -78,23 +81,27 @@ impl Game for AtBat {
         self.state()
     }
 
-    fn legal(ask: Ask) -> Legal {
-        Legal(if ask == Ask::Pitch {
-            &[PITCH]
-        } else {
-            &[SWING]
-        })
+    fn legal(&self, _: Slot, ask: Ask) -> Legal {
+        match ask {
+            Ask::Pitch => Legal::of([PITCH]),
+            Ask::Swing => Legal::of([SWING]),
+        }
     }
 
-    fn action_schema(ask: Ask) -> Option<Value> {
-        let choice = json!({"type": "string", "enum": json::value(&Self::legal(ask))["choice"]});
-        let properties = json!({"choice": choice, "taunt": {"type": "string"}});
-        Some(
-            json!({"type": "object", "properties": properties, "required": ["choice", "taunt"], "additionalProperties": false}),
-        )
+    fn action_schema(&self, slot: Slot, ask: Ask) -> Option<Value> {
+        let choices = json::value(&self.legal(slot, ask))["choice"].take();
+        Some(json!({
+            "type": "object",
+            "properties": {
+                "choice": {"type": "string", "enum": choices},
+                "taunt": {"type": "string"},
+            },
+            "required": ["choice", "taunt"],
+            "additionalProperties": false,
+        }))
     }
 
-    fn parse(ask: Ask, action: &Object) -> Result<Action, String> {
+    fn parse(&self, _: Slot, ask: Ask, action: &Object) -> Result<Action, String> {
         let choice = match ask {
             Ask::Pitch => Choice::Pitch(Pitch::ALL[PITCH.read(action)?]),
             Ask::Swing => Choice::Swing(Swing::ALL[SWING.read(action)?]),
@@ -112,11 +119,11 @@ impl Game for AtBat {
         Ok(Action { choice, taunt })
     }
 
-    fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
+    fn misspelling(&self, _: Slot, _: Ask, action: &Object) -> Option<Misspelling> {
         Misspelling::find(action, &["choice", "taunt"])
     }
 
-    fn fallback(_: Ask) -> Option<Action> {
+    fn fallback(&self, _: Slot, _: Ask) -> Option<Action> {
         None
     }
 
@@ -126,7 +133,7 @@ impl Game for AtBat {
         }
     }
 
-    fn outcome(&self) -> Option<Outcome> {
+    fn outcome(&self) -> Outcome {
         self.result()
     }
 

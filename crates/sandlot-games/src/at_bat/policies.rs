@@ -85,3 +85,16 @@ impl Policy<AtBat> for Heuristic {
         })
     }
 }
+
+/// Draws what a pick from `legal` does, without going through JSON.
+pub struct Random(pub Dice);
+
+impl Policy<AtBat> for Random {
+    fn decide(&mut self, ask: Ask, _: &State, _: &[Event]) -> Option<Action> {
+        let choice = match ask {
+            Ask::Pitch => Choice::Pitch(self.0.pick(Pitch::ALL)),
+            Ask::Swing => Choice::Swing(self.0.pick(Swing::ALL)),
+        };
+        Some(choice.into())
+    }
+}

@@ -74,7 +74,8 @@ pub fn scores(winner: Option<Slot>) -> [f64; 2] {
     [PITCHER, BATTER].map(|slot| winner.map_or(0.5, |winner| f64::from(u8::from(winner == slot))))
 }
 
-#[derive(Default)]
+/// An at-bat, as far as it has been played.
+#[derive(Clone, Default)]
 pub struct AtBat {
     count: Count,
     history: Vec<Reveal>,
@@ -151,14 +152,14 @@ impl AtBat {
         reveal
     }
 
-    pub(super) fn result(&self) -> Option<Outcome> {
-        let (end, winner) = self.ending()?;
-        Some(Outcome {
+    pub(super) fn result(&self) -> Outcome {
+        let (end, winner) = self.ending().unwrap_or((End::Void, None));
+        Outcome {
             scores: scores(winner),
             winner,
             end,
             count: self.count,
             violations: self.violations,
-        })
+        }
     }
 }

@@ -120,7 +120,7 @@ fn a_missed_clock_costs_a_strike_or_a_ball_and_two_void_the_at_bat() {
         }
     );
     turn(&mut game, [None, None]);
-    let outcome = game.outcome().unwrap();
+    let outcome = game.outcome();
     assert_eq!(
         (outcome.end, outcome.winner, outcome.scores),
         (End::Void, None, [0.5; 2])
@@ -130,14 +130,16 @@ fn a_missed_clock_costs_a_strike_or_a_ball_and_two_void_the_at_bat() {
 #[test]
 fn a_taunt_becomes_one_short_plain_line() {
     let taunt = |taunt: String| {
-        AtBat::parse(
-            Ask::Swing,
-            json!({"choice": "take", "taunt": taunt})
-                .as_object()
-                .unwrap(),
-        )
-        .unwrap()
-        .taunt
+        AtBat::default()
+            .parse(
+                BATTER,
+                Ask::Swing,
+                json!({"choice": "take", "taunt": taunt})
+                    .as_object()
+                    .unwrap(),
+            )
+            .unwrap()
+            .taunt
     };
     assert_eq!(taunt(" a\r\n\tb\u{202e}\u{1b} \0 c ".into()), "a b c");
     assert_eq!(taunt("é".repeat(141)), "é".repeat(140));
@@ -156,7 +158,7 @@ fn watch(policy: &str, role: Slot, episodes: usize, seed: u64) -> [Seen; 2] {
         let mut seen = Seen::default();
         for _ in 0..episodes {
             let mut game = AtBat::default();
-            while game.outcome().is_none() {
+            while game.ask(PITCHER).is_some() {
                 let actions = [0, 1].map(|slot| {
                     players[slot].decide(game.ask(slot).unwrap(), &game.view(None), &[])
                 });

@@ -104,16 +104,18 @@ impl Policy<BotArena> for Governor {
     }
 }
 
-pub fn at_random(state: &State, dice: &mut Dice) -> Action {
-    let any = |planet| {
-        order(
-            planet,
-            dice.pick(Pricing::ALL),
-            [0; 3].map(|_| (1 + dice.below(8)) as f64 / 4.0),
-            dice.pick(Priority::ALL),
-        )
-    };
-    Action {
-        strategies: living(state).map(any).collect(),
+/// Gives every living planet of its sector an order at random.
+pub(super) struct Random(pub Dice);
+
+impl Policy<BotArena> for Random {
+    fn decide(&mut self, _: Ask, state: &State, _: &[Event]) -> Option<Action> {
+        let dice = &mut self.0;
+        let mut strategies = Vec::new();
+        for planet in living(state) {
+            let pricing = dice.pick(Pricing::ALL);
+            let multiples = [(); 3].map(|()| (1 + dice.below(8)) as f64 / 4.0);
+            strategies.push(order(planet, pricing, multiples, dice.pick(Priority::ALL)));
+        }
+        Some(Action { strategies })
     }
 }

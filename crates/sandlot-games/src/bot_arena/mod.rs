@@ -16,7 +16,7 @@ pub use orders::{misspelling_in_order, planet_in, read_order};
 pub use realm::{BotArena, hub_of};
 use sandlot_base::json::Object;
 use sandlot_core::{
-    Decision, Dice, Game, Legal, Misspelling, NewPolicy, Scene, Slot, play_by_play,
+    Decision, Game, Legal, Misspelling, NewPolicy, NoChance, RANDOM, Scene, Slot, play_by_play,
 };
 use serde_json::{Value, json};
 pub use types::*;
@@ -52,6 +52,7 @@ impl Game for BotArena {
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
         ("heuristic", |_, _| Box::new(governors::HEURISTIC)),
         ("tuned", |_, _| Box::new(governors::TUNED)),
+        (RANDOM, |_, dice| Box::new(governors::Random(dice))),
     ];
 
     type Settings = Settings;
@@ -59,6 +60,7 @@ impl Game for BotArena {
     type Action = Action;
     type View = State;
     type Event = Event;
+    type Roll = NoChance;
     type Outcome = Outcome;
 
     fn new(settings: &Settings, slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
@@ -96,11 +98,11 @@ impl Game for BotArena {
         }
     }
 
-    fn legal(_: Ask) -> Legal {
-        Legal(&[])
+    fn legal(&self, _: Slot, _: Ask) -> Legal {
+        Legal::default()
     }
 
-    fn action_schema(_: Ask) -> Option<Value> {
+    fn action_schema(&self, _: Slot, _: Ask) -> Option<Value> {
         let closed = |properties: Value| {
             let required: Vec<_> = properties
                 .as_object()
@@ -116,7 +118,7 @@ impl Game for BotArena {
         ))
     }
 
-    fn parse(_: Ask, action: &Object) -> Result<Action, String> {
+    fn parse(&self, _: Slot, _: Ask, action: &Object) -> Result<Action, String> {
         let orders = match action.get("strategies") {
             None if action.is_empty() => return Ok(Action::default()),
             Some(Value::Array(orders)) if orders.len() <= PLANETS => orders,
@@ -142,7 +144,7 @@ impl Game for BotArena {
         })
     }
 
-    fn misspelling(_: Ask, action: &Object) -> Option<Misspelling> {
+    fn misspelling(&self, _: Slot, _: Ask, action: &Object) -> Option<Misspelling> {
         let orders = action.get("strategies")?.as_array()?;
         orders
             .iter()
@@ -150,7 +152,7 @@ impl Game for BotArena {
             .find_map(misspelling_in_order)
     }
 
-    fn fallback(_: Ask) -> Option<Action> {
+    fn fallback(&self, _: Slot, _: Ask) -> Option<Action> {
         Some(Action::default())
     }
 
@@ -174,12 +176,8 @@ impl Game for BotArena {
         }
     }
 
-    fn outcome(&self) -> Option<Outcome> {
-        self.is_over().then(|| self.standings())
-    }
-
-    fn random(_: Ask, state: &State, dice: &mut Dice) -> Option<Action> {
-        Some(governors::at_random(state, dice))
+    fn outcome(&self) -> Outcome {
+        self.standings()
     }
 
     fn narrate(event: &Event, _: &[String]) -> String {

@@ -13,6 +13,7 @@ const NOTES_SHOWN: usize = 8;
 const MOST_TICK_EVENTS: u32 = 250;
 
 /// Slot n governs sector n. A lone governor may claim any planet, and is scored on Sol.
+#[derive(Clone)]
 pub struct BotArena {
     pub economy: Economy,
     pub total_ticks: u32,

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use sandlot_base::json;
 use sandlot_base::testing::seeded;
+use sandlot_core::Dice;
 use serde_json::json;
 
 use super::economy::{Controls, Economy, literal};
@@ -180,11 +181,8 @@ fn words_and_misspelled_assets_change_nothing_and_only_spectators_read_anothers_
         {"planet_id": "sol-hub", "pricing_strategy": "premium"},
         {"planet_id": "alpha-c", "pricing_strategy": "fixed"},
     ]});
-    govern(
-        &mut game,
-        1,
-        BotArena::parse(Ask::Govern, action.as_object().unwrap()).unwrap(),
-    );
+    let action = game.parse(1, Ask::Govern, action.as_object().unwrap());
+    govern(&mut game, 1, action.unwrap());
     assert_eq!(figures(&game.economy), figures(&after(20, Economy::new(2))));
     insta::assert_snapshot!(game.view(Some(1)).warnings.join("\n"));
     assert_eq!(
@@ -200,7 +198,8 @@ fn an_order_holds_sixteen_prices_and_two_thousand_characters() {
             (0..prices).map(|n| (n.to_string(), 1.into())).collect();
         let order =
             json!({"planet_id": "sol-hub", "target_prices": prices, "reasoning": "é".repeat(2001)});
-        BotArena::parse(
+        BotArena::found(&Settings::default(), 1, 2).parse(
+            0,
             Ask::Govern,
             json!({"strategies": [order]}).as_object().unwrap(),
         )

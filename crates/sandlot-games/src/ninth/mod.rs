@@ -2,6 +2,7 @@
 
 mod heuristic;
 pub mod odds;
+mod random;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -11,9 +12,9 @@ mod words;
 use std::ops::RangeInclusive;
 
 use heuristic::Heuristic;
-pub use rules::BottomOfTheNinth;
+pub use rules::{BottomOfTheNinth, Roll};
 use sandlot_base::json::Object;
-use sandlot_core::{Choices, Decision, Dice, Field, Game, Legal, NewPolicy, Scene, Slot};
+use sandlot_core::{Choices, Decision, Field, Game, Legal, NewPolicy, Odds, RANDOM, Scene, Slot};
 use serde_json::json;
 pub use types::*;
 
@@ -22,18 +23,18 @@ pub const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Ap
 pub const PITCH_TYPES: [PitchType; 3] =
     [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
 
-const SHIFT: Field = Field("shift", Choices::Words(&["standard", "pull", "spread"]));
-const APPROACH: Field = Field(
+const SHIFT: Field = Field::new("shift", Choices::Words(&["standard", "pull", "spread"]));
+const APPROACH: Field = Field::new(
     "approach",
     Choices::Words(&["patient", "balanced", "aggressive"]),
 );
-const STEAL: Field = Field("steal", Choices::Flag);
-const PITCH_TYPE: Field = Field(
+const STEAL: Field = Field::new("steal", Choices::Flag);
+const PITCH_TYPE: Field = Field::new(
     "pitch_type",
     Choices::Words(&["fastball", "slider", "changeup"]),
 );
-const ZONE: Field = Field("zone", Choices::Numbers(1, 9));
-const SWING: Field = Field("swing", Choices::Flag);
+const ZONE: Field = Field::new("zone", Choices::Numbers(1, 9));
+const SWING: Field = Field::new("swing", Choices::Flag);
 
 impl Game for BottomOfTheNinth {
     const NAME: &'static str = "bottom-of-the-ninth";
@@ -49,20 +50,24 @@ impl Game for BottomOfTheNinth {
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 3.0;
-    const ROOM: usize = 1024;
-    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[("heuristic", |slot, dice| {
-        Box::new(Heuristic::new(slot, dice))
-    })];
+    const EXPECTED_LENGTH: usize = 1024;
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
+        ("heuristic", |slot, dice| {
+            Box::new(Heuristic::new(slot, dice))
+        }),
+        (RANDOM, |_, dice| Box::new(random::Random(dice))),
+    ];
 
     type Settings = Settings;
     type Ask = Ask;
     type Action = Action;
     type View = State;
     type Event = Event;
+    type Roll = Roll;
     type Outcome = Outcome;
 
-    fn new(settings: &Settings, _slots: usize, seed: u64, events: &mut Vec<Event>) -> Self {
-        Self::start(settings, seed, events)
+    fn new(settings: &Settings, _slots: usize, _seed: u64, events: &mut Vec<Event>) -> Self {
+        Self::start(settings, events)
     }
 
     #[inline]
@@ -77,23 +82,23 @@ impl Game for BottomOfTheNinth {
         self.state()
     }
 
-    fn legal(ask: Ask) -> Legal {
-        Legal(match ask {
-            Ask::PaSetupFielding => &[SHIFT],
-            Ask::PaSetupBatting => &[APPROACH, STEAL],
-            Ask::Pitch => &[PITCH_TYPE, ZONE],
-            Ask::Swing => &[SWING],
-        })
+    fn legal(&self, _: Slot, ask: Ask) -> Legal {
+        match ask {
+            Ask::PaSetupFielding => Legal::of([SHIFT]),
+            Ask::PaSetupBatting => Legal::of([APPROACH, STEAL]),
+            Ask::Pitch => Legal::of([PITCH_TYPE, ZONE]),
+            Ask::Swing => Legal::of([SWING]),
+        }
     }
 
-    fn parse(ask: Ask, action: &Object) -> Result<Action, String> {
+    fn parse(&self, _: Slot, ask: Ask, action: &Object) -> Result<Action, String> {
         Ok(match ask {
             Ask::PaSetupFielding => Action::PaSetupFielding {
                 shift: SHIFTS[SHIFT.read(action)?],
             },
             Ask::PaSetupBatting => Action::PaSetupBatting {
                 approach: APPROACHES[APPROACH.read(action)?],
-                steal: action.contains_key(STEAL.0) && STEAL.read(action)? == 1,
+                steal: action.contains_key(&*STEAL.name) && STEAL.read(action)? == 1,
             },
             Ask::Pitch => Action::Pitch {
                 pitch_type: PITCH_TYPES[PITCH_TYPE.read(action)?],
@@ -105,7 +110,7 @@ impl Game for BottomOfTheNinth {
         })
     }
 
-    fn fallback(ask: Ask) -> Option<Action> {
+    fn fallback(&self, _: Slot, ask: Ask) -> Option<Action> {
         Some(match ask {
             Ask::PaSetupFielding => Action::PaSetupFielding {
                 shift: Shift::Standard,
@@ -124,39 +129,25 @@ impl Game for BottomOfTheNinth {
 
     #[inline]
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
-        if let [
-            Decision {
-                action: Some(action),
-                ..
-            },
-        ] = turn
+        if let [decision] = turn
+            && let Some(action) = decision.action
         {
-            self.apply(*action, events);
+            self.apply(action, events);
         }
     }
 
-    fn outcome(&self) -> Option<Outcome> {
-        self.result()
+    #[inline]
+    fn odds(&self, odds: &mut Odds<Roll>) {
+        self.list_odds(odds);
     }
 
-    fn random(ask: Ask, _view: &State, dice: &mut Dice) -> Option<Action> {
-        let flag = [false, true];
-        Some(match ask {
-            Ask::PaSetupFielding => Action::PaSetupFielding {
-                shift: dice.pick(SHIFTS),
-            },
-            Ask::PaSetupBatting => Action::PaSetupBatting {
-                approach: dice.pick(APPROACHES),
-                steal: dice.pick(flag),
-            },
-            Ask::Pitch => Action::Pitch {
-                pitch_type: dice.pick(PITCH_TYPES),
-                zone: dice.below(9) as u8 + 1,
-            },
-            Ask::Swing => Action::Swing {
-                swing: dice.pick(flag),
-            },
-        })
+    #[inline]
+    fn roll(&mut self, roll: Roll, events: &mut Vec<Event>) {
+        self.apply_roll(roll, events);
+    }
+
+    fn outcome(&self) -> Outcome {
+        self.result()
     }
 
     fn narrate(event: &Event, names: &[String]) -> String {

@@ -1,31 +1,67 @@
 //! The state machine of Bottom of the Ninth.
 
-use sandlot_core::{Dice, Slot};
+use sandlot_core::{Odds, Slot};
 
 use super::odds;
 use super::types::*;
-use crate::draws::Draws;
+use crate::draws::CERTAIN;
 
-/// A game of Bottom of the Ninth, with its secrets: the dice and a committed pitch.
+/// A game of Bottom of the Ninth, with its one secret: a pitch that has been committed.
 #[derive(Clone, Debug)]
 pub struct BottomOfTheNinth {
     state: State,
     phase: Phase,
     line_score: [[u16; 9]; 2],
-    dice: Dice,
 }
 
+/// What chance decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Roll {
+    /// Whether the steal is safe, the pitch is a strike, the bat meets the ball, the ball goes foul,
+    /// or the out is a fly, whichever is in question.
+    Happens(bool),
+    /// How many bases a fair ball is worth, with 0 for an out.
+    Bases(u8),
+}
+
+/// Who or what moves next.
 #[derive(Clone, Copy, Debug)]
 enum Phase {
     Fielding,
     Batting(Shift),
-    Pitch(Shift, Approach),
-    Swing(Shift, Approach, PitchType, u8),
+    Pitch(Setup),
+    Swing(Thrown),
+    Chance(Question),
     Over(End),
 }
 
+/// What chance has to decide.
+#[derive(Clone, Copy, Debug)]
+enum Question {
+    Steal(Setup),
+    CalledStrike(Thrown),
+    Contact(Thrown),
+    Foul(Thrown),
+    Bases(Shift),
+    Fly,
+}
+
+/// What both sides chose for this plate appearance.
+#[derive(Clone, Copy, Debug)]
+struct Setup {
+    shift: Shift,
+    approach: Approach,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Thrown {
+    setup: Setup,
+    pitch_type: PitchType,
+    zone: u8,
+}
+
 impl BottomOfTheNinth {
-    pub(super) fn start(settings: &Settings, seed: u64, events: &mut Vec<Event>) -> Self {
+    pub(super) fn start(settings: &Settings, events: &mut Vec<Event>) -> Self {
         let state = State {
             inning: 1,
             innings: settings.innings.0 as u8,
@@ -50,7 +86,6 @@ impl BottomOfTheNinth {
             state,
             phase: Phase::Fielding,
             line_score: [[0; 9]; 2],
-            dice: Dice::new(seed),
         }
     }
 
@@ -67,7 +102,7 @@ impl BottomOfTheNinth {
             Phase::Batting(_) => Some((batting, Ask::PaSetupBatting)),
             Phase::Pitch(..) => Some((1 - batting, Ask::Pitch)),
             Phase::Swing(..) => Some((batting, Ask::Swing)),
-            Phase::Over(_) => None,
+            Phase::Chance(_) | Phase::Over(_) => None,
         }
     }
 
@@ -81,35 +116,102 @@ impl BottomOfTheNinth {
             }
             (Phase::Batting(shift), Action::PaSetupBatting { approach, steal }) => {
                 self.state.approach = Some(approach);
-                self.phase = Phase::Pitch(shift, approach);
                 events.push(Event::Setup { shift, approach });
-                if steal && matches!(self.state.bases, [true, false, _]) {
-                    self.steal(events);
-                }
+                let setup = Setup { shift, approach };
+                let can_steal = matches!(self.state.bases, [true, false, _]);
+                self.phase = if steal && can_steal {
+                    Phase::Chance(Question::Steal(setup))
+                } else {
+                    Phase::Pitch(setup)
+                };
             }
-            (Phase::Pitch(shift, approach), Action::Pitch { pitch_type, zone }) => {
-                self.phase = Phase::Swing(shift, approach, pitch_type, zone);
-            }
-            (Phase::Swing(shift, approach, pitch_type, zone), Action::Swing { swing }) => {
-                self.phase = Phase::Pitch(shift, approach);
-                let call = self.call(approach, pitch_type, zone, swing);
-                events.push(Event::Pitch {
+            (Phase::Pitch(setup), Action::Pitch { pitch_type, zone }) => {
+                self.phase = Phase::Swing(Thrown {
+                    setup,
                     pitch_type,
                     zone,
-                    swing,
-                    call,
                 });
-                if let Some(play) = self.count(call, shift) {
-                    self.end_plate_appearance(play, events);
-                }
+            }
+            (Phase::Swing(thrown), Action::Swing { swing: true }) => {
+                self.phase = Phase::Chance(Question::Contact(thrown));
+            }
+            (Phase::Swing(thrown), Action::Swing { swing: false }) => {
+                self.phase = Phase::Chance(Question::CalledStrike(thrown));
             }
             _ => {}
         }
     }
 
-    fn steal(&mut self, events: &mut Vec<Event>) {
-        let safe = self.dice.happens(odds::STEAL);
+    #[inline]
+    pub(super) fn list_odds(&self, list: &mut Odds<Roll>) {
+        let Phase::Chance(question) = self.phase else {
+            return;
+        };
+        let chance = match question {
+            Question::Steal(_) => odds::STEAL,
+            Question::CalledStrike(thrown) => {
+                odds::called_strike(thrown.pitch_type, thrown.zone, thrown.setup.approach)
+            }
+            Question::Contact(thrown) => odds::contact(thrown.pitch_type, thrown.zone),
+            Question::Foul(thrown) => odds::foul(thrown.setup.approach),
+            Question::Fly => odds::FLY,
+            Question::Bases(shift) => {
+                for (bases, chance) in (0..).zip(odds::in_play(shift)) {
+                    list.add(Roll::Bases(bases), chance as u32);
+                }
+                return;
+            }
+        };
+        list.add(Roll::Happens(true), chance as u32);
+        list.add(Roll::Happens(false), (CERTAIN - chance) as u32);
+    }
+
+    #[inline]
+    pub(super) fn apply_roll(&mut self, roll: Roll, events: &mut Vec<Event>) {
+        let Phase::Chance(question) = self.phase else {
+            return;
+        };
+        let happens = roll == Roll::Happens(true);
+        match question {
+            Question::Steal(setup) => self.steal(setup, happens, events),
+            Question::CalledStrike(thrown) => {
+                let call = if happens {
+                    Call::CalledStrike
+                } else {
+                    Call::Ball
+                };
+                self.end_pitch(thrown, call, events);
+            }
+            Question::Contact(thrown) if happens => {
+                self.phase = Phase::Chance(Question::Foul(thrown));
+            }
+            Question::Contact(thrown) => self.end_pitch(thrown, Call::SwingingStrike, events),
+            Question::Foul(thrown) => {
+                let call = if happens { Call::Foul } else { Call::InPlay };
+                self.end_pitch(thrown, call, events);
+            }
+            Question::Bases(_) => match roll {
+                Roll::Bases(1) => self.end_plate_appearance(Play::Single, events),
+                Roll::Bases(2) => self.end_plate_appearance(Play::Double, events),
+                Roll::Bases(3) => self.end_plate_appearance(Play::Triple, events),
+                Roll::Bases(4) => self.end_plate_appearance(Play::Homerun, events),
+                _ => self.phase = Phase::Chance(Question::Fly),
+            },
+            Question::Fly => {
+                let scores_from_third = self.state.bases[2] && self.state.outs < 2;
+                let play = match (happens, scores_from_third) {
+                    (false, _) => Play::Groundout,
+                    (true, true) => Play::SacrificeFly,
+                    (true, false) => Play::Flyout,
+                };
+                self.end_plate_appearance(play, events);
+            }
+        }
+    }
+
+    fn steal(&mut self, setup: Setup, safe: bool, events: &mut Vec<Event>) {
         events.push(Event::Steal { safe });
+        self.phase = Phase::Pitch(setup);
         self.state.bases[0] = false;
         self.state.bases[1] = safe;
         self.state.outs += u8::from(!safe);
@@ -119,61 +221,38 @@ impl BottomOfTheNinth {
         }
     }
 
+    /// Makes a pitch public, and adds it to the count.
     #[inline]
-    fn call(&mut self, approach: Approach, pitch_type: PitchType, zone: u8, swing: bool) -> Call {
-        if !swing {
-            let strike = self
-                .dice
-                .happens(odds::called_strike(pitch_type, zone, approach));
-            if strike {
-                Call::CalledStrike
-            } else {
-                Call::Ball
-            }
-        } else if !self.dice.happens(odds::contact(pitch_type, zone)) {
-            Call::SwingingStrike
-        } else if self.dice.happens(odds::foul(approach)) {
-            Call::Foul
-        } else {
-            Call::InPlay
-        }
-    }
-
-    /// Adds a pitch to the count, and says how the plate appearance ends if it does.
-    #[inline]
-    fn count(&mut self, call: Call, shift: Shift) -> Option<Play> {
+    fn end_pitch(&mut self, thrown: Thrown, call: Call, events: &mut Vec<Event>) {
+        events.push(Event::Pitch {
+            pitch_type: thrown.pitch_type,
+            zone: thrown.zone,
+            swing: !matches!(call, Call::Ball | Call::CalledStrike),
+            call,
+        });
         let state = &mut self.state;
         state.pitches += 1;
         match call {
-            Call::InPlay => return Some(self.ball_in_play(shift)),
+            Call::InPlay => {
+                self.phase = Phase::Chance(Question::Bases(thrown.setup.shift));
+                return;
+            }
             Call::Ball => state.balls += 1,
             Call::Foul if state.strikes == 2 => {}
             Call::Foul | Call::CalledStrike | Call::SwingingStrike => state.strikes += 1,
         }
-        let capped = state.pitches == state.max_pitches_per_pa;
-        match (state.balls, state.strikes) {
-            (4, _) => Some(Play::Walk),
-            (_, 3) => Some(Play::Strikeout),
-            (balls, strikes) if capped && balls > strikes => Some(Play::Walk),
-            _ => capped.then_some(Play::Strikeout),
-        }
-    }
-
-    fn ball_in_play(&mut self, shift: Shift) -> Play {
-        let mut draw = self.dice.draw();
-        let bases = odds::in_play(shift).into_iter().position(|chance| {
-            draw -= chance;
-            draw < 0
-        });
-        match bases {
-            Some(0) if !self.dice.happens(odds::FLY) => Play::Groundout,
-            Some(0) if self.state.bases[2] && self.state.outs < 2 => Play::SacrificeFly,
-            Some(0) => Play::Flyout,
-            Some(1) => Play::Single,
-            Some(2) => Play::Double,
-            Some(3) => Play::Triple,
-            _ => Play::Homerun,
-        }
+        let is_last_pitch = state.pitches == state.max_pitches_per_pa;
+        let play = match (state.balls, state.strikes) {
+            (4, _) => Play::Walk,
+            (_, 3) => Play::Strikeout,
+            (balls, strikes) if is_last_pitch && balls > strikes => Play::Walk,
+            _ if is_last_pitch => Play::Strikeout,
+            _ => {
+                self.phase = Phase::Pitch(thrown.setup);
+                return;
+            }
+        };
+        self.end_plate_appearance(play, events);
     }
 
     fn end_plate_appearance(&mut self, play: Play, events: &mut Vec<Event>) {
@@ -244,13 +323,17 @@ impl BottomOfTheNinth {
         self.phase = Phase::Over(end);
     }
 
-    pub(super) fn result(&self) -> Option<Outcome> {
-        let Phase::Over(end) = self.phase else {
-            return None;
+    pub(super) fn result(&self) -> Outcome {
+        let [home, away] = self.state.scores;
+        let end = match self.phase {
+            Phase::Over(end) => end,
+            _ if home < away => End::Regulation,
+            _ if home == away => End::TieToHome,
+            _ => End::WalkOff,
         };
         let innings = usize::from(self.state.innings);
         let home_innings = innings - usize::from(end == End::BottomSkipped);
-        Some(Outcome {
+        Outcome {
             scores: self.state.scores,
             winner: if end == End::Regulation { AWAY } else { HOME },
             end,
@@ -258,7 +341,7 @@ impl BottomOfTheNinth {
                 self.line_score[HOME][..home_innings].to_vec(),
                 self.line_score[AWAY][..innings].to_vec(),
             ],
-        })
+        }
     }
 }
 

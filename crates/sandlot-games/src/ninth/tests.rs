@@ -1,10 +1,14 @@
 use sandlot_base::json;
-use sandlot_core::{Policy, find_policy};
+use sandlot_core::{Dice, Match, Miss, Policy, find_policy};
 use serde_json::{Value, json};
 
 use super::*;
 
 type Ninth = BottomOfTheNinth;
+
+fn new_game() -> Ninth {
+    Ninth::start(&Settings::default(), &mut Vec::new())
+}
 
 #[test]
 fn every_vector_comes_out_exactly() {
@@ -14,20 +18,24 @@ fn every_vector_comes_out_exactly() {
         let vector: Value = serde_json::from_str(line).unwrap();
         let seed = vector["config"]["seed"].as_u64().unwrap();
         let mut events = Vec::new();
-        let mut game = Ninth::start(&json::typed(&vector["config"]).unwrap(), seed, &mut events);
+        let settings = json::typed(&vector["config"]).unwrap();
+        let mut game = Match::<Ninth>::start(&settings, 2, seed, &mut events);
         for decision in vector["decisions"].as_array().unwrap() {
-            let (slot, ask) = game.next_ask().unwrap();
+            let (slot, ask) = game.asks().next().unwrap();
             assert_eq!(
                 json!([slot, ask]),
                 json!([decision["slot"], decision["ask"]]),
                 "seed {seed}"
             );
-            let action = Ninth::parse(ask, decision["action"].as_object().unwrap()).unwrap();
-            game.apply(action, &mut events);
+            let action = decision["action"].as_object().unwrap();
+            let action = game.game().parse(slot, ask, action).unwrap();
+            game.step(&[Decision::answered(slot, ask, action)], &mut events)
+                .unwrap();
         }
+        assert_eq!(game.asks().count(), 0, "seed {seed}");
         assert_eq!(json::value(&events), vector["events"], "seed {seed}");
         assert_eq!(
-            json::value(&game.outcome()),
+            json::value(&game.game().outcome()),
             vector["results"],
             "seed {seed}"
         );
@@ -36,7 +44,11 @@ fn every_vector_comes_out_exactly() {
 
 #[test]
 fn an_illegal_action_is_explained() {
-    let refuse = |ask, action: Value| Ninth::parse(ask, action.as_object().unwrap()).unwrap_err();
+    let refuse = |ask, action: Value| {
+        new_game()
+            .parse(HOME, ask, action.as_object().unwrap())
+            .unwrap_err()
+    };
     assert_eq!(
         refuse(Ask::Pitch, json!({"pitch_type": "slider", "zone": "5"})),
         r#"zone must be a number from 1 to 9, got "5""#
@@ -54,34 +66,48 @@ fn an_illegal_action_is_explained() {
     );
 }
 
-#[test]
-fn the_typed_random_picks_what_the_generic_one_does() {
-    let (mut typed, mut generic) = (Dice::new(3), Dice::new(3));
-    let state = Ninth::start(&Settings::default(), 0, &mut Vec::new()).state();
-    for ask in [
-        Ask::PaSetupFielding,
-        Ask::PaSetupBatting,
-        Ask::Pitch,
-        Ask::Swing,
-    ]
-    .repeat(50)
-    {
-        let picked = Legal::pick(
-            json::value(&Ninth::legal(ask)).as_object().unwrap(),
-            &mut generic,
-        );
-        assert_eq!(
-            json::value(&Ninth::random(ask, &state, &mut typed)),
-            Value::Object(picked)
-        );
+/// Adds up the probability of each way in which chance can finish what it has to decide.
+fn add_up_endings(game: &Ninth, last: Option<Event>, reach: f64, endings: &mut Vec<(Event, f64)>) {
+    let mut odds = Odds::default();
+    game.odds(&mut odds);
+    if odds.probabilities().count() == 0 {
+        endings.extend(last.map(|event| (event, reach)));
+    }
+    for (roll, probability) in odds.probabilities() {
+        let (mut next, mut events) = (game.clone(), Vec::new());
+        next.roll(roll, &mut events);
+        add_up_endings(&next, events.pop().or(last), reach * probability, endings);
     }
 }
 
-struct OnlyFallsBack;
+#[test]
+fn the_listed_odds_of_a_swing_are_those_of_the_rules() {
+    let mut game = new_game();
+    for ask in [Ask::PaSetupFielding, Ask::PaSetupBatting, Ask::Pitch] {
+        game.apply(game.fallback(HOME, ask).unwrap(), &mut Vec::new());
+    }
+    game.apply(Action::Swing { swing: true }, &mut Vec::new());
+    let mut endings = Vec::new();
+    add_up_endings(&game, None, 1.0, &mut endings);
+    let total: f64 = endings.iter().map(|(_, probability)| probability).sum();
+    assert!((total - 1.0).abs() < 1e-12 && endings.len() == 8);
+    let home_run = Event::PaEnd {
+        outcome: Play::Homerun,
+        runs: 1,
+    };
+    let (_, probability) = endings
+        .iter()
+        .find(|(event, _)| *event == home_run)
+        .unwrap();
+    // The bat meets a fastball in the centre, the ball stays fair, and it leaves the park.
+    assert!((probability - 0.9 * 0.53 * 0.05).abs() < 1e-12);
+}
 
-impl Policy<Ninth> for OnlyFallsBack {
-    fn decide(&mut self, ask: Ask, _: &State, _: &[Event]) -> Option<Action> {
-        Ninth::fallback(ask)
+struct NeverAnswers;
+
+impl Policy<Ninth> for NeverAnswers {
+    fn decide(&mut self, _: Ask, _: &State, _: &[Event]) -> Option<Action> {
+        None
     }
 }
 
@@ -95,14 +121,17 @@ fn heuristic_wins_against(opponent: NewPolicy<Ninth>) -> f64 {
             (new(slot, Dice::new(seed + 1000 * (slot as u64 + 1))), 0)
         });
         let mut events = Vec::new();
-        let mut game = Ninth::start(&Settings::default(), seed, &mut events);
-        while let Some((slot, ask)) = game.next_ask() {
+        let mut game = Match::<Ninth>::start(&Settings::default(), 2, seed, &mut events);
+        while let Some((slot, ask)) = game.game().next_ask() {
             let (policy, seen) = &mut policies[slot];
-            let action = policy.decide(ask, &game.state(), &events[*seen..]).unwrap();
+            let decision = match policy.decide(ask, &game.view(Some(slot)), &events[*seen..]) {
+                Some(action) => Decision::answered(slot, ask, action),
+                None => game.missed(slot, ask, Miss::Timeout),
+            };
             *seen = events.len();
-            game.apply(action, &mut events);
+            game.step(&[decision], &mut events).unwrap();
         }
-        wins += u32::from(game.outcome().unwrap().winner == ours);
+        wins += u32::from(game.game().outcome().winner == ours);
     }
     f64::from(wins) / 1000.0
 }
@@ -110,7 +139,7 @@ fn heuristic_wins_against(opponent: NewPolicy<Ninth>) -> f64 {
 #[test]
 fn the_heuristic_clearly_beats_both_yardsticks() {
     let against_random = heuristic_wins_against(find_policy::<Ninth>("random").unwrap());
-    let against_fallbacks = heuristic_wins_against(|_, _| Box::new(OnlyFallsBack));
+    let against_fallbacks = heuristic_wins_against(|_, _| Box::new(NeverAnswers));
     assert!(
         against_random > 0.9 && against_fallbacks > 0.9,
         "{against_random} {against_fallbacks}"

@@ -4,7 +4,7 @@ use axum::extract::Path;
 use maud::html;
 use sandlot_base::json;
 use sandlot_core::Game;
-use sandlot_games::at_bat::{Ask, AtBat};
+use sandlot_games::at_bat::{Ask, AtBat, BATTER, PITCHER};
 use sandlot_sdk::pages::{CALL, Page};
 use serde_json::json;
 
@@ -68,8 +68,8 @@ pub async fn at_bat(hub: Hub, Path(id): Path<String>) -> Answer<Page> {
     let view = spectate(&hub, id.clone()).await?;
     let names = [&view.seats.a, &view.seats.b].map(shown);
     if view.status == Status::Live || view.cut_off {
-        let asks =
-            [Ask::Pitch, Ask::Swing].map(|ask| json!({"ask": ask, "legal": AtBat::legal(ask)}));
+        let asks = [(PITCHER, Ask::Pitch), (BATTER, Ask::Swing)]
+            .map(|(slot, ask)| json!({"ask": ask, "legal": AtBat::default().legal(slot, ask)}));
         return Ok(Page::of_game::<AtBat>(
             &[CALL, include_str!("live.js")].concat(),
             &json!({"id": id, "names": names, "asks": asks}).to_string(),

@@ -193,10 +193,10 @@ impl Umpire {
         {
             return Err(Problem::new(409, "that pitch is not open").code("pitch_not_open"));
         }
-        let commit = Commit::bare(action).to::<AtBat>(ask);
+        let commit = Commit::bare(action).check(self.referee.game(), slot, ask);
         // A seat is asked once for each pitch, so the pitch's number is the ask's id.
         self.referee
-            .handle_reply(now, slot, Some(pitch.into()), |_| commit.clone());
+            .handle_reply(now, slot, Some(pitch.into()), |_, _, _| commit.clone());
         commit
             .map(|_| pitch)
             .map_err(|invalid| Problem::new(400, invalid.detail).code("illegal_choice"))

@@ -71,7 +71,7 @@ pub struct Room<G: Game> {
     diagnostics: Vec<SlotDiagnostics>,
     waits: Waits,
     /// Each slot is warned once of each key that it misspells.
-    misspelt: HashSet<(Slot, &'static str)>,
+    misspelt: HashSet<(Slot, String)>,
     trace: Option<Trace>,
     log: Log,
 }
@@ -233,8 +233,9 @@ impl<G: Game> Room<G> {
             trace.record(slot, now, Direction::FromPlayer, message);
         }
         let (answer, open_ask) = (Answer::read(message), self.referee.open_ask(slot));
-        if let Some(found) = open_ask.and_then(|ask| answer.misspelling::<G>(ask))
-            && self.misspelt.insert((slot, found.meant))
+        if let Some(found) =
+            open_ask.and_then(|ask| answer.misspelling(self.referee.game(), slot, ask))
+            && self.misspelt.insert((slot, found.meant.clone()))
         {
             (self.log)(&json::compact(&Line::Warning {
                 slot,
@@ -243,8 +244,9 @@ impl<G: Game> Room<G> {
         }
         match self
             .referee
-            .handle_reply(now, slot, answer.ask_id, |ask| answer.to::<G>(ask))
-        {
+            .handle_reply(now, slot, answer.ask_id, |game, slot, ask| {
+                answer.check(game, slot, ask)
+            }) {
             Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
             Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,
         }
@@ -252,11 +254,11 @@ impl<G: Game> Room<G> {
 
     /// Sends out whatever the referee has to say.
     fn flush(&mut self, now: Duration) {
-        while let Some(fallen) = self.referee.poll_fallback() {
-            if fallen.why.reason == Miss::Timeout && self.away[fallen.slot] {
-                self.referee.handle_disconnect(now, fallen.slot);
+        while let Some(missed) = self.referee.poll_fallback() {
+            if missed.why.reason == Miss::Timeout && self.away[missed.slot] {
+                self.referee.handle_disconnect(now, missed.slot);
             }
-            (self.log)(&json::compact(&Line::from(fallen)));
+            (self.log)(&json::compact(&Line::from(missed)));
         }
         while let Some(asked) = self.referee.poll_ask() {
             let (slot, frame) = (asked.slot, encode(&Frame::observation(asked, now)));

@@ -1,0 +1,16 @@
+//! Has the referee play tic-tac-toe between two random players, and prints the replay.
+
+mod rules;
+
+use rules::TicTacToe;
+use sandlot_core::referee::Config;
+use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
+use serde_json::json;
+
+fn main() -> Result<(), String> {
+    let config = Config::read(json!({"players": [{"name": "X"}, {"name": "O"}]}))?;
+    let game = Seated::<TicTacToe>::new(config, &["random", "random"])?;
+    let played = game.play(1, true).ok_or("the episode did not end")?;
+    print!("{}", played.replay.unwrap_or_default());
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! The trait that a game's rules implement.
+
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+
+use sandlot_base::json;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Decision, Legal, Misspelling, NewPolicy, Object, Odds, Slot};
+
+/// A value that is sent to players or stored, and read back.
+pub trait Data: Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static {}
+impl<T: Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static> Data for T {}
+
+/// The rules of a game. A value is the whole state of one play-through, secrets included.
+///
+/// A game moves in turns. A turn asks any number of slots at once, and their answers are kept
+/// secret until all are in or overdue. Then [`Game::play`] gets them together. After a turn, chance
+/// moves for as long as [`Game::odds`] lists anything. The game is over when chance has nothing to
+/// decide and nobody is asked.
+///
+/// [`Match`](crate::Match) calls these methods in the right order.
+pub trait Game: Clone + Send + 'static {
+    /// The name in frames, in replays and on the command line.
+    const NAME: &'static str;
+    /// The name on pages.
+    const TITLE: &'static str = Self::NAME;
+    /// How pages draw the game. Without it, they list the state and build a form from `legal`.
+    const SCENE: Option<Scene> = None;
+    /// Raised whenever the same seed and decisions would play out differently.
+    const RULES_VERSION: u32;
+    /// How many slots it can have.
+    const SLOTS: RangeInclusive<usize>;
+    /// How long a slot has for an answer, unless the config says otherwise.
+    const ACTION_TIMEOUT_SECONDS: f64;
+    /// How many invalid answers to one ask make a miss. Until then the slot is asked again.
+    const ATTEMPTS: u8 = 1;
+    /// How many events and decisions to allocate for at the start. A game that a server holds by
+    /// the thousand leaves this at zero.
+    const EXPECTED_LENGTH: usize = 0;
+    /// The game's own pure policies, by name. A game that lists no [`RANDOM`](crate::RANDOM) gets
+    /// one that picks from [`Game::legal`].
+    const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[];
+
+    /// The game's own config fields.
+    type Settings: Data + JsonSchema;
+    /// The kind of decision that a slot is asked for.
+    type Ask: Data + Copy + PartialEq;
+    /// A checked answer. [`Game::parse`] must accept its JSON, since that is what a replay stores.
+    type Action: Clone + Debug + Serialize + Send + Sync + 'static;
+    /// What a slot or a spectator may know.
+    type View: Data;
+    /// Something that has become public.
+    type Event: Data;
+    /// One thing that chance can do. [`NoChance`](crate::NoChance) for a game without chance.
+    type Roll: Copy + Debug + Send + Sync + 'static;
+    /// The game's own part of the results, with `scores` among it.
+    type Outcome: Data + JsonSchema;
+
+    /// The state before the first turn. `seed` is for chance with too many outcomes to list, such
+    /// as a generated map. Other chance belongs in [`Game::odds`], where a solver can see it.
+    fn new(
+        settings: &Self::Settings,
+        slots: usize,
+        seed: u64,
+        events: &mut Vec<Self::Event>,
+    ) -> Self;
+
+    /// What this turn asks of `slot`.
+    fn ask(&self, slot: Slot) -> Option<Self::Ask>;
+
+    /// What `slot` may know; for `None`, what a spectator may.
+    fn view(&self, slot: Option<Slot>) -> Self::View;
+
+    /// The choices that `slot` has. It is sent them, so they must not give a secret away.
+    fn legal(&self, slot: Slot, ask: Self::Ask) -> Legal;
+
+    /// For an action that holds more than `legal` lists: its JSON Schema, in the flat shape that
+    /// chat models take.
+    fn action_schema(&self, _slot: Slot, _ask: Self::Ask) -> Option<Value> {
+        None
+    }
+
+    /// Checks an answer, or says what is wrong with it in words for the policy's author.
+    fn parse(&self, slot: Slot, ask: Self::Ask, action: &Object) -> Result<Self::Action, String>;
+
+    /// A key that [`Game::parse`] passed over, and that looks like an optional one misspelt.
+    fn misspelling(&self, slot: Slot, ask: Self::Ask, action: &Object) -> Option<Misspelling> {
+        let legal = self.legal(slot, ask);
+        let known: Vec<&str> = legal.fields.iter().map(|field| &*field.name).collect();
+        Misspelling::find(action, &known)
+    }
+
+    /// What is played for a slot that misses `ask`. With `None`, [`Game::play`] deals with the miss.
+    fn fallback(&self, slot: Slot, ask: Self::Ask) -> Option<Self::Action>;
+
+    /// Plays a turn: one decision for each slot that was asked, in slot order.
+    fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Self::Event>);
+
+    /// Lists what chance can do now. It lists nothing unless chance is next to move.
+    fn odds(&self, _odds: &mut Odds<Self::Roll>) {}
+
+    /// Applies one of the rolls that [`Game::odds`] listed.
+    fn roll(&mut self, _roll: Self::Roll, _events: &mut Vec<Self::Event>) {}
+
+    /// The result, if the game ends in this state.
+    fn outcome(&self) -> Self::Outcome;
+
+    /// An event as a line of play-by-play. With no indent it is a heading; with four spaces, a
+    /// detail. An empty one is left out. `names` are the players' by slot, where they are known.
+    fn narrate(event: &Self::Event, _names: &[String]) -> String {
+        json::compact(event)
+    }
+
+    /// One step of a replay in words. A reader of text sees no scene, so a game should add how it
+    /// stands `after` these events.
+    fn retell(events: &[Self::Event], _after: &Self::View, names: &[String]) -> Vec<String> {
+        play_by_play::<Self>(events, names)
+    }
+
+    /// The result as a few lines for a terminal.
+    fn scoreboard(outcome: &Self::Outcome) -> String;
+}
+
+/// The lines of play-by-play for `events`.
+pub fn play_by_play<G: Game>(events: &[G::Event], names: &[String]) -> Vec<String> {
+    events
+        .iter()
+        .map(|event| G::narrate(event, names))
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
+/// How a game is drawn in a browser.
+#[derive(Clone, Copy)]
+pub struct Scene {
+    /// Overrides parts of `pages/scene.js`.
+    pub script: &'static str,
+    /// CSS that is added to the page.
+    pub style: &'static str,
+    /// What the script needs of the rules, as its `facts`, so that it need not repeat them.
+    pub facts: fn() -> Value,
+}

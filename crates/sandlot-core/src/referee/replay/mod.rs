@@ -1,0 +1,80 @@
+//! Replays: the config, the seed and every decision, and nothing that depends on where or when
+//! the episode ran.
+
+mod recording;
+mod simulation;
+
+pub use recording::{Fell, Notes, Recording, Step};
+use sandlot_base::{json, text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use simulation::{simulate, simulate_with};
+
+use super::{Config, Results};
+use crate::{Bounded, Decision, Game, Miss, Object, Slot};
+
+/// The version of the format that is written.
+pub const FORMAT: u32 = 1;
+/// The most that a replay or a results file may hold.
+pub const SIZE_LIMIT: u64 = 64 << 20;
+
+/// The replay of a finished episode: one JSON document, with a line for each decision so that a
+/// diff of two replays is readable.
+pub fn write<G: Game>(
+    config: &Config<G>,
+    decisions: &[Decision<G>],
+    results: &Results<G>,
+) -> String {
+    let body = body(config, decisions, results);
+    format!(
+        "{body}\"sha256\":\"{}\"}}\n",
+        text::sha256_hex(body.as_bytes())
+    )
+}
+
+/// All that comes before the digest. It is made from typed values, so a copy that was only
+/// reformatted gives it again.
+fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Results<G>) -> String {
+    let config = Config {
+        seed: results.seed.map(Bounded),
+        ..config.clone()
+    };
+    let decisions: Vec<_> = decisions.iter().map(json::compact).collect();
+    format!(
+        "{{\"format\":{FORMAT},\"game\":{},\"rules_version\":{},\n\"config\":{},\n\
+         \"decisions\":[\n{}\n],\n\"results\":{},\n",
+        json::compact(&G::NAME),
+        G::RULES_VERSION,
+        json::compact(&config),
+        decisions.join(",\n"),
+        json::compact(results),
+    )
+}
+
+/// A replay as it was stored, not yet checked against any rules.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stored {
+    #[serde(deserialize_with = "json::whole")]
+    pub format: u32,
+    pub game: String,
+    #[serde(deserialize_with = "json::whole")]
+    pub rules_version: u32,
+    pub config: Value,
+    pub decisions: Vec<StoredDecision>,
+    pub results: Value,
+    /// Shows a change that leaves the results as they were.
+    #[serde(default)]
+    pub sha256: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredDecision {
+    #[serde(deserialize_with = "json::whole")]
+    pub slot: Slot,
+    pub ask: Value,
+    pub action: Option<Object>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Miss>,
+    #[serde(default, deserialize_with = "json::whole")]
+    pub retries: u8,
+}

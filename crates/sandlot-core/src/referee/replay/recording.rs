@@ -1,0 +1,104 @@
+//! A replay after it has been played again: the steps that a viewer shows.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::referee::report::Fallback;
+use crate::referee::{Player, Results};
+use crate::{Game, Miss, Slot};
+
+/// The public state after a turn, and what that turn revealed.
+#[derive(Serialize)]
+#[serde(bound = "")]
+pub struct Step<G: Game> {
+    /// How many decisions have been played.
+    pub decisions: usize,
+    pub state: G::View,
+    pub events: Vec<G::Event>,
+    /// The events in words.
+    pub lines: Vec<String>,
+    /// Since the previous step.
+    pub fallbacks: Vec<Fell>,
+}
+
+#[derive(Serialize)]
+pub struct Fell {
+    pub slot: Slot,
+    pub ask: String,
+    pub reason: Miss,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// What the runner knows of an episode, and its replay does not hold.
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// Who played, by slot.
+    pub labels: Vec<String>,
+    /// As the referee reported them, in the order of play.
+    pub fallbacks: Vec<Fallback>,
+}
+
+impl Notes {
+    /// Such as "heuristic (Home)". The config's names tell two copies of one player apart.
+    pub(super) fn players(&self, players: &[Player]) -> Vec<Player> {
+        let named = |(slot, Player { name }): (Slot, &Player)| match self.labels.get(slot) {
+            Some(label) if label != name => Player {
+                name: format!("{label} ({name})"),
+            },
+            _ => Player { name: name.clone() },
+        };
+        players.iter().enumerate().map(named).collect()
+    }
+
+    /// By slot, ask id and reason.
+    pub(super) fn details(&self) -> HashMap<(Slot, u64, &str), &String> {
+        let keyed = self.fallbacks.iter();
+        keyed
+            .map(|one| ((one.slot, one.ask_id, one.reason.name()), &one.detail))
+            .collect()
+    }
+}
+
+/// A replay that has been played again, as `/replay` sends it.
+#[derive(Serialize)]
+#[serde(bound = "", tag = "type", rename = "replay")]
+pub struct Recording<G: Game> {
+    pub game: &'static str,
+    pub players: Vec<Player>,
+    pub steps: Vec<Step<G>>,
+    pub results: Results<G>,
+}
+
+impl<G: Game> Recording<G> {
+    /// The play-by-play, the score, and who sat in which slot.
+    pub fn in_words(self) -> Vec<String> {
+        let names = Player::names(&self.players);
+        let mut lines = Vec::new();
+        for step in self.steps {
+            for fell in &step.fallbacks {
+                lines.push(fell.in_words(&names[fell.slot]));
+            }
+            lines.extend(step.lines);
+        }
+        lines.push(String::new());
+        let scoreboard = G::scoreboard(&self.results.outcome);
+        lines.extend(scoreboard.lines().map(str::to_owned));
+        lines.push(String::new());
+        for (slot, name) in names.iter().enumerate() {
+            lines.push(format!("slot {slot}: {name}"));
+        }
+        lines
+    }
+}
+
+impl Fell {
+    fn in_words(&self, player: &str) -> String {
+        let (ask, reason) = (&self.ask, self.reason.name());
+        match &self.detail {
+            Some(detail) => format!("    [{player} fell back on {ask}: {reason}: {detail}]"),
+            None => format!("    [{player} fell back on {ask}: {reason}]"),
+        }
+    }
+}
