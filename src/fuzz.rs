@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use futures_util::FutureExt;
 use sandlot_base::json;
+use sandlot_bundled::REGISTRY;
 use sandlot_core::referee::frames::Answer;
 use sandlot_core::{Dice, Game, Legal};
 use sandlot_games::at_bat::AtBat;
@@ -16,11 +17,12 @@ use sandlot_hub::payments::{stripe, x402};
 use sandlot_io::{dotenv, files};
 use sandlot_manifest::{Manifest, Mode};
 use sandlot_run::build::{Input, compose};
-use sandlot_run::catalog;
 use sandlot_run::engine::Reference;
 use sandlot_run::episode::viewing::ReplayFile;
 use sandlot_run::episode::{Control, Source};
+use sandlot_run::plan::PlayerSpec;
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, Runtime, Variable};
+use sandlot_run::registry::Installation;
 use sandlot_sdk::player::Log;
 
 type Target = fn(&[u8]);
@@ -58,13 +60,13 @@ fn frames(bytes: &[u8]) {
     reply::<AtBat>(&answer, &[at_bat::Ask::Pitch, at_bat::Ask::Swing]);
     reply::<BotArena>(&answer, &[bot_arena::Ask::Govern]);
     let (frame, log): (_, Log) = (String::from_utf8_lossy(bytes), |_| {});
-    for game in catalog::names().into_iter().chain(["another"]) {
+    for game in REGISTRY.names().into_iter().chain(["another"]) {
         let name = if game == "another" {
             "random"
         } else {
             "heuristic"
         };
-        let _ = catalog::agent(game, name, log).unwrap().act(&frame);
+        let _ = REGISTRY.agent(game, name, log).unwrap().act(&frame);
     }
     if let Ok(legal) = serde_json::from_slice(bytes) {
         Legal::pick(&legal, &mut Dice::new(1));
@@ -73,13 +75,19 @@ fn frames(bytes: &[u8]) {
 
 fn replays(bytes: &[u8]) {
     let file = ReplayFile::of(String::new(), bytes.to_vec());
-    let _ = file.as_ours().and_then(|replay| replay.play_by_play());
+    let _ = file
+        .as_ours(REGISTRY)
+        .and_then(|replay| replay.play_by_play());
 }
 
 /// A word on each line. The plan is only made, and nothing is started.
 fn players(bytes: &[u8]) {
     static SOURCE: LazyLock<Arc<Source>> = LazyLock::new(|| {
-        Source::open(None, "at-bat", None)
+        let installation = Installation {
+            games: REGISTRY,
+            binary: "sandlot".into(),
+        };
+        Source::open(&installation, None, "at-bat", None)
             .now_or_never()
             .unwrap()
             .unwrap()
@@ -92,8 +100,11 @@ fn players(bytes: &[u8]) {
     for word in &players {
         let _ = (Variable::parse(word, true), Reference::parse(word));
     }
+    let Ok(players) = PlayerSpec::parse_all(&players) else {
+        return;
+    };
     let (runtime, entrants) = (Some(Runtime::Process), Some(Arc::default()));
-    let order = EpisodeSpec {
+    let spec = EpisodeSpec {
         players,
         runtime,
         entrants,
@@ -101,7 +112,7 @@ fn players(bytes: &[u8]) {
         ..EpisodeSpec::default()
     };
     let (engine_cache, control) = (EngineCache::default(), Control::quiet(&Default::default()));
-    if let Ok(plan) = Plan::new(SOURCE.clone(), order, &engine_cache, &control)
+    if let Ok(plan) = Plan::new(SOURCE.clone(), spec, &engine_cache, &control)
         .now_or_never()
         .unwrap()
     {

@@ -13,6 +13,7 @@ use sandlot_hub::leagues::{Check, NewLeague, Terms, entrants};
 use sandlot_hub::{accounts, backup, leagues, payments};
 use sandlot_io::files;
 use sandlot_run::episode::UncheckedManifest;
+use sandlot_run::plan::PlayerSpec;
 use sandlot_run::store::Store;
 
 use super::flags::{manifest_help, read_settings, setting};
@@ -309,7 +310,8 @@ impl Payment {
 
 impl Create {
     async fn run(self, store: &Store, json: bool) -> Result<Exit> {
-        let manifest = UncheckedManifest::find(&self.manifest, None).await?;
+        let manifest =
+            UncheckedManifest::find(&super::installation()?, &self.manifest, None).await?;
         let document = manifest.built()?;
         let game = document["game"]["name"].as_str().map(files::safe_name);
         let settings = read_settings(&self.set, &document)?;
@@ -336,7 +338,7 @@ impl Create {
             id: self.id.or(game).unwrap_or_default(),
             name,
             terms,
-            house,
+            house: PlayerSpec::parse_all(&house)?,
         };
         let control = Arc::new(Progress::default()).control()?;
         let (verdict, league) = leagues::create(store, &manifest, new, &control, &|step| {

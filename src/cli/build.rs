@@ -8,7 +8,6 @@ use sandlot_base::text::printable;
 use sandlot_io::files;
 use sandlot_manifest::{BUILT_FILE, TEMPLATE_FILE};
 use sandlot_run::build::{Input, build, compose};
-use sandlot_run::catalog;
 
 use super::{Exit, signals, terminal};
 
@@ -37,7 +36,12 @@ pub struct Build {
 
 impl Build {
     pub async fn run(self) -> Result<Exit> {
-        let (template, compose) = match self.game.as_deref().map(catalog::require).transpose()? {
+        let (template, compose) = match self
+            .game
+            .as_deref()
+            .map(|name| sandlot_bundled::REGISTRY.require(name))
+            .transpose()?
+        {
             Some(game) => (game.input(game.template), game.input(game.compose)),
             None => {
                 let read = |path: PathBuf| {
@@ -56,8 +60,11 @@ impl Build {
         let (stop, progress) = (signals::stop_token()?, |text: String| {
             terminal::talk(&terminal::note(&text))
         });
+        let binary = super::installation()?.binary;
         match stop
-            .run_until_cancelled(build(&template, &compose, version, &output, &progress))
+            .run_until_cancelled(build(
+                &template, &compose, version, &output, &binary, &progress,
+            ))
             .await
         {
             Some(built) if !stop.is_cancelled() => built?,

@@ -5,7 +5,7 @@ use std::io::Write;
 use clap::Args;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
-use sandlot_run::catalog;
+use sandlot_bundled::REGISTRY;
 use sandlot_sdk::player::Connection;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -31,7 +31,8 @@ pub struct Player {
 
 impl Game {
     pub async fn run(self) -> Result<Exit> {
-        let serve = catalog::require(&self.name)?
+        let serve = REGISTRY
+            .require(&self.name)?
             .rules
             .serve(|line| drop(writeln!(std::io::stdout(), "{line}")));
         // As a container's first process we get no signal that we do not listen for.
@@ -52,9 +53,10 @@ impl Game {
 
 impl Player {
     pub fn run(self) -> Result<Exit> {
-        let mut known: Vec<_> = catalog::GAMES
+        let mut known: Vec<_> = REGISTRY
+            .games
             .iter()
-            .flat_map(|game| catalog::policies(Some(game)))
+            .flat_map(|game| sandlot_run::registry::policies(Some(game)))
             .collect();
         known.sort_unstable();
         known.dedup();
@@ -65,7 +67,7 @@ impl Player {
             );
         }
         Connection::from_environment()?.play(|game| {
-            catalog::agent(game, &self.name, |line| {
+            REGISTRY.agent(game, &self.name, |line| {
                 drop(writeln!(std::io::stderr(), "{line}"))
             })
         })?;

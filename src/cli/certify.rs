@@ -95,6 +95,7 @@ pub struct Certify {
 impl Certify {
     pub async fn run(self) -> Result<Exit> {
         let unchecked = UncheckedManifest::find_for(
+            &super::installation()?,
             self.runtime.chosen(),
             &self.manifest,
             self.server.as_deref(),
@@ -104,9 +105,7 @@ impl Certify {
             || random::id().map(|id| format!("tmp/coworld-cert-{id}").into()),
             Ok,
         )?;
-        let spec = self
-            .casting
-            .spec(&unchecked.built().unwrap_or_default(), Vec::new())?;
+        let spec = self.casting.spec(&unchecked.built().unwrap_or_default())?;
         let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
         if self.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
             return Err(Error::usage(
@@ -115,7 +114,7 @@ impl Certify {
             .hint("those flags go with --player"));
         }
         let settings = Settings {
-            player: self.player,
+            player: self.player.as_deref().map(str::parse).transpose()?,
             spec: EpisodeSpec {
                 runtime: self.runtime.on_this_machine()?,
                 options: Options {

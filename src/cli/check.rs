@@ -34,7 +34,8 @@ impl Check {
         } else {
             self.path
         };
-        let mut steps = certify::check(&UncheckedManifest::find(&path, None).await?);
+        let mut steps =
+            certify::check(&UncheckedManifest::find(&super::installation()?, &path, None).await?);
         for step in &mut steps {
             if self.strict && step.status == Status::Warn {
                 step.status = Status::Fail;

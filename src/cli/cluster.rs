@@ -84,11 +84,16 @@ pub enum Pod {
 
 impl Pod {
     pub async fn run(self) -> Result<Exit> {
+        let installation = super::installation()?;
         match self {
             Self::Unpack => {
-                SupervisorFiles::copy_this_binary(Path::new(SupervisorFiles::INSIDE)).await?
+                SupervisorFiles::copy_binary(
+                    &installation.binary,
+                    Path::new(SupervisorFiles::INSIDE),
+                )
+                .await?
             }
-            Self::Work => pods::work().await?,
+            Self::Work => pods::work(&installation).await?,
         }
         Ok(Exit::Success)
     }

@@ -4,6 +4,7 @@ use clap::Args;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_base::text::count;
+use sandlot_bundled::REGISTRY;
 use sandlot_run::engine::Engine;
 use sandlot_run::runtime::cluster::{Cluster, Target};
 use sandlot_run::runtime::sweep::{Leftovers, Whose};
@@ -63,10 +64,7 @@ impl Doctor {
         let mut findings = vec![
             finding(
                 "embedded",
-                Ok(format!(
-                    "bundled games: {}",
-                    text::list(sandlot_run::catalog::names())
-                )),
+                Ok(format!("bundled games: {}", text::list(REGISTRY.names()))),
             ),
             finding(
                 "process",
@@ -135,7 +133,7 @@ fn describe(engine: &Engine) -> Result<String> {
 async fn cluster(target: &Target) -> Result<String> {
     let cluster = Cluster::connect(target).await?;
     let image = target
-        .own_image()
+        .own_image(&super::installation()?.binary)
         .await
         .map(|image| format!("; its pods need the image {}", image.local));
     Ok(format!(
@@ -159,7 +157,11 @@ async fn output_of(command: &mut tokio::process::Command) -> Option<String> {
 async fn builder(engine: &Engine) -> Result<String> {
     let bundled = if engine.can_run_this_binary() {
         "from this binary"
-    } else if engine.own_image().await.is_ok() {
+    } else if engine
+        .own_image(&super::installation()?.binary)
+        .await
+        .is_ok()
+    {
         "from the released image"
     } else {
         "from a checkout, with a registry, until you load the released image"

@@ -1,25 +1,25 @@
 //! Flags that mean the same for every verb that plays episodes.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
+use sandlot_bundled::REGISTRY;
 use sandlot_io::files;
 use sandlot_manifest::Expected;
 use sandlot_run::batch::{Batch, Keep};
-use sandlot_run::catalog;
 use sandlot_run::episode::Source;
-use sandlot_run::plan::{EpisodeSpec, Options, Runtime, Seed, Variable, llm_variables};
+use sandlot_run::plan::{EpisodeSpec, Options, PlayerSpec, Runtime, Seed, Variable, llm_variables};
 use serde_json::Value;
 
 use super::cluster::ClusterFlags;
 
 pub fn manifest_help() -> String {
-    let games = text::list(catalog::names());
+    let games = text::list(REGISTRY.names());
     format!("A manifest file or URL, a built project's folder, or a bundled game: {games}")
 }
 
@@ -109,13 +109,12 @@ impl Casting {
         Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)
     }
 
-    pub fn spec(&self, manifest: &Value, players: Vec<String>) -> Result<EpisodeSpec> {
+    pub fn spec(&self, manifest: &Value) -> Result<EpisodeSpec> {
         let mut variables = self.variables()?;
         if self.use_llm {
             variables.extend(llm_variables()?);
         }
         Ok(EpisodeSpec {
-            players,
             run: self.run.clone(),
             variant: self.variant.clone(),
             settings: read_settings(&self.set, manifest)?,
@@ -148,12 +147,17 @@ pub struct Setup {
 
 impl Setup {
     pub async fn open(&self, manifest: &str) -> Result<Arc<Source>> {
-        Source::open(self.runtime.chosen(), manifest, self.server.as_deref())
-            .await
-            .map(Arc::new)
+        Source::open(
+            &super::installation()?,
+            self.runtime.chosen(),
+            manifest,
+            self.server.as_deref(),
+        )
+        .await
+        .map(Arc::new)
     }
 
-    pub fn spec(&self, source: &Source, players: Vec<String>) -> Result<EpisodeSpec> {
+    pub fn spec(&self, source: &Source, players: &[String]) -> Result<EpisodeSpec> {
         let (timeout, player_exit_timeout) = (
             self.timeout_seconds.unwrap_or(Options::default().timeout),
             self.player_exit_timeout_seconds,
@@ -163,13 +167,34 @@ impl Setup {
             player_exit_timeout,
             ..Options::default()
         };
-        let spec = self.casting.spec(&source.manifest.document, players)?;
+        let mut spec = self.casting.spec(&source.manifest.document)?;
+        match players {
+            [first, others @ ..] if is_a_request(first, source) => {
+                if !others.is_empty() {
+                    return Err(EpisodeSpec::request_conflict(Path::new(first)));
+                }
+                spec.request = Some(first.into());
+            }
+            _ => spec.players = PlayerSpec::parse_all(players)?,
+        }
         Ok(EpisodeSpec {
             runtime: self.runtime.chosen(),
             options,
             ..spec
         })
     }
+}
+
+/// Whether a `PLAYER` is the file of an episode request. A game-hosted game's files are players.
+fn is_a_request(word: &str, source: &Source) -> bool {
+    if source.manifest.is_game_hosted() || word.starts_with("cmd:") {
+        return false;
+    }
+    let path = Path::new(word);
+    let holds_an_object = || {
+        path.is_file() && files::read_text(path).is_ok_and(|text| text.trim_end().ends_with('}'))
+    };
+    files::is_json(path) || holds_an_object()
 }
 
 /// Where a batch's files and figures go.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text::{printable, shell_line};
+use sandlot_bundled::REGISTRY;
 use sandlot_io::files;
-use sandlot_run::catalog;
 
 use super::{Exit, terminal};
 use crate::starters::{self, Files, Language};
@@ -90,7 +90,7 @@ fn write(dir: &Path, files: Files) -> Result<String> {
 
 impl Player {
     fn run(self) -> Result<Exit> {
-        let game = catalog::require(&self.game)?.name;
+        let game = REGISTRY.require(&self.game)?.name;
         let starter = self.language.name();
         let (prepare, command) = match self.language {
             Language::Python => ("python3 -m pip install websockets", "cmd:python3 player.py"),

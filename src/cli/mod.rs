@@ -26,11 +26,13 @@ mod terminal;
 mod upload_policy;
 mod wrapping;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use sandlot_base::error::{Error, Kind, Result};
+use sandlot_base::error::{AtPath, Error, Kind, Result};
+use sandlot_bundled::REGISTRY;
+use sandlot_run::registry::Installation;
 use sandlot_run::runtime::{SupervisorFiles, supervise};
 use tokio::runtime::Builder;
 
@@ -156,6 +158,14 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(exit as u8)
+}
+
+/// This binary, and the games in it.
+fn installation() -> Result<Installation> {
+    Ok(Installation {
+        games: REGISTRY,
+        binary: std::env::current_exe().at("find", Path::new("sandlot"))?,
+    })
 }
 
 fn complete(shell: clap_complete::Shell) -> Exit {

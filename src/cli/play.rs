@@ -11,11 +11,8 @@ use sandlot_base::error::{Error, Result};
 use sandlot_core::referee::seconds;
 use sandlot_io::{files, http, random};
 use sandlot_run::batch::Batch;
-use sandlot_run::catalog;
 use sandlot_run::episode::{Control, Event, Origin, Source};
-use sandlot_run::plan::{
-    EngineCache, EpisodeSpec, Occupant, Plan, Purpose, Runtime, split_command,
-};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Occupant, Plan, PlayerSpec, Runtime};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
@@ -23,7 +20,6 @@ use super::flags::{Browser, Setup, listen_address, manifest_help};
 use super::progress::Progress;
 use super::{Exit, run_episode, terminal};
 
-const PERSON: &str = "external";
 const USUAL_PACE_SECONDS: f64 = 0.7;
 const A_LONG_GAME: Duration = Duration::from_secs(24 * 3600);
 const EXAMPLES: &str = "\
@@ -106,30 +102,31 @@ impl Play {
     }
 
     fn spec(&self, source: &Source) -> Result<EpisodeSpec> {
-        let mut spec = self.setup.spec(source, self.players.clone())?;
+        let mut spec = self.setup.spec(source, &self.players)?;
         if self.setup.runtime.on_this_machine()? == Some(Runtime::Embedded) {
             return Err(Error::usage("the embedded runtime serves no pages")
                 .hint("use `--runtime process`"));
         }
         // In this verb of `coworld`, a given secret wins over --use-llm.
         spec.variables.extend(self.setup.casting.variables()?);
-        let is_a_request = spec.players.first().is_some_and(files::is_json);
+        let is_a_request = spec.request.is_some();
         spec.variant = spec
             .variant
             .or(source.default_variant().filter(|_| !is_a_request));
-        spec.options.purpose = Purpose::Show;
-        if matches!(source.origin, Origin::Bundled) && !is_a_request {
+        spec.options.is_for_people = true;
+        if let (Origin::Bundled, Some(game)) = (&source.origin, source.profile.bundled)
+            && !is_a_request
+        {
             let slots = spec.bundled_players(&source.manifest)?.len();
             if spec.players.is_empty() {
-                spec.players = (0..slots)
-                    .map(|slot| if slot == 0 { PERSON } else { "heuristic" }.to_owned())
-                    .collect();
+                spec.players = vec![PlayerSpec::named(game.usual_policy); slots];
+                spec.players[0] = PlayerSpec::External;
             }
             // At the front, so that --set overrides it.
             spec.settings
                 .insert(0, ("players".to_owned(), names(&spec.players, slots)));
         }
-        let has_a_person = spec.players.iter().any(|player| player == PERSON);
+        let has_a_person = spec.players.contains(&PlayerSpec::External);
         if has_a_person {
             spec.options.timeout = self.setup.timeout_seconds.unwrap_or(A_LONG_GAME);
         }
@@ -143,7 +140,7 @@ impl Play {
     }
 
     fn show_links(&self, plan: &Plan, host: &str, join_queries: &[String]) {
-        let is_ours = catalog::bundled_game_of(&plan.source.manifest).is_some();
+        let is_ours = plan.source.profile.bundled.is_some();
         let link = |page: &str| format!("http://{host}/client/{page}");
         let is_open = |slot: usize| matches!(plan.seats[slot].occupant, Occupant::External);
         let mut text = String::new();
@@ -169,14 +166,11 @@ impl Play {
 }
 
 /// A config's `players`, named after who plays. Those who would share a name get their slot too.
-fn names(players: &[String], slots: usize) -> serde_json::Value {
-    let word = |slot: usize| {
-        players
-            .get(slot)
-            .or(players.first())
-            .map_or("", String::as_str)
-    };
-    let names: Vec<_> = (0..slots).map(word).map(name_of).collect();
+fn names(players: &[PlayerSpec], slots: usize) -> serde_json::Value {
+    let names: Vec<_> = (0..slots)
+        .filter_map(|slot| players.get(slot).or(players.first()))
+        .map(name_of)
+        .collect();
     let unique = |(slot, name): (usize, &String)| {
         let is_shared = names.iter().filter(|other| *other == name).count() > 1;
         json!({"name": if is_shared { format!("{name} {slot}") } else { name.clone() }})
@@ -184,18 +178,20 @@ fn names(players: &[String], slots: usize) -> serde_json::Value {
     names.iter().enumerate().map(unique).collect()
 }
 
-fn name_of(player: &str) -> String {
-    match split_command(player) {
+fn name_of(player: &PlayerSpec) -> String {
+    match player {
         // A command may hold a secret, so only the file that it runs is shown.
-        Ok(words) => {
-            let file = words
-                .into_iter()
+        PlayerSpec::Command(command) => {
+            let file = command
+                .words()
+                .iter()
                 .take(2)
                 .rfind(|word| Path::new(word).is_file());
-            file.unwrap_or("Policy".to_owned())
+            file.map_or("Policy", String::as_str).to_owned()
         }
-        Err(_) if player == PERSON => "Human".to_owned(),
-        Err(_) => player.trim_start_matches("policy:").to_owned(),
+        PlayerSpec::External => "Human".to_owned(),
+        PlayerSpec::Stored(name) => name.clone(),
+        other => other.to_string(),
     }
 }
 

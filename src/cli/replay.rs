@@ -11,11 +11,11 @@ use clap::Args;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_base::text::printable;
+use sandlot_bundled::REGISTRY;
 use sandlot_io::{files, http};
-use sandlot_run::catalog;
 use sandlot_run::episode::viewing::{OwnReplay, ReplayFile};
 use sandlot_run::episode::{Control, Event, Party, Source, play, viewing};
-use sandlot_run::plan::{EngineCache, EpisodeSpec, Options, Plan, Purpose};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Extent, Options, Plan};
 
 use super::flags::{Browser, RuntimeFlag, at_least_a_second};
 use super::{Exit, signals, terminal};
@@ -58,16 +58,20 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self) -> Result<Exit> {
         let source = match &self.manifest {
-            Some(manifest) => {
-                Some(Source::open(self.runtime.chosen(), manifest, self.server.as_deref()).await?)
-            }
+            Some(manifest) => Some(
+                Source::open(
+                    &super::installation()?,
+                    self.runtime.chosen(),
+                    manifest,
+                    self.server.as_deref(),
+                )
+                .await?,
+            ),
             None => None,
         };
         let file = ReplayFile::read(&self.replay).await?;
         let is_offline = self.html.is_some() || self.text || self.verify;
-        let game = source
-            .as_ref()
-            .map(|source| catalog::bundled_game_of(&source.manifest));
+        let game = source.as_ref().map(|source| source.profile.bundled);
         match (source, game) {
             (Some(source), Some(None)) if is_offline => Err(Error::usage(format!(
                 "--html, --text and --verify need the rules of {}, which is not bundled",
@@ -79,7 +83,7 @@ impl Replay {
                 self.in_its_own_viewer(source, file).await
             }
             (_, game) => {
-                let own = file.as_ours()?;
+                let own = file.as_ours(REGISTRY)?;
                 if let Some(game) = game.flatten().filter(|game| game.name != own.game.name) {
                     return Err(Error::input(format!(
                         "{} is a replay of {}, not of {}",
@@ -141,7 +145,7 @@ impl Replay {
         }
         let options = Options {
             timeout: self.timeout_seconds,
-            purpose: Purpose::Replay,
+            extent: Extent::ReplayOnly,
             ..Options::default()
         };
         let spec = EpisodeSpec {

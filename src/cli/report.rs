@@ -9,7 +9,6 @@ use sandlot_base::text::printable;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
 use sandlot_run::batch::{LatencyFigures, RunInfo, Stop, Summary};
-use sandlot_run::catalog;
 use sandlot_run::episode::{Failure, Party, names};
 use sandlot_run::plan::{Plan, Runtime};
 use serde_json::Value;
@@ -84,7 +83,10 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
     let folder = Path::new(&summary.conduct.output);
     let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
     let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let board = catalog::bundled_game_of(&plan.source.manifest)
+    let board = plan
+        .source
+        .profile
+        .bundled
         .zip(results.as_ref())
         .and_then(|(game, results)| game.rules.scoreboard(results));
     let seed = summary
@@ -139,7 +141,10 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
         .into_iter()
         .for_each(|path| fact("Logs", path));
     if let Some(replay) = path(names::REPLAY) {
-        let manifest = catalog::bundled_game_of(&plan.source.manifest)
+        let manifest = plan
+            .source
+            .profile
+            .bundled
             .is_none()
             .then_some(&*plan.source.given);
         let words = ["sandlot", "replay"]

@@ -97,7 +97,7 @@ impl RunEpisode {
             shared, episodes, ..
         } = self;
         let source = shared.setup.open(&self.manifest).await?;
-        let mut spec = shared.setup.spec(&source, self.players)?;
+        let mut spec = shared.setup.spec(&source, &self.players)?;
         spec.seeds_needed = episodes;
         spec.options.verify_replay = shared.verify_replay;
         spec.options.trace = shared.trace;

@@ -163,6 +163,7 @@ impl Serve {
     pub async fn run(self) -> Result<Exit> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let settings = Settings {
+            installation: super::installation()?,
             listen: self.listen,
             public_url: self.public_url,
             is_behind_a_proxy: self.behind_proxy,

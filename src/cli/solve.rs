@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use clap::Args;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
+use sandlot_bundled::REGISTRY;
 use sandlot_core::Game;
 use sandlot_games::at_bat::solver::EQUILIBRIUM;
 use sandlot_games::at_bat::{AtBat, Count, Pitch, Swing, solver};
-use sandlot_run::catalog;
 use serde_json::{Value, json};
 
 use super::{Exit, terminal};
@@ -32,7 +32,7 @@ pub fn require_solved(game: &str) -> Result<()> {
 
 impl Solve {
     pub fn run(self) -> Result<Exit> {
-        require_solved(catalog::require(&self.game)?.name)?;
+        require_solved(REGISTRY.require(&self.game)?.name)?;
         // The number of pitches changes no value, so each state is listed once.
         let states: BTreeMap<_, _> = EQUILIBRIUM
             .iter()

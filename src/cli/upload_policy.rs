@@ -8,9 +8,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text::printable;
 use sandlot_base::{json, text};
+use sandlot_bundled::REGISTRY;
 use sandlot_hub::client::{Client, Transfer};
 use sandlot_manifest::{Resources, Startup};
 use sandlot_run::episode::upload::{Subject, upload};
+use sandlot_run::plan::PlayerSpec;
 use sandlot_run::plan::Variable;
 use sandlot_run::store::{Artifact, Secrets, Spec, Store};
 use serde_json::json;
@@ -262,10 +264,14 @@ impl UploadPolicy {
         let subject = match (self.file, self.game, self.image.unwrap_or_default()) {
             (Some(path), ..) => Subject::File(path),
             (None, Some(game), player) => Subject::Bundled { game, player },
-            (None, None, word) => Subject::Named {
-                word,
-                run: self.launch.run,
-            },
+            (None, None, word) => {
+                let run = self.launch.run.clone();
+                match word.parse()? {
+                    PlayerSpec::Command(line) => Subject::Command { line, run },
+                    PlayerSpec::Image(name) => Subject::Image { name, run },
+                    _ => Subject::Image { name: word, run },
+                }
+            }
         };
         let spec = |artifact| Spec {
             artifact,
@@ -279,6 +285,7 @@ impl UploadPolicy {
             let shown = bar.clone();
             let version = client
                 .upload(
+                    &super::installation()?,
                     subject,
                     self.name,
                     secrets,
@@ -302,7 +309,7 @@ impl UploadPolicy {
             return Ok(Exit::Success);
         }
         let store = Store::local()?;
-        let policy = upload(&store, subject, self.name, secrets, spec).await?;
+        let policy = upload(&store, REGISTRY, subject, self.name, secrets, spec).await?;
         let versions = store.policies(Some(&policy.name))?;
         if let Some(before) = versions
             .iter()

@@ -3,13 +3,13 @@
 use futures_util::future::join_all;
 use sandlot_base::text;
 use sandlot_core::{Miss, Slot};
-use sandlot_run::catalog;
 use sandlot_run::drill::Drill;
 use sandlot_run::episode::{ErrorType, Failure, Phase, Presence};
-use sandlot_run::plan::{Purpose, Runtime};
+use sandlot_run::plan::{PlayerSpec, Runtime};
 
 use crate::Certifier;
 use crate::hurry::Hurry;
+use crate::purpose::Purpose;
 use crate::step::{Finding, Step};
 use crate::trials::{NotRun, Trial};
 
@@ -46,14 +46,14 @@ impl Certifier<'_> {
             ));
         }
         let last = plan.seats.len() - 1;
-        let applies = |&drill: &Drill| drill != Drill::Late || manifest.speaks_ask_protocol();
+        let applies = |&drill: &Drill| drill != Drill::Late || self.profile().speaks_ask_protocol;
         let mut drills: Vec<_> = Drill::ALL
             .into_iter()
             .filter(applies)
             .map(|drill| (drill, last))
             .collect();
         // Slots often have different roles, and each role needs its own deadline.
-        drills.extend((last > 0 && !self.is_bundled()).then_some((Drill::Silent, 0)));
+        drills.extend((last > 0 && !self.profile().is_prompt).then_some((Drill::Silent, 0)));
         let outcomes = join_all(drills.iter().map(|&(drill, slot)| self.drill(drill, slot))).await;
 
         let (mut survived, mut unfinished, mut failed) =
@@ -102,15 +102,15 @@ impl Certifier<'_> {
     }
 
     async fn drill(&self, drill: Drill, slot: Slot) -> Result<Outcome, NotRun> {
-        let start_up = match self.is_bundled() {
+        let start_up = match self.profile().is_prompt {
             true => None,
             false => Some(self.smoke().await?.seen.start_up),
         };
         let hurry = Hurry::for_drill(self.trials.plan, drill, start_up);
         let play = |settings| {
             let mut spec = self.trials.spec(Purpose::Drill);
-            spec.players = self.trials.plan.labels();
-            spec.players[slot] = format!("drill:{}", drill.name());
+            spec.players = self.trials.plan.players();
+            spec.players[slot] = PlayerSpec::Drill(drill);
             spec.settings.extend(settings);
             self.trials.play(spec, &self.extras)
         };
@@ -179,7 +179,7 @@ impl Certifier<'_> {
         let in_scores = trial
             .flaw_in_scores(self.trials.plan.seats.len())
             .filter(|_| usually_has_scores);
-        let ask_protocol = self.trials.source().manifest.speaks_ask_protocol();
+        let ask_protocol = self.profile().speaks_ask_protocol;
         in_scores.or_else(|| {
             self.wrong_fallbacks(trial, drill, slot)
                 .filter(|_| ask_protocol)
@@ -210,7 +210,7 @@ impl Certifier<'_> {
             ));
         }
         // Only of a bundled game do we know the fallback actions themselves.
-        let rules = catalog::bundled_game_of(&self.trials.source().manifest)?.rules;
+        let rules = self.profile().bundled?.rules;
         let replay = serde_json::from_slice(&trial.replay()?).map_err(|error| error.to_string());
         replay
             .and_then(|replay| rules.verify(&replay))

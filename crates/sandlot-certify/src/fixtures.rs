@@ -7,7 +7,6 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::Object;
 use sandlot_io::files;
-use sandlot_run::catalog;
 use sandlot_run::episode::{Origin, Source};
 use sandlot_run::plan::Seed;
 use serde::{Deserialize, Serialize};
@@ -64,10 +63,14 @@ impl Snapshots {
                 .unwrap_or(named.to_owned()),
             (None, Origin::Bundled) => {
                 let folder = format!("{FOLDER}/{game}");
-                let read = |(name, text): (&str, &str)| {
+                let read = |&(name, text): &(&str, &str)| {
                     FixtureFile::parse(Path::new(&folder).join(name), text.to_owned())
                 };
-                return Self::gather(None, catalog::files_in(&folder).map(read));
+                let compiled_in = source
+                    .profile
+                    .bundled
+                    .map_or(&[][..], |game| game.snapshots);
+                return Self::gather(None, compiled_in.iter().map(read));
             }
             (None, origin) => search(
                 origin.folder().unwrap_or(Path::new("")),

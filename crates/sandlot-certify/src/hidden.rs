@@ -17,12 +17,13 @@ use sandlot_run::drill::Drill;
 use sandlot_run::episode::play::probes;
 use sandlot_run::episode::play::probes::Socket;
 use sandlot_run::episode::{Control, Event};
-use sandlot_run::plan::{Purpose, Runtime};
+use sandlot_run::plan::{PlayerSpec, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tungstenite::Message;
 
 use crate::Certifier;
+use crate::purpose::Purpose;
 use crate::recording::{Difference, first_difference};
 use crate::step::{Finding, Step};
 use crate::trials::NotRun;
@@ -56,7 +57,7 @@ impl Certifier<'_> {
             .iter()
             .flat_map(|file| &file.fixture.secret_asks)
             .collect();
-        if !self.trials.source().manifest.speaks_ask_protocol() {
+        if !self.profile().speaks_ask_protocol {
             return Ok(Step::skip("the game does not speak the ask protocol"));
         } else if self.trials.plan.runtime == Runtime::Embedded {
             return Ok(Step::skip("the embedded runtime sends no frames"));
@@ -143,7 +144,7 @@ impl Certifier<'_> {
         quiet: Duration,
     ) -> Result<Look, NotRun> {
         let mut spec = self.trials.spec(Purpose::Drill);
-        spec.players = vec!["external".to_owned()];
+        spec.players = vec![PlayerSpec::External];
         let (sender, mut links) = mpsc::unbounded_channel();
         let observer = move |event: Event| {
             if let Event::SlotOpen { url, .. } = event {

@@ -28,7 +28,7 @@ impl Hurry {
         let (manifest, limit) = (&plan.source.manifest, plan.options.timeout.as_secs_f64());
         // No verdict rests on a reply being in time, so a busy machine cannot change one.
         let ask = match drill {
-            _ if !manifest.speaks_ask_protocol() => 0.1,
+            _ if !plan.source.profile.speaks_ask_protocol => 0.1,
             Drill::Silent | Drill::Deaf | Drill::Flood => 0.002,
             Drill::Late => 0.1,
             _ => 1.0,

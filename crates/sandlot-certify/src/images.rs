@@ -32,7 +32,7 @@ pub async fn reachable(
             .iter()
             .any(|section| pointer.starts_with(section));
         let found = match is_started {
-            true => engine_cache.image(name, source.folder(), control).await,
+            true => engine_cache.image(name, source, control).await,
             false => engine.image(name).await.map(|image| image.map(Arc::new)),
         };
         match found {

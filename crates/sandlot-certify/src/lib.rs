@@ -8,6 +8,7 @@ mod hurry;
 mod images;
 mod ledger;
 mod player;
+mod purpose;
 mod recording;
 pub mod report;
 mod secrecy;
@@ -30,13 +31,15 @@ use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use ledger::Ledger;
 pub use player::STEPS as PLAYER_STEPS;
+use purpose::Purpose;
 use sandlot_base::error::{Kind, Result};
 use sandlot_base::text;
 use sandlot_io::files;
 use sandlot_run::batch::{SingleFolder, jobs};
 use sandlot_run::engine::Image;
 use sandlot_run::episode::{Control, Origin, Record, Scratch, Source, UncheckedManifest};
-use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, Purpose, Runtime};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, PlayerSpec, Runtime};
+use sandlot_run::profile::GameProfile;
 use smoke::SmokeStep;
 use statics::Statics;
 pub use statics::check;
@@ -74,7 +77,7 @@ const ADVISORY: &[&str] = STEPS.split_at(11).1;
 pub struct Settings {
     pub spec: EpisodeSpec,
     /// A policy to certify, in place of the game.
-    pub player: Option<String>,
+    pub player: Option<PlayerSpec>,
     pub output: PathBuf,
     pub fixtures: Option<PathBuf>,
     pub update_snapshots: bool,
@@ -123,17 +126,15 @@ impl Settings {
                 .any(|chosen| chosen == id || is_needed_by(chosen))
     }
 
-    /// Most of these episodes only wait, so more fit than in a batch. A bundled game's are over
+    /// Most of these episodes only wait, so more fit than in a batch. A prompt game's are over
     /// so soon that a further lane's containers cost more than they save, and its processes nothing.
     fn jobs(&self, plan: &Plan) -> usize {
-        let (usual, is_bundled) = (
-            jobs::default(plan).min(4),
-            sandlot_run::catalog::bundled_game_of(&plan.source.manifest).is_some(),
-        );
+        let usual = jobs::default(plan).min(4);
+        let is_prompt = plan.source.profile.is_prompt;
         self.jobs.unwrap_or(match plan.runtime {
             _ if jobs::needs_the_machine_alone(plan) => 1,
-            Runtime::Docker if is_bundled => usual.max(2),
-            _ if is_bundled => 4 * usual,
+            Runtime::Docker if is_prompt => usual.max(2),
+            _ if is_prompt => 4 * usual,
             _ => 2 * usual,
         })
     }
@@ -220,13 +221,8 @@ async fn examine(
     let checks_sources = settings.check_sources && settings.runs("source-resolves");
     ledger.add(sources::source_resolves(&manifest, checks_sources).await);
 
-    let source = Arc::new(Source {
-        manifest,
-        given: unchecked.given.clone(),
-        origin: unchecked.origin.clone(),
-    });
-    let mut spec = settings.spec.clone();
-    spec.options.purpose = Purpose::Smoke;
+    let source = Arc::new(Source::of(manifest, unchecked));
+    let spec = &settings.spec;
     let by_default = !matches!(source.origin, Origin::Bundled)
         && spec.runtime.is_none()
         && engine_cache.engine().await.is_ok();
@@ -259,7 +255,14 @@ async fn examine(
         ledger.add(Step::fail("results_malformed", unusable_schema));
         return Ok(None);
     }
-    let plan = match Plan::new(source.clone(), spec.clone(), &engine_cache, control).await {
+    let plan = match Plan::new(
+        source.clone(),
+        Purpose::Smoke.applied_to(spec),
+        &engine_cache,
+        control,
+    )
+    .await
+    {
         Ok(plan) => plan,
         Err(error) if error.kind == Kind::Machine => return Err(error),
         Err(error) => {
@@ -277,7 +280,7 @@ async fn examine(
     let budget = control.stop.child_token();
     let mut trials = Trials::new(
         &plan,
-        &spec,
+        spec,
         &engine_cache,
         evidence,
         output,
@@ -306,7 +309,7 @@ async fn examine(
 
 async fn examine_player(
     unchecked: &UncheckedManifest,
-    player: &str,
+    player: &PlayerSpec,
     ledger: &mut Ledger<'_>,
     evidence: &Scratch,
     output: &Path,
@@ -406,7 +409,7 @@ impl Certifier<'_> {
         )| {
             if !self.settings.runs(id) {
                 return Step::skip("it was not asked for");
-            } else if is_cheap.is_none() && !self.is_bundled() {
+            } else if is_cheap.is_none() && !self.profile().is_prompt {
                 cheap_steps.wait().await;
             }
             let (step, seconds) = (step.await, began.elapsed().as_secs_f64());
@@ -457,7 +460,7 @@ impl Certifier<'_> {
     async fn second_episode(&self) -> Result<&Trial, NotRun> {
         let play = async || {
             let spec = self.trials.spec(Purpose::Watched);
-            if self.is_bundled() {
+            if self.profile().is_reproducible {
                 return self.trials.play(spec, &self.extras).await;
             }
             // Dice that are seeded from the clock show only if the clock has moved on.
@@ -475,9 +478,8 @@ impl Certifier<'_> {
             .map_err(NotRun::clone)
     }
 
-    /// Our own games are known to be quick, and to have no clock.
-    fn is_bundled(&self) -> bool {
-        sandlot_run::catalog::bundled_game_of(&self.trials.source().manifest).is_some()
+    fn profile(&self) -> GameProfile {
+        self.trials.source().profile
     }
 
     fn second_episode_folder(&self) -> PathBuf {

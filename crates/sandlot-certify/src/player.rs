@@ -10,9 +10,10 @@ use sandlot_core::referee::replay::Stored;
 use sandlot_core::referee::report::Fallback;
 use sandlot_core::{Miss, Slot};
 use sandlot_run::episode::{Control, ErrorType, Event};
-use sandlot_run::plan::{ACTION_TIMEOUT, EpisodeSpec, Purpose, Seed};
+use sandlot_run::plan::{ACTION_TIMEOUT, EpisodeSpec, PlayerSpec, Seed};
 use sandlot_stats::Latency;
 
+use crate::purpose::Purpose;
 use crate::step::{Finding, Step};
 use crate::trials::{NotRun, Trial, Trials};
 
@@ -40,8 +41,13 @@ struct Outing {
     failure: Option<(ErrorType, Finding)>,
 }
 
-/// The first episode's order: `player` in slot 0, and every variable given to it alone.
-pub fn seated(spec: &EpisodeSpec, others: &[String], player: &str, slot: Slot) -> EpisodeSpec {
+/// `spec` with `player` in `slot`, and every variable given to it alone.
+pub fn seated(
+    spec: &EpisodeSpec,
+    others: &[PlayerSpec],
+    player: &PlayerSpec,
+    slot: Slot,
+) -> EpisodeSpec {
     let mut spec = spec.clone();
     spec.players = others.to_vec();
     spec.players[slot] = player.to_owned();
@@ -54,7 +60,7 @@ pub fn seated(spec: &EpisodeSpec, others: &[String], player: &str, slot: Slot) -
 /// One step for each of [`STEPS`]. `others` are the bundled players, by slot.
 pub async fn examine(
     trials: &Trials<'_>,
-    others: &[String],
+    others: &[PlayerSpec],
     control: &Control,
 ) -> Result<Vec<Step>, NotRun> {
     let plan = trials.plan;
@@ -101,7 +107,7 @@ pub async fn examine(
 
 async fn outing(
     trials: &Trials<'_>,
-    others: &[String],
+    others: &[PlayerSpec],
     slot: Slot,
     seed: Option<Seed>,
     with_secrets: bool,
@@ -110,7 +116,7 @@ async fn outing(
     let spec = seated(
         &trials.spec(Purpose::Play),
         others,
-        &trials.plan.seats[0].label,
+        &trials.plan.seats[0].player,
         slot,
     );
     let spec = EpisodeSpec {
@@ -260,7 +266,7 @@ fn connects(trials: &Trials, outings: &[Outing]) -> Step {
 }
 
 fn answers_legally(trials: &Trials, outings: &[Outing]) -> Step {
-    if !trials.source().manifest.speaks_ask_protocol() {
+    if !trials.source().profile.speaks_ask_protocol {
         return Step::skip("only a game on the ask protocol says what was legal");
     }
     let findings = by_slot(outings, |outing| {

@@ -3,9 +3,10 @@
 use sandlot_base::text;
 use sandlot_run::episode::names;
 use sandlot_run::episode::play::tokens::{LEAVE_TOKENS_OUT, token_in};
-use sandlot_run::plan::{Purpose, Runtime};
+use sandlot_run::plan::Runtime;
 
 use crate::Certifier;
+use crate::purpose::Purpose;
 use crate::step::{Finding, Step};
 use crate::trials::NotRun;
 
@@ -88,7 +89,7 @@ impl Certifier<'_> {
             || self.trials.plan.runtime == Runtime::Embedded
         {
             return Ok(None);
-        } else if !self.is_bundled() && !self.smoke_passed().await {
+        } else if !self.profile().is_prompt && !self.smoke_passed().await {
             return Err(NotRun::CutOff);
         }
         let trial = self

@@ -3,10 +3,11 @@
 use futures_util::future::join_all;
 use sandlot_base::error::Kind;
 use sandlot_base::text;
-use sandlot_run::plan::{Purpose, Runtime};
+use sandlot_run::plan::{PlayerSpec, Runtime};
 
 use crate::Certifier;
 use crate::fixtures::FixtureFile;
+use crate::purpose::Purpose;
 use crate::recording::{Difference, Recording};
 use crate::step::{Finding, Step};
 use crate::trials::{NotRun, Trial};
@@ -92,14 +93,16 @@ impl Certifier<'_> {
     async fn snapshot(&self, file: &FixtureFile) -> Result<Outcome, NotRun> {
         let (fixture, runtime) = (&file.fixture, self.trials.spec.runtime);
         let wrong = |message: &str| Ok(Outcome::Wrong(Finding::new(message)));
-        let runs_here = fixture
-            .players
+        let players = match PlayerSpec::parse_all(&fixture.players) {
+            Ok(players) => players,
+            Err(error) => return Ok(Outcome::Wrong(error.into())),
+        };
+        let runs_here = players
             .iter()
-            .any(|player| player.starts_with("cmd:"));
-        if fixture
-            .players
+            .any(|player| matches!(player, PlayerSpec::Command(_)));
+        if players
             .iter()
-            .any(|player| player == "external" || player.starts_with("policy:"))
+            .any(|player| matches!(player, PlayerSpec::External | PlayerSpec::Stored(_)))
         {
             return wrong("a fixture cannot seat `external` or an uploaded policy");
         } else if runs_here && runtime != Some(Runtime::Process) {
@@ -108,7 +111,7 @@ impl Certifier<'_> {
             ));
         }
         let mut spec = self.trials.spec(Purpose::Play);
-        spec.players.clone_from(&fixture.players);
+        spec.players = players;
         (spec.variant, spec.seed) = (fixture.variant.clone(), fixture.seed);
         spec.settings = fixture.set.clone().into_iter().collect();
         let differs = |trial: &Trial| {

@@ -13,13 +13,14 @@ use sandlot_run::episode::play::{Episode, Played, Seen};
 use sandlot_run::episode::{
     Control, ErrorType, Failure, Party, Record, Scratch, Source, names, play,
 };
-use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, Purpose};
+use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan};
 use sandlot_run::runtime::sweep::{Whose, tidy};
 use sandlot_run::runtime::{Lane, SupervisorFiles};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::purpose::Purpose;
 use crate::step::{Finding, HOST_FAULT, Step};
 
 /// A hiccup of the engine must not fail a game.
@@ -99,11 +100,9 @@ impl<'a> Trials<'a> {
         &self.plan.source
     }
 
-    /// The smoke episode's order, for another purpose.
+    /// What the user asked for, set up for one purpose.
     pub fn spec(&self, purpose: Purpose) -> EpisodeSpec {
-        let mut spec = self.spec.clone();
-        spec.options.purpose = purpose;
-        spec
+        purpose.applied_to(self.spec)
     }
 
     pub async fn play(&self, spec: EpisodeSpec, control: &Control) -> Result<Trial, NotRun> {

@@ -3,9 +3,10 @@
 use futures_util::future::join_all;
 use sandlot_base::error::Kind;
 use sandlot_base::text;
-use sandlot_run::plan::{Purpose, Runtime};
+use sandlot_run::plan::Runtime;
 
 use crate::Certifier;
+use crate::purpose::Purpose;
 use crate::step::{Finding, Step};
 use crate::trials::NotRun;
 

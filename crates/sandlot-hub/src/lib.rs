@@ -34,6 +34,8 @@ const COMPUTERS: usize = 2;
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
 
 pub struct Settings {
+    /// What runs the leagues' games.
+    pub installation: sandlot_run::registry::Installation,
     pub listen: SocketAddr,
     /// Where users reach the hub, if that is not where it listens.
     pub public_url: Option<url::Url>,
@@ -134,7 +136,8 @@ pub async fn serve(
         boards: Default::default(),
         lobby: bot_arena::Lobby::open(&store, &settings.bot_arena)?,
         computing: Arc::new(Semaphore::new(COMPUTERS)),
-        ballpark: at_bat::AtBatState::open(&store, &settings.at_bat).await?,
+        ballpark: at_bat::AtBatState::open(&store, settings.installation.games, &settings.at_bat)
+            .await?,
         writer: Arc::new(store.into()),
         readers: Mutex::default(),
         reading: Arc::new(Semaphore::new(READERS)),

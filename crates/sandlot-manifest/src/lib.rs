@@ -19,7 +19,6 @@ pub use rules::MOST_SLOTS;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::{JsonPath, Object};
-use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
 pub use schema::Schema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -164,14 +163,6 @@ impl Manifest {
         self.game.player_runtime == "game-hosted"
     }
 
-    pub fn speaks_ask_protocol(&self) -> bool {
-        self.game
-            .runnable
-            .env
-            .get(ASK_PROTOCOL_VARIABLE)
-            .is_some_and(|value| value == "1")
-    }
-
     /// The schema of one config field, if the game declares it.
     pub fn config_field(&self, name: &str) -> Option<&Value> {
         self.document["game"]["config_schema"]["properties"].get(name)
@@ -187,12 +178,12 @@ impl Manifest {
 
     /// How many slots an episode with this config has.
     pub fn slots(&self, config: &Value, is_fixture: bool) -> Option<u64> {
-        match (rules::slots_named_by(config), self.slot_bounds()) {
-            (Some((slots, "players")), _) => Some(slots),
-            _ if is_fixture => Some(self.fixture.players.len() as u64),
-            (Some((slots, _)), _) => Some(slots),
-            (None, (fewest, most)) => (fewest == most).then_some(most),
-        }
+        let (fewest, most) = self.slot_bounds();
+        let in_the_fixture = is_fixture.then_some(self.fixture.players.len() as u64);
+        rules::listed_players(config)
+            .or(in_the_fixture)
+            .or(rules::counted_agents(config))
+            .or((fewest == most).then_some(most))
     }
 
     /// What is wrong with a config that has no tokens yet, a line for each problem.
@@ -228,15 +219,6 @@ impl Runnable {
             .windows(2)
             .find(|pair| ["tree", "blob", "commit"].contains(&pair[0]) && is_commit(pair[1]));
         pinned.map_or(url, |pair| pair[1])
-    }
-
-    /// The `NAME` of a command that is exactly sandlot's `VERB NAME`.
-    pub fn sandlot_verb(&self, verb: &str) -> Option<&str> {
-        let [program, given, name] = &self.run[..] else {
-            return None;
-        };
-        let is_sandlot = program.rsplit('/').next() == Some("sandlot");
-        (is_sandlot && given == verb && !name.starts_with('-')).then_some(name)
     }
 }
 

@@ -219,21 +219,24 @@ fn slot_names(schema: &Value, path: &JsonPath, problems: &mut Problems) {
     }
 }
 
-/// How many slots a config asks for by itself, and the field that says so.
-pub fn slots_named_by(config: &Value) -> Option<(u64, &'static str)> {
-    let listed = config["players"]
-        .as_array()
-        .map(|players| (players.len() as u64, "players"));
-    let counted = json::whole(&config["num_agents"])
+/// The length of a config's `players`.
+pub fn listed_players(config: &Value) -> Option<u64> {
+    Some(config["players"].as_array()?.len() as u64)
+}
+
+/// A config's `num_agents`, if that is a number of slots.
+pub fn counted_agents(config: &Value) -> Option<u64> {
+    json::whole(&config["num_agents"])
         .ok()
-        .filter(|&slots: &u64| slots > 0);
-    listed.or(counted.map(|slots| (slots, "num_agents")))
+        .filter(|&slots| slots > 0)
 }
 
 fn configs(manifest: &Value, schema: &Schema, bounds: (u64, u64), problems: &mut Problems) {
     for (index, variant) in items(&manifest["variants"]) {
         let config = &variant["game_config"];
-        let slots = slots_named_by(config).map_or(bounds.0, |(slots, _)| slots);
+        let slots = listed_players(config)
+            .or(counted_agents(config))
+            .unwrap_or(bounds.0);
         let path = JsonPath::of("variants").join(index).join("game_config");
         check_config(config, slots, schema, bounds, &path, problems);
     }

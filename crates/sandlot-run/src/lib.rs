@@ -2,13 +2,13 @@
 
 pub mod batch;
 pub mod build;
-pub mod catalog;
 pub mod contest;
 pub mod drill;
 pub mod engine;
 pub mod episode;
 pub mod html;
-mod jev;
 pub mod plan;
+pub mod profile;
+pub mod registry;
 pub mod runtime;
 pub mod store;

@@ -107,9 +107,9 @@ impl Compare {
         });
         spec.seeds_needed = rounds;
         let mut opponents = spec.bundled_players(&source.manifest)?;
-        self.opponent
-            .iter()
-            .for_each(|opponent| opponents.fill(opponent.clone()));
+        if let Some(opponent) = &self.opponent {
+            opponents.fill(opponent.parse()?);
+        }
         let (slots, wants_blocks) = (
             opponents.len(),
             self.opponent.is_some() || self.rank || !self.slots.is_empty(),

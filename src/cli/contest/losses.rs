@@ -4,8 +4,8 @@ use std::path::Path;
 
 use sandlot_base::error::Result;
 use sandlot_base::text;
+use sandlot_bundled::REGISTRY;
 use sandlot_run::batch::Schedule;
-use sandlot_run::catalog;
 use sandlot_run::contest::comparison::{Comparison, Loss};
 use sandlot_run::episode::viewing::ReplayFile;
 
@@ -44,7 +44,7 @@ pub async fn views(
             .join(folder)
             .display()
             .to_string();
-        let page = match catalog::bundled_game_of(&plan.source.manifest) {
+        let page = match plan.source.profile.bundled {
             Some(_) => page_of(&folder, loss, plan.labels()).await,
             None => None,
         };
@@ -63,5 +63,5 @@ pub async fn views(
 async fn page_of(folder: &str, loss: &Loss, mut names: Vec<String>) -> Option<String> {
     names[loss.slot].insert_str(0, "A: ");
     let replay = ReplayFile::read(folder).await.ok()?;
-    Some(replay.as_ours().ok()?.page(&names).ok()?.html)
+    Some(replay.as_ours(REGISTRY).ok()?.page(&names).ok()?.html)
 }

@@ -39,7 +39,7 @@ impl Contest {
         players: Vec<String>,
     ) -> Result<(Arc<Source>, EpisodeSpec)> {
         let source = self.setup.open(manifest).await?;
-        let mut spec = self.setup.spec(&source, players)?;
+        let mut spec = self.setup.spec(&source, &players)?;
         spec.variant = spec.variant.or(source.default_variant());
         Ok((source, spec))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sandlot_core::{Game, Slot};
 use sandlot_games::at_bat::AtBat;
-use sandlot_run::catalog;
+use sandlot_run::registry::{BundledGame, Registry};
 use sandlot_sdk::player::llm;
 use sandlot_sdk::player::llm::Llm;
 use serde_json::{Value, json};
@@ -36,17 +36,18 @@ impl HouseSeats {
     }
 }
 
-fn model() -> Result<Llm, String> {
+fn model(games: Registry) -> Result<Llm, String> {
     Llm::alone(
-        catalog::find(AtBat::NAME)
-            .map(catalog::rules_text)
+        games
+            .find(AtBat::NAME)
+            .map(BundledGame::rules_text)
             .unwrap_or_default(),
     )
 }
 
 impl House {
-    pub fn new(games: usize) -> Self {
-        let no_model_because = model().err();
+    pub fn new(registry: Registry, games: usize) -> Self {
+        let no_model_because = model(registry).err();
         let policy = if no_model_because.is_some() {
             STAND_IN
         } else {
@@ -98,7 +99,9 @@ fn seat(
         (mpsc::channel::<Value>(), tokio::runtime::Handle::current());
     // If no thread can be had, the seat misses its clock like any other.
     let _ = std::thread::Builder::new().spawn(move || {
-        let (mut model, mut stand_in) = (model(), catalog::agent(AtBat::NAME, STAND_IN, |_| {}));
+        let games = hub.settings.installation.games;
+        let mut model = model(games);
+        let mut stand_in = games.agent(AtBat::NAME, STAND_IN, |_| {});
         for observation in observations {
             let action = match (&mut model, &mut stand_in) {
                 (Err(_), Ok(stand_in)) if hub.ballpark.house.policy == STAND_IN => {

@@ -37,7 +37,11 @@ pub(super) struct AtBatState {
 
 impl AtBatState {
     /// Voids what was cut off when the hub last ended, and gives its credits back.
-    pub async fn open(store: &Store, settings: &Settings) -> Result<Self> {
+    pub async fn open(
+        store: &Store,
+        games: sandlot_run::registry::Registry,
+        settings: &Settings,
+    ) -> Result<Self> {
         store.change(|| {
             let cut_off: Vec<View> = store.all("SELECT view AS view_json FROM at_bats WHERE is_live", [])?;
             cut_off.into_iter().try_for_each(|view| {
@@ -51,7 +55,7 @@ impl AtBatState {
             None => None,
         };
         Ok(Self {
-            house: house::House::new(settings.house_games),
+            house: house::House::new(games, settings.house_games),
             till,
             live: Mutex::default(),
             queue: Default::default(),

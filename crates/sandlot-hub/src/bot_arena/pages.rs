@@ -7,7 +7,6 @@ use maud::{Markup, html};
 use sandlot_base::json;
 use sandlot_core::{Game, play_by_play};
 use sandlot_games::bot_arena::{BotArena, Event, State};
-use sandlot_run::catalog;
 use sandlot_sdk::pages::{CALL, Page};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -82,14 +81,8 @@ pub async fn paid(_: Hub) -> Page {
 }
 
 pub async fn guide(hub: Hub, Origin(origin): Origin) -> Answer<Response> {
-    let (settings, rules) = (
-        &hub.settings.bot_arena,
-        catalog::rules_text(catalog::require(BotArena::NAME)?),
-    );
-    let economy = rules
-        .split_once("## The economy")
-        .and_then(|(_, rest)| rest.split("## Asks").next())
-        .unwrap_or_default();
+    let settings = &hub.settings.bot_arena;
+    let economy = include_str!("../../../../manifests/bot-arena/economy.md");
     let cost = if hub.lobby.stripe.is_some() {
         "Your address's first run is free, and then ten cost $10."
     } else {

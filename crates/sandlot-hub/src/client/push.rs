@@ -17,6 +17,7 @@ use sandlot_run::engine::{Engine, Image, failed};
 use sandlot_run::episode::upload;
 use sandlot_run::episode::upload::{Subject, refuse_keys_in_the_clear};
 use sandlot_run::plan::PlayerFile;
+use sandlot_run::registry::Installation;
 use sandlot_run::store::{Artifact, PolicyName, Secrets, Spec};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
@@ -61,6 +62,7 @@ impl Client {
     /// `spec` makes the rest of the record, around its artifact.
     pub async fn upload(
         &mut self,
+        installation: &Installation,
         subject: Subject,
         name: Option<String>,
         mut secrets: Secrets,
@@ -85,11 +87,11 @@ impl Client {
                     .upload_file(PlayerFile::read(&path)?, name, tags, &observer)
                     .await;
             }
-            Subject::Named { word, .. } if word.starts_with("cmd:") => {
+            Subject::Command { .. } => {
                 return Err(Error::input("a hub runs no command from your machine")
                     .hint("build an image from it, and upload that"));
             }
-            Subject::Named { word, run } if Path::new(&word).is_file() => {
+            Subject::Image { name: word, run } if Path::new(&word).is_file() => {
                 let archive =
                     Archive::open(&word, File::open(&word).at("read", Path::new(&word))?)?;
                 (
@@ -102,19 +104,19 @@ impl Client {
                     run,
                 )
             }
-            Subject::Named { word, run } => {
-                let word = word.strip_prefix("image:").unwrap_or(&word);
-                let (engine, image) = upload::inspect(word, &run, &self.mask).await?;
+            Subject::Image { name: word, run } => {
+                let (engine, image) =
+                    upload::inspect(installation.games, &word, &run, &self.mask).await?;
                 (
                     Source::Engine(Box::new(engine), image),
-                    upload::short_name(word),
+                    upload::short_name(&word),
                     run,
                 )
             }
             Subject::Bundled { game, player } => {
-                upload::check_bundled(&game, &player)?;
+                upload::check_bundled(installation.games, &game, &player)?;
                 let engine = Engine::connect().await?;
-                let image = engine.own_image().await?;
+                let image = engine.own_image(&installation.binary).await?;
                 (
                     Source::Engine(Box::new(engine), image),
                     player.clone(),

@@ -23,7 +23,10 @@ use sandlot_certify::{Step, Verdict};
 use sandlot_core::referee::seconds;
 use sandlot_io::files;
 use sandlot_run::episode::{Control, Origin, Source, UncheckedManifest};
-use sandlot_run::plan::{Confinement, EngineCache, EpisodeSpec, Options, Plan, Runtime};
+use sandlot_run::plan::{
+    Confinement, EngineCache, EpisodeSpec, Options, Plan, PlayerSpec, Runtime,
+};
+use sandlot_run::registry::Installation;
 use sandlot_run::store::{PolicyName, Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -162,7 +165,7 @@ impl Terms {
     fn certification(
         &self,
         spec: EpisodeSpec,
-        player: Option<String>,
+        player: Option<PlayerSpec>,
         output: PathBuf,
     ) -> certify::Settings {
         certify::Settings {
@@ -183,7 +186,7 @@ impl Terms {
 }
 
 impl League {
-    fn manifest(&self, store: &Store) -> Result<UncheckedManifest> {
+    fn manifest(&self, store: &Store, installation: &Installation) -> Result<UncheckedManifest> {
         let stored: Option<Option<StoredManifest>> = store.one(
             "SELECT manifest AS manifest_json FROM leagues WHERE id = ?",
             [&self.id],
@@ -193,7 +196,7 @@ impl League {
                 (text, path.map_or(Origin::Download, Origin::File))
             }
             None => (
-                sandlot_run::catalog::require(&self.game)?.manifest_text(),
+                installation.games.require(&self.game)?.manifest_text(),
                 Origin::Bundled,
             ),
         };
@@ -202,6 +205,7 @@ impl League {
             given: self.game.clone(),
             text,
             origin,
+            installation: installation.clone(),
         })
     }
 }
@@ -211,7 +215,7 @@ pub struct NewLeague {
     pub name: Option<String>,
     pub terms: Terms,
     /// The game's own players that take part. If empty, its first.
-    pub house: Vec<String>,
+    pub house: Vec<PlayerSpec>,
 }
 
 /// Certifies the game as the league will run it, and makes the league if it passes.
@@ -241,7 +245,7 @@ pub async fn create(
     let seated = terms.ranked().bundled_players(&source.manifest)?;
     sandlot_run::contest::lineup::team(seated.len(), &terms.team)?;
     house.extend(seated.first().filter(|_| house.is_empty()).cloned());
-    house.sort();
+    house.sort_by_key(PlayerSpec::to_string);
     house.dedup();
     let (engine_cache, quiet) = (EngineCache::default(), Control::quiet(&control.stop));
     for player in &house {
@@ -250,7 +254,8 @@ pub async fn create(
             ..terms.ranked()
         };
         let plan = Plan::new(source.clone(), spec, &engine_cache, &quiet).await?;
-        if plan.is_used_from_here() || player.starts_with("policy:") || player.starts_with("drill:")
+        if plan.is_used_from_here()
+            || matches!(player, PlayerSpec::Stored(_) | PlayerSpec::Drill(_))
         {
             return Err(Error::input(format!("`{player}` cannot be a house player"))
                 .hint("name one of the game's players, or an image"));
@@ -281,7 +286,7 @@ pub async fn create(
         let values = params![id, name.as_ref().unwrap_or(&id), source.manifest.game.name, json::compact(&terms), stored];
         store.run("INSERT INTO leagues (id, name, game, terms, manifest) VALUES (?, ?, ?, ?, ?)", values)?;
         house.iter().try_for_each(|player| {
-            let entrant = store.number("INSERT INTO entrants (league, label, status) VALUES (?, ?, 'pending') RETURNING id", [&id, player])?;
+            let entrant = store.number("INSERT INTO entrants (league, label, status) VALUES (?, ?, 'pending') RETURNING id", [&id, &player.to_string()])?;
             submit::admit(store, entrant)
         })
     })?;

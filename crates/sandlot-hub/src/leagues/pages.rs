@@ -4,7 +4,6 @@ use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use maud::{Markup, html};
 use sandlot_base::{json, text};
-use sandlot_run::catalog;
 use sandlot_run::episode::names;
 use sandlot_sdk::pages::Page;
 use sandlot_stats::Pentanomial;
@@ -164,6 +163,7 @@ pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer
 }
 
 pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<Page> {
+    let games = hub.settings.installation.games;
     let episode = episodes::json(hub, id).await?.0;
     let outcome = &episode.outcome;
     let row = |(slot, &side): (usize, &usize)| {
@@ -189,7 +189,7 @@ pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<
                     p.warn { (fault.error_type) ": the fault of the " (fault.party) @if let Some(slot) = fault.slot { " in slot " (slot) } }
                 }
             }
-            @if catalog::find(&episode.game).is_some() && outcome.scores.is_some() {
+            @if games.find(&episode.game).is_some() && outcome.scores.is_some() {
                 iframe src={ "/episodes/" (episode.id) "/viewer" } title="The replay" {}
             } @else if outcome.scores.is_some() {
                 section.card { h2 { "To watch it" } pre { "sandlot replay MANIFEST " (origin) (replay) } }

@@ -40,7 +40,9 @@ impl Worker<'_> {
             entrants: Some(entrants.into_iter().flatten().collect()),
             ..league.terms.ranked()
         };
-        let source = Arc::new(Source::read(&league.manifest(&self.store)?)?);
+        let source = Arc::new(Source::read(
+            &league.manifest(&self.store, &self.hub.settings.installation)?,
+        )?);
         let slots = spec.bundled_players(&source.manifest)?.len();
         let team = lineup::team(slots, &league.terms.team)?
             .unwrap_or_else(|| (0..slots).step_by(2).collect());

@@ -13,7 +13,7 @@ use sandlot_certify as certify;
 use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::Control;
-use sandlot_run::plan::{Entrant, EpisodeSpec, PlayerFile};
+use sandlot_run::plan::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec};
 use sandlot_run::runtime::sweep::{Whose, tidy};
 use sandlot_run::store::{Artifact, Store, params};
 use serde::Deserialize;
@@ -193,9 +193,9 @@ impl Worker<'_> {
         engine: &Engine,
         enrolled: &Enrolled,
         league: &League,
-    ) -> Result<(String, Option<Entrant>)> {
+    ) -> Result<(PlayerSpec, Option<Entrant>)> {
         let Some((owner, id)) = enrolled.owner.zip(enrolled.policy.as_ref()) else {
-            return Ok((enrolled.label.clone(), None));
+            return Ok((enrolled.label.parse()?, None));
         };
         let policy = self
             .store
@@ -225,7 +225,7 @@ impl Worker<'_> {
                 .min(league.terms.timeout_seconds.into())
         });
         Ok((
-            format!("policy:{}", enrolled.label),
+            PlayerSpec::Stored(enrolled.label.clone()),
             Some(Entrant {
                 label: enrolled.label.clone(),
                 spec,
@@ -249,7 +249,7 @@ impl Worker<'_> {
                 .terms
                 .certification(spec, Some(player), output.clone());
             certify::certify(
-                &league.manifest(&self.store)?,
+                &league.manifest(&self.store, &self.hub.settings.installation)?,
                 &settings,
                 &self.control,
                 &|_| {},

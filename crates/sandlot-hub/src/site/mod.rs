@@ -34,8 +34,9 @@ pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
 /// A bundled game's replay, playing. `names` say who played in each slot.
 pub async fn replay_page(hub: &Hub, bytes: Vec<u8>, names: Vec<String>) -> Answer<Page> {
     let file = ReplayFile::of("this replay".to_owned(), bytes);
+    let games = hub.settings.installation.games;
     hub.compute(move || {
-        file.as_ours()
+        file.as_ours(games)
             .and_then(|replay| replay.page(&names))
             .map_err(|error| Problem::new(404, error.to_string()))
     })

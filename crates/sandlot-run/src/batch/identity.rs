@@ -14,7 +14,6 @@ use sha2::{Digest, Sha256};
 
 use super::Schedule;
 use super::sources::Sources;
-use crate::catalog;
 use crate::episode::Origin;
 use crate::plan::{Host, Launch, Occupant, Plan, Plans};
 use crate::runtime::Program;
@@ -79,10 +78,7 @@ impl Identity {
     /// `salt` keeps the marks of secrets from being alike in different batches.
     pub fn of(schedule: &Schedule, output: &Path, salt: &str) -> Self {
         let first = schedule.plans.first();
-        let manifest = match (
-            &first.source.origin,
-            catalog::bundled_game_of(&first.source.manifest),
-        ) {
+        let manifest = match (&first.source.origin, first.source.profile.bundled) {
             // Its manifest changes with each release, and a batch may be resumed by a later one.
             (Origin::Bundled, Some(game)) => {
                 format!("{}, rules {}", game.name, game.rules.version())
@@ -260,7 +256,7 @@ impl Contents<'_> {
         match &launch.program {
             // Our own programs follow from the version of the rules, in every release.
             Program::Container { image, .. } if image.is_ours => {}
-            Program::Host { command, .. } if is_this_binary(command) => {}
+            Program::Host { .. } if launch.is_our_binary => {}
             Program::Container { image, run, limits } => {
                 self.marks.insert(
                     format!("the image {} of {whose}", image.name),
@@ -328,13 +324,6 @@ impl Contents<'_> {
             sandlot_base::seed::derived(&[self.salt.as_bytes(), mark.as_bytes(), value.as_bytes()]);
         *mark = format!("{:04x}", folded as u16);
     }
-}
-
-fn is_this_binary(command: &[String]) -> bool {
-    let is_a_role = command
-        .get(1)
-        .is_some_and(|verb| ["game", "player"].contains(&&**verb));
-    is_a_role && std::env::current_exe().is_ok_and(|binary| binary == Path::new(&command[0]))
 }
 
 pub fn modified(path: &Path) -> Option<SystemTime> {

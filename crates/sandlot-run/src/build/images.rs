@@ -11,6 +11,8 @@ use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference, succeeds};
 
 pub struct Builder<'a> {
     pub engine: &'a Engine,
+    /// The `sandlot` command, of which a bundled game's image is made.
+    pub binary: &'a std::path::Path,
     /// In the order of building.
     pub services: &'a [&'a Service],
     pub progress: Progress<'a>,
@@ -61,7 +63,8 @@ impl Builder<'_> {
         };
         let fits = service.from_binary
             && self.foreign_platform(service).is_none()
-            && (self.engine.can_run_this_binary() || self.engine.own_image().await.is_ok());
+            && (self.engine.can_run_this_binary()
+                || self.engine.own_image(self.binary).await.is_ok());
         if service.from_binary && (fits || !service.build.as_ref().is_some_and(has_source)) {
             let source = match self.engine.can_run_this_binary() {
                 true => "this binary",
@@ -70,7 +73,7 @@ impl Builder<'_> {
             (self.progress)(format!("making {image} from {source}"));
             return self
                 .engine
-                .tag(&self.engine.own_image().await?, image)
+                .tag(&self.engine.own_image(self.binary).await?, image)
                 .await
                 .map(drop);
         }

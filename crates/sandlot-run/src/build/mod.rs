@@ -42,12 +42,14 @@ impl Input {
     }
 }
 
-/// Builds the images and writes the manifest to `output`, an absolute path.
+/// Builds the images and writes the manifest to `output`, an absolute path. `binary` is the
+/// `sandlot` command, of which a bundled game's image is made.
 pub async fn build(
     template: &Input,
     compose: &Input,
     version: &str,
     output: &Path,
+    binary: &Path,
     progress: Progress<'_>,
 ) -> Result<()> {
     let services = compose::read(compose)?;
@@ -78,6 +80,7 @@ pub async fn build(
     }
     let builder = images::Builder {
         engine: &engine,
+        binary,
         services: &wanted,
         progress,
     };

@@ -6,7 +6,7 @@ use sandlot_base::error::{Error, Result};
 use sandlot_core::Slot;
 
 use crate::episode::{Control, Source};
-use crate::plan::{EngineCache, EpisodeSpec, Plan, Plans, Runtime, Seating};
+use crate::plan::{EngineCache, EpisodeSpec, Plan, Plans, PlayerSpec, Runtime, Seating};
 
 /// Up to this many seats in all, every seating is planned beforehand.
 const MOST_SEATS_PLANNED: usize = 1024;
@@ -64,7 +64,7 @@ pub fn check_slots(flag: &str, slots: usize, given: &[Slot]) -> Result<()> {
 pub async fn plans(
     source: &Arc<Source>,
     spec: &EpisodeSpec,
-    opponents: &[String],
+    opponents: &[PlayerSpec],
     seatings: &[Seating],
     control: &Control,
 ) -> Result<Plans> {
@@ -116,7 +116,7 @@ pub async fn plans(
 async fn plan_each(
     source: &Arc<Source>,
     spec: &EpisodeSpec,
-    opponents: &[String],
+    opponents: &[PlayerSpec],
     seatings: &[Vec<Option<usize>>],
     control: &Control,
 ) -> Result<Vec<Plan>> {
@@ -159,9 +159,9 @@ async fn plan_each(
         for (contestant, seat) in seating
             .iter()
             .zip(&plan.seats)
-            .filter(|(_, seat)| seat.label.starts_with("policy:"))
+            .filter(|(_, seat)| matches!(seat.player, PlayerSpec::Stored(_)))
         {
-            contestant.inspect(|&contestant| spec.players[contestant].clone_from(&seat.label));
+            contestant.inspect(|&contestant| spec.players[contestant].clone_from(&seat.player));
         }
         if plans
             .first()

@@ -1,9 +1,8 @@
-//! Batches that set players against each other: `compare`, `tournament` and `exploit`.
+//! Batches that set players against each other: `compare` and `tournament`.
 
 mod behaviour;
 pub mod caveats;
 pub mod comparison;
-pub mod exploitation;
 pub mod lineup;
 mod rounds;
 pub mod tournament;

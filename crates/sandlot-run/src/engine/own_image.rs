@@ -39,11 +39,11 @@ impl Engine {
             )
     }
 
-    /// The image of this version of sandlot: made from the running binary if the engine can run
+    /// The image of this version of sandlot: made from `binary` if the engine can run
     /// that, and otherwise the released one, which the user has loaded.
-    pub async fn own_image(&self) -> Result<Image> {
+    pub async fn own_image(&self, binary: &Path) -> Result<Image> {
         if self.can_run_this_binary() {
-            return self.image_of_this_binary().await;
+            return self.image_of_binary(binary).await;
         }
         let released = self.image(RELEASED_IMAGE).await?;
         released.filter(|image| image.is_ours).ok_or_else(|| {
@@ -58,8 +58,8 @@ impl Engine {
     }
 
     /// The same files give the same id, so it is loaded once.
-    async fn image_of_this_binary(&self) -> Result<Image> {
-        let sources = sources().await?;
+    async fn image_of_binary(&self, binary: &Path) -> Result<Image> {
+        let sources = sources(binary).await?;
         // Most runs need only the hash, so the layer is not held in memory for that.
         let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?
             .1
@@ -109,10 +109,9 @@ impl Engine {
 }
 
 /// Each file's place in the image, and here.
-async fn sources() -> Result<Vec<(PathBuf, PathBuf)>> {
-    let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
-    let mut sources = vec![(PathBuf::from(PROGRAM), program.clone())];
-    sources.extend(libraries(&program).await?);
+async fn sources(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut sources = vec![(PathBuf::from(PROGRAM), program.to_owned())];
+    sources.extend(libraries(program).await?);
     let roots = HOST_CA_ROOTS
         .iter()
         .map(PathBuf::from)
@@ -204,7 +203,7 @@ mod tests {
         let info = json!({"OSType": "linux", "Architecture": "s390x"});
         let error = Engine::stand_in(info.clone(), &[])
             .await
-            .own_image()
+            .own_image(Path::new("sandlot"))
             .await
             .unwrap_err();
         assert!(
@@ -217,6 +216,9 @@ mod tests {
         let released = json!({"Id": "sha256:1", "Config": {"Labels": {OWN_IMAGE_LABEL: "source"}}});
         let path = format!("/images/{RELEASED_IMAGE}/json");
         let engine = Engine::stand_in(info, &[(&path, released)]).await;
-        assert_eq!(engine.own_image().await.unwrap().id, "sha256:1");
+        assert_eq!(
+            engine.own_image(Path::new("sandlot")).await.unwrap().id,
+            "sha256:1"
+        );
     }
 }

@@ -10,7 +10,6 @@ use sandlot_core::referee::embedded::EmbeddedGame;
 use super::files::Scratch;
 use super::play::{Episode, config_file};
 use super::{ErrorType, Failure, Phase, Record, names};
-use crate::catalog;
 
 /// With `scratch`, it also writes the episode's files.
 pub fn play(
@@ -40,7 +39,7 @@ pub fn play(
         .replay
         .as_ref()
         .filter(|_| plan.options.checks_the_replay())
-        && let Some(game) = catalog::bundled_game_of(&plan.source.manifest)
+        && let Some(game) = plan.source.profile.bundled
         && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
     {
         let failure = Failure::of_game(ErrorType::ReplayUnloadable, why);

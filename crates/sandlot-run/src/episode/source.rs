@@ -9,14 +9,22 @@ use sandlot_io::{files, http};
 use sandlot_manifest::{BUILT_FILE, Manifest, Mode, TEMPLATE_FILE};
 use serde_json::Value;
 
+use crate::build;
 use crate::plan::Runtime;
-use crate::{build, catalog};
+use crate::profile::GameProfile;
+use crate::registry::{Installation, Registry};
 
 /// A template has no version, and a manifest must.
 const UNBUILT_VERSION: &str = r#""version": "0+unbuilt","#;
 
+/// A game to play: its checked manifest, and where that came from.
 pub struct Source {
+    /// It has passed every static check.
     pub manifest: Manifest,
+    /// What the game can do.
+    pub profile: GameProfile,
+    /// What runs the manifest's commands that are sandlot's own.
+    pub installation: Installation,
     /// As the user wrote it.
     pub given: String,
     pub origin: Origin,
@@ -36,20 +44,27 @@ pub struct UncheckedManifest {
     pub text: String,
     pub given: String,
     pub origin: Origin,
+    /// What the game will be run with.
+    pub installation: Installation,
 }
 
 impl UncheckedManifest {
     /// `server` is for a manifest that is named by its id there.
-    pub async fn find(given: &str, server: Option<&str>) -> Result<Self> {
+    pub async fn find(
+        installation: &Installation,
+        given: &str,
+        server: Option<&str>,
+    ) -> Result<Self> {
         let found = |name: &str, text, origin| {
             Ok(Self {
                 name: name.to_owned(),
                 text,
                 given: given.to_owned(),
                 origin,
+                installation: installation.clone(),
             })
         };
-        if let Some(game) = catalog::find(given) {
+        if let Some(game) = installation.games.find(given) {
             return found(given, game.manifest_text(), Origin::Bundled);
         }
         if given.starts_with("http://") || given.starts_with("https://") {
@@ -71,7 +86,7 @@ impl UncheckedManifest {
                 return found(&url, download(&url).await?, Origin::Download);
             }
         }
-        let path = find_file(path)?;
+        let path = find_file(path, installation.games)?;
         found(
             &path.display().to_string(),
             files::read_text(&path)?,
@@ -82,31 +97,32 @@ impl UncheckedManifest {
     /// The same for playing on `runtime`. Processes need no image, so there a project's template
     /// stands in for a build that is missing or older than it.
     pub async fn find_for(
+        installation: &Installation,
         runtime: Option<Runtime>,
         given: &str,
         server: Option<&str>,
     ) -> Result<Self> {
-        let found = Self::find(given, server).await;
-        if runtime != Some(Runtime::Process) || catalog::find(given).is_some() {
+        let found = Self::find(installation, given, server).await;
+        if runtime != Some(Runtime::Process) || installation.games.find(given).is_some() {
             return found;
         }
         let template = Path::new(given).join(TEMPLATE_FILE);
         let is_usable = found
             .as_ref()
             .is_ok_and(|found| found.origin.staleness().is_none());
-        let mut unread = match !is_usable && template.is_file() {
+        let mut unchecked = match !is_usable && template.is_file() {
             true => Self {
                 given: given.to_owned(),
-                ..Self::find(&template.to_string_lossy(), None).await?
+                ..Self::find(installation, &template.to_string_lossy(), None).await?
             },
             false => found?,
         };
-        if serde_json::from_str(&unread.text).is_ok_and(|document| is_template(&document)) {
+        if serde_json::from_str(&unchecked.text).is_ok_and(|document| is_template(&document)) {
             // On the same line, so that a mistake is still reported with its line in the file.
-            let game = JsonPath::of("game").offset_in(&unread.text);
-            unread.text.insert_str(game + 1, UNBUILT_VERSION);
+            let game = JsonPath::of("game").offset_in(&unchecked.text);
+            unchecked.text.insert_str(game + 1, UNBUILT_VERSION);
         }
-        Ok(unread)
+        Ok(unchecked)
     }
 
     /// The document, unless it is a template.
@@ -153,18 +169,34 @@ impl Origin {
 
 impl Source {
     /// Reads a manifest for running it.
-    pub async fn open(runtime: Option<Runtime>, given: &str, server: Option<&str>) -> Result<Self> {
-        Self::read(&UncheckedManifest::find_for(runtime, given, server).await?)
+    pub async fn open(
+        installation: &Installation,
+        runtime: Option<Runtime>,
+        given: &str,
+        server: Option<&str>,
+    ) -> Result<Self> {
+        Self::read(&UncheckedManifest::find_for(installation, runtime, given, server).await?)
     }
 
-    pub fn read(unread: &UncheckedManifest) -> Result<Self> {
-        let manifest =
-            Manifest::from_value(unread.built()?, &unread.name, &unread.text, Mode::Tolerant)?;
-        Ok(Self {
+    pub fn read(unchecked: &UncheckedManifest) -> Result<Self> {
+        let manifest = Manifest::from_value(
+            unchecked.built()?,
+            &unchecked.name,
+            &unchecked.text,
+            Mode::Tolerant,
+        )?;
+        Ok(Self::of(manifest, unchecked))
+    }
+
+    /// For a `manifest` that the caller has made from `found` with checks of its own.
+    pub fn of(manifest: Manifest, found: &UncheckedManifest) -> Self {
+        Self {
+            profile: GameProfile::of(&manifest, found.installation.games),
             manifest,
-            given: unread.given.clone(),
-            origin: unread.origin.clone(),
-        })
+            installation: found.installation.clone(),
+            given: found.given.clone(),
+            origin: found.origin.clone(),
+        }
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -191,7 +223,7 @@ fn is_template(document: &Value) -> bool {
     image.is_some_and(build::is_placeholder) && document["game"]["version"].is_null()
 }
 
-fn find_file(path: PathBuf) -> Result<PathBuf> {
+fn find_file(path: PathBuf, games: Registry) -> Result<PathBuf> {
     if path.is_dir() {
         let built = [BUILT_FILE, "coworld_manifest.json"].map(|name| path.join(name));
         return built
@@ -215,7 +247,7 @@ fn find_file(path: PathBuf) -> Result<PathBuf> {
     {
         return Err(not_built(project).cause(format!("{} does not exist", path.display())));
     }
-    let games = text::choose_from(&path.to_string_lossy(), &catalog::names());
+    let games = text::choose_from(&path.to_string_lossy(), &games.names());
     Err(Error::input(format!(
         "there is no file or bundled game called {}",
         path.display()

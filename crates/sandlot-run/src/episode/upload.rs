@@ -6,17 +6,26 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::mask::Mask;
 use sandlot_base::{key_shapes, text};
 
-use crate::catalog;
 use crate::engine::{Engine, Reference};
-use crate::plan::{PlayerFile, split_command};
+use crate::plan::{CommandLine, PlayerFile};
+use crate::registry::{self, Registry};
 use crate::store::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Secrets, Spec, Store};
 
 const TAG_REPOSITORY: &str = "sandlot-policy";
 
 pub enum Subject {
-    /// An image, or `cmd:…`.
-    Named {
-        word: String,
+    /// A container image. A hub also takes the path of a saved one.
+    Image {
+        /// Its name.
+        name: String,
+        /// Its command, in place of its own.
+        run: Vec<String>,
+    },
+    /// A command on this machine.
+    Command {
+        /// The command.
+        line: CommandLine,
+        /// Further arguments.
         run: Vec<String>,
     },
     Bundled {
@@ -29,6 +38,7 @@ pub enum Subject {
 /// `spec` makes the rest of the record, around its artifact.
 pub async fn upload(
     store: &Store,
+    games: Registry,
     subject: Subject,
     name: Option<String>,
     secrets: Secrets,
@@ -45,7 +55,7 @@ pub async fn upload(
     };
     let (artifact, usual_name) = match subject {
         Subject::Bundled { game, player } => {
-            check_bundled(&game, &player)?;
+            check_bundled(games, &game, &player)?;
             (
                 Artifact::Bundled {
                     game,
@@ -65,8 +75,8 @@ pub async fn upload(
                 stem(&path.to_string_lossy()),
             )
         }
-        Subject::Named { word, run } if word.starts_with("cmd:") => {
-            let command = [split_command(&word)?, run].concat();
+        Subject::Command { line, run } => {
+            let command = [line.words(), &run].concat();
             let name = stem(
                 command
                     .iter()
@@ -81,9 +91,11 @@ pub async fn upload(
                 name,
             )
         }
-        Subject::Named { word, run } => {
-            let uploaded_as = word.strip_prefix("image:").unwrap_or(&word).to_owned();
-            let (engine, found) = inspect(&uploaded_as, &run, &mask).await?;
+        Subject::Image {
+            name: uploaded_as,
+            run,
+        } => {
+            let (engine, found) = inspect(games, &uploaded_as, &run, &mask).await?;
             let name = short_name(&uploaded_as);
             let artifact = Artifact::Image {
                 uploaded_as,
@@ -117,8 +129,8 @@ pub async fn upload(
     added
 }
 
-pub fn check_bundled(game: &str, player: &str) -> Result<()> {
-    let known = catalog::policies(Some(catalog::require(game)?));
+pub fn check_bundled(games: Registry, game: &str, player: &str) -> Result<()> {
+    let known = registry::policies(Some(games.require(game)?));
     if !known.contains(&player) {
         return Err(
             Error::input(format!("{game} has no bundled player `{player}`"))
@@ -138,13 +150,15 @@ pub fn short_name(image: &str) -> String {
 
 /// The image, if it is fit to be uploaded.
 pub async fn inspect(
+    games: Registry,
     name: &str,
     run: &[String],
     mask: &Mask,
 ) -> Result<(Engine, crate::engine::Image)> {
-    let is_bundled = catalog::GAMES
+    let is_bundled = games
+        .games
         .iter()
-        .find(|game| catalog::policies(Some(game)).contains(&name));
+        .find(|game| registry::policies(Some(game)).contains(&name));
     let as_bundled =
         is_bundled.map(|game| format!("for the bundled player, add --game {}", game.name));
     let engine = Engine::connect()

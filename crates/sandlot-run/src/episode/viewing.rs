@@ -17,8 +17,7 @@ use sandlot_io::{files, http};
 use sandlot_sdk::pages::Page;
 
 use super::{Source, names, provenance};
-use crate::catalog;
-use crate::catalog::Bundled;
+use crate::registry::{BundledGame, Registry};
 
 /// For the replay of a game that is not ours, packed or unpacked.
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -37,7 +36,7 @@ pub struct ReplayFile {
 /// The replay of a bundled game, not yet played again.
 pub struct OwnReplay {
     name: String,
-    pub game: &'static Bundled,
+    pub game: &'static BundledGame,
     pub stored: Stored,
     notes: Notes,
 }
@@ -112,7 +111,8 @@ impl ReplayFile {
         })
     }
 
-    pub fn as_ours(&self) -> Result<OwnReplay> {
+    /// Reads it as the replay of one of `games`.
+    pub fn as_ours(&self, games: Registry) -> Result<OwnReplay> {
         let unpacked = self
             .bytes
             .starts_with(b"\x1f\x8b")
@@ -131,7 +131,7 @@ impl ReplayFile {
             return Err(foreign());
         }
         let stored: Stored = json::parse(&self.name, &source)?;
-        let game = catalog::find(&stored.game).ok_or_else(foreign)?;
+        let game = games.find(&stored.game).ok_or_else(foreign)?;
         let notes = self
             .folder
             .as_deref()

@@ -1,16 +1,17 @@
-//! What each `PLAYER` on the command line means.
+//! What each [`PlayerSpec`] stands for in a given game.
 
 use std::path::{Path, PathBuf};
 
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
-use sandlot_io::files;
-use sandlot_manifest::{Request, Runnable};
+use sandlot_core::Slot;
+use sandlot_manifest::{Request, Role, Runnable};
 
-use super::{Entrant, EpisodeSpec, PlayerFile};
-use crate::catalog;
+use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec};
 use crate::drill::Drill;
 use crate::episode::Source;
+use crate::profile::OwnCommand;
+use crate::registry;
 
 #[derive(Clone)]
 pub enum Choice {
@@ -35,33 +36,21 @@ pub enum Choice {
     File(PathBuf),
 }
 
-/// For each slot, its label and what it stands for.
-pub type Choices = Vec<(String, Choice)>;
+/// For each slot, its player and what that stands for.
+pub type Choices = Vec<(PlayerSpec, Choice)>;
 
-/// The episode request, if that is what was given.
+/// The episode request, if the spec has one.
 pub fn request(source: &Source, spec: &EpisodeSpec) -> Result<Option<Request>> {
-    let is_request = |word: &&String| {
-        let is_file = || {
-            Path::new(word).is_file()
-                && files::read_text(Path::new(word))
-                    .is_ok_and(|text| text.trim_end().ends_with('}'))
-        };
-        !source.manifest.is_game_hosted()
-            && !word.starts_with("cmd:")
-            && (files::is_json(word) || is_file())
-    };
-    let Some(path) = spec.players.first().filter(is_request) else {
+    let Some(path) = &spec.request else {
         return Ok(None);
     };
-    if spec.players.len() > 1 || spec.variant.is_some() || !spec.run.is_empty() {
-        return Err(Error::usage(format!(
-            "the episode request {path} already gives the config and the players"
-        ))
-        .hint("leave out other players, --variant and --run"));
+    if !spec.players.is_empty() || spec.variant.is_some() || !spec.run.is_empty() {
+        return Err(EpisodeSpec::request_conflict(path));
     }
-    Request::read(Path::new(path), &source.manifest).map(Some)
+    Request::read(path, &source.manifest).map(Some)
 }
 
+/// This also pins the versions of `spec`'s stored policies, and adds their variables to it.
 pub fn choose(
     source: &Source,
     spec: &mut EpisodeSpec,
@@ -69,89 +58,88 @@ pub fn choose(
     slots: usize,
 ) -> Result<Choices> {
     if let Some(request) = request {
-        return Ok(request
-            .players
-            .into_iter()
-            .map(|player| (player.image.clone(), Choice::Declared(player)))
-            .collect());
+        let declared =
+            |player: Runnable| (PlayerSpec::named(&player.image), Choice::Declared(player));
+        return Ok(request.players.into_iter().map(declared).collect());
     }
     if source.manifest.is_game_hosted() {
-        return files(source, spec, slots);
+        return choose_files(source, spec, slots);
     }
     let given = &spec.players;
     if given.len() > 1 && given.len() != slots {
-        return Err(Error::input(format!(
-            "{} were given for {}",
+        let (players, slots) = (
             text::count(given.len(), "player"),
-            text::count(slots, "slot")
-        ))
-        .hint("give one for each slot, or one for all; a `cmd:` with spaces needs quotes"));
+            text::count(slots, "slot"),
+        );
+        return Err(Error::input(format!("{players} were given for {slots}"))
+            .hint("give one for each slot, or one for all; a `cmd:` with spaces needs quotes"));
     }
     let mut choices = Vec::new();
-    for (slot, bundled) in
-        (0..slots).filter_map(|slot| Some((slot, source.manifest.fixture_player(slot)?)))
-    {
-        choices.push(match given.get(slot).or(given.first()) {
-            Some(word) if let Some(name) = word.strip_prefix("policy:") => {
+    for slot in 0..slots {
+        let Some(Role { id, runnable, .. }) = source.manifest.fixture_player(slot) else {
+            continue;
+        };
+        let player = match given.get(slot).or(given.first()) {
+            Some(player) => player.clone(),
+            None => PlayerSpec::named(id),
+        };
+        let image = |name: &String| Choice::Image {
+            name: name.clone(),
+            replaces: runnable.clone(),
+        };
+        // A manifest's player keeps its name, even one such as `external`.
+        let choice = match (&player, bundled(source, &player.to_string())) {
+            (PlayerSpec::Stored(name), _) => {
                 let entrant = Entrant::find(name, spec.entrants.as_deref())?;
-                entrant.seat(source, slot, &bundled.runnable, &mut spec.variables)?
+                choices.push(entrant.seat(source, slot, runnable, &mut spec.variables)?);
+                continue;
             }
-            Some(word) => (word.clone(), parse(source, word, &bundled.runnable)?),
-            None => (
-                bundled.id.clone(),
-                Choice::Declared(bundled.runnable.clone()),
-            ),
-        });
+            (_, Some(choice)) => choice,
+            (PlayerSpec::External, None) => Choice::External,
+            (PlayerSpec::Command(command), None) => Choice::Command(command.words().to_vec(), None),
+            (PlayerSpec::Drill(drill), None) => Choice::Drill(*drill),
+            (PlayerSpec::Image(name), None) => image(name),
+            (PlayerSpec::Named(name), None) => {
+                check_image_name(name)?;
+                image(name)
+            }
+        };
+        choices.push((player, choice));
     }
     check_run(&spec.run)?;
-    if !spec.run.is_empty()
-        && !spec.run_is_shared
-        && !choices
-            .iter()
-            .any(|(_, choice)| matches!(choice, Choice::Image { .. }))
-    {
+    let has_an_image = choices
+        .iter()
+        .any(|(_, choice)| matches!(choice, Choice::Image { .. }));
+    if !spec.run.is_empty() && !spec.run_is_shared && !has_an_image {
         return Err(
             Error::input("--run is the command for a player image, and none was given")
                 .hint("name an image, or run a command on this machine with \"cmd:…\""),
         );
     }
     // A command that repeats an episode must name the same versions.
-    for (word, (label, _)) in spec.players.iter_mut().zip(&choices) {
-        word.clone_from(label);
+    for (given, (pinned, _)) in spec.players.iter_mut().zip(&choices) {
+        given.clone_from(pinned);
     }
     Ok(choices)
 }
 
+/// Refuses a command for an image that was given as one string.
 pub fn check_run(run: &[String]) -> Result<()> {
-    match run
-        .first()
-        .filter(|first| first.split_whitespace().count() > 1)
-    {
-        Some(first) => Err(
-            Error::usage(format!("--run takes one word at a time, not `{first}`"))
-                .hint("repeat it: --run python --run bot.py"),
-        ),
-        None => Ok(()),
+    match run.first() {
+        Some(first) if first.split_whitespace().count() > 1 => Err(Error::usage(format!(
+            "--run takes one word at a time, not `{first}`"
+        ))
+        .hint("repeat it: --run python --run bot.py")),
+        _ => Ok(()),
     }
-}
-
-/// The words of a `cmd:…`.
-pub fn split_command(word: &str) -> Result<Vec<String>> {
-    word.strip_prefix("cmd:")
-        .and_then(shlex::split)
-        .filter(|words| !words.is_empty())
-        .ok_or_else(|| {
-            Error::input(format!("`{word}` is not a command"))
-                .hint("write it like \"cmd:python3 bot.py\", and close every quote")
-        })
 }
 
 /// The names that mean a player of this game.
 pub fn player_names(source: &Source) -> Vec<&str> {
     let manifest = &source.manifest;
     let mut names: Vec<&str> = manifest.players.iter().map(|player| &*player.id).collect();
-    if manifest.speaks_ask_protocol() {
-        let bundled = catalog::policies(catalog::bundled_game_of(manifest));
+    if source.profile.speaks_ask_protocol {
+        let bundled = registry::policies(source.profile.bundled);
         names.extend(
             bundled
                 .into_iter()
@@ -163,120 +151,105 @@ pub fn player_names(source: &Source) -> Vec<&str> {
 
 /// The manifest's player with this id, or else the bundled policy of this name.
 pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
-    let (manifest, game) = (&source.manifest, &source.manifest.game.runnable);
-    if let Some(player) = manifest.player(name) {
+    if let Some(player) = source.manifest.player(name) {
         return Some(Choice::Declared(player.runnable.clone()));
     }
-    player_names(source).contains(&name).then(|| {
-        match catalog::bundled_game_of(manifest).and(game.run.first()) {
-            Some(sandlot) => {
-                let run = vec![sandlot.clone(), "player".to_owned(), name.to_owned()];
-                Choice::Declared(Runnable {
-                    image: game.image.clone(),
-                    run,
-                    ..Runnable::default()
-                })
-            }
-            None => Choice::Own(name.to_owned()),
-        }
+    if !player_names(source).contains(&name) {
+        return None;
+    }
+    let game = &source.manifest.game.runnable;
+    Some(match (source.profile.bundled, game.run.first()) {
+        // A bundled game's image has sandlot in it, and so has every bundled policy.
+        (Some(_), Some(sandlot)) => Choice::Declared(Runnable {
+            image: game.image.clone(),
+            run: OwnCommand::Player(name).words(sandlot),
+            ..Runnable::default()
+        }),
+        _ => Choice::Own(name.to_owned()),
     })
 }
 
-fn parse(source: &Source, word: &str, replaces: &Runnable) -> Result<Choice> {
-    let image = |name: &str| {
-        Ok(Choice::Image {
-            name: name.to_owned(),
-            replaces: replaces.clone(),
-        })
+/// Refuses what was plainly meant as a command.
+fn check_image_name(name: &str) -> Result<()> {
+    let has_spaces = name.contains(' ');
+    if !has_spaces && !Path::new(name).is_file() {
+        return Ok(());
+    }
+    let interpreter = if name.ends_with(".py") && !has_spaces {
+        "python3 "
+    } else {
+        ""
     };
-    if let Some(choice) = bundled(source, word) {
-        return Ok(choice);
-    }
-    match word.split_once(':') {
-        _ if word == "external" => Ok(Choice::External),
-        Some(("cmd", _)) => Ok(Choice::Command(split_command(word)?, None)),
-        Some(("drill", name)) => Drill::named(name).map(Choice::Drill).ok_or_else(|| {
-            Error::input(format!("there is no drill called `{name}`"))
-                .hint(text::choose_from(name, &Drill::ALL.map(Drill::name)))
-        }),
-        Some(("image", name)) => image(name),
-        _ if word.contains(' ') || Path::new(word).is_file() => {
-            let interpreter = if word.ends_with(".py") && !word.contains(' ') {
-                "python3 "
-            } else {
-                ""
-            };
-            Err(
-                Error::input(format!("`{word}` is neither a player's name nor an image")).hint(
-                    format!("to run it on this machine, write \"cmd:{interpreter}{word}\""),
-                ),
-            )
-        }
-        _ => image(word),
-    }
+    Err(
+        Error::input(format!("`{name}` is neither a player's name nor an image")).hint(format!(
+            "to run it on this machine, write \"cmd:{interpreter}{name}\""
+        )),
+    )
 }
 
 /// A game-hosted game's players are files, one for each slot.
-fn files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
-    let misuse = |what: String| {
-        Error::usage(what).cause("this game is game-hosted: it runs its players itself, from files")
-    };
+fn choose_files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
     if !spec.run.is_empty() || !spec.variables.is_empty() {
-        return Err(misuse(
-            "--run, --env, --secret-env and --use-llm do not apply".to_owned(),
+        return Err(game_hosted_misuse(
+            "--run, --env, --secret-env and --use-llm do not apply",
         ));
     }
     if !spec.players.is_empty() && spec.players.len() != slots {
-        return Err(misuse(format!(
-            "give {}, one for each slot",
-            text::count(slots, "player file")
+        let files = text::count(slots, "player file");
+        return Err(game_hosted_misuse(format!(
+            "give {files}, one for each slot"
         )));
     }
-    let file = |slot: usize| {
-        let given = spec.players.get(slot);
-        if let Some(name) = given.and_then(|word| word.strip_prefix("policy:")) {
-            return Entrant::find(name, spec.entrants.as_deref())?.seat(
-                source,
-                slot,
-                &Runnable::default(),
-                &mut Vec::new(),
-            );
-        }
-        let bundled = match given {
-            Some(word) if Path::new(word).exists() => None,
-            Some(word) => source.manifest.player(word),
-            None => source.manifest.fixture_player(slot),
-        };
-        let Some(player) = bundled else {
-            let word = given.cloned().unwrap_or_default();
-            return Ok((word.clone(), Choice::File(word.into())));
-        };
-        let file = player
-            .file
-            .as_ref()
-            .filter(|file| !file.starts_with("sha256:"));
-        let path = file
-            .zip(source.folder())
-            .map(|(file, folder)| folder.join(file));
-        let path = path.ok_or_else(|| {
-            misuse(format!(
-                "the file of `{}` is not on this machine",
-                player.id
-            ))
-            .hint("give a file for each slot")
-        })?;
-        let real = |path: &Path| Path::new(".").join(path).canonicalize().ok();
-        if real(&path)
-            .zip(source.folder().and_then(real))
-            .is_some_and(|(file, folder)| !file.starts_with(folder))
-        {
-            return Err(Error::input(format!(
-                "{} leads out of the manifest's folder",
-                path.display()
-            ))
-            .hint("replace the link with a copy"));
-        }
-        Ok((player.id.clone(), Choice::File(path)))
+    (0..slots)
+        .map(|slot| choose_file(source, spec, slot))
+        .collect()
+}
+
+fn choose_file(source: &Source, spec: &EpisodeSpec, slot: Slot) -> Result<(PlayerSpec, Choice)> {
+    let given = spec.players.get(slot);
+    if let Some(PlayerSpec::Stored(name)) = given {
+        let entrant = Entrant::find(name, spec.entrants.as_deref())?;
+        return entrant.seat(source, slot, &Runnable::default(), &mut Vec::new());
+    }
+    let name = given.map(ToString::to_string).unwrap_or_default();
+    let declared = match given {
+        Some(_) if Path::new(&name).exists() => None,
+        Some(_) => source.manifest.player(&name),
+        None => source.manifest.fixture_player(slot),
     };
-    (0..slots).map(file).collect()
+    Ok(match declared {
+        Some(player) => (
+            PlayerSpec::named(&player.id),
+            Choice::File(file_of(source, player)?),
+        ),
+        None => (PlayerSpec::named(&name), Choice::File(name.into())),
+    })
+}
+
+/// The file of one of the manifest's own players.
+fn file_of(source: &Source, player: &Role) -> Result<PathBuf> {
+    let file = player
+        .file
+        .as_ref()
+        .filter(|file| !file.starts_with("sha256:"));
+    let (Some(file), Some(folder)) = (file, source.folder()) else {
+        let missing = format!("the file of `{}` is not on this machine", player.id);
+        return Err(game_hosted_misuse(missing).hint("give a file for each slot"));
+    };
+    let path = folder.join(file);
+    let real = |path: &Path| Path::new(".").join(path).canonicalize();
+    if let (Ok(real_file), Ok(real_folder)) = (real(&path), real(folder))
+        && !real_file.starts_with(real_folder)
+    {
+        return Err(Error::input(format!(
+            "{} leads out of the manifest's folder",
+            path.display()
+        ))
+        .hint("replace the link with a copy"));
+    }
+    Ok(path)
+}
+
+fn game_hosted_misuse(what: impl Into<String>) -> Error {
+    Error::usage(what).cause("this game is game-hosted: it runs its players itself, from files")
 }

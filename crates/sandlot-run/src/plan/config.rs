@@ -6,7 +6,7 @@ use sandlot_base::{json, text};
 use sandlot_manifest::{Expected, Manifest, Request};
 use serde_json::Value;
 
-use super::{EpisodeSpec, Purpose, seed_value};
+use super::{EpisodeSpec, Extent, seed_value};
 use crate::episode::Control;
 
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
@@ -65,8 +65,7 @@ impl Config {
             Some(request) => Some(request.players.len() as u64),
             None => manifest.slots(&value, spec.variant.is_none()).or_else(|| {
                 // A hosted league would choose; to see whether it starts, the fewest will do.
-                matches!(spec.options.purpose, Purpose::Probes | Purpose::Replay)
-                    .then(|| manifest.slot_bounds().0)
+                (spec.options.extent != Extent::Whole).then(|| manifest.slot_bounds().0)
             }),
         };
         let slots = slots.ok_or_else(|| {
@@ -112,7 +111,7 @@ impl Config {
     /// Lengthens the deadlines that the game has and the user has not set.
     pub fn wait_for_people(&mut self, manifest: &Manifest, spec: &EpisodeSpec, control: &Control) {
         // Someone at a debugger needs longer than someone at play. The schema may allow less.
-        let per_ask = if spec.options.purpose == Purpose::Show {
+        let per_ask = if spec.options.is_for_people {
             120.0
         } else {
             600.0

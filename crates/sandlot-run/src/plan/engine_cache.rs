@@ -10,9 +10,9 @@ use sandlot_io::files;
 use serde::Deserialize;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::catalog::OWN_IMAGE;
 use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference};
-use crate::episode::Control;
+use crate::episode::{Control, Source};
+use crate::registry::OWN_IMAGE;
 use crate::runtime::cluster::OWN_NAME;
 use crate::runtime::hold;
 
@@ -62,7 +62,7 @@ impl EngineCache {
     pub async fn image(
         &self,
         name: &str,
-        folder: Option<&Path>,
+        source: &Source,
         control: &Control,
     ) -> Result<Option<Arc<Image>>> {
         let (engine, mut known) = (self.engine().await?, self.images.lock().await);
@@ -70,14 +70,14 @@ impl EngineCache {
             return Ok(Some(image.clone()));
         }
         let found = if name == OWN_IMAGE {
-            Some(engine.own_image().await?)
+            Some(engine.own_image(&source.installation.binary).await?)
         } else {
             engine.image(name).await?
         };
         let image = match found {
             Some(image) => image,
             None => {
-                let Some(remote) = remote_name(name, folder)? else {
+                let Some(remote) = remote_name(name, source.folder())? else {
                     return Ok(None);
                 };
                 control.note(format!("pulling {remote}"));

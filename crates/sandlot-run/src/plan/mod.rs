@@ -3,11 +3,15 @@
 mod choice;
 mod config;
 mod engine_cache;
+mod game_variables;
 mod player_file;
+mod player_spec;
 mod portable;
+mod repeat;
 mod resolve;
 mod seating;
 mod seeds;
+mod spec;
 mod stored;
 mod variables;
 
@@ -15,21 +19,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use choice::Choice;
-pub use choice::{check_run, split_command};
+pub use choice::check_run;
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use engine_cache::EngineCache;
 pub use player_file::PlayerFile;
+pub use player_spec::{CommandLine, PlayerSpec};
 pub use portable::Portable;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::mask::Mask;
-use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_core::referee::embedded::EmbeddedGame;
-use sandlot_manifest::{Manifest, Runnable, Schema, Startup};
+use sandlot_manifest::{Runnable, Schema, Startup};
 pub use seating::{Plans, Seating};
 pub use seeds::{Seed, Seeds, seed_value};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use spec::{Confinement, EpisodeSpec, Extent, Options, Runtime};
 pub use stored::Entrant;
 pub use variables::{Variable, llm_variables};
 
@@ -39,142 +44,6 @@ use crate::episode::{Control, Scratch, Source};
 use crate::runtime::{Port, Program, SupervisorFiles, Trust};
 
 const NO_SLOT: Slot = Slot::MAX;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Runtime {
-    Docker,
-    Process,
-    Embedded,
-    Kubernetes,
-}
-
-impl std::fmt::Display for Runtime {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&sandlot_base::json::word(self))
-    }
-}
-
-/// What the user asked for.
-#[derive(Clone, Default)]
-pub struct EpisodeSpec {
-    /// `PLAYER` forms, player files, or one episode request.
-    pub players: Vec<String>,
-    pub run: Vec<String>,
-    pub variant: Option<String>,
-    pub settings: Vec<(String, Value)>,
-    pub seed: Option<Seed>,
-    /// How many seeds in a row must be valid.
-    pub seeds_needed: u64,
-    pub runtime: Option<Runtime>,
-    pub variables: Vec<Variable>,
-    /// Every secret is masked and kept from all slots, as if it had not been given.
-    pub withhold_secrets: bool,
-    /// Secrets of players who are not in this episode, to be masked and kept from all slots.
-    pub withheld: Vec<Variable>,
-    /// `run` is also for other episodes, so this one need have no image to take it.
-    pub run_is_shared: bool,
-    /// With this, `policy:` names one of these, and never one from the local store.
-    pub entrants: Option<Arc<[Entrant]>>,
-    /// The first seed comes from the system, whatever the config says, so that no policy knows it.
-    pub draws_its_seed: bool,
-    pub options: Options,
-}
-
-impl EpisodeSpec {
-    /// The id of the player that the manifest seats in each slot of this order's config.
-    pub fn bundled_players(&self, manifest: &Manifest) -> Result<Vec<String>> {
-        let slots =
-            config::Config::choose(manifest, self, None, &Control::quiet(&Default::default()))?
-                .slots;
-        match (0..slots)
-            .filter_map(|slot| Some(manifest.fixture_player(slot)?.id.clone()))
-            .collect::<Vec<_>>()
-        {
-            players if players.is_empty() => {
-                Err(Error::input("this config has no slot to seat a player in"))
-            }
-            players => Ok(players),
-        }
-    }
-}
-
-/// How each episode is played.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Options {
-    /// For each wait afresh.
-    pub timeout: Duration,
-    pub player_exit_timeout: Duration,
-    pub verify_replay: bool,
-    /// Each record comes with its replay.
-    pub hands_over_replays: bool,
-    pub trace: bool,
-    pub follow: bool,
-    /// How long a bundled referee pauses after each reveal.
-    pub pace: Duration,
-    pub purpose: Purpose,
-    pub confinement: Option<Confinement>,
-}
-
-/// For episodes with strangers' code in them.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Confinement {
-    pub allows_internet: bool,
-}
-
-/// What an episode is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Purpose {
-    Play,
-    /// People watch it or play in it, so it is reached on loopback, and not probed.
-    Show,
-    /// The game only serves a replay, and has no slots.
-    Replay,
-    /// `/global` must also answer a ping, and the replay is checked.
-    Smoke,
-    /// All that `/global` sends is recorded.
-    Watched,
-    /// It ends after the probes, and no player is started.
-    Probes,
-    /// The same, but it goes on to try tokens that must be refused.
-    Tokens,
-    /// Only the game is judged.
-    Drill,
-}
-
-impl Purpose {
-    /// Whether the episode is there to see the game answer the probes.
-    pub fn needs_the_probes(self) -> bool {
-        matches!(self, Self::Smoke | Self::Probes | Self::Tokens)
-    }
-
-    pub fn has_players(self) -> bool {
-        !matches!(self, Self::Probes | Self::Tokens)
-    }
-}
-
-impl Options {
-    pub fn checks_the_replay(&self) -> bool {
-        self.verify_replay || self.purpose == Purpose::Smoke
-    }
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (timeout, player_exit_timeout) = (Duration::from_secs(3600), Duration::from_secs(30));
-        Self {
-            timeout,
-            player_exit_timeout,
-            verify_replay: false,
-            hands_over_replays: false,
-            trace: false,
-            follow: false,
-            pace: Duration::ZERO,
-            purpose: Purpose::Play,
-            confinement: None,
-        }
-    }
-}
 
 /// Everything about an episode but its seed and its tokens.
 #[derive(Clone)]
@@ -203,7 +72,9 @@ pub enum Host {
 
 #[derive(Clone)]
 pub struct Seat {
-    /// The player, as the user named it.
+    /// What seats the same player again. A stored policy has its version in it.
+    pub player: PlayerSpec,
+    /// The player as the user named it, with any secret masked.
     pub label: String,
     pub occupant: Occupant,
 }
@@ -234,8 +105,43 @@ pub struct Launch {
     pub is_bundled: bool,
     /// It is sandlot in sandlot's image, and talks to nobody but its game or its players.
     pub is_self_contained: bool,
-    /// Where its command came from, in words.
-    pub command_origin: String,
+    /// Its program is the `sandlot` command on this machine.
+    pub is_our_binary: bool,
+    /// Where its command came from.
+    pub command_origin: CommandOrigin,
+}
+
+/// Who chose a program's command. It displays as words that can follow "from".
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CommandOrigin {
+    /// It is the manifest's `run` for this program.
+    Manifest,
+    /// It is the `run` of the manifest's player whose place this one takes.
+    ReplacedPlayer,
+    /// It is the image's own.
+    Image,
+    /// It is [`EpisodeSpec::run`].
+    RunFlag,
+    /// It is a [`PlayerSpec::Command`].
+    CommandLine,
+    /// It is stored with the policy that has this label.
+    Policy(String),
+    /// It starts a bundled policy.
+    Sandlot,
+}
+
+impl std::fmt::Display for CommandOrigin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Manifest => f.write_str("the manifest"),
+            Self::ReplacedPlayer => f.write_str("the manifest's player for this slot"),
+            Self::Image => f.write_str("the image"),
+            Self::RunFlag => f.write_str("--run"),
+            Self::CommandLine => f.write_str("the command line"),
+            Self::Policy(label) => write!(f, "the policy {label}"),
+            Self::Sandlot => f.write_str("sandlot"),
+        }
+    }
 }
 
 impl Plan {
@@ -257,7 +163,7 @@ impl Plan {
                     .hint("those exist only on the hosted service"),
             );
         }
-        if spec.options.trace && !manifest.speaks_ask_protocol() {
+        if spec.options.trace && !source.profile.speaks_ask_protocol {
             return Err(
                 Error::input("--trace needs a game that speaks the ask protocol").cause(
                     "players talk to the game directly, so only its referee sees their frames",
@@ -266,8 +172,8 @@ impl Plan {
         }
         let request = choice::request(&source, &spec)?;
         let mut config = config::Config::choose(manifest, &spec, request.as_ref(), control)?;
-        let choices = match spec.options.purpose {
-            Purpose::Replay => Vec::new(),
+        let choices = match spec.options.extent {
+            Extent::ReplayOnly => Vec::new(),
             _ => choice::choose(&source, &mut spec, request, config.slots)?,
         };
         if choices
@@ -294,7 +200,7 @@ impl Plan {
 
         let resolver =
             resolve::LaunchResolver::new(&source, &spec, &choices, engine_cache, control).await?;
-        let (game, seats) = resolver.cast(choices, &config.value).await?;
+        let (game, seats) = resolver.resolve(choices, &config.value).await?;
         let (runtime, engine) = (
             resolver.runtime,
             resolver
@@ -368,13 +274,20 @@ impl Plan {
         }
     }
 
+    /// By slot, what seats the same players again.
+    pub fn players(&self) -> Vec<PlayerSpec> {
+        self.seats.iter().map(|seat| seat.player.clone()).collect()
+    }
+
+    /// By slot, the players as the user named them.
     pub fn labels(&self) -> Vec<String> {
         self.seats.iter().map(|seat| seat.label.clone()).collect()
     }
 
     /// Whether a person or a command on this machine needs the game's address on loopback.
     pub fn is_used_from_here(&self) -> bool {
-        matches!(self.options.purpose, Purpose::Show | Purpose::Replay)
+        self.options.is_for_people
+            || self.options.extent == Extent::ReplayOnly
             || self.seats.iter().any(|seat| {
                 matches!(seat.occupant, Occupant::External)
                     || seat
@@ -396,8 +309,13 @@ impl Plan {
             Program::Container { image, .. } => Some(&**image),
             Program::Host { .. } => None,
         });
-        let kit =
-            SupervisorFiles::pack(engine, &images.collect::<Vec<_>>(), &scratch.beside("")).await?;
+        let kit = SupervisorFiles::pack(
+            engine,
+            &self.source.installation.binary,
+            &images.collect::<Vec<_>>(),
+            &scratch.beside(""),
+        )
+        .await?;
         if kit.is_none() {
             control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
         }
@@ -437,68 +355,6 @@ impl Plan {
         };
         game.into_iter()
             .chain(self.seats.iter().filter_map(Seat::launch))
-    }
-
-    /// The command that plays one episode of this plan again. Secrets appear by name only.
-    pub fn repeat_command(&self, seed: Option<Seed>) -> String {
-        let Self { spec, options, .. } = self;
-        let usual = Options::default();
-        let mut words = vec![
-            "sandlot".to_owned(),
-            "run-episode".to_owned(),
-            self.source.given.clone(),
-        ];
-        words.extend(spec.players.iter().cloned());
-        let mut flag = |name: &str, value: String| words.extend([format!("--{name}"), value]);
-        let has_an_image = self
-            .launches()
-            .any(|launch| launch.command_origin == "--run");
-        spec.run
-            .iter()
-            .filter(|_| has_an_image)
-            .for_each(|word| flag("run", word.clone()));
-        spec.variant
-            .iter()
-            .for_each(|id| flag("variant", id.clone()));
-        spec.settings
-            .iter()
-            .for_each(|(key, value)| flag("set", format!("{key}={value}")));
-        // One episode is easier to look into on this machine, and plays the same there.
-        let here = |runtime| {
-            if runtime == Runtime::Kubernetes {
-                Runtime::Docker
-            } else {
-                runtime
-            }
-        };
-        spec.runtime
-            .iter()
-            .for_each(|&runtime| flag("runtime", here(runtime).to_string()));
-        let given = spec
-            .variables
-            .iter()
-            .filter(|variable| variable.slot != Some(NO_SLOT));
-        let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
-        variables.dedup();
-        variables
-            .into_iter()
-            .for_each(|(name, value)| flag(name, value));
-        if options.timeout != usual.timeout {
-            flag("timeout-seconds", options.timeout.as_secs_f64().to_string());
-        }
-        if options.player_exit_timeout != usual.player_exit_timeout {
-            flag(
-                "player-exit-timeout-seconds",
-                options.player_exit_timeout.as_secs_f64().to_string(),
-            );
-        }
-        seed.iter().for_each(|seed| flag("seed", seed.to_string()));
-        words.extend(
-            options
-                .checks_the_replay()
-                .then(|| "--verify-replay".to_owned()),
-        );
-        self.mask.text(&text::shell_line(words))
     }
 }
 

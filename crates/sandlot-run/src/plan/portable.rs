@@ -10,9 +10,14 @@ use sandlot_manifest::{Manifest, Mode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EpisodeSpec, Host, Launch, Occupant, Options, Plan, PlayerFile, Runtime, Seat, Seeds};
+use super::{
+    EpisodeSpec, Host, Launch, Occupant, Options, Plan, PlayerFile, PlayerSpec, Runtime, Seat,
+    Seeds,
+};
 use crate::drill::Drill;
 use crate::episode::{Origin, Source};
+use crate::profile::GameProfile;
+use crate::registry::Installation;
 
 #[derive(Serialize, Deserialize)]
 pub struct Portable {
@@ -85,7 +90,7 @@ impl Portable {
         Ok((portable, secrets))
     }
 
-    pub fn unpack(self, secrets: &[String]) -> Result<Vec<Plan>> {
+    pub fn unpack(self, installation: &Installation, secrets: &[String]) -> Result<Vec<Plan>> {
         let damaged = || Error::machine("the batch came to this pod with a part missing");
         let manifest = Manifest::from_value(self.manifest, "the manifest", "", Mode::Tolerant)?;
         let mut files = BTreeMap::new();
@@ -96,7 +101,9 @@ impl Portable {
         let common = Plan {
             results_schema: Arc::new(manifest.results_schema()?),
             source: Arc::new(Source {
+                profile: GameProfile::of(&manifest, installation.games),
                 manifest,
+                installation: installation.clone(),
                 given: String::new(),
                 origin: Origin::Download,
             }),
@@ -111,13 +118,17 @@ impl Portable {
             mask: Mask::default().and(secrets.iter().map(String::as_str)),
             spec: EpisodeSpec::default(),
         };
-        let seat = |(label, seated)| {
+        let seat = |(label, seated): (String, Seated)| {
             let occupant = match seated {
                 Seated::Launched(sealed) => Occupant::Launched(sealed.open(secrets)?),
                 Seated::Drill(drill) => Occupant::Drill(drill),
                 Seated::File(sha256) => Occupant::File(files.get(&sha256)?.clone()),
             };
-            Some(Seat { label, occupant })
+            Some(Seat {
+                player: PlayerSpec::named(&label),
+                label,
+                occupant,
+            })
         };
         let plan = |seating: Vec<_>| {
             let seats = seating.into_iter().map(seat).collect::<Option<_>>()?;

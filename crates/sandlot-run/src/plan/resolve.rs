@@ -1,11 +1,10 @@
 //! Picks the runtime, and turns the game and each choice of player into something it can start.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_base::{json, text};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
 use sandlot_manifest as manifest;
@@ -14,14 +13,17 @@ use sandlot_sdk::player::llm;
 use serde_json::Value;
 
 use super::choice::{Choice, Choices};
+use super::game_variables::{extra_ports, resolve_secret_uris};
 use super::{
-    EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, Runtime, Seat, choice, portable,
-    variables,
+    CommandOrigin, EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, PlayerSpec,
+    Runtime, Seat, choice, portable, variables,
 };
 use crate::engine::{Engine, Image};
 use crate::episode::{Control, Origin, Source, script};
-use crate::runtime::{Port, Program, Trust};
-use crate::{build, catalog, jev, runtime};
+use crate::profile::OwnCommand;
+use crate::registry::OWN_IMAGE;
+use crate::runtime::{Program, Trust};
+use crate::{build, runtime};
 
 /// In characters. A variable holds 128 KiB.
 const LONGEST_RULES: usize = 30_000;
@@ -52,7 +54,8 @@ impl<'a> LaunchResolver<'a> {
             engine: None,
         };
         let image = choices.iter().find_map(|(label, choice)| {
-            matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. }).then_some(label)
+            matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. })
+                .then(|| label.to_string())
         });
         let is_bundled = matches!(source.origin, Origin::Bundled);
         resolver.runtime = spec.runtime.unwrap_or(if is_bundled && image.is_none() {
@@ -66,7 +69,7 @@ impl<'a> LaunchResolver<'a> {
             let is_local =
                 |choice: &Choice| matches!(choice, Choice::Command(..) | Choice::External);
             if let Some((label, _)) = choices.iter().find(|(_, choice)| is_local(choice)) {
-                return Err(portable::stays_here(label));
+                return Err(portable::stays_here(&label.to_string()));
             }
         }
         if resolver.runtime != Runtime::Docker {
@@ -87,7 +90,7 @@ impl<'a> LaunchResolver<'a> {
             }
             Err(error) => {
                 return Err(match image.filter(|word| !word.contains([':', '/'])) {
-                    Some(word) => resolver.unknown_player(word).cause(error.message),
+                    Some(word) => resolver.unknown_player(&word).cause(error.message),
                     None => error,
                 });
             }
@@ -97,8 +100,8 @@ impl<'a> LaunchResolver<'a> {
 
     /// Whether nothing of the manifest's would run on this machine but sandlot itself.
     fn is_all_ours(&self, choices: &Choices) -> bool {
-        let is_ours = |(_, choice): &(String, Choice)| match choice {
-            Choice::Declared(runnable) => runnable.sandlot_verb("player").is_some(),
+        let is_ours = |(_, choice): &(PlayerSpec, Choice)| match choice {
+            Choice::Declared(runnable) => OwnCommand::policy_of(runnable).is_some(),
             Choice::Image { .. }
             | Choice::StoredImage { .. }
             | Choice::File(_)
@@ -107,15 +110,15 @@ impl<'a> LaunchResolver<'a> {
         };
         let manifest = &self.source.manifest;
         matches!(self.source.origin, Origin::File(_))
-            && catalog::bundled_game_of(manifest).is_some()
+            && self.source.profile.bundled.is_some()
             && manifest
                 .players
                 .iter()
-                .all(|player| player.runnable.sandlot_verb("player").is_some())
+                .all(|player| OwnCommand::policy_of(&player.runnable).is_some())
             && choices.iter().all(is_ours)
     }
 
-    pub async fn cast(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
+    pub async fn resolve(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
         if self.runtime == Runtime::Embedded {
             return self.embed(choices, config);
         }
@@ -127,7 +130,7 @@ impl<'a> LaunchResolver<'a> {
             game.extra_ports = extra_ports(&game.env)?;
         }
         let mut seats = Vec::new();
-        for (slot, (label, choice)) in choices.into_iter().enumerate() {
+        for (slot, (player, choice)) in choices.into_iter().enumerate() {
             let mut occupant = self.occupant(slot, choice).await?;
             if let Occupant::Launched(launch) = &mut occupant {
                 let given = self
@@ -139,7 +142,11 @@ impl<'a> LaunchResolver<'a> {
                     .env
                     .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
             }
-            seats.push(Seat { label, occupant });
+            seats.push(Seat {
+                label: player.to_string(),
+                player,
+                occupant,
+            });
         }
         Ok((Host::Launched(game), seats))
     }
@@ -150,7 +157,10 @@ impl<'a> LaunchResolver<'a> {
                 .cause(why)
                 .hint("use `--runtime process`, which gives the same results")
         };
-        let game = catalog::bundled_game_of(&self.source.manifest)
+        let game = self
+            .source
+            .profile
+            .bundled
             .ok_or_else(|| cannot("the game is not a bundled one".into()))?;
         if self.spec.options.trace {
             return Err(cannot("it sends no frames for --trace to save".into()));
@@ -158,15 +168,18 @@ impl<'a> LaunchResolver<'a> {
         let mut policies = Vec::new();
         for (label, choice) in &choices {
             let name = match choice {
-                Choice::Declared(runnable) => runnable.sandlot_verb("player"),
+                Choice::Declared(runnable) => OwnCommand::policy_of(runnable),
                 _ => None,
             };
             let pure = game.rules.pure_policies();
-            // The fixture seats it with no key, and then it plays exactly so.
-            let stands_in = name == Some(jev::NAME)
-                && self.spec.players.is_empty()
+            // The fixture seats a policy that calls out with no key, and then it plays as a pure one.
+            let has_no_key = self.spec.players.is_empty()
+                && self.spec.request.is_none()
                 && self.spec.variables.is_empty();
-            let name = if stands_in { Some("heuristic") } else { name };
+            let name = match name.and_then(|name| game.callout(name)) {
+                Some(callout) if has_no_key => Some(callout.without_a_key),
+                _ => name,
+            };
             policies.push(name.filter(|name| pure.contains(name)).ok_or_else(|| {
                 cannot(format!(
                     "it has no clock, so it seats only {}, and not `{label}`",
@@ -178,8 +191,9 @@ impl<'a> LaunchResolver<'a> {
             .rules
             .embed(config.clone(), &policies)
             .map_err(cannot)?;
-        let seats = choices.into_iter().map(|(label, _)| Seat {
-            label,
+        let seats = choices.into_iter().map(|(player, _)| Seat {
+            label: player.to_string(),
+            player,
             occupant: Occupant::Embedded,
         });
         Ok((Host::Embedded(table.into()), seats.collect()))
@@ -199,7 +213,7 @@ impl<'a> LaunchResolver<'a> {
             Choice::Command(command, folder) => launch(
                 self.on_this_machine(command, folder, Some(slot))?,
                 &Runnable::default(),
-                "the command line",
+                CommandOrigin::CommandLine,
             ),
             Choice::Image { name, replaces } => self.replacement(slot, &name, &replaces).await?,
         }))
@@ -207,87 +221,113 @@ impl<'a> LaunchResolver<'a> {
 
     /// A runnable as the manifest gives it. `slot` is `None` for the game.
     pub async fn declared(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
-        let (whose, verb) = slot.map_or(("the game".to_owned(), "game"), |slot| {
-            (format!("slot {slot}"), "player")
-        });
         if self.has_containers() {
-            let image = self.image(&runnable.image).await?.ok_or_else(|| {
-                let fix = match build::is_placeholder(&runnable.image) {
-                    true => "this is a template: give the manifest that `sandlot build` writes"
-                        .to_owned(),
-                    false => {
-                        format!(
-                            "`sandlot build` the project, or `docker pull {}`",
-                            runnable.image
-                        )
-                    }
-                };
-                Error::input(format!(
-                    "the image {} of {whose} is not on this machine",
-                    runnable.image
-                ))
-                .hint(fix)
-            })?;
-            if runnable.run.is_empty()
-                && image.command.is_empty()
-                && self.runtime == Runtime::Kubernetes
-            {
-                return Err(Error::input(format!("the command of {whose} is not known"))
-                    .cause("it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD")
-                    .hint(format!("`docker pull {}`, or add `run` to the manifest", runnable.image)));
-            }
-            let origin = if runnable.run.is_empty() {
-                "the image"
+            self.declared_container(runnable, slot).await
+        } else {
+            self.declared_process(runnable, slot)
+        }
+    }
+
+    async fn declared_container(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
+        let (name, whose) = (&runnable.image, whose(slot));
+        let Some(image) = self.image(name).await? else {
+            let fix = if build::is_placeholder(name) {
+                "this is a template: give the manifest that `sandlot build` writes".to_owned()
             } else {
-                "the manifest"
+                format!("`sandlot build` the project, or `docker pull {name}`")
             };
-            let bundled = catalog::bundled_game_of(&self.source.manifest).filter(|_| image.is_ours);
-            // A policy calls out only where a variable tells it to.
-            let has_variables = |slot| {
-                !runnable.env.is_empty()
+            let missing = format!("the image {name} of {whose} is not on this machine");
+            return Err(Error::input(missing).hint(fix));
+        };
+        let has_no_command = runnable.run.is_empty() && image.command.is_empty();
+        if has_no_command && self.runtime == Runtime::Kubernetes {
+            return Err(Error::input(format!("the command of {whose} is not known"))
+                .cause(
+                    "it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD",
+                )
+                .hint(format!(
+                    "`docker pull {name}`, or add `run` to the manifest"
+                )));
+        }
+        let origin = if runnable.run.is_empty() {
+            CommandOrigin::Image
+        } else {
+            CommandOrigin::Manifest
+        };
+        let is_self_contained = image.is_ours && self.calls_nobody_else(runnable, slot);
+        let program = Program::Container {
+            image,
+            run: runnable.run.clone(),
+            limits: runnable.resources.limits(&whose)?,
+        };
+        Ok(Launch {
+            waits_for_game: OwnCommand::policy_of(runnable).is_some(),
+            is_self_contained,
+            trust: match self.spec.options.confinement {
+                Some(_) => Trust::Unprivileged,
+                None => Trust::Usual,
+            },
+            ..launch(program, runnable, origin)
+        })
+    }
+
+    /// Whether it is a bundled referee, or a bundled policy that talks only to that.
+    fn calls_nobody_else(&self, runnable: &Runnable, slot: Option<Slot>) -> bool {
+        let Some(game) = self.source.profile.bundled else {
+            return false;
+        };
+        match (OwnCommand::of(runnable), slot) {
+            (Some(OwnCommand::Game(_)), None) => true,
+            (Some(OwnCommand::Player(name)), Some(slot)) => {
+                // A policy calls out only where a variable tells it to.
+                let has_variables = !runnable.env.is_empty()
                     || self
                         .spec
                         .variables
                         .iter()
-                        .any(|variable| variable.reaches(slot))
-            };
-            let stays_in = |name| {
-                bundled.is_some_and(|game| {
-                    !slot.is_some_and(has_variables) || game.rules.pure_policies().contains(&name)
-                })
-            };
-            let program = Program::Container {
-                image,
-                run: runnable.run.clone(),
-                limits: runnable.resources.limits(&whose)?,
-            };
-            return Ok(Launch {
-                waits_for_game: runnable.sandlot_verb("player").is_some(),
-                is_self_contained: runnable.sandlot_verb(verb).is_some_and(stays_in),
-                trust: self
-                    .spec
-                    .options
-                    .confinement
-                    .map_or(Trust::Usual, |_| Trust::Unprivileged),
-                ..launch(program, runnable, origin)
-            });
+                        .any(|variable| variable.reaches(slot));
+                !has_variables || game.rules.pure_policies().contains(&name)
+            }
+            _ => false,
         }
-        let program = match runnable.sandlot_verb(verb) {
-            Some(name) => this_binary(verb, name)?,
-            None if runnable.run.is_empty() => {
+    }
+
+    fn declared_process(&self, runnable: &Runnable, slot: Option<Slot>) -> Result<Launch> {
+        let mut launch = match (OwnCommand::of(runnable), slot) {
+            (Some(own @ OwnCommand::Game(_)), None)
+            | (Some(own @ OwnCommand::Player(_)), Some(_)) => {
+                self.our_binary(own, runnable, CommandOrigin::Manifest)
+            }
+            _ if runnable.run.is_empty() => {
+                let whose = whose(slot);
                 return Err(Error::input(format!(
                     "{whose} has no `run`, so it can only be started from its image"
                 ))
                 .hint("use `--runtime docker`, or add `run` to the manifest"));
             }
-            None => self.on_this_machine(runnable.run.clone(), self.folder_for(runnable), slot)?,
+            _ => {
+                let program =
+                    self.on_this_machine(runnable.run.clone(), self.folder_for(runnable), slot)?;
+                launch(program, runnable, CommandOrigin::Manifest)
+            }
         };
-        let mut launch = launch(program, runnable, "the manifest");
         if self.spec.runtime.is_none() {
             // A variable such as LD_PRELOAD runs code, and the user has not agreed to that.
             launch.env.retain(|(name, _)| name == ASK_PROTOCOL_VARIABLE);
         }
         Ok(launch)
+    }
+
+    fn our_binary(&self, own: OwnCommand, runnable: &Runnable, origin: CommandOrigin) -> Launch {
+        let program = Program::Host {
+            command: own.words(&self.source.installation.binary.to_string_lossy()),
+            folder: None,
+            inherited: Arc::default(),
+        };
+        Launch {
+            is_our_binary: true,
+            ..launch(program, runnable, origin)
+        }
     }
 
     async fn stored_image(&self, slot: Slot, policy: &str, runnable: &Runnable) -> Result<Launch> {
@@ -307,7 +347,7 @@ impl<'a> LaunchResolver<'a> {
             .hint("build or load it again, and upload that as a new version"));
         }
         let launch = Launch {
-            command_origin: format!("the policy {policy}"),
+            command_origin: CommandOrigin::Policy(policy.to_owned()),
             ..self.declared(runnable, Some(slot)).await?
         };
         // Its command may claim to be one of ours, and it has no shared folder to be released through.
@@ -324,26 +364,16 @@ impl<'a> LaunchResolver<'a> {
 
     /// A bundled policy beside a game that is not ours, and whose rules it therefore does not have.
     async fn own(&self, slot: Slot, name: &str) -> Result<Launch> {
+        let command = OwnCommand::Player(name);
         let mut launch = if self.runtime == Runtime::Kubernetes {
-            let (image, run) = (
-                catalog::OWN_IMAGE.into(),
-                ["sandlot", "player", name].map(String::from),
-            );
-            self.declared(
-                &Runnable {
-                    image,
-                    run: run.into(),
-                    ..Runnable::default()
-                },
-                Some(slot),
-            )
-            .await?
+            let runnable = Runnable {
+                image: OWN_IMAGE.into(),
+                run: command.words("sandlot"),
+                ..Runnable::default()
+            };
+            self.declared(&runnable, Some(slot)).await?
         } else {
-            launch(
-                this_binary("player", name)?,
-                &Runnable::default(),
-                "sandlot",
-            )
+            self.our_binary(command, &Runnable::default(), CommandOrigin::Sandlot)
         };
         if name == llm::NAME {
             let rules = manifest::rules_text(&self.source.manifest.document).replace('\0', "");
@@ -384,7 +414,7 @@ impl<'a> LaunchResolver<'a> {
         let is_unseen = image.platform.is_empty();
         let (run, origin) = match replaces.run.first().zip(self.engine) {
             _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
-            _ if !self.spec.run.is_empty() => (self.spec.run.clone(), "--run"),
+            _ if !self.spec.run.is_empty() => (self.spec.run.clone(), CommandOrigin::RunFlag),
             _ if is_unseen => {
                 return Err(Error::input(format!(
                     "slot {slot}: the command of {name} is not known"
@@ -393,9 +423,9 @@ impl<'a> LaunchResolver<'a> {
                 .hint("`docker pull` it, or give one: --run PROGRAM --run ARGUMENT"));
             }
             Some((program, engine)) if runtime::has_program(engine, &image, program).await? => {
-                (replaces.run.clone(), "the manifest's player for this slot")
+                (replaces.run.clone(), CommandOrigin::ReplacedPlayer)
             }
-            _ if !image.command.is_empty() => (Vec::new(), "the image"),
+            _ if !image.command.is_empty() => (Vec::new(), CommandOrigin::Image),
             missing => {
                 let lacks = missing.map(|_| {
                     format!(
@@ -430,7 +460,7 @@ impl<'a> LaunchResolver<'a> {
             Runtime::Kubernetes => self.engine_cache.cluster_image(name).await,
             _ => {
                 self.engine_cache
-                    .image(name, self.source.folder(), self.control)
+                    .image(name, self.source, self.control)
                     .await
             }
         }
@@ -467,7 +497,7 @@ impl<'a> LaunchResolver<'a> {
                 .collect(),
         };
         found.retain(|file| file.exists());
-        let whose = slot.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
+        let whose = whose(slot);
         if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::input(format!(
                 "a stored command runs in {}, which is gone",
@@ -509,7 +539,7 @@ impl<'a> LaunchResolver<'a> {
     }
 }
 
-fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch {
+fn launch(program: Program, runnable: &Runnable, command_origin: CommandOrigin) -> Launch {
     Launch {
         program,
         env: runnable.env.clone().into_iter().collect(),
@@ -517,77 +547,17 @@ fn launch(program: Program, runnable: &Runnable, command_origin: &str) -> Launch
         extra_ports: Vec::new(),
         trust: Trust::Usual,
         waits_for_game: false,
-        is_bundled: runnable.sandlot_verb("player").is_some(),
+        is_bundled: OwnCommand::policy_of(runnable).is_some(),
         is_self_contained: false,
-        command_origin: command_origin.to_owned(),
+        is_our_binary: false,
+        command_origin,
     }
 }
 
-fn this_binary(verb: &str, name: &str) -> Result<Program> {
-    let binary = std::env::current_exe().at("find", Path::new("sandlot"))?;
-    let command = vec![
-        binary.display().to_string(),
-        verb.to_owned(),
-        name.to_owned(),
-    ];
-    Ok(Program::Host {
-        command,
-        folder: None,
-        inherited: Arc::default(),
-    })
-}
-
-/// Swaps each `secret://` value of a game for the address that the user keeps for it.
-fn resolve_secret_uris(env: &mut [(String, String)]) -> Result<()> {
-    const TABLE: &str = "COWORLD_LOCAL_SECRET_URIS";
-    for (name, value) in env
-        .iter_mut()
-        .filter(|(_, value)| value.starts_with("secret://"))
-    {
-        let table = std::env::var(TABLE).unwrap_or_else(|_| "{}".to_owned());
-        let mut table: BTreeMap<String, String> = json::parse(TABLE, &table)?;
-        *value = table.remove(value).ok_or_else(|| {
-            Error::input(format!(
-                "the game's {name} is {value}, which only the hosted service knows"
-            ))
-            .hint(format!(
-                "set {TABLE} to {{\"{value}\": \"https://… or file://…\"}}"
-            ))
-        })?;
+/// "the game" or "slot 2".
+fn whose(slot: Option<Slot>) -> String {
+    match slot {
+        Some(slot) => format!("slot {slot}"),
+        None => "the game".to_owned(),
     }
-    Ok(())
-}
-
-/// Reads a list of `container[:host][/tcp]`.
-fn extra_ports(env: &[(String, String)]) -> Result<Vec<Port>> {
-    const LIST: &str = "COWORLD_LOCAL_EXTRA_PORTS";
-    let list = env
-        .iter()
-        .find(|(name, _)| name == LIST)
-        .map_or("", |(_, list)| list);
-    let mut ports: Vec<Port> = Vec::new();
-    for entry in list
-        .split(',')
-        .map(str::trim)
-        .filter(|entry| !entry.is_empty())
-    {
-        let bare = entry.strip_suffix("/tcp").unwrap_or(entry);
-        let (inside, loopback) = bare.split_once(':').unwrap_or((bare, "0"));
-        let is_new = |inside: &u16| {
-            ![0, 8080].contains(inside) && ports.iter().all(|port| port.inside != *inside)
-        };
-        let (Some(inside), Ok(loopback)) = (inside.parse().ok().filter(is_new), loopback.parse())
-        else {
-            return Err(
-                Error::input(format!("the game's {LIST} has the entry `{entry}`")).hint(
-                    "write each port once, as CONTAINER or CONTAINER:HOST, and leave 8080 out",
-                ),
-            );
-        };
-        ports.push(Port {
-            inside,
-            loopback: Some(loopback),
-        });
-    }
-    Ok(ports)
 }

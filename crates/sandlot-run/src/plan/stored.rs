@@ -8,7 +8,7 @@ use sandlot_manifest::Runnable;
 
 use super::choice::Choice;
 use super::variables::{Given, Variable};
-use super::{PlayerFile, choice};
+use super::{PlayerFile, PlayerSpec, choice};
 use crate::episode::Source;
 use crate::store::{Artifact, PolicyName, Secrets, Spec, Store};
 
@@ -45,14 +45,14 @@ impl Entrant {
         })
     }
 
-    /// The slot's label and choice.
+    /// The slot's player and choice.
     pub(super) fn seat(
         self,
         source: &Source,
         slot: Slot,
         bundled: &Runnable,
         variables: &mut Vec<Variable>,
-    ) -> Result<(String, Choice)> {
+    ) -> Result<(PlayerSpec, Choice)> {
         let Self {
             label,
             spec:
@@ -121,6 +121,6 @@ impl Entrant {
                 given: Given::Policy,
             }),
         );
-        Ok((format!("policy:{label}"), choice))
+        Ok((PlayerSpec::Stored(label), choice))
     }
 }

@@ -33,7 +33,9 @@ impl ClusterBatch {
         plans.iter().try_for_each(check_ports)?;
         let (portable, secrets) = Portable::pack(plans)?;
         let cluster = Cluster::connect(target).await?;
-        let own_image = target.own_image().await?;
+        let own_image = target
+            .own_image(&plans[0].source.installation.binary)
+            .await?;
         let role = |role: roles::Role| Role {
             image: match &*role.image.name {
                 OWN_NAME => own_image.clone(),

@@ -19,13 +19,15 @@ use crate::episode::files::plain_files;
 use crate::episode::play::{Episode, Played};
 use crate::episode::{Control, Event, Failure, Party, Scratch, play};
 use crate::plan::{Plan, Seed};
+use crate::registry::Installation;
 use crate::runtime::cluster::pod;
 use crate::runtime::cluster::pod::Neighbour;
 use crate::runtime::{Ending, Lane};
 
 const PIECE: u64 = 192 << 10;
 
-pub async fn work() -> Result<()> {
+/// Serves the batch at the other end of this process's standard input and output.
+pub async fn work(installation: &Installation) -> Result<()> {
     send(&Report::Hello {
         version: VERSION.to_owned(),
     });
@@ -35,7 +37,7 @@ pub async fn work() -> Result<()> {
             "this pod was sent no batch that it can read",
         ));
     };
-    let plans = plans.unpack(&pod::secrets())?;
+    let plans = plans.unpack(installation, &pod::secrets())?;
     let roles = roles::of(&plans);
     let containers = roles.iter().map(|role| role.container.clone());
     let containers: Vec<_> = containers.chain([pod::WORKER.to_owned()]).collect();

@@ -40,7 +40,7 @@ pub struct Terms {
     pub finish: Finish,
     pub speaks_ask_protocol: bool,
     /// The referee is sandlot's own, and reports whom it waited for.
-    pub has_our_referee: bool,
+    pub reports_connections: bool,
     /// Every slot holds one of the manifest's own players, or a drill.
     pub has_only_own_players: bool,
     /// It is false in a drill, where only the game is judged.

@@ -307,7 +307,7 @@ impl Watch {
         match (slow.next(), slow.next()) {
             (Some((slot, waited)), None) => Some(Ground::WaitedFor(slot, waited)),
             (Some(_), Some(_)) => Some(Ground::WaitedForSeveral),
-            _ if self.terms.has_our_referee || self.terms.has_only_own_players => None,
+            _ if self.terms.reports_connections || self.terms.has_only_own_players => None,
             _ => Some(Ground::CannotSeeInside),
         }
     }

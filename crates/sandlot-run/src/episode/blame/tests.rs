@@ -20,7 +20,7 @@ fn foreign() -> Terms {
         connect_wait: None,
         finish: Finish::ExitOrFiles,
         speaks_ask_protocol: false,
-        has_our_referee: false,
+        reports_connections: false,
         has_only_own_players: false,
         judges_players: true,
         is_confined: false,
@@ -31,7 +31,7 @@ fn foreign() -> Terms {
 fn bundled() -> Terms {
     Terms {
         speaks_ask_protocol: true,
-        has_our_referee: true,
+        reports_connections: true,
         ..foreign()
     }
 }

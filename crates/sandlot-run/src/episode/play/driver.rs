@@ -16,7 +16,7 @@ use super::programs::EpisodePrograms;
 use super::watching::Observer;
 use crate::episode::blame::{Cause, NORMAL_HEAD_START, Observation, Presence};
 use crate::episode::{ErrorType, Event, Failure, Phase};
-use crate::plan::{Launch, Occupant, Purpose};
+use crate::plan::{Extent, Launch, Occupant};
 use crate::runtime::{Ending, LaunchError, Running};
 
 pub enum Halt {
@@ -36,7 +36,7 @@ pub struct EpisodeDriver<'a> {
     pub observer: Observer,
     drills: JoinSet<()>,
     pub feed: JoinSet<Vec<u8>>,
-    /// What [`Purpose::Tokens`] found.
+    /// What was found by trying wrong tokens.
     pub token_flaws: Vec<String>,
 }
 
@@ -78,8 +78,8 @@ impl<'a> EpisodeDriver<'a> {
 
     /// Starts everything.
     async fn open(&mut self) -> Result<Opened, Halt> {
-        let purpose = self.programs.plan.options.purpose;
-        let with_players = purpose.has_players();
+        let options = self.programs.plan.options;
+        let with_players = options.starts_players();
         self.enter(Phase::PlayerStartUp);
         self.launch(false, |launch| with_players && launch.startup.is_some())
             .await?;
@@ -94,26 +94,25 @@ impl<'a> EpisodeDriver<'a> {
             return self.finished_unseen("answered /healthz");
         };
         self.enter(Phase::Probes);
-        let viewer = match purpose {
-            Purpose::Show => {
-                self.announce(address);
-                None
-            }
-            _ => match self.unless_stopped(self.probe(address)).await? {
-                Ok(viewer) => Some(Box::new(viewer)),
+        let mut viewer = None;
+        if options.is_for_people {
+            self.announce(address);
+        } else {
+            match self.unless_stopped(self.probe(address)).await? {
+                Ok(opened) => viewer = Some(Box::new(opened)),
                 Err(flaw) => {
                     self.unless_stopped(judge_flaw(&self.programs, flaw))
                         .await??;
                     return self.finished_unseen("answered the probes");
                 }
-            },
-        };
-        if purpose == Purpose::Watched
+            }
+        }
+        if options.records_spectator_feed
             && let Ok(socket) = probes::open(address, "global").await
         {
             self.feed.spawn(probes::record(socket));
         }
-        if purpose == Purpose::Tokens {
+        if options.tries_wrong_tokens {
             let flaws = super::tokens::flaws(address, &self.programs.tokens);
             self.token_flaws = self.unless_stopped(flaws).await?;
         }
@@ -141,7 +140,9 @@ impl<'a> EpisodeDriver<'a> {
                 .plan
                 .launches()
                 .any(|launch| launch.startup.is_some());
-        if !self.programs.plan.options.purpose.needs_the_probes() || has_warm_players {
+        let options = self.programs.plan.options;
+        let must_be_seen = options.requires_probes || !options.starts_players();
+        if !must_be_seen || has_warm_players {
             return Ok(Opened::FinishedAlready);
         }
         let message =
@@ -163,14 +164,14 @@ impl<'a> EpisodeDriver<'a> {
 
     /// Seats the players that are no programs of ours.
     fn open_the_slots(&mut self, address: SocketAddr) {
-        let ask_protocol = self.programs.plan.source.manifest.speaks_ask_protocol();
+        let ask_protocol = self.programs.plan.source.profile.speaks_ask_protocol;
         for (slot, seat) in self.programs.plan.seats.iter().enumerate() {
             let (query, witness) = (
                 self.programs.join_query(slot),
                 self.programs.witness.clone(),
             );
             match seat.occupant {
-                Occupant::External if self.programs.plan.options.purpose != Purpose::Show => {
+                Occupant::External if !self.programs.plan.options.is_for_people => {
                     let url = &format!("ws://{address}/{query}");
                     witness.control.emit(Event::SlotOpen { slot, url });
                 }
@@ -301,11 +302,7 @@ impl<'a> EpisodeDriver<'a> {
         let page = probes::page(address, "/client/global", 200..300);
         let viewer = async {
             let mut socket = probes::open(address, "global").await?;
-            let pings = matches!(
-                self.programs.plan.options.purpose,
-                Purpose::Smoke | Purpose::Probes
-            );
-            let early = if pings {
+            let early = if self.programs.plan.options.requires_probes {
                 probes::ping(&mut socket).await?
             } else {
                 None
@@ -349,7 +346,7 @@ impl<'a> EpisodeDriver<'a> {
                 unloadable("the game exited instead of serving the replay".to_owned()).into(),
             );
         };
-        if self.programs.plan.options.purpose == Purpose::Replay {
+        if self.programs.plan.options.extent == Extent::ReplayOnly {
             self.announce(address);
             let ending = self.unless_stopped(server.ended()).await?;
             return if ending.is_success() {

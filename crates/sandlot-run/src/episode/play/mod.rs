@@ -31,8 +31,7 @@ use sandlot_io::{files, hashing, random};
 use super::blame::{Presence, Ruling, Who};
 use super::files::{Scratch, tail};
 use super::{Control, ErrorType, Failure, Party, Phase, Record, names};
-use crate::catalog;
-use crate::plan::{Host, Launch, Plan, Purpose, Seed, seed_value};
+use crate::plan::{Host, Launch, Plan, Seed, seed_value};
 use crate::runtime::Lane;
 
 const PORT_ATTEMPTS: usize = 5;
@@ -57,11 +56,11 @@ pub struct Played {
 /// What a certification wants to know of an episode besides its record.
 #[derive(Default)]
 pub struct Seen {
-    /// What spectators were sent, for [`Purpose::Watched`].
+    /// What spectators were sent, if that was to be recorded.
     pub feed: Option<Vec<u8>>,
     /// How far each slot's player got, where that is known.
     pub presence: Vec<Option<Presence>>,
-    /// What is wrong with the game's use of tokens, for [`Purpose::Tokens`].
+    /// What is wrong with the game's use of tokens, if wrong ones were tried.
     pub token_flaws: Vec<String>,
     /// How long its slowest program took to come up.
     pub start_up: Duration,
@@ -264,7 +263,7 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
     if programs.plan.options.hands_over_replays {
         record.replay = files::read_text(&folder.join(names::REPLAY)).ok();
     }
-    if catalog::bundled_game_of(&programs.plan.source.manifest).is_none() {
+    if !programs.plan.source.profile.is_reproducible {
         record.replay_digest = hashing::short_digest(&folder.join(names::REPLAY));
     }
     let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
@@ -319,8 +318,7 @@ async fn conclude(
     let is_the_hosts = ruling
         .as_ref()
         .is_some_and(|ruling| ruling.party().0 == Party::Host);
-    if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.purpose.has_players()
-    {
+    if declared.is_none() && ruling.is_some() || is_the_hosts || !plan.options.starts_players() {
         return Ok(ruling);
     }
     driver.enter(Phase::Results);
@@ -340,7 +338,7 @@ async fn check_files(
     results: Result<String, Failure>,
 ) -> Result<(), Halt> {
     let plan = driver.programs.plan;
-    if plan.options.purpose == Purpose::Smoke && driver.programs.took_our_status_file {
+    if plan.options.as_on_a_host && driver.programs.took_our_status_file {
         let message = format!(
             "the game wrote {}, which is the runner's to write",
             names::PLAYER_STATUS

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::plan::{Launch, Plan, Purpose, Seat};
+use crate::plan::{Launch, Plan, Seat};
 use crate::runtime::Wiring;
 
 pub const SOCKET_FILE: &str = "game.sock";
@@ -17,10 +17,9 @@ pub struct NetworkPlan {
 
 impl NetworkPlan {
     pub fn choose(plan: &Plan, game: &Launch, workspace: &Path) -> Self {
-        // A certification's smoke episode has to go the way that it would on a host.
         let may_shorten = game.is_self_contained
             && plan.options.confinement.is_none()
-            && plan.options.purpose != Purpose::Smoke
+            && !plan.options.as_on_a_host
             && plan
                 .engine
                 .as_ref()

@@ -9,7 +9,6 @@ use sandlot_core::{Miss, Slot};
 use sandlot_sdk::player::{OwnFallbacks, WARNING};
 use tokio::sync::Notify;
 
-use crate::catalog;
 use crate::episode::blame::{Presence, SlotEvidence};
 use crate::episode::{Control, Event, Speaker};
 use crate::plan::{ACTION_TIMEOUT, Plan};
@@ -69,7 +68,7 @@ impl OutputReader {
             has_heard_a_player: false.into(),
             episode,
             follow: plan.options.follow,
-            has_referee: plan.source.manifest.speaks_ask_protocol(),
+            has_referee: plan.source.profile.speaks_ask_protocol,
             labels: plan.labels(),
             action_timeout: plan.seconds(ACTION_TIMEOUT).unwrap_or_default(),
             notes: Mutex::new(Notes {
@@ -78,8 +77,7 @@ impl OutputReader {
                 game_found_no_room: false,
             }),
         };
-        // Our own referee reports every player that joins, so its silence means something.
-        if catalog::bundled_game_of(&plan.source.manifest).is_some() {
+        if plan.source.profile.reports_connections {
             (0..plan.seats.len()).for_each(|slot| witness.see(slot, Presence::NeverConnected));
         }
         Arc::new(witness)

@@ -8,7 +8,7 @@ use sandlot_base::error::Result;
 use super::network::NetworkPlan;
 use crate::episode::Scratch;
 use crate::episode::files::create_shared;
-use crate::plan::{Launch, Plan, Purpose};
+use crate::plan::{Launch, Plan};
 use crate::runtime::{Lane, Program, ReusableContainer, Wiring};
 
 pub struct Place {
@@ -35,11 +35,10 @@ impl Places {
         let wires = NetworkPlan::choose(plan, game, &scratch.kept());
         let mut keys = keys(plan, &wires).into_iter();
         let mut place = |role: &str, name: String, launch: &Launch| -> Result<Place> {
-            // A published port of the game's own would have to stay the same, and a smoke episode
-            // has to start as it would on a host.
+            // A published port of the game's own would have to stay the same.
             let may_reuse = launch.program.is_container()
                 && launch.extra_ports.is_empty()
-                && plan.options.purpose != Purpose::Smoke;
+                && !plan.options.as_on_a_host;
             let key = keys.next().filter(|_| may_reuse);
             let berth = key.map(|key| lane.berth(role, key)).transpose()?.flatten();
             let (name, folder) = berth.as_ref().map_or_else(

@@ -21,7 +21,6 @@ use super::network::SOCKET_FILE;
 use super::output::OutputReader;
 use super::places::{Place, Places};
 use super::{probes, status};
-use crate::catalog;
 use crate::episode::files::{Scratch, create_shared, names, write_shared};
 use crate::episode::{ErrorType, Failure};
 use crate::plan::{Launch, Occupant, Plan, Seed};
@@ -433,7 +432,7 @@ impl<'a> EpisodePrograms<'a> {
         // It is better not to know who connected than to keep a player from connecting.
         let needed = FILES_PER_SLOT * self.players.len() as u64;
         let has_room = files::allow_open_files(needed * USUAL_MOST_JOBS) >= needed;
-        if !has_room || catalog::bundled_game_of(&self.plan.source.manifest).is_some() {
+        if !has_room || self.plan.source.profile.reports_connections {
             return Ok(());
         }
         for (slot, seat) in self.plan.seats.iter().enumerate() {

@@ -19,13 +19,12 @@ use super::driver::{CutOff, judge_flaw};
 use super::probes;
 use super::probes::Viewer;
 use super::programs::EpisodePrograms;
-use crate::catalog;
 use crate::episode::blame::{
     Action, Cause, Evidence, Finish, Observation, Presence, Room, SLOW_TO_CONNECT, Terms, Watch,
     Who,
 };
 use crate::episode::{ErrorType, Failure, Phase, Record};
-use crate::plan::{CONNECT_TIMEOUT, Launch, Occupant, Plan, Purpose};
+use crate::plan::{CONNECT_TIMEOUT, Launch, Occupant, Plan};
 use crate::runtime::measure::Processes;
 use crate::runtime::{Program, Running, measure};
 
@@ -103,7 +102,7 @@ impl Observer {
         };
         let (plan, stop) = (programs.plan, &programs.witness.control.stop);
         let greeting = greet(programs, viewer);
-        if !plan.options.purpose.has_players() {
+        if !plan.options.starts_players() {
             if let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)? {
                 self.see(programs, Observation::Failed(cause));
             }
@@ -115,12 +114,11 @@ impl Observer {
         let mut departures: FuturesUnordered<_> = players
             .filter_map(|(slot, player)| Some(departure(programs, slot, player.as_ref()?, address)))
             .collect();
-        let period =
-            if plan.source.manifest.is_game_hosted() || plan.options.purpose == Purpose::Smoke {
-                QUICK_FILE_POLL
-            } else {
-                FILE_POLL
-            };
+        let period = if plan.source.manifest.is_game_hosted() || plan.options.as_on_a_host {
+            QUICK_FILE_POLL
+        } else {
+            FILE_POLL
+        };
         let mut looks = interval_at(tokio::time::Instant::now() + period, period);
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.watch.is_over() {
@@ -154,7 +152,7 @@ impl Observer {
             }
         }
         // A certification has to have seen the spectators' feed speak, however soon the game ended.
-        if plan.options.purpose == Purpose::Smoke
+        if plan.options.as_on_a_host
             && self.watch.game_finished()
             && !greeting.is_terminated()
             && let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)?
@@ -286,22 +284,25 @@ fn terms(plan: &Plan) -> Terms {
     let is_own = |slot: Slot| {
         plan.is_the_manifests(slot) || matches!(plan.seats[slot].occupant, Occupant::Drill(_))
     };
+    let finish = if manifest.is_game_hosted() {
+        Finish::Files {
+            needs_replay: options.verify_replay,
+        }
+    } else if options.as_on_a_host || options.is_for_people {
+        // People may still be looking at a game that is shown.
+        Finish::Exit
+    } else {
+        Finish::ExitOrFiles
+    };
     Terms {
         timeout: options.timeout,
         exit_timeout: options.player_exit_timeout,
         connect_wait: plan.seconds(CONNECT_TIMEOUT),
-        finish: match options.purpose {
-            _ if manifest.is_game_hosted() => Finish::Files {
-                needs_replay: options.verify_replay,
-            },
-            // People may still be looking at a game that is shown.
-            Purpose::Smoke | Purpose::Show => Finish::Exit,
-            _ => Finish::ExitOrFiles,
-        },
-        speaks_ask_protocol: manifest.speaks_ask_protocol(),
-        has_our_referee: catalog::bundled_game_of(manifest).is_some(),
+        finish,
+        speaks_ask_protocol: plan.source.profile.speaks_ask_protocol,
+        reports_connections: plan.source.profile.reports_connections,
         has_only_own_players: (0..plan.seats.len()).all(is_own),
-        judges_players: options.purpose != Purpose::Drill,
+        judges_players: options.judges_players,
         is_confined: options.confinement.is_some(),
         slots: plan.seats.len(),
     }
@@ -325,7 +326,7 @@ async fn greet(programs: &EpisodePrograms<'_>, viewer: Option<Box<Viewer>>) -> R
     probes::hang_up(socket);
     let Err(flaw) = first else { return Ok(()) };
     judge_flaw(programs, flaw).await?;
-    if matches!(options.purpose, Purpose::Smoke | Purpose::Probes) {
+    if options.requires_probes {
         let message = "the game exited, and /global sent nothing before that";
         let failure = Failure::of_game(ErrorType::GameContractViolation, message);
         return Err(failure
@@ -343,9 +344,9 @@ async fn departure(
     game: SocketAddr,
 ) -> Observation {
     let ending = player.ended().await;
-    // Our own referee knows better than a count of the container's connections.
+    // A referee that reports its connections knows better than a count of the container's connections.
     if let Some(connected) = player.exit().and_then(|exit| exit.connected)
-        && catalog::bundled_game_of(&programs.plan.source.manifest).is_none()
+        && !programs.plan.source.profile.reports_connections
     {
         programs.witness.see(
             slot,

@@ -83,11 +83,11 @@ impl Target {
     }
 
     /// Unless the user has named one, the image is made from this binary, for them to push.
-    pub async fn own_image(&self) -> Result<Names> {
+    pub async fn own_image(&self, binary: &std::path::Path) -> Result<Names> {
         if self.renaming(OWN_NAME).is_some() {
             return Ok(self.names(OWN_NAME));
         }
-        let made = async { Engine::connect().await?.own_image().await }.await;
+        let made = async { Engine::connect().await?.own_image(binary).await }.await;
         made.map(|image| self.names_of(&image)).map_err(|error| {
             Error::input("the pods need an image of sandlot, and none can be made here")
                 .cause(error.message)

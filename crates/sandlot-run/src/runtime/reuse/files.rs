@@ -44,16 +44,21 @@ impl SupervisorFiles {
     /// Fills `root`, a private folder that the engine can mount. `None` if no sandlot for the
     /// engine's platform is at hand: not this binary, nor one in the released image, in `images`
     /// or in our built image.
-    pub async fn pack(engine: &Engine, images: &[&Image], root: &Path) -> Result<Option<Self>> {
+    pub async fn pack(
+        engine: &Engine,
+        binary: &Path,
+        images: &[&Image],
+        root: &Path,
+    ) -> Result<Option<Self>> {
         let folder = root.join("kit");
         fs::create_dir(&folder)
             .and_then(|()| executable(&folder))
             .at("create", &folder)?;
         if engine.can_run_this_binary() {
-            Self::copy_this_binary(&folder).await?;
+            Self::copy_binary(binary, &folder).await?;
         } else {
             let (released, built) = (
-                engine.own_image().await.ok(),
+                engine.own_image(binary).await.ok(),
                 engine.image("sandlot:latest").await?,
             );
             let mut candidates = released.iter().chain(images.iter().copied()).chain(&built);
@@ -76,10 +81,13 @@ impl SupervisorFiles {
         }))
     }
 
-    pub async fn copy_this_binary(folder: &Path) -> Result<()> {
-        let program = std::env::current_exe().at("find", Path::new("sandlot"))?;
-        let libraries = engine::libraries(&program).await?;
-        for (place, source) in libraries.into_iter().chain([("sandlot".into(), program)]) {
+    /// Copies the `sandlot` command into `folder`, with its loader and its libraries.
+    pub async fn copy_binary(binary: &Path, folder: &Path) -> Result<()> {
+        let libraries = engine::libraries(binary).await?;
+        for (place, source) in libraries
+            .into_iter()
+            .chain([("sandlot".into(), binary.to_owned())])
+        {
             let name = place.file_name().unwrap_or_default().to_string_lossy();
             let copy = folder.join(if name.starts_with("ld-") {
                 LOADER

@@ -1,0 +1,66 @@
+//! The command line that plays one episode of a plan again.
+
+use sandlot_base::text;
+
+use super::{CommandOrigin, NO_SLOT, Options, Plan, Runtime, Seed, Variable};
+
+impl Plan {
+    /// The command that plays one episode of this plan again. Secrets appear by name only.
+    pub fn repeat_command(&self, seed: Option<Seed>) -> String {
+        let mut words = vec!["sandlot".to_owned(), "run-episode".to_owned()];
+        words.push(self.source.given.clone());
+        words.extend(
+            self.spec
+                .request
+                .iter()
+                .map(|path| path.display().to_string()),
+        );
+        words.extend(self.spec.players.iter().map(ToString::to_string));
+        for (name, value) in self.flags(seed) {
+            words.extend([format!("--{name}"), value]);
+        }
+        if self.options.checks_the_replay() {
+            words.push("--verify-replay".to_owned());
+        }
+        self.mask.text(&text::shell_line(words))
+    }
+
+    /// The flags that take a value.
+    fn flags(&self, seed: Option<Seed>) -> Vec<(&'static str, String)> {
+        let Self { spec, options, .. } = self;
+        let mut flags = Vec::new();
+        if self
+            .launches()
+            .any(|launch| launch.command_origin == CommandOrigin::RunFlag)
+        {
+            flags.extend(spec.run.iter().map(|word| ("run", word.clone())));
+        }
+        flags.extend(spec.variant.clone().map(|id| ("variant", id)));
+        for (key, value) in &spec.settings {
+            flags.push(("set", format!("{key}={value}")));
+        }
+        match spec.runtime {
+            // One episode is easier to look into on this machine, and plays the same there.
+            Some(Runtime::Kubernetes) => flags.push(("runtime", Runtime::Docker.to_string())),
+            Some(runtime) => flags.push(("runtime", runtime.to_string())),
+            None => {}
+        }
+        let given = spec
+            .variables
+            .iter()
+            .filter(|variable| variable.slot != Some(NO_SLOT));
+        let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
+        variables.dedup();
+        flags.extend(variables);
+        let usual = Options::default();
+        if options.timeout != usual.timeout {
+            flags.push(("timeout-seconds", options.timeout.as_secs_f64().to_string()));
+        }
+        if options.player_exit_timeout != usual.player_exit_timeout {
+            let seconds = options.player_exit_timeout.as_secs_f64();
+            flags.push(("player-exit-timeout-seconds", seconds.to_string()));
+        }
+        flags.extend(seed.map(|seed| ("seed", seed.to_string())));
+        flags
+    }
+}
