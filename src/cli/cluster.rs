@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use sandlot_base::error::Result;
-use sandlot_run::batch::pods;
 use sandlot_run::engine::Reference;
+use sandlot_run::executor::work_in_a_pod;
 use sandlot_run::runtime::SupervisorFiles;
 use sandlot_run::runtime::cluster::Target;
 
@@ -93,7 +93,7 @@ impl Pod {
                 )
                 .await?
             }
-            Self::Work => pods::work(&installation).await?,
+            Self::Work => work_in_a_pod(&installation).await?,
         }
         Ok(Exit::Success)
     }

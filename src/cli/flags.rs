@@ -11,8 +11,9 @@ use sandlot_base::text;
 use sandlot_bundled::REGISTRY;
 use sandlot_io::files;
 use sandlot_manifest::Expected;
-use sandlot_run::batch::{Batch, Keep};
+use sandlot_run::batch::Batch;
 use sandlot_run::episode::Source;
+use sandlot_run::executor::Keep;
 use sandlot_run::plan::{EpisodeSpec, Options, PlayerSpec, Runtime, Seed, Variable, llm_variables};
 use serde_json::Value;
 

@@ -36,10 +36,12 @@ impl Certifier<'_> {
             ["stdout", "stderr"].map(|stream| logs.join(format!("commissioner.{stream}.log")));
         let answered = self
             .trials
+            .executor
             .in_a_lane(&self.essentials, async |lane| {
                 self.run_commissioner(lane, &launch, &logs).await
             })
-            .await??;
+            .await
+            .ok_or(NotRun::CutOff)??;
         Ok(answered.err().map(|why| {
             let evidence = tail(&logs[1])
                 .iter()

@@ -285,9 +285,13 @@ async fn examine(
         evidence,
         output,
         settings.jobs(&plan),
-    );
+    )
+    .await?;
     if settings.reuse_containers {
-        trials.kit = plan.supervisor(evidence, control).await?;
+        trials
+            .executor
+            .reuse_containers(&plan, evidence, control)
+            .await?;
     }
     let certifier = Certifier {
         settings,
@@ -336,7 +340,8 @@ async fn examine_player(
         evidence,
         output,
         settings.jobs.unwrap_or_else(|| jobs::default(&plan)),
-    );
+    )
+    .await?;
     let budget = Control::quiet(&control.stop.child_token());
     match trials
         .within(

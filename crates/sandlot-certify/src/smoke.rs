@@ -125,7 +125,7 @@ impl Certifier<'_> {
         let mut presence = &self.smoke().await?.seen.presence;
         // A fresh container does not show its connections, but a reused one does.
         if presence.contains(&None)
-            && self.trials.kit.is_some()
+            && self.trials.executor.is_reusing_containers()
             && let Ok(second) = self.second_episode().await
             && second.record.failure.is_none()
         {

@@ -1,7 +1,6 @@
 //! The episodes that steps play: a few at a time, with the evidence kept when one goes wrong.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sandlot_base::error::{Error, Kind};
@@ -10,21 +9,21 @@ use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::play::{Episode, Played, Seen};
-use sandlot_run::episode::{
-    Control, ErrorType, Failure, Party, Record, Scratch, Source, names, play,
-};
+use sandlot_run::episode::{Control, Failure, Party, Record, Scratch, Source, names};
+use sandlot_run::executor::{self, Containers, Executor, Retry};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan};
 use sandlot_run::runtime::sweep::{Whose, tidy};
-use sandlot_run::runtime::{Lane, SupervisorFiles};
 use serde_json::Value;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::purpose::Purpose;
 use crate::step::{Finding, HOST_FAULT, Step};
 
 /// A hiccup of the engine must not fail a game.
-const HOST_ATTEMPTS: usize = 3;
+const RETRY: Retry = Retry {
+    attempts: 3,
+    includes_unknown: true,
+};
 
 pub struct Trials<'a> {
     /// The smoke episode's plan, which the others vary.
@@ -34,10 +33,7 @@ pub struct Trials<'a> {
     /// Holds what will be in `output` at the end.
     pub evidence: &'a Scratch,
     pub output: &'a Path,
-    /// With it, containers are reused.
-    pub kit: Option<Arc<SupervisorFiles>>,
-    lanes: Mutex<Vec<Lane>>,
-    turns: Semaphore,
+    pub executor: Executor,
 }
 
 /// An episode that came to an end, well or not.
@@ -76,24 +72,24 @@ impl From<NotRun> for Step {
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(
+    pub async fn new(
         plan: &'a Plan,
         spec: &'a EpisodeSpec,
         engine_cache: &'a EngineCache,
         evidence: &'a Scratch,
         output: &'a Path,
         jobs: usize,
-    ) -> Self {
-        Self {
+    ) -> Result<Self, Error> {
+        let settings = executor::Settings::local(jobs, RETRY);
+        let executor = Executor::open(std::slice::from_ref(plan), settings).await?;
+        Ok(Self {
             plan,
             spec,
             engine_cache,
             evidence,
             output,
-            kit: None,
-            lanes: Mutex::default(),
-            turns: Semaphore::new(jobs),
-        }
+            executor,
+        })
     }
 
     pub fn source(&self) -> &Source {
@@ -106,18 +102,18 @@ impl<'a> Trials<'a> {
     }
 
     pub async fn play(&self, spec: EpisodeSpec, control: &Control) -> Result<Trial, NotRun> {
-        self.attempt(spec, false, control).await
+        self.attempt(spec, Containers::MayBeReused, control).await
     }
 
     /// In containers that no other episode has used.
     pub async fn play_afresh(&self, spec: EpisodeSpec, control: &Control) -> Result<Trial, NotRun> {
-        self.attempt(spec, true, control).await
+        self.attempt(spec, Containers::Fresh, control).await
     }
 
     async fn attempt(
         &self,
         spec: EpisodeSpec,
-        afresh: bool,
+        containers: Containers,
         control: &Control,
     ) -> Result<Trial, NotRun> {
         let plan = Plan::new(self.plan.source.clone(), spec, self.engine_cache, control).await?;
@@ -126,64 +122,28 @@ impl<'a> Trials<'a> {
             number: 1,
             seed: plan.seeds.fixed(),
         };
-        let play = async |lane: &Lane| {
-            if afresh {
-                lane.retire().await;
-            }
-            play::play(episode, lane, self.output, control).await
-        };
-        let mut attempts = 0;
-        loop {
-            attempts += 1;
-            let Played {
-                record,
-                scratch,
-                seen,
-            } = self.in_a_lane(control, &play).await??;
-            let record = record.ok_or(NotRun::CutOff)?;
-            let may_pass_next_time = |failure: &Failure| match failure.party {
-                Party::Unknown => failure.error_type != ErrorType::EpisodeTimeout,
-                party => party == Party::Host,
-            };
-            match record.failure.as_deref() {
-                Some(failure) if may_pass_next_time(failure) && attempts < HOST_ATTEMPTS => {}
-                Some(failure) if failure.party == Party::Host => {
-                    let error = Error::machine(&failure.message).causes(&failure.causes);
-                    return Err(Error {
-                        hint: failure.hint.clone(),
-                        ..error
-                    }
-                    .into());
-                }
-                _ => {
-                    return Ok(Trial {
-                        record,
-                        scratch,
-                        seen,
-                        repeat: plan.repeat_command(episode.seed),
-                    });
-                }
-            }
+        let Played {
+            record,
+            scratch,
+            seen,
+        } = self
+            .executor
+            .play(episode, containers, self.output, control)
+            .await?;
+        let record = record.ok_or(NotRun::CutOff)?;
+        if let Some(failure) = &record.failure
+            && failure.party == Party::Host
+        {
+            let mut error = Error::machine(&failure.message).causes(&failure.causes);
+            error.hint.clone_from(&failure.hint);
+            return Err(error.into());
         }
-    }
-
-    pub async fn in_a_lane<T>(
-        &self,
-        control: &Control,
-        work: impl AsyncFnOnce(&Lane) -> T,
-    ) -> Result<T, NotRun> {
-        let _turn = control
-            .stop
-            .run_until_cancelled(self.turns.acquire())
-            .await
-            .ok_or(NotRun::CutOff)?;
-        let idle = || self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        let lane = idle()
-            .pop()
-            .unwrap_or_else(|| Lane::new(self.engine().cloned(), self.kit.clone()));
-        let done = work(&lane).await;
-        idle().push(lane);
-        Ok(done)
+        Ok(Trial {
+            record,
+            scratch,
+            seen,
+            repeat: plan.repeat_command(episode.seed),
+        })
     }
 
     pub fn engine(&self) -> Option<&Engine> {
@@ -205,8 +165,7 @@ impl<'a> Trials<'a> {
         tidy(self.engine(), Whose::DeadRuns).await;
         let done = work.await;
         timer.abort();
-        let lanes = std::mem::take(&mut *self.lanes.lock().unwrap_or_else(PoisonError::into_inner));
-        futures_util::future::join_all(lanes.into_iter().map(Lane::close)).await;
+        self.executor.close().await;
         tidy(self.engine(), Whose::ThisRun).await;
         done
     }

@@ -112,7 +112,11 @@ impl Certifier<'_> {
             viewing::bundle_page(&format!("http://{address}"))
         );
         let open = async |lane: &Lane| self.run_browser(lane, browser, &link, &scratch).await;
-        self.trials.in_a_lane(&self.essentials, open).await??;
+        self.trials
+            .executor
+            .in_a_lane(&self.essentials, open)
+            .await
+            .ok_or(NotRun::CutOff)??;
         let Ok(picture) = files::read(&scratch.beside(PICTURE), LARGEST_FILE) else {
             return Ok(None);
         };

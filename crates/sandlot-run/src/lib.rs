@@ -6,6 +6,7 @@ pub mod contest;
 pub mod drill;
 pub mod engine;
 pub mod episode;
+pub mod executor;
 pub mod html;
 pub mod plan;
 pub mod profile;

@@ -32,7 +32,7 @@ pub async fn views(
 ) -> Result<Vec<View>> {
     let mut views = Vec::new();
     for (loss, name) in comparison.worst_losses.iter().zip(LOSS_PAGES) {
-        let plan = schedule.plan_of(loss.episode);
+        let plan = schedule.plans.of_episode(loss.episode);
         let Some(folder) = &loss.folder else {
             views.push(View {
                 page: None,

@@ -1,6 +1,6 @@
 //! One pair of a league: two episodes on one seed with the sides swapped, stored together or not at all.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
@@ -8,16 +8,16 @@ use sandlot_core::referee::replay;
 use sandlot_io::files;
 use sandlot_run::contest::{Behaviour, ContestantResult, lineup};
 use sandlot_run::engine::Engine;
-use sandlot_run::episode::play::{Episode, Played};
-use sandlot_run::episode::{Party, Record, Source, names, play};
-use sandlot_run::plan::{EpisodeSpec, Seating};
-use sandlot_run::runtime::Lane;
+use sandlot_run::episode::{Party, Record, Scratch, Source, names};
+use sandlot_run::executor::{self, Executor, Retry, Work};
+use sandlot_run::plan::{EpisodeSpec, Plans, Seating, Seed};
 use sandlot_run::store::{Store, params};
 use serde_json::json;
 
 use super::episodes::{Fault, Outcome};
 use super::submit;
 use super::worker::Worker;
+use crate::lock;
 use crate::web::Answer;
 
 /// The end of each log that is kept for its owner.
@@ -25,6 +25,33 @@ const LOG_KEPT: usize = 64 << 10;
 
 /// Names, and gzipped content.
 type Files = Vec<(String, Vec<u8>)>;
+
+struct Pair {
+    plans: Plans,
+    seed: Option<Seed>,
+    /// In the order of the plans, since one job plays both.
+    finished: Mutex<Vec<(Record, Files)>>,
+}
+
+impl Work for Pair {
+    fn plans(&self) -> &Plans {
+        &self.plans
+    }
+
+    fn count(&self) -> u64 {
+        2
+    }
+
+    fn seed_of(&self, _: u64) -> Option<Seed> {
+        self.seed
+    }
+
+    fn keep_files(&self, record: &mut Record, scratch: &Scratch) -> Result<()> {
+        let files = files_to_keep(record, scratch, self.plans.first().seats.len());
+        lock(&self.finished).push((record.clone(), files));
+        Ok(())
+    }
+}
 
 impl Worker<'_> {
     pub async fn play_pair(&self, engine: &Engine, ids: [i64; 2]) -> Answer<()> {
@@ -49,35 +76,27 @@ impl Worker<'_> {
         let seatings = lineup::pair([0, 1], slots, &team);
         let plans = lineup::plans(&source, &spec, &[], &seatings, &self.control).await?;
 
-        let (lane, seed, mut played) = (
-            Lane::new(Some(engine.clone()), None),
-            plans.first().seeds.fixed(),
-            Vec::new(),
-        );
-        for side in 0..2 {
-            let plan = &plans.get(side);
-            played.push(
-                play::play(
-                    Episode {
-                        plan,
-                        number: 1,
-                        seed,
-                    },
-                    &lane,
-                    &self.folder,
-                    &self.control,
-                )
-                .await,
-            );
+        let seed = plans.first().seeds.fixed();
+        let pair = Pair {
+            plans,
+            seed,
+            finished: Mutex::default(),
+        };
+        // A pair that the host fails stays due in the store, and so is played again later.
+        let settings = executor::Settings::local(1, Retry::NEVER);
+        let executor = Executor::open(pair.plans.samples(), settings).await?;
+        let played = executor
+            .play_all(&pair, &self.folder, &self.control, &|_| Ok(()))
+            .await;
+        executor.close().await;
+        played?;
+
+        let (records, kept): (Vec<_>, Vec<_>) = lock(&pair.finished).drain(..).unzip();
+        if records.len() < 2 {
+            // The hub is stopping.
+            return Ok(());
         }
-        lane.close().await;
-        let (mut records, mut kept) = (Vec::new(), Vec::new());
-        for episode in played {
-            let episode = episode?;
-            kept.push(files_to_keep(&episode, slots));
-            let Some(record) = episode.record else {
-                return Ok(());
-            };
+        for record in &records {
             match record.failure.as_deref() {
                 Some(failure) if failure.party == Party::Host => {
                     return Err(Error::machine(&failure.message)
@@ -89,7 +108,6 @@ impl Worker<'_> {
                 }
                 _ => {}
             }
-            records.push(record);
         }
         let points = half_points(&seatings, &records);
         let outcomes = (0..2).map(|side| Outcome {
@@ -136,30 +154,24 @@ fn half_points(seatings: &[Seating; 2], records: &[Record]) -> Option<[usize; 2]
     Some([usize::from(one >= other) + usize::from(one > other); 2])
 }
 
-fn files_to_keep(played: &Played, slots: usize) -> Files {
-    let read = |name: &str| files::read(&played.scratch.kept().join(name), replay::SIZE_LIMIT).ok();
-    let log = |slot| {
-        let mut log = read(&names::player_log(slot)).unwrap_or_default();
+fn files_to_keep(record: &Record, scratch: &Scratch, slots: usize) -> Files {
+    let read = |name: &str| files::read(&scratch.kept().join(name), replay::SIZE_LIMIT).ok();
+    let mut kept = Files::new();
+    for slot in 0..slots {
+        let name = names::player_log(slot);
+        let mut log = read(&name).unwrap_or_default();
         log.drain(..log.len().saturating_sub(LOG_KEPT));
-        let failure = played
-            .record
-            .as_ref()
-            .and_then(|record| record.failure.as_ref())
-            .filter(|failure| failure.slot == Some(slot));
-        log.extend(
-            failure
-                .map(|failure| format!("\n[sandlot: {}]\n", failure.message))
-                .unwrap_or_default()
-                .bytes(),
-        );
-        (names::player_log(slot), log)
-    };
-    let replay = read(names::REPLAY).map(|replay| (names::REPLAY.to_owned(), replay));
-    (0..slots)
-        .map(log)
-        .chain(replay)
-        .map(|(name, content)| (name, files::gzip(&content)))
-        .collect()
+        if let Some(failure) = &record.failure
+            && failure.slot == Some(slot)
+        {
+            log.extend(format!("\n[sandlot: {}]\n", failure.message).bytes());
+        }
+        kept.push((name, files::gzip(&log)));
+    }
+    if let Some(replay) = read(names::REPLAY) {
+        kept.push((names::REPLAY.to_owned(), files::gzip(&replay)));
+    }
+    kept
 }
 
 /// Call this within a change: it is what makes a pair count.

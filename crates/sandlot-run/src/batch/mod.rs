@@ -6,7 +6,6 @@ mod identity;
 pub mod jobs;
 mod journal;
 mod marker;
-pub mod pods;
 mod run;
 mod schedule;
 mod sources;
@@ -24,30 +23,23 @@ pub(super) use journal::FILE as JOURNAL_FILE;
 pub(super) use marker::FILE as MARKER_FILE;
 pub use marker::FORMAT;
 use marker::Marker;
-use pods::ClusterBatch;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_io::files;
 pub use schedule::Schedule;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 pub use summary::{LatencyFigures, Summary, is_zero};
 
 use crate::episode::{Control, Event, Record};
+use crate::executor::{self, Executor, Keep, Retry};
 use crate::plan::{Host, Plan, Plans, Runtime};
 use crate::runtime::cluster::Target;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Keep {
-    All,
-    Failed,
-    None,
-}
-
-impl Keep {
-    fn keeps(self, record: &Record) -> bool {
-        self == Self::All || self == Self::Failed && record.failure.is_some()
-    }
-}
+/// Pods come and go for reasons that have nothing to do with the episode in them.
+const IN_PODS: Retry = Retry {
+    attempts: 5,
+    includes_unknown: false,
+};
 
 pub struct Batch {
     pub episodes: u64,
@@ -122,19 +114,25 @@ impl Batch {
         summary.conduct.save(&summary).map(|()| summary)
     }
 
+    /// Plays the episodes of `schedule`, and gives each to `tally`.
     pub async fn play(
         &self,
         schedule: &Schedule<'_>,
         control: &Control,
         tally: Tally<'_>,
     ) -> Result<RunInfo> {
-        let (began, mut finished, mut is_satisfied) = (Instant::now(), HashSet::new(), false);
+        let began = Instant::now();
+        let plans = schedule.plans.samples();
+        let least = |of: fn(&Plan) -> usize| plans.iter().map(of).min().unwrap_or(1);
+        let most_jobs = self.jobs.unwrap_or_else(|| least(jobs::default)).max(1);
         // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
-        let cluster_batch = match schedule.plans.first().runtime {
-            Runtime::Kubernetes => Some(
-                ClusterBatch::prepare(schedule.plans.samples(), self.keep, &self.cluster).await?,
-            ),
-            _ => None,
+        let executor = self.executor(plans, most_jobs).await?;
+
+        let mut finished = HashSet::new();
+        let mut is_satisfied = false;
+        let count_earlier = |record: &Record| {
+            is_satisfied |= tally(record).is_break();
+            finished.insert(record.episode);
         };
         let (folder, journal) = OutputFolder::open(
             &self.output,
@@ -142,27 +140,20 @@ impl Batch {
             self.episodes,
             self.resume,
             control,
-            |record| {
-                is_satisfied |= tally(record).is_break();
-                finished.insert(record.episode);
-            },
+            count_earlier,
         )?;
         if self.resume {
             control.emit(Event::Resumed(finished.len() as u64));
         }
-        let least =
-            |of: fn(&Plan) -> usize| schedule.plans.samples().iter().map(of).min().unwrap_or(1);
-        let (left, capacity) = (
-            self.episodes.saturating_sub(finished.len() as u64),
-            least(jobs::capacity),
-        );
-        let jobs = self
-            .jobs
-            .unwrap_or_else(|| least(jobs::default))
-            .min(left.try_into().unwrap_or(usize::MAX))
-            .max(1);
+
+        let left = self.episodes.saturating_sub(finished.len() as u64);
+        let jobs = most_jobs.min(left.try_into().unwrap_or(usize::MAX)).max(1);
+        let capacity = least(jobs::capacity);
         if jobs > capacity && matches!(schedule.plans.first().game, Host::Launched(_)) {
-            control.warn(format!("--jobs {jobs} oversubscribes this machine, which has room for {capacity}; healthy players may miss deadlines"));
+            control.warn(format!(
+                "--jobs {jobs} oversubscribes this machine, which has room for {capacity}; \
+                 healthy players may miss deadlines"
+            ));
         }
         let mut conduct = RunInfo {
             jobs,
@@ -171,9 +162,8 @@ impl Batch {
             ..RunInfo::default()
         };
         if !is_satisfied && left > 0 {
-            run::Run::new(self, schedule, &folder, &finished, control, journal, tally)
-                .play(&mut conduct, cluster_batch.as_ref())
-                .await?;
+            let run = run::Run::new(self, schedule, &folder, &finished, control);
+            run.play(executor, journal, tally, &mut conduct).await?;
         }
         if self.episodes > 1 {
             conduct.edited = folder.note_edits()?;
@@ -191,6 +181,18 @@ impl Batch {
             ..conduct
         })
     }
+
+    async fn executor(&self, plans: &[Plan], jobs: usize) -> Result<Executor> {
+        let in_pods = plans.iter().any(|plan| plan.runtime == Runtime::Kubernetes);
+        let settings = executor::Settings {
+            jobs,
+            keep: self.keep,
+            // On this machine a failure of the host's is recorded, and `resume` plays it again.
+            retry: if in_pods { IN_PODS } else { Retry::NEVER },
+            cluster: self.cluster.clone(),
+        };
+        Executor::open(plans, settings).await
+    }
 }
 
 impl RunInfo {
@@ -198,7 +200,7 @@ impl RunInfo {
         self.write(SUMMARY_FILE, &json::pretty(summary))
     }
 
-    /// `name` is one of the rota's reports.
+    /// `name` is one of the schedule's reports.
     pub fn write(&self, name: &str, content: &str) -> Result<()> {
         let folder = Path::new(&self.output);
         files::write_atomic(&folder.join(name), content.as_bytes())?;

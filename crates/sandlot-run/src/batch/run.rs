@@ -1,45 +1,39 @@
-//! Playing a batch's episodes in lanes, threads or pods, and entering each in the books.
+//! Hands a batch's episodes to the executor, records each, and decides when to stop early.
 
 use std::cell::RefCell;
-use std::collections::{HashSet, VecDeque};
-use std::sync::atomic::AtomicU64;
+use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use futures_util::future::join_all;
-use sandlot_base::error::{Error, Result};
+use sandlot_base::error::Result;
 
 use super::folder::OutputFolder;
 use super::journal::Journal;
-use super::pods::ClusterBatch;
-use super::{Batch, Keep, RunInfo, Schedule, Stop, Tally};
-use crate::episode::play::{Episode, Played};
-use crate::episode::{Control, Event, Party, Record, Scratch, embedded, play};
-use crate::plan::{Host, Plans, Seed};
-use crate::runtime::Lane;
+use super::{Batch, RunInfo, Schedule, Stop, Tally};
+use crate::episode::{Control, Event, Party, Record, Scratch};
+use crate::executor::{Executor, Keep, Work};
+use crate::plan::{Plans, Runtime, Seed};
 use crate::runtime::sweep::{Whose, tidy};
 
 /// After this many in a row the machine is broken, and the rest would fail as well.
 const HOST_FAILURES_IN_A_ROW: u32 = 3;
-/// Embedded episodes are too short to be handed over one by one.
-const EMBEDDED_CHUNK: u64 = 128;
 
 pub struct Run<'a> {
     batch: &'a Batch,
-    pub schedule: &'a Schedule<'a>,
+    schedule: &'a Schedule<'a>,
     folder: &'a OutputFolder,
     finished_before: &'a HashSet<u64>,
-    pub control: Control,
+    control: Control,
     /// As the referees have announced them.
-    fallbacks: Arc<AtomicU64>,
-    state: RefCell<BatchState<'a>>,
+    announced_fallbacks: Arc<AtomicU64>,
+    /// The tally has seen enough.
+    is_satisfied: AtomicBool,
 }
 
 struct BatchState<'a> {
     journal: Journal,
     tally: Tally<'a>,
-    is_satisfied: bool,
-    next_episode: u64,
     host_failures_in_a_row: u32,
     /// As the results count them, since a referee that is not ours announces none.
     fallbacks: u64,
@@ -52,247 +46,145 @@ impl<'a> Run<'a> {
         folder: &'a OutputFolder,
         finished_before: &'a HashSet<u64>,
         caller: &Control,
-        journal: Journal,
-        tally: Tally<'a>,
     ) -> Self {
-        let fallbacks = Arc::default();
+        let announced_fallbacks = Arc::default();
         let control = watch_fallbacks(
             schedule.plans,
             batch.max_fallbacks,
-            Arc::clone(&fallbacks),
+            Arc::clone(&announced_fallbacks),
             caller,
         );
-        let state = BatchState {
-            journal,
-            tally,
-            is_satisfied: false,
-            next_episode: 1,
-            host_failures_in_a_row: 0,
-            fallbacks: 0,
-        };
         Self {
             batch,
             schedule,
             folder,
             finished_before,
             control,
-            fallbacks,
-            state: RefCell::new(state),
+            announced_fallbacks,
+            is_satisfied: false.into(),
         }
     }
 
     pub async fn play(
-        self,
+        &self,
+        mut executor: Executor,
+        journal: Journal,
+        tally: Tally<'_>,
         conduct: &mut RunInfo,
-        cluster_batch: Option<&ClusterBatch>,
     ) -> Result<()> {
-        let played = match (cluster_batch, &self.schedule.plans.first().game) {
-            (Some(cluster_batch), _) => {
-                conduct.reused_containers = true;
-                cluster_batch.play(&self, conduct.jobs).await
+        let (plan, root) = (self.schedule.plans.first(), &self.folder.root);
+        let starts_programs_here = matches!(plan.runtime, Runtime::Docker | Runtime::Process);
+        let mut shared_folders = None;
+        if starts_programs_here {
+            let scratch = shared_folders.insert(Scratch::create(root)?);
+            tidy(plan.engine.as_ref(), Whose::DeadRuns).await;
+            if self.batch.reuse_containers {
+                executor
+                    .reuse_containers(plan, scratch, &self.control)
+                    .await?;
             }
-            (None, Host::Launched(_)) => self.in_lanes(conduct).await,
-            (None, Host::Embedded(_)) => self.in_threads(conduct.jobs as u64),
-        };
-        let state = self.state.into_inner();
-        if state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
-            conduct.stopped = Some(Stop::HostFailures);
-        } else if self
-            .batch
-            .max_fallbacks
-            .is_some_and(|most| state.fallbacks.max(self.fallbacks.load(Relaxed)) > most)
-        {
-            conduct.stopped = Some(Stop::MaxFallbacks);
         }
+        conduct.reused_containers = executor.is_reusing_containers();
+
+        let state = RefCell::new(BatchState {
+            journal,
+            tally,
+            host_failures_in_a_row: 0,
+            fallbacks: 0,
+        });
+        let record = |records: &[Record]| self.record(&mut state.borrow_mut(), records);
+        let played = executor.play_all(self, root, &self.control, &record).await;
+        executor.close().await;
+        if starts_programs_here {
+            tidy(plan.engine.as_ref(), Whose::ThisRun).await;
+        }
+        drop(shared_folders);
+
+        let state = state.into_inner();
+        conduct.stopped = self.reason_to_stop(&state);
         played.and(state.journal.close())
     }
 
-    async fn in_lanes(&self, conduct: &mut RunInfo) -> Result<()> {
-        let (plan, scratch) = (self.schedule.plans.first(), self.scratch()?);
-        let engine = plan.engine.as_ref();
-        tidy(engine, Whose::DeadRuns).await;
-        let kit = if self.batch.reuse_containers {
-            plan.supervisor(&scratch, &self.control).await?
-        } else {
-            None
-        };
-        conduct.reused_containers = kit.is_some();
-        let lanes = (0..conduct.jobs).map(async |_| {
-            let lane = Lane::new(engine.cloned(), kit.clone());
-            let played = self
-                .in_lane(&lane)
-                .await
-                .inspect_err(|_| self.control.stop.cancel());
-            lane.close().await;
-            played
-        });
-        let played = join_all(lanes).await;
-        tidy(engine, Whose::ThisRun).await;
-        played.into_iter().collect()
-    }
-
-    async fn in_lane(&self, lane: &Lane) -> Result<()> {
-        while let Some(number) = self.next_episode() {
-            let episode = Episode {
-                plan: &self.schedule.plan_of(number),
-                number,
-                seed: self.seed_of(number),
-            };
-            let Played {
-                record, scratch, ..
-            } = play::play(episode, lane, &self.folder.root, &self.control).await?;
-            if let Some(record) = record {
-                self.settle(record, &scratch)?;
-            } else if self.batch.keep != Keep::None && !self.state.borrow().is_satisfied {
-                let logs = self.folder.keep_logs(&scratch, number)?;
-                self.control.note(format!(
-                    "episode {number} was cut off, and does not count; its logs are in {}",
-                    logs.display()
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn scratch(&self) -> Result<Scratch> {
-        Scratch::create(&self.folder.root)
-    }
-
-    pub fn seed_of(&self, number: u64) -> Option<Seed> {
-        self.schedule.seed_of(number, self.folder.seed_key())
-    }
-
-    /// When the run began.
-    pub fn episodes_left(&self) -> u64 {
-        self.batch
-            .episodes
-            .saturating_sub(self.finished_before.len() as u64)
-    }
-
-    /// Keeps an episode's files if they are wanted, and makes it count.
-    pub fn settle(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
-        if self.batch.keep.keeps(&record) {
-            publish(self.schedule, self.folder, scratch, &mut record)?;
-        }
-        self.enter(&[record])
-    }
-
-    pub fn next_episode(&self) -> Option<u64> {
-        let mut state = self.state.borrow_mut();
-        let number = (state.next_episode..=self.batch.episodes)
-            .find(|number| !self.finished_before.contains(number))?;
-        state.next_episode = number + 1;
-        (!self.control.stop.is_cancelled()).then_some(number)
-    }
-
-    /// Thread j plays chunks j, j + jobs and so on, so reading them in turn keeps the order.
-    fn in_threads(&self, jobs: u64) -> Result<()> {
-        let Self {
-            schedule,
-            batch,
-            folder,
-            finished_before,
-            control,
-            ..
-        } = self;
-        let size = EMBEDDED_CHUNK.min(batch.episodes.div_ceil(jobs));
-        let one = |number: u64| {
-            let seed = schedule.seed_of(number, folder.seed_key());
-            let episode = Episode {
-                plan: &schedule.plan_of(number),
-                number,
-                seed,
-            };
-            let Host::Embedded(table) = &episode.plan.game else {
-                return Err(Error::input("a batch has one runtime"));
-            };
-            let scratch = (batch.keep == Keep::All)
-                .then(|| Scratch::create(&folder.root))
-                .transpose()?;
-            let mut record = embedded::play(episode, &**table, scratch.as_ref())?;
-            scratch
-                .map(|scratch| publish(schedule, folder, &scratch, &mut record))
-                .transpose()?;
-            Ok(record)
-        };
-        let chunk = |first: u64| {
-            let numbers = (first..=batch.episodes)
-                .take(size as usize)
-                .filter(|number| !finished_before.contains(number));
-            numbers.map(one).collect::<Result<Vec<_>>>()
-        };
-        std::thread::scope(|scope| {
-            let spawn = |job: u64| {
-                let (sender, receiver) = std::sync::mpsc::sync_channel(4);
-                let firsts = (1 + job * size..=batch.episodes).step_by((size * jobs) as usize);
-                let chunk = &chunk;
-                scope.spawn(move || {
-                    firsts
-                        .take_while(|_| !control.stop.is_cancelled())
-                        .try_for_each(|first| sender.send(chunk(first)).ok())
-                });
-                receiver
-            };
-            let mut queues: VecDeque<_> = (0..jobs).map(spawn).collect();
-            while let Some(queue) = queues.pop_front() {
-                if let Ok(records) = queue.recv() {
-                    self.enter(&records?)?;
-                    queues.push_back(queue);
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// Makes finished episodes count.
-    fn enter(&self, records: &[Record]) -> Result<()> {
-        let state = &mut *self.state.borrow_mut();
+    fn record(&self, state: &mut BatchState, records: &[Record]) -> Result<()> {
         state.journal.add(records)?;
         for record in records {
-            state.is_satisfied |= (state.tally)(record).is_break();
+            if (state.tally)(record).is_break() {
+                self.is_satisfied.store(true, Relaxed);
+            }
             self.control.emit(Event::Finished(record));
-            let of_the_host = record.party() == Some(Party::Host);
-            state.host_failures_in_a_row = if of_the_host {
-                state.host_failures_in_a_row + 1
-            } else {
-                0
-            };
-            state.fallbacks = record
-                .fallbacks
-                .iter()
-                .flatten()
-                .fold(state.fallbacks, |sum, slot| {
-                    sum.saturating_add(slot.total())
-                });
+            match record.party() {
+                Some(Party::Host) => state.host_failures_in_a_row += 1,
+                _ => state.host_failures_in_a_row = 0,
+            }
+            for slot in record.fallbacks.iter().flatten() {
+                state.fallbacks = state.fallbacks.saturating_add(slot.total());
+            }
         }
-        let is_broken = state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW;
-        if state.is_satisfied
-            || is_broken
-            || self
-                .batch
-                .max_fallbacks
-                .is_some_and(|most| state.fallbacks > most)
-        {
+        if self.is_satisfied.load(Relaxed) || self.reason_to_stop(state).is_some() {
             self.control.stop.cancel();
         }
         Ok(())
     }
+
+    fn reason_to_stop(&self, state: &BatchState) -> Option<Stop> {
+        let fallbacks = state.fallbacks.max(self.announced_fallbacks.load(Relaxed));
+        if state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
+            Some(Stop::HostFailures)
+        } else if self
+            .batch
+            .max_fallbacks
+            .is_some_and(|most| fallbacks > most)
+        {
+            Some(Stop::MaxFallbacks)
+        } else {
+            None
+        }
+    }
 }
 
-/// Moves an episode's files into place. Its record names its players, which its replay does not.
-fn publish(
-    schedule: &Schedule,
-    folder: &OutputFolder,
-    scratch: &Scratch,
-    record: &mut Record,
-) -> Result<()> {
-    if schedule.plans.count() > 1 {
-        let slots = 0..schedule.plans.first().seats.len();
-        record.players = slots
-            .map(|slot| schedule.label(record.episode, slot).to_owned())
-            .collect();
+impl Work for Run<'_> {
+    fn plans(&self) -> &Plans {
+        self.schedule.plans
     }
-    folder.publish(scratch, record)
+
+    fn count(&self) -> u64 {
+        self.batch.episodes
+    }
+
+    fn is_done(&self, number: u64) -> bool {
+        self.finished_before.contains(&number)
+    }
+
+    fn left(&self) -> u64 {
+        self.count()
+            .saturating_sub(self.finished_before.len() as u64)
+    }
+
+    fn seed_of(&self, number: u64) -> Option<Seed> {
+        self.schedule.seed_of(number, self.folder.seed_key())
+    }
+
+    fn keep_files(&self, record: &mut Record, scratch: &Scratch) -> Result<()> {
+        // A replay does not name its players, so the record does where they differ by episode.
+        if self.plans().count() > 1 {
+            let slots = 0..self.plans().first().seats.len();
+            let label = |slot| self.schedule.label(record.episode, slot).to_owned();
+            record.players = slots.map(label).collect();
+        }
+        self.folder.publish(scratch, record)
+    }
+
+    fn cut_off(&self, number: u64, scratch: &Scratch) -> Result<()> {
+        if self.batch.keep != Keep::None && !self.is_satisfied.load(Relaxed) {
+            let logs = self.folder.keep_logs(scratch, number)?;
+            self.control.note(format!(
+                "episode {number} was cut off, and does not count; its logs are in {}",
+                logs.display()
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// A control that passes on only each player's first fallback in a slot, and stops past `most`.
@@ -309,7 +201,7 @@ fn watch_fallbacks(
         let Event::Fallback { episode, fallback } = event else {
             return caller.emit(event);
         };
-        let label = labels.of(Schedule::turn(episode, labels.seatings()), fallback.slot);
+        let label = labels.of(Plans::turn(episode, labels.seatings()), fallback.slot);
         if shown
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

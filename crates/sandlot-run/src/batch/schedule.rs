@@ -1,10 +1,8 @@
 //! Which plan and which seed each episode of a batch gets.
 
-use std::borrow::Cow;
-
 use sandlot_core::Slot;
 
-use crate::plan::{Plan, Plans, Seed};
+use crate::plan::{Plans, Seed};
 
 /// Episodes take the plans in turn.
 pub struct Schedule<'a> {
@@ -16,21 +14,12 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn plan_of(&self, number: u64) -> Cow<'a, Plan> {
-        self.plans.get(Self::turn(number, self.plans.count()))
-    }
-
     /// The player in a slot of an episode, as the user named it.
     pub fn label(&self, number: u64, slot: Slot) -> &'a str {
         &self
             .plans
-            .seat(Self::turn(number, self.plans.count()), slot)
+            .seat(Plans::turn(number, self.plans.count()), slot)
             .label
-    }
-
-    /// Which of so many plans an episode gets.
-    pub(super) fn turn(number: u64, plans: usize) -> usize {
-        (number.saturating_sub(1) % plans as u64) as usize
     }
 
     pub(super) fn seed_of(&self, number: u64, seed_key: &str) -> Option<Seed> {

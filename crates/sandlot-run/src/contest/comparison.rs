@@ -13,7 +13,7 @@ use super::caveats::{Caveats, Facts, Mishaps};
 use super::rounds::{ContestantResult, Outcome, Part, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
-use crate::plan::{Plan, Runtime, Seating, Seed};
+use crate::plan::{Plan, Plans, Runtime, Seating, Seed};
 
 /// With fewer, an interval is rough.
 pub const ENOUGH: u64 = 30;
@@ -181,8 +181,7 @@ impl Comparison {
     /// Breaks once the sequential test has decided. Whatever finishes after that is not looked at.
     pub fn add(&mut self, record: &Record) -> ControlFlow<()> {
         let seatings = &self.course.seatings;
-        let seating =
-            &seatings[(record.episode.saturating_sub(1) % seatings.len() as u64) as usize];
+        let seating = &seatings[Plans::turn(record.episode, seatings.len())];
         self.course
             .rounds
             .iter_mut()

@@ -12,7 +12,7 @@ use super::lineup;
 use super::rounds::{Outcome, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
-use crate::plan::{Plan, Runtime, Seating};
+use crate::plan::{Plan, Plans, Runtime, Seating};
 
 /// The pairings grow with the square of this.
 pub const MOST_PLAYERS: usize = 64;
@@ -119,7 +119,7 @@ impl Tournament {
 
     /// Which of the seatings an episode has.
     fn turn(&self, episode: u64) -> usize {
-        (episode.saturating_sub(1) % self.seatings.len() as u64) as usize
+        Plans::turn(episode, self.seatings.len())
     }
 
     fn add_pair(&mut self, pair: &[Outcome]) {

@@ -297,7 +297,7 @@ impl Plan {
     }
 
     /// What it takes to reuse this plan's containers, if it has any and that can be done.
-    pub async fn supervisor(
+    pub(crate) async fn supervisor(
         &self,
         scratch: &Scratch,
         control: &Control,

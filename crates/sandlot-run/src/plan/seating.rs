@@ -98,7 +98,17 @@ impl Plans {
         &self.samples()[0]
     }
 
-    pub fn get(&self, index: usize) -> Cow<'_, Plan> {
+    /// Which of so many plans, or seatings, an episode gets. Episodes count from 1.
+    pub fn turn(episode: u64, plans: usize) -> usize {
+        (episode.saturating_sub(1) % plans as u64) as usize
+    }
+
+    /// The plan whose turn it is in an episode.
+    pub fn of_episode(&self, episode: u64) -> Cow<'_, Plan> {
+        self.get(Self::turn(episode, self.count()))
+    }
+
+    fn get(&self, index: usize) -> Cow<'_, Plan> {
         let first = self.first();
         if let Self::Each(plans) = self {
             return Cow::Borrowed(&plans[index]);

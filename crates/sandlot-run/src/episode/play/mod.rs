@@ -70,73 +70,34 @@ pub struct Seen {
     pub was_reusing: bool,
 }
 
-/// An `Err` means that not even a failure can be recorded, as on a full disk.
-pub async fn play(
+impl Played {
+    pub(crate) fn cut_off(scratch: Scratch) -> Self {
+        Self {
+            record: None,
+            scratch,
+            seen: Seen::default(),
+        }
+    }
+}
+
+/// Plays an episode once. An `Err` means that not even a failure can be recorded, as on a full disk.
+pub(crate) async fn play(
     episode: Episode<'_>,
     lane: &Lane,
     output: &Path,
     control: &Control,
 ) -> Result<Played> {
     match &episode.plan.game {
-        Host::Launched(game) => {
-            let played = launch_and_play(episode, game, lane, output, control).await?;
-            let failure = played
-                .record
-                .as_ref()
-                .and_then(|record| record.failure.clone());
-            match failure.filter(|failure| failure.party != Party::Host) {
-                _ if !played.seen.was_reusing => Ok(played),
-                Some(failure) => {
-                    drop(played);
-                    repeat_in_fresh_containers(episode, &failure, game, lane, output, control).await
-                }
-                None => {
-                    lane.note_reuse(false);
-                    Ok(played)
-                }
-            }
-        }
-        Host::Embedded(table) => {
+        Host::Launched(game) => launch_and_play(episode, game, lane, output, control).await,
+        Host::Embedded(game) => {
             let scratch = Scratch::create(output)?;
             Ok(Played {
-                record: Some(super::embedded::play(episode, &**table, Some(&scratch))?),
+                record: Some(super::embedded::play(episode, &**game, Some(&scratch))?),
                 scratch,
                 seen: Seen::default(),
             })
         }
     }
-}
-
-/// What an earlier episode left in a container can fail a sound program, so a failure under reuse
-/// counts only if fresh containers repeat it.
-async fn repeat_in_fresh_containers(
-    episode: Episode<'_>,
-    failure: &Failure,
-    game: &Launch,
-    lane: &Lane,
-    output: &Path,
-    control: &Control,
-) -> Result<Played> {
-    lane.set_reuse(false);
-    let mut played = launch_and_play(episode, game, lane, output, control).await?;
-    let passed = played
-        .record
-        .as_mut()
-        .filter(|record| record.failure.is_none());
-    let goes_on_reusing = lane.note_reuse(passed.is_some());
-    lane.set_reuse(goes_on_reusing);
-    if let Some(record) = passed {
-        record.failed_under_reuse = true;
-        let sequel = match goes_on_reusing {
-            true => "either that is chance, or it needs --no-reuse-containers",
-            false => "this job goes on as with --no-reuse-containers",
-        };
-        control.warn(format!(
-            "episode {} failed in reused containers ({}) and passed in fresh ones; {sequel}",
-            episode.number, failure.message
-        ));
-    }
-    Ok(played)
 }
 
 async fn launch_and_play(
@@ -179,13 +140,7 @@ async fn launch_and_play(
         match concluded {
             Ok(None) => {}
             Ok(Some(ruling)) => record.fail(complete(&ruling, &driver, seed)),
-            Err(CutOff) => {
-                return Ok(Played {
-                    record: None,
-                    scratch,
-                    seen: Seen::default(),
-                });
-            }
+            Err(CutOff) => return Ok(Played::cut_off(scratch)),
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
         if record.failure.is_some() {

@@ -12,18 +12,16 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, interval_at};
 
 use super::{ClusterBatch, link};
-use crate::batch::run::Run;
 use crate::episode::{Failure, Phase, Record, Scratch};
+use crate::executor::queue::Queue;
 use crate::runtime::cluster::{KubernetesJob, Obstacle, Pods};
 
-/// An episode that has lost its pod this often is recorded as the host's failure.
-const MOST_LOSSES: u32 = 5;
 /// How often a batch with no pod at work looks for the reason.
 const INQUIRY: Duration = Duration::from_secs(2);
 
 pub struct Dispatch<'a, 'r> {
     pub cluster_batch: &'a ClusterBatch,
-    pub run: &'a Run<'r>,
+    pub queue: &'a Queue<'r>,
     pub job: &'a KubernetesJob,
     pub pods: watch::Sender<Pods>,
     /// Tells idle pods that an episode has come back.
@@ -40,17 +38,21 @@ pub struct Dispatch<'a, 'r> {
 }
 
 impl<'a, 'r> Dispatch<'a, 'r> {
-    pub fn new(cluster_batch: &'a ClusterBatch, run: &'a Run<'r>, job: &'a KubernetesJob) -> Self {
+    pub fn new(
+        cluster_batch: &'a ClusterBatch,
+        queue: &'a Queue<'r>,
+        job: &'a KubernetesJob,
+    ) -> Self {
         Self {
             cluster_batch,
-            run,
+            queue,
             job,
             pods: watch::Sender::default(),
             returned: Notify::new(),
             last_word: Cell::new(Instant::now()),
             again: RefCell::default(),
             losses: RefCell::default(),
-            left: Cell::new(run.episodes_left()),
+            left: Cell::new(queue.work.left()),
             has_played: Cell::new(false),
             setback: RefCell::default(),
             told: RefCell::default(),
@@ -59,7 +61,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
 
     pub async fn play(&self) -> Result<()> {
         tokio::select! {
-            () = self.run.control.stop.cancelled() => Ok(()),
+            () = self.queue.control.stop.cancelled() => Ok(()),
             gone = self.job.renew() => Err(gone),
             never = self.job.watch(&self.pods, |away| self.warn(away)) => match never {},
             error = self.serve_pods() => Err(error),
@@ -157,7 +159,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     /// Each kind of setback is told once.
     pub fn warn(&self, setback: Error) {
         if self.told.borrow_mut().insert(setback.message.clone()) {
-            self.run.control.warn(setback.to_string());
+            self.queue.control.warn(setback.to_string());
         }
         self.setback.replace(Some(setback));
     }
@@ -166,25 +168,26 @@ impl<'a, 'r> Dispatch<'a, 'r> {
         self.again
             .borrow_mut()
             .pop_first()
-            .or_else(|| self.run.next_episode())
+            .or_else(|| self.queue.next_episode())
     }
 
     /// An episode is with one pod at a time, and comes back either here or to `give_back`.
     pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
         if let Some(failure) = &mut record.failure {
             failure.repeat = self
-                .run
-                .schedule
-                .plan_of(record.episode)
+                .queue
+                .work
+                .plans()
+                .of_episode(record.episode)
                 .repeat_command(record.seed);
         }
         self.losses.borrow_mut().remove(&record.episode);
-        self.run.settle(record, scratch)?;
+        self.queue.finish(record, scratch)?;
         self.has_played.set(true);
         self.setback.take();
         self.left.update(|left| left.saturating_sub(1));
         if self.left.get() == 0 {
-            self.run.control.stop.cancel();
+            self.queue.control.stop.cancel();
         }
         Ok(())
     }
@@ -202,24 +205,24 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             .entry(number)
             .and_modify(|n| *n += 1)
             .or_insert(1);
-        if losses < MOST_LOSSES {
-            self.run
+        let reason = why.to_string();
+        let failure = Failure {
+            phase: Phase::Play,
+            ..Failure::of_host(why.cause(format!("it was tried {losses} times")))
+        };
+        if self.queue.settings.retry.plays_again(&failure, losses) {
+            self.queue
                 .control
-                .note(format!("episode {number} will be played again: {why}"));
+                .note(format!("episode {number} will be played again: {reason}"));
             self.give_back([number]);
             return Ok(());
         }
-        let seed = self.run.seed_of(number);
         let mut record = Record {
             episode: number,
-            seed,
+            seed: self.queue.work.seed_of(number),
             ..Record::default()
         };
-        let failure = Failure::of_host(why.cause(format!("it was tried {losses} times")));
-        record.fail(Failure {
-            phase: Phase::Play,
-            ..failure
-        });
-        self.finish(record, &self.run.scratch()?)
+        record.fail(failure);
+        self.finish(record, &self.queue.scratch()?)
     }
 }

@@ -15,7 +15,7 @@ use sandlot_base::json;
 pub use worker::work;
 
 use super::Keep;
-use super::run::Run;
+use super::queue::Queue;
 use crate::plan::{Plan, Portable};
 use crate::runtime::cluster::{Cluster, Layout, OWN_NAME, Role, Target};
 
@@ -66,16 +66,18 @@ impl ClusterBatch {
         })
     }
 
-    pub(super) async fn play(&self, run: &Run<'_>, pods: usize) -> Result<()> {
+    pub(super) async fn play(&self, queue: &Queue<'_>, pods: usize) -> Result<()> {
         let job = self
             .cluster
             .start(&self.layout, pods, self.patience)
             .await?;
-        run.control
+        queue
+            .control
             .note(format!("started the Job {} in {}", job.name, self.cluster));
-        let played = Dispatch::new(self, run, &job).play().await;
+        let played = Dispatch::new(self, queue, &job).play().await;
         if let Err(error) = job.delete().await {
-            run.control
+            queue
+                .control
                 .warn(format!("{error}; its deadline will end it"));
         }
         played

@@ -40,7 +40,7 @@ struct Link<'a, 'r> {
 
 /// Uses a pod up. An `Err` ends the batch.
 pub async fn serve(dispatch: &Dispatch<'_, '_>, pod: String) -> Result<()> {
-    let scratch = dispatch.run.scratch()?;
+    let scratch = dispatch.queue.scratch()?;
     let mut link = Link {
         dispatch,
         pod: &pod,
@@ -104,7 +104,7 @@ impl Link<'_, '_> {
         let mut reports = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_REPORT));
         let (mut pods, mut deaths_told) = (self.dispatch.pods.subscribe(), 0);
         let (mut beats, mut heard) = (interval(BEAT), Instant::now());
-        let mut orders = self.dispatch.cluster_batch.brief.clone();
+        let mut requests = self.dispatch.cluster_batch.brief.clone();
         loop {
             let mut returned = pin!(self.dispatch.returned.notified());
             while self.held.len() < self.depth
@@ -112,15 +112,15 @@ impl Link<'_, '_> {
             {
                 self.held.push_back(number);
                 add(
-                    &mut orders,
+                    &mut requests,
                     &WorkerRequest::Play {
                         number,
-                        seed: self.dispatch.run.seed_of(number),
+                        seed: self.dispatch.queue.work.seed_of(number),
                     },
                 );
             }
-            let sent = timeout(SILENCE, input.write_all(orders.as_bytes())).await;
-            orders = String::new();
+            let sent = timeout(SILENCE, input.write_all(requests.as_bytes())).await;
+            requests = String::new();
             if sent.is_err() || heard.elapsed() > SILENCE {
                 return Ok(End::Lost(format!(
                     "it said nothing for {}",
@@ -138,14 +138,14 @@ impl Link<'_, '_> {
                     }
                 }
                 () = &mut returned => {}
-                _ = beats.tick() => add(&mut orders, &WorkerRequest::Beat),
+                _ = beats.tick() => add(&mut requests, &WorkerRequest::Beat),
                 _ = pods.changed() => {
                     let pods = pods.borrow();
                     let dead = pods.get(self.pod).map(|pod| &pod.dead);
                     let Some(dead) = dead.filter(|dead| dead.len() > deaths_told) else { continue };
                     deaths_told = dead.len();
                     for (container, &out_of_memory) in dead {
-                        add(&mut orders, &WorkerRequest::Died { container: container.clone(), out_of_memory });
+                        add(&mut requests, &WorkerRequest::Died { container: container.clone(), out_of_memory });
                     }
                 }
             }
@@ -153,7 +153,7 @@ impl Link<'_, '_> {
     }
 
     fn take(&mut self, report: Report) -> Result<Option<End>> {
-        let (dispatch, control) = (self.dispatch, &self.dispatch.run.control);
+        let (dispatch, control) = (self.dispatch, &self.dispatch.queue.control);
         let episode = match (&report, self.held.front()) {
             (Report::Hello { version }, _) if version != VERSION => {
                 let image = &dispatch.cluster_batch.layout.own_image.remote;
@@ -173,7 +173,7 @@ impl Link<'_, '_> {
             (_, None) => return Ok(None),
         };
         dispatch.last_word.set(Instant::now());
-        let slots = dispatch.run.schedule.plans.first().seats.len();
+        let slots = dispatch.queue.work.plans().first().seats.len();
         match report {
             Report::Output { speaker, line } => {
                 control.emit(Event::Output {
@@ -216,7 +216,7 @@ impl Link<'_, '_> {
                     1
                 };
                 (record.episode, record.replay) = (episode, replay);
-                let scratch = std::mem::replace(&mut self.scratch, dispatch.run.scratch()?);
+                let scratch = std::mem::replace(&mut self.scratch, dispatch.queue.scratch()?);
                 dispatch.finish(*record, &scratch)?;
             }
             _ => {}
@@ -225,6 +225,6 @@ impl Link<'_, '_> {
     }
 }
 
-fn add(orders: &mut String, order: &WorkerRequest) {
-    orders.push_str(&(json::compact(order) + "\n"));
+fn add(requests: &mut String, request: &WorkerRequest) {
+    requests.push_str(&(json::compact(request) + "\n"));
 }

@@ -14,11 +14,11 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::messages::{Report, SILENCE, VERSION, WorkerRequest};
 use super::roles;
-use crate::batch::{Keep, Schedule};
 use crate::episode::files::plain_files;
 use crate::episode::play::{Episode, Played};
-use crate::episode::{Control, Event, Failure, Party, Scratch, play};
-use crate::plan::{Plan, Seed};
+use crate::episode::{Control, Event, Failure, Party, Scratch};
+use crate::executor::Keep;
+use crate::plan::{Plan, Plans, Seed};
 use crate::registry::Installation;
 use crate::runtime::cluster::pod;
 use crate::runtime::cluster::pod::Neighbour;
@@ -31,8 +31,8 @@ pub async fn work(installation: &Installation) -> Result<()> {
     send(&Report::Hello {
         version: VERSION.to_owned(),
     });
-    let mut orders = hear_orders();
-    let Some(WorkerRequest::Brief { plans, keep }) = orders.recv().await else {
+    let mut requests = read_requests();
+    let Some(WorkerRequest::Brief { plans, keep }) = requests.recv().await else {
         return Err(Error::machine(
             "this pod was sent no batch that it can read",
         ));
@@ -55,8 +55,8 @@ pub async fn work(installation: &Installation) -> Result<()> {
     }));
     let (assign, assigned) = mpsc::unbounded_channel();
     let obey = async {
-        while let Some(order) = orders.recv().await {
-            match order {
+        while let Some(request) = requests.recv().await {
+            match request {
                 WorkerRequest::Play { number, seed } => drop(assign.send((number, seed))),
                 WorkerRequest::Died {
                     container,
@@ -95,13 +95,19 @@ async fn play_all(
     let mut is_new = true;
     while let Some((number, seed)) = assigned.recv().await {
         let episode = Episode {
-            plan: &plans[Schedule::turn(number, plans.len())],
+            plan: &plans[Plans::turn(number, plans.len())],
             number,
             seed,
         };
         let Played {
             record, scratch, ..
-        } = play::play(episode, lane, Path::new(pod::SCRATCH), &control).await?;
+        } = crate::executor::reuse::play_and_confirm(
+            episode,
+            lane,
+            Path::new(pod::SCRATCH),
+            &control,
+        )
+        .await?;
         let Some(mut record) = record else { break };
         if let Some(failure) = record
             .failure
@@ -139,20 +145,20 @@ fn may_be_a_leftover(failure: &Failure) -> bool {
 
 /// Ends when the input does. A connection can also die without closing, and then a write may
 /// block for ever, so silence ends the whole process.
-fn hear_orders() -> mpsc::UnboundedReceiver<WorkerRequest> {
-    let ((pass, orders), (heard, hearing)) =
+fn read_requests() -> mpsc::UnboundedReceiver<WorkerRequest> {
+    let ((pass, requests), (heard, hearing)) =
         (mpsc::unbounded_channel(), std::sync::mpsc::channel());
     std::thread::spawn(move || {
         let lines = io::stdin().lines().map_while(io::Result::ok);
-        for order in lines.map_while(|line| serde_json::from_str(&line).ok()) {
-            let _ = (pass.send(order), heard.send(()));
+        for request in lines.map_while(|line| serde_json::from_str(&line).ok()) {
+            let _ = (pass.send(request), heard.send(()));
         }
     });
     std::thread::spawn(move || {
         while hearing.recv_timeout(SILENCE).is_ok() {}
         std::process::exit(0);
     });
-    orders
+    requests
 }
 
 fn send(report: &Report) {

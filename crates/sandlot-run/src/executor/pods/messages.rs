@@ -22,7 +22,7 @@ pub enum WorkerRequest {
     /// The first.
     Brief {
         plans: Box<Portable>,
-        keep: super::Keep,
+        keep: crate::executor::Keep,
     },
     Play {
         number: u64,
