@@ -4,14 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
-use sandlot_base::error::{Error, Result};
+use sandlot_base::error::Result;
 use sandlot_core::Slot;
 use sandlot_io::files;
-use sandlot_run::batch::Schedule;
-use sandlot_run::contest::comparison::{Comparison, Design, Finding};
-use sandlot_run::contest::lineup;
-use sandlot_run::episode::Record;
-use sandlot_stats::{Model, Sprt};
+use sandlot_run::contest::compare::{ComparisonSpec, SprtSpec};
+use sandlot_run::contest::comparison::{self, Comparison, Finding};
+use sandlot_run::plan::EpisodeSpec;
 
 use super::losses::LOSS_PAGES;
 use super::{Contest, losses, page, words};
@@ -20,8 +18,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
 
 const REPORT_FILE: &str = "report.html";
-const USUAL_PAIRS: u64 = 200;
-const USUAL_SPRT_BUDGET: u64 = 5000;
+const TIME_BETWEEN_ESTIMATES: Duration = Duration::from_millis(200);
 
 const MORE: &str = "\
 It plays the variant `default`, in reused containers where it uses any. --env and --secret-env go
@@ -93,148 +90,75 @@ fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
 
 impl Compare {
     pub async fn run(self) -> Result<Exit> {
-        let (source, mut spec) = self
-            .contest
-            .open(&self.manifest, vec![self.a, self.b])
-            .await?;
-        spec.variables
-            .iter_mut()
-            .for_each(|variable| variable.slot = variable.slot.or(Some(0)));
-        let rounds = self.pairs.unwrap_or(if self.sprt.is_some() {
-            USUAL_SPRT_BUDGET
-        } else {
-            USUAL_PAIRS
-        });
-        spec.seeds_needed = rounds;
-        let mut opponents = spec.bundled_players(&source.manifest)?;
-        if let Some(opponent) = &self.opponent {
-            opponents.fill(opponent.parse()?);
-        }
-        let (slots, wants_blocks) = (
-            opponents.len(),
-            self.opponent.is_some() || self.rank || !self.slots.is_empty(),
-        );
-        lineup::check_slots("--slots", slots, &self.slots)?;
-        let (design, model, seatings) =
-            match lineup::team(slots, &self.contest.team)?.filter(|_| !wants_blocks) {
-                Some(team) => (
-                    Design::Pairs,
-                    if self.logistic {
-                        Model::Logistic
-                    } else {
-                        Model::Normalized
-                    },
-                    lineup::pair([0, 1], slots, &team).into(),
-                ),
-                None => {
-                    let tried = if self.slots.is_empty() {
-                        (0..slots).collect()
-                    } else {
-                        self.slots
-                    };
-                    (
-                        if self.rank {
-                            Design::Rank
-                        } else {
-                            Design::Score
-                        },
-                        Model::Margin,
-                        lineup::block(slots, &tried),
-                    )
-                }
-            };
-        let sprt = self
-            .sprt
-            .map(|bounds| Sprt::new(model, bounds, self.alpha, self.beta))
-            .transpose();
-        let sprt = sprt.map_err(|why| {
-            Error::usage("--sprt cannot be run like this")
-                .cause(why)
-                .hint("--sprt 0,50 is a usual start")
-        })?;
-
+        let players = [self.a.clone(), self.b.clone()];
+        let (source, episode) = self.contest.open(&self.manifest, &players).await?;
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
-        let plans = lineup::plans(&source, &spec, &opponents, &seatings, &control).await?;
-        let batch = self.contest.batch.batch(
-            rounds * plans.count() as u64,
-            &self.contest.output,
-            &source,
-            true,
-        )?;
-        let reports = &[&[REPORT_FILE][..], &LOSS_PAGES].concat();
-        let schedule = Schedule {
-            plans: &plans,
-            episodes_per_seed: plans.count() as u64,
-            reports,
-        };
-        let mut comparison = Comparison::new(
-            plans.first(),
-            &lineup::labels(&plans, &seatings, 2),
-            design,
-            seatings,
-            rounds,
-            sprt,
-        );
-        terminal::talk(&report::heading(plans.first(), batch.episodes));
+        let planned = self.spec(episode)?.plan(&source, &control).await?;
+        let batch = self.contest.batch(planned.episodes(), &source)?;
+
+        terminal::talk(&report::heading(planned.plans.first(), batch.episodes));
         progress.begin(batch.episodes, batch.output.clone());
-        let mut shown = Instant::now();
-        let mut tally = |record: &Record| {
-            let flow = comparison.add(record);
-            if shown.elapsed() > Duration::from_millis(200) {
-                shown = Instant::now();
-                progress.estimate(words::live(&comparison));
+        let mut last_shown = Instant::now();
+        let show_estimate = |so_far: &Comparison| {
+            if last_shown.elapsed() > TIME_BETWEEN_ESTIMATES {
+                last_shown = Instant::now();
+                progress.estimate(words::live(so_far));
             }
-            flow
         };
-        let conduct = batch.play(&schedule, &control, &mut tally).await;
+        let reports = [&[REPORT_FILE][..], &LOSS_PAGES].concat();
+        let comparison = planned
+            .play(&batch, &reports, &control, show_estimate)
+            .await;
         progress.end();
-        comparison.conduct = conduct?;
-        comparison.finish();
-        comparison.conclusion = words::conclusion(&comparison);
-        comparison.conduct.save(&comparison)?;
-        let views = losses::views(&comparison, &schedule, &self.manifest).await?;
+        let comparison = comparison?;
+
+        let views = losses::views(&comparison, &planned.plans, &self.manifest).await?;
         comparison
             .conduct
             .write(REPORT_FILE, &page::page(&comparison, &views))?;
-
         if self.contest.output.json {
             terminal::json(&comparison);
         } else {
-            let mut losses = comparison.worst_losses.iter().zip(&views);
-            let watch = losses.find(|(loss, _)| loss.margin.is_some() && loss.folder.is_some());
-            let watch = watch
-                .map(|(loss, view)| format!("A's worst, in slot {}: {}", loss.slot, view.command));
-            terminal::data(&words::screen(
-                &comparison,
-                watch,
-                &files::uri_of_path(&batch.output.join(REPORT_FILE)),
-            ));
+            let report = files::uri_of_path(&batch.output.join(REPORT_FILE));
+            let watch = losses::worst_to_watch(&comparison, &views);
+            terminal::data(&words::screen(&comparison, watch, &report));
         }
-        let is_unmet = match self.require {
-            Some(_) if !comparison.caveats.leave_it_sound() => true,
-            Some(Requirement::Better) => comparison.finding != Finding::Better,
-            Some(Requirement::NotWorse) => {
-                matches!(comparison.finding, Finding::Worse | Finding::NotBetter)
-            }
-            None => false,
+        Ok(self.conclude(&comparison))
+    }
+
+    fn spec(&self, episode: EpisodeSpec) -> Result<ComparisonSpec> {
+        Ok(ComparisonSpec {
+            a: self.a.parse()?,
+            b: self.b.parse()?,
+            episode,
+            rounds: self.pairs,
+            sprt: self.sprt.map(|hypotheses| SprtSpec {
+                hypotheses,
+                is_logistic: self.logistic,
+                alpha: self.alpha,
+                beta: self.beta,
+            }),
+            team: self.contest.team.clone(),
+            opponent: self.opponent.as_deref().map(str::parse).transpose()?,
+            slots: self.slots.clone(),
+            by_rank: self.rank,
+        })
+    }
+
+    fn conclude(&self, comparison: &Comparison) -> Exit {
+        let is_met = match self.require {
+            Some(Requirement::Better) => comparison.meets(comparison::Requirement::Better),
+            Some(Requirement::NotWorse) => comparison.meets(comparison::Requirement::NotWorse),
+            None => true,
         };
-        if is_unmet
-            && comparison.finding == Finding::NotWorse
-            && comparison.caveats.leave_it_sound()
+        if !is_met && comparison.finding == Finding::NotWorse && comparison.caveats.leave_it_sound()
         {
             terminal::talk(&terminal::note(
                 "this --sprt can show only that A is not worse; for that, give --require not-worse",
             ));
         }
-        let Comparison {
-            a,
-            b,
-            voided,
-            conduct,
-            ..
-        } = &comparison;
-        let failed = is_unmet || voided.total() + a.behaviour.failures + b.behaviour.failures > 0;
-        Ok(report::close(conduct, voided.host > 0, failed))
+        let failed = !is_met || comparison.has_failures();
+        report::close(&comparison.conduct, comparison.voided.host > 0, failed)
     }
 }

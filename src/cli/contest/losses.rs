@@ -5,9 +5,9 @@ use std::path::Path;
 use sandlot_base::error::Result;
 use sandlot_base::text;
 use sandlot_bundled::REGISTRY;
-use sandlot_run::batch::Schedule;
 use sandlot_run::contest::comparison::{Comparison, Loss};
 use sandlot_run::episode::viewing::ReplayFile;
+use sandlot_run::plan::Plans;
 
 pub const LOSS_PAGES: [&str; 5] = [
     "loss-1.html",
@@ -25,14 +25,10 @@ pub struct View {
 }
 
 /// One for each loss. This writes the pages.
-pub async fn views(
-    comparison: &Comparison,
-    schedule: &Schedule<'_>,
-    manifest: &str,
-) -> Result<Vec<View>> {
+pub async fn views(comparison: &Comparison, plans: &Plans, manifest: &str) -> Result<Vec<View>> {
     let mut views = Vec::new();
     for (loss, name) in comparison.worst_losses.iter().zip(LOSS_PAGES) {
-        let plan = schedule.plans.of_episode(loss.episode);
+        let plan = plans.of_episode(loss.episode);
         let Some(folder) = &loss.folder else {
             views.push(View {
                 page: None,
@@ -57,6 +53,16 @@ pub async fn views(
         });
     }
     Ok(views)
+}
+
+/// The command for the worst loss that was played to its end and kept.
+pub fn worst_to_watch(comparison: &Comparison, views: &[View]) -> Option<String> {
+    let mut losses = comparison.worst_losses.iter().zip(views);
+    let (loss, view) = losses.find(|(loss, _)| loss.margin.is_some() && loss.folder.is_some())?;
+    Some(format!(
+        "A's worst, in slot {}: {}",
+        loss.slot, view.command
+    ))
 }
 
 /// `None` if there is no replay, as after a forfeit.

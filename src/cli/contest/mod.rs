@@ -5,6 +5,7 @@ pub mod exploit;
 mod losses;
 mod page;
 mod plots;
+mod standings;
 pub mod tournament;
 mod words;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use clap::Args;
 use sandlot_base::error::Result;
 use sandlot_core::Slot;
+use sandlot_run::batch::Batch;
 use sandlot_run::episode::Source;
 use sandlot_run::plan::EpisodeSpec;
 
@@ -32,15 +34,16 @@ struct Contest {
 }
 
 impl Contest {
-    /// The order plays the variant `default` unless another is named, or the game has none.
-    async fn open(
-        &self,
-        manifest: &str,
-        players: Vec<String>,
-    ) -> Result<(Arc<Source>, EpisodeSpec)> {
+    /// The spec plays the variant `default` unless another is named, or the game has none.
+    async fn open(&self, manifest: &str, players: &[String]) -> Result<(Arc<Source>, EpisodeSpec)> {
         let source = self.setup.open(manifest).await?;
-        let mut spec = self.setup.spec(&source, &players)?;
+        let mut spec = self.setup.spec(&source, players)?;
         spec.variant = spec.variant.or(source.default_variant());
         Ok((source, spec))
+    }
+
+    /// A contest reuses its containers, unless it is told not to.
+    fn batch(&self, episodes: u64, source: &Source) -> Result<Batch> {
+        self.batch.batch(episodes, &self.output, source, true)
     }
 }

@@ -61,7 +61,7 @@ pub fn page(comparison: &Comparison, views: &[View]) -> String {
                     td { (loss.episode) }
                     td { @if let Some(seed) = loss.seed { (seed) } }
                     td { (loss.slot) }
-                    td { (loss.margin.map_or("forfeit".to_owned(), words::amount)) }
+                    td { (loss.margin.map_or("forfeit".to_owned(), sandlot_run::contest::amount)) }
                     td { @match (view.page, &loss.folder) {
                         (Some(page), _) => a href={ "./" (page) } { "watch" },
                         (None, Some(folder)) => a href={ "./" (folder) "/" (names::player_log(loss.slot)) } { "A's log" },

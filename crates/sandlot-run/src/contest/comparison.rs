@@ -47,6 +47,15 @@ pub enum Finding {
     Unclear,
 }
 
+/// What a caller may demand of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requirement {
+    /// A is shown to be better.
+    Better,
+    /// A is not shown to be worse, and no sequential test has rejected it.
+    NotWorse,
+}
+
 #[derive(Serialize)]
 pub struct Comparison {
     pub format: u32,
@@ -133,7 +142,7 @@ pub struct Course {
 }
 
 impl Comparison {
-    pub fn new(
+    pub(super) fn new(
         plan: &Plan,
         players: &[String],
         design: Design,
@@ -179,7 +188,7 @@ impl Comparison {
     }
 
     /// Breaks once the sequential test has decided. Whatever finishes after that is not looked at.
-    pub fn add(&mut self, record: &Record) -> ControlFlow<()> {
+    pub(super) fn add(&mut self, record: &Record) -> ControlFlow<()> {
         let seatings = &self.course.seatings;
         let seating = &seatings[Plans::turn(record.episode, seatings.len())];
         self.course
@@ -343,7 +352,7 @@ impl Comparison {
     }
 
     /// Works out the figures that follow from the sums.
-    pub fn finish(&mut self) {
+    pub(super) fn finish(&mut self) {
         self.estimate = self
             .pentanomial
             .as_ref()
@@ -396,6 +405,21 @@ impl Comparison {
             None if p.is_some_and(|p| p < 0.05) => Finding::Worse,
             _ => Finding::Unclear,
         };
+        self.conclusion = super::conclusion::conclusion(self);
+    }
+
+    /// Whether `requirement` was found, with no caveat that weakens it.
+    pub fn meets(&self, requirement: Requirement) -> bool {
+        let is_found = match requirement {
+            Requirement::Better => self.finding == Finding::Better,
+            Requirement::NotWorse => !matches!(self.finding, Finding::Worse | Finding::NotBetter),
+        };
+        is_found && self.caveats.leave_it_sound()
+    }
+
+    /// Whether a round was void, or A or B failed.
+    pub fn has_failures(&self) -> bool {
+        self.voided.total() + self.a.behaviour.failures + self.b.behaviour.failures > 0
     }
 }
 

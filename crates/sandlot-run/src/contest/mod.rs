@@ -2,10 +2,14 @@
 
 mod behaviour;
 pub mod caveats;
+pub mod compare;
 pub mod comparison;
+mod conclusion;
 pub mod lineup;
+pub mod round_robin;
 mod rounds;
 pub mod tournament;
 
 pub use behaviour::Behaviour;
+pub use conclusion::amount;
 pub use rounds::{ContestantResult, Prints, Variety, Voided};

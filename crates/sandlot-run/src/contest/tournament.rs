@@ -14,9 +14,6 @@ use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
 use crate::plan::{Plan, Plans, Runtime, Seating};
 
-/// The pairings grow with the square of this.
-pub const MOST_PLAYERS: usize = 64;
-
 #[derive(Serialize)]
 pub struct Tournament {
     pub format: u32,
@@ -69,14 +66,14 @@ fn pairings(players: usize) -> impl Iterator<Item = [usize; 2]> {
 }
 
 /// One pair for every two players.
-pub fn seatings(players: usize, slots: usize, team: &[Slot]) -> Vec<Seating> {
+pub(super) fn seatings(players: usize, slots: usize, team: &[Slot]) -> Vec<Seating> {
     pairings(players)
         .flat_map(|pairing| lineup::pair(pairing, slots, team))
         .collect()
 }
 
 impl Tournament {
-    pub fn new(plan: &Plan, players: Vec<String>, seatings: Vec<Seating>) -> Self {
+    pub(super) fn new(plan: &Plan, players: Vec<String>, seatings: Vec<Seating>) -> Self {
         Self {
             format: FORMAT,
             game: plan.source.manifest.game.name.clone(),
@@ -109,7 +106,12 @@ impl Tournament {
         }
     }
 
-    pub fn add(&mut self, record: &Record) {
+    /// Whether a pair was void, or a player failed.
+    pub fn has_failures(&self) -> bool {
+        self.voided.total() > 0 || self.standings.iter().any(|own| own.behaviour.failures > 0)
+    }
+
+    pub(super) fn add(&mut self, record: &Record) {
         self.rounds
             .add(record, &self.seatings[self.turn(record.episode)]);
         while let Some(pair) = self.rounds.pop() {
@@ -156,7 +158,7 @@ impl Tournament {
         }
     }
 
-    pub fn finish(&mut self) {
+    pub(super) fn finish(&mut self) {
         for &([one, other], counts) in &self.pairings {
             let score = counts.estimate().score;
             (self.cross_table[one][other], self.cross_table[other][one]) =

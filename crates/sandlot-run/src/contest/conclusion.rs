@@ -1,0 +1,92 @@
+//! The last sentence of a comparison.
+
+use sandlot_base::text::count;
+
+use super::comparison::{Comparison, Finding};
+
+/// What to do, for someone who will read nothing else.
+pub fn conclusion(comparison: &Comparison) -> String {
+    let Comparison {
+        pairs,
+        estimate,
+        margin,
+        sprt,
+        ..
+    } = comparison;
+    let played = count(*pairs, comparison.unit());
+    let evidence = match estimate.score {
+        Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
+        None => format!(
+            "A's margin was {} over {played}",
+            amount(margin.mean.unwrap_or(0.0))
+        ),
+    };
+    let is_plainly_behind =
+        comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
+    let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
+    let not_luck = ", which luck does not explain";
+    // What was found, what to do about it, and what may be added to the evidence.
+    let (found, advice, gloss) = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
+        (Finding::Better, _) => (
+            "better than B".to_owned(),
+            ", so use A",
+            not_luck.to_owned(),
+        ),
+        (Finding::Worse, _) => (
+            "worse than B".to_owned(),
+            ", so keep B",
+            not_luck.to_owned(),
+        ),
+        (Finding::NotWorse, hypotheses) => {
+            let allowed = hypotheses.map_or(0.0, |[null, _]| -null);
+            (
+                format!("not worse than B by {allowed}"),
+                ", so it is safe to use",
+                String::new(),
+            )
+        }
+        (Finding::NotBetter, _) if is_plainly_behind => (
+            "not better than B, and may be worse".to_owned(),
+            ", so keep B",
+            String::new(),
+        ),
+        (Finding::NotBetter, _) => (
+            "not better than B by the gap that was tested".to_owned(),
+            ", so keep B",
+            String::new(),
+        ),
+        (Finding::Unclear, Some(_)) => {
+            let open = format!("The test has not decided: {evidence}");
+            return comparison.caveats.sentence(
+                &format!("{open}; --resume with more --pairs goes on"),
+                &open,
+            );
+        }
+        (Finding::Unclear, None) if is_level => {
+            let level = format!("Neither is better: A and B came out level in each of {played}");
+            return comparison.caveats.sentence(&level, &level);
+        }
+        (Finding::Unclear, None) => {
+            let open = format!("Neither is clearly better: {evidence}, which luck can explain");
+            let more = format!(
+                "{open}; a new run with --pairs {} could detect a gap half as large",
+                pairs * 4
+            );
+            return comparison.caveats.sentence(&more, &open);
+        }
+    };
+    comparison.caveats.sentence(
+        &format!("A is {found}{advice}: {evidence}{gloss}"),
+        &format!("A seems {found} ({evidence})"),
+    )
+}
+
+/// A signed number, with as many decimals as its size needs.
+pub fn amount(value: f64) -> String {
+    let decimals = if value == 0.0 {
+        2
+    } else {
+        (1.0 - value.abs().log10().floor()).clamp(2.0, 8.0) as usize
+    };
+    format!("{value:+.decimals$}")
+}
