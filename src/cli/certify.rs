@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_certify as certify;
-use sandlot_certify::{PLAYER_STEPS, REPORT_FILE, STEPS, Settings, Status, Step};
+use sandlot_certify::{REPORT_FILE, Settings, Status, Step, StepId};
 use sandlot_io::{files, random};
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::{EpisodeSpec, Options};
@@ -44,11 +44,11 @@ pub struct Certify {
     #[arg(long)]
     strict: bool,
     /// Fail if this step is skipped
-    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new([&STEPS[..], &PLAYER_STEPS].concat()))]
-    require: Vec<String>,
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = step_parser())]
+    require: Vec<StepId>,
     /// Run only this step, and what it needs
-    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = PossibleValuesParser::new([&STEPS[..], &PLAYER_STEPS].concat()))]
-    only: Vec<String>,
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = step_parser())]
+    only: Vec<StepId>,
     /// The folder of snapshot fixtures [default: certification/<game> beside the manifest or above]
     #[arg(long, value_name = "DIR")]
     fixtures: Option<PathBuf>,
@@ -90,6 +90,11 @@ pub struct Certify {
     formats: Formats,
     #[command(flatten, next_help_heading = "With --player")]
     casting: Casting,
+}
+
+fn step_parser() -> impl TypedValueParser<Value = StepId> {
+    PossibleValuesParser::new(StepId::all().map(StepId::name))
+        .try_map(|name| StepId::named(&name).ok_or("there is no such step"))
 }
 
 impl Certify {
@@ -138,14 +143,15 @@ impl Certify {
         };
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
+        let names: Vec<_> = settings.steps().iter().map(|id| id.name()).collect();
         if let Some(step) = settings
             .required
             .iter()
-            .find(|step| !settings.steps().contains(&step.as_str()))
+            .find(|step| !settings.steps().contains(step))
         {
             return Err(
                 Error::usage(format!("{step} is not among the steps that will run"))
-                    .hint(text::choose_from(step, settings.steps())),
+                    .hint(text::choose_from(step.name(), &names)),
             );
         }
         let limits = format!(
@@ -163,11 +169,7 @@ impl Certify {
         progress.begin_steps(settings.steps().len());
         let show = |step: &Step| {
             if !control.stop.is_cancelled() {
-                let next = settings
-                    .steps()
-                    .iter()
-                    .skip_while(|&&id| id != step.id)
-                    .nth(1);
+                let next = names.iter().skip_while(|&&id| id != step.id).nth(1);
                 progress.step(next.copied().unwrap_or_default(), || {
                     self.formats.show(step)
                 });

@@ -45,7 +45,7 @@ impl Certifier<'_> {
         Ok(answered.err().map(|why| {
             let evidence = tail(&logs[1])
                 .iter()
-                .map(|line| format!("  | {line}"))
+                .map(|line| format!("  | {line}").into())
                 .collect();
             Finding {
                 evidence,

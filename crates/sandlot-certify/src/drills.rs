@@ -10,7 +10,7 @@ use sandlot_run::plan::{PlayerSpec, Runtime};
 use crate::Certifier;
 use crate::hurry::Hurry;
 use crate::purpose::Purpose;
-use crate::step::{Finding, Step};
+use crate::step::{Evidence, Finding, Step};
 use crate::trials::{NotRun, Trial};
 
 enum Outcome {
@@ -158,8 +158,8 @@ impl Certifier<'_> {
             return Ok(Outcome::Survived);
         };
         let evidence = vec![
-            format!("files: {}", self.trials.keep(&trial, &name).display()),
-            format!("repeat: {}", trial.repeat),
+            Evidence::files(&self.trials.keep(&trial, &name)),
+            Evidence::Repeat(trial.repeat.clone()),
         ];
         Ok(Outcome::Failed {
             finding: Finding {

@@ -118,8 +118,8 @@ impl Certifier<'_> {
                         sides: [one, two],
                     } = Difference::at(first_difference(&usual, other)?, [&usual, other]);
                     let evidence = vec![
-                        format!("with the first legal answer: {one}"),
-                        format!("with {change}: {two}"),
+                        format!("with the first legal answer: {one}").into(),
+                        format!("with {change}: {two}").into(),
                     ];
                     let (onlooker, frame) = (
                         JsonPath(path.0[..1].to_vec()),

@@ -1,64 +1,79 @@
 //! Collects the steps in their order, applies the user's flags to each, and passes it on.
 
 use crate::step::{Finding, Status, Step};
-use crate::{ADVISORY, EARLIER_FAILURE, Settings};
+use crate::{EARLIER_FAILURE, Settings, StepId};
 
 pub struct Ledger<'a> {
     pub settings: &'a Settings,
     show: &'a dyn Fn(&Step),
     /// Those that were asked for, or needed.
     pub steps: Vec<Step>,
-    settled: usize,
+    /// Those that will run, and have not been added yet.
+    pending: Vec<StepId>,
+    with_findings: Vec<StepId>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(settings: &'a Settings, show: &'a dyn Fn(&Step)) -> Self {
+        let mut pending = settings.steps().to_vec();
+        pending.retain(|&id| settings.runs(id));
         Self {
             settings,
             show,
             steps: Vec::new(),
-            settled: 0,
+            pending,
+            with_findings: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, mut step: Step) {
-        let (settings, id) = (self.settings, self.settings.steps()[self.settled]);
-        self.settled += 1;
-        if !settings.runs(id) {
+    pub fn add(&mut self, id: StepId, mut step: Step) {
+        if !self.pending.contains(&id) {
             return;
         }
-        if step.status == Status::Warn && settings.strict {
+        self.pending.retain(|&pending| pending != id);
+        let is_strict = self.settings.strict;
+        if step.status == Status::Warn && is_strict {
             step.status = Status::Fail;
         }
-        if id == "source-resolves" || ADVISORY.contains(&id) && !settings.strict {
+        if !id.can_fail(is_strict) {
             step = step.at_worst_a_warning();
         }
-        let is_required = settings.required.iter().any(|required| required == id);
-        if step.status == Status::Skip && (is_required || step.is_unfinished && settings.strict) {
-            let why = if is_required {
-                "it is required, and could not run"
-            } else {
-                "--strict needs it, and it could not finish"
-            };
-            step = Step::fail(
-                "step_skipped",
-                vec![Finding::new(format!("{why}: {}", step.summary))],
-            );
+        if step.status == Status::Skip
+            && let Some(why) = self.why_it_may_not_be_skipped(id, &step)
+        {
+            let finding = Finding::new(format!("{why}: {}", step.summary));
+            step = Step::fail("step_skipped", vec![finding]);
         }
-        let step = step.named(id);
+        if !step.findings.is_empty() {
+            self.with_findings.push(id);
+        }
+        let step = step.named(id.name());
         (self.show)(&step);
         self.steps.push(step);
     }
 
+    fn why_it_may_not_be_skipped(&self, id: StepId, step: &Step) -> Option<&'static str> {
+        if self.settings.required.contains(&id) {
+            Some("it is required, and could not run")
+        } else if step.is_unfinished && self.settings.strict {
+            Some("--strict needs it, and it could not finish")
+        } else {
+            None
+        }
+    }
+
+    pub fn has_findings(&self, id: StepId) -> bool {
+        self.with_findings.contains(&id)
+    }
+
     /// Whether no step that is still to come will run.
     pub fn is_complete(&self) -> bool {
-        !self.settings.steps()[self.settled..]
-            .iter()
-            .any(|id| self.settings.runs(id))
+        self.pending.is_empty()
     }
 
     pub fn skip_the_rest(&mut self) {
-        (self.settled..self.settings.steps().len())
-            .for_each(|_| self.add(Step::skip(EARLIER_FAILURE)));
+        for id in self.pending.clone() {
+            self.add(id, Step::skip(EARLIER_FAILURE));
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! `check` and `certify`: whether a game is fit to host.
 
+mod certifier;
 mod commissioner;
 mod drills;
 mod fixtures;
@@ -17,62 +18,33 @@ mod snapshots;
 mod sources;
 mod statics;
 mod step;
+mod step_id;
 mod trials;
 mod variants;
 mod viewer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
+use certifier::{Certifier, out_of_budget};
 use fixtures::Snapshots;
-use futures_util::future::LocalBoxFuture;
-use futures_util::stream::FuturesOrdered;
-use futures_util::{FutureExt, StreamExt};
 use ledger::Ledger;
-pub use player::STEPS as PLAYER_STEPS;
 use purpose::Purpose;
 use sandlot_base::error::{Kind, Result};
-use sandlot_base::text;
 use sandlot_io::files;
 use sandlot_run::batch::{SingleFolder, jobs};
-use sandlot_run::engine::Image;
 use sandlot_run::episode::{Control, Origin, Record, Scratch, Source, UncheckedManifest};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, PlayerSpec, Runtime};
-use sandlot_run::profile::GameProfile;
-use smoke::SmokeStep;
 use statics::Statics;
 pub use statics::check;
-pub use step::{Finding, Status, Step, Verdict};
+pub use step::{Evidence, Finding, Status, Step, Verdict};
+pub use step_id::StepId;
 use tokio::sync::OnceCell;
-use tokio_util::task::TaskTracker;
-use trials::{NotRun, Trial, Trials};
+use trials::{NotRun, Trials};
 
 pub const REPORT_FILE: &str = "certification_report.html";
 const EARLIER_FAILURE: &str = "an earlier step failed";
-const SECOND_EPISODE: &str = "second-episode";
-
-/// `coworld`'s ten, and then ours.
-pub const STEPS: [&str; 16] = [
-    "matriculate",
-    "source-resolves",
-    "images-reachable",
-    "fixture-conforms",
-    "smoke-episode",
-    "results-conform",
-    "replay-present",
-    "replay-loadable",
-    "players-run",
-    "supporting-roles",
-    "snapshots",
-    "determinism",
-    "variants",
-    "drills",
-    "hidden-information",
-    "public-safe",
-];
-/// What `coworld` certifies must not fail on these, unless the user asks for that.
-const ADVISORY: &[&str] = STEPS.split_at(11).1;
 
 pub struct Settings {
     pub spec: EpisodeSpec,
@@ -84,9 +56,9 @@ pub struct Settings {
     pub check_sources: bool,
     pub strict: bool,
     /// Steps whose skipping is a failure.
-    pub required: Vec<String>,
+    pub required: Vec<StepId>,
     /// If there are any, the others run only where these need them.
-    pub only: Vec<String>,
+    pub only: Vec<StepId>,
     /// For all episodes together.
     pub budget: Duration,
     pub jobs: Option<usize>,
@@ -95,35 +67,17 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn steps(&self) -> &'static [&'static str] {
-        if self.player.is_some() {
-            &PLAYER_STEPS
-        } else {
-            &STEPS
+    /// All the steps of this kind of certification, in the order in which they are shown.
+    pub fn steps(&self) -> &'static [StepId] {
+        match self.player {
+            Some(_) => &StepId::FOR_A_PLAYER,
+            None => &StepId::FOR_A_GAME,
         }
     }
 
-    fn runs(&self, id: &str) -> bool {
-        let is_needed_by = |chosen: &str| match id {
-            "matriculate" | "connects" => true,
-            "images-reachable" => {
-                !["matriculate", "source-resolves", "fixture-conforms"].contains(&chosen)
-            }
-            "smoke-episode" | "results-conform" => {
-                chosen != "supporting-roles"
-                    && STEPS
-                        .iter()
-                        .skip_while(|&&step| step != id)
-                        .any(|&step| step == chosen)
-            }
-            "replay-present" => chosen == "replay-loadable",
-            _ => false,
-        };
-        self.only.is_empty()
-            || self
-                .only
-                .iter()
-                .any(|chosen| chosen == id || is_needed_by(chosen))
+    fn runs(&self, id: StepId) -> bool {
+        let wants_it = |chosen: &StepId| *chosen == id || chosen.needs().contains(&id);
+        self.only.is_empty() || self.only.iter().any(wants_it)
     }
 
     /// Most of these episodes only wait, so more fit than in a batch. A prompt game's are over
@@ -181,7 +135,10 @@ pub async fn certify(
         Ok(statics) => {
             record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
         }
-        Err(error) => ledger.add(Step::fail(statics::INVALID, vec![error.clone().into()])),
+        Err(error) => ledger.add(
+            StepId::Matriculate,
+            Step::fail(statics::INVALID, vec![error.clone().into()]),
+        ),
     }
     ledger.skip_the_rest();
     let subject = settings
@@ -214,12 +171,15 @@ async fn examine(
     let (settings, unchecked, engine_cache) =
         (ledger.settings, statics.unchecked, EngineCache::default());
     let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
-    ledger.add(step);
+    ledger.add(StepId::Matriculate, step);
     let Some(manifest) = manifest else {
         return Ok(None);
     };
-    let checks_sources = settings.check_sources && settings.runs("source-resolves");
-    ledger.add(sources::source_resolves(&manifest, checks_sources).await);
+    let checks_sources = settings.check_sources && settings.runs(StepId::SourceResolves);
+    ledger.add(
+        StepId::SourceResolves,
+        sources::source_resolves(&manifest, checks_sources).await,
+    );
 
     let source = Arc::new(Source::of(manifest, unchecked));
     let spec = &settings.spec;
@@ -227,19 +187,21 @@ async fn examine(
         && spec.runtime.is_none()
         && engine_cache.engine().await.is_ok();
     let (step, images) = match by_default || spec.runtime == Some(Runtime::Docker) {
-        true if settings.runs("images-reachable") => {
+        true if settings.runs(StepId::ImagesReachable) => {
             images::reachable(&source, &engine_cache, control).await?
         }
         _ => (Step::skip("this runtime uses no images"), Vec::new()),
     };
     let has_images = step.status != Status::Fail;
-    ledger.add(step);
+    ledger.add(StepId::ImagesReachable, step);
     if !has_images {
         return Ok(None);
     }
-    ledger.add(Step::pass(
-        "the fixture and every variant satisfy config_schema",
-    ));
+    // As in `coworld`, a config that does not satisfy the schema has failed `matriculate` already.
+    ledger.add(
+        StepId::FixtureConforms,
+        Step::pass("matriculate found that the fixture and every variant satisfy config_schema"),
+    );
     if ledger.is_complete() {
         return Ok(None);
     }
@@ -251,8 +213,14 @@ async fn examine(
         ))
     });
     if !unusable_schema.is_empty() {
-        ledger.add(Step::skip("no results could satisfy results_schema"));
-        ledger.add(Step::fail("results_malformed", unusable_schema));
+        ledger.add(
+            StepId::SmokeEpisode,
+            Step::skip("no results could satisfy results_schema"),
+        );
+        ledger.add(
+            StepId::ResultsConform,
+            Step::fail("results_malformed", unusable_schema),
+        );
         return Ok(None);
     }
     let plan = match Plan::new(
@@ -266,14 +234,17 @@ async fn examine(
         Ok(plan) => plan,
         Err(error) if error.kind == Kind::Machine => return Err(error),
         Err(error) => {
-            ledger.add(Step::fail(
-                if source.manifest.is_game_hosted() {
-                    "players_missing"
-                } else {
-                    "step_failed"
-                },
-                vec![error.into()],
-            ));
+            ledger.add(
+                StepId::SmokeEpisode,
+                Step::fail(
+                    if source.manifest.is_game_hosted() {
+                        "players_missing"
+                    } else {
+                        "step_failed"
+                    },
+                    vec![error.into()],
+                ),
+            );
             return Ok(None);
         }
     };
@@ -308,7 +279,7 @@ async fn examine(
         .trials
         .within(settings.budget, &budget, certifier.run(ledger))
         .await;
-    certifier.gather_evidence(&ledger.steps)
+    certifier.gather_evidence(ledger)
 }
 
 async fn examine_player(
@@ -351,169 +322,11 @@ async fn examine_player(
         )
         .await
     {
-        Ok(steps) => steps.into_iter().for_each(|step| ledger.add(step)),
-        Err(NotRun::CutOff) => ledger.add(out_of_budget(settings)),
+        Ok(steps) => steps
+            .into_iter()
+            .for_each(|(id, step)| ledger.add(id, step)),
+        Err(NotRun::CutOff) => ledger.add(StepId::Connects, out_of_budget(settings)),
         Err(NotRun::Error(error)) => return Err(error),
     }
     Ok(())
-}
-
-fn out_of_budget(settings: &Settings) -> Step {
-    let limit = text::duration(settings.budget);
-    Step::fail(
-        "episode_timeout",
-        vec![Finding::new(format!(
-            "the budget of {limit} ran out during this step; --budget-seconds raises it"
-        ))],
-    )
-}
-
-struct Certifier<'a> {
-    settings: &'a Settings,
-    statics: &'a Statics<'a>,
-    images: &'a [Arc<Image>],
-    fixtures: Snapshots,
-    trials: Trials<'a>,
-    /// For the episodes of `coworld`'s steps, which only the budget stops.
-    essentials: Control,
-    /// For ours, which would only repeat a failure of the smoke episode, slowly.
-    extras: Control,
-    smoke: OnceCell<Result<Trial, NotRun>>,
-    second_episode: OnceCell<Result<Trial, NotRun>>,
-}
-
-impl Certifier<'_> {
-    /// The steps from the smoke episode on, side by side.
-    async fn run(&self, ledger: &mut Ledger<'_>) {
-        let steps: [LocalBoxFuture<Result<Step, NotRun>>; 12] = [
-            self.smoke_stage(SmokeStep::Episode).boxed_local(),
-            self.smoke_stage(SmokeStep::Results).boxed_local(),
-            self.smoke_stage(SmokeStep::ReplayPresent).boxed_local(),
-            self.smoke_stage(SmokeStep::ReplayLoadable).boxed_local(),
-            self.players_run().boxed_local(),
-            self.supporting_roles().boxed_local(),
-            self.snapshots().boxed_local(),
-            self.determinism().boxed_local(),
-            self.variants().boxed_local(),
-            self.drills().boxed_local(),
-            self.hidden_information().boxed_local(),
-            self.public_safe().boxed_local(),
-        ];
-        let began = Instant::now();
-        // Drills can take long, so they wait until no other step can be starved of the budget.
-        let cheap_steps = TaskTracker::new();
-        let steps = STEPS[4..].iter().copied().zip(steps);
-        let steps: Vec<_> = steps
-            .map(|(id, step)| (id, step, (id != "drills").then(|| cheap_steps.token())))
-            .collect();
-        cheap_steps.close();
-        let settle = async |(id, step, is_cheap): (
-            &str,
-            LocalBoxFuture<Result<Step, NotRun>>,
-            Option<_>,
-        )| {
-            if !self.settings.runs(id) {
-                return Step::skip("it was not asked for");
-            } else if is_cheap.is_none() && !self.profile().is_prompt {
-                cheap_steps.wait().await;
-            }
-            let (step, seconds) = (step.await, began.elapsed().as_secs_f64());
-            drop(is_cheap);
-            let is_essential = ["smoke-episode", "supporting-roles"].contains(&id);
-            let has_findings = step.as_ref().is_ok_and(|step| !step.findings.is_empty());
-            let stands_alone = is_essential
-                || STEPS[5..=8].contains(&id) && step.is_ok()
-                || id == "public-safe" && has_findings;
-            let step = match step {
-                _ if !stands_alone && !self.smoke_passed().await => Step::skip(EARLIER_FAILURE),
-                Err(NotRun::CutOff) if is_essential || id == "snapshots" => {
-                    out_of_budget(self.settings)
-                }
-                step => step.unwrap_or_else(Step::from),
-            };
-            Step { seconds, ..step }
-        };
-        let mut steps: FuturesOrdered<_> = steps.into_iter().map(settle).collect();
-        while let Some(step) = steps.next().await {
-            ledger.add(step);
-        }
-    }
-
-    async fn smoke(&self) -> Result<&Trial, NotRun> {
-        let play = async || {
-            let trial = self
-                .trials
-                .play(self.trials.spec(Purpose::Smoke), &self.essentials)
-                .await;
-            if !is_playable(trial.as_ref().ok()) {
-                self.extras.stop.cancel();
-            }
-            trial
-        };
-        self.smoke
-            .get_or_init(play)
-            .await
-            .as_ref()
-            .map_err(NotRun::clone)
-    }
-
-    async fn smoke_passed(&self) -> bool {
-        is_playable(self.smoke().await.ok())
-    }
-
-    /// The smoke episode once more, with a spectator who stays.
-    async fn second_episode(&self) -> Result<&Trial, NotRun> {
-        let play = async || {
-            let spec = self.trials.spec(Purpose::Watched);
-            if self.profile().is_reproducible {
-                return self.trials.play(spec, &self.extras).await;
-            }
-            // Dice that are seeded from the clock show only if the clock has moved on.
-            self.smoke().await?;
-            let now = SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default();
-            tokio::time::sleep(Duration::from_secs(now.as_secs() + 1) - now).await;
-            self.trials.play_afresh(spec, &self.extras).await
-        };
-        self.second_episode
-            .get_or_init(play)
-            .await
-            .as_ref()
-            .map_err(NotRun::clone)
-    }
-
-    fn profile(&self) -> GameProfile {
-        self.trials.source().profile
-    }
-
-    fn second_episode_folder(&self) -> PathBuf {
-        self.trials.output.join("steps").join(SECOND_EPISODE)
-    }
-
-    /// Moves the files of the episodes that several steps have read.
-    fn gather_evidence(&self, steps: &[Step]) -> Result<Option<Record>> {
-        let is_cited = steps.iter().any(|step| {
-            ["determinism", "public-safe"].contains(&step.id) && !step.findings.is_empty()
-        });
-        if let Some(Ok(second)) = self.second_episode.get().filter(|_| is_cited) {
-            self.trials.keep(second, SECOND_EPISODE);
-        }
-        let Some(Ok(smoke)) = self.smoke.get() else {
-            return Ok(None);
-        };
-        self.trials.evidence.adopt_all(&smoke.scratch.kept())?;
-        Ok(Some(smoke.record.clone()))
-    }
-}
-
-/// Whether the smoke episode came to valid results, so that more episodes can tell something new.
-fn is_playable(smoke: Option<&Trial>) -> bool {
-    smoke.is_some_and(|trial| {
-        trial
-            .record
-            .failure
-            .as_ref()
-            .is_none_or(|failure| smoke::stage_of(failure.error_type) > SmokeStep::Results)
-    })
 }

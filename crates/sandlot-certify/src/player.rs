@@ -15,15 +15,8 @@ use sandlot_stats::Latency;
 
 use crate::purpose::Purpose;
 use crate::step::{Finding, Step};
+use crate::step_id::StepId;
 use crate::trials::{NotRun, Trial, Trials};
-
-pub const STEPS: [&str; 5] = [
-    "connects",
-    "answers-legally",
-    "reply-times",
-    "exits-cleanly",
-    "without-secrets",
-];
 
 const MOST_SLOTS: usize = 4;
 const SEEDS: Seed = 2;
@@ -32,7 +25,7 @@ const MOST_FALLBACKS: usize = 3;
 const NEAR_THE_DEADLINE: f64 = 0.8;
 
 /// One episode with the policy in one slot.
-struct Outing {
+struct PolicyEpisode {
     slot: Slot,
     fallbacks: Vec<Fallback>,
     /// `None` if it was stopped for its fallbacks.
@@ -57,12 +50,13 @@ pub fn seated(
     spec
 }
 
-/// One step for each of [`STEPS`]. `others` are the bundled players, by slot.
+/// The steps for a policy, up to the first that the others depend on and that fails.
+/// `others` are the bundled players, by slot.
 pub async fn examine(
     trials: &Trials<'_>,
     others: &[PlayerSpec],
     control: &Control,
-) -> Result<Vec<Step>, NotRun> {
+) -> Result<Vec<(StepId, Step)>, NotRun> {
     let plan = trials.plan;
     let seeds: Vec<_> = plan.seeds.fixed().map_or(vec![None], |first| {
         (0..SEEDS).map(|k| first.checked_add(k)).collect()
@@ -70,49 +64,49 @@ pub async fn examine(
     let cases: Vec<_> = (0..others.len().min(MOST_SLOTS))
         .flat_map(|slot| seeds.iter().map(move |&seed| (slot, seed)))
         .collect();
-    let outings = join_all(
+    let episodes = join_all(
         cases
             .iter()
-            .map(|&(slot, seed)| outing(trials, others, slot, seed, true, control)),
+            .map(|&(slot, seed)| play_in_slot(trials, others, slot, seed, true, control)),
     )
     .await;
-    let outings = outings.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let broken = outings
+    let episodes = episodes.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let broken = episodes
         .iter()
-        .filter_map(|outing| outing.trial.as_ref())
+        .filter_map(|episode| episode.trial.as_ref())
         .find(|trial| !trial.record.counts());
     if let Some(finding) = broken.and_then(|trial| trials.failure(trial, "game")) {
         let first = Step::fail(
             "game_failed",
             vec![finding.of("the episode failed, and not plainly through the policy")],
         );
-        return Ok(vec![first]);
+        return Ok(vec![(StepId::Connects, first)]);
     }
-    let connects = connects(trials, &outings);
+    let connects = connects(trials, &episodes);
     if !connects.findings.is_empty() {
-        return Ok(vec![connects]);
+        return Ok(vec![(StepId::Connects, connects)]);
     }
     let bare = match plan.has_secrets() {
-        true => without_secrets(&outing(trials, others, 0, seeds[0], false, control).await?),
+        true => without_secrets(&play_in_slot(trials, others, 0, seeds[0], false, control).await?),
         false => Step::pass("it was given none"),
     };
     Ok(vec![
-        connects,
-        answers_legally(trials, &outings),
-        reply_times(trials, &outings),
-        exits_cleanly(&outings),
-        bare,
+        (StepId::Connects, connects),
+        (StepId::AnswersLegally, answers_legally(trials, &episodes)),
+        (StepId::ReplyTimes, reply_times(trials, &episodes)),
+        (StepId::ExitsCleanly, exits_cleanly(&episodes)),
+        (StepId::WithoutSecrets, bare),
     ])
 }
 
-async fn outing(
+async fn play_in_slot(
     trials: &Trials<'_>,
     others: &[PlayerSpec],
     slot: Slot,
     seed: Option<Seed>,
     with_secrets: bool,
     control: &Control,
-) -> Result<Outing, NotRun> {
+) -> Result<PolicyEpisode, NotRun> {
     let spec = seated(
         &trials.spec(Purpose::Play),
         others,
@@ -176,7 +170,7 @@ async fn outing(
     let failure = blamed
         .and_then(|(trial, failure)| Some((failure.error_type, trials.failure(trial, &name)?)));
     let fallbacks = std::mem::take(&mut *seen.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(Outing {
+    Ok(PolicyEpisode {
         slot,
         fallbacks,
         trial,
@@ -184,7 +178,7 @@ async fn outing(
     })
 }
 
-impl Outing {
+impl PolicyEpisode {
     /// The first fallback for one of these reasons; from the results, if the referee said nothing.
     fn fell_back(&self, reasons: &[Miss]) -> Option<Finding> {
         let told = self
@@ -217,71 +211,74 @@ impl Outing {
 }
 
 /// The first for each slot, since the seeds would only repeat it.
-fn by_slot(outings: &[Outing], find: impl Fn(&Outing) -> Option<Finding>) -> Vec<Finding> {
-    outings
+fn by_slot(
+    episodes: &[PolicyEpisode],
+    find: impl Fn(&PolicyEpisode) -> Option<Finding>,
+) -> Vec<Finding> {
+    episodes
         .chunk_by(|one, other| one.slot == other.slot)
         .filter_map(|same| same.iter().find_map(&find))
         .collect()
 }
 
-fn connects(trials: &Trials, outings: &[Outing]) -> Step {
-    let is_absent = |outing: &&Outing| {
-        let is_gone = outing
+fn connects(trials: &Trials, episodes: &[PolicyEpisode]) -> Step {
+    let is_absent = |episode: &&PolicyEpisode| {
+        let is_gone = episode
             .fallbacks
             .first()
             .is_some_and(|first| first.reason == Miss::Disconnected && first.ask_id == 1);
-        let never_ran = outing.failure.is_some()
-            && outing
+        let never_ran = episode.failure.is_some()
+            && episode
                 .trial
                 .as_ref()
                 .is_some_and(|trial| trial.record.scores.is_none())
-            && outing.fallbacks.is_empty();
-        let never_came = outing
+            && episode.fallbacks.is_empty();
+        let never_came = episode
             .trial
             .as_ref()
-            .is_some_and(|trial| trial.record.absent.contains(&outing.slot));
+            .is_some_and(|trial| trial.record.absent.contains(&episode.slot));
         is_gone || never_ran || never_came
     };
-    let finding = outings.iter().find(is_absent).map(|outing| match &outing.failure {
+    let finding = episodes.iter().find(is_absent).map(|episode| match &episode.failure {
         Some((_, failure)) => failure.clone(),
         None => Finding::new("it was not there for its first ask; it must connect to COWORLD_PLAYER_WS_URL, and stay"),
     });
-    let is_silent = |outing: &Outing| {
-        outing
+    let is_silent = |episode: &PolicyEpisode| {
+        episode
             .trial
             .as_ref()
-            .is_some_and(|trial| trial.record.silent.contains(&outing.slot))
+            .is_some_and(|trial| trial.record.silent.contains(&episode.slot))
     };
-    let finding = finding.or(outings
+    let finding = finding.or(episodes
         .iter()
         .all(is_silent)
         .then(|| Finding::new("it connected, but sent no message in any episode")));
     let summary = format!(
         "{} played {} of {}",
         trials.plan.seats[0].label,
-        text::count(outings.len(), "episode"),
+        text::count(episodes.len(), "episode"),
         trials.plan.config_name
     );
     Step::unless(finding.into_iter().collect(), "player_error", summary)
 }
 
-fn answers_legally(trials: &Trials, outings: &[Outing]) -> Step {
+fn answers_legally(trials: &Trials, episodes: &[PolicyEpisode]) -> Step {
     if !trials.source().profile.speaks_ask_protocol {
         return Step::skip("only a game on the ask protocol says what was legal");
     }
-    let findings = by_slot(outings, |outing| {
-        outing.fell_back(&[Miss::InvalidJson, Miss::IllegalAction, Miss::Disconnected])
+    let findings = by_slot(episodes, |episode| {
+        episode.fell_back(&[Miss::InvalidJson, Miss::IllegalAction, Miss::Disconnected])
     });
     let (mut asked, mut answered) = (BTreeSet::new(), BTreeSet::new());
-    for outing in outings {
-        let replay = outing
+    for episode in episodes {
+        let replay = episode
             .trial
             .as_ref()
             .and_then(|trial| serde_json::from_slice::<Stored>(&trial.replay()?).ok());
         for decision in replay.into_iter().flat_map(|replay| replay.decisions) {
             let ask = decision.ask.as_str().unwrap_or_default().to_owned();
             answered.extend(
-                (decision.slot == outing.slot && decision.fallback.is_none()).then(|| ask.clone()),
+                (decision.slot == episode.slot && decision.fallback.is_none()).then(|| ask.clone()),
             );
             asked.insert(ask);
         }
@@ -289,7 +286,7 @@ fn answers_legally(trials: &Trials, outings: &[Outing]) -> Step {
     let unanswered: Vec<_> = asked.difference(&answered).collect();
     match () {
         () if !findings.is_empty() => Step::fail("illegal_answers", findings),
-        () if outings.iter().all(|outing| outing.trial.is_none()) => {
+        () if episodes.iter().all(|episode| episode.trial.is_none()) => {
             Step::skip("it was stopped for its timeouts")
         }
         () if !unanswered.is_empty() => {
@@ -303,15 +300,15 @@ fn answers_legally(trials: &Trials, outings: &[Outing]) -> Step {
     }
 }
 
-fn reply_times(trials: &Trials, outings: &[Outing]) -> Step {
-    let late = by_slot(outings, |outing| outing.fell_back(&[Miss::Timeout]));
+fn reply_times(trials: &Trials, episodes: &[PolicyEpisode]) -> Step {
+    let late = by_slot(episodes, |episode| episode.fell_back(&[Miss::Timeout]));
     if !late.is_empty() {
         return Step::fail("deadline_missed", late);
     }
     let mut all = Latency::default();
-    outings
+    episodes
         .iter()
-        .filter_map(Outing::latency)
+        .filter_map(PolicyEpisode::latency)
         .for_each(|latency| all.merge(latency));
     let (Some(deadline), Some(p99)) = (trials.plan.seconds(ACTION_TIMEOUT), all.quantile(0.99))
     else {
@@ -336,22 +333,22 @@ fn reply_times(trials: &Trials, outings: &[Outing]) -> Step {
     }
 }
 
-fn exits_cleanly(outings: &[Outing]) -> Step {
-    match outings.iter().find_map(|outing| outing.failure.clone()) {
+fn exits_cleanly(episodes: &[PolicyEpisode]) -> Step {
+    match episodes.iter().find_map(|episode| episode.failure.clone()) {
         Some((error_type, finding)) => Step::fail(error_type, vec![finding]),
-        None if outings.iter().all(|outing| outing.trial.is_none()) => {
+        None if episodes.iter().all(|episode| episode.trial.is_none()) => {
             Step::skip("it was stopped for its timeouts")
         }
         None => Step::pass("it exited 0 after every episode"),
     }
 }
 
-fn without_secrets(outing: &Outing) -> Step {
-    let finding = outing
+fn without_secrets(episode: &PolicyEpisode) -> Step {
+    let finding = episode
         .failure
         .clone()
         .map(|(_, finding)| finding)
-        .or_else(|| outing.fell_back(&Miss::ALL));
+        .or_else(|| episode.fell_back(&Miss::ALL));
     let finding = finding.map(|finding| finding.of("with its secrets withheld"));
     Step::unless(
         finding.into_iter().collect(),

@@ -31,7 +31,7 @@ pub(super) fn stage_of(error_type: ErrorType) -> SmokeStep {
 }
 
 impl Certifier<'_> {
-    pub(super) async fn smoke_stage(&self, stage: SmokeStep) -> Result<Step, NotRun> {
+    pub(super) async fn smoke_step(&self, stage: SmokeStep) -> Result<Step, NotRun> {
         let (plan, trial) = (self.trials.plan, self.smoke().await?);
         if let Some(failure) = trial
             .record

@@ -9,7 +9,7 @@ use crate::Certifier;
 use crate::fixtures::FixtureFile;
 use crate::purpose::Purpose;
 use crate::recording::{Difference, Recording};
-use crate::step::{Finding, Step};
+use crate::step::{Evidence, Finding, Step};
 use crate::trials::{NotRun, Trial};
 
 const MISMATCH: &str = "snapshot_mismatch";
@@ -158,11 +158,11 @@ impl Certifier<'_> {
             return wrong("it has no results yet; --update-snapshots writes them");
         }
         let evidence = vec![
-            format!("expected: {expected}"),
-            format!("got:      {got}"),
-            format!("files: {}", self.trials.keep(&trial, &name).display()),
-            format!("repeat: {}", trial.repeat),
-            "hint: if that change is meant, run with --update-snapshots; if it varies by itself, add its path to \"ignore\"".to_owned(),
+            format!("expected: {expected}").into(),
+            format!("got:      {got}").into(),
+            Evidence::files(&self.trials.keep(&trial, &name)),
+            Evidence::Repeat(trial.repeat.clone()),
+            "hint: if that change is meant, run with --update-snapshots; if it varies by itself, add its path to \"ignore\"".to_owned().into(),
         ];
         let place = Finding {
             line: Some(path.line_in(&file.text)),
@@ -198,21 +198,24 @@ impl Certifier<'_> {
             .collect();
         let difference =
             Recording::of(first, &ignore).first_difference(&Recording::of(second, &ignore));
-        let finding = difference.map(|Difference { path, sides: [one, other] }| Finding {
-            evidence: vec![
-                format!("first:  {one}"),
-                format!("second: {other}"),
-                format!(
-                    "files: {} and {}",
+        let finding = difference.map(
+            |Difference {
+                 path,
+                 sides: [one, other],
+             }| Finding {
+                evidence: vec![
+                format!("first:  {one}").into(),
+                format!("second: {other}").into(),
+                Evidence::Files(format!("{} and {}",
                     self.trials.output.display(),
-                    self.second_episode_folder().display()
-                ),
+                    self.second_episode_folder().display())),
                 format!(
                     "hint: {fix}, in the players too; a fixture's \"ignore\" can list timestamps"
-                ),
+                ).into(),
             ],
-            ..Finding::new(format!("two episodes on {inputs} differ at {path}"))
-        });
+                ..Finding::new(format!("two episodes on {inputs} differ at {path}"))
+            },
+        );
         Ok(Step::unless(
             finding.into_iter().collect(),
             "not_deterministic",

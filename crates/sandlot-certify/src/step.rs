@@ -1,12 +1,15 @@
 //! The verdict of one step, and of all of them.
 
+use std::fmt;
+use std::path::{Path, PathBuf};
+
 use sandlot_base::error::Error;
 use sandlot_base::text;
 use sandlot_manifest::{Problem, Problems};
 use sandlot_run::episode::UncheckedManifest;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Pass,
@@ -18,7 +21,12 @@ pub enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["pass", "warn", "fail", "skip"][self as usize]
+        match self {
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+            Self::Skip => "skip",
+        }
     }
 }
 
@@ -47,7 +55,54 @@ pub struct Finding {
     /// The JSON path in that file.
     pub path: Option<String>,
     /// What saves opening a log.
-    pub evidence: Vec<String>,
+    pub evidence: Vec<Evidence>,
+}
+
+/// One line under a finding. In JSON it is a string.
+#[derive(Clone, Debug)]
+pub enum Evidence {
+    /// It means the same on any machine.
+    Text(String),
+    /// The path of a log.
+    Log(PathBuf),
+    /// Where the episode's files are.
+    Files(String),
+    /// A command that plays the episode again.
+    Repeat(String),
+}
+
+impl Evidence {
+    /// Whether it points into the folders of the machine that certified.
+    pub fn is_local(&self) -> bool {
+        !matches!(self, Self::Text(_))
+    }
+
+    pub(crate) fn files(folder: &Path) -> Self {
+        Self::Files(folder.display().to_string())
+    }
+}
+
+impl From<String> for Evidence {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => f.write_str(text),
+            Self::Log(path) => write!(f, "log: {}", path.display()),
+            Self::Files(place) => write!(f, "files: {place}"),
+            Self::Repeat(command) => write!(f, "repeat: {command}"),
+        }
+    }
+}
+
+impl Serialize for Evidence {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -208,6 +263,7 @@ impl From<Error> for Finding {
             evidence: causes
                 .into_iter()
                 .chain(hint.map(|hint| format!("hint: {hint}")))
+                .map(Evidence::Text)
                 .collect(),
             ..Self::new(message)
         }

@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::purpose::Purpose;
-use crate::step::{Finding, HOST_FAULT, Step};
+use crate::step::{Evidence, Finding, HOST_FAULT, Step};
 
 /// A hiccup of the engine must not fail a game.
 const RETRY: Retry = Retry {
@@ -190,16 +190,17 @@ impl<'a> Trials<'a> {
 
 /// `folder` is where the episode's files will be.
 pub fn explain(failure: &Failure, folder: &Path) -> Finding {
-    let mut evidence = failure.causes.clone();
-    evidence.extend(
-        failure
-            .log
-            .iter()
-            .map(|log| format!("log: {}", folder.join(log).display())),
-    );
-    evidence.extend(failure.log_tail.iter().map(|line| format!("  | {line}")));
-    evidence.push(format!("repeat: {}", failure.repeat));
-    evidence.extend(failure.hint.iter().map(|hint| format!("hint: {hint}")));
+    let mut evidence: Vec<_> = failure.causes.iter().cloned().map(Evidence::Text).collect();
+    if let Some(log) = &failure.log {
+        evidence.push(Evidence::Log(folder.join(log)));
+    }
+    for line in &failure.log_tail {
+        evidence.push(format!("  | {line}").into());
+    }
+    evidence.push(Evidence::Repeat(failure.repeat.clone()));
+    if let Some(hint) = &failure.hint {
+        evidence.push(format!("hint: {hint}").into());
+    }
     Finding {
         evidence,
         ..Finding::new(format!(

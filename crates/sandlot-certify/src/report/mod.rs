@@ -94,9 +94,9 @@ pub fn annotations(verdict: &Verdict) -> String {
             .line
             .map(|line| format!("line={line},"))
             .unwrap_or_default();
-        let lines: Vec<_> = std::iter::once(&finding.headline())
-            .chain(&finding.evidence)
-            .map(|line| data(line))
+        let lines: Vec<_> = std::iter::once(finding.headline())
+            .chain(finding.evidence.iter().map(ToString::to_string))
+            .map(|line| data(&line))
             .collect();
         format!(
             "::{level} {file}{line}title={}::{}\n",

@@ -4,10 +4,9 @@ use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use sandlot_base::error::Result;
-use sandlot_base::json;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
-use sandlot_run::episode::{Failure, names};
+use sandlot_run::episode::{Failure, Party, names};
 use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,7 +56,8 @@ pub struct Outcome {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     pub error_type: String,
-    pub party: String,
+    #[schemars(with = "String")]
+    pub party: Party,
     pub slot: Option<usize>,
 }
 
@@ -65,7 +65,7 @@ impl Fault {
     pub fn of(failure: &Failure) -> Self {
         Self {
             error_type: failure.error_type.to_string(),
-            party: json::word(failure.party),
+            party: failure.party,
             slot: failure.slot,
         }
     }

@@ -104,9 +104,7 @@ impl Pairing {
             self.variety
                 .add(pair[0].seed.map(Into::into), prints.into_iter());
         } else {
-            let party = |outcome: &Outcome| {
-                serde_json::from_value(outcome.fault.as_ref()?.party.clone().into()).ok()
-            };
+            let party = |outcome: &Outcome| outcome.fault.as_ref().map(|fault| fault.party);
             self.voided.add(
                 pair.map(|outcome| (party(outcome), outcome.scores.is_some()))
                     .into_iter(),

@@ -186,7 +186,7 @@ pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<
             section.card {
                 (table(&["#Slot", "Policy", "Result", "#Score", "#Fallbacks"], outcome.sides.iter().enumerate().map(row).collect(), ""))
                 @if let Some(fault) = &outcome.fault {
-                    p.warn { (fault.error_type) ": the fault of the " (fault.party) @if let Some(slot) = fault.slot { " in slot " (slot) } }
+                    p.warn { (fault.error_type) ": the fault of the " (json::word(fault.party)) @if let Some(slot) = fault.slot { " in slot " (slot) } }
                 }
             }
             @if games.find(&episode.game).is_some() && outcome.scores.is_some() {

@@ -2,7 +2,7 @@
 
 use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
-use sandlot_certify::{Finding, Step};
+use sandlot_certify::Step;
 use sandlot_run::store::{Store, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,33 +56,32 @@ pub struct Opponent {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub id: String,
-    pub status: String,
+    #[schemars(with = "String")]
+    pub status: sandlot_certify::Status,
     pub lines: Vec<String>,
 }
 
 impl Check {
     /// Without what points into the hub's own folders.
     pub fn of(step: &Step) -> Self {
-        let is_local = |line: &String| {
-            ["log:", "repeat:", "files:"]
-                .iter()
-                .any(|label| line.trim_start().starts_with(label))
-        };
-        let findings = step
-            .findings
-            .iter()
-            .flat_map(Finding::lines)
-            .filter(|line| !is_local(line));
+        let mut lines = vec![step.summary.clone()];
+        for finding in &step.findings {
+            let mut public = finding.clone();
+            public.evidence.retain(|evidence| !evidence.is_local());
+            lines.extend(public.lines());
+        }
         Self {
             id: step.id.to_owned(),
-            status: step.status.name().to_owned(),
-            lines: [step.summary.clone()].into_iter().chain(findings).collect(),
+            status: step.status,
+            lines,
         }
     }
 
     /// The lines of those that failed, each under its step's name.
     pub fn causes(checks: &[Self]) -> impl Iterator<Item = String> {
-        let failed = checks.iter().filter(|check| check.status == "fail");
+        let failed = checks
+            .iter()
+            .filter(|check| check.status == sandlot_certify::Status::Fail);
         failed.flat_map(|check| {
             check
                 .lines
@@ -94,7 +93,7 @@ impl Check {
     pub fn failed(why: String) -> Self {
         Self {
             id: "starts".to_owned(),
-            status: "fail".to_owned(),
+            status: sandlot_certify::Status::Fail,
             lines: vec![why],
         }
     }
