@@ -2,8 +2,9 @@
 
 pub mod economy;
 pub mod governors;
+mod holdings;
 mod orders;
-mod realm;
+mod state;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -11,14 +12,15 @@ mod types;
 use std::ops::RangeInclusive;
 
 pub use economy::ASSETS;
-use economy::{BASE, PLANETS, SECTORS, planet_ids, sector_planets};
+use economy::{BASE, PLANETS, SECTORS};
+pub use holdings::{Holdings, hub_of};
 pub use orders::{misspelling_in_order, planet_in, read_order};
-pub use realm::{BotArena, hub_of};
 use sandlot_base::json::Object;
 use sandlot_core::{
     Decision, Game, Legal, Misspelling, NewPolicy, NoChance, RANDOM, Scene, Slot, play_by_play,
 };
 use serde_json::{Value, json};
+pub use state::BotArena;
 pub use types::*;
 
 const TICKS_BETWEEN_STANDINGS: u32 = 100;
@@ -76,26 +78,7 @@ impl Game for BotArena {
     }
 
     fn view(&self, slot: Option<Slot>) -> State {
-        let clock = State {
-            tick: self.economy.tick,
-            total_ticks: self.total_ticks,
-            ..State::default()
-        };
-        let Some(slot) = slot else {
-            return State {
-                map: Some(self.map()),
-                ..clock
-            };
-        };
-        State {
-            sector: planet_ids()[sector_planets(slot)].to_vec(),
-            planets: self
-                .planet_states(slot)
-                .map(|planet| (planet.id.clone(), planet))
-                .collect(),
-            warnings: self.warnings[slot].clone(),
-            ..clock
-        }
+        self.view_under(&self.holdings, slot)
     }
 
     fn legal(&self, _: Slot, _: Ask) -> Legal {
@@ -157,23 +140,14 @@ impl Game for BotArena {
     }
 
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
-        for &Decision {
-            slot, ref action, ..
-        } in turn
-        {
-            self.warnings[slot].clear();
-            for order in action.iter().flat_map(|action| &action.strategies) {
-                let warnings = self.obey(slot, order);
-                self.warnings[slot].extend(
-                    warnings
-                        .iter()
-                        .map(|warning| format!("{}: {warning}", order.planet_id)),
-                );
-            }
+        for decision in turn {
+            let orders = decision
+                .action
+                .as_ref()
+                .map(|action| &action.strategies[..]);
+            self.obey(decision.slot, orders.unwrap_or_default());
         }
-        for _ in 0..self.ticks_per_ask.min(self.total_ticks - self.economy.tick) {
-            self.advance(events);
-        }
+        self.advance_to_the_next_ask(events);
     }
 
     fn outcome(&self) -> Outcome {

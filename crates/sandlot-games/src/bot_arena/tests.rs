@@ -4,7 +4,7 @@ use sandlot_base::testing::seeded;
 use sandlot_core::Dice;
 use serde_json::json;
 
-use super::economy::{Controls, Economy, literal};
+use super::economy::{Controls, Economy, literal, planet_ids};
 use super::*;
 
 fn figures(economy: &Economy) -> (u64, usize, f64, f64) {

@@ -240,3 +240,13 @@ pub struct Outcome {
     pub sectors: Vec<Standing>,
     pub galaxy_wealth: f64,
 }
+
+impl Role {
+    pub(super) fn of(kind: Kind) -> Self {
+        if kind == Kind::Hub {
+            Self::Hub
+        } else {
+            Self::Planet
+        }
+    }
+}

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sandlot_core::referee::{Config, Results, replay};
-use sandlot_core::{Bounded, Decision, Game, Slot};
+use sandlot_core::{Bounded, Decision, Game, Match, Slot};
+use sandlot_games::bot_arena::economy::planet_ids;
 use sandlot_games::bot_arena::governors::HEURISTIC;
 use sandlot_games::bot_arena::{
-    ASSETS, Action, Ask, BotArena, Event, Order, State, Strategy, hub_of,
+    ASSETS, Action, BotArena, Event, Holdings, Order, Outcome, PlanetState, State, Strategy, hub_of,
 };
 use serde_json::json;
 use tokio::sync::watch;
@@ -36,7 +37,10 @@ pub struct Arena {
 }
 
 pub struct Inner {
-    pub game: BotArena,
+    /// Only recorded decisions move it, so its replay gives it again.
+    game: Match<BotArena>,
+    /// Governors see their orders at once, though the game gets them only with the next tick.
+    holdings: Holdings,
     config: Config<BotArena>,
     pub has_started: bool,
     pub governors: Vec<Governor>,
@@ -87,23 +91,22 @@ impl Arena {
             .iter()
             .map(|ticket| json!({"name": ticket.agent.name}))
             .collect();
-        let (config, mut events) = (
-            Config::<BotArena>::read(
-                json!({"players": players, "ticks": terms.ticks, "ticks_per_ask": 1}),
-            )?,
-            Vec::new(),
+        let config = json!({"players": players, "ticks": terms.ticks, "ticks_per_ask": 1});
+        let config = Config::<BotArena>::read(config)?;
+        let mut events = Vec::new();
+        let game =
+            Match::<BotArena>::start(&config.settings, tickets.len(), terms.seed, &mut events);
+        let holdings = Holdings::new(
+            tickets
+                .iter()
+                .map(|ticket| ticket.agent.uuid.clone())
+                .collect(),
         );
-        let mut game = BotArena::new(&config.settings, tickets.len(), terms.seed, &mut events);
-        game.governors = tickets
-            .iter()
-            .map(|ticket| ticket.agent.uuid.clone())
-            .collect();
-        let (governors, history) = (
-            tickets.iter().map(|_| Governor::default()).collect(),
-            vec![game.view(None)],
-        );
+        let governors = tickets.iter().map(|_| Governor::default()).collect();
+        let history = vec![game.view(None)];
         let inner = Inner {
             game,
+            holdings,
             config,
             has_started: false,
             governors,
@@ -134,57 +137,99 @@ impl Arena {
     /// How it ends for each slot, if it ends now, and the replay if there has been a tick.
     pub fn conclude(&self) -> (Vec<Ending>, Option<String>) {
         let mut inner = self.lock();
-        let (outcome, tick, decisions) = (
-            inner.game.standings(),
-            inner.game.economy.tick,
-            std::mem::take(&mut inner.decisions),
-        );
-        let ending = |(slot, governor): (Slot, &Governor)| match governor
-            .out
-            .or((!inner.game.is_over()).then_some(Reason::SimError))
-        {
-            Some(failure_reason) => Ending::Failed { failure_reason },
-            None => {
-                let own = &outcome.sectors[slot];
-                let (galaxy_wealth, hub_id) =
-                    (outcome.galaxy_wealth, self.hub_id(slot).map(str::to_owned));
-                let scores = Scores {
-                    sol_planets_alive: own.planets_alive,
-                    sol_planets_total: own.planets_total,
-                    sol_health: own.health,
-                    galaxy_wealth,
-                    hub_id,
-                };
-                Ending::Complete {
-                    scores,
+        let outcome = inner.game().outcome();
+        let unfinished = (!inner.game().is_over()).then_some(Reason::SimError);
+        let mut endings = Vec::new();
+        for (slot, governor) in inner.governors.iter_mut().enumerate() {
+            endings.push(match governor.out.or(unfinished) {
+                Some(failure_reason) => Ending::Failed { failure_reason },
+                None => Ending::Complete {
+                    scores: self.scores(&outcome, slot),
                     leaderboard_rank: None,
-                }
-            }
-        };
-        let (endings, mut config) = (
-            inner.governors.iter().enumerate().map(ending).collect(),
-            inner.config.clone(),
-        );
-        inner
-            .governors
-            .iter_mut()
-            .for_each(|governor| governor.out = governor.out.or(Some(Reason::SimError)));
+                },
+            });
+            // This refuses any further action.
+            governor.out.get_or_insert(Reason::SimError);
+        }
+        let (tick, mut config) = (inner.current_tick(), inner.config.clone());
+        let decisions = std::mem::take(&mut inner.decisions);
         inner.history = Vec::new();
         drop(inner);
+
+        if tick == 0 {
+            return (endings, None);
+        }
+        // A run that ends early is stored as a shorter game.
         config.settings.ticks = Bounded(tick.into());
+        // No governor is ever asked here, so none can miss an ask.
+        let fallbacks = vec![Default::default(); self.tickets.len()];
         let results = Results {
             outcome,
             seed: Some(self.terms.seed),
-            fallbacks: vec![Default::default(); self.tickets.len()],
+            fallbacks,
         };
-        (
-            endings,
-            (tick > 0).then(|| replay::write(&config, &decisions, &results)),
-        )
+        (endings, Some(replay::write(&config, &decisions, &results)))
+    }
+
+    fn scores(&self, outcome: &Outcome, slot: Slot) -> Scores {
+        let own = &outcome.sectors[slot];
+        Scores {
+            sol_planets_alive: own.planets_alive,
+            sol_planets_total: own.planets_total,
+            sol_health: own.health,
+            galaxy_wealth: outcome.galaxy_wealth,
+            hub_id: self.hub_id(slot).map(str::to_owned),
+        }
     }
 }
 
 impl Inner {
+    pub fn game(&self) -> &BotArena {
+        self.game.game()
+    }
+
+    pub fn current_tick(&self) -> u32 {
+        self.game().economy.tick
+    }
+
+    pub fn view(&self, slot: Option<Slot>) -> State {
+        self.game().view_under(&self.holdings, slot)
+    }
+
+    pub fn planet_state(&self, slot: Slot, planet: usize) -> PlanetState {
+        self.holdings
+            .planet_state(&self.game().economy, slot, planet)
+    }
+
+    pub fn planet_states(&self, slot: Slot) -> impl Iterator<Item = PlanetState> {
+        self.holdings.planet_states(&self.game().economy, slot)
+    }
+
+    /// Says whether the slot held it already.
+    pub fn claim(&mut self, slot: Slot, planet: usize) -> Result<bool, String> {
+        self.holdings.claim(slot, planet)
+    }
+
+    pub fn release(&mut self, slot: Slot, planet: usize) -> Result<(), String> {
+        self.holdings.release(slot, planet)?;
+        self.record(slot, &planet_ids()[planet], &Strategy::default());
+        Ok(())
+    }
+
+    /// Gives the planet's strategy as it now stands, and warnings.
+    pub fn set_strategy(
+        &mut self,
+        slot: Slot,
+        order: &Order,
+    ) -> Result<(Strategy, Vec<String>), String> {
+        let (strategy, warnings) =
+            self.holdings
+                .set_strategy(&self.game.game().economy, slot, order)?;
+        let strategy = strategy.clone();
+        self.record(slot, &order.planet_id, &strategy);
+        Ok((strategy, warnings))
+    }
+
     pub fn status(&self, slot: Slot) -> &'static str {
         match self.governors[slot].ending {
             Some(Ending::Complete { .. }) => "complete",
@@ -196,19 +241,17 @@ impl Inner {
 
     pub fn may_act(&self, slot: Slot) -> Result<(), String> {
         let governor = &self.governors[slot];
-        match () {
-            () if governor.out.is_some() || self.game.is_over() => {
-                Err("The run is over".to_owned())
-            }
-            () if governor.changes_recorded >= MOST_CHANGES / self.governors.len() => {
-                Err("This run has had all the changes that it may".to_owned())
-            }
-            () => Ok(()),
+        if governor.out.is_some() || self.game().is_over() {
+            Err("The run is over".to_owned())
+        } else if governor.changes_recorded >= MOST_CHANGES / self.governors.len() {
+            Err("This run has had all the changes that it may".to_owned())
+        } else {
+            Ok(())
         }
     }
 
     /// Notes a planet's whole strategy, so that the replay needs no claims and no order of calls.
-    pub fn record(&mut self, slot: Slot, planet_id: &str, strategy: &Strategy) {
+    fn record(&mut self, slot: Slot, planet_id: &str, strategy: &Strategy) {
         let changes = &mut self.governors[slot].changes;
         changes.retain(|earlier| earlier.planet_id != planet_id);
         changes.push(Order {
@@ -227,37 +270,40 @@ impl Inner {
         });
     }
 
+    /// Plays one turn, in which each governor's action is what it has ordered since the last.
     pub fn tick(&mut self) {
-        for (slot, governor) in self.governors.iter_mut().enumerate() {
-            let mut strategies = std::mem::take(&mut governor.changes);
-            if governor.out == Some(Reason::ConnectionTimeout)
-                && self.game.economy.tick.is_multiple_of(BOT_ACTS_EVERY)
-            {
-                strategies = HEURISTIC.govern(&self.game.view(Some(slot))).strategies;
-                strategies
-                    .iter()
-                    .for_each(|order| drop(self.game.obey(slot, order)));
-            }
-            for order in &mut strategies {
-                self.reasoning_kept += order.reasoning.as_ref().map_or(0, String::len);
-                order
-                    .reasoning
-                    .take_if(|_| self.reasoning_kept > REASONING_KEPT);
-            }
-            governor.changes_recorded += strategies.len();
-            self.decisions.push(Decision {
-                slot,
-                ask: Ask::Govern,
-                action: Some(Action { strategies }),
-                fallback: None,
-                retries: 0,
-            });
+        let mut turn = Vec::new();
+        for (slot, ask) in self.game.asks().collect::<Vec<_>>() {
+            let strategies = self.take_orders(slot);
+            turn.push(Decision::answered(slot, ask, Action { strategies }));
         }
-        let told = self.events.len();
-        self.game.advance(&mut self.events);
-        if self.events.len() > told {
-            self.history.push(self.game.view(None));
+        let earlier_events = self.events.len();
+        // It is refused only if the game is over.
+        if self.game.step(&turn, &mut self.events).is_ok() {
+            self.decisions.extend(turn);
         }
+        if self.events.len() > earlier_events {
+            self.history.push(self.view(None));
+        }
+    }
+
+    fn take_orders(&mut self, slot: Slot) -> Vec<Order> {
+        let mut orders = std::mem::take(&mut self.governors[slot].changes);
+        let never_came = self.governors[slot].out == Some(Reason::ConnectionTimeout);
+        if never_came && self.current_tick().is_multiple_of(BOT_ACTS_EVERY) {
+            orders = HEURISTIC.govern(&self.view(Some(slot))).strategies;
+            for order in &orders {
+                let _ = self.holdings.obey(&self.game.game().economy, slot, order);
+            }
+        }
+        for order in &mut orders {
+            self.reasoning_kept += order.reasoning.as_ref().map_or(0, String::len);
+            if self.reasoning_kept > REASONING_KEPT {
+                order.reasoning = None;
+            }
+        }
+        self.governors[slot].changes_recorded += orders.len();
+        orders
     }
 }
 
@@ -291,7 +337,9 @@ mod tests {
         let mut strategy = Strategy::default();
         strategy.reasoning = "x".repeat(1024);
         while inner.may_act(0).is_ok() {
-            (0..50).for_each(|planet| inner.record(0, &planet.to_string(), &strategy));
+            for planet in &planet_ids()[..50] {
+                inner.record(0, planet, &strategy);
+            }
             inner.tick();
         }
         let orders = || {

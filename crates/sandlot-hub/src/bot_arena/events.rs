@@ -65,7 +65,7 @@ struct Cursor {
 impl Cursor {
     fn catch_up(&mut self, Session { arena, slot }: &Session) -> Vec<Event> {
         let (inner, run_id, mut events) = (arena.lock(), &arena.tickets[*slot].run_id, Vec::new());
-        let tick = inner.game.economy.tick;
+        let tick = inner.current_tick();
         if inner.has_started && !std::mem::replace(&mut self.has_started, true) {
             events.push(Event::SimStarted {
                 run_id: run_id.clone(),
@@ -77,7 +77,7 @@ impl Cursor {
                 tick,
                 snapshot: Snapshot {
                     tick,
-                    planets: inner.game.planet_states(*slot).collect(),
+                    planets: inner.planet_states(*slot).collect(),
                 },
             });
         }
@@ -148,7 +148,7 @@ pub async fn stream(session: Session) -> Answer<Response> {
         governor.hear(PRESENT_BY_STREAM);
         (governor.connection_id, governor.open_streams) =
             (Some(connection_id.clone()), governor.open_streams + 1);
-        inner.game.economy.tick.into()
+        inner.current_tick().into()
     };
     // The governor's older stream learns from this that it is to end.
     session.arena.news.send_replace(());
@@ -197,7 +197,7 @@ pub async fn poll(session: Session, Body(since): Body<Since>) -> Answer<Json<Pol
     let (tick, status, connection_id) = {
         let mut inner = session.arena.lock();
         (
-            inner.game.economy.tick,
+            inner.current_tick(),
             inner.status(session.slot),
             inner.governors[session.slot]
                 .connection_id

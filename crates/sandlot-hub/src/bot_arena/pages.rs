@@ -224,7 +224,7 @@ pub async fn live(
             .iter()
             .map(|ticket| json!({"name": ticket.agent.name}))
             .collect(),
-        state: Some(inner.game.view(None)),
+        state: Some(inner.view(None)),
         lines: play_by_play::<BotArena>(&events, &[]),
         events,
         history: inner

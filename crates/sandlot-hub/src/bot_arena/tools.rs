@@ -182,16 +182,15 @@ impl Call<'_> {
     fn planet(&self) -> Result<PlanetState, String> {
         Ok(self
             .inner
-            .game
             .planet_state(self.slot, planet_in(self.arguments)?))
     }
 
     fn each<T: FromIterator<Item>, Item>(&self, show: impl Fn(PlanetState) -> Item) -> T {
-        self.inner.game.planet_states(self.slot).map(show).collect()
+        self.inner.planet_states(self.slot).map(show).collect()
     }
 
     fn tick(&self) -> u32 {
-        self.inner.game.economy.tick
+        self.inner.current_tick()
     }
 }
 
@@ -258,10 +257,7 @@ fn strategy(call: Call) -> Result<Value, String> {
 }
 
 fn claim(call: Call) -> Result<Value, String> {
-    let was_held = call
-        .inner
-        .game
-        .claim(call.slot, planet_in(call.arguments)?)?;
+    let was_held = call.inner.claim(call.slot, planet_in(call.arguments)?)?;
     let planet = call.planet()?;
     let mut claimed =
         json!({"success": true, "planet_id": planet.id, "claimed_by": planet.claimed_by});
@@ -273,17 +269,14 @@ fn claim(call: Call) -> Result<Value, String> {
 
 fn release(call: Call) -> Result<Value, String> {
     let planet = planet_in(call.arguments)?;
-    call.inner.game.release(call.slot, planet)?;
-    call.inner
-        .record(call.slot, &planet_ids()[planet], &Strategy::default());
+    call.inner.release(call.slot, planet)?;
     Ok(json!({"success": true, "planet_id": planet_ids()[planet], "claimed_by": null}))
 }
 
 fn set_strategy(call: Call) -> Result<Value, String> {
     let order = read_order(call.arguments)?;
-    let (strategy, mut warnings) = call.inner.game.set_strategy(call.slot, &order)?;
+    let (strategy, mut warnings) = call.inner.set_strategy(call.slot, &order)?;
     warnings.extend(misspelling_in_order(call.arguments).map(|found| found.to_string()));
-    call.inner.record(call.slot, &order.planet_id, &strategy);
     Ok(
         json!({"success": true, "planet_id": order.planet_id, "strategy": strategy, "warnings": warnings}),
     )
@@ -332,7 +325,8 @@ pub async fn call(
 }
 
 pub async fn galaxy(session: Session) -> Json<Value> {
-    let game = &session.arena.lock().game;
+    let inner = session.arena.lock();
+    let game = inner.game();
     let travel_ticks: Vec<&[u8]> = game.economy.distance.iter().map(|from| &from[..]).collect();
     Json(json!({"sectors": sectors(), "planets": game.locations(), "travel_ticks": travel_ticks}))
 }
