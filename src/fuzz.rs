@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::sync::{Arc, LazyLock};
 
 use futures_util::FutureExt;
+use sandlot_arenas::payments::{stripe, x402};
 use sandlot_base::json;
 use sandlot_bundled::REGISTRY;
 use sandlot_core::referee::frames::Answer;
@@ -13,7 +14,6 @@ use sandlot_games::bot_arena::BotArena;
 use sandlot_games::ninth::BottomOfTheNinth;
 use sandlot_games::{at_bat, bot_arena, ninth};
 use sandlot_hub::client::archive::Archive;
-use sandlot_hub::payments::{stripe, x402};
 use sandlot_io::{dotenv, files};
 use sandlot_manifest::{Manifest, Mode};
 use sandlot_run::build::{Input, compose};

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
+use sandlot_arenas::bot_arena::waitlist;
+use sandlot_arenas::payments;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
 use sandlot_hub as hub;
-use sandlot_hub::bot_arena::waitlist;
 use sandlot_hub::leagues::entrants::Entrant;
 use sandlot_hub::leagues::{Check, NewLeague, Terms, entrants};
-use sandlot_hub::{accounts, backup, leagues, payments};
+use sandlot_hub::{accounts, backup, leagues};
 use sandlot_io::files;
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::PlayerSpec;

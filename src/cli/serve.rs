@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::Args;
+use sandlot_arenas::payments::stripe::Stripe;
+use sandlot_arenas::payments::x402;
+use sandlot_arenas::{at_bat, bot_arena};
 use sandlot_base::error::Result;
-use sandlot_hub as hub;
-use sandlot_hub::Settings;
-use sandlot_hub::payments::stripe::Stripe;
-use sandlot_hub::payments::x402;
+use sandlot_hub::{Server, Settings, USUAL_ADDRESS};
+use sandlot_run::store::Store;
 use url::Url;
 
 use super::flags::{at_least_a_second, listen_address};
@@ -27,7 +28,7 @@ Example:
 #[command(after_help = MORE)]
 pub struct Serve {
     /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = hub::USUAL_ADDRESS, value_parser = listen_address)]
+    #[arg(long, value_name = "ADDR", default_value = USUAL_ADDRESS, value_parser = listen_address)]
     listen: SocketAddr,
     /// Where users reach the hub, such as https://hub.example.org [default: the address that each one used]
     #[arg(long, value_name = "URL", value_parser = origin)]
@@ -70,14 +71,14 @@ struct BotArena {
 }
 
 impl BotArena {
-    fn settings(self) -> Result<hub::bot_arena::Settings> {
+    fn settings(self) -> Result<bot_arena::Settings> {
         let Self {
             gate_seconds: gate,
             silence_seconds: silence,
             gather_seconds: gathering,
             ..
         } = self;
-        Ok(hub::bot_arena::Settings {
+        Ok(bot_arena::Settings {
             arenas: self.arenas.into(),
             gate,
             silence,
@@ -128,7 +129,7 @@ fn network(word: &str) -> Result<[&'static str; 3], String> {
         .ok_or_else(|| sandlot_base::text::choose_from(word, &known))
 }
 
-impl From<AtBat> for hub::at_bat::Settings {
+impl From<AtBat> for at_bat::Settings {
     fn from(flags: AtBat) -> Self {
         let paid = flags.x402_facilitator.zip(flags.x402_pay_to);
         let x402 = paid.map(|(facilitator, pay_to)| x402::Settings {
@@ -170,13 +171,14 @@ impl Serve {
             rate_limit: self.rate_limit,
             quota: self.quota,
             jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
-            at_bat: self.at_bat.into(),
-            bot_arena: self.bot_arena.settings()?,
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
         };
         let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));
-        hub::serve(settings, signals::stop_token()?, ready)
-            .await
-            .map(|()| Exit::Success)
+        let bot_arena = self.bot_arena.settings()?;
+        let stop = signals::stop_token()?;
+        let mut server = Server::open(Store::local()?, settings, stop).await?;
+        sandlot_arenas::add(&mut server, self.at_bat.into(), bot_arena).await?;
+        server.run(ready).await?;
+        Ok(Exit::Success)
     }
 }

@@ -10,13 +10,15 @@ use sandlot_run::store::Store;
 use sandlot_stats as stats;
 use sandlot_stats::Pentanomial;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::episodes::Named;
 use super::history::History;
-use super::{League, find};
+use super::tables::entrants::Active;
+use super::tables::pairings::Pairing;
+use super::{League, find, tables};
 use crate::web::{Answer, Json};
-use crate::{Hub, lock};
+use crate::{Feature, lock};
 
 #[derive(Default)]
 pub struct Boards {
@@ -53,34 +55,18 @@ pub struct Standing {
     pub score: Option<f64>,
 }
 
-#[derive(Deserialize)]
-struct Active {
-    id: i64,
-    #[serde(flatten)]
-    entrant: Named,
-}
-
-#[derive(Deserialize)]
-struct Pairing {
-    one: i64,
-    other: i64,
-    pentanomial: Pentanomial,
-    played: u64,
-    is_due: bool,
-}
-
-pub async fn json(hub: Hub, Path(id): Path<String>) -> Answer<Json<Board>> {
-    let cache = hub.clone();
+pub async fn json(boards: Feature<Boards>, Path(id): Path<String>) -> Answer<Json<Board>> {
+    let hub = boards.hub.clone();
     hub.read(move |store| {
-        let revision = store.number("SELECT revision FROM leagues WHERE id = ?", [&id])?;
-        if let Some((_, board)) = lock(&cache.boards.latest)
+        let revision = tables::leagues::revision(store, &id)?;
+        if let Some((_, board)) = lock(&boards.latest)
             .get(&id)
             .filter(|(cached, _)| *cached == revision)
         {
             return Ok(Json(board.clone()));
         }
-        let board = compute(store, &id, &cache.boards)?;
-        lock(&cache.boards.latest).insert(id, (revision, board.clone()));
+        let board = compute(store, &id, &boards)?;
+        lock(&boards.latest).insert(id, (revision, board.clone()));
         Ok(Json(board))
     })
     .await
@@ -88,12 +74,7 @@ pub async fn json(hub: Hub, Path(id): Path<String>) -> Answer<Json<Board>> {
 
 fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
     let league = find(store, id)?;
-    let active: Vec<Active> = store.all(
-        "SELECT id, label, policy FROM entrants WHERE status = 'active' AND league = ? ORDER BY id",
-        [id],
-    )?;
-    let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due FROM entrants JOIN pairings ON one = id
-                 WHERE status = 'active' AND league = ?";
+    let active = tables::entrants::active_in(store, id)?;
     let place = |id| active.binary_search_by_key(&id, |entrant| entrant.id).ok();
     let (mut pairings, mut totals) = (Vec::new(), vec![Pentanomial::default(); active.len()]);
     let (mut episodes, mut pairs_due) = (0, 0);
@@ -103,7 +84,7 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
         pentanomial,
         played,
         is_due,
-    } in store.all(query, [id])?
+    } in tables::pairings::all_in(store, id)?
     {
         let Some((one, other)) = place(one).zip(place(other)) else {
             continue;

@@ -5,7 +5,7 @@ use sandlot_run::store::Store;
 use serde::{Deserialize, Serialize};
 
 use super::record::Check;
-use super::{Status, find, submit, unknown};
+use super::{Status, find, tables, unknown};
 
 #[derive(Serialize, Deserialize)]
 pub struct Entrant {
@@ -17,17 +17,14 @@ pub struct Entrant {
 
 pub fn all(store: &Store, league: &str) -> Result<Vec<Entrant>> {
     find(store, league).map_err(|_| unknown(league))?;
-    let query = "SELECT label, status, created_at, report AS certification_json FROM entrants WHERE league = ? ORDER BY id";
-    store.all(query, [league])
+    tables::entrants::all_in(store, league)
 }
 
 /// Retires the entrant with this label, or all of the user with this name, and counts them.
 pub fn retire(store: &Store, league: &str, which: &str) -> Result<usize> {
     find(store, league).map_err(|_| unknown(league))?;
-    let query = "SELECT entrants.id FROM entrants LEFT JOIN accounts ON accounts.id = owner
-                 WHERE league = ?1 AND ?2 IN (label, accounts.name) AND status IN ('pending', 'active')";
     store.change(|| {
-        let entrants: Vec<i64> = store.all(query, [league, which])?;
+        let entrants = tables::entrants::in_play_by_name(store, league, which)?;
         if entrants.is_empty() {
             return Err(
                 Error::input(format!("nothing of `{which}` is in play in {league}")).hint(format!(
@@ -37,7 +34,7 @@ pub fn retire(store: &Store, league: &str, which: &str) -> Result<usize> {
         }
         entrants
             .iter()
-            .try_for_each(|&entrant| submit::retire(store, entrant))?;
+            .try_for_each(|&entrant| tables::entrants::retire(store, entrant))?;
         Ok(entrants.len())
     })
 }

@@ -3,14 +3,14 @@
 use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use sandlot_base::error::Result;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
 use sandlot_run::episode::{Failure, Party, names};
-use sandlot_run::store::{Store, params};
+use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::tables;
 use crate::Hub;
 use crate::accounts::User;
 use crate::web::{Answer, Json, Problem};
@@ -71,28 +71,12 @@ impl Fault {
     }
 }
 
-/// Newest first.
-pub fn select(store: &Store, filter: &str, values: impl rusqlite::Params) -> Result<Vec<Episode>> {
-    let query = format!(
-        "SELECT episodes.id, a.league, game, pair, outcome AS outcome_json, episodes.created_at,
-             json_array(json_object('label', a.label, 'policy', a.policy), json_object('label', b.label, 'policy', b.policy)) AS entrants_json
-         FROM episodes JOIN entrants a ON a.id = one JOIN entrants b ON b.id = other JOIN leagues ON leagues.id = a.league
-         WHERE {filter} ORDER BY episodes.id DESC"
-    );
-    store.all(&query, values)
-}
-
 pub fn find(store: &Store, id: i64) -> Answer<Episode> {
-    select(store, "episodes.id = ?", [id])?
-        .pop()
-        .ok_or_else(|| Problem::unknown("episode"))
+    tables::episodes::find(store, id)?.ok_or_else(|| Problem::unknown("episode"))
 }
 
 pub fn file(store: &Store, episode: i64, name: &str) -> Answer<Vec<u8>> {
-    let packed = store.bytes(
-        "SELECT gzip FROM episode_files WHERE episode = ? AND name = ?",
-        params![episode, name],
-    )?;
+    let packed = tables::episodes::file(store, episode, name)?;
     packed
         .and_then(|packed| files::decompressed(&packed, SIZE_LIMIT))
         .ok_or_else(|| Problem::unknown("file"))
@@ -115,13 +99,11 @@ pub async fn log(
     User(user): User,
     Path((id, slot)): Path<(i64, u16)>,
 ) -> Answer<Response> {
-    let owner = "SELECT count(*) FROM episodes JOIN entrants ON entrants.id = CASE outcome -> 'sides' ->> ?2 WHEN 0 THEN one WHEN 1 THEN other END
-                 WHERE episodes.id = ?1 AND owner = ?3";
-    let log = hub.read(
-        move |store| match store.number(owner, params![id, slot, user.id])? {
-            0 => Err(Problem::unknown("log of yours")),
-            _ => file(store, id, &names::player_log(slot.into())),
-        },
-    );
+    let log = hub.read(move |store| {
+        if !tables::episodes::is_slot_of(store, id, slot.into(), user.id)? {
+            return Err(Problem::unknown("log of yours"));
+        }
+        file(store, id, &names::player_log(slot.into()))
+    });
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], log.await?).into_response())
 }

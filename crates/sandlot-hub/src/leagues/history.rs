@@ -6,10 +6,10 @@ use sandlot_base::error::Result;
 use sandlot_run::batch::RunInfo;
 use sandlot_run::contest::caveats::{Caveats, Facts, Mishaps};
 use sandlot_run::contest::{Behaviour, Prints, Variety, Voided};
-use sandlot_run::store::{Store, params};
-use serde::Deserialize;
+use sandlot_run::store::Store;
 
 use super::episodes::Outcome;
+use super::tables;
 
 /// An even number, since the two episodes of a pair are stored one after the other.
 const EPISODES_AT_ONCE: usize = 2000;
@@ -28,23 +28,10 @@ struct Pairing {
     behaviours: [Behaviour; 2],
 }
 
-#[derive(Deserialize)]
-struct Row {
-    id: i64,
-    one: i64,
-    other: i64,
-    outcome: Outcome,
-}
-
 impl History {
     pub fn catch_up(&mut self, store: &Store, league: &str) -> Result<()> {
-        let query = "SELECT episodes.id, one, other, outcome AS outcome_json FROM episodes CROSS JOIN entrants ON entrants.id = one
-                     WHERE episodes.id > ? AND league = ? ORDER BY episodes.id LIMIT ?";
         loop {
-            let rows: Vec<Row> = store.all(
-                query,
-                params![self.last_episode, league, EPISODES_AT_ONCE as i64],
-            )?;
+            let rows = tables::episodes::since(store, league, self.last_episode, EPISODES_AT_ONCE)?;
             for [first, second] in rows.as_chunks().0 {
                 self.pairings
                     .entry([first.one, first.other])

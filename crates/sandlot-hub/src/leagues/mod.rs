@@ -8,6 +8,7 @@ mod pages;
 mod pairs;
 mod record;
 mod submit;
+mod tables;
 mod worker;
 
 use std::path::PathBuf;
@@ -17,7 +18,6 @@ pub(super) use board::Boards;
 pub(super) use pages::how_to_enter;
 pub use record::{Check, Entry, Record, Status};
 use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_base::json;
 use sandlot_certify as certify;
 use sandlot_certify::{Step, Verdict};
 use sandlot_core::referee::seconds;
@@ -27,12 +27,15 @@ use sandlot_run::plan::{
     Confinement, EngineCache, EpisodeSpec, Options, Plan, PlayerSpec, Runtime,
 };
 use sandlot_run::registry::Installation;
-use sandlot_run::store::{PolicyName, Store, params};
+use sandlot_run::store::{PolicyName, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub(super) use submit::withdraw;
 pub use submit::{NewSubmission, Submission};
+pub(super) use tables::entrants::withdraw;
+use tables::leagues::StoredManifest;
+pub use tables::leagues::all;
+pub(super) use tables::leagues::count;
 pub(super) use worker::work;
 
 use crate::Hub;
@@ -65,69 +68,54 @@ pub struct Terms {
     pub team: Vec<usize>,
 }
 
-/// How a league's manifest is stored, unless its game is bundled.
-#[derive(Serialize, Deserialize)]
-struct StoredManifest {
-    path: Option<PathBuf>,
-    text: String,
-}
-
-const LEAGUES: &str =
-    "SELECT id, name, game, terms AS terms_json, is_closed, created_at FROM leagues";
-
-pub(super) fn routes(api: Api) -> Api {
-    api.get(
-        &format!("{}/{{id}}", wire::LEAGUES),
-        "A league, as coworld reads it",
-        submit::league,
-    )
-    .post(
-        wire::SUBMISSIONS,
-        "Enter a version of yours in a league",
-        submit::submit,
-    )
-    .get("/api/leagues", "All leagues", async |hub: Hub| {
-        hub.read(|store| Ok(Json(all(store)?))).await
-    })
-    .get("/api/leagues/{id}", "A league's leaderboard", board::json)
-    .get(
-        "/api/policies/{id}",
-        "A policy's record; with its owner's token, also its certification",
-        record::json,
-    )
-    .get("/api/episodes/{id}", "An episode", episodes::json)
-    .get(
-        "/api/episodes/{id}/replay",
-        "An episode's replay, as the game wrote it",
-        episodes::replay,
-    )
-    .get(
-        "/api/episodes/{id}/logs/{slot}",
-        "What your policy printed in an episode",
-        episodes::log,
-    )
-    .get("/leagues/{id}", "A leaderboard as a page", pages::board)
-    .get(
-        "/policies/versions/{id}",
-        "A record as a page",
-        pages::record,
-    )
-    .get("/episodes/{id}", "An episode as a page", pages::episode)
-    .get(
-        "/episodes/{id}/viewer",
-        "The replay of a bundled game, playing",
-        pages::viewer,
-    )
-}
-
-pub fn all(store: &Store) -> Result<Vec<League>> {
-    store.all(&format!("{LEAGUES} ORDER BY is_closed, id"), [])
+pub(super) fn routes() -> Api<Boards> {
+    Api::default()
+        .get(
+            &format!("{}/{{id}}", wire::LEAGUES),
+            "A league, as coworld reads it",
+            submit::league,
+        )
+        .post(
+            wire::SUBMISSIONS,
+            "Enter a version of yours in a league",
+            submit::submit,
+        )
+        .get("/api/leagues", "All leagues", async |hub: Hub| {
+            hub.read(|store| Ok(Json(all(store)?))).await
+        })
+        .get("/api/leagues/{id}", "A league's leaderboard", board::json)
+        .get(
+            "/api/policies/{id}",
+            "A policy's record; with its owner's token, also its certification",
+            record::json,
+        )
+        .get("/api/episodes/{id}", "An episode", episodes::json)
+        .get(
+            "/api/episodes/{id}/replay",
+            "An episode's replay, as the game wrote it",
+            episodes::replay,
+        )
+        .get(
+            "/api/episodes/{id}/logs/{slot}",
+            "What your policy printed in an episode",
+            episodes::log,
+        )
+        .get("/leagues/{id}", "A leaderboard as a page", pages::board)
+        .get(
+            "/policies/versions/{id}",
+            "A record as a page",
+            pages::record,
+        )
+        .get("/episodes/{id}", "An episode as a page", pages::episode)
+        .get(
+            "/episodes/{id}/viewer",
+            "The replay of a bundled game, playing",
+            pages::viewer,
+        )
 }
 
 fn find(store: &Store, id: &str) -> Answer<League> {
-    store
-        .one(&format!("{LEAGUES} WHERE id = ?"), [id])?
-        .ok_or_else(|| Problem::unknown("league"))
+    tables::leagues::find(store, id)?.ok_or_else(|| Problem::unknown("league"))
 }
 
 fn unknown(id: &str) -> Error {
@@ -187,11 +175,7 @@ impl Terms {
 
 impl League {
     fn manifest(&self, store: &Store, installation: &Installation) -> Result<UncheckedManifest> {
-        let stored: Option<Option<StoredManifest>> = store.one(
-            "SELECT manifest AS manifest_json FROM leagues WHERE id = ?",
-            [&self.id],
-        )?;
-        let (text, origin) = match stored.flatten() {
+        let (text, origin) = match tables::leagues::manifest(store, &self.id)? {
             Some(StoredManifest { path, text }) => {
                 (text, path.map_or(Origin::Download, Origin::File))
             }
@@ -276,31 +260,24 @@ pub async fn create(
         Origin::File(path) => Some(files::absolute(path)?.canonicalize().at("find", path)?),
         _ => None,
     };
-    let stored = (!matches!(manifest.origin, Origin::Bundled)).then(|| {
-        json::compact(&StoredManifest {
-            path,
-            text: manifest.text.clone(),
-        })
-    });
+    let text = manifest.text.clone();
+    let stored =
+        (!matches!(manifest.origin, Origin::Bundled)).then_some(StoredManifest { path, text });
     store.change(|| {
-        let values = params![id, name.as_ref().unwrap_or(&id), source.manifest.game.name, json::compact(&terms), stored];
-        store.run("INSERT INTO leagues (id, name, game, terms, manifest) VALUES (?, ?, ?, ?, ?)", values)?;
-        house.iter().try_for_each(|player| {
-            let entrant = store.number("INSERT INTO entrants (league, label, status) VALUES (?, ?, 'pending') RETURNING id", [&id, &player.to_string()])?;
-            submit::admit(store, entrant)
-        })
+        let (name, game) = (name.as_ref().unwrap_or(&id), &source.manifest.game.name);
+        tables::leagues::add(store, &id, name, game, &terms, stored.as_ref())?;
+        for player in &house {
+            tables::entrants::add_house_player(store, &id, &player.to_string())?;
+        }
+        Ok::<_, Error>(())
     })?;
     Ok((verdict, find(store, &id).ok()))
 }
 
 /// It takes no more submissions and plays no more pairs. Its pages stay.
 pub fn close(store: &Store, id: &str) -> Result<()> {
-    store.change(|| {
-        store.run("UPDATE pairings SET is_due = 0 WHERE one IN (SELECT id FROM entrants WHERE league = ?)", [id])?;
-        store.run("UPDATE entrants SET status = 'retired' WHERE league = ? AND status = 'pending'", [id])?;
-        match store.run("UPDATE leagues SET is_closed = 1, revision = revision + 1 WHERE id = ?", [id])? {
-            0 => Err(unknown(id)),
-            _ => Ok(()),
-        }
-    })
+    if !store.change(|| tables::leagues::close(store, id))? {
+        return Err(unknown(id));
+    }
+    Ok(())
 }

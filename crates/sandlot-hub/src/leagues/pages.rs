@@ -8,13 +8,13 @@ use sandlot_run::episode::names;
 use sandlot_sdk::pages::Page;
 use sandlot_stats::Pentanomial;
 
-use super::board::Standing;
+use super::board::{Boards, Standing};
 use super::episodes::{Episode, Named};
 use super::record::{EPISODES_A_PAGE, Opponent, Paging, Status};
 use super::{board, episodes, record};
-use crate::Hub;
 use crate::site::{page, replay_page, table};
 use crate::web::{Answer, Origin};
+use crate::{Feature, Hub};
 
 pub fn how_to_enter(origin: &str, league: &str) -> Markup {
     html! {
@@ -44,8 +44,12 @@ fn percent(share: Option<f64>) -> String {
         .unwrap_or_default()
 }
 
-pub async fn board(hub: Hub, Origin(origin): Origin, id: Path<String>) -> Answer<Page> {
-    let board = board::json(hub, id).await?.0;
+pub async fn board(
+    boards: Feature<Boards>,
+    Origin(origin): Origin,
+    id: Path<String>,
+) -> Answer<Page> {
+    let board = board::json(boards, id).await?.0;
     let ends = board
         .standings
         .iter()

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 
 use sandlot_base::error::{Error, Result};
-use sandlot_base::json;
 use sandlot_core::referee::replay;
 use sandlot_io::files;
 use sandlot_run::contest::{Behaviour, ContestantResult, lineup};
@@ -11,20 +10,16 @@ use sandlot_run::engine::Engine;
 use sandlot_run::episode::{Party, Record, Scratch, Source, names};
 use sandlot_run::executor::{self, Executor, Retry, Work};
 use sandlot_run::plan::{EpisodeSpec, Plans, Seating, Seed};
-use sandlot_run::store::{Store, params};
 use serde_json::json;
 
 use super::episodes::{Fault, Outcome};
-use super::submit;
+use super::tables::episodes::{Files, add_pair};
 use super::worker::Worker;
 use crate::lock;
 use crate::web::Answer;
 
 /// The end of each log that is kept for its owner.
 const LOG_KEPT: usize = 64 << 10;
-
-/// Names, and gzipped content.
-type Files = Vec<(String, Vec<u8>)>;
 
 struct Pair {
     plans: Plans,
@@ -130,7 +125,7 @@ impl Worker<'_> {
         });
         let episodes = outcomes.zip(kept).collect();
         self.hub
-            .write(move |store| Ok(enter(store, ids, league.terms.pairs, episodes)?))
+            .write(move |store| Ok(add_pair(store, ids, league.terms.pairs, episodes)?))
             .await?;
         self.hub.log("pair", json!({"league": one.league, "one": one.label, "other": other.label, "half_points": points}));
         Ok(())
@@ -172,38 +167,4 @@ fn files_to_keep(record: &Record, scratch: &Scratch, slots: usize) -> Files {
         kept.push((names::REPLAY.to_owned(), files::gzip(&replay)));
     }
     kept
-}
-
-/// Call this within a change: it is what makes a pair count.
-fn enter(
-    store: &Store,
-    [one, other]: [i64; 2],
-    pairs: u32,
-    episodes: Vec<(Outcome, Files)>,
-) -> Result<()> {
-    let cell: Option<usize> = episodes
-        .iter()
-        .map(|(outcome, _)| outcome.half_points)
-        .sum();
-    let count = "UPDATE pairings SET played = played + 1, is_due = is_due AND played + 1 < ?3,
-                     pentanomial = iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1))
-                 WHERE one = ?1 AND other = ?2 RETURNING played";
-    let pair = store.number(
-        count,
-        params![one, other, pairs, cell.map(|cell| format!("$[{cell}]"))],
-    )?;
-    for (side, (outcome, files)) in (0..).zip(episodes) {
-        let insert = "INSERT INTO episodes (one, other, pair, side, outcome) VALUES (?, ?, ?, ?, ?) RETURNING id";
-        let episode = store.number(
-            insert,
-            params![one, other, pair, side, json::compact(&outcome)],
-        )?;
-        for (name, gzip) in files {
-            store.run(
-                "INSERT INTO episode_files VALUES (?, ?, ?)",
-                params![episode, name, gzip],
-            )?;
-        }
-    }
-    submit::revise(store, one)
 }

@@ -3,14 +3,14 @@
 use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use sandlot_certify::Step;
-use sandlot_run::store::{Store, params};
+use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::episodes;
 use super::episodes::{Episode, Named};
+use super::tables;
 use crate::Hub;
-use crate::accounts::{Account, AccountKind};
+use crate::accounts::{Account, AccountKind, authenticate};
 use crate::web::{Answer, Json, Problem, bearer};
 
 pub const EPISODES_A_PAGE: usize = 30;
@@ -111,7 +111,7 @@ pub async fn json(
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Record>> {
     let caller = match bearer(&headers) {
-        Some(token) => Some(Account::of(&hub, AccountKind::User, Some(token)).await?),
+        Some(token) => Some(authenticate(&hub, AccountKind::User, token).await?),
         None => None,
     };
     hub.read(move |store| read(store, caller, id, paging.before.unwrap_or(i64::MAX)).map(Json))
@@ -124,28 +124,13 @@ fn read(store: &Store, caller: Option<Account>, id: String, before: i64) -> Answ
         .map(|caller| store.policy_of(caller.id, &id))
         .transpose()?
         .flatten();
-    let label = store.one("SELECT label FROM entrants WHERE policy = ?", [&id])?;
+    let label = tables::entrants::label_of_policy(store, &id)?;
     let label = label
         .or(own.as_ref().map(|policy| policy.label()))
         .ok_or_else(|| Problem::unknown("policy"))?;
-    let query = "SELECT league, status, iif(?2, report, NULL) AS certification_json,
-                     (SELECT json_group_array(json_object('label', them.label, 'policy', them.policy, 'pentanomial',
-                          json(iif(one = us.id, pentanomial, (SELECT json_group_array(value ORDER BY key DESC) FROM json_each(pentanomial))))))
-                      FROM pairings JOIN entrants them ON them.id = one + other - us.id
-                      WHERE (one = us.id OR other = us.id) AND played) AS opponents_json
-                 FROM entrants us WHERE policy = ?1 ORDER BY id";
-    let entries = store.all(query, params![id, own.is_some()])?;
-    let mut episodes = Vec::new();
-    for entrant in store.all::<i64>("SELECT id FROM entrants WHERE policy = ?", [&id])? {
-        for side in ["one", "other"] {
-            let latest = format!(
-                "episodes.id IN (SELECT id FROM episodes WHERE {side} = ? AND id < ? ORDER BY id DESC LIMIT {EPISODES_A_PAGE})"
-            );
-            episodes.extend(episodes::select(store, &latest, [entrant, before])?);
-        }
-    }
-    episodes.sort_by_key(|episode| -episode.id);
-    episodes.truncate(EPISODES_A_PAGE);
+    let entries = tables::entrants::entries_of_policy(store, &id, own.is_some())?;
+    let entrants = tables::entrants::of_policy(store, &id)?;
+    let episodes = tables::episodes::latest_of(store, &entrants, before, EPISODES_A_PAGE)?;
     Ok(Record {
         id,
         label,

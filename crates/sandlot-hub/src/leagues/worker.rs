@@ -8,36 +8,27 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sandlot_base::error::{Error, Kind, Result};
-use sandlot_base::json;
 use sandlot_certify as certify;
 use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::Control;
 use sandlot_run::plan::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec};
 use sandlot_run::runtime::sweep::{Whose, tidy};
-use sandlot_run::store::{Artifact, Store, params};
-use serde::Deserialize;
+use sandlot_run::store::{Artifact, Store};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::record::Check;
-use super::{League, find, submit};
-use crate::uploads::Digest;
+use super::tables::entrants::Enrolled;
+use super::{League, find, tables};
+use crate::uploads::{Blobs, Digest, Uploads};
 use crate::web::Answer;
-use crate::{Hub, uploads};
+use crate::{Feature, Hub, uploads};
 
 const IDLE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// An image that the engine cannot load looks like the engine's fault, however often it is tried.
 const CERTIFICATION_ATTEMPTS: u32 = 4;
-
-#[derive(Deserialize)]
-pub struct Enrolled {
-    pub league: String,
-    pub label: String,
-    policy: Option<String>,
-    owner: Option<i64>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Work {
@@ -47,6 +38,7 @@ enum Work {
 
 pub struct Worker<'a> {
     pub hub: &'a Hub,
+    blobs: &'a Blobs,
     pub store: Store,
     pub control: Control,
     pub folder: PathBuf,
@@ -55,17 +47,19 @@ pub struct Worker<'a> {
 }
 
 /// Runs until the hub stops, on a thread of its own, since episodes block on files.
-pub fn work(hub: &Hub) -> Result<()> {
+pub fn work(uploads: &Feature<Uploads>) -> Result<()> {
+    let hub = &uploads.hub;
     // A hub whose leagues have died must not look healthy.
     let _stops_the_hub = hub.stop.drop_guard_ref();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
     let runtime = runtime.map_err(|error| Error::machine("cannot start").cause(error))?;
-    let (store, folder) = (Store::local()?, hub.folder.join("work"));
+    let (store, folder) = (hub.connect()?, hub.folder.join("work"));
     runtime.block_on(
         Worker {
             hub,
+            blobs: &uploads.blobs,
             store,
             folder,
             control: Control::quiet(&hub.stop),
@@ -133,20 +127,12 @@ impl Worker<'_> {
                 .get(work)
                 .is_none_or(|&(_, again)| again <= Instant::now())
         };
-        let pending = self.store.all(
-            "SELECT id FROM entrants WHERE status = 'pending' ORDER BY id",
-            [],
-        )?;
+        let pending = tables::entrants::pending(&self.store)?;
         if let Some(work) = pending.into_iter().map(Work::Certify).find(is_ready) {
             return Ok(vec![work]);
         }
-        let (jobs, query) = (
-            self.hub.settings.jobs,
-            "SELECT json_array(one, other) AS both_json FROM pairings WHERE is_due ORDER BY played LIMIT ?",
-        );
-        let pairings = self
-            .store
-            .all(query, [(jobs + self.setbacks.len()) as i64])?;
+        let jobs = self.hub.settings.jobs;
+        let pairings = tables::pairings::due(&self.store, jobs + self.setbacks.len())?;
         Ok(pairings
             .into_iter()
             .map(Work::Pair)
@@ -179,9 +165,7 @@ impl Worker<'_> {
     }
 
     pub fn enrolled(&self, id: i64) -> Answer<(Enrolled, League)> {
-        let enrolled: Enrolled = self
-            .store
-            .one("SELECT * FROM entrants WHERE id = ?", [id])?
+        let enrolled = tables::entrants::find(&self.store, id)?
             .ok_or_else(|| Error::machine("an entrant is missing"))?;
         let league = find(&self.store, &enrolled.league)?;
         Ok((enrolled, league))
@@ -206,7 +190,7 @@ impl Worker<'_> {
             kind: Kind::Machine,
             ..error
         })?;
-        let (mut spec, mut file, blobs) = (policy.spec, Vec::new(), &self.hub.uploads.blobs);
+        let (mut spec, mut file, blobs) = (policy.spec, Vec::new(), self.blobs);
         match &mut spec.artifact {
             Artifact::Image { image_id, .. } => {
                 *image_id = uploads::load(engine, &self.store, blobs, owner, image_id).await?
@@ -262,7 +246,7 @@ impl Worker<'_> {
             .setbacks
             .get(&Work::Certify(id))
             .map_or(1, |(failures, _)| failures + 1);
-        let (passed, report) = match examined {
+        let (passed, report): (_, Vec<Check>) = match examined {
             _ if self.hub.stop.is_cancelled() => return Ok(()),
             Ok(verdict) if !verdict.host_fault => (verdict.passed, verdict.steps.iter().map(Check::of).collect()),
             Ok(_) | Err(Error { kind: Kind::Machine, .. }) if attempts < CERTIFICATION_ATTEMPTS => {
@@ -271,17 +255,8 @@ impl Worker<'_> {
             Err(error) if error.kind != Kind::Machine => (false, vec![Check::failed(error.to_string())]),
             _ => (false, vec![Check::failed("the hub could not run it, which may be the hub's fault; ask its operator, and submit it again".to_owned())]),
         };
-        let settle = "UPDATE entrants SET status = 'rejected', report = ? WHERE id = ? AND status = 'pending'";
         self.hub
-            .write(move |store| {
-                // It may have been withdrawn meanwhile.
-                let is_pending = store.run(settle, params![json::compact(&report), id])? > 0;
-                Ok(if is_pending && passed {
-                    submit::admit(store, id)
-                } else {
-                    submit::revise(store, id)
-                }?)
-            })
+            .write(move |store| Ok(tables::entrants::settle(store, id, &report, passed)?))
             .await?;
         self.hub.log(
             "certified",

@@ -6,10 +6,16 @@ use sandlot_run::episode::viewing::ReplayFile;
 use sandlot_sdk::pages::{CALL, Page};
 
 use crate::web::{Answer, Api, Origin, Problem};
-use crate::{Hub, leagues};
+use crate::{Feature, Hub, leagues};
 
-pub fn routes(api: Api) -> Api {
-    api.get("/", "The front page", front).get(
+/// What other features have added to the front page.
+#[derive(Default)]
+pub(crate) struct FrontPage {
+    pub cards: Vec<Markup>,
+}
+
+pub(crate) fn routes() -> Api<FrontPage> {
+    Api::default().get("/", "The front page", front).get(
         "/healthz",
         "Whether the hub can read its store",
         health,
@@ -43,7 +49,7 @@ pub async fn replay_page(hub: &Hub, bytes: Vec<u8>, names: Vec<String>) -> Answe
     .await
 }
 
-pub fn error_page(message: &str) -> Page {
+pub(crate) fn error_page(message: &str) -> Page {
     page("That did not work", html! { p.card { (message) } })
 }
 
@@ -60,13 +66,15 @@ pub fn table(headings: &[&str], rows: Vec<Markup>, empty: &str) -> Markup {
 }
 
 async fn health(hub: Hub) -> Answer<Response> {
-    hub.read(|store| Ok(store.number("SELECT count(*) FROM leagues", [])?))
-        .await?;
+    hub.read(|store| Ok(leagues::count(store)?)).await?;
     Ok("ok".into_response())
 }
 
-async fn front(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
-    let leagues = hub.read(|store| Ok(leagues::all(store)?)).await?;
+async fn front(front_page: Feature<FrontPage>, Origin(origin): Origin) -> Answer<Page> {
+    let leagues = front_page
+        .hub
+        .read(|store| Ok(leagues::all(store)?))
+        .await?;
     let row = |league: &leagues::League| {
         html! {
             td { a href={ "/leagues/" (league.id) } { (league.name) } @if league.is_closed { span.faint { " (closed)" } } }
@@ -77,15 +85,13 @@ async fn front(hub: Hub, Origin(origin): Origin) -> Answer<Page> {
     Ok(page(
         "Hub",
         html! {
-                   section.card {
-                       h2 { "Leagues" }
-                       (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
-                   }
-                   (leagues::how_to_enter(&origin, "LEAGUE"))
-                   section.card { h2 { "Arenas" } p { a href="/atbat" { "AT-BAT" } ": one pitcher, one batter, and taunts. Watch, play, or bring an agent." }
-                   p { a href="/leaderboard" { "Bot Arena" } ": an agent keeps a galaxy alive by its prices, over MCP." }
-        }
-               p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
-               },
+               section.card {
+                   h2 { "Leagues" }
+                   (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
+               }
+               (leagues::how_to_enter(&origin, "LEAGUE"))
+               @for card in &front_page.cards { (card) }
+        p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
+           },
     ))
 }

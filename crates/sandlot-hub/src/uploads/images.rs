@@ -9,10 +9,9 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_base::json;
 use sandlot_io::random;
 use sandlot_run::engine::{Engine, failed};
-use sandlot_run::store::{Store, params};
+use sandlot_run::store::Store;
 use serde_json::json;
 use tokio_util::io::ReaderStream;
 
@@ -20,15 +19,13 @@ use super::packing::Packing;
 use super::recipe::Recipe;
 use super::registry::Push;
 use super::wire::{Id, Image, ImageUpload, NewImage, PushInfo};
-use super::{Blobs, versions};
-use crate::Hub;
+use super::{Blobs, Uploads, tables, versions};
+use crate::Feature;
 use crate::accounts::User;
 use crate::web::{Answer, Body, Json, Origin, Problem};
 
-const READY: &str = "SELECT id, name, 1 AS version, 'ready' AS status FROM images WHERE recipe IS NOT NULL AND owner = ?";
-
 pub async fn begin(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Origin(origin): Origin,
     Body(new): Body<NewImage>,
@@ -38,15 +35,11 @@ pub async fn begin(
             "name and client_hash may hold 255 bytes each",
         ));
     }
-    versions::tidy(&hub, user.id, Vec::new()).await?;
+    versions::tidy(&uploads, user.id, Vec::new()).await?;
     let hash = new.client_hash.clone();
-    let known = hub
-        .read(move |store| {
-            Ok(store.one(
-                &format!("{READY} AND client_hash = ?"),
-                params![user.id, hash],
-            )?)
-        })
+    let known = uploads
+        .hub
+        .read(move |store| Ok(tables::image_with_hash(store, user.id, &hash)?))
         .await?;
     if let Some(image) = known {
         return Ok(Json(ImageUpload {
@@ -57,7 +50,7 @@ pub async fn begin(
     let (id, name) = (format!("img-{}", random::uuid()?), new.name.clone());
     let registry = origin.split_once("://").unwrap_or_default().1.to_owned();
     let info = PushInfo {
-        authorization_token: hub.uploads.pushes.issue(
+        authorization_token: uploads.pushes.issue(
             user.id,
             Push {
                 id: id.clone(),
@@ -84,11 +77,11 @@ pub async fn begin(
 }
 
 pub async fn complete(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Body(Id { id }): Body<Id>,
 ) -> Answer<Json<Image>> {
-    let pushes = &hub.uploads.pushes;
+    let pushes = &uploads.pushes;
     if let Some((owner, push)) = pushes
         .find(user.id, |push| push.id == id)
         .and_then(|ticket| pushes.take(&ticket, None))
@@ -100,55 +93,42 @@ pub async fn complete(
         } = push;
         let manifest = manifest
             .ok_or_else(|| Problem::new(409, "no manifest was pushed; begin the upload again"))?;
-        let (checker, label) = (hub.clone(), id.clone());
+        let (checker, label) = (uploads.clone(), id.clone());
         let check = move || {
             Recipe::check(&label, &manifest, |digest| {
-                checker.uploads.blobs.path(owner, digest)
+                checker.blobs.path(owner, digest)
             })
             .map_err(Problem::invalid)
         };
-        let (recipe, keeper) = (hub.compute(check).await?, hub.clone());
+        let (recipe, keeper) = (uploads.hub.compute(check).await?, uploads.clone());
 
-        hub.write(move |store| {
-            // Blobs are removed only within a change, so these will stay.
-            if recipe
-                .layers
-                .iter()
-                .any(|layer| keeper.uploads.blobs.size(owner, layer).is_none())
-            {
-                return Err(Problem::new(
-                    409,
-                    "a layer was removed meanwhile; upload the image again",
-                ));
-            }
-            let insert =
-                "INSERT INTO images (id, owner, name, client_hash, recipe) VALUES (?, ?, ?, ?, ?)";
-            Ok(store.run(
-                insert,
-                params![
-                    id,
-                    owner,
-                    image.name,
-                    image.client_hash,
-                    json::compact(&recipe)
-                ],
-            )?)
-        })
-        .await?;
+        uploads
+            .hub
+            .write(move |store| {
+                // Blobs are removed only within a change, so these will stay.
+                if recipe
+                    .layers
+                    .iter()
+                    .any(|layer| keeper.blobs.size(owner, layer).is_none())
+                {
+                    return Err(Problem::new(
+                        409,
+                        "a layer was removed meanwhile; upload the image again",
+                    ));
+                }
+                Ok(tables::add_image(store, owner, &id, &image, &recipe)?)
+            })
+            .await?;
     }
-    hub.read(move |store| find(store, user.id, &id))
+    uploads
+        .hub
+        .read(move |store| find(store, user.id, &id))
         .await
         .map(Json)
 }
 
 pub fn find(store: &Store, owner: i64, id: &str) -> Answer<Image> {
-    store
-        .one(&format!("{READY} AND id = ?"), params![owner, id])?
-        .ok_or_else(|| Problem::unknown("image of yours"))
-}
-
-pub fn recipe(store: &Store, owner: i64, id: &str) -> Result<Option<Recipe>> {
-    store.one("SELECT recipe AS recipe_json FROM images WHERE owner = ? AND id = ? AND recipe IS NOT NULL", params![owner, id])
+    tables::image(store, owner, id)?.ok_or_else(|| Problem::unknown("image of yours"))
 }
 
 fn tag(id: &str) -> String {
@@ -167,8 +147,8 @@ pub async fn load(
         return Ok(image.id);
     }
     let Recipe { config, layers } =
-        recipe(store, owner, id)?.ok_or_else(|| Error::input("the image was removed"))?;
-    store.run("UPDATE images SET is_loaded = 1 WHERE id = ?", [id])?;
+        tables::recipe(store, owner, id)?.ok_or_else(|| Error::input("the image was removed"))?;
+    tables::set_loaded(store, id, true)?;
     let names: Vec<_> = (0..layers.len())
         .map(|index| format!("{index}.tar"))
         .collect();
@@ -248,12 +228,9 @@ fn entry(
 
 /// Takes out of the engine the images that no entrant will play with again.
 pub async fn unload_idle(engine: &Engine, store: &Store) -> Result<()> {
-    let idle = "SELECT id FROM images WHERE is_loaded AND id NOT IN (
-                    SELECT spec ->> 'image_id' FROM entrants JOIN policies ON policies.id = policy
-                    WHERE status IN ('pending', 'active') AND spec ->> 'kind' = 'image')";
-    for id in store.all::<String>(idle, [])? {
+    for id in tables::idle_images(store)? {
         engine.untag(&tag(&id)).await;
-        store.run("UPDATE images SET is_loaded = 0 WHERE id = ?", [id])?;
+        tables::set_loaded(store, &id, false)?;
     }
     Ok(())
 }

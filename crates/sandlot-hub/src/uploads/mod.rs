@@ -5,11 +5,10 @@ mod images;
 pub mod packing;
 pub mod recipe;
 mod registry;
+mod tables;
 mod tickets;
 mod versions;
 pub mod wire;
-
-use std::path::Path;
 
 use axum::http::Method;
 pub use blobs::{BLOBS, Blobs, Digest};
@@ -19,6 +18,7 @@ use sandlot_run::store::Secrets;
 use tickets::Tickets;
 
 use crate::web::Api;
+use crate::{Feature, Hub};
 
 /// Nothing that is under way is acknowledged yet, so it lives in memory.
 pub struct Uploads {
@@ -29,20 +29,20 @@ pub struct Uploads {
     secrets: Tickets<Secrets>,
 }
 
-impl Uploads {
-    pub fn new(folder: &Path, quota: u64) -> Result<Self> {
-        Ok(Self {
-            blobs: Blobs::open(folder, quota)?,
-            pushes: Tickets::default(),
-            drafts: Tickets::default(),
-            files: Tickets::default(),
-            secrets: Tickets::default(),
-        })
-    }
+pub fn open(hub: &Hub) -> Result<Feature<Uploads>> {
+    let uploads = Uploads {
+        blobs: Blobs::open(&hub.folder, hub.settings.quota)?,
+        pushes: Tickets::default(),
+        drafts: Tickets::default(),
+        files: Tickets::default(),
+        secrets: Tickets::default(),
+    };
+    Ok(Feature::new(hub, uploads))
 }
 
-pub fn routes(api: Api) -> Api {
-    api.get(wire::FLAGS, "Check a token", versions::flags)
+pub fn routes() -> Api<Uploads> {
+    Api::default()
+        .get(wire::FLAGS, "Check a token", versions::flags)
         .post(
             wire::BEGIN_IMAGE,
             "Begin the upload of an image",

@@ -9,10 +9,11 @@ use sandlot_base::json;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Uploads;
 use super::blobs::{Digest, Draft};
 use super::recipe::OciManifest;
 use super::wire::NewImage;
-use crate::Hub;
+use crate::Feature;
 use crate::web::{Answer, Described, Operation, Problem, Raw, bearer};
 
 /// An image on its way.
@@ -36,23 +37,22 @@ impl Described for Pusher {
     }
 }
 
-impl FromRequestParts<Hub> for Pusher {
+impl FromRequestParts<Feature<Uploads>> for Pusher {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, uploads: &Feature<Uploads>) -> Answer<Self> {
         let (image, ticket) = (
             parts.uri.path().split('/').nth(2).unwrap_or_default(),
             bearer(&parts.headers).unwrap_or_default(),
         );
-        let owner = hub
-            .uploads
+        let owner = uploads
             .pushes
             .with(ticket, |owner, push| (push.id == image).then_some(owner))
             .flatten();
         let owner = owner.ok_or_else(|| {
             Problem::unauthorized("this upload is unknown, over or expired; begin it again")
         })?;
-        hub.guard.vouch_for(ticket);
+        uploads.hub.guard.vouch_for(ticket);
         Ok(Self {
             owner,
             image: image.to_owned(),
@@ -63,37 +63,31 @@ impl FromRequestParts<Hub> for Pusher {
 
 impl Pusher {
     /// Each address works once, and the answer names the next.
-    fn next_address(&self, hub: &Hub, draft: Draft) -> Answer<Response> {
+    fn next_address(&self, uploads: &Feature<Uploads>, draft: Draft) -> Answer<Response> {
         let range = format!("0-{}", draft.size.saturating_sub(1));
         let location = format!(
             "/v2/{}/blobs/uploads/{}",
             self.image,
-            hub.uploads.drafts.issue(self.owner, draft)?
+            uploads.drafts.issue(self.owner, draft)?
         );
         Ok((StatusCode::ACCEPTED, [(LOCATION, location), (RANGE, range)]).into_response())
     }
 
-    async fn receive(&self, hub: &Hub, ticket: &str, body: Raw) -> Answer<Draft> {
-        let (_, mut draft) = hub
-            .uploads
+    async fn receive(&self, uploads: &Feature<Uploads>, ticket: &str, body: Raw) -> Answer<Draft> {
+        let (_, mut draft) = uploads
             .drafts
             .take(ticket, Some(self.owner))
             .ok_or_else(|| Problem::unknown("upload, or it was used or has expired"))?;
-        hub.uploads
-            .blobs
-            .extend(&mut draft, body)
-            .await
-            .map(|()| draft)
+        uploads.blobs.extend(&mut draft, body).await.map(|()| draft)
     }
 }
 
 pub async fn has_blob(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     pusher: Pusher,
     Path((_, digest)): Path<(String, String)>,
 ) -> Answer<Response> {
-    let size = hub
-        .uploads
+    let size = uploads
         .blobs
         .size(pusher.owner, &Digest::parse(&digest)?)
         .ok_or_else(|| Problem::unknown("blob"))?;
@@ -107,25 +101,25 @@ pub struct Announced {
 }
 
 pub async fn begin_blob(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     pusher: Pusher,
     Query(announced): Query<Announced>,
 ) -> Answer<Response> {
     pusher.next_address(
-        &hub,
-        hub.uploads
+        &uploads,
+        uploads
             .blobs
             .draft(pusher.owner, announced.size.unwrap_or(0))?,
     )
 }
 
 pub async fn extend_blob(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     pusher: Pusher,
     Path((_, ticket)): Path<(String, String)>,
     body: Raw,
 ) -> Answer<Response> {
-    pusher.next_address(&hub, pusher.receive(&hub, &ticket, body).await?)
+    pusher.next_address(&uploads, pusher.receive(&uploads, &ticket, body).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -134,16 +128,16 @@ pub struct Expected {
 }
 
 pub async fn end_blob(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     pusher: Pusher,
     Path((_, ticket)): Path<(String, String)>,
     Query(expected): Query<Expected>,
     body: Raw,
 ) -> Answer<Response> {
     let digest = Digest::parse(&expected.digest)?;
-    hub.uploads
+    uploads
         .blobs
-        .keep(pusher.receive(&hub, &ticket, body).await?, &digest)
+        .keep(pusher.receive(&uploads, &ticket, body).await?, &digest)
         .await?;
     Ok((
         StatusCode::CREATED,
@@ -153,14 +147,18 @@ pub async fn end_blob(
 }
 
 /// The tag is ignored.
-pub async fn put_manifest(hub: Hub, pusher: Pusher, body: Raw) -> Answer<Response> {
+pub async fn put_manifest(
+    uploads: Feature<Uploads>,
+    pusher: Pusher,
+    body: Raw,
+) -> Answer<Response> {
     let source = String::from_utf8_lossy(&body.whole().await?).into_owned();
     let manifest: OciManifest =
         json::parse("the manifest", &source).map_err(|error| Problem::new(400, error.message))?;
     manifest
-        .check(|digest| hub.uploads.blobs.size(pusher.owner, digest).is_some())
+        .check(|digest| uploads.blobs.size(pusher.owner, digest).is_some())
         .map_err(|why| Problem::new(400, why))?;
-    hub.uploads
+    uploads
         .pushes
         .with(&pusher.ticket, |_, push| push.manifest = Some(manifest));
     Ok(StatusCode::CREATED.into_response())

@@ -11,17 +11,14 @@ use sandlot_io::{dotenv, files};
 use sandlot_manifest::Startup;
 use sandlot_run::episode::upload::refuse_keys_in_the_clear;
 use sandlot_run::plan::PlayerFile;
-use sandlot_run::store::{
-    Artifact, LONGEST_SECRET, NewPolicy, PolicyName, Secrets, Spec, Store, params,
-};
+use sandlot_run::store::{Artifact, LONGEST_SECRET, NewPolicy, PolicyName, Secrets, Spec, Store};
 use serde_json::{Value, json};
 
-use super::recipe::Recipe;
 use super::wire::*;
-use super::{Digest, images};
+use super::{Digest, Uploads, images, tables};
 use crate::accounts::User;
 use crate::web::{Answer, Body, Json, Origin, Problem, Raw};
-use crate::{Hub, leagues};
+use crate::{Feature, Hub, leagues};
 
 const MOST_VERSIONS: i64 = 1000;
 const MOST_SECRETS: usize = 64;
@@ -35,7 +32,7 @@ pub async fn flags(_: User) -> Json<Value> {
 }
 
 pub async fn take_secrets(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Body(given): Body<SecretEnv>,
 ) -> Answer<Json<Id>> {
@@ -54,12 +51,12 @@ pub async fn take_secrets(
         )));
     }
     Ok(Json(Id {
-        id: hub.uploads.secrets.issue(user.id, secrets)?,
+        id: uploads.secrets.issue(user.id, secrets)?,
     }))
 }
 
 pub async fn from_image(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Body(new): Body<ImageVersion>,
 ) -> Answer<Json<Version>> {
@@ -76,7 +73,7 @@ pub async fn from_image(
     }
     let secrets = match new.policy_secret_env_id {
         Some(id) => {
-            hub.uploads
+            uploads
                 .secrets
                 .take(&id, Some(user.id))
                 .ok_or_else(|| Problem::unknown("set of secrets of yours; send them again"))?
@@ -84,45 +81,47 @@ pub async fn from_image(
         }
         None => Secrets::new(),
     };
-    hub.write(move |store| {
-        let image = images::find(store, user.id, &new.container_image_id)?;
-        let name = new.name.unwrap_or_else(|| files::safe_name(&image.name));
-        let artifact = Artifact::Image {
-            uploaded_as: image.name,
-            image: image.id.clone(),
-            image_id: image.id,
-            run,
-        };
-        add(
-            store,
-            user.id,
-            name,
-            Spec {
-                startup: new.startup,
-                ..spec(artifact, new.tags)
-            },
-            secrets,
-        )
-    })
-    .await
+    uploads
+        .hub
+        .write(move |store| {
+            let image = images::find(store, user.id, &new.container_image_id)?;
+            let name = new.name.unwrap_or_else(|| files::safe_name(&image.name));
+            let artifact = Artifact::Image {
+                uploaded_as: image.name,
+                image: image.id.clone(),
+                image_id: image.id,
+                run,
+            };
+            add(
+                store,
+                user.id,
+                name,
+                Spec {
+                    startup: new.startup,
+                    ..spec(artifact, new.tags)
+                },
+                secrets,
+            )
+        })
+        .await
 }
 
 pub async fn begin_file(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Origin(origin): Origin,
     Body(new): Body<FileVersion>,
 ) -> Answer<Json<FileUpload>> {
     let digest = file_digest(&new)?;
-    tidy(&hub, user.id, Vec::new()).await?;
-    let upload_url = match hub.uploads.blobs.size(user.id, &digest) {
+    tidy(&uploads, user.id, Vec::new()).await?;
+    let upload_url = match uploads.blobs.size(user.id, &digest) {
         Some(_) => None,
         None => {
             // Only to refuse it now if there is no room.
-            hub.uploads.blobs.draft(user.id, new.size_bytes)?;
+            uploads.blobs.draft(user.id, new.size_bytes)?;
             Some(format!(
                 "{origin}/uploads/{}",
-                hub.uploads.files.issue(user.id, (digest, new.size_bytes))?
+                uploads.files.issue(user.id, (digest, new.size_bytes))?
             ))
         }
     };
@@ -132,9 +131,12 @@ pub async fn begin_file(
     }))
 }
 
-pub async fn put_file(hub: Hub, Path(ticket): Path<String>, body: Raw) -> Answer<Response> {
-    let (owner, (digest, size)) = hub
-        .uploads
+pub async fn put_file(
+    uploads: Feature<Uploads>,
+    Path(ticket): Path<String>,
+    body: Raw,
+) -> Answer<Response> {
+    let (owner, (digest, size)) = uploads
         .files
         .take(&ticket, None)
         .ok_or_else(|| Problem::unknown("upload, or it was used or has expired"))?;
@@ -144,9 +146,9 @@ pub async fn put_file(hub: Hub, Path(ticket): Path<String>, body: Raw) -> Answer
             format!("Content-Length must be {size}, as announced"),
         ));
     }
-    let mut draft = hub.uploads.blobs.draft(owner, size)?;
-    hub.uploads.blobs.extend(&mut draft, body).await?;
-    hub.uploads
+    let mut draft = uploads.blobs.draft(owner, size)?;
+    uploads.blobs.extend(&mut draft, body).await?;
+    uploads
         .blobs
         .keep(draft, &digest)
         .await
@@ -154,28 +156,30 @@ pub async fn put_file(hub: Hub, Path(ticket): Path<String>, body: Raw) -> Answer
 }
 
 pub async fn from_file(
-    hub: Hub,
+    uploads: Feature<Uploads>,
     User(user): User,
     Body(new): Body<FileVersion>,
 ) -> Answer<Json<Version>> {
-    let (digest, keeper) = (file_digest(&new)?, hub.clone());
-    hub.write(move |store| {
-        if keeper.uploads.blobs.size(user.id, &digest) != Some(new.size_bytes) {
-            return Err(Problem::unknown("file of yours; upload it first"));
-        }
-        let artifact = Artifact::File {
-            sha256: digest.hex().to_owned(),
-            size_bytes: new.size_bytes,
-        };
-        add(
-            store,
-            user.id,
-            new.name.unwrap_or_else(|| "policy".to_owned()),
-            spec(artifact, new.tags),
-            Secrets::new(),
-        )
-    })
-    .await
+    let (digest, keeper) = (file_digest(&new)?, uploads.clone());
+    uploads
+        .hub
+        .write(move |store| {
+            if keeper.blobs.size(user.id, &digest) != Some(new.size_bytes) {
+                return Err(Problem::unknown("file of yours; upload it first"));
+            }
+            let artifact = Artifact::File {
+                sha256: digest.hex().to_owned(),
+                size_bytes: new.size_bytes,
+            };
+            add(
+                store,
+                user.id,
+                new.name.unwrap_or_else(|| "policy".to_owned()),
+                spec(artifact, new.tags),
+                Secrets::new(),
+            )
+        })
+        .await
 }
 
 fn file_digest(file: &FileVersion) -> Answer<Digest> {
@@ -217,11 +221,7 @@ fn add(
             "run and tags may hold {} together",
             text::bytes(LARGEST_SPEC as u64)
         )));
-    } else if store.number(
-        "SELECT count(*) FROM policies WHERE owner = ? AND spec IS NOT NULL",
-        [owner],
-    )? >= MOST_VERSIONS
-    {
+    } else if tables::count_versions(store, owner)? >= MOST_VERSIONS {
         return Err(Problem::new(
             409,
             format!("you have {MOST_VERSIONS} versions; remove some with DELETE /api/policies/ID"),
@@ -265,8 +265,13 @@ pub async fn list(
     }))
 }
 
-pub async fn remove(hub: Hub, User(user): User, Path(id): Path<String>) -> Answer<Json<Version>> {
-    let (policy, freed) = hub
+pub async fn remove(
+    uploads: Feature<Uploads>,
+    User(user): User,
+    Path(id): Path<String>,
+) -> Answer<Json<Version>> {
+    let (policy, freed) = uploads
+        .hub
         .write(move |store| {
             let policy = store
                 .policy_of(user.id, &id)?
@@ -277,11 +282,8 @@ pub async fn remove(hub: Hub, User(user): User, Path(id): Path<String>) -> Answe
                 Artifact::File { sha256, .. } => vec![Digest::parse(sha256)?],
                 Artifact::Image { image_id, .. } => {
                     let layers =
-                        images::recipe(store, user.id, image_id)?.map(|recipe| recipe.layers);
-                    store.run(
-                        &format!("{DROP_UNUSED} AND id = ?2"),
-                        params![user.id, image_id],
-                    )?;
+                        tables::recipe(store, user.id, image_id)?.map(|recipe| recipe.layers);
+                    tables::drop_image_if_unused(store, user.id, image_id)?;
                     layers.unwrap_or_default()
                 }
                 _ => Vec::new(),
@@ -289,39 +291,24 @@ pub async fn remove(hub: Hub, User(user): User, Path(id): Path<String>) -> Answe
             Ok((policy, freed))
         })
         .await?;
-    tidy(&hub, user.id, freed)
+    tidy(&uploads, user.id, freed)
         .await
         .map(|()| Json(policy.into()))
 }
 
-const DROP_UNUSED: &str = "UPDATE images SET recipe = NULL WHERE owner = ?1 AND recipe IS NOT NULL
-    AND id NOT IN (SELECT spec ->> 'image_id' FROM policies WHERE owner = ?1 AND spec ->> 'kind' = 'image')";
-
 /// Gives back the room of what `owner` no longer needs. Blobs go only after the records that named them.
-pub async fn tidy(hub: &Hub, owner: i64, freed: Vec<Digest>) -> Answer<()> {
-    let stale = format!("{DROP_UNUSED} AND created < unixepoch() - ?2");
-    hub.write(move |store| Ok(store.run(&stale, [owner, UNCLAIMED_FOR.as_secs() as i64])?))
+pub async fn tidy(uploads: &Feature<Uploads>, owner: i64, freed: Vec<Digest>) -> Answer<()> {
+    uploads
+        .hub
+        .write(move |store| Ok(tables::drop_unclaimed_images(store, owner, UNCLAIMED_FOR)?))
         .await?;
-    let keeper = hub.clone();
-    hub.write(move |store| {
-        let recipes: Vec<Recipe> = store.all(
-            "SELECT recipe AS recipe_json FROM images WHERE owner = ? AND recipe IS NOT NULL",
-            [owner],
-        )?;
-        let files: Vec<Digest> = store.all(
-            "SELECT spec ->> 'sha256' FROM policies WHERE owner = ? AND spec ->> 'kind' = 'file'",
-            [owner],
-        )?;
-        let needed = recipes
-            .into_iter()
-            .flat_map(|recipe| recipe.layers)
-            .chain(files)
-            .collect();
-        keeper
-            .uploads
-            .blobs
-            .tidy(owner, &needed, &freed, UNCLAIMED_FOR);
-        Ok(())
-    })
-    .await
+    let keeper = uploads.clone();
+    uploads
+        .hub
+        .write(move |store| {
+            let needed = tables::blobs_in_use(store, owner)?;
+            keeper.blobs.tidy(owner, &needed, &freed, UNCLAIMED_FOR);
+            Ok(())
+        })
+        .await
 }

@@ -22,18 +22,26 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Answer, Described, Operation, Problem};
-use crate::Hub;
+use crate::{Feature, Hub};
 
 const JSON_LIMIT: u64 = 1 << 20;
 /// A body may pause this long, and beyond that must keep up [`SLOWEST_BYTES_A_SECOND`].
 pub const PATIENCE: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_A_SECOND: u64 = 16 << 10;
 
-impl FromRequestParts<Hub> for Hub {
+impl<S: Send + Sync> FromRequestParts<Feature<S>> for Hub {
     type Rejection = Infallible;
 
-    async fn from_request_parts(_: &mut Parts, hub: &Hub) -> Result<Self, Infallible> {
-        Ok(hub.clone())
+    async fn from_request_parts(_: &mut Parts, feature: &Feature<S>) -> Result<Self, Infallible> {
+        Ok(feature.hub.clone())
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<Self> for Feature<S> {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(_: &mut Parts, feature: &Self) -> Result<Self, Infallible> {
+        Ok(feature.clone())
     }
 }
 
@@ -56,10 +64,13 @@ pub struct Origin(pub String);
 
 impl Described for Origin {}
 
-impl FromRequestParts<Hub> for Origin {
+impl<S: Send + Sync> FromRequestParts<Feature<S>> for Origin {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        Feature { hub, .. }: &Feature<S>,
+    ) -> Answer<Self> {
         if let Some(url) = &hub.settings.public_url {
             return Ok(Self(url.origin().ascii_serialization()));
         }

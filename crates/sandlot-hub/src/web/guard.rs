@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, MatchedPath, Request, State};
@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Answer, Described, Dialect, Problem, bearer};
-use crate::{Hub, Settings, lock};
+use crate::{Feature, Hub, Settings, lock};
 
 /// A client may save up this much of its rate.
 const BURST: Duration = Duration::from_secs(10);
@@ -73,7 +73,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         let cost = Duration::from_secs(1)
             .checked_div(settings.rate_limit)
             .unwrap_or_default();
@@ -111,10 +111,13 @@ pub struct SignUp;
 
 impl Described for SignUp {}
 
-impl FromRequestParts<Hub> for SignUp {
+impl<S: Send + Sync> FromRequestParts<Feature<S>> for SignUp {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        Feature { hub, .. }: &Feature<S>,
+    ) -> Answer<Self> {
         let admitted = parts
             .extensions
             .get()
@@ -187,7 +190,11 @@ fn check_origin(hub: &Hub, headers: &HeaderMap) -> Answer<()> {
         .ok_or_else(|| Problem::new(403, "requests from other sites' pages are refused"))
 }
 
-pub async fn guard(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
+pub async fn guard(
+    State((hub, coded_prefixes)): State<(Hub, Arc<[String]>)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let (began, address, method) = (
         Instant::now(),
         address_of(&hub, &request),
@@ -202,7 +209,7 @@ pub async fn guard(State(hub): State<Hub>, mut request: Request, next: Next) -> 
         .headers()
         .get(ACCEPT)
         .is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
-    let dialect = Dialect::of(request.uri().path());
+    let dialect = Dialect::of(request.uri().path(), &coded_prefixes);
     let is_a_probe = route.as_deref() == Some("/healthz");
     if !is_a_probe && let Err(problem) = hub.guard.admit(address, request.headers()) {
         // Unlogged, or a flood would fill the disk.

@@ -10,7 +10,7 @@ use crate::site;
 
 pub type Answer<T> = Result<T, Problem>;
 
-/// Each door has the error body that its clients were written for.
+/// Each feature has the error body that its clients were written for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     /// `{"detail": …}`.
@@ -121,15 +121,9 @@ impl IntoResponse for Problem {
 }
 
 impl Dialect {
-    pub fn of(path: &str) -> Self {
-        if path
-            .trim_start_matches("/wargames")
-            .starts_with("/api/atbat/")
-        {
-            Self::Coded
-        } else {
-            Self::Detail
-        }
+    pub fn of(path: &str, coded_prefixes: &[String]) -> Self {
+        let is_coded = coded_prefixes.iter().any(|prefix| path.starts_with(prefix));
+        if is_coded { Self::Coded } else { Self::Detail }
     }
 
     pub fn schema(self) -> Value {

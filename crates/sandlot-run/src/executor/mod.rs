@@ -197,7 +197,8 @@ impl Executor {
             if containers == Containers::Fresh {
                 lane.retire().await;
             }
-            reuse::play_and_confirm(episode, lane, folder, control).await
+            // On the heap, since its future is large, and would be part of every caller's.
+            Box::pin(reuse::play_and_confirm(episode, lane, folder, control)).await
         };
         let mut attempts = 0;
         loop {

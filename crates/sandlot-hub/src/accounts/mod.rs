@@ -1,0 +1,157 @@
+//! Accounts and their tokens, in the store. A token is shown once, and only its hash is stored.
+
+mod callers;
+
+pub(crate) use callers::authenticate;
+pub use callers::{AtBatAgent, BotArenaAgent, User};
+use sandlot_base::error::{Error, Result};
+use sandlot_base::{json, text};
+use sandlot_io::random;
+use sandlot_run::store::{PolicyName, Store, params};
+use serde::{Deserialize, Serialize};
+
+use crate::web::{Answer, Problem};
+
+const LONGEST_NAME: usize = 64;
+
+/// Which part of the hub an account is for.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AccountKind {
+    User,
+    AtBat,
+    BotArena,
+}
+
+impl AccountKind {
+    /// Lets a secret scanner, and a person, tell what a token is.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::User => "sandlot_",
+            Self::AtBat => "atbat_",
+            Self::BotArena => "ba_key_",
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Account {
+    pub id: i64,
+    pub uuid: String,
+    pub name: String,
+    pub credits: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub id: String,
+    pub user: String,
+    pub created_at: String,
+}
+
+#[derive(Serialize)]
+pub struct NewToken {
+    pub id: String,
+    pub user: String,
+    pub token: String,
+}
+
+impl Account {
+    pub fn create(store: &Store, kind: AccountKind, name: &str) -> Result<Self> {
+        let insert = "INSERT INTO accounts (kind, uuid, name) VALUES (?, ?, ?) RETURNING *";
+        store
+            .one(insert, params![json::word(kind), random::uuid()?, name])?
+            .ok_or_else(|| Error::machine("the store lost an account"))
+    }
+
+    pub fn issue_token(&self, store: &Store, kind: AccountKind) -> Result<NewToken> {
+        let (id, token) = (
+            random::id()?,
+            kind.prefix().to_owned() + &text::hex(&random::bytes::<24>()?),
+        );
+        store.run(
+            "INSERT INTO tokens (id, account, sha256) VALUES (?, ?, ?)",
+            params![id, self.id, text::sha256_hex(token.as_bytes())],
+        )?;
+        Ok(NewToken {
+            id,
+            user: self.name.clone(),
+            token,
+        })
+    }
+
+    /// For a name that anyone may choose, and that need not be unique.
+    pub fn register(store: &Store, kind: AccountKind, name: &str) -> Answer<(Self, NewToken)> {
+        let name = text::one_line(name, LONGEST_NAME + 1);
+        if !(1..=LONGEST_NAME).contains(&name.chars().count()) {
+            return Err(Problem::invalid(format!(
+                "name must have 1 to {LONGEST_NAME} characters"
+            )));
+        }
+        let account = Self::create(store, kind, &name)?;
+        Ok((account.clone(), account.issue_token(store, kind)?))
+    }
+
+    /// The account of this kind that `token` belongs to.
+    pub(crate) fn with_token(
+        store: &Store,
+        kind: AccountKind,
+        token: &str,
+    ) -> Result<Option<Self>> {
+        // Bot Arena's agents send their id before their key.
+        let (uuid, key) = match (kind, token.split_once(':')) {
+            (AccountKind::BotArena, Some((uuid, key))) => (Some(uuid), key),
+            (AccountKind::BotArena, None) => return Ok(None),
+            _ => (None, token),
+        };
+        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account
+            WHERE sha256 = ? AND kind = ? AND uuid = coalesce(?, uuid)";
+        store.one(
+            query,
+            params![text::sha256_hex(key.as_bytes()), json::word(kind), uuid],
+        )
+    }
+
+    /// The account of this kind that has this public id.
+    pub fn with_uuid(store: &Store, kind: AccountKind, uuid: &str) -> Result<Option<Self>> {
+        let query = "SELECT * FROM accounts WHERE uuid = ? AND kind = ?";
+        store.one(query, params![uuid, json::word(kind)])
+    }
+}
+
+/// A further token for the user of this name, who is made if there is none.
+pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
+    PolicyName::check(user).map_err(|_| {
+        Error::input(format!(
+            "`{}` cannot be a user's name",
+            text::shorten(user, 70)
+        ))
+        .hint("use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+    })?;
+    store.change(|| {
+        let known = store.one(
+            "SELECT * FROM accounts WHERE kind = 'user' AND name = ?",
+            [user],
+        )?;
+        known
+            .map_or_else(|| Account::create(store, AccountKind::User, user), Ok)?
+            .issue_token(store, AccountKind::User)
+    })
+}
+
+pub fn tokens(store: &Store) -> Result<Vec<Token>> {
+    let query = "SELECT tokens.id, name AS user, tokens.created_at FROM tokens JOIN accounts ON accounts.id = account
+                 WHERE kind = 'user' ORDER BY name, tokens.rowid";
+    store.all(query, [])
+}
+
+/// `which` is a token, a token's id, or a user's name or an agent's id for all of theirs. Gives their number.
+pub fn revoke(store: &Store, which: &str) -> Result<usize> {
+    let delete = "DELETE FROM tokens WHERE id = ?1 OR sha256 = ?2
+                  OR account IN (SELECT id FROM accounts WHERE kind = 'user' AND name = ?1 OR uuid = ?1)";
+    match store.run(delete, [which, &text::sha256_hex(which.as_bytes())])? {
+        0 => Err(Error::input("no token has that id or that user")
+            .hint("`sandlot admin token list` shows them")),
+        revoked => Ok(revoked),
+    }
+}

@@ -1,0 +1,45 @@
+//! The table `pairings`: for every two entrants, the sum of their pairs.
+
+use sandlot_base::error::Result;
+use sandlot_run::store::{Store, params};
+use sandlot_stats::Pentanomial;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Pairing {
+    pub one: i64,
+    pub other: i64,
+    pub pentanomial: Pentanomial,
+    pub played: u64,
+    pub is_due: bool,
+}
+
+/// Those whose first entrant is in play.
+pub fn all_in(store: &Store, league: &str) -> Result<Vec<Pairing>> {
+    let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due
+        FROM entrants JOIN pairings ON one = id WHERE status = 'active' AND league = ?";
+    store.all(query, [league])
+}
+
+/// The entrants of those that have pairs left to play, the least played first.
+pub fn due(store: &Store, limit: usize) -> Result<Vec<[i64; 2]>> {
+    let query = "SELECT json_array(one, other) AS both_json FROM pairings
+        WHERE is_due ORDER BY played LIMIT ?";
+    store.all(query, [limit as i64])
+}
+
+/// Counts one more of `wanted` pairs, and gives its number. `half_points` are the first entrant's
+/// in both episodes together, and `None` for a void pair.
+pub fn count_pair(
+    store: &Store,
+    [one, other]: [i64; 2],
+    wanted: u32,
+    half_points: Option<usize>,
+) -> Result<i64> {
+    let update = "UPDATE pairings SET played = played + 1, is_due = is_due AND played + 1 < ?3,
+        pentanomial =
+            iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1))
+        WHERE one = ?1 AND other = ?2 RETURNING played";
+    let cell = half_points.map(|index| format!("$[{index}]"));
+    store.number(update, params![one, other, wanted, cell])
+}
