@@ -56,19 +56,8 @@ pub fn json(value: &impl serde::Serialize) {
 
 /// Only for someone at a terminal. If there is no browser, the printed address will do.
 pub fn open_in_browser(address: &str) {
-    use std::process::{Command, Stdio};
     if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        let mut opener = Command::new(if cfg!(target_os = "macos") {
-            "open"
-        } else {
-            "xdg-open"
-        });
-        let _ = opener
-            .arg(address)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+        let _ = open::that_detached(address);
     }
 }
 

@@ -121,7 +121,7 @@ fn without_tokens(mut bytes: Vec<u8>, tokens: &[String]) -> Vec<u8> {
 /// JSON as it is, JSON lines as an array, and anything else as its hash.
 fn as_json(bytes: &[u8]) -> Value {
     let parse = |text: &str| {
-        let text = json::replace_non_finite(text.trim_start_matches('\u{feff}'), "null");
+        let text = json::replace_non_finite(text, "null");
         let mut values = serde_json::Deserializer::from_str(&text)
             .into_iter()
             .collect::<Result<Vec<Value>, _>>()
@@ -132,9 +132,9 @@ fn as_json(bytes: &[u8]) -> Value {
             Some(values.into())
         }
     };
-    str::from_utf8(bytes)
+    sandlot_io::files::decode("", bytes)
         .ok()
-        .and_then(parse)
+        .and_then(|text| parse(&text))
         .unwrap_or_else(|| digest(bytes))
 }
 

@@ -229,16 +229,10 @@ fn find_browser() -> Option<PathBuf> {
     let names = named
         .as_deref()
         .map_or(BROWSERS.to_vec(), |name| vec![name]);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = |name| {
-        std::env::split_paths(&path)
-            .map(|folder| folder.join(name))
-            .find(|file| file.is_file())
-    };
     names
         .into_iter()
         .filter(|&name| name != "none")
-        .find_map(found)
+        .find_map(|name| which::which(name).ok())
 }
 
 /// A picture of one colour has at most two kinds of row in a PNG: the first, and all the others.

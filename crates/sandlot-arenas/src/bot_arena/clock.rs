@@ -4,10 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use sandlot_io::files;
 use sandlot_run::store::Store;
 use serde_json::json;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::arena::{Arena, Governor};
 use super::runs::{Ending, Reason};
@@ -65,18 +66,19 @@ pub async fn run(lobby: Lobby, arena: Arc<Arena>) {
 
 /// Tries until it is stored or the hub stops, and says whether it was.
 async fn persist(hub: &Hub, work: impl Fn(&Store) -> Answer<()> + Clone + Send + 'static) -> bool {
-    while let Err(problem) = hub.write(work.clone()).await {
-        hub.log("run_unstored", json!({"error": problem.to_string()}));
-        if hub
-            .stop
-            .run_until_cancelled(sleep(Duration::from_secs(5)))
-            .await
-            .is_none()
-        {
-            return false;
-        }
-    }
-    true
+    let every_five_seconds = ConstantBuilder::new()
+        .with_delay(Duration::from_secs(5))
+        .without_max_times();
+    let attempt = || hub.write(work.clone());
+    let stored = attempt
+        .retry(every_five_seconds)
+        .sleep(|pause| {
+            let stop = hub.stop.clone();
+            async move { drop(timeout(pause, stop.cancelled()).await) }
+        })
+        .when(|_| !hub.stop.is_cancelled())
+        .notify(|problem, _| hub.log("run_unstored", json!({"error": problem.to_string()})));
+    stored.await.is_ok()
 }
 
 async fn play(lobby: Lobby, arena: Arc<Arena>) {

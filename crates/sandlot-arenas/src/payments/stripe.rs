@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use backon::{ExponentialBuilder, Retryable};
 use hmac::{Hmac, KeyInit, Mac};
 use sandlot_base::error::{Error, Result, root_cause};
 use sandlot_base::mask::Mask;
@@ -30,6 +31,12 @@ pub struct Stripe {
     key: String,
     webhook_secret: String,
     http: reqwest::Client,
+}
+
+struct Refusal {
+    why: String,
+    /// Another attempt could succeed.
+    may_pass: bool,
 }
 
 impl Stripe {
@@ -103,49 +110,46 @@ impl Stripe {
 
     /// Every attempt has the order as its key, so Stripe makes one session however many arrive.
     async fn create_session(&self, order: &str, form: &[(&str, String)]) -> Result<Value> {
-        let mut why = String::new();
-        for pause in [0, 500, 1500] {
-            tokio::time::sleep(Duration::from_millis(pause)).await;
-            let request = self
-                .http
-                .post(&self.sessions)
-                .bearer_auth(&self.key)
-                .header("Idempotency-Key", order)
-                .header("Stripe-Version", VERSION);
-            let response = match request.form(form).send().await {
-                Ok(response) => response,
-                Err(error) => {
-                    why = root_cause(&error.without_url());
-                    continue;
-                }
-            };
-            let (status, told) = (
-                response.status(),
-                response
-                    .headers()
-                    .get("stripe-should-retry")
-                    .map(|told| told == "true"),
-            );
-            let body = http::body(response, 1 << 20)
-                .await
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-            if status.is_success() {
-                return Ok(said);
-            }
-            why = format!(
-                "{status}: {}",
-                Mask::default()
-                    .and([&*self.key])
-                    .text(said["error"]["message"].as_str().unwrap_or_default())
-            );
-            if !told.unwrap_or(status.is_server_error() || status == 409 || status == 429) {
-                break;
-            }
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(500))
+            .with_factor(3.0)
+            .with_max_times(2);
+        let attempt = || self.post_session(order, form);
+        let made = attempt.retry(pauses).when(|refusal| refusal.may_pass).await;
+        made.map_err(|refusal| {
+            Error::machine("Stripe made no checkout session")
+                .cause(text::shorten(&refusal.why, 300))
+        })
+    }
+
+    async fn post_session(&self, order: &str, form: &[(&str, String)]) -> Result<Value, Refusal> {
+        let request = self
+            .http
+            .post(&self.sessions)
+            .bearer_auth(&self.key)
+            .header("Idempotency-Key", order)
+            .header("Stripe-Version", VERSION)
+            .form(form);
+        let response = request.send().await.map_err(|error| Refusal {
+            why: root_cause(&error.without_url()),
+            may_pass: true,
+        })?;
+        let status = response.status();
+        let may_pass = match response.headers().get("stripe-should-retry") {
+            Some(advice) => advice == "true",
+            None => status.is_server_error() || status == 409 || status == 429,
+        };
+        let body = http::body(response, 1 << 20).await.ok().flatten();
+        let said: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        if status.is_success() {
+            return Ok(said);
         }
-        Err(Error::machine("Stripe made no checkout session").cause(text::shorten(&why, 300)))
+        let message = said["error"]["message"].as_str().unwrap_or_default();
+        let why = format!(
+            "{status}: {}",
+            Mask::default().and([&*self.key]).text(message)
+        );
+        Err(Refusal { why, may_pass })
     }
 
     /// Events repeat and come in any order, so only a session's id decides whether it has counted.

@@ -100,6 +100,17 @@ fn token_for(server: &str) -> Result<String> {
     })
 }
 
+fn short_pause_asked_by(response: &Response) -> Option<Duration> {
+    let seconds = response
+        .headers()
+        .get("retry-after")?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()?;
+    (response.status() == 429 && seconds <= 10).then(|| Duration::from_secs(seconds))
+}
+
 impl Client {
     pub fn new(server: &str) -> Result<Self> {
         let (url, server) = (
@@ -133,28 +144,24 @@ impl Client {
 
     /// Sends it again, if it can be, when the server asks for a pause.
     async fn try_send(&self, mut request: RequestBuilder) -> Result<Response> {
-        for attempt in 1.. {
-            let again = request.try_clone().filter(|_| attempt < 3);
+        let mut pauses_left = 2;
+        loop {
+            // A request whose body is a stream has no copy, and so is sent only once.
+            let copy = request.try_clone();
             let response = request.send().await.map_err(|error| {
                 Error::machine(format!("cannot reach {}", self.server))
                     .cause(root_cause(&error.without_url()))
                     .hint("check --server, and try again; nothing is lost")
             })?;
-            let pause = response
-                .headers()
-                .get("retry-after")
-                .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-            match again.zip(pause.filter(|&seconds| response.status() == 429 && seconds <= 10)) {
-                Some((again, seconds)) => {
-                    (request, ()) = (
-                        again,
-                        tokio::time::sleep(Duration::from_secs(seconds)).await,
-                    )
-                }
-                None => return Ok(response),
-            }
+            let (Some(copy), Some(pause), 1..) =
+                (copy, short_pause_asked_by(&response), pauses_left)
+            else {
+                return Ok(response);
+            };
+            tokio::time::sleep(pause).await;
+            pauses_left -= 1;
+            request = copy;
         }
-        Err(Error::machine("the server kept asking for a pause"))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {

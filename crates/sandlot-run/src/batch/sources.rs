@@ -112,12 +112,9 @@ impl Sources {
             search.add_code_below(folder);
             search.follow_every_word();
         }
-        let path = std::env::var_os("PATH")
-            .filter(|_| !program.contains('/'))
-            .unwrap_or_default();
-        let installed = std::env::split_paths(&path)
-            .map(|folder| folder.join(program))
-            .find(|file| file.is_file());
+        let installed = which::which(program)
+            .ok()
+            .filter(|_| !program.contains('/'));
         search.found.files.extend(
             installed
                 .and_then(|file| file.canonicalize().ok())

@@ -120,11 +120,7 @@ impl Engine {
     /// The `docker` command, aimed at this engine. It alone knows `.dockerignore`, BuildKit and
     /// the user's registry logins.
     pub fn command_line(&self) -> Command {
-        let on_path = |name| {
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            std::env::split_paths(&path).any(|folder| folder.join(name).is_file())
-        };
-        let podman = !on_path("docker") && on_path("podman");
+        let podman = which::which("docker").is_err() && which::which("podman").is_ok();
         let mut command = Command::new(if podman { "podman" } else { "docker" });
         if self.endpoint.guessed {
             command.env("DOCKER_HOST", &self.endpoint.host);

@@ -206,7 +206,8 @@ pub fn write_shared(path: &Path, content: &[u8]) -> Result<()> {
         .at("write", path)
 }
 
-/// The plain files below `root`, the shallowest first, as far as they can be listed.
+/// The plain files below `root`, the shallowest first, as far as they can be listed. `walkdir` goes
+/// deep first, so a flood of files in one folder would use up the limit before the results are seen.
 pub fn plain_files(root: &Path) -> Vec<PathBuf> {
     let (mut files, mut folders) = (
         Vec::new(),

@@ -489,6 +489,7 @@ impl<'a> LaunchResolver<'a> {
         slot: Option<Slot>,
     ) -> Result<Program> {
         let program = command.first().map_or("", String::as_str);
+        // `which` would hide a file that cannot be started, and here that is to be explained.
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut found: Vec<_> = match program.contains('/') {
             true => vec![folder.as_deref().unwrap_or(Path::new("")).join(program)],

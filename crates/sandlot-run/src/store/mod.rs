@@ -14,6 +14,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 pub use policies::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Spec};
 pub use rusqlite::params;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
@@ -57,17 +58,14 @@ impl Store {
     }
 
     fn home() -> Result<PathBuf> {
-        let variable = |name| {
-            std::env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let data =
-            || variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
-        let home = variable("SANDLOT_HOME").or_else(|| Some(data()?.join("sandlot")));
-        home.ok_or_else(|| {
+        if let Some(home) = std::env::var_os("SANDLOT_HOME").filter(|home| !home.is_empty()) {
+            return Ok(home.into());
+        }
+        // XDG's folders on every system, since that is where stores already are.
+        let folders = Xdg::new().map_err(|_| {
             Error::input("there is no home folder for the store").hint("set SANDLOT_HOME")
-        })
+        })?;
+        Ok(folders.data_dir().join("sandlot"))
     }
 
     pub fn at(home: &Path) -> Result<Self> {
