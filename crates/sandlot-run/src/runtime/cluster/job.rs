@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1::{Event, Pod, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::api::{
     AttachParams, AttachedProcess, DeleteParams, ListParams, Patch, WatchEvent, WatchParams,
 };
@@ -13,8 +14,7 @@ use kube::{Api, ResourceExt};
 use sandlot_base::error::{Error, Result, root_cause};
 use sandlot_base::json;
 use sandlot_io::random;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -51,18 +51,29 @@ impl Cluster {
             created: Instant::now(),
             patience,
         };
-        let wanted = object(layout.job(&job.name, pods, patience)?)?;
+        let wanted = layout.job(&job.name, pods, patience)?;
         let created = call(job.jobs.create(&Default::default(), &wanted)).await;
         let uid = created.map_err(self.failed("create a Job"))?.uid();
         if layout.secrets.is_empty() {
             return Ok(job);
         }
-        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": uid});
-        let secret: Secret = object(json!({
-            "metadata": {"name": job.name, "ownerReferences": [owner]},
-            "immutable": true,
-            "stringData": {SECRETS_FILE: json::compact(&layout.secrets)},
-        }))?;
+        let owner = OwnerReference {
+            api_version: "batch/v1".to_owned(),
+            kind: "Job".to_owned(),
+            name: job.name.clone(),
+            uid: uid.unwrap_or_default(),
+            ..OwnerReference::default()
+        };
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(job.name.clone()),
+                owner_references: Some(vec![owner]),
+                ..ObjectMeta::default()
+            },
+            immutable: Some(true),
+            string_data: Some([(SECRETS_FILE.to_owned(), json::compact(&layout.secrets))].into()),
+            ..Secret::default()
+        };
         let secrets = Api::default_namespaced(self.client.clone());
         if let Err(refusal) = call(secrets.create(&Default::default(), &secret)).await {
             let _ = job.delete().await;
@@ -70,11 +81,6 @@ impl Cluster {
         }
         Ok(job)
     }
-}
-
-fn object<T: DeserializeOwned>(value: Value) -> Result<T> {
-    serde_json::from_value(value)
-        .map_err(|error| Error::machine("cannot describe the Job").cause(error))
 }
 
 impl KubernetesJob {

@@ -1,10 +1,18 @@
 //! The Job of a batch, as the API takes it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use k8s_openapi::api::batch::v1::{Job, JobSpec};
+use k8s_openapi::api::core::v1::{
+    Affinity, Capabilities, Container, EnvVar, NodeAffinity, NodeSelectorRequirement,
+    NodeSelectorTerm, PodSecurityContext, PodSpec, PodTemplateSpec, PreferredSchedulingTerm,
+    ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::api::ObjectMeta;
 use sandlot_base::error::{Error, Result};
 use sandlot_manifest::Limits;
-use serde_json::{Value, json};
 
 use super::pod;
 use super::pod::WORKER;
@@ -15,6 +23,8 @@ use crate::runtime::SupervisorFiles;
 const LINE: &str = "/.sandlot-line";
 /// Of the cores that an episode is expected to use, what the worker asks for.
 const WORKER_SHARE: f64 = 0.05;
+/// The volume with the supervisor's files, and the container that fills it.
+const SUPERVISOR: &str = "kit";
 const ARCHITECTURE: &str = "kubernetes.io/arch";
 
 /// The game, or one version of a policy: a container that serves nothing else.
@@ -45,78 +55,121 @@ impl Layout {
         self.roles.iter().find(|role| role.container == container)
     }
 
-    pub(super) fn job(&self, name: &str, parallelism: usize, patience: Duration) -> Result<Value> {
-        let labels = json!({"app.kubernetes.io/name": "sandlot"});
-        let own_volumes = ["kit", "scratch"].map(str::to_owned);
-        let shared = self
-            .roles
-            .iter()
-            .flat_map(|role| volumes_of(&role.container));
-        let empty = own_volumes
-            .into_iter()
-            .chain(volumes_of(WORKER))
-            .chain(shared);
-        let mut volumes: Vec<_> = empty
-            .map(|name| json!({"name": name, "emptyDir": {}}))
-            .collect();
-        if !self.secrets.is_empty() {
-            volumes.push(json!({"name": "secrets", "secret": {"secretName": name}}));
-        }
-        let unpack = self.ours(
-            "kit",
-            &["pod", "unpack"],
-            vec![mount("kit", SupervisorFiles::INSIDE, false)],
-        );
-        let containers = [self.worker()]
-            .into_iter()
-            .chain(self.roles.iter().map(Role::container));
-        let (selector, affinity) = self.nodes()?;
-        Ok(json!({
-            "metadata": {"name": name, "labels": labels},
-            "spec": {
-                "parallelism": parallelism,
-                // A pod that is used up succeeds, and is replaced with no back-off. We end the Job.
-                "completions": i32::MAX,
-                "backoffLimit": i32::MAX,
-                "activeDeadlineSeconds": patience.as_secs(),
-                "ttlSecondsAfterFinished": patience.as_secs().min(60),
-                "template": {
-                    "metadata": {"labels": labels},
-                    "spec": {
-                        // A supervisor that is started again finds its line closed, and exits 0.
-                        "restartPolicy": "OnFailure",
-                        "terminationGracePeriodSeconds": 1,
-                        "automountServiceAccountToken": false,
-                        "enableServiceLinks": false,
-                        "nodeSelector": selector,
-                        "affinity": affinity,
-                        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-                        "initContainers": [unpack],
-                        "containers": containers.collect::<Vec<_>>(),
-                        "volumes": volumes,
-                    },
-                },
+    pub(super) fn job(&self, name: &str, parallelism: usize, patience: Duration) -> Result<Job> {
+        let labelled = ObjectMeta {
+            labels: Some([("app.kubernetes.io/name".to_owned(), "sandlot".to_owned())].into()),
+            ..ObjectMeta::default()
+        };
+        let spec = JobSpec {
+            parallelism: Some(parallelism.try_into().unwrap_or(i32::MAX)),
+            // A pod that is used up succeeds, and is replaced with no back-off. We end the Job.
+            completions: Some(i32::MAX),
+            backoff_limit: Some(i32::MAX),
+            active_deadline_seconds: Some(patience.as_secs() as i64),
+            ttl_seconds_after_finished: Some(patience.as_secs().min(60) as i32),
+            template: PodTemplateSpec {
+                metadata: Some(labelled.clone()),
+                spec: Some(self.pod(name)?),
             },
-        }))
+            ..JobSpec::default()
+        };
+        Ok(Job {
+            metadata: ObjectMeta {
+                name: Some(name.to_owned()),
+                ..labelled
+            },
+            spec: Some(spec),
+            status: None,
+        })
     }
 
-    /// The nodes that a pod must run on, and those that it should.
-    fn nodes(&self) -> Result<(Value, Value)> {
-        let images = [&self.own_image]
-            .into_iter()
-            .chain(self.roles.iter().map(|role| &role.image));
-        let known = images.filter_map(|image| Some((image, image.architecture.as_deref()?)));
-        let (certain, likely): (Vec<_>, Vec<_>) = known.partition(|(image, _)| image.is_our_copy);
-        let mut selector = json!({"kubernetes.io/os": "linux"});
-        let Some(&(first, architecture)) = certain.first() else {
-            let preference = likely.first().map(|(_, architecture)| {
-                let wish = json!({"key": ARCHITECTURE, "operator": "In", "values": [architecture]});
-                let term = json!({"weight": 100, "preference": {"matchExpressions": [wish]}});
-                json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
-            });
-            return Ok((selector, preference.into()));
+    /// The Secret has the name of the Job.
+    fn pod(&self, job_name: &str) -> Result<PodSpec> {
+        let unpack_mounts = vec![mount(SUPERVISOR, SupervisorFiles::INSIDE, false)];
+        let unpack = self.our_container(SUPERVISOR, &["pod", "unpack"], unpack_mounts);
+        let mut containers = vec![self.worker()];
+        containers.extend(self.roles.iter().map(Role::container));
+
+        let mut node_selector =
+            BTreeMap::from([("kubernetes.io/os".to_owned(), "linux".to_owned())]);
+        let mut affinity = None;
+        match self.required_architecture()? {
+            Some(required) => {
+                drop(node_selector.insert(ARCHITECTURE.to_owned(), required.to_owned()))
+            }
+            None => {
+                affinity = self
+                    .architectures()
+                    .next()
+                    .map(|(_, likely)| prefer(likely))
+            }
+        }
+        let seccomp = SeccompProfile {
+            type_: "RuntimeDefault".to_owned(),
+            localhost_profile: None,
         };
-        if let Some((other, its)) = certain.iter().find(|(_, its)| *its != architecture) {
+        Ok(PodSpec {
+            // A supervisor that is started again finds its line closed, and exits 0.
+            restart_policy: Some("OnFailure".to_owned()),
+            termination_grace_period_seconds: Some(1),
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
+            node_selector: Some(node_selector),
+            affinity,
+            security_context: Some(PodSecurityContext {
+                seccomp_profile: Some(seccomp),
+                ..PodSecurityContext::default()
+            }),
+            init_containers: Some(vec![unpack]),
+            containers,
+            volumes: Some(self.volumes(job_name)),
+            ..PodSpec::default()
+        })
+    }
+
+    fn volumes(&self, secret_name: &str) -> Vec<Volume> {
+        let mut names = vec![SUPERVISOR.to_owned(), "scratch".to_owned()];
+        names.extend(volumes_of(WORKER));
+        names.extend(
+            self.roles
+                .iter()
+                .flat_map(|role| volumes_of(&role.container)),
+        );
+        let empty = |name| Volume {
+            name,
+            empty_dir: Some(Default::default()),
+            ..Volume::default()
+        };
+        let mut volumes: Vec<_> = names.into_iter().map(empty).collect();
+        if !self.secrets.is_empty() {
+            let secret = SecretVolumeSource {
+                secret_name: Some(secret_name.to_owned()),
+                ..SecretVolumeSource::default()
+            };
+            volumes.push(Volume {
+                name: "secrets".to_owned(),
+                secret: Some(secret),
+                ..Volume::default()
+            });
+        }
+        volumes
+    }
+
+    /// The images that this machine has, each with its architecture here.
+    fn architectures(&self) -> impl Iterator<Item = (&Names, &str)> {
+        std::iter::once(&self.own_image)
+            .chain(self.roles.iter().map(|role| &role.image))
+            .filter_map(|image| Some((image, image.architecture.as_deref()?)))
+    }
+
+    /// That of the images which the cluster gets as copies of this machine's. Any other may have
+    /// been published for several.
+    fn required_architecture(&self) -> Result<Option<&str>> {
+        let mut copies = self.architectures().filter(|(image, _)| image.is_our_copy);
+        let Some((first, architecture)) = copies.next() else {
+            return Ok(None);
+        };
+        if let Some((other, its)) = copies.find(|(_, its)| *its != architecture) {
             return Err(Error::input("no node can run all of the batch's images")
                 .cause(format!(
                     "{} is for {architecture}, and {} for {its}",
@@ -126,13 +179,12 @@ impl Layout {
                     "build them for one platform, or name the cluster's own copy with --map-image",
                 ));
         }
-        selector[ARCHITECTURE] = architecture.into();
-        Ok((selector, Value::Null))
+        Ok(Some(architecture))
     }
 
     /// Its first process only keeps the container up. The worker itself comes by exec, whose
     /// output, unlike a container's, goes to no log.
-    fn worker(&self) -> Value {
+    fn worker(&self) -> Container {
         let mut mounts = vec![mount("scratch", pod::SCRATCH, false)];
         for container in self
             .roles
@@ -140,34 +192,34 @@ impl Layout {
             .map(|role| &*role.container)
             .chain([WORKER])
         {
-            let places = [pod::files_of(container), pod::line_of(container)];
-            let both = volumes_of(container).into_iter().zip(places);
-            mounts.extend(both.map(|(volume, place)| mount(&volume, &place, false)));
+            let [files, line] = volumes_of(container);
+            mounts.push(mount(&files, &pod::files_of(container), false));
+            mounts.push(mount(&line, &pod::line_of(container), false));
         }
-        mounts.extend((!self.secrets.is_empty()).then(|| mount("secrets", pod::SECRETS, true)));
+        if !self.secrets.is_empty() {
+            mounts.push(mount("secrets", pod::SECRETS, true));
+        }
         let line = pod::line_of(WORKER);
-        self.ours(
+        self.our_container(
             WORKER,
             &["supervise", pod::SCRATCH, "--line", &line],
             mounts,
         )
     }
 
-    fn ours(&self, name: &str, arguments: &[&str], mounts: Vec<Value>) -> Value {
+    fn our_container(&self, name: &str, arguments: &[&str], mounts: Vec<VolumeMount>) -> Container {
         let cores: f64 = self.roles.iter().map(Role::expected_cores).sum();
-        json!({
-            "name": name,
-            "image": self.own_image.remote,
-            "imagePullPolicy": self.own_image.pull_policy(),
-            "command": ["sandlot"],
-            "args": arguments,
-            "volumeMounts": mounts,
-            "resources": {
-                "requests": {"cpu": millicores((cores * WORKER_SHARE).min(1.0)), "memory": "64Mi"},
-                "limits": {"cpu": "1", "memory": "1Gi"},
-            },
-            "securityContext": confined("ALL"),
-        })
+        Container {
+            command: Some(words(&["sandlot"])),
+            args: Some(words(arguments)),
+            volume_mounts: Some(mounts),
+            resources: Some(ResourceRequirements {
+                requests: Some(amounts((cores * WORKER_SHARE).min(1.0), 64 << 20)),
+                limits: Some(amounts(1.0, 1 << 30)),
+                ..ResourceRequirements::default()
+            }),
+            ..confined_container(name, &self.own_image, "ALL")
+        }
     }
 }
 
@@ -177,38 +229,77 @@ impl Role {
         self.limits.expected_cores * self.duty
     }
 
-    fn container(&self) -> Value {
+    fn container(&self) -> Container {
         let [files, line] = volumes_of(&self.container);
         let memory = (self.limits.expected_memory as f64 * self.duty) as u64;
-        let mut limits =
-            json!({"cpu": millicores(self.limits.cores), "memory": self.limits.memory.to_string()});
+        let mut limits = amounts(self.limits.cores, self.limits.memory);
         if self.limits.gpu {
-            limits["nvidia.com/gpu"] = "1".into();
+            limits.insert("nvidia.com/gpu".to_owned(), Quantity("1".to_owned()));
         }
-        let no_preload = self
-            .preloads
-            .then(|| [json!({"name": "LD_PRELOAD", "value": ""})]);
-        json!({
-            "name": self.container,
-            "image": self.image.remote,
-            "imagePullPolicy": self.image.pull_policy(),
-            "command": SupervisorFiles::COMMAND,
-            "args": [self.folder, "--line", LINE],
-            "env": no_preload,
-            "volumeMounts": [
-                mount("kit", SupervisorFiles::INSIDE, true),
+        let no_preload = EnvVar {
+            name: "LD_PRELOAD".to_owned(),
+            value: Some(String::new()),
+            value_from: None,
+        };
+        Container {
+            command: Some(words(&SupervisorFiles::COMMAND)),
+            args: Some(words(&[self.folder, "--line", LINE])),
+            env: self.preloads.then(|| vec![no_preload]),
+            volume_mounts: Some(vec![
+                mount(SUPERVISOR, SupervisorFiles::INSIDE, true),
                 mount(&files, self.folder, false),
                 mount(&line, LINE, true),
-            ],
-            "resources": {
-                "requests": {
-                    "cpu": millicores(self.expected_cores() * (1.0 - WORKER_SHARE)),
-                    "memory": memory.to_string(),
-                },
-                "limits": limits,
-            },
-            "securityContext": confined("NET_RAW"),
-        })
+            ]),
+            resources: Some(ResourceRequirements {
+                requests: Some(amounts(
+                    self.expected_cores() * (1.0 - WORKER_SHARE),
+                    memory,
+                )),
+                limits: Some(limits),
+                ..ResourceRequirements::default()
+            }),
+            ..confined_container(&self.container, &self.image, "NET_RAW")
+        }
+    }
+}
+
+fn confined_container(name: &str, image: &Names, dropped_capability: &str) -> Container {
+    Container {
+        name: name.to_owned(),
+        image: Some(image.remote.clone()),
+        image_pull_policy: Some(image.pull_policy().to_owned()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities {
+                drop: Some(words(&[dropped_capability])),
+                add: None,
+            }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+/// Has the scheduler prefer nodes of this architecture.
+fn prefer(architecture: &str) -> Affinity {
+    let requirement = NodeSelectorRequirement {
+        key: ARCHITECTURE.to_owned(),
+        operator: "In".to_owned(),
+        values: Some(words(&[architecture])),
+    };
+    let term = PreferredSchedulingTerm {
+        weight: 100,
+        preference: NodeSelectorTerm {
+            match_expressions: Some(vec![requirement]),
+            match_fields: None,
+        },
+    };
+    Affinity {
+        node_affinity: Some(NodeAffinity {
+            preferred_during_scheduling_ignored_during_execution: Some(vec![term]),
+            ..NodeAffinity::default()
+        }),
+        ..Affinity::default()
     }
 }
 
@@ -216,21 +307,31 @@ fn volumes_of(container: &str) -> [String; 2] {
     ["files", "line"].map(|kind| format!("{container}-{kind}"))
 }
 
-fn mount(volume: &str, place: &str, read_only: bool) -> Value {
-    json!({"name": volume, "mountPath": place, "readOnly": read_only})
+fn mount(volume: &str, place: &str, read_only: bool) -> VolumeMount {
+    VolumeMount {
+        name: volume.to_owned(),
+        mount_path: place.to_owned(),
+        read_only: Some(read_only),
+        ..VolumeMount::default()
+    }
 }
 
-fn millicores(cores: f64) -> String {
-    format!("{}m", ((cores * 1000.0) as u64).max(1))
+fn amounts(cores: f64, memory: u64) -> BTreeMap<String, Quantity> {
+    let millicores = ((cores * 1000.0) as u64).max(1);
+    BTreeMap::from([
+        ("cpu".to_owned(), Quantity(format!("{millicores}m"))),
+        ("memory".to_owned(), Quantity(memory.to_string())),
+    ])
 }
 
-fn confined(dropped: &str) -> Value {
-    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": [dropped]}})
+fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use sandlot_manifest::Resources;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::engine::Image;
@@ -263,7 +364,7 @@ mod tests {
             roles: vec![game],
             secrets: Vec::new(),
         };
-        Ok(layout.job("job", 1, Duration::ZERO)?["spec"]["template"]["spec"].take())
+        Ok(json!(layout.pod("job")?))
     }
 
     #[test]
