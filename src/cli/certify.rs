@@ -14,7 +14,7 @@ use sandlot_io::{files, random};
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::{EpisodeSpec, Options};
 
-use super::flags::{Casting, RuntimeFlag, at_least_a_second, manifest_help};
+use super::flags::{EpisodeFlags, RuntimeFlag, at_least_a_second, manifest_help};
 use super::progress::Progress;
 use super::steps::Formats;
 use super::{Exit, terminal};
@@ -89,7 +89,7 @@ pub struct Certify {
     #[command(flatten)]
     formats: Formats,
     #[command(flatten, next_help_heading = "With --player")]
-    casting: Casting,
+    episode: EpisodeFlags,
 }
 
 fn step_parser() -> impl TypedValueParser<Value = StepId> {
@@ -110,7 +110,7 @@ impl Certify {
             || random::id().map(|id| format!("tmp/coworld-cert-{id}").into()),
             Ok,
         )?;
-        let spec = self.casting.spec(&unchecked.built().unwrap_or_default())?;
+        let spec = self.episode.spec(&unchecked.built().unwrap_or_default())?;
         let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
         if self.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
             return Err(Error::usage(

@@ -15,7 +15,7 @@ use super::flags::at_least_a_second;
 
 /// Which cluster.
 #[derive(Args, Default)]
-pub struct Whereabouts {
+pub struct ClusterChoice {
     /// The kubeconfig's context [default: the current one, else the pod's own account]
     #[arg(long, value_name = "NAME", help_heading = "Kubernetes")]
     context: Option<String>,
@@ -24,7 +24,7 @@ pub struct Whereabouts {
     namespace: Option<String>,
 }
 
-impl Whereabouts {
+impl ClusterChoice {
     pub fn is_given(&self) -> bool {
         self.context.is_some() || self.namespace.is_some()
     }
@@ -42,7 +42,7 @@ impl Whereabouts {
 #[derive(Args, Default)]
 pub struct ClusterFlags {
     #[command(flatten)]
-    whereabouts: Whereabouts,
+    choice: ClusterChoice,
     /// Where the cluster finds the images that name no registry, such as registry.example/team
     #[arg(long, value_name = "PREFIX", help_heading = "Kubernetes")]
     registry: Option<String>,
@@ -56,7 +56,7 @@ pub struct ClusterFlags {
 
 impl ClusterFlags {
     pub fn target(&self) -> Target {
-        let usual = self.whereabouts.target();
+        let usual = self.choice.target();
         Target {
             registry: self.registry.clone(),
             renamed: self.map_image.clone(),

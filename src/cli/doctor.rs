@@ -12,7 +12,7 @@ use sandlot_run::runtime::{ReservedPort, sweep};
 use serde::Serialize;
 use serde_json::json;
 
-use super::cluster::Whereabouts;
+use super::cluster::ClusterChoice;
 use super::terminal::{GREEN, YELLOW};
 use super::{Exit, terminal};
 
@@ -26,7 +26,7 @@ pub struct Doctor {
     #[arg(long, help_heading = "Kubernetes")]
     kubernetes: bool,
     #[command(flatten)]
-    whereabouts: Whereabouts,
+    choice: ClusterChoice,
 }
 
 #[derive(Serialize)]
@@ -80,11 +80,8 @@ impl Doctor {
             findings.extend(missing.map(|why| finding("limits", Err(Error::machine(why)))));
             findings.push(finding("build", builder(engine).await));
         }
-        if self.kubernetes || self.whereabouts.is_given() {
-            findings.push(finding(
-                "kubernetes",
-                cluster(&self.whereabouts.target()).await,
-            ));
+        if self.kubernetes || self.choice.is_given() {
+            findings.push(finding("kubernetes", cluster(&self.choice.target()).await));
         }
         findings.push(finding("leftovers", leftovers(engine.as_ref().ok()).await));
         findings.push(finding("python", python().await));

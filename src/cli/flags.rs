@@ -78,7 +78,7 @@ impl From<KeepFlag> for Keep {
 
 /// What is played, and by whom.
 #[derive(Args)]
-pub struct Casting {
+pub struct EpisodeFlags {
     /// The variant whose config is played [default: the certification fixture; in a contest, `default`]
     #[arg(long, value_name = "ID")]
     pub variant: Option<String>,
@@ -105,7 +105,7 @@ pub struct Casting {
     use_llm: bool,
 }
 
-impl Casting {
+impl EpisodeFlags {
     pub fn variables(&self) -> Result<Vec<Variable>> {
         Variable::read_all(&self.env, &self.secret_env_file, &self.secret_env)
     }
@@ -131,7 +131,7 @@ impl Casting {
 #[derive(Args)]
 pub struct Setup {
     #[command(flatten)]
-    pub casting: Casting,
+    pub episode: EpisodeFlags,
     /// Where episodes run
     #[arg(long, value_enum, default_value = "auto")]
     pub runtime: RuntimeFlag,
@@ -168,7 +168,7 @@ impl Setup {
             player_exit_timeout,
             ..Options::default()
         };
-        let mut spec = self.casting.spec(&source.manifest.document)?;
+        let mut spec = self.episode.spec(&source.manifest.document)?;
         match players {
             [first, others @ ..] if is_a_request(first, source) => {
                 if !others.is_empty() {

@@ -108,7 +108,7 @@ impl Play {
                 .hint("use `--runtime process`"));
         }
         // In this verb of `coworld`, a given secret wins over --use-llm.
-        spec.variables.extend(self.setup.casting.variables()?);
+        spec.variables.extend(self.setup.episode.variables()?);
         let is_a_request = spec.request.is_some();
         spec.variant = spec
             .variant

@@ -80,7 +80,7 @@ pub fn heading(plan: &Plan, episodes: u64) -> String {
 
 /// One episode: its line score, and then the lines that `coworld` prints.
 pub fn episode(plan: &Plan, summary: &Summary) -> String {
-    let folder = Path::new(&summary.conduct.output);
+    let folder = Path::new(&summary.run_info.output);
     let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
     let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let board = plan
@@ -107,7 +107,7 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
             .filter(|path| path.exists())
             .map(|path| path.display().to_string())
     };
-    fact("Artifacts", summary.conduct.output.clone());
+    fact("Artifacts", summary.run_info.output.clone());
     path(names::RESULTS)
         .into_iter()
         .for_each(|path| fact("Results", path));
@@ -164,10 +164,10 @@ pub fn episode(plan: &Plan, summary: &Summary) -> String {
 }
 
 /// Such as "in 2.5 s (docker, 2 jobs)".
-pub fn conduct(runtime: Runtime, conduct: &RunInfo) -> String {
+pub fn how_it_ran(runtime: Runtime, run_info: &RunInfo) -> String {
     let remarks = [
-        (conduct.reused_containers, ", reused containers"),
-        (conduct.oversubscribed, ", oversubscribed"),
+        (run_info.reused_containers, ", reused containers"),
+        (run_info.oversubscribed, ", oversubscribed"),
     ];
     let remarks: String = remarks
         .iter()
@@ -176,8 +176,8 @@ pub fn conduct(runtime: Runtime, conduct: &RunInfo) -> String {
         .collect();
     format!(
         "in {} ({runtime}, {}{remarks})",
-        text::duration(Duration::from_secs_f64(conduct.seconds)),
-        text::count(conduct.jobs, "job")
+        text::duration(Duration::from_secs_f64(run_info.seconds)),
+        text::count(run_info.jobs, "job")
     )
 }
 
@@ -207,7 +207,7 @@ pub fn batch(summary: &Summary) -> String {
     let partial = if summary.partial { " (partial)" } else { "" };
     let heading = format!(
         "{game}, {config}: {completed} of {planned} episodes completed{partial} {}",
-        conduct(*runtime, &summary.conduct)
+        how_it_ran(*runtime, &summary.run_info)
     );
     let mut text = format!("{}\n\n{}\n", printable(&heading), slots(summary));
     if *failed > 0 {
@@ -226,15 +226,15 @@ pub fn batch(summary: &Summary) -> String {
             text::count(summary.scored, "episode")
         );
     }
-    text + &format!("Artifacts root: {}\n", printable(&summary.conduct.output))
+    text + &format!("Artifacts root: {}\n", printable(&summary.run_info.output))
 }
 
 /// Says why a batch stopped early, if it did, and gives its exit code.
-pub fn close(conduct: &RunInfo, host_failed: bool, anything_failed: bool) -> Exit {
+pub fn close(run_info: &RunInfo, host_failed: bool, anything_failed: bool) -> Exit {
     let resume = terminal::hint(Some(
         &"the same command with --resume plays what is left".to_owned(),
     ));
-    match conduct.stopped {
+    match run_info.stopped {
         Some(Stop::Interrupted) => terminal::talk(&(terminal::warning("interrupted") + &resume)),
         Some(Stop::HostFailures) => terminal::talk(
             &(terminal::line(
@@ -250,7 +250,7 @@ pub fn close(conduct: &RunInfo, host_failed: bool, anything_failed: bool) -> Exi
         )),
         None => {}
     }
-    match conduct.stopped {
+    match run_info.stopped {
         Some(Stop::Interrupted) => Exit::Interrupted,
         Some(Stop::HostFailures) => Exit::Machine,
         _ if host_failed => Exit::Machine,

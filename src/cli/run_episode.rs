@@ -137,7 +137,7 @@ pub async fn play(
         terminal::data(&report::episode(plan, &summary));
     }
     Ok(report::close(
-        &summary.conduct,
+        &summary.run_info,
         summary.failures_by_party.host > 0,
         summary.failed > 0,
     ))

@@ -63,9 +63,9 @@ fn matches<'a>(pattern: &'a Option<Regex>, text: &'a str) -> impl Iterator<Item 
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let last_word = name.rsplit('_').next().unwrap_or_default();
+    let last_report = name.rsplit('_').next().unwrap_or_default();
     let sounds_secret =
-        ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].contains(&last_word);
+        ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].contains(&last_report);
     // Base images carry the public keys that their downloads were checked against.
     let is_public = ["GPG", "PGP", "PUBLIC"]
         .iter()

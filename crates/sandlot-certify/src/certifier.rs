@@ -15,10 +15,10 @@ use sandlot_run::profile::GameProfile;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use crate::ledger::Ledger;
 use crate::purpose::Purpose;
 use crate::smoke::{self, SmokeStep};
 use crate::statics::Statics;
+use crate::step_list::StepList;
 use crate::trials::{NotRun, Trial, Trials};
 use crate::{EARLIER_FAILURE, Finding, Settings, Step, StepId, fixtures};
 
@@ -42,7 +42,7 @@ pub struct Certifier<'a> {
 
 impl Certifier<'_> {
     /// The steps from the smoke episode on, side by side.
-    pub async fn run(&self, ledger: &mut Ledger<'_>) {
+    pub async fn run(&self, step_list: &mut StepList<'_>) {
         use StepId::*;
         let steps: [(StepId, PendingStep); 12] = [
             (
@@ -97,7 +97,7 @@ impl Certifier<'_> {
         }
         other_steps.close();
         while let Some((id, step)) = running.next().await {
-            ledger.add(id, step);
+            step_list.add(id, step);
         }
     }
 
@@ -175,9 +175,9 @@ impl Certifier<'_> {
     }
 
     /// Moves the files of the episodes that several steps have read.
-    pub fn gather_evidence(&self, ledger: &Ledger) -> Result<Option<Record>> {
-        let is_cited =
-            ledger.has_findings(StepId::Determinism) || ledger.has_findings(StepId::PublicSafe);
+    pub fn gather_evidence(&self, step_list: &StepList) -> Result<Option<Record>> {
+        let is_cited = step_list.has_findings(StepId::Determinism)
+            || step_list.has_findings(StepId::PublicSafe);
         if let Some(Ok(second)) = self.second_episode.get().filter(|_| is_cited) {
             self.trials.keep(second, SECOND_EPISODE);
         }

@@ -80,7 +80,7 @@ impl Certifier<'_> {
                 read_only: true,
             },
             wiring: Wiring::Lane,
-            berth: None,
+            reusable: None,
             trust: launch.trust,
             ports: vec![Port {
                 inside: port,

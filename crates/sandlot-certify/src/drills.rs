@@ -8,8 +8,8 @@ use sandlot_run::episode::{ErrorType, Failure, Phase, Presence};
 use sandlot_run::plan::{PlayerSpec, Runtime};
 
 use crate::Certifier;
-use crate::hurry::Hurry;
 use crate::purpose::Purpose;
+use crate::short_deadlines::ShortDeadlines;
 use crate::step::{Evidence, Finding, Step};
 use crate::trials::{NotRun, Trial};
 
@@ -106,7 +106,7 @@ impl Certifier<'_> {
             true => None,
             false => Some(self.smoke().await?.seen.start_up),
         };
-        let hurry = Hurry::for_drill(self.trials.plan, drill, start_up);
+        let short_deadlines = ShortDeadlines::for_drill(self.trials.plan, drill, start_up);
         let play = |settings| {
             let mut spec = self.trials.spec(Purpose::Drill);
             spec.players = self.trials.plan.players();
@@ -114,10 +114,10 @@ impl Certifier<'_> {
             spec.settings.extend(settings);
             self.trials.play(spec, &self.extras)
         };
-        let mut trial = play(hurry.settings).await?;
+        let mut trial = play(short_deadlines.settings).await?;
         if wrong_blame(&trial, slot).is_some() {
             // The shortened waits may have made a sound player late as well.
-            trial = play(Hurry::least(self.trials.plan)).await?;
+            trial = play(ShortDeadlines::least(self.trials.plan)).await?;
         }
         let last = self.trials.plan.seats.len() - 1;
         let name = format!(
@@ -130,7 +130,7 @@ impl Certifier<'_> {
             }
         );
 
-        let flaw = match (trial.record.failure.as_deref(), hurry.lacks) {
+        let flaw = match (trial.record.failure.as_deref(), short_deadlines.lacks) {
             (Some(failure), _) if is_declared(failure) => wrong_blame(&trial, slot),
             (Some(failure), Some(field)) if failure.error_type == ErrorType::EpisodeTimeout => {
                 self.trials.keep(&trial, &name);

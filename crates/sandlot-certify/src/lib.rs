@@ -5,20 +5,20 @@ mod commissioner;
 mod drills;
 mod fixtures;
 mod hidden;
-mod hurry;
 mod images;
-mod ledger;
 mod player;
 mod purpose;
 mod recording;
 pub mod report;
 mod secrecy;
+mod short_deadlines;
 mod smoke;
 mod snapshots;
 mod sources;
 mod statics;
 mod step;
 mod step_id;
+mod step_list;
 mod trials;
 mod variants;
 mod viewer;
@@ -29,7 +29,6 @@ use std::time::{Duration, Instant};
 
 use certifier::{Certifier, out_of_budget};
 use fixtures::Snapshots;
-use ledger::Ledger;
 use purpose::Purpose;
 use sandlot_base::error::{Kind, Result};
 use sandlot_io::files;
@@ -40,6 +39,7 @@ use statics::Statics;
 pub use statics::check;
 pub use step::{Evidence, Finding, Status, Step, Verdict};
 pub use step_id::StepId;
+use step_list::StepList;
 use tokio::sync::OnceCell;
 use trials::{NotRun, Trials};
 
@@ -118,14 +118,14 @@ pub async fn certify(
         .map_or(0, Vec::len);
     let folder = SingleFolder::open(&settings.output, slots, control)?;
     let evidence = Scratch::create(folder.root())?;
-    let mut ledger = Ledger::new(settings, show);
+    let mut step_list = StepList::new(settings, show);
     let mut record = None;
     match &statics {
         _ if let Some(player) = &settings.player => {
             examine_player(
                 unchecked,
                 player,
-                &mut ledger,
+                &mut step_list,
                 &evidence,
                 folder.root(),
                 control,
@@ -133,21 +133,21 @@ pub async fn certify(
             .await?
         }
         Ok(statics) => {
-            record = examine(statics, &mut ledger, &evidence, folder.root(), control).await?
+            record = examine(statics, &mut step_list, &evidence, folder.root(), control).await?
         }
-        Err(error) => ledger.add(
+        Err(error) => step_list.add(
             StepId::Matriculate,
             Step::fail(statics::INVALID, vec![error.clone().into()]),
         ),
     }
-    ledger.skip_the_rest();
+    step_list.skip_the_rest();
     let subject = settings
         .player
         .as_ref()
         .map_or(unchecked.given.clone(), |player| {
             format!("{player} on {}", unchecked.given)
         });
-    let verdict = Verdict::new(&subject, ledger.steps, began.elapsed().as_secs_f64());
+    let verdict = Verdict::new(&subject, step_list.steps, began.elapsed().as_secs_f64());
     let verdict = Verdict {
         partial: !settings.only.is_empty(),
         ..verdict
@@ -163,20 +163,23 @@ pub async fn certify(
 /// Adds steps until one fails that the rest depend on. Gives the smoke episode's record.
 async fn examine(
     statics: &Statics<'_>,
-    ledger: &mut Ledger<'_>,
+    step_list: &mut StepList<'_>,
     evidence: &Scratch,
     output: &Path,
     control: &Control,
 ) -> Result<Option<Record>> {
-    let (settings, unchecked, engine_cache) =
-        (ledger.settings, statics.unchecked, EngineCache::default());
+    let (settings, unchecked, engine_cache) = (
+        step_list.settings,
+        statics.unchecked,
+        EngineCache::default(),
+    );
     let (step, manifest) = statics.matriculate(|problems| statics.package_files(false, problems));
-    ledger.add(StepId::Matriculate, step);
+    step_list.add(StepId::Matriculate, step);
     let Some(manifest) = manifest else {
         return Ok(None);
     };
     let checks_sources = settings.check_sources && settings.runs(StepId::SourceResolves);
-    ledger.add(
+    step_list.add(
         StepId::SourceResolves,
         sources::source_resolves(&manifest, checks_sources).await,
     );
@@ -193,16 +196,16 @@ async fn examine(
         _ => (Step::skip("this runtime uses no images"), Vec::new()),
     };
     let has_images = step.status != Status::Fail;
-    ledger.add(StepId::ImagesReachable, step);
+    step_list.add(StepId::ImagesReachable, step);
     if !has_images {
         return Ok(None);
     }
     // As in `coworld`, a config that does not satisfy the schema has failed `matriculate` already.
-    ledger.add(
+    step_list.add(
         StepId::FixtureConforms,
         Step::pass("matriculate found that the fixture and every variant satisfy config_schema"),
     );
-    if ledger.is_complete() {
+    if step_list.is_complete() {
         return Ok(None);
     }
 
@@ -213,11 +216,11 @@ async fn examine(
         ))
     });
     if !unusable_schema.is_empty() {
-        ledger.add(
+        step_list.add(
             StepId::SmokeEpisode,
             Step::skip("no results could satisfy results_schema"),
         );
-        ledger.add(
+        step_list.add(
             StepId::ResultsConform,
             Step::fail("results_malformed", unusable_schema),
         );
@@ -234,7 +237,7 @@ async fn examine(
         Ok(plan) => plan,
         Err(error) if error.kind == Kind::Machine => return Err(error),
         Err(error) => {
-            ledger.add(
+            step_list.add(
                 StepId::SmokeEpisode,
                 Step::fail(
                     if source.manifest.is_game_hosted() {
@@ -277,21 +280,21 @@ async fn examine(
     };
     certifier
         .trials
-        .within(settings.budget, &budget, certifier.run(ledger))
+        .within(settings.budget, &budget, certifier.run(step_list))
         .await;
-    certifier.gather_evidence(ledger)
+    certifier.gather_evidence(step_list)
 }
 
 async fn examine_player(
     unchecked: &UncheckedManifest,
     player: &PlayerSpec,
-    ledger: &mut Ledger<'_>,
+    step_list: &mut StepList<'_>,
     evidence: &Scratch,
     output: &Path,
     control: &Control,
 ) -> Result<()> {
     let (settings, engine_cache, source) = (
-        ledger.settings,
+        step_list.settings,
         EngineCache::default(),
         Arc::new(Source::read(unchecked)?),
     );
@@ -324,8 +327,8 @@ async fn examine_player(
     {
         Ok(steps) => steps
             .into_iter()
-            .for_each(|(id, step)| ledger.add(id, step)),
-        Err(NotRun::CutOff) => ledger.add(StepId::Connects, out_of_budget(settings)),
+            .for_each(|(id, step)| step_list.add(id, step)),
+        Err(NotRun::CutOff) => step_list.add(StepId::Connects, out_of_budget(settings)),
         Err(NotRun::Error(error)) => return Err(error),
     }
     Ok(())

@@ -186,7 +186,7 @@ impl Certifier<'_> {
             },
             wiring: Wiring::None,
             trust: Trust::Usual,
-            berth: None,
+            reusable: None,
             ports: Vec::new(),
             stdout: log.writer(&Mask::default(), None),
             stderr: log.writer(&Mask::default(), None),

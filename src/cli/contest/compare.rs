@@ -115,7 +115,7 @@ impl Compare {
 
         let views = losses::views(&comparison, &planned.plans, &self.manifest).await?;
         comparison
-            .conduct
+            .run_info
             .write(REPORT_FILE, &page::page(&comparison, &views))?;
         if self.contest.output.json {
             terminal::json(&comparison);
@@ -159,6 +159,6 @@ impl Compare {
             ));
         }
         let failed = !is_met || comparison.has_failures();
-        report::close(&comparison.conduct, comparison.voided.host > 0, failed)
+        report::close(&comparison.run_info, comparison.voided.host > 0, failed)
     }
 }

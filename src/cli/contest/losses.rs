@@ -36,7 +36,7 @@ pub async fn views(comparison: &Comparison, plans: &Plans, manifest: &str) -> Re
             });
             continue;
         };
-        let folder = Path::new(&comparison.conduct.output)
+        let folder = Path::new(&comparison.run_info.output)
             .join(folder)
             .display()
             .to_string();
@@ -45,7 +45,7 @@ pub async fn views(comparison: &Comparison, plans: &Plans, manifest: &str) -> Re
             None => None,
         };
         page.iter()
-            .try_for_each(|page| comparison.conduct.write(name, page))?;
+            .try_for_each(|page| comparison.run_info.write(name, page))?;
         let command = text::shell_line(["sandlot", "replay", manifest, &folder]);
         views.push(View {
             page: page.map(|_| name),

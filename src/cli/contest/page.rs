@@ -25,7 +25,9 @@ fn table(rows: &[Vec<String>]) -> Markup {
 
 /// `views` has one for each of the worst losses.
 pub fn page(comparison: &Comparison, views: &[View]) -> String {
-    let Comparison { a, b, course, .. } = comparison;
+    let Comparison {
+        a, b, accumulated, ..
+    } = comparison;
     let (title, is_paired) = (
         format!("{} against {}", a.player, b.player),
         comparison.design == Design::Pairs,
@@ -47,8 +49,8 @@ pub fn page(comparison: &Comparison, views: &[View]) -> String {
         p class=(mood) { strong { (comparison.conclusion) } }
         table { @for (name, figure) in words::figures(comparison) { tr { th { (name) } td { (figure) } } } }
         div .plots {
-            div { h2 { "A's " (measure) " and its 95% interval" } (plots::estimate(&course.points, unit)) }
-            div { h2 { "Margins, in " (unit) } (plots::histogram(&course.margins)) }
+            div { h2 { "A's " (measure) " and its 95% interval" } (plots::estimate(&accumulated.points, unit)) }
+            div { h2 { "Margins, in " (unit) } (plots::histogram(&accumulated.margins)) }
             div { h2 { "Replies within a time, in percent" } (plots::latency([&a.behaviour.histogram, &b.behaviour.histogram])) }
             div { h2 { "By slot" } (table(&words::slots(comparison))) }
         }

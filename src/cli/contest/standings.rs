@@ -98,7 +98,7 @@ pub fn screen(table: &Tournament) -> String {
         table.game,
         table.config,
         count(table.pairs, "pair"),
-        report::conduct(table.runtime, &table.conduct)
+        report::how_it_ran(table.runtime, &table.run_info)
     );
     let voided = words::voided(&table.voided, "pair")
         .map(|voided| format!("Void: {voided}\n"))
@@ -107,7 +107,7 @@ pub fn screen(table: &Tournament) -> String {
     format!(
         "{}\n\n{standings}\n{cross}\n{voided}Artifacts root: {}\n\n{}\n",
         printable(&heading),
-        printable(&table.conduct.output),
+        printable(&table.run_info.output),
         printable(&table.conclusion)
     )
 }

@@ -60,7 +60,7 @@ impl Tournament {
         let tournament = tournament?;
 
         let csv = standings::csv(&tournament);
-        tournament.conduct.write(CSV_FILE, &csv)?;
+        tournament.run_info.write(CSV_FILE, &csv)?;
         if self.contest.output.json {
             terminal::json(&tournament);
         } else {
@@ -71,7 +71,7 @@ impl Tournament {
         }
         let host_failed = tournament.voided.host > 0;
         Ok(report::close(
-            &tournament.conduct,
+            &tournament.run_info,
             host_failed,
             tournament.has_failures(),
         ))

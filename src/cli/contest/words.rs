@@ -51,13 +51,13 @@ pub fn heading(comparison: &Comparison) -> String {
         config,
         pairs,
         runtime,
-        conduct,
+        run_info,
         ..
     } = comparison;
     format!(
         "{game}, {config}: {} {}",
         count(*pairs, comparison.unit()),
-        report::conduct(*runtime, conduct)
+        report::how_it_ran(*runtime, run_info)
     )
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
+use futures_util::FutureExt;
 use sandlot_io::files;
 use sandlot_run::store::Store;
 use serde_json::json;
@@ -69,13 +70,13 @@ async fn persist(hub: &Hub, work: impl Fn(&Store) -> Answer<()> + Clone + Send +
     let every_five_seconds = ConstantBuilder::new()
         .with_delay(Duration::from_secs(5))
         .without_max_times();
+    let stop = hub.stop.clone();
+    let pause_unless_stopped =
+        move |pause| timeout(pause, stop.clone().cancelled_owned()).map(drop);
     let attempt = || hub.write(work.clone());
     let stored = attempt
         .retry(every_five_seconds)
-        .sleep(|pause| {
-            let stop = hub.stop.clone();
-            async move { drop(timeout(pause, stop.cancelled()).await) }
-        })
+        .sleep(pause_unless_stopped)
         .when(|_| !hub.stop.is_cancelled())
         .notify(|problem, _| hub.log("run_unstored", json!({"error": problem.to_string()})));
     stored.await.is_ok()

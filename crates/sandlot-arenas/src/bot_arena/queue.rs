@@ -17,7 +17,7 @@ use sandlot_hub::accounts::Account;
 use sandlot_hub::lock;
 
 /// An agent may still call tools after the end.
-const AFTERLIFE: Duration = Duration::from_secs(15 * 60);
+const KEPT_AFTER_THE_END: Duration = Duration::from_secs(15 * 60);
 const MOST_FINISHED: usize = 256;
 
 /// Only runs on the same terms share a galaxy.
@@ -82,7 +82,7 @@ impl RunQueue {
     }
 
     /// The earliest that can start now.
-    fn next_party(&self, gathering: Duration) -> Option<Vec<Ticket>> {
+    fn next_group(&self, gathering: Duration) -> Option<Vec<Ticket>> {
         self.waiting.iter().find_map(|first| {
             let seats = if first.terms.game == GameId::One {
                 1
@@ -105,7 +105,7 @@ impl RunQueue {
 
     fn seat_next(&mut self, settings: &Settings) -> Option<Result<Arc<Arena>, String>> {
         let party =
-            (self.running < settings.arenas).then(|| self.next_party(settings.gathering))??;
+            (self.running < settings.arenas).then(|| self.next_group(settings.gathering))??;
         Some(Arena::new(party).inspect(|arena| {
             self.waiting.retain(|ticket| {
                 arena
@@ -130,7 +130,7 @@ impl RunQueue {
             || self
                 .finished
                 .front()
-                .is_some_and(|(ended, _)| ended.elapsed() > AFTERLIFE)
+                .is_some_and(|(ended, _)| ended.elapsed() > KEPT_AFTER_THE_END)
         {
             for ticket in self
                 .finished

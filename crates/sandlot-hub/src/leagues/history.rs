@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use sandlot_base::error::Result;
 use sandlot_run::batch::RunInfo;
-use sandlot_run::contest::caveats::{Caveats, Facts, Mishaps};
-use sandlot_run::contest::{Behaviour, Prints, Variety, Voided};
+use sandlot_run::contest::caveats::{Caveats, Facts, Incidents};
+use sandlot_run::contest::{Behaviour, Fingerprints, Variety, Voided};
 use sandlot_run::store::Store;
 
 use super::episodes::Outcome;
@@ -69,8 +69,8 @@ impl History {
                 .map(|(id, label)| (*label, &behaviours[id]))
                 .collect(),
             varieties,
-            mishaps: Mishaps::default(),
-            conduct: &RunInfo::default(),
+            incidents: Incidents::default(),
+            run_info: &RunInfo::default(),
         })
     }
 }
@@ -82,14 +82,14 @@ impl Pairing {
                 .for_each(|outcome| behaviour.add(&behaviour_in(outcome, entrant)));
         }
         if pair[0].half_points.is_some() {
-            let prints = pair.map(|it| {
-                Prints::of(
+            let fingerprints = pair.map(|it| {
+                Fingerprints::of(
                     it.scores.as_deref().unwrap_or_default(),
                     it.replay_digest.as_deref(),
                 )
             });
             self.variety
-                .add(pair[0].seed.map(Into::into), prints.into_iter());
+                .add(pair[0].seed.map(Into::into), fingerprints.into_iter());
         } else {
             let party = |outcome: &Outcome| outcome.fault.as_ref().map(|fault| fault.party);
             self.voided.add(

@@ -109,9 +109,9 @@ impl Batch {
             summary.add(record);
             ControlFlow::Continue(())
         };
-        summary.conduct = self.play(&schedule, control, &mut tally).await?;
+        summary.run_info = self.play(&schedule, control, &mut tally).await?;
         summary.finish();
-        summary.conduct.save(&summary).map(|()| summary)
+        summary.run_info.save(&summary).map(|()| summary)
     }
 
     /// Plays the episodes of `schedule`, and gives each to `tally`.
@@ -155,7 +155,7 @@ impl Batch {
                  healthy players may miss deadlines"
             ));
         }
-        let mut conduct = RunInfo {
+        let mut run_info = RunInfo {
             jobs,
             oversubscribed: jobs > capacity,
             output: folder.root.display().to_string(),
@@ -163,22 +163,22 @@ impl Batch {
         };
         if !is_satisfied && left > 0 {
             let run = run::Run::new(self, schedule, &folder, &finished, control);
-            run.play(executor, journal, tally, &mut conduct).await?;
+            run.play(executor, journal, tally, &mut run_info).await?;
         }
         if self.episodes > 1 {
-            conduct.edited = folder.note_edits()?;
+            run_info.edited = folder.note_edits()?;
         }
-        for name in conduct.edited.code.iter().chain(&conduct.edited.data) {
+        for name in run_info.edited.code.iter().chain(&run_info.edited.data) {
             control.warn(format!(
                 "{name} changed during the run, so its episodes may not be of one experiment"
             ));
         }
         if control.stop.is_cancelled() {
-            conduct.stopped = Some(Stop::Interrupted);
+            run_info.stopped = Some(Stop::Interrupted);
         }
         Ok(RunInfo {
             seconds: began.elapsed().as_micros() as f64 / 1e6,
-            ..conduct
+            ..run_info
         })
     }
 

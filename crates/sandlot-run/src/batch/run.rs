@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
         mut executor: Executor,
         journal: Journal,
         tally: Tally<'_>,
-        conduct: &mut RunInfo,
+        run_info: &mut RunInfo,
     ) -> Result<()> {
         let (plan, root) = (self.schedule.plans.first(), &self.folder.root);
         let starts_programs_here = matches!(plan.runtime, Runtime::Docker | Runtime::Process);
@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
                     .await?;
             }
         }
-        conduct.reused_containers = executor.is_reusing_containers();
+        run_info.reused_containers = executor.is_reusing_containers();
 
         let state = RefCell::new(BatchState {
             journal,
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
         drop(shared_folders);
 
         let state = state.into_inner();
-        conduct.stopped = self.reason_to_stop(&state);
+        run_info.stopped = self.reason_to_stop(&state);
         played.and(state.journal.close())
     }
 

@@ -43,7 +43,7 @@ pub struct Summary {
     /// The first few.
     pub failures: Vec<ListedFailure>,
     #[serde(flatten)]
-    pub conduct: RunInfo,
+    pub run_info: RunInfo,
     #[serde(skip)]
     score_sums: Vec<f64>,
     #[serde(skip)]
@@ -106,7 +106,7 @@ impl Summary {
             failures_by_party: FailuresByParty::default(),
             failures_by_slot: vec![0; slots],
             failures: Vec::new(),
-            conduct: RunInfo::default(),
+            run_info: RunInfo::default(),
             score_sums: vec![0.0; slots],
             histograms: vec![Latency::default(); slots],
         }

@@ -58,18 +58,18 @@ pub struct Facts<'a> {
     pub players: Vec<(&'a str, &'a Behaviour)>,
     /// One for every two players that met.
     pub varieties: Vec<&'a Variety>,
-    pub mishaps: Mishaps,
-    pub conduct: &'a RunInfo,
+    pub incidents: Incidents,
+    pub run_info: &'a RunInfo,
 }
 
 /// Episodes that something befell which was no contestant's doing.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Mishaps {
+pub struct Incidents {
     lacked_an_opponent: u64,
     failed_under_reuse: u64,
 }
 
-impl Mishaps {
+impl Incidents {
     pub fn add(&mut self, outcome: &Outcome) {
         self.lacked_an_opponent += u64::from(outcome.lacked_an_opponent);
         self.failed_under_reuse += u64::from(outcome.failed_under_reuse);
@@ -147,7 +147,7 @@ impl Caveats {
             unit,
             voided,
             varieties,
-            mishaps,
+            incidents,
             ..
         }: &Facts,
     ) {
@@ -174,8 +174,8 @@ impl Caveats {
             );
             self.add(CaveatKind::Void, weight, message);
         }
-        if mishaps.lacked_an_opponent > 0 {
-            let episodes = count(mishaps.lacked_an_opponent, "episode");
+        if incidents.lacked_an_opponent > 0 {
+            let episodes = count(incidents.lacked_an_opponent, "episode");
             let message = format!("an opponent failed or never connected in {episodes}");
             self.add(CaveatKind::OpponentsMissing, Weight::Weakens, message);
         }
@@ -304,13 +304,13 @@ impl Caveats {
     fn add_conduct(
         &mut self,
         Facts {
-            conduct,
+            run_info,
             players,
-            mishaps,
+            incidents,
             ..
         }: &Facts,
     ) {
-        if conduct.stopped.is_some() {
+        if run_info.stopped.is_some() {
             self.add(
                 CaveatKind::StoppedEarly,
                 Weight::Weakens,
@@ -318,8 +318,8 @@ impl Caveats {
             );
         }
         for (files, weight) in [
-            (&conduct.edited.code, Weight::Withholds),
-            (&conduct.edited.data, Weight::Weakens),
+            (&run_info.edited.code, Weight::Withholds),
+            (&run_info.edited.data, Weight::Weakens),
         ] {
             files.first().inspect(|name| {
                 self.add(
@@ -329,12 +329,12 @@ impl Caveats {
                 )
             });
         }
-        if conduct.oversubscribed && players.iter().any(|(_, behaviour)| behaviour.timeouts > 0) {
+        if run_info.oversubscribed && players.iter().any(|(_, behaviour)| behaviour.timeouts > 0) {
             let message = "asks timed out while --jobs oversubscribed the machine".to_owned();
             self.add(CaveatKind::Oversubscribed, Weight::Weakens, message);
         }
-        if mishaps.failed_under_reuse > 0 {
-            let episodes = count(mishaps.failed_under_reuse, "episode");
+        if incidents.failed_under_reuse > 0 {
+            let episodes = count(incidents.failed_under_reuse, "episode");
             let message = format!(
                 "{episodes} failed in reused containers, and counted from a second attempt"
             );
@@ -345,7 +345,7 @@ impl Caveats {
 
 #[cfg(test)]
 mod tests {
-    use super::super::rounds::Prints;
+    use super::super::rounds::Fingerprints;
     use super::CaveatKind::*;
     use super::Weight::*;
     use super::*;
@@ -356,7 +356,7 @@ mod tests {
     struct Case {
         voided: Voided,
         b: Behaviour,
-        conduct: RunInfo,
+        run_info: RunInfo,
         has_no_seed: bool,
         has_equal_scores: bool,
         has_equal_replays: bool,
@@ -378,10 +378,10 @@ mod tests {
         for round in 0..20 {
             let [score, replay] = [case.has_equal_scores, case.has_equal_replays]
                 .map(|equal| if equal { 0 } else { round });
-            let prints = Prints::of(&[score.into()], Some(&replay.to_string()));
+            let fingerprints = Fingerprints::of(&[score.into()], Some(&replay.to_string()));
             variety.add(
                 (!case.has_no_seed).then_some(round.into()),
-                [prints; 2].into_iter(),
+                [fingerprints; 2].into_iter(),
             );
         }
         Caveats::of(&Facts {
@@ -389,8 +389,8 @@ mod tests {
             voided: &case.voided,
             players: vec![("A", &a), ("B", &case.b)],
             varieties: vec![&variety],
-            mishaps: Mishaps::default(),
-            conduct: &case.conduct,
+            incidents: Incidents::default(),
+            run_info: &case.run_info,
         })
     }
 
@@ -413,10 +413,10 @@ mod tests {
             (|it| it.has_equal_scores = true, &[(IdenticalScores, Remark)]),
             (|it| (it.has_equal_scores, it.has_no_seed) = (true, true), &[(OneSample, Withholds)]),
             (|it| (it.has_equal_scores, it.has_equal_replays) = (true, true), &[(OneSample, Withholds)]),
-            (|it| it.conduct.stopped = Some(Stop::Interrupted), &[(StoppedEarly, Weakens)]),
-            (|it| it.conduct.edited.code = ["a.py".into()].into(), &[(Edited, Withholds)]),
-            (|it| it.conduct.edited.data = ["a.json".into()].into(), &[(Edited, Weakens)]),
-            (|it| (it.conduct.oversubscribed, it.b.timeouts, it.b.fallbacks) = (true, 1, 1), &[(Oversubscribed, Weakens), (Fallbacks, Remark)]),
+            (|it| it.run_info.stopped = Some(Stop::Interrupted), &[(StoppedEarly, Weakens)]),
+            (|it| it.run_info.edited.code = ["a.py".into()].into(), &[(Edited, Withholds)]),
+            (|it| it.run_info.edited.data = ["a.json".into()].into(), &[(Edited, Weakens)]),
+            (|it| (it.run_info.oversubscribed, it.b.timeouts, it.b.fallbacks) = (true, 1, 1), &[(Oversubscribed, Weakens), (Fallbacks, Remark)]),
         ];
         for (row, (change, expected)) in rows.into_iter().enumerate() {
             let found: Vec<_> = caveats(change).list().iter().map(|it| (it.kind, it.weight)).collect();

@@ -167,9 +167,9 @@ impl PlannedComparison {
             on_progress(&comparison);
             flow
         };
-        comparison.conduct = batch.play(&schedule, control, &mut tally).await?;
+        comparison.run_info = batch.play(&schedule, control, &mut tally).await?;
         comparison.finish();
-        comparison.conduct.save(&comparison)?;
+        comparison.run_info.save(&comparison)?;
         Ok(comparison)
     }
 }

@@ -9,7 +9,7 @@ use sandlot_stats::{Estimate, Mean, Pentanomial, Sample, Sprt, Verdict};
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
-use super::caveats::{Caveats, Facts, Mishaps};
+use super::caveats::{Caveats, Facts, Incidents};
 use super::rounds::{ContestantResult, Outcome, Part, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
@@ -86,9 +86,9 @@ pub struct Comparison {
     pub conclusion: String,
     pub worst_losses: Vec<Loss>,
     #[serde(flatten)]
-    pub conduct: RunInfo,
+    pub run_info: RunInfo,
     #[serde(skip)]
-    pub course: Course,
+    pub accumulated: Accumulated,
 }
 
 #[derive(Default, Serialize)]
@@ -128,13 +128,13 @@ pub struct Loss {
 
 /// What is needed on the way, and for the plots. Its size does not grow with the rounds.
 #[derive(Default)]
-pub struct Course {
+pub struct Accumulated {
     seatings: Vec<Seating>,
     rounds: Option<Rounds>,
     differences: Sample,
     resampled: Vec<f64>,
     variety: Variety,
-    mishaps: Mishaps,
+    incidents: Incidents,
     /// After so many rounds: the low end, the estimate and the high end.
     pub points: Vec<(u64, [Option<f64>; 3])>,
     /// How often each margin came up, to three digits, as the bits of an `f32`.
@@ -178,30 +178,30 @@ impl Comparison {
             caveats: Caveats::default(),
             conclusion: String::new(),
             worst_losses: Vec::new(),
-            conduct: RunInfo::default(),
-            course: Course {
+            run_info: RunInfo::default(),
+            accumulated: Accumulated {
                 rounds: Some(Rounds::of(seatings.len())),
                 seatings,
-                ..Course::default()
+                ..Accumulated::default()
             },
         }
     }
 
     /// Breaks once the sequential test has decided. Whatever finishes after that is not looked at.
     pub(super) fn add(&mut self, record: &Record) -> ControlFlow<()> {
-        let seatings = &self.course.seatings;
+        let seatings = &self.accumulated.seatings;
         let seating = &seatings[Plans::turn(record.episode, seatings.len())];
-        self.course
+        self.accumulated
             .rounds
             .iter_mut()
             .for_each(|rounds| rounds.add(record, seating));
-        while let Some(round) = self.course.rounds.as_mut().and_then(Rounds::pop) {
+        while let Some(round) = self.accumulated.rounds.as_mut().and_then(Rounds::pop) {
             self.add_round(&round);
             if matches!(self.verdict, Some(Verdict::H0 | Verdict::H1)) {
-                self.course.rounds = None;
+                self.accumulated.rounds = None;
             }
         }
-        if self.course.rounds.is_some() {
+        if self.accumulated.rounds.is_some() {
             ControlFlow::Continue(())
         } else {
             ControlFlow::Break(())
@@ -216,43 +216,44 @@ impl Comparison {
         };
         round
             .iter()
-            .for_each(|outcome| self.course.mishaps.add(outcome));
+            .for_each(|outcome| self.accumulated.incidents.add(outcome));
         parts().for_each(|(_, part)| self.side(part.contestant).behaviour.add(&part.behaviour));
         let difference = self.difference(round);
         let is_scored = difference.is_some() || self.design == Design::Pairs;
-        if !is_scored || parts().any(|(_, part)| part.showing.is_none()) {
+        if !is_scored || parts().any(|(_, part)| part.result.is_none()) {
             return self.voided.add_round(round);
         }
         self.pairs += 1;
         let mut half_points = 0;
         for (outcome, part) in parts() {
-            let Some(showing) = part.showing else {
+            let Some(result) = part.result else {
                 continue;
             };
             self.side(part.contestant)
                 .slots
                 .entry(part.slot)
                 .or_default()
-                .add(showing);
+                .add(result);
             if part.contestant == 0 {
-                half_points += showing.half_points;
-                if showing.half_points == 0 {
-                    self.note_loss(outcome, part.slot, showing.margin);
+                half_points += result.half_points;
+                if result.half_points == 0 {
+                    self.note_loss(outcome, part.slot, result.margin);
                 }
             }
         }
         if let Some(Pentanomial(counts)) = &mut self.pentanomial {
             counts[half_points] += 1;
         }
-        self.course
-            .variety
-            .add(round[0].seed, round.iter().map(|outcome| outcome.prints));
+        self.accumulated.variety.add(
+            round[0].seed,
+            round.iter().map(|outcome| outcome.fingerprints),
+        );
         difference
             .into_iter()
-            .for_each(|difference| self.course.add_difference(difference));
+            .for_each(|difference| self.accumulated.add_difference(difference));
         if let Some(sprt) = &self.sprt {
             let llr = self.pentanomial.as_ref().map_or_else(
-                || sprt.llr_of_blocks(&self.course.differences),
+                || sprt.llr_of_blocks(&self.accumulated.differences),
                 |counts| sprt.llr(counts),
             );
             (self.llr, self.verdict) = (Some(llr), Some(sprt.verdict(llr)));
@@ -274,7 +275,7 @@ impl Comparison {
             .iter()
             .filter_map(|outcome| outcome.lowest_score)
             .reduce(f64::min);
-        let result = |outcome: &Outcome, part: &Part| match (self.design, part.showing?.score) {
+        let result = |outcome: &Outcome, part: &Part| match (self.design, part.result?.score) {
             (Design::Rank, Some(_)) => part.rank,
             (Design::Rank, None) if outcome.party.is_some() => Some(0.0),
             (Design::Score, None) if outcome.party.is_some() => worst,
@@ -318,7 +319,7 @@ impl Comparison {
             let [low, high] = elo_interval.unwrap_or_default();
             return [low, elo, high];
         }
-        let Mean { mean, interval, .. } = self.course.differences.summary();
+        let Mean { mean, interval, .. } = self.accumulated.differences.summary();
         [
             interval.map(|ends| ends[0]),
             mean,
@@ -327,12 +328,16 @@ impl Comparison {
     }
 
     fn plot_point(&mut self) {
-        let stride = self.course.points.first().map_or(1, |(rounds, _)| *rounds);
+        let stride = self
+            .accumulated
+            .points
+            .first()
+            .map_or(1, |(rounds, _)| *rounds);
         if self.pairs.is_multiple_of(stride) {
-            self.course.points.push((self.pairs, self.standing()));
+            self.accumulated.points.push((self.pairs, self.standing()));
         }
-        if self.course.points.len() >= MOST_POINTS {
-            self.course
+        if self.accumulated.points.len() >= MOST_POINTS {
+            self.accumulated
                 .points
                 .retain(|(rounds, _)| rounds.is_multiple_of(2 * stride));
         }
@@ -348,7 +353,7 @@ impl Comparison {
 
     /// Its rounds were all the same game, so no figure about luck means anything.
     pub fn is_one_sample(&self) -> bool {
-        self.course.variety.is_one_sample()
+        self.accumulated.variety.is_one_sample()
     }
 
     /// Works out the figures that follow from the sums.
@@ -358,10 +363,10 @@ impl Comparison {
             .as_ref()
             .map(Pentanomial::estimate)
             .unwrap_or_default();
-        self.margin = self.course.differences.summary();
+        self.margin = self.accumulated.differences.summary();
         (self.rough, self.identical) = (
             self.pairs < ENOUGH,
-            self.course.variety.has_identical_scores(),
+            self.accumulated.variety.has_identical_scores(),
         );
         if !self.rough
             && self.margin.interval.is_some()
@@ -369,7 +374,7 @@ impl Comparison {
             && self.pairs <= MOST_RESAMPLED as u64
         {
             let mut dice = Dice::new(BOOTSTRAP_SEED);
-            let interval = stats::bootstrap(&self.course.resampled, |sides| dice.below(sides));
+            let interval = stats::bootstrap(&self.accumulated.resampled, |sides| dice.below(sides));
             self.margin_bootstrap = Some(Bootstrap {
                 interval,
                 seed: BOOTSTRAP_SEED,
@@ -391,9 +396,9 @@ impl Comparison {
             unit: self.unit(),
             voided: &self.voided,
             players: vec![("A", &self.a.behaviour), ("B", &self.b.behaviour)],
-            varieties: vec![&self.course.variety],
-            mishaps: self.course.mishaps,
-            conduct: &self.conduct,
+            varieties: vec![&self.accumulated.variety],
+            incidents: self.accumulated.incidents,
+            run_info: &self.run_info,
         });
         let allows_a_loss = self.sprt.is_some_and(|sprt| sprt.hypotheses[0] < 0.0);
         self.finding = match self.verdict {
@@ -424,9 +429,9 @@ impl Comparison {
 }
 
 impl InSlot {
-    fn add(&mut self, showing: ContestantResult) {
-        *[&mut self.losses, &mut self.draws, &mut self.wins][showing.half_points] += 1;
-        showing
+    fn add(&mut self, result: ContestantResult) {
+        *[&mut self.losses, &mut self.draws, &mut self.wins][result.half_points] += 1;
+        result
             .score
             .into_iter()
             .for_each(|score| self.scores.add(score));
@@ -434,7 +439,7 @@ impl InSlot {
     }
 }
 
-impl Course {
+impl Accumulated {
     fn add_difference(&mut self, difference: f64) {
         self.differences.add(difference);
         *self

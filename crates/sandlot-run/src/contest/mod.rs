@@ -12,4 +12,4 @@ pub mod tournament;
 
 pub use behaviour::Behaviour;
 pub use conclusion::amount;
-pub use rounds::{ContestantResult, Prints, Variety, Voided};
+pub use rounds::{ContestantResult, Fingerprints, Variety, Voided};

@@ -116,9 +116,9 @@ impl PlannedTournament {
             tournament.add(record);
             ControlFlow::Continue(())
         };
-        tournament.conduct = batch.play(&schedule, control, &mut tally).await?;
+        tournament.run_info = batch.play(&schedule, control, &mut tally).await?;
         tournament.finish();
-        tournament.conduct.save(&tournament)?;
+        tournament.run_info.save(&tournament)?;
         Ok(tournament)
     }
 }

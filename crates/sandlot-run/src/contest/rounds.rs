@@ -1,4 +1,4 @@
-//! From episodes in the order in which they finish to whole rounds in the order of the schedule.
+//! Gathers episodes, which finish in any order, into whole rounds in the order of the schedule.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -57,7 +57,7 @@ pub struct Outcome {
     pub folder: Option<String>,
     pub party: Option<Party>,
     pub lowest_score: Option<f64>,
-    pub prints: Prints,
+    pub fingerprints: Fingerprints,
     /// One for each contestant in it.
     pub parts: Vec<Part>,
     /// A fixed opponent failed or never connected.
@@ -70,7 +70,7 @@ pub struct Part {
     /// The first that it held.
     pub slot: Slot,
     /// `None` if the episode is void.
-    pub showing: Option<ContestantResult>,
+    pub result: Option<ContestantResult>,
     /// How many slots it outscored, with half for a tie.
     pub rank: Option<f64>,
     pub behaviour: Behaviour,
@@ -80,7 +80,7 @@ impl Outcome {
     fn of(record: &Record, seating: &Seating) -> Self {
         let scores = record.scores.as_deref().unwrap_or_default();
         let part = |&contestant: &usize| {
-            let showing = ContestantResult::of(contestant, seating, record);
+            let result = ContestantResult::of(contestant, seating, record);
             let rank = |own: f64| {
                 let halves = scores
                     .iter()
@@ -90,8 +90,8 @@ impl Outcome {
             Some(Part {
                 contestant,
                 slot: seating.slots_of(contestant).next()?,
-                showing,
-                rank: showing.and_then(|showing| showing.score).map(rank),
+                result,
+                rank: result.and_then(|result| result.score).map(rank),
                 behaviour: Behaviour::of(record, seating.slots_of(contestant)),
             })
         };
@@ -108,7 +108,7 @@ impl Outcome {
             folder: record.folder.clone(),
             party: record.party(),
             lowest_score: scores.iter().copied().reduce(f64::min),
-            prints: Prints::of(scores, record.replay_digest.as_deref()),
+            fingerprints: Fingerprints::of(scores, record.replay_digest.as_deref()),
             parts: seating.contestants().iter().filter_map(part).collect(),
             lacked_an_opponent: missing.any(|slot| seating.at(slot).is_none()),
             failed_under_reuse: record.failed_under_reuse,
@@ -118,12 +118,12 @@ impl Outcome {
 
 /// Hashes that are equal for episodes, or rounds, that went alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Prints {
+pub struct Fingerprints {
     scores: u64,
     replay: Option<u64>,
 }
 
-impl Prints {
+impl Fingerprints {
     pub fn of(scores: &[f64], replay_digest: Option<&str>) -> Self {
         Self {
             scores: hash(scores.iter().map(|score| score.to_bits())),
@@ -132,10 +132,13 @@ impl Prints {
     }
 
     fn of_round(episodes: impl Iterator<Item = Self> + Clone) -> Self {
-        let has_replays = episodes.clone().all(|prints| prints.replay.is_some());
-        let replay = has_replays.then(|| hash(episodes.clone().map(|prints| prints.replay)));
+        let has_replays = episodes
+            .clone()
+            .all(|fingerprints| fingerprints.replay.is_some());
+        let replay =
+            has_replays.then(|| hash(episodes.clone().map(|fingerprints| fingerprints.replay)));
         Self {
-            scores: hash(episodes.map(|prints| prints.scores)),
+            scores: hash(episodes.map(|fingerprints| fingerprints.scores)),
             replay,
         }
     }
@@ -153,20 +156,25 @@ pub struct Variety {
     pub rounds: u64,
     /// Rounds whose episodes had no seed to share.
     pub unpaired: u64,
-    first: Option<Prints>,
+    first: Option<Fingerprints>,
     scores_differ: bool,
     replays_may_differ: bool,
 }
 
 impl Variety {
-    pub fn add(&mut self, seed: Option<Seed>, episodes: impl Iterator<Item = Prints> + Clone) {
-        let prints = Prints::of_round(episodes);
-        let first = *self.first.get_or_insert(prints);
+    pub fn add(
+        &mut self,
+        seed: Option<Seed>,
+        episodes: impl Iterator<Item = Fingerprints> + Clone,
+    ) {
+        let fingerprints = Fingerprints::of_round(episodes);
+        let first = *self.first.get_or_insert(fingerprints);
         self.rounds += 1;
         // By convention, -1 has the game draw a seed of its own.
         self.unpaired += u64::from(matches!(seed, None | Some(-1)));
-        self.scores_differ |= prints.scores != first.scores;
-        self.replays_may_differ |= prints.replay.is_none() || prints.replay != first.replay;
+        self.scores_differ |= fingerprints.scores != first.scores;
+        self.replays_may_differ |=
+            fingerprints.replay.is_none() || fingerprints.replay != first.replay;
     }
 
     pub fn has_identical_scores(&self) -> bool {
@@ -310,7 +318,7 @@ mod tests {
         let mut record = Record::default();
         record.read_results(results, seating.slots());
         failure.into_iter().for_each(|failure| record.fail(failure));
-        ContestantResult::of(0, seating, &record).map(|showing| showing.half_points)
+        ContestantResult::of(0, seating, &record).map(|result| result.half_points)
     }
 
     #[test]

@@ -7,7 +7,7 @@ use sandlot_stats::Pentanomial;
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
-use super::caveats::{Caveats, Facts, Mishaps};
+use super::caveats::{Caveats, Facts, Incidents};
 use super::lineup;
 use super::rounds::{Outcome, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
@@ -31,14 +31,14 @@ pub struct Tournament {
     pub caveats: Caveats,
     pub conclusion: String,
     #[serde(flatten)]
-    pub conduct: RunInfo,
+    pub run_info: RunInfo,
     #[serde(skip)]
     pairings: Vec<([usize; 2], Pentanomial)>,
     /// One for each pairing.
     #[serde(skip)]
     varieties: Vec<Variety>,
     #[serde(skip)]
-    mishaps: Mishaps,
+    incidents: Incidents,
     #[serde(skip)]
     seatings: Vec<Seating>,
     #[serde(skip)]
@@ -95,8 +95,8 @@ impl Tournament {
             caveats: Caveats::default(),
             conclusion: String::new(),
             varieties: vec![Variety::default(); seatings.len() / 2],
-            mishaps: Mishaps::default(),
-            conduct: RunInfo::default(),
+            incidents: Incidents::default(),
+            run_info: RunInfo::default(),
             pairings: pairings(players.len())
                 .map(|pairing| (pairing, Pentanomial::default()))
                 .collect(),
@@ -127,7 +127,7 @@ impl Tournament {
     fn add_pair(&mut self, pair: &[Outcome]) {
         let pairing = self.turn(pair[0].episode) / 2;
         let parts = || pair.iter().flat_map(|outcome| &outcome.parts);
-        pair.iter().for_each(|outcome| self.mishaps.add(outcome));
+        pair.iter().for_each(|outcome| self.incidents.add(outcome));
         parts().for_each(|part| {
             self.standings[part.contestant]
                 .behaviour
@@ -136,14 +136,17 @@ impl Tournament {
         let ([one, other], counts) = &mut self.pairings[pairing];
         let own = parts().filter(|part| part.contestant == *one);
         let Some(points) = own
-            .map(|part| Some(part.showing?.half_points))
+            .map(|part| Some(part.result?.half_points))
             .collect::<Option<Vec<_>>>()
         else {
             return self.voided.add_round(pair);
         };
         self.pairs += 1;
         counts.0[points.iter().sum::<usize>()] += 1;
-        self.varieties[pairing].add(pair[0].seed, pair.iter().map(|outcome| outcome.prints));
+        self.varieties[pairing].add(
+            pair[0].seed,
+            pair.iter().map(|outcome| outcome.fingerprints),
+        );
         for (player, half_points) in points
             .into_iter()
             .flat_map(|points| [(*one, points), (*other, 2 - points)])
@@ -191,8 +194,8 @@ impl Tournament {
                 .map(|own| (&*own.player, &own.behaviour))
                 .collect(),
             varieties: self.varieties.iter().collect(),
-            mishaps: self.mishaps,
-            conduct: &self.conduct,
+            incidents: self.incidents,
+            run_info: &self.run_info,
         });
         let leaders = self
             .standings

@@ -53,7 +53,7 @@ pub enum Speaker {
     Player(Slot),
 }
 
-/// A run's line to its caller: events go out, and the order to stop comes in.
+/// How a caller follows a run, and stops it.
 #[derive(Clone)]
 pub struct Control {
     pub stop: CancellationToken,

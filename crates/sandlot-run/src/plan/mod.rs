@@ -309,17 +309,17 @@ impl Plan {
             Program::Container { image, .. } => Some(&**image),
             Program::Host { .. } => None,
         });
-        let kit = SupervisorFiles::pack(
+        let supervisor = SupervisorFiles::pack(
             engine,
             &self.source.installation.binary,
             &images.collect::<Vec<_>>(),
             &scratch.beside(""),
         )
         .await?;
-        if kit.is_none() {
+        if supervisor.is_none() {
             control.note(format!("there is no sandlot for {} here, so every episode gets fresh containers; building a bundled game makes one", engine.platform));
         }
-        Ok(kit.map(Arc::new))
+        Ok(supervisor.map(Arc::new))
     }
 
     /// What the user gave for the players' environments.

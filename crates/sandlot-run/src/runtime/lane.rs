@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::container::Container;
 use super::network::Network;
-use super::reuse::{SupervisorFiles, Warm};
+use super::reuse::{SupervisedContainer, SupervisorFiles};
 use super::{LaunchError, Program, ProgramRun, Running, Wiring, process, reuse};
 use crate::engine::Engine;
 
@@ -28,14 +28,14 @@ pub struct Lane {
     network: OnceCell<Result<Network>>,
     default_bridge: OnceCell<Network>,
     /// With it, containers are reused.
-    kit: Option<Arc<SupervisorFiles>>,
-    /// While it is set, containers are fresh even with a kit.
+    supervisor: Option<Arc<SupervisorFiles>>,
+    /// While it is set, containers are fresh even with a supervisor.
     is_reuse_off: AtomicBool,
     setbacks: AtomicU32,
-    /// Its berths are the containers of the pod that we are in, which cannot be replaced.
+    /// Its containers are those of the pod that we are in, which cannot be replaced.
     is_a_pod: bool,
     /// By the key of what it serves.
-    berths: Mutex<HashMap<String, ReusableContainer>>,
+    containers: Mutex<HashMap<String, ReusableContainer>>,
     /// Removing a container that has exited need not hold up the next episode.
     watchers: TaskTracker,
 }
@@ -46,11 +46,15 @@ pub struct ReusableContainer {
     pub name: String,
     /// Its shared folder, which whoever uses it must leave empty.
     pub folder: PathBuf,
-    container: Arc<tokio::sync::Mutex<Option<Warm>>>,
+    container: Arc<tokio::sync::Mutex<Option<SupervisedContainer>>>,
 }
 
 impl ReusableContainer {
-    pub(super) fn new(name: String, folder: PathBuf, container: Option<Warm>) -> Self {
+    pub(super) fn new(
+        name: String,
+        folder: PathBuf,
+        container: Option<SupervisedContainer>,
+    ) -> Self {
         Self {
             name,
             folder,
@@ -60,36 +64,36 @@ impl ReusableContainer {
 }
 
 impl Lane {
-    pub fn new(engine: Option<Engine>, kit: Option<Arc<SupervisorFiles>>) -> Self {
+    pub fn new(engine: Option<Engine>, supervisor: Option<Arc<SupervisorFiles>>) -> Self {
         Self {
             engine,
-            kit,
+            supervisor,
             is_reuse_off: false.into(),
             setbacks: 0.into(),
             is_a_pod: false,
             network: OnceCell::new(),
             default_bridge: OnceCell::new(),
-            berths: Mutex::default(),
+            containers: Mutex::default(),
             watchers: TaskTracker::new(),
         }
     }
 
-    pub(super) fn in_a_pod(berths: HashMap<String, ReusableContainer>) -> Self {
+    pub(super) fn in_a_pod(containers: HashMap<String, ReusableContainer>) -> Self {
         Self {
             is_a_pod: true,
-            berths: berths.into(),
+            containers: containers.into(),
             ..Self::new(None, None)
         }
     }
 
-    /// Then every program has a berth, and all share one loopback.
+    /// Then every program has a reusable container, and all share one loopback.
     pub fn is_a_pod(&self) -> bool {
         self.is_a_pod
     }
 
     /// Whether it is a pod whose containers have been retired.
     pub fn is_spent(&self) -> bool {
-        self.is_a_pod && self.berths().is_empty()
+        self.is_a_pod && self.containers().is_empty()
     }
 
     /// Turns reuse off or on again, for a lane that has retired its containers.
@@ -109,23 +113,25 @@ impl Lane {
         setbacks <= MOST_SETBACKS
     }
 
-    fn berths(&self) -> MutexGuard<'_, HashMap<String, ReusableContainer>> {
-        self.berths.lock().unwrap_or_else(PoisonError::into_inner)
+    fn containers(&self) -> MutexGuard<'_, HashMap<String, ReusableContainer>> {
+        self.containers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The same berth for the same `key`, which must cover all that a container is made with, and
+    /// The same container for the same `key`, which must cover all that a container is made with, and
     /// whose code it runs. `None` if this lane uses fresh containers.
-    pub fn berth(&self, role: &str, key: String) -> Result<Option<ReusableContainer>> {
-        let mut berths = self.berths();
-        let is_needed = !berths.contains_key(&key) && !self.is_reuse_off.load(Relaxed);
-        if let Some(kit) = self.kit.as_ref().filter(|_| is_needed) {
+    pub fn reusable(&self, role: &str, key: String) -> Result<Option<ReusableContainer>> {
+        let mut containers = self.containers();
+        let is_needed = !containers.contains_key(&key) && !self.is_reuse_off.load(Relaxed);
+        if let Some(supervisor) = self.supervisor.as_ref().filter(|_| is_needed) {
             let name = format!("sandlot-{role}-{}", random::id()?);
-            berths.insert(
+            containers.insert(
                 key.clone(),
-                ReusableContainer::new(name.clone(), kit.root.join(name), None),
+                ReusableContainer::new(name.clone(), supervisor.root.join(name), None),
             );
         }
-        Ok(berths.get(&key).cloned())
+        Ok(containers.get(&key).cloned())
     }
 
     /// Await this to its end: a launch that is dropped half-way could leave a container behind.
@@ -140,9 +146,9 @@ impl Lane {
                 return process::launch(job, command, folder.as_deref(), inherited, &self.watchers);
             }
         };
-        if let Some(berth) = job.berth.filter(|_| self.is_a_pod) {
-            let warm = berth.container.clone().lock_owned().await;
-            return reuse::launch(image, warm, job, &self.watchers).await;
+        if let Some(reusable) = job.reusable.filter(|_| self.is_a_pod) {
+            let supervised = reusable.container.clone().lock_owned().await;
+            return reuse::launch(image, supervised, job, &self.watchers).await;
         }
         let engine = self
             .engine
@@ -184,13 +190,14 @@ impl Lane {
             run,
             limits,
         };
-        match job.berth.zip(self.kit.as_ref()) {
-            Some((berth, kit)) => {
-                let mut warm = berth.container.clone().lock_owned().await;
-                if warm.is_none() {
-                    *warm = Some(Warm::create(&container, kit, &job).await?);
+        match job.reusable.zip(self.supervisor.as_ref()) {
+            Some((reusable, supervisor)) => {
+                let mut supervised = reusable.container.clone().lock_owned().await;
+                if supervised.is_none() {
+                    *supervised =
+                        Some(SupervisedContainer::create(&container, supervisor, &job).await?);
                 }
-                reuse::launch(image, warm, job, &self.watchers).await
+                reuse::launch(image, supervised, job, &self.watchers).await
             }
             None => container.launch(job, &self.watchers).await,
         }
@@ -198,14 +205,14 @@ impl Lane {
 
     /// Removes the reused containers, so that the next episode gets new ones.
     pub async fn retire(&self) {
-        let berths = std::mem::take(&mut *self.berths());
-        let remove = async |berth: ReusableContainer| {
-            if let Some(warm) = berth.container.lock().await.take() {
-                warm.remove().await;
+        let containers = std::mem::take(&mut *self.containers());
+        let remove = async |reusable: ReusableContainer| {
+            if let Some(supervised) = reusable.container.lock().await.take() {
+                supervised.remove().await;
             }
-            let _ = std::fs::remove_dir_all(berth.folder);
+            let _ = std::fs::remove_dir_all(reusable.folder);
         };
-        join_all(berths.into_values().map(remove)).await;
+        join_all(containers.into_values().map(remove)).await;
     }
 
     /// Call this once every [`Running`] has been stopped.

@@ -124,7 +124,7 @@ pub struct ProgramRun<'a> {
     pub wiring: Wiring,
     pub trust: Trust,
     /// The reused container to run in, instead of a fresh one.
-    pub berth: Option<&'a ReusableContainer>,
+    pub reusable: Option<&'a ReusableContainer>,
     pub ports: Vec<Port>,
     pub stdout: LogWriter,
     pub stderr: LogWriter,

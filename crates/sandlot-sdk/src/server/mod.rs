@@ -54,8 +54,8 @@ async fn serve_episode<G: Game>(log: Log) -> Result<()> {
         .transpose()?;
 
     // A short queue makes a flooding slot wait its turn behind the others.
-    let (door, inbox) = mpsc::channel(8);
-    listen(routes::episode::<G>(config.tokens.clone(), door), log).await?;
+    let (inputs, inbox) = mpsc::channel(8);
+    listen(routes::episode::<G>(config.tokens.clone(), inputs), log).await?;
     let pace = variable(PACE_VARIABLE)
         .and_then(|pace| pace.parse().ok())
         .map(seconds);

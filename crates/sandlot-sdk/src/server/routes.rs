@@ -23,14 +23,14 @@ const MOST_SPECTATORS: usize = 256;
 
 struct Gate {
     tokens: Vec<String>,
-    door: InputSender,
+    inputs: InputSender,
     stands: Arc<Semaphore>,
 }
 
-pub fn episode<G: Game>(tokens: Vec<String>, door: InputSender) -> Router {
+pub fn episode<G: Game>(tokens: Vec<String>, inputs: InputSender) -> Router {
     let gate = Gate {
         tokens,
-        door,
+        inputs,
         stands: Arc::new(Semaphore::new(MOST_SPECTATORS)),
     };
     let sockets = Router::new()
@@ -89,10 +89,11 @@ async fn player(
     let Some(slot) = gate.admit(&query) else {
         return (StatusCode::FORBIDDEN, "wrong slot or token").into_response();
     };
-    let (door, may_return) = (gate.door.clone(), query.contains_key("hold"));
+    let (inputs, may_return) = (gate.inputs.clone(), query.contains_key("hold"));
     upgrade
         .map(|upgrade| {
-            limited(upgrade).on_upgrade(move |socket| sockets::seat(socket, slot, may_return, door))
+            limited(upgrade)
+                .on_upgrade(move |socket| sockets::seat(socket, slot, may_return, inputs))
         })
         .into_response()
 }
@@ -102,7 +103,7 @@ async fn spectator(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpgrade) -> 
         return (StatusCode::SERVICE_UNAVAILABLE, "too many spectators").into_response();
     };
     limited(upgrade).on_upgrade(async move |socket| {
-        sockets::spectator(socket, gate.door.clone()).await;
+        sockets::spectator(socket, gate.inputs.clone()).await;
         drop(place);
     })
 }

@@ -21,11 +21,11 @@ const SEAT_BACKLOG: usize = 1 << 20;
 
 type Sink = SplitSink<WebSocket, Message>;
 
-pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: InputSender) {
+pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, inputs: InputSender) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
-    if door
+    if inputs
         .send(Input::Joined {
             slot,
             connection,
@@ -36,40 +36,42 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, door: InputSe
     {
         let forward = async |message| {
             drop(
-                door.send(Input::Said {
-                    slot,
-                    connection,
-                    message,
-                })
-                .await,
+                inputs
+                    .send(Input::Said {
+                        slot,
+                        connection,
+                        message,
+                    })
+                    .await,
             )
         };
         let gone = async || {
             drop(
-                door.send(Input::Left {
-                    slot,
-                    connection,
-                    may_return,
-                })
-                .await,
+                inputs
+                    .send(Input::Left {
+                        slot,
+                        connection,
+                        may_return,
+                    })
+                    .await,
             )
         };
         pump(socket, frames, forward, gone).await;
-        let _ = door.send(Input::Closed).await;
+        let _ = inputs.send(Input::Closed).await;
     }
 }
 
-pub async fn spectator(socket: WebSocket, door: InputSender) {
+pub async fn spectator(socket: WebSocket, inputs: InputSender) {
     let (outbox, frames) = mpsc::channel(SPECTATOR_BACKLOG);
-    if door.send(Input::Watching { outbox }).await.is_ok() {
+    if inputs.send(Input::Watching { outbox }).await.is_ok() {
         pump(
             socket,
             frames,
             async |_| {},
-            async || drop(door.send(Input::Watched).await),
+            async || drop(inputs.send(Input::Watched).await),
         )
         .await;
-        let _ = door.send(Input::Closed).await;
+        let _ = inputs.send(Input::Closed).await;
     }
 }
 

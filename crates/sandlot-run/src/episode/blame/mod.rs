@@ -179,7 +179,7 @@ pub struct Watch {
     players: Vec<Player>,
     running_players: usize,
     last_exit: Duration,
-    last_word: Duration,
+    last_report: Duration,
     files: Files,
     game_starved: Duration,
     /// When the game was seen to be done, by its files or by its end.
@@ -205,7 +205,7 @@ impl Watch {
             phases: Vec::new(),
             running_players: 0,
             last_exit: Duration::ZERO,
-            last_word: Duration::ZERO,
+            last_report: Duration::ZERO,
             files: Files::default(),
             game_starved: Duration::ZERO,
             game_done: None,
@@ -251,7 +251,7 @@ impl Watch {
                 (self.files.has_replay, self.files.has_whole_replay) = (true, is_whole);
                 self.files_changed(now);
             }
-            Observation::PlayersSpoke => self.last_word = now,
+            Observation::PlayersSpoke => self.last_report = now,
             Observation::FailureDeclared => {
                 self.files.is_declared = true;
                 self.files_changed(now);
@@ -471,8 +471,8 @@ impl Watch {
         if self.phase() != Phase::Play || self.game_done.is_none() {
             return None;
         }
-        let long =
-            changed.max(self.last_word) + LONG_GRACE.min(self.terms.exit_timeout.max(SHORT_GRACE));
+        let long = changed.max(self.last_report)
+            + LONG_GRACE.min(self.terms.exit_timeout.max(SHORT_GRACE));
         match self.terms.finish {
             Finish::Exit => None,
             _ if !(are_whole || is_declared) || self.running_players > 0 => Some(long),

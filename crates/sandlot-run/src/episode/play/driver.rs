@@ -156,7 +156,7 @@ impl<'a> EpisodeDriver<'a> {
     fn announce(&self, address: SocketAddr) {
         let slots = 0..self.programs.tokens.len();
         let join_queries: &Vec<_> = &slots.map(|slot| self.programs.join_query(slot)).collect();
-        self.programs.witness.control.emit(Event::GameOpen {
+        self.programs.output_reader.control.emit(Event::GameOpen {
             address,
             join_queries,
         });
@@ -166,22 +166,22 @@ impl<'a> EpisodeDriver<'a> {
     fn open_the_slots(&mut self, address: SocketAddr) {
         let ask_protocol = self.programs.plan.source.profile.speaks_ask_protocol;
         for (slot, seat) in self.programs.plan.seats.iter().enumerate() {
-            let (query, witness) = (
+            let (query, output_reader) = (
                 self.programs.join_query(slot),
-                self.programs.witness.clone(),
+                self.programs.output_reader.clone(),
             );
             match seat.occupant {
                 Occupant::External if !self.programs.plan.options.is_for_people => {
                     let url = &format!("ws://{address}/{query}");
-                    witness.control.emit(Event::SlotOpen { slot, url });
+                    output_reader.control.emit(Event::SlotOpen { slot, url });
                 }
                 Occupant::Drill(drill) => {
-                    witness.see(slot, Presence::NeverConnected);
+                    output_reader.see(slot, Presence::NeverConnected);
                     let connect = async move {
                         let opened = probes::open(address, &query).await;
                         match opened {
-                            Ok(_) => witness.see(slot, Presence::Connected),
-                            Err(Flaw::Wrong(_)) => witness.see(slot, Presence::Refused),
+                            Ok(_) => output_reader.see(slot, Presence::Connected),
+                            Err(Flaw::Wrong(_)) => output_reader.see(slot, Presence::Refused),
                             Err(_) => {}
                         }
                         opened.ok()
@@ -200,7 +200,7 @@ impl<'a> EpisodeDriver<'a> {
         chosen: impl Fn(&Launch) -> bool,
     ) -> Result<(), Halt> {
         let (programs, clock) = (&self.programs, self.observer.clock);
-        if programs.witness.control.stop.is_cancelled() {
+        if programs.output_reader.control.stop.is_cancelled() {
             return Err(Halt::CutOff);
         }
         let seats = programs
@@ -374,7 +374,7 @@ impl<'a> EpisodeDriver<'a> {
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
         self.programs
-            .witness
+            .output_reader
             .control
             .stop
             .run_until_cancelled(work)

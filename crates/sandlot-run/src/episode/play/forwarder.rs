@@ -36,7 +36,7 @@ struct Route {
     slot: Slot,
     /// How the request line of a player with the right slot and token starts.
     valid_request: String,
-    witness: Arc<OutputReader>,
+    output_reader: Arc<OutputReader>,
 }
 
 impl Forwarder {
@@ -44,16 +44,16 @@ impl Forwarder {
         game: SocketAddr,
         slot: Slot,
         join_query: &str,
-        witness: Arc<OutputReader>,
+        output_reader: Arc<OutputReader>,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        witness.see(slot, Presence::NeverConnected);
+        output_reader.see(slot, Presence::NeverConnected);
         let route = Route {
             game,
             slot,
             valid_request: format!("GET /{join_query} "),
-            witness,
+            output_reader,
         };
         let task = tokio::spawn(Arc::new(route).serve(listener));
         Ok(Self {
@@ -96,10 +96,10 @@ impl Route {
             if is_a_join {
                 while pass_line(&mut from, &mut to).await?.len() > "\r\n".len() {}
                 if has_a_message(&mut from, &mut to).await? {
-                    self.witness.see(self.slot, Presence::Spoke);
+                    self.output_reader.see(self.slot, Presence::Spoke);
                 }
             }
-            let note = |_: &[u8]| self.witness.has_heard_a_player.store(true, Relaxed);
+            let note = |_: &[u8]| self.output_reader.has_heard_a_player.store(true, Relaxed);
             tokio::io::copy(&mut InspectReader::new(from, note), &mut to).await
         };
         let down = async {
@@ -107,9 +107,9 @@ impl Route {
             let status_line = pass_line(&mut from, &mut to).await?;
             let is_valid = request.starts_with(self.valid_request.as_bytes());
             match status_line.split(|&byte| byte == b' ').nth(1) {
-                Some(b"101") if is_a_join => self.witness.see(self.slot, Presence::Silent),
+                Some(b"101") if is_a_join => self.output_reader.see(self.slot, Presence::Silent),
                 Some(b"401" | b"403" | b"404" | [b'5', _, _]) if is_valid => {
-                    self.witness.see(self.slot, Presence::Refused);
+                    self.output_reader.see(self.slot, Presence::Refused);
                 }
                 _ => {}
             }

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 use driver::{CutOff, EpisodeDriver, Halt};
 use output::OutputReader;
-pub use places::berth_keys;
+pub use places::container_keys;
 use programs::EpisodePrograms;
 pub use programs::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
 use sandlot_base::error::{Error, Result};
@@ -248,7 +248,7 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
         record.silent = with(&[Presence::Silent]);
     }
     let own_fallbacks: Vec<_> = (0..slots)
-        .map(|slot| programs.witness.own_fallbacks(slot))
+        .map(|slot| programs.output_reader.own_fallbacks(slot))
         .collect();
     if own_fallbacks.iter().any(Option::is_some) {
         record.own_fallbacks = own_fallbacks;

@@ -62,7 +62,7 @@ struct SlotNotes {
 impl OutputReader {
     pub fn new(plan: &Plan, episode: u64, control: &Control) -> Arc<Self> {
         let slots = vec![SlotNotes::default(); plan.seats.len()];
-        let witness = Self {
+        let output_reader = Self {
             control: control.clone(),
             has_sightings: Notify::new(),
             has_heard_a_player: false.into(),
@@ -78,21 +78,25 @@ impl OutputReader {
             }),
         };
         if plan.source.profile.reports_connections {
-            (0..plan.seats.len()).for_each(|slot| witness.see(slot, Presence::NeverConnected));
+            (0..plan.seats.len())
+                .for_each(|slot| output_reader.see(slot, Presence::NeverConnected));
         }
-        Arc::new(witness)
+        Arc::new(output_reader)
     }
 
     /// `is_bundled` is for a policy of ours, which plays on when a call fails, and would hide a
     /// wrong key by that.
     pub fn player_reader(self: &Arc<Self>, slot: Slot, is_bundled: bool) -> LineReader {
-        let witness = self.clone();
+        let output_reader = self.clone();
         Arc::new(move |line| {
-            witness.pass_on(Speaker::Player(slot), line);
+            output_reader.pass_on(Speaker::Player(slot), line);
             if let Some(warning) = line.strip_prefix(WARNING).filter(|_| is_bundled) {
-                witness.trouble(slot, &format!("slot {slot}: {warning}"));
+                output_reader.trouble(slot, &format!("slot {slot}: {warning}"));
             }
-            let (lower_case, notes) = (line.to_ascii_lowercase(), &mut witness.notes().slots[slot]);
+            let (lower_case, notes) = (
+                line.to_ascii_lowercase(),
+                &mut output_reader.notes().slots[slot],
+            );
             notes.evidence.found_no_room |= mentions(&lower_case, &NO_ROOM);
             notes.evidence.found_no_game |= mentions(&lower_case, &NO_GAME);
             notes.own_fallbacks = OwnFallbacks::read(line).or(notes.own_fallbacks);
@@ -101,18 +105,18 @@ impl OutputReader {
 
     /// A referee reports on its standard output.
     pub fn game_reader(self: &Arc<Self>, is_stdout: bool) -> LineReader {
-        let witness = self.clone();
+        let output_reader = self.clone();
         Arc::new(move |line| {
-            witness.pass_on(Speaker::Game, line);
-            let is_from_a_referee = is_stdout && witness.has_referee;
+            output_reader.pass_on(Speaker::Game, line);
+            let is_from_a_referee = is_stdout && output_reader.has_referee;
             // A referee's reports quote what players sent, so they are not searched for errors.
             match is_from_a_referee
                 .then(|| serde_json::from_str(line).ok())
                 .flatten()
             {
-                Some(report) => witness.note(report),
+                Some(report) => output_reader.note(report),
                 None if mentions(&line.to_ascii_lowercase(), &NO_ROOM) => {
-                    witness.notes().game_found_no_room = true;
+                    output_reader.notes().game_found_no_room = true;
                 }
                 None => {}
             }

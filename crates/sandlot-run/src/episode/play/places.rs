@@ -14,14 +14,14 @@ use crate::runtime::{Lane, Program, ReusableContainer, Wiring};
 pub struct Place {
     pub name: String,
     pub folder: PathBuf,
-    pub berth: Option<ReusableContainer>,
+    pub reusable: Option<ReusableContainer>,
 }
 
 pub struct Places {
     pub game: Place,
     /// `None` where no program is started.
     pub players: Vec<Option<Place>>,
-    pub wires: NetworkPlan,
+    pub networks: NetworkPlan,
 }
 
 impl Places {
@@ -32,23 +32,26 @@ impl Places {
         lane: &Lane,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let wires = NetworkPlan::choose(plan, game, &scratch.kept());
-        let mut keys = keys(plan, &wires).into_iter();
+        let networks = NetworkPlan::choose(plan, game, &scratch.kept());
+        let mut keys = keys(plan, &networks).into_iter();
         let mut place = |role: &str, name: String, launch: &Launch| -> Result<Place> {
             // A published port of the game's own would have to stay the same.
             let may_reuse = launch.program.is_container()
                 && launch.extra_ports.is_empty()
                 && !plan.options.as_on_a_host;
             let key = keys.next().filter(|_| may_reuse);
-            let berth = key.map(|key| lane.berth(role, key)).transpose()?.flatten();
-            let (name, folder) = berth.as_ref().map_or_else(
+            let reusable = key
+                .map(|key| lane.reusable(role, key))
+                .transpose()?
+                .flatten();
+            let (name, folder) = reusable.as_ref().map_or_else(
                 || (name.clone(), scratch.beside(&name)),
-                |berth| (berth.name.clone(), berth.folder.clone()),
+                |reusable| (reusable.name.clone(), reusable.folder.clone()),
             );
             create_shared(&folder).map(|()| Place {
                 name,
                 folder,
-                berth,
+                reusable,
             })
         };
         let game = place("game", format!("sandlot-game-{id}"), game)?;
@@ -61,7 +64,7 @@ impl Places {
         Ok(Self {
             game,
             players: players.collect::<Result<_>>()?,
-            wires,
+            networks,
         })
     }
 
@@ -70,7 +73,7 @@ impl Places {
             .iter()
             .flatten()
             .chain([&self.game])
-            .filter(|place| place.berth.is_some())
+            .filter(|place| place.reusable.is_some())
     }
 
     /// Empties the folders that will be used again, and says whether that worked.
@@ -87,7 +90,7 @@ impl Places {
 }
 
 /// For each of the plan's launches, what names its container in a pod.
-pub fn berth_keys(plan: &Plan) -> Vec<String> {
+pub fn container_keys(plan: &Plan) -> Vec<String> {
     keys(
         plan,
         &NetworkPlan {
@@ -99,7 +102,7 @@ pub fn berth_keys(plan: &Plan) -> Vec<String> {
 
 /// Two launches share a container only if they have the same key: all that it is made with, and
 /// whose code it runs.
-fn keys(plan: &Plan, wires: &NetworkPlan) -> Vec<String> {
+fn keys(plan: &Plan, networks: &NetworkPlan) -> Vec<String> {
     let game = (
         "game",
         if plan.is_used_from_here() {
@@ -107,12 +110,12 @@ fn keys(plan: &Plan, wires: &NetworkPlan) -> Vec<String> {
         } else {
             ""
         },
-        wires.game,
+        networks.game,
     );
     let seats = plan
         .seats
         .iter()
-        .zip(&wires.players)
+        .zip(&networks.players)
         .filter(|(seat, _)| seat.launch().is_some());
     let roles = [game]
         .into_iter()

@@ -43,7 +43,7 @@ pub struct EpisodePrograms<'a> {
     pub launch: &'a Launch,
     lane: &'a Lane,
     pub scratch: &'a Scratch,
-    pub witness: Arc<OutputReader>,
+    pub output_reader: Arc<OutputReader>,
     id: String,
     pub tokens: Vec<String>,
     pub mask: Mask,
@@ -67,7 +67,7 @@ impl<'a> EpisodePrograms<'a> {
         seed: Option<Seed>,
         lane: &'a Lane,
         scratch: &'a Scratch,
-        witness: Arc<OutputReader>,
+        output_reader: Arc<OutputReader>,
     ) -> Result<Self> {
         let (tokens, config) = super::config_file(plan, seed)?;
         let id = random::id()?;
@@ -82,7 +82,7 @@ impl<'a> EpisodePrograms<'a> {
             launch,
             lane,
             scratch,
-            witness,
+            output_reader,
             id,
             mask: plan.mask.and(tokens.iter().map(String::as_str)),
             players: tokens.iter().map(|_| None).collect(),
@@ -209,7 +209,7 @@ impl<'a> EpisodePrograms<'a> {
             .join(SOCKET_FILE);
         env.extend(
             self.places
-                .wires
+                .networks
                 .has_socket()
                 .then(|| (SOCKET_VARIABLE.to_owned(), socket.display().to_string())),
         );
@@ -323,19 +323,19 @@ impl<'a> EpisodePrograms<'a> {
             program: &self.launch.program,
             env: merged(self.launch.env.iter().cloned().chain(contract).chain(mode)),
             folder,
-            wiring: self.places.wires.game,
+            wiring: self.places.networks.game,
             trust: self.launch.trust,
-            berth: self
+            reusable: self
                 .places
                 .game
-                .berth
+                .reusable
                 .as_ref()
-                .filter(|berth| berth.name == name),
+                .filter(|reusable| reusable.name == name),
             ports,
             stdout: log(names::GAME_STDOUT)?
-                .writer(&self.mask, Some(self.witness.game_reader(true))),
+                .writer(&self.mask, Some(self.output_reader.game_reader(true))),
             stderr: log(names::GAME_STDERR)?
-                .writer(&self.mask, Some(self.witness.game_reader(false))),
+                .writer(&self.mask, Some(self.output_reader.game_reader(false))),
         };
         self.lane.launch(job).await
     }
@@ -396,16 +396,16 @@ impl<'a> EpisodePrograms<'a> {
             .chain(start_file)
             .map(|(name, value)| (name.to_owned(), value));
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
-        let reader = Some(self.witness.player_reader(slot, launch.is_bundled));
+        let reader = Some(self.output_reader.player_reader(slot, launch.is_bundled));
         let writer = move || log.writer(&self.mask, reader.clone());
         let job = ProgramRun {
             name: place.name.clone(),
             program,
             env: merged(launch.env.iter().cloned().chain(contract)),
             folder,
-            wiring: self.places.wires.players[slot],
+            wiring: self.places.networks.players[slot],
             trust: launch.trust,
-            berth: place.berth.as_ref(),
+            reusable: place.reusable.as_ref(),
             ports: launch
                 .startup
                 .iter()
@@ -440,8 +440,13 @@ impl<'a> EpisodePrograms<'a> {
                 .launch()
                 .is_some_and(|launch| !launch.program.is_container());
             if runs_here && self.players[slot].is_none() {
-                let opened =
-                    Forwarder::open(game, slot, &self.join_query(slot), self.witness.clone()).await;
+                let opened = Forwarder::open(
+                    game,
+                    slot,
+                    &self.join_query(slot),
+                    self.output_reader.clone(),
+                )
+                .await;
                 let failed = |error| {
                     Error::machine("cannot open a port")
                         .cause(error)
@@ -462,7 +467,7 @@ impl<'a> EpisodePrograms<'a> {
         };
         (0..self.players.len()).filter(waits).try_for_each(|slot| {
             let path = self.place(slot)?.folder.join(START_FILE);
-            if self.places.wires.players[slot] == Wiring::None {
+            if self.places.networks.players[slot] == Wiring::None {
                 return std::fs::hard_link(self.workspace().join(SOCKET_FILE), &path)
                     .at("write", &path);
             }

@@ -70,7 +70,7 @@ impl Observer {
                 .is_some_and(|game| game.holds_open(path))
         };
         let spoke = programs
-            .witness
+            .output_reader
             .has_heard_a_player
             .swap(false, Relaxed)
             .then_some(Observation::PlayersSpoke);
@@ -80,7 +80,7 @@ impl Observer {
     }
 
     pub fn take_sightings(&mut self, programs: &EpisodePrograms) {
-        for (slot, presence) in programs.witness.take_sightings() {
+        for (slot, presence) in programs.output_reader.take_sightings() {
             if presence >= Presence::Connected
                 && self.watch.presence(slot) < Some(Presence::Connected)
             {
@@ -100,7 +100,7 @@ impl Observer {
         let (Some(game), Some(address)) = (&programs.game, programs.address()) else {
             return Ok(());
         };
-        let (plan, stop) = (programs.plan, &programs.witness.control.stop);
+        let (plan, stop) = (programs.plan, &programs.output_reader.control.stop);
         let greeting = greet(programs, viewer);
         if !plan.options.starts_players() {
             if let Err(cause) = stop.run_until_cancelled(greeting).await.ok_or(CutOff)? {
@@ -142,7 +142,7 @@ impl Observer {
                     self.look_at_files(programs);
                     self.see(programs, Observation::GameEnded(ending));
                 }
-                () = programs.witness.has_sightings.notified() => self.take_sightings(programs),
+                () = programs.output_reader.has_sightings.notified() => self.take_sightings(programs),
                 _ = looks.tick(), if is_playing => self.look_at_files(programs),
                 Some(()) = due => {
                     self.look_at_files(programs);
@@ -171,7 +171,7 @@ impl Observer {
                     } else {
                         "during the game"
                     };
-                    programs.witness.trouble(
+                    programs.output_reader.trouble(
                         slot,
                         &format!("{} {ending} {when}", programs.plan.describe(slot)),
                     );
@@ -184,7 +184,7 @@ impl Observer {
                     let message = format!(
                         "{player} has not connected after {waited}; the game waits for {CONNECT_TIMEOUT}"
                     );
-                    programs.witness.trouble(slot, &message);
+                    programs.output_reader.trouble(slot, &message);
                 }
                 Action::StandIn { slot, stay } => {
                     let Some(address) = programs.address() else {
@@ -227,7 +227,7 @@ impl Observer {
     /// `record` holds what the results say, if there are any.
     pub fn evidence(&self, programs: &EpisodePrograms, record: &Record) -> Evidence {
         let of_slot = |slot| {
-            let mut evidence = programs.witness.evidence(slot);
+            let mut evidence = programs.output_reader.evidence(slot);
             evidence.timeouts = record
                 .fallbacks
                 .as_ref()
@@ -243,7 +243,7 @@ impl Observer {
             },
             frozen: self.clock.time_frozen(),
             machine_ran_out_of_memory: measure::memory_kills() > self.memory_kills_before,
-            game_found_no_room: programs.witness.game_found_no_room(),
+            game_found_no_room: programs.output_reader.game_found_no_room(),
             slots: (0..programs.players.len()).map(of_slot).collect(),
         }
     }
@@ -348,7 +348,7 @@ async fn departure(
     if let Some(connected) = player.exit().and_then(|exit| exit.connected)
         && !programs.plan.source.profile.reports_connections
     {
-        programs.witness.see(
+        programs.output_reader.see(
             slot,
             if connected {
                 Presence::Connected

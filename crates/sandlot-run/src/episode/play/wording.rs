@@ -131,7 +131,7 @@ fn why(programs: &EpisodePrograms, ground: Ground) -> Option<(String, Option<Str
         ),
         Ground::NeverConnected(slot) => (format!("{} never connected", plan.describe(slot)), None),
         Ground::WaitedFor(slot, time) => {
-            let late = programs.witness.evidence(slot).timeouts;
+            let late = programs.output_reader.evidence(slot).timeouts;
             let late = late.map(|asks| format!(" and let {} time out", text::count(asks, "ask")));
             let (player, late) = (plan.describe(slot), late.unwrap_or_default());
             (

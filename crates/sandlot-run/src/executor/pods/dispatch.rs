@@ -27,7 +27,7 @@ pub struct Dispatch<'a, 'r> {
     /// Tells idle pods that an episode has come back.
     pub returned: Notify,
     /// When a worker last spoke, or else when we began.
-    pub last_word: Cell<Instant>,
+    pub last_report: Cell<Instant>,
     again: RefCell<BTreeSet<u64>>,
     losses: RefCell<HashMap<u64, u32>>,
     left: Cell<u64>,
@@ -49,7 +49,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             job,
             pods: watch::Sender::default(),
             returned: Notify::new(),
-            last_word: Cell::new(Instant::now()),
+            last_report: Cell::new(Instant::now()),
             again: RefCell::default(),
             losses: RefCell::default(),
             left: Cell::new(queue.work.left()),
@@ -65,7 +65,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             gone = self.job.renew() => Err(gone),
             never = self.job.watch(&self.pods, |away| self.warn(away)) => match never {},
             error = self.serve_pods() => Err(error),
-            error = self.mind_the_progress() => Err(error),
+            error = self.watch_for_a_stall() => Err(error),
         }
     }
 
@@ -129,12 +129,12 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     }
 
     /// Returns once no worker has spoken for too long.
-    async fn mind_the_progress(&self) -> Error {
+    async fn watch_for_a_stall(&self) -> Error {
         let mut inquiries = interval_at(Instant::now() + INQUIRY, INQUIRY);
         inquiries.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             inquiries.tick().await;
-            let idle = self.last_word.get().elapsed();
+            let idle = self.last_report.get().elapsed();
             let first_pod = self.pods.borrow().keys().next().cloned();
             if first_pod.is_none()
                 && let Some(why) = self.job.complaint(&self.job.name).await

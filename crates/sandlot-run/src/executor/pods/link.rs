@@ -172,7 +172,7 @@ impl Link<'_, '_> {
             (_, Some(&episode)) => episode,
             (_, None) => return Ok(None),
         };
-        dispatch.last_word.set(Instant::now());
+        dispatch.last_report.set(Instant::now());
         let slots = dispatch.queue.work.plans().first().seats.len();
         match report {
             Report::Output { speaker, line } => {

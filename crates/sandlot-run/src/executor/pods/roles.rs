@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sandlot_manifest::Limits;
 
 use crate::engine::Image;
-use crate::episode::play::{GAME_FOLDER, PLAYER_FOLDER, berth_keys};
+use crate::episode::play::{GAME_FOLDER, PLAYER_FOLDER, container_keys};
 use crate::plan::Plan;
 use crate::runtime::Program;
 
@@ -28,7 +28,7 @@ pub fn of(plans: &[Plan]) -> Vec<Role<'_>> {
         let labels = ["the game"]
             .into_iter()
             .chain(seated.map(|seat| &*seat.label));
-        for ((launch, key), label) in plan.launches().zip(berth_keys(plan)).zip(labels) {
+        for ((launch, key), label) in plan.launches().zip(container_keys(plan)).zip(labels) {
             let Program::Container { image, limits, .. } = &launch.program else {
                 continue;
             };

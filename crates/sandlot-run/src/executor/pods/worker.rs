@@ -21,7 +21,7 @@ use crate::executor::Keep;
 use crate::plan::{Plan, Plans, Seed};
 use crate::registry::Installation;
 use crate::runtime::cluster::pod;
-use crate::runtime::cluster::pod::Neighbour;
+use crate::runtime::cluster::pod::PodContainer;
 use crate::runtime::{Ending, Lane};
 
 const PIECE: u64 = 192 << 10;
@@ -45,7 +45,7 @@ pub async fn work(installation: &Installation) -> Result<()> {
     let lane = pod::lane(roles.into_iter().zip(&mut lines).map(|(role, line)| {
         let ((death, ending), memory) = (oneshot::channel(), role.limits.memory);
         deaths.insert(role.container.clone(), (death, memory));
-        Neighbour {
+        PodContainer {
             container: role.container,
             key: role.key,
             line,

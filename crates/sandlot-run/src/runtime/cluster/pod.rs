@@ -13,7 +13,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
 use crate::runtime::reuse::supervisor::SOCKET_FILE;
-use crate::runtime::reuse::{Keeper, Warm};
+use crate::runtime::reuse::{Keeper, SupervisedContainer};
 use crate::runtime::{Ending, Lane, ReusableContainer};
 
 pub const WORKER: &str = "worker";
@@ -73,9 +73,9 @@ fn listen(folder: &Path) -> Result<UnixListener> {
 }
 
 /// One of the pod's containers.
-pub struct Neighbour {
+pub struct PodContainer {
     pub container: String,
-    /// What [`Lane::berth`] will be asked for.
+    /// What [`Lane::reusable`] will be asked for.
     pub key: String,
     pub line: UnixStream,
     pub memory: u64,
@@ -83,19 +83,24 @@ pub struct Neighbour {
     pub ending: oneshot::Receiver<Ending>,
 }
 
-pub fn lane(neighbours: impl Iterator<Item = Neighbour>) -> Lane {
-    let berth = |Neighbour {
-                     container,
-                     key,
-                     line,
-                     memory,
-                     ending,
-                 }| {
-        let warm = Warm::over(line, container.clone(), memory, Keeper::Pod(ending));
+pub fn lane(neighbours: impl Iterator<Item = PodContainer>) -> Lane {
+    let reusable = |PodContainer {
+                        container,
+                        key,
+                        line,
+                        memory,
+                        ending,
+                    }| {
+        let supervised =
+            SupervisedContainer::over(line, container.clone(), memory, Keeper::Pod(ending));
         (
             key,
-            ReusableContainer::new(container.clone(), files_of(&container).into(), Some(warm)),
+            ReusableContainer::new(
+                container.clone(),
+                files_of(&container).into(),
+                Some(supervised),
+            ),
         )
     };
-    Lane::in_a_pod(neighbours.map(berth).collect())
+    Lane::in_a_pod(neighbours.map(reusable).collect())
 }

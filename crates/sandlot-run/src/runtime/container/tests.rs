@@ -37,7 +37,7 @@ async fn request_to(info: Value) -> Value {
         },
         wiring: Wiring::None,
         trust: Trust::Usual,
-        berth: None,
+        reusable: None,
         ports: Vec::new(),
         stdout: log.writer(&Default::default(), None),
         stderr: log.writer(&Default::default(), None),

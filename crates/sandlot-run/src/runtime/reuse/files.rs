@@ -17,7 +17,7 @@ const LOADER: &str = "loader";
 
 pub struct SupervisorFiles {
     pub folder: Folder,
-    /// Holds the kit and the reused containers' shared folders, and goes when they do.
+    /// Holds these files and the reused containers' shared folders, and goes when they do.
     pub root: PathBuf,
 }
 

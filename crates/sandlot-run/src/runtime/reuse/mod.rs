@@ -31,7 +31,7 @@ use super::{Ending, LaunchError, LogWriter, ProgramRun, Running, Watcher, contai
 use crate::engine::{Engine, Image};
 
 /// A container whose supervisor is waiting for orders.
-pub struct Warm {
+pub struct SupervisedContainer {
     keeper: Keeper,
     id: String,
     /// `None` where we share its network.
@@ -50,14 +50,14 @@ pub enum Keeper {
     Pod(oneshot::Receiver<Ending>),
 }
 
-/// Starts `job` in the container of `berth`.
+/// Starts `job` in a supervised container.
 pub async fn launch(
     image: &Image,
-    mut berth: OwnedMutexGuard<Option<Warm>>,
+    mut reusable: OwnedMutexGuard<Option<SupervisedContainer>>,
     job: ProgramRun<'_>,
     watchers: &TaskTracker,
 ) -> Result<Running, LaunchError> {
-    let warm = berth
+    let supervised = reusable
         .as_mut()
         .ok_or_else(|| Error::machine("its container is gone"))?;
     // The supervisor was started without it, since it may be for another C library.
@@ -65,13 +65,14 @@ pub async fn launch(
         .preload()
         .map(|value| ("LD_PRELOAD".to_owned(), value.to_owned()));
     let env = preload.into_iter().chain(job.env).collect();
-    warm.send(&SupervisorRequest::Start {
-        command: job.program.command().to_vec(),
-        env,
-    })
-    .await;
+    supervised
+        .send(&SupervisorRequest::Start {
+            command: job.program.command().to_vec(),
+            env,
+        })
+        .await;
     let mut logs = [job.stdout, job.stderr];
-    match tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs)).await {
+    match tokio::time::timeout(ENGINE_PATIENCE, supervised.next_report(&mut logs)).await {
         Ok(Some(Report::Started)) => {}
         Ok(Some(Report::CannotStart(why))) => return Err(LaunchError::Program(why)),
         Ok(Some(Report::Refused(errno))) => {
@@ -82,7 +83,7 @@ pub async fn launch(
             ));
         }
         _ => {
-            let said = String::from_utf8_lossy(&warm.complaints);
+            let said = String::from_utf8_lossy(&supervised.complaints);
             let error = Error::machine(format!("the supervisor in {} does not answer", image.name));
             return Err(error
                 .causes(said.lines().map(|line| text::shorten(line, 200)))
@@ -95,34 +96,36 @@ pub async fn launch(
             .iter()
             .map(|port| (Ipv4Addr::LOCALHOST, port.inside).into())
     };
-    let addresses = warm
+    let addresses = supervised
         .addresses
         .clone()
         .unwrap_or_else(|| on_loopback().collect());
-    let (running, watcher) = Running::new(job.name, Some(warm.id.clone()), addresses);
+    let (running, watcher) = Running::new(job.name, Some(supervised.id.clone()), addresses);
     let members = Some(Members::Container {
-        id: warm.id.clone(),
+        id: supervised.id.clone(),
         is_supervised: true,
     });
-    watchers.spawn(watch(berth, logs, watcher));
+    watchers.spawn(watch(reusable, logs, watcher));
     Ok(Running { members, ..running })
 }
 
 async fn watch(
-    mut berth: OwnedMutexGuard<Option<Warm>>,
+    mut reusable: OwnedMutexGuard<Option<SupervisedContainer>>,
     mut logs: [LogWriter; 2],
     watcher: Watcher,
 ) {
-    let Some(warm) = &mut *berth else { return };
+    let Some(supervised) = &mut *reusable else {
+        return;
+    };
     let report = match watcher
         .stop
-        .run_until_cancelled(warm.next_report(&mut logs))
+        .run_until_cancelled(supervised.next_report(&mut logs))
         .await
     {
         Some(report) => report,
         None => {
-            warm.send(&SupervisorRequest::Kill).await;
-            tokio::time::timeout(ENGINE_PATIENCE, warm.next_report(&mut logs))
+            supervised.send(&SupervisorRequest::Kill).await;
+            tokio::time::timeout(ENGINE_PATIENCE, supervised.next_report(&mut logs))
                 .await
                 .ok()
                 .flatten()
@@ -131,26 +134,26 @@ async fn watch(
     drop(logs);
     // The containers of a pod share one network, so its connections may be anyone's.
     let connected = match report {
-        Some(Report::Ended { connected, .. }) if warm.addresses.is_some() => connected,
+        Some(Report::Ended { connected, .. }) if supervised.addresses.is_some() => connected,
         _ => None,
     };
     let ending = match report {
         Some(Report::Ended {
             out_of_memory: true,
             ..
-        }) => Ending::OutOfMemory(warm.memory),
+        }) => Ending::OutOfMemory(supervised.memory),
         Some(Report::Ended { status, .. }) => Ending::Status(status),
         _ => {
-            let ending = warm.ending().await;
-            OptionFuture::from(berth.take().map(Warm::remove)).await;
+            let ending = supervised.ending().await;
+            OptionFuture::from(reusable.take().map(SupervisedContainer::remove)).await;
             ending
         }
     };
-    drop(berth);
+    drop(reusable);
     watcher.report_with(ending, connected);
 }
 
-impl Warm {
+impl SupervisedContainer {
     /// One of the pod that we are in.
     pub fn over(line: UnixStream, id: String, memory: u64, keeper: Keeper) -> Self {
         let (output, input) = line.into_split();
@@ -173,7 +176,7 @@ impl Warm {
 
     pub async fn create(
         container: &Container<'_>,
-        kit: &SupervisorFiles,
+        supervisor: &SupervisorFiles,
         job: &ProgramRun<'_>,
     ) -> Result<Self, LaunchError> {
         let mut body = container.body(job);
@@ -188,7 +191,7 @@ impl Warm {
         // When we go, however we go, its input closes and it exits.
         (body.open_stdin, body.stdin_once, body.attach_stdin) =
             (Some(true), Some(true), Some(true));
-        container.mount(&kit.folder, &mut body);
+        container.mount(&supervisor.folder, &mut body);
         if let Some(host) = &mut body.host_config {
             // The next process must be able to bind the port that the last one has just closed.
             host.sysctls = (!job.ports.is_empty())
@@ -198,7 +201,7 @@ impl Warm {
             .start(job, body)
             .await
             .map_err(|error| match error {
-                LaunchError::Program(why) if why.contains(kit.folder.inside) => {
+                LaunchError::Program(why) if why.contains(supervisor.folder.inside) => {
                     Error::machine("the supervisor cannot be run")
                         .cause(why)
                         .hint("give -o a folder that allows programs, or --no-reuse-containers")

@@ -16,13 +16,13 @@ const WHAT_IS_TIMED: [&str; 10] = [
 ];
 const WORDS_FOR_TIME: [&str; 7] = ["deadline", "ms", "s", "sec", "seconds", "secs", "timeout"];
 
-pub struct Hurry {
+pub struct ShortDeadlines {
     pub settings: Vec<(String, Value)>,
     /// The setting that this drill needs, if the game is not known to have a short one.
     pub lacks: Option<&'static str>,
 }
 
-impl Hurry {
+impl ShortDeadlines {
     /// `start_up` is how long the smoke episode's programs took to come up, unless they are ours.
     pub fn for_drill(plan: &Plan, drill: Drill, start_up: Option<Duration>) -> Self {
         let (manifest, limit) = (&plan.source.manifest, plan.options.timeout.as_secs_f64());

@@ -3,7 +3,7 @@
 use crate::step::{Finding, Status, Step};
 use crate::{EARLIER_FAILURE, Settings, StepId};
 
-pub struct Ledger<'a> {
+pub struct StepList<'a> {
     pub settings: &'a Settings,
     show: &'a dyn Fn(&Step),
     /// Those that were asked for, or needed.
@@ -13,7 +13,7 @@ pub struct Ledger<'a> {
     with_findings: Vec<StepId>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> StepList<'a> {
     pub fn new(settings: &'a Settings, show: &'a dyn Fn(&Step)) -> Self {
         let mut pending = settings.steps().to_vec();
         pending.retain(|&id| settings.runs(id));
