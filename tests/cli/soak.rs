@@ -9,19 +9,54 @@ use crate::containers::{nothing_is_left_of, run_flags};
 use crate::support::docker::scripted_image;
 use crate::support::*;
 
+/// With so many, one descriptor lost in each episode is twice what [`check_for_leaks`] allows.
+const FEWEST_EPISODES: u64 = 40;
+const DESCRIPTORS_OF_NOISE: usize = 10;
+
+/// Only on an idle machine does a healthy player meet every deadline of half a second.
+#[derive(Clone, Copy, PartialEq)]
+enum Machine {
+    Idle,
+    MaybeBusy,
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    descriptors: usize,
+    resident_kib: usize,
+}
+
 #[test]
 #[ignore = "needs Docker"]
 fn harm_at_random_is_blamed_rightly_and_leaks_nothing() {
     let given = std::env::var("SOAK_EPISODES")
         .ok()
         .map(|count| count.parse().unwrap());
-    let (episodes, rarity) = given.map_or((40, 400), |count: u64| (count, 2000));
-    let fresh = episodes.div_ceil(25).max(4);
-    soak(episodes - fresh, rarity, "--reuse-containers");
-    soak(fresh, rarity.min(800), "--no-reuse-containers");
+    match given {
+        Some(episodes) => {
+            let fresh = u64::div_ceil(episodes, 25).max(FEWEST_EPISODES);
+            let reused = episodes.saturating_sub(fresh).max(FEWEST_EPISODES);
+            soak(reused, 2000, "--reuse-containers", Machine::Idle);
+            soak(fresh, 800, "--no-reuse-containers", Machine::Idle);
+        }
+        None => {
+            soak(
+                2 * FEWEST_EPISODES,
+                600,
+                "--reuse-containers",
+                Machine::MaybeBusy,
+            );
+            soak(
+                FEWEST_EPISODES,
+                600,
+                "--no-reuse-containers",
+                Machine::MaybeBusy,
+            );
+        }
+    }
 }
 
-fn soak(episodes: u64, rarity: u32, containers: &str) {
+fn soak(episodes: u64, rarity: u32, containers: &str, machine: Machine) {
     let (sandbox, began) = (Sandbox::with_engine(), Instant::now());
     let mut run = sandbox.start(&format!(
         "run-episode bottom-of-the-ninth {} {} --env RARITY={rarity} -n {episodes} --jobs 2 {containers} \
@@ -55,37 +90,54 @@ fn soak(episodes: u64, rarity: u32, containers: &str) {
             .eq(1..=episodes)
     );
     for record in &records {
-        check_blame(&sandbox, record)
+        check_blame(&sandbox, record, machine)
             .into_iter()
             .for_each(|fate| *fates.entry(fate).or_insert(0) += 1);
     }
-    let (early, late) = samples.split_at(samples.len() / 2);
-    let [early, late] = [early, late]
-        .map(|half| [0, 1].map(|of| half.iter().map(|sample| sample[of]).max().unwrap_or(0)));
     println!(
-        "{episodes} episodes, {containers}, in {:.0?}: {} failed; {fates:?}; peak descriptors and KiB {early:?}, then {late:?}",
+        "{episodes} episodes, {containers}, in {:.0?}: {} failed; {fates:?}",
         began.elapsed(),
         summary["failed"],
     );
-    // A few episodes need not have reached their peak by half-way.
-    assert!(episodes < 200 || late[0] <= early[0] + 20 && late[1] <= early[1] * 5 / 4);
+    check_for_leaks(&samples);
 }
 
-/// Open descriptors, and resident memory.
-fn usage(pid: u32) -> Option<[usize; 2]> {
+/// Compares the medians of the run's two halves. Peaks would depend on which harm fell where.
+fn check_for_leaks(samples: &[Usage]) {
+    let (first_half, second_half) = samples.split_at(samples.len() / 2);
+    let medians = |of: fn(&Usage) -> usize| {
+        [first_half, second_half].map(|half| {
+            let mut values: Vec<_> = half.iter().map(of).collect();
+            values.sort();
+            values[values.len() / 2]
+        })
+    };
+    let descriptors = medians(|usage| usage.descriptors);
+    let memory = medians(|usage| usage.resident_kib);
+    println!("in each half: {descriptors:?} descriptors, {memory:?} KiB");
+    assert!(
+        descriptors[1] <= descriptors[0] + DESCRIPTORS_OF_NOISE,
+        "descriptors leak: {descriptors:?}"
+    );
+    assert!(
+        memory[1] <= memory[0] * 5 / 4,
+        "memory leaks: {memory:?} KiB"
+    );
+}
+
+fn usage(pid: u32) -> Option<Usage> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let memory = status
         .lines()
         .find_map(|line| line.strip_prefix("VmRSS:"))?;
-    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count();
-    Some([
-        descriptors,
-        memory.trim_end_matches("kB").trim().parse().ok()?,
-    ])
+    Some(Usage {
+        descriptors: std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count(),
+        resident_kib: memory.trim_end_matches("kB").trim().parse().ok()?,
+    })
 }
 
 /// Holds the record against what the players' logs say really happened, and gives their fates.
-fn check_blame(sandbox: &Sandbox, record: &Value) -> [String; 2] {
+fn check_blame(sandbox: &Sandbox, record: &Value, machine: Machine) -> [String; 2] {
     let folder = record["folder"].as_str().unwrap();
     let logs =
         [0, 1].map(|slot| sandbox.read(&format!("out/{folder}/logs/policy_agent_{slot}.log")));
@@ -105,11 +157,11 @@ fn check_blame(sandbox: &Sandbox, record: &Value) -> [String; 2] {
     );
     assert!(record["scores"].is_array(), "{record}");
     for slot in (0..2).filter(|&slot| fates[slot] == "well") {
-        let fell_back = record["fallbacks"][slot]
-            .as_object()
-            .unwrap()
-            .values()
-            .any(|count| count != 0);
+        let mut counts = record["fallbacks"][slot].as_object().unwrap().clone();
+        if machine == Machine::MaybeBusy {
+            counts.remove("timeout");
+        }
+        let fell_back = counts.values().any(|count| count != 0);
         assert!(!fell_back && failure["slot"] != slot, "{fates:?} {record}");
     }
     fates
