@@ -5,7 +5,7 @@ use std::cell::Cell;
 use serde_json::{Value, json};
 
 use crate::engine::Bare;
-use crate::measure::{Bench, SANDLOT, interleave, verdict};
+use crate::measure::{Bench, interleave, sandlot, verdict};
 
 const NINE: &str = "run-episode even.json --variant default";
 
@@ -66,8 +66,10 @@ pub fn kubernetes(bench: &Bench) {
             "--runtime kubernetes --map-image sandlot={game} --json -o {}",
             bench.new_folder()
         );
-        let script =
-            format!("with sh -c '{rig} load {game} && {rig} run {SANDLOT} {line} {flags}'");
+        let script = format!(
+            "with sh -c '{rig} load {game} && {rig} run {} {line} {flags}'",
+            sandlot()
+        );
         let there = rate(
             "on Kubernetes",
             serde_json::from_str(&bench.run(rig, &script)).unwrap(),
@@ -154,7 +156,10 @@ pub fn certify(bench: &Bench) {
 pub fn memory(bench: &Bench) {
     let theirs = bench.peak_memory("coworld", &bench.aimed_at_loopback(&format!("{NINE} -n 2")));
     let [few, many] = [100, 1000].map(|episodes| {
-        bench.peak_memory(SANDLOT, &format!("{NINE} -n {episodes} --reuse-containers"))
+        bench.peak_memory(
+            sandlot(),
+            &format!("{NINE} -n {episodes} --reuse-containers"),
+        )
     });
     println!(
         "  peak MiB: coworld {theirs:.1}; sandlot {few:.1} at 100 episodes, {many:.1} at 1,000"

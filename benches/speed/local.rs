@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::measure::{Bench, SANDLOT, interleave, verdict};
+use crate::measure::{Bench, interleave, sandlot, verdict};
 
 const NINE: &str = "run-episode bottom-of-the-ninth heuristic --variant default --seed 1";
 
@@ -102,7 +102,7 @@ pub fn embedded(bench: &Bench) {
     let on = |cores: &str| {
         drop(bench.run(
             "taskset",
-            &format!("-c {cores} {SANDLOT} {line} -o {}", bench.new_folder()),
+            &format!("-c {cores} {} {line} -o {}", sandlot(), bench.new_folder()),
         ))
     };
     let [_, one, two] = interleave(
@@ -140,7 +140,7 @@ pub fn help(bench: &Bench) {
 }
 
 pub fn economy(bench: &Bench) {
-    use crate::economy::{Economy, literal};
+    use sandlot_games::bot_arena::economy::{Economy, literal};
     let run = |advance: fn(&mut Economy)| {
         let mut economy = Economy::new(2);
         (0..1000).for_each(|_| advance(&mut economy));

@@ -1,17 +1,13 @@
 //! sandlot beside its peers and floors, interleaved in one run. Run it with `benches/run [NAME…]`.
 
+mod before;
 mod containers;
-#[path = "../../crates/sandlot-games/src/bot_arena/economy/mod.rs"]
-#[expect(
-    dead_code,
-    unused_imports,
-    reason = "the library keeps it private, and only its two searches are timed"
-)]
-mod economy;
 mod engine;
 mod hub;
 mod local;
 mod measure;
+
+use std::process::ExitCode;
 
 use measure::Bench;
 
@@ -31,9 +27,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("at-bat", hub::at_bat::run),
     ("bot-arena", hub::bot_arena::run),
     ("economy", local::economy),
+    ("before", before::run),
 ];
 
-fn main() {
+fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
@@ -46,4 +43,10 @@ fn main() {
         println!("\n{name}");
         run(&bench);
     }
+    let missed = measure::missed_targets();
+    if missed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("\nmissed: {}", missed.join("; "));
+    ExitCode::FAILURE
 }

@@ -4,11 +4,20 @@ use std::cell::Cell;
 use std::ops::RangeBounds;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub const SANDLOT: &str = env!("CARGO_BIN_EXE_sandlot");
+/// The binary that is measured: the one in `SANDLOT`, or else this checkout's.
+pub fn sandlot() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        std::env::var("SANDLOT").unwrap_or(env!("CARGO_BIN_EXE_sandlot").to_owned())
+    });
+    &PATH
+}
+
+static MISSED_TARGETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// A folder with Bottom of the Ninth built in it, and `even.json`, which seats `heuristic` twice.
 pub struct Bench {
@@ -69,12 +78,15 @@ impl Bench {
     }
 
     pub fn sandlot(&self, line: &str) {
-        self.run(SANDLOT, line);
+        self.run(sandlot(), line);
     }
 
     pub fn summary(&self, line: &str) -> Value {
-        serde_json::from_str(&self.run(SANDLOT, &format!("{line} --json -o {}", self.new_folder())))
-            .unwrap()
+        serde_json::from_str(&self.run(
+            sandlot(),
+            &format!("{line} --json -o {}", self.new_folder()),
+        ))
+        .unwrap()
     }
 
     /// `coworld` defaults to a public server, and cannot use an output folder twice.
@@ -141,10 +153,15 @@ pub fn interleave<const N: usize>(rounds: usize, contenders: [(&str, &dyn Fn());
 }
 
 pub fn verdict(name: &str, ratio: f64, target: impl RangeBounds<f64> + std::fmt::Debug) {
-    let met = if target.contains(&ratio) {
-        "met"
-    } else {
-        "MISSED"
-    };
-    println!("  {ratio:9.2}    {name}; target {target:?}: {met}");
+    let is_met = target.contains(&ratio);
+    let word = if is_met { "met" } else { "MISSED" };
+    println!("  {ratio:9.2}    {name}; target {target:?}: {word}");
+    if !is_met {
+        MISSED_TARGETS.lock().unwrap().push(name.to_owned());
+    }
+}
+
+/// The names that [`verdict`] has found wanting.
+pub fn missed_targets() -> Vec<String> {
+    MISSED_TARGETS.lock().unwrap().clone()
 }

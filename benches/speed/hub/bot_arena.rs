@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{Hub, block_on, quantile};
-use crate::measure::{Bench, SANDLOT, verdict};
+use crate::measure::{Bench, sandlot, verdict};
 
 const RUNS: usize = 100;
 const TICKS: u32 = 120;
@@ -52,7 +52,7 @@ pub fn run(bench: &Bench) {
     let hub = Hub::start(bench, &home, "");
     assert!(
         bench
-            .command(SANDLOT, "admin approve a@example.org")
+            .command(sandlot(), "admin approve a@example.org")
             .env("SANDLOT_HOME", home)
             .output()
             .unwrap()

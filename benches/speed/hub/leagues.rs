@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Hub, block_on, quantile, timed};
-use crate::measure::{Bench, SANDLOT, verdict};
+use crate::measure::{Bench, sandlot, verdict};
 
 const CLIENTS: usize = 50;
 const ENTRANTS: u32 = 40;
@@ -81,7 +81,7 @@ pub fn run(bench: &Bench) {
         let home = format!("home-{episodes}");
         let token = |number| {
             let mut command =
-                bench.command(SANDLOT, &format!("admin token create u{number} --json"));
+                bench.command(sandlot(), &format!("admin token create u{number} --json"));
             let made: Value = serde_json::from_slice(
                 &command.env("SANDLOT_HOME", &home).output().unwrap().stdout,
             )

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::measure::{Bench, SANDLOT, memory_of};
+use crate::measure::{Bench, memory_of, sandlot};
 
 pub struct Hub {
     process: Child,
@@ -21,8 +21,10 @@ pub struct Hub {
 impl Hub {
     /// With no rate limit, since all of its clients have one address.
     pub fn start(bench: &Bench, home: &str, flags: &str) -> Self {
-        let mut command =
-            bench.command(SANDLOT, &format!("serve --listen 0 --rate-limit 0 {flags}"));
+        let mut command = bench.command(
+            sandlot(),
+            &format!("serve --listen 0 --rate-limit 0 {flags}"),
+        );
         let log = std::fs::File::create(bench.path("hub.log")).unwrap();
         let mut process = command
             .env("SANDLOT_HOME", bench.path(home))

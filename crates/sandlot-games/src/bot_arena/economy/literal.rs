@@ -51,7 +51,8 @@ pub fn best_deal(economy: &Economy, trader: &Trader) -> Option<Deal> {
 }
 
 /// The same, after checking that the fast search agrees.
-pub fn checked(economy: &Economy, trader: &Trader) -> Option<Deal> {
+#[cfg(test)]
+pub(crate) fn checked(economy: &Economy, trader: &Trader) -> Option<Deal> {
     let deal = best_deal(economy, trader);
     assert_eq!(economy.best_deal(trader), deal, "at tick {}", economy.tick);
     deal

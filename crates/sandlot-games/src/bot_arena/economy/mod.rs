@@ -2,7 +2,6 @@
 //! run must repeat to the bit: do not reorder or simplify the arithmetic.
 
 mod galaxy;
-#[cfg(test)]
 pub mod literal;
 mod search;
 
