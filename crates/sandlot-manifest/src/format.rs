@@ -9,6 +9,7 @@ use crate::shape::Presence::{Default, Optional, Required};
 use crate::shape::Shape::{Either, FreeForm, Integer, List, Map, One, OneOf, Record, Text};
 use crate::shape::{Field, Shape};
 
+/// The sections of a manifest that list programs besides the game.
 pub const ROLES: [&str; 5] = ["player", "commissioner", "grader", "diagnoser", "optimizer"];
 
 fn must(holds: bool, be: &'static str) -> Result<(), &'static str> {
@@ -303,6 +304,7 @@ pub const REQUEST: Shape = Record(&[&[
     Field("episode_tags", &Map(&STRING), Default("{}")),
 ]]);
 
+/// Whether `text` is a version in PEP 440 form.
 pub fn is_version(text: &str) -> bool {
     matches!(PEP_440, Text(test) if test(text).is_ok())
 }

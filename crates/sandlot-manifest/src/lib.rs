@@ -1,4 +1,21 @@
-//! Manifests: reading them as `coworld` does, and checking them.
+//! Manifests and episode requests: reading them as `coworld` does, and finding every mistake in one
+//! with its place. It starts nothing, and knows nothing of engines, of episodes, or of which games
+//! are bundled.
+//!
+//! They are read against a table and not by serde, which would stop at the first problem, and could
+//! not accept the loose values that `coworld` does.
+//!
+//! ```
+//! use sandlot_manifest::{Manifest, Mode, Problems};
+//! use serde_json::json;
+//!
+//! let mut problems = Problems::default();
+//! let manifest = Manifest::examine(json!({"gmae": {}}), Mode::Strict, &mut problems);
+//! assert!(manifest.is_none());
+//! assert!(problems.kept.iter().any(|problem| problem.path.to_string() == "gmae"));
+//! ```
+
+#![deny(missing_docs)]
 
 mod format;
 mod problem;
@@ -25,7 +42,9 @@ use serde_json::{Value, json};
 use shape::{Reader, UnknownFields};
 pub use spelling::Expected;
 
+/// The name of a project's template.
 pub const TEMPLATE_FILE: &str = "coworld_manifest_template.json";
+/// Where a build puts the manifest, from the project's folder.
 pub const BUILT_FILE: &str = "dist/coworld_manifest.json";
 
 /// How a manifest is read.
@@ -41,81 +60,120 @@ pub enum Mode {
 pub struct Manifest {
     /// Every known field, with the defaults spelled out.
     pub document: Value,
+    /// The `game` section.
     pub game: GameSection,
+    /// The `player` section.
     pub players: Vec<Role>,
+    /// The configs that it offers.
     pub variants: Vec<Variant>,
+    /// The `certification` section.
     pub fixture: CertificationConfig,
     config_schema: Schema,
 }
 
+/// What the runner needs of a manifest's `game`.
 #[derive(Debug, Deserialize)]
 pub struct GameSection {
+    /// The game's name.
     pub name: String,
+    /// In PEP 440 form.
     pub version: String,
+    /// How the game is started.
     pub runnable: Runnable,
     player_runtime: String,
+    /// Only the hosted service runs these.
     pub task_environments: Object,
+    /// With it, replays are shown without starting the game.
     pub replay_viewer: Option<ReplayViewer>,
 }
 
+/// Static files that show a replay.
 #[derive(Debug, Deserialize)]
 pub struct ReplayViewer {
+    /// Their folder, from the manifest's, or else a `sha256:` digest.
     pub bundle: String,
 }
 
+/// How a program is started.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Runnable {
     /// Empty for a player that is a file.
     pub image: String,
+    /// Its command. If it is empty, the image's own.
     pub run: Vec<String>,
+    /// Added to its environment.
     pub env: std::collections::BTreeMap<String, String>,
+    /// Where its source is published.
     pub source_url: Option<String>,
+    /// What it asks for, and its limits.
     pub resources: Resources,
+    /// With it, the program is started before the game, and waited for.
     pub startup: Option<Startup>,
 }
 
+/// Where a player says that it is ready.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(description = "")]
 pub struct Startup {
+    /// The port that it listens on.
+    #[schemars(description = "")]
     pub port: u16,
+    /// It is ready once this answers 200.
     #[serde(default = "Startup::usual_path")]
+    #[schemars(description = "")]
     pub path: String,
+    /// How long it may take.
     #[serde(default = "Startup::longest_wait")]
+    #[schemars(description = "")]
     pub timeout_seconds: u64,
 }
 
 impl Startup {
-    pub fn usual_path() -> String {
+    pub(crate) fn usual_path() -> String {
         "/healthz".to_owned()
     }
 
+    /// The most that `timeout_seconds` may be, and its default.
     pub fn longest_wait() -> u64 {
         1200
     }
 }
 
+/// A player, or another program besides the game.
 #[derive(Debug, Deserialize)]
 pub struct Role {
+    /// Unique in its section.
     pub id: String,
+    /// For a game-hosted game: its file, from the manifest's folder, or else a digest.
     pub file: Option<String>,
+    /// How it is started.
     #[serde(flatten)]
     pub runnable: Runnable,
 }
 
+/// A named config.
 #[derive(Debug, Deserialize)]
 pub struct Variant {
+    /// What `--variant` takes.
     pub id: String,
+    /// The config, without tokens.
     pub game_config: Value,
 }
 
+/// The episode that a certification plays.
 #[derive(Debug, Deserialize)]
 pub struct CertificationConfig {
+    /// Its config, without tokens.
     pub game_config: Value,
+    /// By slot.
     pub players: Vec<FixtureSeat>,
 }
 
+/// One slot of that episode.
 #[derive(Debug, Deserialize)]
 pub struct FixtureSeat {
+    /// The id of one of the manifest's players.
     pub player_id: String,
 }
 
@@ -149,6 +207,7 @@ impl Manifest {
         })
     }
 
+    /// The player that has this id.
     pub fn player(&self, id: &str) -> Option<&Role> {
         self.players.iter().find(|player| player.id == id)
     }
@@ -159,6 +218,7 @@ impl Manifest {
         self.player(&seats.get(slot.checked_rem(seats.len())?)?.player_id)
     }
 
+    /// Whether the game runs its players itself, from files.
     pub fn is_game_hosted(&self) -> bool {
         self.game.player_runtime == "game-hosted"
     }
@@ -168,10 +228,12 @@ impl Manifest {
         self.document["game"]["config_schema"]["properties"].get(name)
     }
 
+    /// The fields that the config's schema declares.
     pub fn config_field_names(&self) -> impl Iterator<Item = &str> {
         self.config_schema.field_names()
     }
 
+    /// The fewest and the most slots that the game takes.
     pub fn slot_bounds(&self) -> (u64, u64) {
         rules::slot_bounds(&self.document["game"]["config_schema"]).unwrap_or_default()
     }
@@ -200,6 +262,7 @@ impl Manifest {
         problems.lines()
     }
 
+    /// The schema of the results, unless none could satisfy it.
     pub fn results_schema(&self) -> Result<Schema> {
         let mut problems = Problems::default();
         results_schema(&self.document, &mut problems).ok_or_else(|| {
@@ -240,6 +303,7 @@ pub fn rules_text(manifest: &Value) -> String {
         .join("\n\n")
 }
 
+/// Compiles a manifest's `results_schema`, or adds to `problems` why it cannot.
 pub fn results_schema(manifest: &Value, problems: &mut Problems) -> Option<Schema> {
     Schema::compile(
         &manifest["game"]["results_schema"],
@@ -248,6 +312,7 @@ pub fn results_schema(manifest: &Value, problems: &mut Problems) -> Option<Schem
     )
 }
 
+/// Whether `name` is a whole git commit id.
 pub fn is_commit(name: &str) -> bool {
     name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -8,19 +8,26 @@ use sandlot_base::text;
 const MOST_KEPT: usize = 100;
 const MOST_IN_AN_ERROR: usize = 10;
 
+/// One thing that is wrong in a document.
 #[derive(Clone, Debug)]
 pub struct Problem {
+    /// Where it is.
     pub path: JsonPath,
+    /// What it is.
     pub message: String,
 }
 
+/// All that is wrong in a document. Only the first are kept, so that there is a limit to them.
 #[derive(Debug, Default)]
 pub struct Problems {
+    /// The first, in the order in which they were found.
     pub kept: Vec<Problem>,
+    /// How many there are in all.
     pub total: usize,
 }
 
 impl Problems {
+    /// Notes one more.
     pub fn add(&mut self, path: JsonPath, message: impl Into<String>) {
         self.total += 1;
         if !self.is_full() {
@@ -31,7 +38,7 @@ impl Problems {
         }
     }
 
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.kept.len() >= MOST_KEPT
     }
 

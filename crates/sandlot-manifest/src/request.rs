@@ -12,13 +12,17 @@ use serde_json::Value;
 use crate::shape::{Reader, UnknownFields};
 use crate::{Manifest, Problems, Runnable, format};
 
+/// A file that gives one episode's config and players.
 #[derive(Debug, Deserialize)]
 pub struct Request {
+    /// The config, without tokens.
     pub game_config: Value,
+    /// By slot.
     pub players: Vec<Runnable>,
 }
 
 impl Request {
+    /// Reads the file, and checks it against `manifest`.
     pub fn read(path: &Path, manifest: &Manifest) -> Result<Self> {
         let (name, source) = (path.display().to_string(), files::read_text(path)?);
         let given: Value = json::parse(&name, &source)?;

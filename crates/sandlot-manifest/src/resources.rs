@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 const GIB: f64 = (1u64 << 30) as f64;
 const MIB: f64 = (1u64 << 20) as f64;
 
+/// What a manifest says of a program's processor and memory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(description = "")]
 pub struct Resources {
     requests: Quantities,
     limits: Quantities,
@@ -30,10 +32,15 @@ struct Quantities {
 /// What one program may use, and what it is expected to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
+    /// The most that it may use.
     pub cores: f64,
+    /// The most that it may use, in bytes.
     pub memory: u64,
+    /// Whether it needs one.
     pub gpu: bool,
+    /// What to plan for when episodes share a machine.
     pub expected_cores: f64,
+    /// The same for memory, in bytes.
     pub expected_memory: u64,
 }
 
@@ -70,6 +77,7 @@ impl Resources {
     }
 }
 
+/// Reads an amount as Kubernetes writes it, such as `500m` or `2Gi`.
 pub fn quantity(text: &str) -> Option<f64> {
     let text = text.trim();
     let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());

@@ -21,6 +21,7 @@ const ASSERTED_FORMATS: [&str; 9] = [
     "uuid",
 ];
 
+/// A compiled JSON Schema.
 pub struct Schema {
     validator: Validator,
     field_names: Vec<String>,
@@ -65,7 +66,7 @@ impl Schema {
         }
     }
 
-    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn field_names(&self) -> impl Iterator<Item = &str> {
         self.field_names.iter().map(String::as_str)
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Leading bits of a time that are kept: a quantile is at most 1/16 too low.
 const PRECISION: u32 = 5;
 
+/// A histogram of reply times.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
     /// How many replies took each number of microseconds, rounded down.
@@ -16,6 +17,7 @@ pub struct Latency {
 }
 
 impl Latency {
+    /// Counts one reply.
     pub fn record(&mut self, time: Duration) {
         let micros = u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
         let dropped_bits = (u64::BITS - micros.leading_zeros()).saturating_sub(PRECISION);
@@ -26,6 +28,7 @@ impl Latency {
         self.slowest_microseconds = self.slowest_microseconds.max(micros);
     }
 
+    /// Adds the replies of `other`.
     pub fn merge(&mut self, other: &Self) {
         for (&bucket, &count) in &other.microseconds {
             let total = self.microseconds.entry(bucket).or_default();
@@ -34,16 +37,19 @@ impl Latency {
         self.slowest_microseconds = self.slowest_microseconds.max(other.slowest_microseconds);
     }
 
+    /// How many were counted.
     pub fn replies(&self) -> u64 {
         self.microseconds
             .values()
             .fold(0, |sum, &count| sum.saturating_add(count))
     }
 
+    /// The longest time, exactly.
     pub fn slowest(&self) -> Duration {
         Duration::from_micros(self.slowest_microseconds)
     }
 
+    /// About the time that this share of the replies stayed within. `None` if there are none.
     pub fn quantile(&self, share: f64) -> Option<Duration> {
         let rank = (self.replies() as f64 * share).ceil() as u64;
         let mut seen = 0u64;

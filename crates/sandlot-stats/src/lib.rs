@@ -1,4 +1,16 @@
-//! Arithmetic on many episodes. No I/O, and no knowledge of any game.
+//! Arithmetic on many episodes: pairs and Elo, the sequential test, ratings, and reply times. It
+//! does no I/O, and knows nothing of games or of where its numbers come from.
+//!
+//! ```
+//! use sandlot_stats::Pentanomial;
+//!
+//! // Of 100 pairs, so many gave the candidate 0, ½, 1, 1½ and 2 points.
+//! let estimate = Pentanomial([5, 15, 35, 25, 20]).estimate();
+//! assert!((estimate.score.unwrap() - 0.6).abs() < 1e-12);
+//! assert_eq!(estimate.elo.unwrap().round(), 70.0);
+//! ```
+
+#![deny(missing_docs)]
 
 mod latency;
 mod pairs;

@@ -18,12 +18,17 @@ pub struct Pentanomial(pub [u64; 5]);
 /// `None` is a figure that these pairs do not define, or an end that they do not bound.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Estimate {
+    /// The share of the points.
     pub score: Option<f64>,
+    /// The same as a gap in Elo. `None` if one side won everything.
     pub elo: Option<f64>,
     /// At 95%.
     pub elo_interval: Option<[Option<f64>; 2]>,
+    /// Half the width of its 95% interval.
     pub elo_error: Option<f64>,
+    /// The gap in units of the spread between pairs.
     pub normalized_elo: Option<f64>,
+    /// Half the width of its 95% interval.
     pub normalized_elo_error: Option<f64>,
     /// The likelihood of superiority.
     pub los: Option<f64>,
@@ -53,10 +58,12 @@ pub fn moments(weights: [f64; 5]) -> (f64, f64) {
 }
 
 impl Pentanomial {
+    /// How many there are.
     pub fn pairs(&self) -> u64 {
         self.0.iter().sum()
     }
 
+    /// The counts as floats.
     pub fn weights(&self) -> [f64; 5] {
         self.0.map(|count| count as f64)
     }
@@ -78,6 +85,7 @@ impl Pentanomial {
         (2.0 * chances[..=own.min(whole - own)].iter().sum::<f64>()).min(1.0)
     }
 
+    /// What follows from the counts.
     pub fn estimate(&self) -> Estimate {
         if self.pairs() == 0 {
             return Estimate::default();

@@ -13,22 +13,28 @@ const MANY_DEGREES: u64 = 20_000;
 /// A running mean and variance, by Welford's method.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample {
+    /// How many values there are.
     pub count: u64,
+    /// Their mean, or 0 if there are none.
     pub mean: f64,
     squares: f64,
 }
 
+/// The mean of a sample, and how sure it is.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Mean {
+    /// `None` if there are no values.
     pub mean: Option<f64>,
     /// At 95%.
     pub interval: Option<[f64; 2]>,
+    /// Student's statistic against a mean of 0.
     pub t: Option<f64>,
     /// Two-sided. If every difference is the same, it is the sign test's.
     pub p: Option<f64>,
 }
 
 impl Sample {
+    /// Adds a value.
     pub fn add(&mut self, value: f64) {
         self.count += 1;
         let step = value - self.mean;
@@ -36,6 +42,7 @@ impl Sample {
         self.squares += step * (value - self.mean);
     }
 
+    /// `None` if there are no values.
     pub fn mean(&self) -> Option<f64> {
         Some(self.mean).filter(|mean| self.count > 0 && mean.is_finite())
     }
@@ -46,6 +53,7 @@ impl Sample {
             .filter(|variance| variance.is_finite() && *variance > 0.0)
     }
 
+    /// The mean, with its interval and its test.
     pub fn summary(&self) -> Mean {
         let (mean, count) = (self.mean(), self.count as f64);
         let Some(variance) = self.variance() else {

@@ -13,36 +13,47 @@ const WIDEST_LOGISTIC: f64 = 2000.0;
 /// A variance from fewer blocks is too rough to stop on.
 const FEWEST_BLOCKS: u64 = 30;
 
+/// The unit of a sequential test's hypotheses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Model {
     /// Elo in units of the game's own noise.
     Normalized,
+    /// Ordinary Elo.
     Logistic,
     /// The mean difference between blocks.
     Margin,
 }
 
+/// What a sequential test has decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Verdict {
+    /// The gap is the lower of the two.
     H0,
+    /// The gap is the higher of the two.
     H1,
+    /// It needs more data.
     #[serde(rename = "undecided")]
     Undecided,
 }
 
+/// A sequential test between two gaps.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Sprt {
+    /// The unit of the gaps.
     pub model: Model,
     /// The gap under H0, and under H1.
     pub hypotheses: [f64; 2],
+    /// The chance of accepting H1 when H0 is true.
     pub alpha: f64,
+    /// The chance of accepting H0 when H1 is true.
     pub beta: f64,
     /// The log-likelihood ratios at which H0 and H1 are accepted.
     pub bounds: [f64; 2],
 }
 
 impl Sprt {
+    /// Fails, with the reason, if no test can be run on these numbers.
     pub fn new(model: Model, hypotheses: [f64; 2], alpha: f64, beta: f64) -> Result<Self, String> {
         let widest = [WIDEST_NORMALIZED, WIDEST_LOGISTIC, 1e100][model as usize];
         if !hypotheses.iter().all(|gap| gap.abs() <= widest) {
@@ -64,6 +75,7 @@ impl Sprt {
         }
     }
 
+    /// The log-likelihood ratio after these pairs.
     pub fn llr(&self, counts: &Pentanomial) -> f64 {
         if counts.pairs() == 0 {
             return 0.0;
@@ -90,6 +102,7 @@ impl Sprt {
         })
     }
 
+    /// What a log-likelihood ratio decides.
     pub fn verdict(&self, llr: f64) -> Verdict {
         match llr {
             _ if llr <= self.bounds[0] => Verdict::H0,

@@ -11,18 +11,25 @@ use crate::{Bounded, Game, Miss};
 
 const LONGEST_ASK_SECONDS: f64 = 600.0;
 
+/// A seed that fits a signed 64-bit integer.
 pub type Seed = Bounded<0, { i64::MAX as u64 }>;
 
+/// The config file of one episode.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(bound = "", deny_unknown_fields)]
 #[schemars(bound = "", rename = "Config")]
+#[schemars(description = "")]
 pub struct Config<G: Game> {
     /// One for each slot, put there by the runner.
     #[serde(default, skip_serializing)]
     #[schemars(inner(length(min = 1)), extend("uniqueItems" = true))]
     pub tokens: Vec<String>,
+    /// One for each slot.
+    #[schemars(description = "")]
     pub players: Vec<Player>,
+    /// The game's own fields.
     #[serde(flatten)]
+    #[schemars(description = "")]
     pub settings: G::Settings,
     /// How long a slot has to answer one ask.
     #[serde(default = "action_timeout::<G>")]
@@ -42,13 +49,18 @@ pub struct Config<G: Game> {
     pub seed: Option<Seed>,
 }
 
+/// A player as the config names it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct Player {
+    /// The name that pages show.
+    #[schemars(description = "")]
     pub name: String,
 }
 
 impl Player {
+    /// The names, by slot.
     pub fn names(players: &[Self]) -> Vec<String> {
         players.iter().map(|player| player.name.clone()).collect()
     }
@@ -101,6 +113,7 @@ impl<G: Game> Config<G> {
         }
     }
 
+    /// Fails unless each slot has a token of its own.
     pub fn check_tokens(&self) -> Result<(), String> {
         let mut tokens = self.tokens.iter().enumerate();
         let usable =
@@ -111,6 +124,7 @@ impl<G: Game> Config<G> {
         Err("tokens must hold one non-empty string for each player, all different".to_owned())
     }
 
+    /// How many slots the episode has.
     pub fn slots(&self) -> usize {
         self.players.len()
     }
@@ -125,13 +139,22 @@ pub fn seconds(seconds: f64) -> Duration {
 /// How many asks of one slot got no valid answer, by reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fallbacks {
+    /// No reply came before the deadline.
+    #[schemars(description = "")]
     pub timeout: u64,
+    /// The reply was not JSON.
+    #[schemars(description = "")]
     pub invalid_json: u64,
+    /// The reply was not an action that the game takes.
+    #[schemars(description = "")]
     pub illegal_action: u64,
+    /// The slot had no connection.
+    #[schemars(description = "")]
     pub disconnected: u64,
 }
 
 impl Fallbacks {
+    /// Counts `more` misses for this reason.
     pub fn add(&mut self, reason: Miss, more: u64) {
         let count = match reason {
             Miss::Timeout => &mut self.timeout,
@@ -142,6 +165,7 @@ impl Fallbacks {
         *count = count.saturating_add(more);
     }
 
+    /// Each reason with its count.
     pub fn by_reason(&self) -> impl Iterator<Item = (Miss, u64)> + use<> {
         let counts = [
             self.timeout,
@@ -152,17 +176,22 @@ impl Fallbacks {
         Miss::ALL.into_iter().zip(counts)
     }
 
+    /// For all reasons together.
     pub fn total(&self) -> u64 {
         self.by_reason()
             .fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 }
 
+/// The results file of one episode.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(bound = "")]
 #[schemars(bound = "", rename = "Results")]
+#[schemars(description = "")]
 pub struct Results<G: Game> {
+    /// The game's own fields.
     #[serde(flatten)]
+    #[schemars(description = "")]
     pub outcome: G::Outcome,
     /// The seed that was played. Slots and spectators are sent the results without it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +202,7 @@ pub struct Results<G: Game> {
 }
 
 impl<G: Game> Results<G> {
+    /// The results as slots and spectators are sent them.
     pub fn without_seed(self) -> Self {
         Self { seed: None, ..self }
     }

@@ -19,31 +19,50 @@ pub const REPLY_LIMIT: usize = 64 * 1024;
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", bound = "")]
 pub enum Frame<'a, G: Game> {
+    /// An ask.
     Observation {
+        /// The game's name.
         game: &'static str,
+        /// Who is asked.
         slot: Slot,
+        /// What it is asked.
         ask: G::Ask,
+        /// Counts this slot's asks, from 1.
         ask_id: u64,
+        /// The time left to answer.
         timeout_seconds: f64,
+        /// The seed for the policy's own dice.
         policy_seed: u64,
+        /// The choices that it has.
         legal: Legal,
+        /// Only on a connection's first ask, and only if the game has one.
         #[serde(skip_serializing_if = "Option::is_none")]
         action_schema: Option<Value>,
+        /// The slot's view.
         state: G::View,
+        /// What has become public since its previous ask.
         events: &'a [G::Event],
+        /// Why its previous answer did not count.
         #[serde(skip_serializing_if = "Option::is_none")]
         rejected: Option<&'a Rejected>,
     },
+    /// The last frame.
     Final {
+        /// `None` for a spectator.
         #[serde(skip_serializing_if = "Option::is_none")]
         slot: Option<Slot>,
+        /// What the receiver has not been sent yet.
         events: &'a [G::Event],
+        /// They hold no seed.
         results: &'a Results<G>,
     },
     /// A spectator's first frame, with all events so far.
     State {
+        /// The game's name.
         game: &'static str,
+        /// By slot.
         players: &'a [Player],
+        /// The state, and every event so far.
         #[serde(flatten)]
         news: News<'a, G>,
     },
@@ -74,6 +93,7 @@ impl<'a, G: Game> News<'a, G> {
 }
 
 impl<'a, G: Game> Frame<'a, G> {
+    /// The frame that puts `asked` to its slot at the time `now`.
     pub fn observation(asked: Asked<'a, G>, now: Duration) -> Self {
         Self::Observation {
             game: G::NAME,
@@ -94,6 +114,7 @@ impl<'a, G: Game> Frame<'a, G> {
 /// A slot's message, read as far as is possible without knowing which ask it answers.
 #[derive(Debug)]
 pub struct Answer {
+    /// The ask that it says it answers.
     pub ask_id: Option<u64>,
     action: Result<Object, Invalid>,
     /// The keys beside the action.
@@ -101,6 +122,7 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Reads any bytes. What is wrong with them comes out of [`Self::check`].
     pub fn read(message: &[u8]) -> Self {
         let invalid = |reason, detail| Self {
             action: Err(Invalid { reason, detail }),

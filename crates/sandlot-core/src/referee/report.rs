@@ -18,25 +18,33 @@ pub const PACE_VARIABLE: &str = "SANDLOT_PACE_SECONDS";
 /// Written beside the replay.
 pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 
+/// The name of the file with a slot's frames.
 pub fn trace_file(slot: Slot) -> String {
     format!("trace_{slot}.jsonl")
 }
 
+/// What the referee measured.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Diagnostics {
+    /// The version of this format.
     pub format: u32,
+    /// By slot.
     pub slots: Vec<SlotDiagnostics>,
 }
 
 impl Diagnostics {
+    /// The version that is written.
     pub const FORMAT: u32 = 1;
 }
 
+/// What was measured of one slot.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SlotDiagnostics {
+    /// How often it connected.
     pub connections: u64,
     /// Replies that came late, or while no ask was open.
     pub dropped_replies: u64,
+    /// How long its replies took.
     pub latency: Latency,
 }
 
@@ -44,27 +52,39 @@ pub struct SlotDiagnostics {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "referee", rename_all = "snake_case")]
 pub enum Line {
+    /// A slot has connected for the first time.
     Joined {
+        /// That slot.
         slot: Slot,
     },
+    /// An ask was missed.
     Fallback(Fallback),
     /// How long each slot's asks have been open in all. It comes now and then in a slow episode.
     Waited {
+        /// By slot.
         milliseconds: Vec<u64>,
     },
     /// An answer was played, and may not do what its author thinks.
     Warning {
+        /// Whose answer it was.
         slot: Slot,
+        /// What may be wrong with it.
         message: String,
     },
 }
 
+/// An ask that was missed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fallback {
+    /// Who missed it.
     pub slot: Slot,
+    /// The name of the ask.
     pub ask: String,
+    /// Counts this slot's asks, from 1.
     pub ask_id: u64,
+    /// The kind of fault.
     pub reason: Miss,
+    /// The fault in words for the policy's author.
     pub detail: String,
 }
 

@@ -20,7 +20,7 @@ use sandlot_core::{
 use serde_json::{Value, json};
 pub use types::*;
 
-pub const LONGEST_TAUNT: usize = 140;
+pub(crate) const LONGEST_TAUNT: usize = 140;
 
 const PITCH: Field = Field::new(
     "choice",

@@ -14,6 +14,7 @@ pub struct Strategy {
     pub value: f64,
     /// The chance of each of [`Pitch::ALL`].
     pub pitcher: Vec<f64>,
+    /// The chance of each of [`Swing::ALL`].
     pub batter: Vec<f64>,
 }
 

@@ -21,6 +21,7 @@ pub struct Governor {
     purse: f64,
 }
 
+/// The `heuristic` policy.
 pub const HEURISTIC: Governor = Governor {
     sell: [0.5; 3],
     low: 1.25,
@@ -30,7 +31,7 @@ pub const HEURISTIC: Governor = Governor {
     spare: 10.0,
     purse: 10.0,
 };
-pub const TUNED: Governor = Governor {
+pub(crate) const TUNED: Governor = Governor {
     sell: [0.25, 0.5, 0.55],
     low: 1.25,
     high: [1.95, 1.7, 1.45],
@@ -60,6 +61,7 @@ fn order(planet: &PlanetState, pricing: Pricing, multiples: [f64; 3], priority: 
 }
 
 impl Governor {
+    /// An order for each living planet of the sector.
     pub fn govern(&self, state: &State) -> Action {
         Action {
             strategies: living(state).map(|planet| self.price(planet)).collect(),

@@ -30,6 +30,7 @@ pub fn planet_named(id: &str) -> Result<usize, String> {
         })
 }
 
+/// The number of the planet that a tool's `planet_id` names.
 pub fn planet_in(arguments: &Object) -> Result<usize, String> {
     planet_named(
         arguments
@@ -60,6 +61,7 @@ fn one_of<T: Serialize + Copy>(field: &str, given: &Value, all: &[T]) -> Result<
         })
 }
 
+/// A key of `set_strategy`'s arguments that looks misspelt.
 pub fn misspelling_in_order(arguments: &Object) -> Option<Misspelling> {
     let known = [
         "planet_id",
@@ -71,6 +73,7 @@ pub fn misspelling_in_order(arguments: &Object) -> Option<Misspelling> {
     Misspelling::find(arguments, &known)
 }
 
+/// Checks `set_strategy`'s arguments.
 pub fn read_order(arguments: &Object) -> Result<Order, String> {
     let given = |name| arguments.get(name).filter(|value| !value.is_null());
     let price = |(asset, price): (&String, &Value)| match price.as_f64() {

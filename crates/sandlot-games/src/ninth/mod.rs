@@ -18,8 +18,11 @@ use sandlot_core::{Choices, Decision, Field, Game, Legal, NewPolicy, Odds, RANDO
 use serde_json::json;
 pub use types::*;
 
+/// In the order of `legal`.
 pub const SHIFTS: [Shift; 3] = [Shift::Standard, Shift::Pull, Shift::Spread];
+/// In the order of `legal`.
 pub const APPROACHES: [Approach; 3] = [Approach::Patient, Approach::Balanced, Approach::Aggressive];
+/// In the order of `legal`.
 pub const PITCH_TYPES: [PitchType; 3] =
     [PitchType::Fastball, PitchType::Slider, PitchType::Changeup];
 

@@ -2,13 +2,13 @@
 
 use super::types::{Approach, PitchType, Shift};
 
-pub const STEAL: i32 = 7000;
+pub(crate) const STEAL: i32 = 7000;
 /// Of an out on a ball in play.
 pub const FLY: i32 = 5000;
 
-pub const CENTER: u8 = 5;
-pub const EDGES: [u8; 4] = [2, 4, 6, 8];
-pub const CORNERS: [u8; 4] = [1, 3, 7, 9];
+pub(crate) const CENTER: u8 = 5;
+pub(crate) const EDGES: [u8; 4] = [2, 4, 6, 8];
+pub(crate) const CORNERS: [u8; 4] = [1, 3, 7, 9];
 
 fn by_zone(zone: u8, [center, edge, corner]: [i32; 3]) -> i32 {
     match zone {
@@ -18,10 +18,12 @@ fn by_zone(zone: u8, [center, edge, corner]: [i32; 3]) -> i32 {
     }
 }
 
+/// That a swing meets the ball.
 pub fn contact(pitch_type: PitchType, zone: u8) -> i32 {
     by_zone(zone, [9000, 7800, 6500]) + [0, -800, -1200][pitch_type as usize]
 }
 
+/// That a pitch with no swing is a strike.
 pub fn called_strike(pitch_type: PitchType, zone: u8, approach: Approach) -> i32 {
     by_zone(zone, [9000, 6500, 3500])
         + [0, -1600, -2400][pitch_type as usize]

@@ -17,8 +17,10 @@ pub const CALL: &str = include_str!("call.js");
 const LIVE: &str = include_str!("live.js");
 const REPLAY: &str = include_str!("replay.js");
 
+/// A whole HTML page, which can be an HTTP response.
 #[derive(Clone)]
 pub struct Page {
+    /// The document.
     pub html: String,
     policy: String,
 }

@@ -45,7 +45,9 @@ pub struct Service {
     paused_until: Instant,
 }
 
+/// A call that gave no answer.
 pub struct Failed {
+    /// The reason, with no key in it.
     pub why: String,
     /// When another attempt could succeed.
     pub retry_after: Option<Duration>,
@@ -203,7 +205,9 @@ impl Service {
 /// How often a policy played a default of its own, which its game cannot know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct OwnFallbacks {
+    /// The asks on which it played its own fallback.
     pub fallbacks: u64,
+    /// All the asks that it had.
     pub asks: u64,
 }
 
@@ -236,6 +240,7 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// For the policy `name`. `instead` says what it does when a call fails.
     pub fn new(name: &'static str, instead: &'static str, log: Log) -> Self {
         Self {
             name,
@@ -246,6 +251,7 @@ impl Tally {
         }
     }
 
+    /// Logs a warning, which the runner passes on.
     pub fn warn(&self, what: &str) {
         (self.log)(&format!("{WARNING}{} {what}", self.name));
     }

@@ -38,6 +38,7 @@ struct Header<'a> {
 trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
 
+/// A player's WebSocket to its game.
 pub struct Connection(WebSocket<Box<dyn Stream>>);
 
 impl Connection {

@@ -16,6 +16,7 @@ pub struct Pure<G: Game> {
 }
 
 impl<G: Game> Pure<G> {
+    /// The policy is made at the first ask, which gives its slot and its seed.
     pub fn new(new: NewPolicy<G>) -> Self {
         Self { new, policy: None }
     }

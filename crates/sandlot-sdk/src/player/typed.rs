@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Agent, Connection};
 
+/// What messages call a frame.
 pub const SOURCE: &str = "the game's observation";
 
 /// One ask, with all that the slot may know.
@@ -28,8 +29,10 @@ pub struct Observation<Ask, State, Event> {
     pub(crate) policy_seed: u64,
 }
 
+/// An observation of the game `G`.
 pub type Seen<G> = Observation<<G as Game>::Ask, <G as Game>::View, <G as Game>::Event>;
 
+/// Reads an `observation` frame.
 pub fn read<G: Game>(frame: &str) -> Result<Seen<G>, Error> {
     json::parse(SOURCE, frame)
 }
@@ -42,6 +45,7 @@ pub fn policy_seed<Ask, State, Event>(seen: &Observation<Ask, State, Event>) -> 
 
 type Decide<'a, G> = &'a mut dyn FnMut(&Seen<G>, &mut Dice) -> <G as Game>::Action;
 
+/// Connects as the environment says, and answers every ask with `decide` until the game is over.
 pub fn play<G: Game>(decide: Decide<G>) -> Result<(), Error> {
     Connection::from_environment()?.play(|_| Ok(Box::new(Typed::<G>(decide, None))))
 }

@@ -54,27 +54,39 @@ fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Result
 /// A replay as it was stored, not yet checked against any rules.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stored {
+    /// The version of the format.
     #[serde(deserialize_with = "json::whole")]
     pub format: u32,
+    /// The game's name.
     pub game: String,
+    /// The version of the rules that it was played by.
     #[serde(deserialize_with = "json::whole")]
     pub rules_version: u32,
+    /// With the seed, and without tokens.
     pub config: Value,
+    /// In the order of play.
     pub decisions: Vec<StoredDecision>,
+    /// As the results file had them.
     pub results: Value,
     /// Shows a change that leaves the results as they were.
     #[serde(default)]
     pub sha256: String,
 }
 
+/// A [`Decision`] as it was stored.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StoredDecision {
+    /// Who was asked.
     #[serde(deserialize_with = "json::whole")]
     pub slot: Slot,
+    /// What it was asked.
     pub ask: Value,
+    /// What was played.
     pub action: Option<Object>,
+    /// Why that was the fallback, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Miss>,
+    /// Invalid answers after which the slot was asked again.
     #[serde(default, deserialize_with = "json::whole")]
     pub retries: u8,
 }

@@ -14,7 +14,9 @@ use crate::{Game, Miss, Slot};
 pub struct Step<G: Game> {
     /// How many decisions have been played.
     pub decisions: usize,
+    /// What a spectator saw.
     pub state: G::View,
+    /// What had become public since the previous step.
     pub events: Vec<G::Event>,
     /// The events in words.
     pub lines: Vec<String>,
@@ -22,11 +24,16 @@ pub struct Step<G: Game> {
     pub fallbacks: Vec<Fell>,
 }
 
+/// An ask that was missed.
 #[derive(Serialize)]
 pub struct Fell {
+    /// Who missed it.
     pub slot: Slot,
+    /// The name of the ask.
     pub ask: String,
+    /// The kind of fault.
     pub reason: Miss,
+    /// The fault in words, if the episode's record has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
@@ -65,9 +72,13 @@ impl Notes {
 #[derive(Serialize)]
 #[serde(bound = "", tag = "type", rename = "replay")]
 pub struct Recording<G: Game> {
+    /// The game's name.
     pub game: &'static str,
+    /// By slot.
     pub players: Vec<Player>,
+    /// One for the start, and one for each turn that revealed something.
     pub steps: Vec<Step<G>>,
+    /// What the decisions came to.
     pub results: Results<G>,
 }
 

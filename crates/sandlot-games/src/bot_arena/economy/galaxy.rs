@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BASE, Economy, Planet, Trader};
 
+/// How many planets a galaxy has.
 pub const PLANETS: usize = 64;
 
 pub struct Sector {
@@ -22,6 +23,7 @@ pub struct Sector {
 const FARMING: [f64; 3] = [1.35, 1.15, 0.85];
 const MINING: [f64; 3] = [1.05, 1.45, 1.15];
 
+/// The sectors, with Sol first.
 pub const SECTORS: [Sector; 7] = [
     Sector {
         id: "sol",
@@ -64,10 +66,15 @@ const ELSEWHERE: &str = "hub b c d e f g h i";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    /// The centre of its sector.
     Hub,
+    /// It grows food.
     Farm,
+    /// It mines raw fuel.
     Mine,
+    /// It refines raw fuel.
     Refinery,
+    /// It only consumes.
     Colony,
 }
 
@@ -83,12 +90,19 @@ const KINDS: [Kind; 15] = {
 /// What never changes about a planet.
 #[derive(Clone, Copy)]
 pub struct Site {
+    /// Its place in [`SECTORS`].
     pub sector: usize,
+    /// What it does.
     pub kind: Kind,
+    /// Where it lies.
     pub position: [f64; 2],
+    /// How many live there.
     pub population: f64,
+    /// What each of them earns.
     pub productivity: f64,
+    /// By asset, for each tick.
     pub production: [f64; 3],
+    /// By asset, for each tick.
     pub consumption: [f64; 3],
     /// Raw fuel a tick.
     pub refinery: f64,
@@ -96,9 +110,11 @@ pub struct Site {
     pub need: [f64; 3],
     /// The stock at which prices are at their base.
     pub target: [f64; 3],
+    /// By asset, the most that it can store.
     pub cap: [f64; 3],
 }
 
+/// The numbers of a sector's planets. The first is its hub.
 pub fn sector_planets(sector: usize) -> Range<usize> {
     SECTORS[sector].first..SECTORS[sector].first + SECTORS[sector].planets
 }
@@ -210,6 +226,7 @@ fn sites(random: &mut SplitMix64, sector: usize) -> Vec<Site> {
 }
 
 impl Economy {
+    /// The galaxy that `seed` gives, before its first tick.
     pub fn new(seed: u64) -> Self {
         let mut random = SplitMix64(seed);
         let sites: Vec<Site> = (0..SECTORS.len())

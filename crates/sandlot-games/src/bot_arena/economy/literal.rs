@@ -3,6 +3,7 @@
 use super::search::{HOLD, RESERVE_TICKS};
 use super::{BASE, Deal, Economy, Trader};
 
+/// The contract that pays `trader` the most for each tick, found by trying every one.
 pub fn best_deal(economy: &Economy, trader: &Trader) -> Option<Deal> {
     let (mut best, mut best_rate) = (None, 0.0);
     for (asset, base) in BASE.into_iter().enumerate() {

@@ -9,9 +9,11 @@ pub use galaxy::{Kind, PLANETS, SECTORS, Site, planet_ids, sector_planets};
 pub use search::Deal;
 use serde::{Deserialize, Serialize};
 
+/// The names of the assets, in the order of every array that is by asset.
 pub const ASSETS: [&str; 3] = ["food", "fuel_raw", "fuel_refined"];
+/// By asset, its usual price.
 pub const BASE: [f64; 3] = [3.0, 4.0, 10.0];
-pub const LOWEST_PRICE: f64 = 0.01;
+pub(crate) const LOWEST_PRICE: f64 = 0.01;
 const RETRY_TICKS: u32 = 5;
 
 /// How a planet sets its prices.
@@ -46,10 +48,14 @@ impl Pricing {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
+    /// The refinery stands still.
     Off,
+    /// Slowly, with little waste.
     Conservative,
+    /// At its rated speed.
     #[default]
     Normal,
+    /// Fast, with more waste.
     Aggressive,
 }
 
@@ -70,19 +76,30 @@ impl Priority {
 /// All that a governor can set.
 #[derive(Clone, Copy, Default)]
 pub struct Controls {
+    /// How prices are set.
     pub pricing: Pricing,
+    /// By asset, the price for [`Pricing::Fixed`].
     pub targets: [Option<f64>; 3],
+    /// How the refinery runs.
     pub priority: Priority,
 }
 
+/// One planet as the economy keeps it.
 #[derive(Clone)]
 pub struct Planet {
+    /// What never changes.
     pub site: Site,
+    /// What its governor has set.
     pub controls: Controls,
+    /// By asset.
     pub stock: [f64; 3],
+    /// By asset.
     pub price: [f64; 3],
+    /// By asset, what is bought and on its way.
     pub inbound: [f64; 3],
+    /// By asset, a moving average of how the stock changes in a tick.
     pub stock_delta_ema: [f64; 3],
+    /// Its treasury.
     pub wealth: f64,
     /// At 0 it is dead for good.
     pub health: f64,
@@ -90,43 +107,60 @@ pub struct Planet {
     pub refined: [f64; 2],
 }
 
+/// A ship that buys where it is cheap and sells where it is dear.
 #[derive(Clone)]
 pub struct Trader {
+    /// The planet that it belongs to.
     pub home: usize,
     /// Where it is, or will be.
     pub at: usize,
+    /// What it has to buy with.
     pub cash: f64,
+    /// The tick at which its contract ends.
     pub free_at: u32,
+    /// What it is carrying out.
     pub contract: Option<Contract>,
 }
 
+/// A deal that has been signed.
 #[derive(Clone, Copy)]
 pub struct Contract {
+    /// What was agreed.
     pub deal: Deal,
     /// Where the trader set out from.
     pub start: usize,
+    /// What the buyer has paid in advance.
     pub escrow: f64,
 }
 
 /// What has entered or left the galaxy so far, so that the rest can be checked against it.
 #[derive(Clone, Default)]
 pub struct Flows {
+    /// By asset, what was made less what was used up.
     pub goods: [f64; 3],
+    /// What was earned less what was spent.
     pub money: f64,
+    /// How many were signed.
     pub contracts: u64,
 }
 
+/// A galaxy at one tick.
 #[derive(Clone)]
 pub struct Economy {
+    /// How many have passed.
     pub tick: u32,
+    /// In the order of [`planet_ids`].
     pub planets: Vec<Planet>,
+    /// All of them, busy or not.
     pub traders: Vec<Trader>,
     /// In ticks.
     pub distance: Vec<[u8; PLANETS]>,
+    /// What has entered and left the economy so far.
     pub flows: Flows,
 }
 
 impl Planet {
+    /// Whether it has any health left.
     pub fn is_alive(&self) -> bool {
         self.health > 0.0
     }
@@ -182,6 +216,7 @@ impl Planet {
 }
 
 impl Economy {
+    /// Lets one tick pass.
     pub fn advance(&mut self) {
         self.advance_with(Self::best_deal);
     }
@@ -333,6 +368,7 @@ impl Economy {
         )
     }
 
+    /// The planets' treasuries together.
     pub fn wealth(&self) -> f64 {
         self.planets
             .iter()

@@ -9,13 +9,20 @@ pub const HOLD: f64 = 40.0;
 /// A seller keeps this many ticks of what it needs itself.
 pub const RESERVE_TICKS: f64 = 30.0;
 
+/// A trade that a trader could make.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Deal {
+    /// Its place in [`super::ASSETS`].
     pub asset: usize,
+    /// The planet that sells.
     pub seller: usize,
+    /// The planet that buys.
     pub buyer: usize,
+    /// How much.
     pub quantity: f64,
+    /// The seller's price.
     pub ask: f64,
+    /// How long the trip takes.
     pub ticks: u32,
 }
 

@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::callout::{Tally, setting, time_for};
 use super::{Agent, Log};
 
+/// Its name as a player.
 pub const NAME: &str = "llm";
 /// The rules of a game that is not bundled, which the runner takes from its manifest.
 pub const RULES_VARIABLE: &str = "SANDLOT_RULES";
@@ -23,6 +24,7 @@ pub const RULES_VARIABLE: &str = "SANDLOT_RULES";
 pub const ROUTE_VARIABLE: &str = "COWORLD_LLM_EXTERNAL_ROUTE";
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(1000)];
 
+/// A policy that puts each ask to a chat model.
 pub struct Llm {
     model: Result<Model, String>,
     prompt: Prompt,
@@ -32,6 +34,7 @@ pub struct Llm {
 }
 
 impl Llm {
+    /// Uses the model that the environment names, and plays `fallback` whenever that fails.
     pub fn from_environment(
         bundled_rules: Option<String>,
         fallback: Box<dyn Agent>,
