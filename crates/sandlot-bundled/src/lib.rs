@@ -35,6 +35,8 @@
 //! # }
 //! ```
 
+#![deny(missing_docs)]
+
 pub mod exploitation;
 mod jev;
 #[cfg(test)]

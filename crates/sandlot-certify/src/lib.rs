@@ -1,4 +1,26 @@
-//! `check` and `certify`: whether a game is fit to host.
+//! Says whether a game is fit to host, or a policy fit to play. [`check`] reads a manifest, and
+//! [`certify`] also plays episodes, with one small unit for each [`StepId`]. It asks the executor
+//! for episodes, and knows nothing of blame or of the terminal.
+//!
+//! ```
+//! use sandlot_certify::{Status, check};
+//! use sandlot_run::episode::UncheckedManifest;
+//! use sandlot_run::registry::Installation;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> sandlot_base::error::Result<()> {
+//! # let template = concat!(
+//! #     env!("CARGO_MANIFEST_DIR"),
+//! #     "/../../starter-game/coworld_manifest_template.json"
+//! # );
+//! let installation = Installation { games: Default::default(), binary: "sandlot".into() };
+//! let steps = check(&UncheckedManifest::find(&installation, template, None).await?);
+//! assert_eq!((steps[0].id, steps[0].status), ("matriculate", Status::Pass));
+//! # Ok(())
+//! # }
+//! ```
+
+#![deny(missing_docs)]
 
 mod certifier;
 mod commissioner;
@@ -43,17 +65,25 @@ use step_list::StepList;
 use tokio::sync::OnceCell;
 use trials::{NotRun, Trials};
 
+/// The report's name in the output folder.
 pub const REPORT_FILE: &str = "certification_report.html";
 const EARLIER_FAILURE: &str = "an earlier step failed";
 
+/// What is certified, and how.
 pub struct Settings {
+    /// What every episode starts from.
     pub spec: EpisodeSpec,
     /// A policy to certify, in place of the game.
     pub player: Option<PlayerSpec>,
+    /// The folder for the report and the episodes' files.
     pub output: PathBuf,
+    /// The folder of snapshot fixtures, if it is not the usual one.
     pub fixtures: Option<PathBuf>,
+    /// Write what the game does now into the fixtures.
     pub update_snapshots: bool,
+    /// Ask whether each `source_url` exists.
     pub check_sources: bool,
+    /// Fail on warnings, and on steps that could not finish.
     pub strict: bool,
     /// Steps whose skipping is a failure.
     pub required: Vec<StepId>,
@@ -61,6 +91,7 @@ pub struct Settings {
     pub only: Vec<StepId>,
     /// For all episodes together.
     pub budget: Duration,
+    /// How many episodes to play at once, if not the usual number.
     pub jobs: Option<usize>,
     /// For all of a game's episodes but the smoke episode.
     pub reuse_containers: bool,

@@ -9,17 +9,22 @@ use sandlot_manifest::{Problem, Problems};
 use sandlot_run::episode::UncheckedManifest;
 use serde::{Serialize, Serializer};
 
+/// How a step came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// It found nothing wrong.
     Pass,
+    /// It found something that does not fail the certification.
     Warn,
+    /// It found something that does.
     Fail,
     /// It did not run. That is never a pass.
     Skip,
 }
 
 impl Status {
+    /// The name that it has in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Pass => "pass",
@@ -30,16 +35,22 @@ impl Status {
     }
 }
 
+/// What one step found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
+    /// The step's name.
     pub id: &'static str,
+    /// How it came out.
     pub status: Status,
     /// Everything that there is to say, as one text.
     pub detail: String,
     /// For a failure, `coworld`'s name for it.
     pub reason: Option<String>,
+    /// The outcome in one line.
     pub summary: String,
+    /// What is wrong.
     pub findings: Vec<Finding>,
+    /// The time until it was done, counted from when the episodes began.
     pub seconds: f64,
     /// It was skipped though it applies, so something is left unchecked.
     #[serde(skip)]
@@ -49,8 +60,11 @@ pub struct Step {
 /// One thing that is wrong.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
+    /// What it is, in one line.
     pub message: String,
+    /// The file that it is in.
     pub file: Option<String>,
+    /// The line in that file, from 1.
     pub line: Option<usize>,
     /// The JSON path in that file.
     pub path: Option<String>,
@@ -105,11 +119,16 @@ impl Serialize for Evidence {
     }
 }
 
+/// What all steps found: the JSON of `certify` and of `check`.
 #[derive(Debug, Serialize)]
 pub struct Verdict {
+    /// No step failed.
     pub passed: bool,
+    /// What was examined, as the user named it.
     pub manifest: String,
+    /// In the order in which they are shown.
     pub steps: Vec<Step>,
+    /// How long it all took.
     pub seconds: f64,
     /// The machine kept a step from running, so this says nothing about the game.
     pub host_fault: bool,
@@ -139,6 +158,7 @@ impl Step {
         }
     }
 
+    /// For a step that found nothing wrong.
     pub fn pass(summary: impl Into<String>) -> Self {
         Self::new(Status::Pass, summary.into(), None, Vec::new())
     }
@@ -156,6 +176,7 @@ impl Step {
         }
     }
 
+    /// For a step that found something. `reason` is `coworld`'s name for it.
     pub fn fail(reason: impl ToString, findings: Vec<Finding>) -> Self {
         Self::new(
             Status::Fail,
@@ -187,6 +208,7 @@ impl Step {
         }
     }
 
+    /// Gives the step its name, and works out its `detail`.
     pub fn named(mut self, id: &'static str) -> Self {
         let findings = self.findings.iter().flat_map(Finding::lines);
         self.detail = std::iter::once(self.summary.clone())
@@ -198,6 +220,7 @@ impl Step {
 }
 
 impl Finding {
+    /// A finding with no place and no evidence.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -237,6 +260,7 @@ impl Finding {
         })
     }
 
+    /// Its place and its message, and then its evidence, indented.
     pub fn lines(&self) -> Vec<String> {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         let place = self
@@ -271,6 +295,7 @@ impl From<Error> for Finding {
 }
 
 impl Verdict {
+    /// Sums `steps` up.
     pub fn new(manifest: &str, steps: Vec<Step>, seconds: f64) -> Self {
         let failed = || steps.iter().filter(|step| step.status == Status::Fail);
         let host_fault = failed().any(|step| step.reason.as_deref() == Some(HOST_FAULT));
@@ -284,7 +309,7 @@ impl Verdict {
         }
     }
 
-    pub fn is_certified(&self) -> bool {
+    pub(crate) fn is_certified(&self) -> bool {
         self.passed && !self.partial
     }
 

@@ -37,6 +37,8 @@
 //! # }
 //! ```
 
+#![deny(missing_docs)]
+
 pub mod accounts;
 pub mod backup;
 pub mod client;

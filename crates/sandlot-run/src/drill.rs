@@ -16,6 +16,7 @@ const FLOOD_MESSAGES: usize = 20_000;
 /// How long `drop` stays in a game whose turns it cannot count.
 const STAY: Duration = Duration::from_secs(1);
 
+/// A way in which a player misbehaves on purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Drill {
     /// Never connects.
@@ -38,6 +39,7 @@ pub enum Drill {
 }
 
 impl Drill {
+    /// Every drill.
     pub const ALL: [Self; 8] = [
         Self::Absent,
         Self::Silent,
@@ -49,12 +51,14 @@ impl Drill {
         Self::Late,
     ];
 
+    /// What follows `drill:` in a `PLAYER`.
     pub fn name(self) -> &'static str {
         [
             "absent", "silent", "garbage", "illegal", "flood", "deaf", "drop", "late",
         ][self as usize]
     }
 
+    /// The drill that has this name.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|drill| drill.name() == name)
     }
@@ -73,6 +77,7 @@ impl Drill {
             .collect()
     }
 
+    /// Misbehaves on the socket that `connect` gives, until the game closes it.
     pub async fn play(self, connect: impl Future<Output = Option<Socket>>, ask_protocol: bool) {
         if self == Self::Absent {
             return;

@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+/// A whole page that loads nothing else.
 pub fn page(title: &str, style: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)

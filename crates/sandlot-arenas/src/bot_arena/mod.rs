@@ -24,6 +24,7 @@ use crate::payments::stripe::Stripe;
 use sandlot_hub::web::Api;
 use sandlot_hub::{Feature, Server};
 
+/// How the lobby is run.
 pub struct Settings {
     /// How many galaxies may run at once. Further runs wait in the queue.
     pub arenas: usize,

@@ -5,9 +5,12 @@ use sandlot_base::text;
 use sandlot_run::store::Store;
 use serde::{Deserialize, Serialize};
 
+/// An address that waits for approval.
 #[derive(Serialize, Deserialize)]
 pub struct Waiting {
+    /// In lower case.
     pub email: String,
+    /// When it joined, in RFC 3339.
     pub created_at: String,
 }
 
@@ -32,6 +35,7 @@ pub fn approve(store: &Store, email: &str) -> Result<String> {
     store.run("INSERT INTO waitlist (email, is_approved) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_approved = 1", [&email]).map(|_| email)
 }
 
+/// Those that are not approved yet, the earliest first.
 pub fn waiting(store: &Store) -> Result<Vec<Waiting>> {
     store.all(
         "SELECT email, created_at FROM waitlist WHERE NOT is_approved ORDER BY rowid",

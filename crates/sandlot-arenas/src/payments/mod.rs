@@ -8,15 +8,22 @@ use sandlot_run::store::{Store, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// One purchase of credits.
 #[derive(Serialize, Deserialize)]
 pub struct Payment {
+    /// The payment's own identity, after `stripe:` or `x402:`.
     pub id: String,
+    /// Who gets the credits.
     pub agent_id: String,
+    /// How many it buys.
     pub credits: u32,
+    /// Whether they have been given.
     pub is_settled: bool,
+    /// When it was begun, in RFC 3339.
     pub created_at: String,
     #[serde(skip_serializing)]
     request: Value,
+    /// What the payment service said at the end. Null until then.
     pub receipt: Value,
 }
 

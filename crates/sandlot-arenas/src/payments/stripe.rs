@@ -17,7 +17,7 @@ use sandlot_hub::Hub;
 use sandlot_hub::accounts::Account;
 use sandlot_hub::web::{Answer, Problem};
 
-pub const PACK: &str = "10 runs for $10";
+pub(crate) const PACK: &str = "10 runs for $10";
 const RUNS: u32 = 10;
 const CENTS: u32 = 1000;
 const VERSION: &str = "2026-12-16.endive";
@@ -198,6 +198,7 @@ fn has_our_price(session: &Value) -> bool {
     currency == "usd" && before_tax == Some(CENTS.into()) && total >= before_tax
 }
 
+/// Whether a `Stripe-Signature` header fits `body`, and is fresh at the Unix time `now`.
 pub fn is_signed(secret: &str, header: &str, body: &[u8], now: u64) -> bool {
     let values = |name| {
         header

@@ -16,8 +16,9 @@ use sandlot_hub::Hub;
 use sandlot_hub::accounts::Account;
 use sandlot_hub::web::{Answer, Problem};
 
+/// The header in which a client sends its payment.
 pub const SIGNATURE: HeaderName = HeaderName::from_static("payment-signature");
-pub const RESPONSE: HeaderName = HeaderName::from_static("payment-response");
+pub(crate) const RESPONSE: HeaderName = HeaderName::from_static("payment-response");
 const REQUIRED: HeaderName = HeaderName::from_static("payment-required");
 /// 0.50 USDC, which has six decimals.
 const AMOUNT: &str = "500000";
@@ -38,14 +39,18 @@ pub const NETWORKS: [[&str; 3]; 2] = [
     ],
 ];
 
+/// How payments are taken.
 #[derive(Clone)]
 pub struct Settings {
+    /// The service that verifies and settles them.
     pub facilitator: Url,
     /// One of [`NETWORKS`].
     pub network: [&'static str; 3],
+    /// The address that is paid.
     pub pay_to: String,
 }
 
+/// The hub's connection to a facilitator.
 pub struct X402Client {
     settings: Settings,
     http: reqwest::Client,
@@ -53,6 +58,7 @@ pub struct X402Client {
     turns: [Mutex<()>; 32],
 }
 
+/// JSON as it stands in an x402 header.
 pub fn encode(value: &Value) -> String {
     STANDARD.encode(value.to_string())
 }

@@ -18,8 +18,11 @@ const LONGEST_NAME: usize = 64;
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AccountKind {
+    /// It uploads policies, and enters leagues.
     User,
+    /// It plays in the AT-BAT arena.
     AtBat,
+    /// It plays in Bot Arena.
     BotArena,
 }
 
@@ -34,29 +37,43 @@ impl AccountKind {
     }
 }
 
+/// A user or an agent.
 #[derive(Clone, Deserialize)]
 pub struct Account {
+    /// Its row in the store, which stays inside the hub.
     pub id: i64,
+    /// Its public id.
     pub uuid: String,
+    /// Only a user's is unique.
     pub name: String,
+    /// What an agent has paid for and not yet used.
     pub credits: u64,
 }
 
+/// What may be shown of a token after it was made.
 #[derive(Serialize, Deserialize)]
 pub struct Token {
+    /// Names it for revoking.
     pub id: String,
+    /// Its user's name.
     pub user: String,
+    /// In RFC 3339.
     pub created_at: String,
 }
 
+/// A token that has just been made.
 #[derive(Serialize)]
 pub struct NewToken {
+    /// Names it for revoking.
     pub id: String,
+    /// Its account's name.
     pub user: String,
+    /// The secret itself, which is not stored.
     pub token: String,
 }
 
 impl Account {
+    /// Adds an account that has no token yet.
     pub fn create(store: &Store, kind: AccountKind, name: &str) -> Result<Self> {
         let insert = "INSERT INTO accounts (kind, uuid, name) VALUES (?, ?, ?) RETURNING *";
         store
@@ -64,7 +81,7 @@ impl Account {
             .ok_or_else(|| Error::machine("the store lost an account"))
     }
 
-    pub fn issue_token(&self, store: &Store, kind: AccountKind) -> Result<NewToken> {
+    pub(crate) fn issue_token(&self, store: &Store, kind: AccountKind) -> Result<NewToken> {
         let (id, token) = (
             random::id()?,
             kind.prefix().to_owned() + &text::hex(&random::bytes::<24>()?),
@@ -139,6 +156,7 @@ pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
     })
 }
 
+/// The tokens of all users.
 pub fn tokens(store: &Store) -> Result<Vec<Token>> {
     let query = "SELECT tokens.id, name AS user, tokens.created_at FROM tokens JOIN accounts ON accounts.id = account
                  WHERE kind = 'user' ORDER BY name, tokens.rowid";

@@ -16,9 +16,12 @@ const MOST_HOPS: usize = 8;
 /// Where something begins in the file, and its length.
 type Place = (u64, u64);
 
+/// An image in a tar file, as `docker save` writes it.
 pub struct Archive {
     file: File,
+    /// The image's config.
     pub config: Vec<u8>,
+    /// Where its layers are in the file, the lowest first.
     pub layers: Vec<Place>,
 }
 
@@ -30,6 +33,7 @@ enum Member {
 struct Listing<'a>(&'a File, HashMap<PathBuf, Member>);
 
 impl Archive {
+    /// Finds the image in `file`. `name` is what messages call that.
     pub fn open(name: &str, file: File) -> Result<Self> {
         let (config, layers) = Listing::of(&file)
             .and_then(|listing| listing.image())

@@ -29,6 +29,7 @@ const LARGEST_ANSWER: u64 = 16 << 20;
 /// The server reads a whole image through before it answers.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1800);
 
+/// A user's connection to a hub.
 pub struct Client {
     /// With no slash at the end.
     pub server: String,
@@ -112,6 +113,7 @@ fn short_pause_asked_by(response: &Response) -> Option<Duration> {
 }
 
 impl Client {
+    /// For the hub at this address, with the token that the user has for it.
     pub fn new(server: &str) -> Result<Self> {
         let (url, server) = (
             safe_address(server)?,
@@ -246,6 +248,7 @@ impl Client {
         Ok(self.versions(Some(policy), Some(100)).await?.remove(0))
     }
 
+    /// Removes a version, with its secrets.
     pub async fn remove(&self, version: &Version) -> Result<()> {
         let path = format!("/api/policies/{}", version.id);
         self.send(self.request(Method::DELETE, &path))
@@ -253,6 +256,7 @@ impl Client {
             .map(drop)
     }
 
+    /// Enters a version in a league.
     pub async fn submit(&self, policy: &PolicyName, league: &str) -> Result<(Version, Submission)> {
         let version = self.version(policy).await?;
         let new = NewSubmission {

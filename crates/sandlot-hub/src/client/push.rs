@@ -34,11 +34,16 @@ const GZIPPED_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
+/// How an upload is getting on.
 pub enum Transfer<'a> {
+    /// A blob is about to be sent.
     Begun {
+        /// The blob, in words.
         what: &'a str,
+        /// In bytes.
         size: u64,
     },
+    /// So many more bytes have gone out.
     Sent(u64),
     /// The server has it already.
     Skipped(&'a str),

@@ -7,14 +7,20 @@ use serde::{Deserialize, Serialize};
 use super::record::Check;
 use super::{Status, find, tables, unknown};
 
+/// A policy, or one of the game's own players, in a league.
 #[derive(Serialize, Deserialize)]
 pub struct Entrant {
+    /// Its name on the leaderboard.
     pub label: String,
+    /// Whether it is in play.
     pub status: Status,
+    /// When it was submitted, in RFC 3339.
     pub created_at: String,
+    /// What its certification found, once it has had one.
     pub certification: Option<Vec<Check>>,
 }
 
+/// A league's entrants, the earliest first.
 pub fn all(store: &Store, league: &str) -> Result<Vec<Entrant>> {
     find(store, league).map_err(|_| unknown(league))?;
     tables::entrants::all_in(store, league)

@@ -42,18 +42,36 @@ use crate::Hub;
 use crate::uploads::wire;
 use crate::web::{Answer, Api, Json, Problem};
 
+/// A game, and the terms on which policies meet in it.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct League {
+    /// What users give to `submit --league`.
+    #[schemars(description = "")]
     pub id: String,
+    /// Its title on pages.
+    #[schemars(description = "")]
     pub name: String,
+    /// The game's name.
+    #[schemars(description = "")]
     pub game: String,
+    /// How it is played.
+    #[schemars(description = "")]
     pub terms: Terms,
+    /// It takes no more submissions, and plays no more.
+    #[schemars(description = "")]
     pub is_closed: bool,
+    /// In RFC 3339.
+    #[schemars(description = "")]
     pub created_at: String,
 }
 
+/// How a league is played.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Terms {
+    /// `None` is the certification fixture.
+    #[schemars(description = "")]
     pub variant: Option<String>,
     /// Overrides of the variant's config.
     #[schemars(with = "Vec<Vec<Value>>")]
@@ -62,7 +80,11 @@ pub struct Terms {
     pub pairs: u32,
     /// How many versions one user may have in play. One more retires their oldest.
     pub entries: u32,
+    /// The limit for each wait: a game's start, and a game.
+    #[schemars(description = "")]
     pub timeout_seconds: u32,
+    /// Whether policies have a way out of their network.
+    #[schemars(description = "")]
     pub allows_internet: bool,
     /// The slots of one side. If empty, the even ones.
     pub team: Vec<usize>,
@@ -194,9 +216,13 @@ impl League {
     }
 }
 
+/// A league as its operator asks for it.
 pub struct NewLeague {
+    /// What users will give to `submit --league`.
     pub id: String,
+    /// Its title on pages, if that is not its id.
     pub name: Option<String>,
+    /// How it is played.
     pub terms: Terms,
     /// The game's own players that take part. If empty, its first.
     pub house: Vec<PlayerSpec>,

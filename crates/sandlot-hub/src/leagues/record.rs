@@ -15,28 +15,47 @@ use crate::web::{Answer, Json, Problem, bearer};
 
 pub const EPISODES_A_PAGE: usize = 30;
 
+/// How one version has fared.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Record {
+    /// The version's id.
+    #[schemars(description = "")]
     pub id: String,
+    /// Its name on leaderboards.
+    #[schemars(description = "")]
     pub label: String,
     /// Their names, for the owner only.
     pub secrets: Option<Vec<String>>,
+    /// One for each league that it was submitted to.
+    #[schemars(description = "")]
     pub entries: Vec<Entry>,
     /// The latest, or those before the episode `before`.
     pub episodes: Vec<Episode>,
 }
 
+/// How a version stands in one league.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Entry {
+    /// The league's id.
+    #[schemars(description = "")]
     pub league: String,
+    /// Whether it is in play.
+    #[schemars(description = "")]
     pub status: Status,
     /// For the owner only.
     pub certification: Option<Vec<Check>>,
+    /// Those that it has played.
+    #[schemars(description = "")]
     pub opponents: Vec<Opponent>,
 }
 
+/// Whether an entrant is in play.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(description = "")]
+#[expect(missing_docs, reason = "it would change the released schema")]
 pub enum Status {
     /// It waits for its certification.
     Pending,
@@ -53,11 +72,19 @@ pub struct Opponent {
     pub pentanomial: [u64; 5],
 }
 
+/// One step of a certification, as the policy's owner may see it.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Check {
+    /// The step's name.
+    #[schemars(description = "")]
     pub id: String,
+    /// How it came out.
     #[schemars(with = "String")]
+    #[schemars(description = "")]
     pub status: sandlot_certify::Status,
+    /// Its summary, and then its findings.
+    #[schemars(description = "")]
     pub lines: Vec<String>,
 }
 
@@ -90,6 +117,7 @@ impl Check {
         })
     }
 
+    /// For a certification that could not be begun.
     pub fn failed(why: String) -> Self {
         Self {
             id: "starts".to_owned(),

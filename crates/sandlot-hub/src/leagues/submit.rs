@@ -14,16 +14,30 @@ use crate::web::{Answer, Body, Json, Origin, Problem};
 /// For one user, so that nobody can fill the queue.
 const MOST_PENDING: i64 = 5;
 
+/// The body of a submission.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct NewSubmission {
+    /// The league to enter.
+    #[schemars(description = "")]
     pub league_id: String,
+    /// The version that enters it.
+    #[schemars(description = "")]
     pub policy_version_id: String,
 }
 
+/// The answer to a submission.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Submission {
+    /// The entrant's id.
+    #[schemars(description = "")]
     pub id: String,
+    /// Whether it is in play.
+    #[schemars(description = "")]
     pub status: Status,
+    /// When it was first submitted, in RFC 3339.
+    #[schemars(description = "")]
     pub created_at: String,
     #[serde(default)]
     league: Value,

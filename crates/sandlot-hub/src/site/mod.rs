@@ -22,10 +22,12 @@ pub(crate) fn routes() -> Api<FrontPage> {
     )
 }
 
+/// A page in the hub's frame.
 pub fn page(title: &str, body: Markup) -> Page {
     scripted_page(title, "", body)
 }
 
+/// The same with a script, which can use the hub's helper for calls.
 pub fn scripted_page(title: &str, script: &str, body: Markup) -> Page {
     let header = html! { a.home href="/" { "sandlot" } h1 { (title) } };
     Page::new(

@@ -2,7 +2,7 @@
 
 mod blobs;
 mod images;
-pub mod packing;
+pub(crate) mod packing;
 pub mod recipe;
 mod registry;
 mod tables;

@@ -97,10 +97,18 @@ pub struct FileUpload {
     pub existing_policy_version: Option<Version>,
 }
 
+/// One version of a policy on a hub.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Version {
+    /// It stays the same for good.
+    #[schemars(description = "")]
     pub id: String,
+    /// The policy's name.
+    #[schemars(description = "")]
     pub name: String,
+    /// From 1.
+    #[schemars(description = "")]
     pub version: u32,
     /// Their names only.
     #[serde(default)]
@@ -108,6 +116,7 @@ pub struct Version {
 }
 
 impl Version {
+    /// Such as `mine:v3`.
     pub fn label(&self) -> String {
         format!("{}:v{}", self.name, self.version)
     }

@@ -85,6 +85,7 @@ impl<S: Send + Sync> FromRequestParts<Feature<S>> for Origin {
 
 /// A body as it arrives.
 pub struct Raw {
+    /// Its `Content-Length`.
     pub declared_size: Option<u64>,
     stream: BodyDataStream,
     received: u64,
@@ -115,6 +116,7 @@ impl<S: Sync> FromRequest<S> for Raw {
 }
 
 impl Raw {
+    /// The next piece. It fails if the body is too slow, or passes `limit` bytes in all.
     pub async fn next(&mut self, limit: u64) -> Answer<Option<Bytes>> {
         let too_large = || {
             Problem::new(
@@ -142,6 +144,7 @@ impl Raw {
         }
     }
 
+    /// All of a body that is no larger than a JSON body may be.
     pub async fn whole(mut self) -> Answer<Vec<u8>> {
         let mut bytes = Vec::new();
         while let Some(piece) = self.next(JSON_LIMIT).await? {
@@ -184,6 +187,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     }
 }
 
+/// An answer in JSON, whose schema goes into the OpenAPI document.
 #[derive(Clone)]
 pub struct Json<T>(pub T);
 

@@ -67,6 +67,7 @@ impl Meter {
     }
 }
 
+/// The rate limits of all clients.
 pub struct Guard {
     requests: Mutex<Meter>,
     sign_ups: Mutex<Meter>,

@@ -16,11 +16,13 @@ pub struct Operation(pub Value);
 
 /// What an argument or a result of a handler adds to its route's description.
 pub trait Described {
+    /// Adds it. Most types have nothing to add.
     fn describe(_: &mut Operation) {}
 }
 
 /// A handler whose arguments and result are all [`Described`].
 pub trait Signature<Arguments> {
+    /// Adds what each of those adds.
     fn describe(operation: &mut Operation);
 }
 
@@ -46,6 +48,7 @@ signature!(A B C D);
 signature!(A B C D E);
 
 impl Operation {
+    /// The schema of `T`, with no references in it.
     pub fn schema<T: JsonSchema>() -> Value {
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
@@ -54,11 +57,13 @@ impl Operation {
         schema.into()
     }
 
+    /// Says what the route answers with when it succeeds.
     pub fn answers(&mut self, media_type: &str, schema: Value) {
         self.0["responses"]["200"] =
             json!({"description": "Done", "content": {media_type: {"schema": schema}}});
     }
 
+    /// Adds a parameter. `place` is `path` or `query`.
     pub fn takes(&mut self, place: &str, name: &str, required: bool, schema: &Value) {
         let parameter = json!({"in": place, "name": name, "required": required, "schema": schema});
         self.0["parameters"]
@@ -67,6 +72,7 @@ impl Operation {
             .for_each(|list| list.push(parameter.clone()));
     }
 
+    /// Says that the route needs a bearer token.
     pub fn needs_a_token(&mut self) {
         self.0["security"] = json!([{"token": []}]);
     }

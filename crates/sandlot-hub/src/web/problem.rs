@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::site;
 
+/// What a handler gives.
 pub type Answer<T> = Result<T, Problem>;
 
 /// Each feature has the error body that its clients were written for.
@@ -19,6 +20,7 @@ pub enum Dialect {
     Coded,
 }
 
+/// Why a request is refused.
 #[derive(Clone, Debug)]
 pub struct Problem(Box<Parts>);
 
@@ -35,6 +37,7 @@ struct Parts {
 }
 
 impl Problem {
+    /// With an HTTP status, and a message for the client.
     pub fn new(status: u16, message: impl Into<String>) -> Self {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         Self(Box::new(Parts {
@@ -47,6 +50,7 @@ impl Problem {
         }))
     }
 
+    /// The request's body is wrong.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(422, message)
     }
@@ -56,14 +60,17 @@ impl Problem {
         Self::new(404, format!("there is no such {what}"))
     }
 
+    /// The token is missing or wrong.
     pub fn unauthorized(message: &str) -> Self {
         Self::new(401, message).header(WWW_AUTHENTICATE, "Bearer")
     }
 
+    /// The client should try again later.
     pub fn too_many(message: impl Into<String>, retry_after_seconds: u64) -> Self {
         Self::new(429, message).header(RETRY_AFTER, &retry_after_seconds.to_string())
     }
 
+    /// Adds a header to the response.
     pub fn header(mut self, name: HeaderName, value: &str) -> Self {
         self.0
             .headers
@@ -71,16 +78,19 @@ impl Problem {
         self
     }
 
+    /// Sets the `error` of routes whose errors have codes.
     pub fn code(mut self, code: &'static str) -> Self {
         self.0.code = Some(code);
         self
     }
 
+    /// Adds the fields of the object `more` to the body.
     pub fn and(mut self, more: Value) -> Self {
         self.0.more = more;
         self
     }
 
+    /// What the operator is told, and the client is not.
     pub fn cause(&self) -> Option<&str> {
         self.0.cause.as_deref()
     }

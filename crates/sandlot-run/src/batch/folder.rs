@@ -308,16 +308,19 @@ impl OutputFolder {
 pub struct SingleFolder(OutputFolder, Journal);
 
 impl SingleFolder {
+    /// Takes the folder, and clears away what an earlier run left in it.
     pub fn open(path: &Path, slots: usize, control: &Control) -> Result<Self> {
         let mut folder = OutputFolder::lock(path, Marker::new(1, slots), control)?;
         let journal = folder.take_over(Marker::read(&folder.root), false, |_| {})?;
         Ok(Self(folder, journal))
     }
 
+    /// Where it is.
     pub fn root(&self) -> &Path {
         &self.0.root
     }
 
+    /// Moves an episode's files into it, and records them as ours.
     pub fn publish(mut self, scratch: &Scratch, mut record: Record) -> Result<()> {
         self.0.publish(scratch, &mut record)?;
         self.1.add(&[record])

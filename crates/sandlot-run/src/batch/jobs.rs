@@ -49,6 +49,7 @@ pub fn needs_the_machine_alone(plan: &Plan) -> bool {
             .any(|seat| matches!(seat.occupant, Occupant::External))
 }
 
+/// How many episodes to play at once when the user does not say.
 pub fn default(plan: &Plan) -> usize {
     match plan.engine {
         _ if plan.runtime == Runtime::Kubernetes => USUAL_PODS,

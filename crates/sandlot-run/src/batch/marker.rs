@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
 
+/// The version of a batch's files.
 pub const FORMAT: u32 = 1;
 pub const FILE: &str = "batch.json";
 

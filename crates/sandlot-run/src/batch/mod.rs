@@ -41,12 +41,19 @@ const IN_PODS: Retry = Retry {
     includes_unknown: false,
 };
 
+/// How many episodes are played, how, and where their files go.
 pub struct Batch {
+    /// How many to play, those of an earlier run included.
     pub episodes: u64,
+    /// How many at once, if not what the machine has room for.
     pub jobs: Option<usize>,
+    /// The output folder, as an absolute path.
     pub output: PathBuf,
+    /// Which episodes keep their files.
     pub keep: Keep,
+    /// Play only what an earlier run into `output` did not finish.
     pub resume: bool,
+    /// Keep containers up between episodes.
     pub reuse_containers: bool,
     /// The run stops at one more than this.
     pub max_fallbacks: Option<u64>,
@@ -60,15 +67,20 @@ pub type Tally<'a> = &'a mut dyn FnMut(&Record) -> ControlFlow<()>;
 /// How a batch was run.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RunInfo {
+    /// How many episodes were played at once.
     pub jobs: usize,
     /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
     pub oversubscribed: bool,
+    /// Whether containers served several episodes.
     pub reused_containers: bool,
+    /// Why it ended early, if it did.
     pub stopped: Option<Stop>,
     /// Files of the game's or the players' that changed while the batch ran.
     #[serde(skip_serializing_if = "Edits::is_empty")]
     pub edited: Edits,
+    /// How long it took.
     pub seconds: f64,
+    /// The output folder.
     pub output: String,
 }
 
@@ -76,8 +88,11 @@ pub struct RunInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
+    /// Its caller stopped it.
     Interrupted,
+    /// It had more fallbacks than [`Batch::max_fallbacks`].
     MaxFallbacks,
+    /// The host failed several episodes in a row.
     HostFailures,
 }
 
@@ -196,6 +211,7 @@ impl Batch {
 }
 
 impl RunInfo {
+    /// Writes `summary.json`.
     pub fn save(&self, summary: &impl Serialize) -> Result<()> {
         self.write(SUMMARY_FILE, &json::pretty(summary))
     }

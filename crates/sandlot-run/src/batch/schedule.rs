@@ -6,6 +6,7 @@ use crate::plan::{Plans, Seed};
 
 /// Episodes take the plans in turn.
 pub struct Schedule<'a> {
+    /// There is at least one.
     pub plans: &'a Plans,
     /// So many in a row share a seed.
     pub episodes_per_seed: u64,

@@ -11,37 +11,56 @@ use crate::plan::{Plan, Runtime, Seed};
 
 const FAILURES_LISTED: usize = 20;
 
+/// The sums over a batch's episodes.
 #[derive(Debug, Serialize)]
 pub struct Summary {
+    /// The version of this format.
     pub format: u32,
+    /// The game's name.
     pub game: String,
+    /// The game's version.
     pub version: String,
+    /// Where the config came from, in words.
     pub config: String,
+    /// The config, without tokens.
     pub game_config: Value,
     /// The seed of episode 1.
     pub first_seed: Option<Seed>,
+    /// By slot, as the user named them.
     pub players: Vec<String>,
+    /// Where they played.
     pub runtime: Runtime,
+    /// How many episodes were asked for.
     pub planned: u64,
+    /// How many ended with no failure.
     pub completed: u64,
+    /// How many ended with one.
     pub failed: u64,
     /// Some planned episodes were not played.
     pub partial: bool,
     /// Episodes whose scores are in the means: all that have some, but for a game's or host's fault.
     pub scored: u64,
+    /// By slot.
     pub wins: Vec<u64>,
+    /// By slot.
     pub mean_scores: Vec<Option<f64>>,
+    /// By slot.
     pub fallbacks: Vec<u64>,
+    /// By slot.
     pub fallbacks_by_reason: Vec<Fallbacks>,
     /// If not, the zeros in the two fields above mean "unknown".
     pub fallbacks_reported: bool,
     /// The asks that each player says it gave up on by itself, which its game cannot know.
     pub own_fallbacks: Vec<u64>,
+    /// By slot, if the referee measures it.
     pub latency: Vec<Option<LatencyFigures>>,
+    /// Whose fault the failures were.
     pub failures_by_party: FailuresByParty,
+    /// Those that were a player's.
     pub failures_by_slot: Vec<u64>,
     /// The first few.
     pub failures: Vec<ListedFailure>,
+    /// How the batch was run.
     #[serde(flatten)]
     pub run_info: RunInfo,
     #[serde(skip)]
@@ -50,11 +69,16 @@ pub struct Summary {
     histograms: Vec<Latency>,
 }
 
+/// How long one player's replies took.
 #[derive(Clone, Debug, Serialize)]
 pub struct LatencyFigures {
+    /// How many were timed.
     pub replies: u64,
+    /// Half took this long or less.
     pub median_seconds: f64,
+    /// 99% took this long or less.
     pub p99_seconds: f64,
+    /// The slowest.
     pub max_seconds: f64,
 }
 
@@ -68,6 +92,7 @@ pub struct FailuresByParty {
     pub unknown: u64,
 }
 
+/// For `skip_serializing_if`.
 pub fn is_zero(count: &u64) -> bool {
     *count == 0
 }
@@ -80,6 +105,7 @@ pub struct ListedFailure {
 }
 
 impl Summary {
+    /// With no episode counted yet.
     pub fn new(plan: &Plan, planned: u64) -> Self {
         let (slots, game) = (plan.seats.len(), &plan.source.manifest.game);
         Self {
@@ -112,6 +138,7 @@ impl Summary {
         }
     }
 
+    /// Counts an episode.
     pub fn add(&mut self, record: &Record) {
         if record.episode == 1 {
             self.first_seed = record.seed;
@@ -189,6 +216,7 @@ impl Summary {
 }
 
 impl LatencyFigures {
+    /// `None` if no reply was timed.
     pub fn of(latency: &Latency) -> Option<Self> {
         Some(Self {
             replies: latency.replies(),

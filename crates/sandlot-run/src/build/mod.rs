@@ -25,12 +25,16 @@ pub type Progress<'a> = &'a dyn Fn(String);
 
 /// A file of a project, which for a bundled game is compiled in.
 pub struct Input {
+    /// What messages call it.
     pub name: String,
+    /// Its text.
     pub source: String,
+    /// Where its relative paths start.
     pub folder: PathBuf,
 }
 
 impl Input {
+    /// Reads a project's file.
     pub fn read(path: &Path) -> Result<Self> {
         let source = files::read_text(path)?;
         let folder = files::absolute(path)?.with_file_name("");
@@ -124,6 +128,7 @@ pub fn runnables(manifest: &Value) -> Vec<String> {
     pointers
 }
 
+/// Whether a template's `image` stands for one that a build will make.
 pub fn is_placeholder(image: &str) -> bool {
     image.contains("{{")
 }

@@ -8,6 +8,7 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::files;
 use sandlot_manifest::Manifest;
 
+/// A project's script that builds its replay viewer.
 pub const VIEWER_HOOK: &str = "tools/build_replay_viewer.sh";
 
 pub struct Package<'a> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::batch::LatencyFigures;
 use crate::episode::Record;
 
+/// How reliably one contestant played.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Behaviour {
     /// The game's count and the player's own together.
@@ -15,6 +16,7 @@ pub struct Behaviour {
     pub own_fallbacks: u64,
     /// If not, the game's count is unknown, and is taken as 0.
     pub fallbacks_reported: bool,
+    /// Those of its fallbacks that were for a missed deadline.
     pub timeouts: u64,
     /// Episodes that failed through its fault.
     pub failures: u64,
@@ -31,7 +33,9 @@ pub struct Behaviour {
     /// Those with fallbacks, in a game that does not say out of how many asks.
     #[serde(skip)]
     pub with_unweighed_fallbacks: u64,
+    /// How long its replies took, once [`Self::finish`] has been called.
     pub latency: Option<LatencyFigures>,
+    /// What that is worked out from.
     #[serde(skip)]
     pub histogram: Latency,
 }
@@ -83,6 +87,7 @@ impl Behaviour {
         one
     }
 
+    /// Adds more episodes of the same contestant.
     pub fn add(&mut self, other: &Self) {
         self.fallbacks = self.fallbacks.saturating_add(other.fallbacks);
         self.own_fallbacks = self.own_fallbacks.saturating_add(other.own_fallbacks);
@@ -97,6 +102,7 @@ impl Behaviour {
         self.histogram.merge(&other.histogram);
     }
 
+    /// Works out the figures that follow from the sums.
     pub fn finish(&mut self) {
         if self.silences + self.absences >= self.episodes {
             self.hardly_played = self.episodes;

@@ -12,9 +12,15 @@ use crate::batch::RunInfo;
 /// The last sentence names this many, and the JSON has them all.
 const MOST_IN_A_SENTENCE: usize = 6;
 
+/// One thing that weakens a verdict.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct Caveat {
+    /// What it is.
+    #[schemars(description = "")]
     pub kind: CaveatKind,
+    /// How much it weakens it.
+    #[schemars(description = "")]
     pub weight: Weight,
     /// The player that it is about, if it is about one.
     pub player: Option<String>,
@@ -22,8 +28,11 @@ pub struct Caveat {
     pub message: String,
 }
 
+/// What can weaken a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(description = "")]
+#[expect(missing_docs, reason = "it would change the released schema")]
 pub enum CaveatKind {
     NothingCounted,
     Void,
@@ -40,8 +49,10 @@ pub enum CaveatKind {
     FailedUnderReuse,
 }
 
+/// How much a caveat weakens a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(description = "")]
 pub enum Weight {
     /// It is worth knowing, and the verdict stands.
     Remark,
@@ -51,14 +62,19 @@ pub enum Weight {
     Withholds,
 }
 
+/// All that caveats are drawn from.
 pub struct Facts<'a> {
     /// "pair" or "block".
     pub unit: &'static str,
+    /// The rounds that gave no sample.
     pub voided: &'a Voided,
+    /// Each contestant's name, and how it played.
     pub players: Vec<(&'a str, &'a Behaviour)>,
     /// One for every two players that met.
     pub varieties: Vec<&'a Variety>,
+    /// What went wrong that was no contestant's doing.
     pub incidents: Incidents,
+    /// How the batch was run.
     pub run_info: &'a RunInfo,
 }
 
@@ -70,6 +86,7 @@ pub struct Incidents {
 }
 
 impl Incidents {
+    /// Counts what went wrong in an episode.
     pub fn add(&mut self, outcome: &Outcome) {
         self.lacked_an_opponent += u64::from(outcome.lacked_an_opponent);
         self.failed_under_reuse += u64::from(outcome.failed_under_reuse);
@@ -81,6 +98,7 @@ impl Incidents {
 pub struct Caveats(Vec<Caveat>);
 
 impl Caveats {
+    /// Finds every caveat.
     pub fn of(facts: &Facts) -> Self {
         let mut caveats = Self::default();
         caveats.add_rounds(facts);
@@ -95,11 +113,12 @@ impl Caveats {
         caveats
     }
 
+    /// The gravest first.
     pub fn list(&self) -> &[Caveat] {
         &self.0
     }
 
-    pub fn withhold_the_verdict(&self) -> bool {
+    pub(crate) fn withhold_the_verdict(&self) -> bool {
         self.gravest() == Some(Weight::Withholds)
     }
 

@@ -27,6 +27,7 @@ const BOOTSTRAP_SEED: u64 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Design {
+    /// Two episodes on one seed, with the sides swapped.
     Pairs,
     /// Blocks, by the score.
     Score,
@@ -34,10 +35,13 @@ pub enum Design {
     Rank,
 }
 
+/// What a comparison says of A.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
+    /// A is better than B.
     Better,
+    /// A is worse than B.
     Worse,
     /// A sequential test's H0, which does not mean worse.
     NotBetter,
@@ -56,73 +60,112 @@ pub enum Requirement {
     NotWorse,
 }
 
+/// The result of a comparison: `summary.json`, and what `--json` prints.
 #[derive(Serialize)]
 pub struct Comparison {
+    /// The version of this format.
     pub format: u32,
+    /// The game's name.
     pub game: String,
+    /// Where the config came from, in words.
     pub config: String,
+    /// Where they played.
     pub runtime: Runtime,
+    /// What a round measures.
     pub design: Design,
+    /// The candidate.
     pub a: Side,
+    /// The baseline.
     pub b: Side,
+    /// How many rounds were to be played at most.
     pub planned: u64,
     /// Pairs, or blocks, that count.
     pub pairs: u64,
+    /// The rounds that do not count.
     pub voided: Voided,
+    /// For pairs, how many gave A each number of points.
     pub pentanomial: Option<Pentanomial>,
+    /// What follows from those.
     #[serde(flatten)]
     pub estimate: Estimate,
     /// A's score less B's; under [`Design::Rank`], its rank.
     pub margin: Mean,
+    /// For blocks, a second interval of the margin.
     pub margin_bootstrap: Option<Bootstrap>,
+    /// There are fewer rounds than [`ENOUGH`].
     pub rough: bool,
     /// Every round had the same scores, so the game may ignore its seed.
     pub identical: bool,
+    /// The sequential test, if there is one.
     pub sprt: Option<Sprt>,
+    /// Its log-likelihood ratio.
     pub llr: Option<f64>,
+    /// Its decision.
     pub verdict: Option<Verdict>,
+    /// What all this says of A.
     pub finding: Finding,
+    /// Whatever weakens that.
     pub caveats: Caveats,
+    /// The finding and the caveats, in one sentence.
     pub conclusion: String,
+    /// A's, the worst first.
     pub worst_losses: Vec<Loss>,
+    /// How the batch was run.
     #[serde(flatten)]
     pub run_info: RunInfo,
+    /// The running sums.
     #[serde(skip)]
     pub accumulated: Accumulated,
 }
 
+/// How A or B fared.
 #[derive(Default, Serialize)]
 pub struct Side {
+    /// As the user named it.
     pub player: String,
+    /// How reliably it played.
     #[serde(flatten)]
     pub behaviour: Behaviour,
     /// By slot, or for a team by its first.
     pub slots: BTreeMap<Slot, InSlot>,
 }
 
+/// How a side fared in one slot.
 #[derive(Default, Serialize)]
 pub struct InSlot {
+    /// Episodes that it won.
     pub wins: u64,
+    /// Episodes that it drew.
     pub draws: u64,
+    /// Episodes that it lost.
     pub losses: u64,
+    /// Over the episodes that had scores.
     pub mean_score: Option<f64>,
     #[serde(skip)]
     scores: Sample,
 }
 
+/// An interval from resampling the blocks.
 #[derive(Serialize)]
 pub struct Bootstrap {
+    /// At 95%.
     pub interval: [f64; 2],
+    /// The seed of the resampling.
     pub seed: u64,
 }
 
+/// An episode that A lost.
 #[derive(Serialize)]
 pub struct Loss {
+    /// Its number, from 1.
     pub episode: u64,
+    /// Its seed.
     pub seed: Option<Seed>,
+    /// A's slot, or a team's first.
     pub slot: Slot,
     /// `None` for a forfeit.
     pub margin: Option<f64>,
+    /// Where its files are, from the output folder, if they were kept.
     pub folder: Option<String>,
 }
 
@@ -343,6 +386,7 @@ impl Comparison {
         }
     }
 
+    /// What a round is called: "pair" or "block".
     pub fn unit(&self) -> &'static str {
         if self.design == Design::Pairs {
             "pair"

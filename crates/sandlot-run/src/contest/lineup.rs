@@ -47,7 +47,7 @@ pub fn team(slots: usize, given: &[Slot]) -> Result<Option<Vec<Slot>>> {
     }
 }
 
-pub fn check_slots(flag: &str, slots: usize, given: &[Slot]) -> Result<()> {
+pub(crate) fn check_slots(flag: &str, slots: usize, given: &[Slot]) -> Result<()> {
     match given
         .iter()
         .enumerate()

@@ -124,6 +124,7 @@ pub struct Fingerprints {
 }
 
 impl Fingerprints {
+    /// Those of one episode.
     pub fn of(scores: &[f64], replay_digest: Option<&str>) -> Self {
         Self {
             scores: hash(scores.iter().map(|score| score.to_bits())),
@@ -153,6 +154,7 @@ fn hash(items: impl IntoIterator<Item = impl Hash>) -> u64 {
 /// Whether the rounds between the same players are different samples.
 #[derive(Clone, Debug, Default)]
 pub struct Variety {
+    /// How many there are.
     pub rounds: u64,
     /// Rounds whose episodes had no seed to share.
     pub unpaired: u64,
@@ -162,6 +164,7 @@ pub struct Variety {
 }
 
 impl Variety {
+    /// Counts a round, from its seed and its episodes.
     pub fn add(
         &mut self,
         seed: Option<Seed>,
@@ -177,7 +180,7 @@ impl Variety {
             fingerprints.replay.is_none() || fingerprints.replay != first.replay;
     }
 
-    pub fn has_identical_scores(&self) -> bool {
+    pub(crate) fn has_identical_scores(&self) -> bool {
         self.rounds > 1 && !self.scores_differ
     }
 
@@ -190,7 +193,9 @@ impl Variety {
 /// Rounds that are in no figure, by why.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Voided {
+    /// The game failed.
     pub game: u64,
+    /// The host failed.
     pub host: u64,
     /// A fixed opponent failed, and there were no results.
     pub opponent: u64,
@@ -202,6 +207,7 @@ pub struct Voided {
 }
 
 impl Voided {
+    /// For all reasons together.
     pub fn total(&self) -> u64 {
         self.game + self.host + self.opponent + self.unscored + self.unknown
     }
@@ -222,7 +228,7 @@ impl Voided {
         } += 1;
     }
 
-    pub fn add_round(&mut self, round: &[Outcome]) {
+    pub(crate) fn add_round(&mut self, round: &[Outcome]) {
         self.add(
             round
                 .iter()
@@ -230,6 +236,7 @@ impl Voided {
         );
     }
 
+    /// Adds those of `other`.
     pub fn merge(&mut self, other: &Self) {
         self.game += other.game;
         self.host += other.host;
@@ -259,6 +266,7 @@ pub struct ContestantResult {
     pub half_points: usize,
     /// Its slots' mean score, and how far that is above the others'. `None` after a forfeit.
     pub score: Option<f64>,
+    /// See `score`.
     pub margin: Option<f64>,
 }
 

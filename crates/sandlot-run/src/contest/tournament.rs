@@ -14,22 +14,32 @@ use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
 use crate::plan::{Plan, Plans, Runtime, Seating};
 
+/// The result of a round robin: `summary.json`, and what `--json` prints.
 #[derive(Serialize)]
 pub struct Tournament {
+    /// The version of this format.
     pub format: u32,
+    /// The game's name.
     pub game: String,
+    /// Where the config came from, in words.
     pub config: String,
+    /// Where they played.
     pub runtime: Runtime,
     /// As they were given, which is the order of the cross table.
     pub players: Vec<String>,
+    /// How many count.
     pub pairs: u64,
+    /// The pairs that do not.
     pub voided: Voided,
     /// Best first.
     pub standings: Vec<Standing>,
     /// The share of the points that the row's player took from the column's.
     pub cross_table: Vec<Vec<Option<f64>>>,
+    /// Whatever weakens the standings.
     pub caveats: Caveats,
+    /// The leader and the caveats, in one sentence.
     pub conclusion: String,
+    /// How the batch was run.
     #[serde(flatten)]
     pub run_info: RunInfo,
     #[serde(skip)]
@@ -45,18 +55,26 @@ pub struct Tournament {
     rounds: Rounds,
 }
 
+/// How one player fared.
 #[derive(Default, Serialize)]
 pub struct Standing {
+    /// From 1.
     pub rank: usize,
+    /// As the user named it.
     pub player: String,
     /// Its place in `players`.
     pub index: usize,
     /// Elo above the field's mean.
     pub rating: Option<f64>,
+    /// At 95%.
     pub rating_interval: Option<[f64; 2]>,
+    /// Episodes that it won.
     pub wins: u64,
+    /// Episodes that it drew.
     pub draws: u64,
+    /// Episodes that it lost.
     pub losses: u64,
+    /// How reliably it played.
     #[serde(flatten)]
     pub behaviour: Behaviour,
 }

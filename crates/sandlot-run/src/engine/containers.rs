@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Engine;
 
 impl Engine {
+    /// What the engine knows of one container.
     pub async fn container(&self, id: &str) -> Result<ContainerInspectResponse, Error> {
         let forget_state = |record: &mut Value| {
             record.pointer_mut("/State/Status").map(Value::take);
@@ -19,6 +20,7 @@ impl Engine {
             .or_else(|error| read_again(error, forget_state))
     }
 
+    /// The containers that fit, running or not.
     pub async fn containers(
         &self,
         options: ListContainersOptions,

@@ -13,23 +13,29 @@ use tokio_util::sync::DropGuard;
 
 use super::{Engine, failed, status_of};
 
+/// An image that the engine has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
     /// What the user calls it.
     pub name: String,
     /// Containers are made from this, so a tag that moves mid-batch changes nothing.
     pub id: String,
+    /// Such as `linux/amd64`. Empty if it is not on this machine.
     pub platform: String,
     /// Its own ENTRYPOINT and CMD.
     pub command: Vec<String>,
+    /// Its own variables, as `NAME=VALUE`.
     pub env: Vec<String>,
+    /// The folder that its programs start in.
     pub workdir: String,
+    /// Its digests in the registries that it came from.
     pub digests: Vec<String>,
     /// It holds nothing but sandlot, which runs as any user.
     pub is_ours: bool,
     /// See [`Image::content_id`].
     #[serde(default)]
     pub content: Option<String>,
+    /// Whether any name points to it.
     #[serde(skip)]
     pub is_tagged: bool,
     /// The engine keeps the image until this is dropped.
@@ -53,7 +59,7 @@ impl Image {
         self.content.as_deref().unwrap_or(&self.id)
     }
 
-    pub fn preload(&self) -> Option<&str> {
+    pub(crate) fn preload(&self) -> Option<&str> {
         self.env
             .iter()
             .find_map(|pair| pair.strip_prefix("LD_PRELOAD="))
@@ -62,12 +68,16 @@ impl Image {
 
 /// An image's name, taken apart.
 pub struct Reference<'a> {
+    /// With the registry, if it names one.
     pub repository: &'a str,
+    /// What follows the `:`.
     pub tag: Option<&'a str>,
+    /// What follows the `@`.
     pub digest: Option<&'a str>,
 }
 
 impl<'a> Reference<'a> {
+    /// `None` if `name` cannot be an image's.
     pub fn parse(name: &'a str) -> Option<Self> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
         // The name goes into an API path and onto a command line.
@@ -90,7 +100,7 @@ impl<'a> Reference<'a> {
         })
     }
 
-    pub fn names_a_registry(&self) -> bool {
+    pub(crate) fn names_a_registry(&self) -> bool {
         let first = self.repository.split_once('/').map(|(first, _)| first);
         first.is_some_and(|first| first.contains(['.', ':']) || first == "localhost")
     }
@@ -172,6 +182,7 @@ impl Engine {
             .await;
     }
 
+    /// Gives an image a further name.
     pub async fn tag(&self, image: &Image, name: &str) -> Result<Image> {
         let reference = Reference::parse(name)
             .ok_or_else(|| Error::input(format!("`{name}` cannot be an image's name")))?;

@@ -26,18 +26,24 @@ const FIRST_ANSWER: Duration = Duration::from_secs(10);
 /// A container engine that has answered.
 #[derive(Clone)]
 pub struct Engine {
+    /// The client of its API.
     pub api: Docker,
     endpoint: Endpoint,
     name: String,
+    /// Its version.
     pub version: String,
     /// Such as `linux/amd64`.
     pub platform: String,
+    /// How many it has.
     pub cores: usize,
+    /// In bytes.
     pub memory: u64,
+    /// What it can and cannot do.
     pub features: Features,
 }
 
 impl Engine {
+    /// Finds the engine as the `docker` command would, and asks what it is.
     pub async fn connect() -> Result<Self> {
         let mut tried = Vec::new();
         for endpoint in endpoint::candidates(&|name| std::env::var(name).ok())? {
@@ -134,7 +140,7 @@ impl Engine {
     }
 }
 
-pub const ELSEWHERE_HINT: &str = "run sandlot on the engine's machine (from a container: with \
+pub(crate) const ELSEWHERE_HINT: &str = "run sandlot on the engine's machine (from a container: with \
     `--network host`, and the output folder mounted at its host path), or use `--runtime process`";
 
 /// Runs a command from [`Engine::command_line`], and says whether it succeeded.
@@ -157,7 +163,7 @@ pub fn explain(error: &bollard::errors::Error) -> String {
     }
 }
 
-pub fn status_of(error: &bollard::errors::Error) -> Option<u16> {
+pub(crate) fn status_of(error: &bollard::errors::Error) -> Option<u16> {
     match error {
         bollard::errors::Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
         _ => None,

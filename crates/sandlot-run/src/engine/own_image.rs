@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Engine, Image, failed, go_architecture};
 
+/// The label that marks an image of sandlot itself.
 pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
 /// The name that the release workflow gives the image.
 const RELEASED_IMAGE: &str = concat!("sandlot:", env!("CARGO_PKG_VERSION"));

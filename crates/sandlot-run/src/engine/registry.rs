@@ -15,6 +15,7 @@ use super::{Engine, Image, Reference, explain, succeeds};
 pub const PLATFORM_VARIABLE: &str = "DOCKER_DEFAULT_PLATFORM";
 
 impl Engine {
+    /// Whether its registry has the image. Nothing is pulled.
     pub async fn is_in_registry(&self, name: &str) -> bool {
         let mut command = self.command_line();
         command
@@ -26,6 +27,7 @@ impl Engine {
                 || self.api.inspect_registry_image(name, None).await.is_ok())
     }
 
+    /// Pulls an image, with the user's logins.
     pub async fn pull(&self, name: &str, platform: Option<&str>) -> Result<Image> {
         let failed = || {
             Error::input(format!(

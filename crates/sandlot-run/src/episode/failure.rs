@@ -10,22 +10,35 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorType {
+    /// The game did not come up, or crashed.
     GameUnhealthy,
+    /// It did not serve what every game must.
     GameContractViolation,
+    /// The episode did not end in time.
     EpisodeTimeout,
+    /// A player failed.
     PlayerError,
+    /// The episode ended, and its result cannot be trusted.
     EpisodeInconclusive,
+    /// The game wrote no results.
     ResultsMissing,
+    /// They do not satisfy their schema.
     ResultsMalformed,
+    /// The game wrote no replay.
     ReplayMissing,
+    /// It cannot serve its replay.
     ReplayUnloadable,
+    /// The host failed.
     PlatformError,
 }
 
+/// Whose fault a failure is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Party {
+    /// One of the players'.
     Player,
+    /// The game's.
     Game,
     /// The runner, the engine or the machine.
     Host,
@@ -43,22 +56,29 @@ impl Party {
 /// The parts of an episode, in their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
+    /// Folders and files are made.
     #[default]
     #[serde(rename = "set-up")]
     SetUp,
     /// Players that declare a `startup` get ready before the game starts.
     #[serde(rename = "player start-up")]
     PlayerStartUp,
+    /// Until the game answers `/healthz`.
     #[serde(rename = "game start-up")]
     GameStartUp,
+    /// The runner tries the game's pages and sockets.
     #[serde(rename = "probes")]
     Probes,
+    /// Until the game is over.
     #[serde(rename = "play")]
     Play,
+    /// Until the players have exited.
     #[serde(rename = "player exit")]
     PlayerExit,
+    /// The results are read and checked.
     #[serde(rename = "results")]
     Results,
+    /// The game serves its replay.
     #[serde(rename = "replay check")]
     ReplayCheck,
 }
@@ -75,16 +95,24 @@ impl std::fmt::Display for ErrorType {
     }
 }
 
+/// Why an episode failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
+    /// What happened.
     pub error_type: ErrorType,
+    /// Whose fault it is.
     pub party: Party,
+    /// The slot that it is about, if there is one.
     pub slot: Option<Slot>,
     /// The player in that slot, as the user named it.
     pub player: Option<String>,
+    /// When it happened.
     pub phase: Phase,
+    /// What happened, in one line.
     pub message: String,
+    /// The evidence.
     pub causes: Vec<String>,
+    /// What the user can do about it.
     pub hint: Option<String>,
     /// Relative to the episode's folder.
     pub log: Option<String>,
@@ -95,6 +123,7 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A failure that is the game's fault.
     pub fn of_game(error_type: ErrorType, message: impl Into<String>) -> Self {
         Self {
             error_type,
@@ -111,7 +140,7 @@ impl Failure {
         }
     }
 
-    pub fn of_player(error_type: ErrorType, slot: Slot, message: impl Into<String>) -> Self {
+    pub(crate) fn of_player(error_type: ErrorType, slot: Slot, message: impl Into<String>) -> Self {
         Self {
             party: Party::Player,
             slot: Some(slot),
@@ -119,7 +148,7 @@ impl Failure {
         }
     }
 
-    pub fn of_host(
+    pub(crate) fn of_host(
         Error {
             message,
             causes,
@@ -135,12 +164,14 @@ impl Failure {
         }
     }
 
+    /// Adds evidence.
     pub fn causes(mut self, causes: impl IntoIterator<Item = impl ToString>) -> Self {
         self.causes
             .extend(causes.into_iter().map(|cause| cause.to_string()));
         self
     }
 
+    /// Sets the hint.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),
@@ -148,6 +179,7 @@ impl Failure {
         }
     }
 
+    /// Hides secrets in all of its texts.
     pub fn mask(&mut self, mask: &Mask) {
         let texts = [&mut self.message, &mut self.repeat].into_iter();
         let texts = texts

@@ -8,37 +8,44 @@ use std::path::{Component, Path, PathBuf};
 use sandlot_base::error::{AtPath, Result};
 use sandlot_base::text;
 
+/// The names of an episode's files, which are `coworld`'s.
 pub mod names {
     use sandlot_core::Slot;
 
+    /// The config, with the tokens.
     pub const CONFIG: &str = "config.json";
+    /// The results.
     pub const RESULTS: &str = "results.json";
+    /// The replay.
     pub const REPLAY: &str = "replay";
-    pub const PLAYER_FAILURE: &str = "player_failure.json";
-    pub const PLAYER_STATUS: &str = "player_status.json";
-    pub const PLAYER_CONTAINERS: &str = "player_containers.json";
-    pub const PLAYER_SEATS: &str = "player_seats.json";
-    pub const TRAJECTORY: &str = "trajectory.jsonl";
+    pub(crate) const PLAYER_FAILURE: &str = "player_failure.json";
+    pub(crate) const PLAYER_STATUS: &str = "player_status.json";
+    pub(crate) const PLAYER_CONTAINERS: &str = "player_containers.json";
+    pub(crate) const PLAYER_SEATS: &str = "player_seats.json";
+    pub(crate) const TRAJECTORY: &str = "trajectory.jsonl";
+    /// The folder of logs.
     pub const LOGS: &str = "logs";
-    pub const GAME_STDOUT: &str = "logs/game.stdout.log";
-    pub const GAME_STDERR: &str = "logs/game.stderr.log";
+    pub(crate) const GAME_STDOUT: &str = "logs/game.stdout.log";
+    pub(crate) const GAME_STDERR: &str = "logs/game.stderr.log";
 
-    pub fn episode_folder(episode: u64) -> String {
+    pub(crate) fn episode_folder(episode: u64) -> String {
         format!("episode-{episode:04}")
     }
 
+    /// What a slot's player printed.
     pub fn player_log(slot: Slot) -> String {
         format!("logs/policy_agent_{slot}.log")
     }
 
-    pub fn player_artifact(slot: Slot) -> String {
+    pub(crate) fn player_artifact(slot: Slot) -> String {
         format!("policy_artifact_{slot}.zip")
     }
 
-    pub fn player_annotations(slot: Slot) -> String {
+    pub(crate) fn player_annotations(slot: Slot) -> String {
         format!("policy_annotations_{slot}.jsonl")
     }
 
+    /// A game-hosted player's file.
     pub fn player_file(slot: Slot) -> String {
         format!("players/{slot}/file")
     }
@@ -88,6 +95,7 @@ const MOST_FILES: usize = 10_000;
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
+    /// Makes one inside `output`, so that its files can be moved into place.
     pub fn create(output: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder
@@ -109,6 +117,7 @@ impl Scratch {
         self.0.path().join(name)
     }
 
+    /// Makes a folder that a container's user can write in.
     pub fn shared(&self, name: &str) -> Result<PathBuf> {
         create_shared(&self.beside(name)).map(|()| self.beside(name))
     }
@@ -181,6 +190,7 @@ impl Scratch {
             .at("write", &to)
     }
 
+    /// Moves every file of `folder` among those that are kept.
     pub fn adopt_all(&self, folder: &Path) -> Result<()> {
         plain_files(folder)
             .iter()

@@ -12,18 +12,23 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Party};
 use crate::plan::Seed;
 
+/// What is known of one finished episode.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     /// From 1.
     pub episode: u64,
+    /// `None` if the game takes none.
     pub seed: Option<Seed>,
+    /// Whether it failed.
     pub status: Status,
     /// From the results, if the game wrote valid ones with a number for each slot.
     pub scores: Option<Vec<f64>>,
     /// The results' `winner`, else the slot with the sole top score.
     pub winner: Option<Slot>,
+    /// The results named the winner themselves.
     #[serde(default)]
     pub winner_is_named: bool,
+    /// By slot, if the results count them.
     pub fallbacks: Option<Vec<Fallbacks>>,
     /// For each slot, what its player says of the asks that it gave up on by itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -40,7 +45,9 @@ pub struct Record {
     /// It is there for a game that is not ours, to show whether two episodes were the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay_digest: Option<String>,
+    /// How long it took.
     pub seconds: f64,
+    /// Why it failed, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,
     /// Where its files are, relative to the output folder, if they were kept.
@@ -55,6 +62,7 @@ pub struct Record {
     /// Those of them that the game named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_files: Vec<String>,
+    /// By slot, if the referee measures it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub latency: Vec<Latency>,
     /// Only where the plan asks for it.
@@ -111,11 +119,13 @@ impl Record {
         self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
     }
 
+    /// Marks it as failed.
     pub fn fail(&mut self, failure: Failure) {
         self.status = Status::Failed;
         self.failure = Some(Box::new(failure));
     }
 
+    /// Whose fault its failure is, if it has one.
     pub fn party(&self) -> Option<Party> {
         self.failure.as_ref().map(|failure| failure.party)
     }

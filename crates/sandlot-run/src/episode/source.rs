@@ -27,13 +27,18 @@ pub struct Source {
     pub installation: Installation,
     /// As the user wrote it.
     pub given: String,
+    /// Where it was found.
     pub origin: Origin,
 }
 
+/// Where a manifest was found.
 #[derive(Clone)]
 pub enum Origin {
+    /// It is compiled in.
     Bundled,
+    /// In this file.
     File(PathBuf),
+    /// At an address.
     Download,
 }
 
@@ -41,8 +46,11 @@ pub enum Origin {
 pub struct UncheckedManifest {
     /// The file as the user knows it.
     pub name: String,
+    /// The manifest's text.
     pub text: String,
+    /// As the user wrote it.
     pub given: String,
+    /// Where it was found.
     pub origin: Origin,
     /// What the game will be run with.
     pub installation: Installation,
@@ -178,6 +186,7 @@ impl Source {
         Self::read(&UncheckedManifest::find_for(installation, runtime, given, server).await?)
     }
 
+    /// Checks a manifest for running it.
     pub fn read(unchecked: &UncheckedManifest) -> Result<Self> {
         let manifest = Manifest::from_value(
             unchecked.built()?,
@@ -199,6 +208,7 @@ impl Source {
         }
     }
 
+    /// The folder that the manifest's relative paths start from.
     pub fn folder(&self) -> Option<&Path> {
         self.origin.folder()
     }
@@ -212,6 +222,7 @@ impl Source {
             .find(|id| id == "default")
     }
 
+    /// Where episodes' files go when the user does not say.
     pub fn default_output(&self) -> PathBuf {
         self.folder()
             .map_or_else(|| "coworld-results".into(), |folder| folder.join("results"))

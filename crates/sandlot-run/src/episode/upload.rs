@@ -13,6 +13,7 @@ use crate::store::{Artifact, LOCAL_OWNER, NewPolicy, Policy, PolicyName, Secrets
 
 const TAG_REPOSITORY: &str = "sandlot-policy";
 
+/// What a stored policy is made from.
 pub enum Subject {
     /// A container image. A hub also takes the path of a saved one.
     Image {
@@ -28,10 +29,14 @@ pub enum Subject {
         /// Further arguments.
         run: Vec<String>,
     },
+    /// A bundled policy.
     Bundled {
+        /// The bundled game.
         game: String,
+        /// The policy's name.
         player: String,
     },
+    /// A file or a folder, for a game-hosted game.
     File(PathBuf),
 }
 
@@ -129,6 +134,7 @@ pub async fn upload(
     added
 }
 
+/// Fails unless `game` is bundled and has such a policy.
 pub fn check_bundled(games: Registry, game: &str, player: &str) -> Result<()> {
     let known = registry::policies(Some(games.require(game)?));
     if !known.contains(&player) {

@@ -26,8 +26,11 @@ pub const BUNDLE_REPLAY_ROUTE: &str = "/_coworld/replay";
 const BUNDLE_POLICY: &str = "default-src 'self' data: blob:; base-uri 'none'; object-src 'none'; \
     script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'";
 
+/// A replay of any game, as bytes.
 pub struct ReplayFile {
+    /// What messages call it.
     pub name: String,
+    /// Its content.
     pub bytes: Vec<u8>,
     /// The folder of its episode, if it is still there.
     folder: Option<PathBuf>,
@@ -36,7 +39,9 @@ pub struct ReplayFile {
 /// The replay of a bundled game, not yet played again.
 pub struct OwnReplay {
     name: String,
+    /// Its game.
     pub game: &'static BundledGame,
+    /// Its content.
     pub stored: Stored,
     notes: Notes,
 }

@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::{EpisodeSpec, Extent, seed_value};
 use crate::episode::Control;
 
+/// The config field with the deadline of an ask.
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
+/// The config field with how long a game waits for its players.
 pub const CONNECT_TIMEOUT: &str = "player_connect_timeout_seconds";
 
 pub struct Config {

@@ -16,6 +16,7 @@ use crate::registry::OWN_IMAGE;
 use crate::runtime::cluster::OWN_NAME;
 use crate::runtime::hold;
 
+/// Remembers the engine and its images, for plans that are made together.
 #[derive(Default)]
 pub struct EngineCache {
     engine: OnceCell<Result<Engine>>,
@@ -35,6 +36,7 @@ struct PublicImage {
 }
 
 impl EngineCache {
+    /// Connects on the first call.
     pub async fn engine(&self) -> Result<&Engine> {
         self.engine
             .get_or_init(Engine::connect)

@@ -48,17 +48,27 @@ const NO_SLOT: Slot = Slot::MAX;
 /// Everything about an episode but its seed and its tokens.
 #[derive(Clone)]
 pub struct Plan {
+    /// The game.
     pub source: Arc<Source>,
+    /// Where it runs.
     pub runtime: Runtime,
+    /// Only for [`Runtime::Docker`].
     pub engine: Option<Engine>,
+    /// What runs the game.
     pub game: Host,
+    /// By slot.
     pub seats: Vec<Seat>,
+    /// The config, without tokens.
     pub config: Value,
     /// Where the config came from, in words.
     pub config_name: String,
+    /// Which seed each episode gets.
     pub seeds: Seeds,
+    /// How each is played.
     pub options: Options,
+    /// What its results must satisfy.
     pub results_schema: Arc<Schema>,
+    /// Hides every secret that was given.
     pub mask: Mask,
     spec: EpisodeSpec,
 }
@@ -66,21 +76,27 @@ pub struct Plan {
 /// What runs the game.
 #[derive(Clone)]
 pub enum Host {
+    /// A program that is started for each episode.
     Launched(Launch),
+    /// Function calls, which also play the policies.
     Embedded(Arc<dyn EmbeddedGame>),
 }
 
+/// One slot of a plan.
 #[derive(Clone)]
 pub struct Seat {
     /// What seats the same player again. A stored policy has its version in it.
     pub player: PlayerSpec,
     /// The player as the user named it, with any secret masked.
     pub label: String,
+    /// What plays in it.
     pub occupant: Occupant,
 }
 
+/// What plays in a slot.
 #[derive(Clone)]
 pub enum Occupant {
+    /// A program that the runner starts.
     Launched(Launch),
     /// Someone else will connect.
     External,
@@ -88,14 +104,20 @@ pub enum Occupant {
     Drill(Drill),
     /// The game runs it.
     File(PlayerFile),
+    /// A pure policy inside an embedded game.
     Embedded,
 }
 
+/// How one program is started.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
+    /// What is started.
     pub program: Program,
+    /// Added to its environment. It may hold secrets.
     pub env: Vec<(String, String)>,
+    /// With it, the program is started before the game, and waited for.
     pub startup: Option<Startup>,
+    /// How far it is confined.
     pub trust: Trust,
     /// Further ports of a game.
     pub extra_ports: Vec<Port>,
@@ -145,6 +167,7 @@ impl std::fmt::Display for CommandOrigin {
 }
 
 impl Plan {
+    /// Checks `spec` against the game, and finds its programs and images. Nothing is started.
     pub async fn new(
         source: Arc<Source>,
         mut spec: EpisodeSpec,
@@ -327,6 +350,7 @@ impl Plan {
         &self.spec.variables
     }
 
+    /// Whether any variable is a secret.
     pub fn has_secrets(&self) -> bool {
         self.spec.variables.iter().any(|variable| variable.secret)
     }
@@ -348,7 +372,7 @@ impl Plan {
             .is_some()
     }
 
-    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+    pub(crate) fn launches(&self) -> impl Iterator<Item = &Launch> {
         let game = match &self.game {
             Host::Launched(launch) => Some(launch),
             Host::Embedded(_) => None,
@@ -359,6 +383,7 @@ impl Plan {
 }
 
 impl Seat {
+    /// Its program, if the runner starts one for it.
     pub fn launch(&self) -> Option<&Launch> {
         match &self.occupant {
             Occupant::Launched(launch) => Some(launch),

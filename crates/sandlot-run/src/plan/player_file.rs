@@ -9,15 +9,20 @@ use sandlot_base::text;
 use sandlot_io::files;
 use zip::write::SimpleFileOptions;
 
+/// The content of a game-hosted player.
 #[derive(Clone)]
 pub struct PlayerFile {
+    /// The file, or the folder as a zip.
     pub bytes: Arc<[u8]>,
+    /// The digest of those bytes, in hex.
     pub sha256: String,
 }
 
 impl PlayerFile {
+    /// The most that it may hold.
     pub const SIZE_LIMIT: u64 = 100 << 20;
 
+    /// Reads a file, or packs a folder.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = if path.is_dir() {
             pack(path)?

@@ -19,6 +19,7 @@ use crate::episode::{Origin, Source};
 use crate::profile::GameProfile;
 use crate::registry::Installation;
 
+/// The plans of one batch, in a form that can be sent to a pod.
 #[derive(Serialize, Deserialize)]
 pub struct Portable {
     manifest: Value,
@@ -90,6 +91,7 @@ impl Portable {
         Ok((portable, secrets))
     }
 
+    /// The plans again, with the secrets that travelled apart.
     pub fn unpack(self, installation: &Installation, secrets: &[String]) -> Result<Vec<Plan>> {
         let damaged = || Error::machine("the batch came to this pod with a part missing");
         let manifest = Manifest::from_value(self.manifest, "the manifest", "", Mode::Tolerant)?;

@@ -7,22 +7,29 @@ use sandlot_core::Slot;
 
 use super::{EpisodeSpec, Plan, Seat};
 
+/// Who sits where in one episode of a contest.
 #[derive(Clone, Debug)]
 pub enum Seating {
     /// Two contestants share all slots. `is_the_firsts` has an entry for each slot.
     Sides {
+        /// Their numbers in the contest.
         contestants: [usize; 2],
+        /// By slot, whether the first of the two sits there.
         is_the_firsts: Arc<[bool]>,
     },
     /// One contestant among fixed opponents.
     Alone {
+        /// Its number in the contest.
         contestant: usize,
+        /// Where it sits.
         slot: Slot,
+        /// How many slots there are.
         slots: usize,
     },
 }
 
 impl Seating {
+    /// How many slots there are.
     pub fn slots(&self) -> usize {
         match self {
             Self::Sides { is_the_firsts, .. } => is_the_firsts.len(),
@@ -48,6 +55,7 @@ impl Seating {
         (0..self.slots()).map(|slot| self.at(slot))
     }
 
+    /// The slots that a contestant holds.
     pub fn slots_of(&self, contestant: usize) -> impl Iterator<Item = Slot> {
         let candidates = match *self {
             Self::Sides { .. } => 0..self.slots(),
@@ -56,14 +64,14 @@ impl Seating {
         candidates.filter(move |&slot| self.at(slot) == Some(contestant))
     }
 
-    pub fn contestants(&self) -> &[usize] {
+    pub(crate) fn contestants(&self) -> &[usize] {
         match self {
             Self::Sides { contestants, .. } => contestants,
             Self::Alone { contestant, .. } => std::slice::from_ref(contestant),
         }
     }
 
-    pub fn has_opponents(&self) -> bool {
+    pub(crate) fn has_opponents(&self) -> bool {
         matches!(self, Self::Alone { slots: 2.., .. })
     }
 }
@@ -75,12 +83,15 @@ pub enum Plans {
     /// A block has two seatings for each slot, so its plans are made only when they are needed.
     /// Each takes its seats from `parts`: one for each contestant, and last one of opponents only.
     Mixed {
+        /// One plan for each contestant, and then one of opponents only.
         parts: Vec<Plan>,
+        /// In the order in which episodes take them.
         seatings: Vec<Seating>,
     },
 }
 
 impl Plans {
+    /// How many there are.
     pub fn count(&self) -> usize {
         match self {
             Self::Each(plans) => plans.len(),
@@ -94,6 +105,7 @@ impl Plans {
         plans
     }
 
+    /// A plan with the game, the config and the runtime that all share.
     pub fn first(&self) -> &Plan {
         &self.samples()[0]
     }
@@ -140,6 +152,7 @@ impl Plans {
         })
     }
 
+    /// One slot of one of the plans.
     pub fn seat(&self, index: usize, slot: Slot) -> &Seat {
         &self.source(index, slot).seats[slot]
     }

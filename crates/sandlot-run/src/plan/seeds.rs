@@ -15,12 +15,18 @@ pub type Seed = i128;
 /// The largest whole number that every reader of JSON keeps exactly.
 const LARGEST_DRAWN: Seed = (1 << 53) - 1;
 
+/// Which seed each episode of a batch gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seeds {
     /// Episode k, from 0, gets this plus k.
     From(Seed),
     /// Each gets its own from the system, from `low` on and fewer than `span` above it.
-    Drawn { low: Seed, span: u64 },
+    Drawn {
+        /// The lowest that may be drawn.
+        low: Seed,
+        /// How many may be drawn.
+        span: u64,
+    },
     /// The game takes none.
     None,
 }

@@ -17,7 +17,9 @@ use crate::store::{Artifact, PolicyName, Secrets, Spec, Store};
 pub struct Entrant {
     /// It names the version, so that it means the same tomorrow.
     pub label: String,
+    /// What it is.
     pub spec: Spec,
+    /// Its own secrets.
     pub secrets: Secrets,
     /// The content, if it is a file.
     pub file: Arc<[u8]>,

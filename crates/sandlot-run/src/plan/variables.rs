@@ -22,9 +22,13 @@ const MOST_BYTES: usize = 1 << 20;
 pub struct Variable {
     /// `None` is every slot.
     pub slot: Option<Slot>,
+    /// Its name in the environment.
     pub name: String,
+    /// Its value.
     pub value: String,
+    /// A secret is masked in all output.
     pub secret: bool,
+    /// Where it came from.
     pub given: Given,
 }
 
@@ -116,13 +120,14 @@ impl Variable {
         Ok(variables)
     }
 
-    pub fn for_slot(&self, slot: Option<Slot>) -> Self {
+    pub(crate) fn for_slot(&self, slot: Option<Slot>) -> Self {
         Self {
             slot,
             ..self.clone()
         }
     }
 
+    /// Whether it goes to this slot.
     pub fn reaches(&self, slot: Slot) -> bool {
         self.slot.is_none_or(|own| own == slot)
     }

@@ -23,6 +23,7 @@ use crate::engine::Engine;
 const SETBACK: u32 = 3;
 const MOST_SETBACKS: u32 = 8;
 
+/// The network and the reused containers of one job.
 pub struct Lane {
     engine: Option<Engine>,
     network: OnceCell<Result<Network>>,
@@ -43,6 +44,7 @@ pub struct Lane {
 /// The place of one reused container.
 #[derive(Clone)]
 pub struct ReusableContainer {
+    /// The container's name.
     pub name: String,
     /// Its shared folder, which whoever uses it must leave empty.
     pub folder: PathBuf,
@@ -64,6 +66,7 @@ impl ReusableContainer {
 }
 
 impl Lane {
+    /// With `supervisor`, it reuses containers. Nothing is made until it is needed.
     pub fn new(engine: Option<Engine>, supervisor: Option<Arc<SupervisorFiles>>) -> Self {
         Self {
             engine,

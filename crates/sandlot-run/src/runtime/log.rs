@@ -27,6 +27,7 @@ struct Capped {
 }
 
 impl Log {
+    /// Opens a log, and keeps what it holds.
     pub fn append_to(path: &Path) -> Result<Self> {
         let file = OpenOptions::new()
             .create(true)
@@ -41,6 +42,7 @@ impl Log {
         }))))
     }
 
+    /// A stream into this log that masks secrets. `reader` is given each line.
     pub fn writer(&self, mask: &Mask, reader: Option<LineReader>) -> LogWriter {
         LogWriter {
             log: self.0.clone(),
@@ -86,12 +88,13 @@ pub struct LogWriter {
 }
 
 impl LogWriter {
+    /// Adds the next piece of output.
     pub fn write(&mut self, bytes: &[u8]) {
         let masked = self.mask.push(bytes);
         self.pass_on(&masked);
     }
 
-    pub fn shares_its_file_with(&self, other: &Self) -> bool {
+    pub(crate) fn shares_its_file_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.log, &other.log)
     }
 

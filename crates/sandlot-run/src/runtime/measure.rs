@@ -85,6 +85,7 @@ struct Process {
 }
 
 impl Processes {
+    /// The processes of this machine, as they are now.
     pub fn list() -> Self {
         let read = |entry: fs::DirEntry| {
             let id = entry.file_name().to_str()?.parse().ok()?;

@@ -36,28 +36,37 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::engine::Image;
 
+/// What a runtime can start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
     /// With an empty `run`, the image's own command.
     Container {
+        /// The image.
         image: Arc<Image>,
+        /// Its command. If it is empty, the image's own.
         run: Vec<String>,
+        /// Its processor and memory.
         limits: Limits,
     },
     /// A child process. It gets `inherited` and nothing else of our environment.
     #[serde(skip)]
     Host {
+        /// The program, and then its arguments.
         command: Vec<String>,
+        /// Where it runs, if not in the current folder.
         folder: Option<PathBuf>,
+        /// What it gets of our environment.
         inherited: Arc<[(OsString, OsString)]>,
     },
 }
 
 impl Program {
+    /// Whether it runs in a container.
     pub fn is_container(&self) -> bool {
         matches!(self, Self::Container { .. })
     }
 
+    /// The command that will really run.
     pub fn command(&self) -> &[String] {
         match self {
             Self::Container { image, run, .. } if run.is_empty() => &image.command,
@@ -78,14 +87,18 @@ impl Program {
 /// A folder of ours that a program may use.
 #[derive(Clone, Debug)]
 pub struct Folder {
+    /// Its path on this machine.
     pub host: PathBuf,
+    /// Its path in a container.
     pub inside: &'static str,
+    /// Whether the program may not write there.
     pub read_only: bool,
 }
 
 /// A port that a program listens on, and that we need to reach.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Port {
+    /// The port that the program listens on.
     pub inside: u16,
     /// The port of 127.0.0.1 that must lead to it, 0 for any. With `None`, any address will do.
     pub loopback: Option<u16>,
@@ -101,12 +114,14 @@ pub enum Wiring {
     /// The engine's default, which costs nothing to make. Only for a program of ours that we must
     /// reach and that calls nobody; no lane can reach it there.
     DefaultBridge,
+    /// No network at all.
     None,
 }
 
 /// How far a container is kept from the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trust {
+    /// As the engine runs any container.
     Usual,
     /// It has no capabilities.
     Unprivileged,
@@ -118,21 +133,31 @@ pub enum Trust {
 pub struct ProgramRun<'a> {
     /// Unique among all jobs, and the host name by which containers of the same lane reach it.
     pub name: String,
+    /// What is started.
     pub program: &'a Program,
+    /// Added to its environment.
     pub env: Vec<(String, String)>,
+    /// The folder that it shares with the runner.
     pub folder: Folder,
+    /// Its network.
     pub wiring: Wiring,
+    /// How far it is confined.
     pub trust: Trust,
     /// The reused container to run in, instead of a fresh one.
     pub reusable: Option<&'a ReusableContainer>,
+    /// Those that the runner has to reach.
     pub ports: Vec<Port>,
+    /// Where its standard output goes.
     pub stdout: LogWriter,
+    /// Where its standard error goes.
     pub stderr: LogWriter,
 }
 
+/// Why a program could not be started.
 pub enum LaunchError {
     /// The program is missing or cannot be run: its owner's fault.
     Program(String),
+    /// The engine or the machine failed.
     Host(Error),
 }
 
@@ -142,9 +167,12 @@ impl From<Error> for LaunchError {
     }
 }
 
+/// How a program ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
+    /// It exited with this status.
     Status(i32),
+    /// This signal killed it.
     Signal(i32),
     /// By the engine's own record, with the limit that was passed.
     OutOfMemory(u64),
@@ -152,15 +180,19 @@ pub enum Ending {
     Lost(String),
 }
 
+/// The end of a program.
 #[derive(Clone, Debug)]
 pub struct Exit {
+    /// How it ended.
     pub ending: Ending,
+    /// When.
     pub at: SystemTime,
     /// Whether it made any connection, where that can be told.
     pub connected: Option<bool>,
 }
 
 impl Ending {
+    /// Whether it exited 0.
     pub fn is_success(&self) -> bool {
         *self == Self::Status(0)
     }
@@ -197,7 +229,9 @@ impl std::fmt::Display for Ending {
 
 /// A program that was started. Dropping this ends it.
 pub struct Running {
+    /// Its name, in messages and for the engine.
     pub name: String,
+    /// `None` for a process.
     pub container_id: Option<String>,
     /// For each of the job's ports; empty if it exited before they could be read.
     pub addresses: Vec<SocketAddr>,
@@ -263,6 +297,7 @@ impl Running {
         self.exit.borrow().clone()
     }
 
+    /// Waits for it to end.
     pub fn ended(&self) -> impl Future<Output = Ending> + use<> {
         let mut exit = self.exit.clone();
         async move {

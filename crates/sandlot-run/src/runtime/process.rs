@@ -24,12 +24,14 @@ const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
 /// A loopback port for a child to listen on, since a child cannot tell us one of its own choice.
 pub struct ReservedPort {
+    /// The port.
     pub number: u16,
     /// Holding the UDP port of the same number keeps every other sandlot off the TCP one.
     _claim: UdpSocket,
 }
 
 impl ReservedPort {
+    /// Finds a free port on loopback.
     pub fn pick() -> Result<Self> {
         let mut last = None;
         for _ in 0..200 {
@@ -52,6 +54,7 @@ impl ReservedPort {
         TcpListener::bind(self.address()).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
     }
 
+    /// The port, on loopback.
     pub fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.number).into()
     }

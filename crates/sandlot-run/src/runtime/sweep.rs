@@ -13,7 +13,9 @@ use crate::engine::{Engine, failed};
 /// Whose things to look for.
 #[derive(Clone, Copy)]
 pub enum Whose {
+    /// Those of runs whose process has gone.
     DeadRuns,
+    /// Those of this process.
     ThisRun,
     /// Also runs that are alive, or that were started where we cannot see them.
     Anyone,
@@ -29,15 +31,19 @@ impl Whose {
     }
 }
 
+/// What runs have left in an engine.
 #[derive(Default)]
 pub struct Leftovers {
+    /// Their names.
     pub containers: Vec<String>,
+    /// Their names.
     pub networks: Vec<String>,
     /// Those by which runs hold their images.
     pub tags: Vec<String>,
 }
 
 impl Leftovers {
+    /// Asks the engine.
     pub async fn find(engine: &Engine, whose: Whose) -> Result<Self> {
         let filters = Some(HashMap::from([(
             "label".to_owned(),
@@ -74,6 +80,7 @@ impl Leftovers {
         })
     }
 
+    /// The names of both kinds.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         self.containers
             .iter()
@@ -130,6 +137,7 @@ pub fn processes(whose: Whose) -> Vec<Pid> {
         .collect()
 }
 
+/// Kills processes that dead runs left.
 pub fn kill(processes: &[Pid]) {
     for &pid in processes {
         // Its group holds the children that dropped the mark.

@@ -33,8 +33,10 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/4-bot-arena.sql"),
 ];
 
+/// One connection to the store.
 pub struct Store {
     database: Connection,
+    /// The SQLite file.
     pub path: PathBuf,
     /// `SANDLOT_SECRET_KEY`, which takes the key file's place.
     given_key: Option<String>,
@@ -68,6 +70,7 @@ impl Store {
         Ok(folders.data_dir().join("sandlot"))
     }
 
+    /// The one in the folder `home`, which is made or migrated if need be.
     pub fn at(home: &Path) -> Result<Self> {
         Self::open(
             home,

@@ -16,64 +16,96 @@ use super::{Secrets, Store};
 /// Whoever uses this machine. Every other owner is an account of the hub.
 pub const LOCAL_OWNER: i64 = 0;
 
+/// One version of a stored policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
+    /// The policy's name.
     pub name: String,
+    /// From 1.
     pub version: u32,
+    /// It stays the same for good.
     pub id: String,
+    /// In RFC 3339.
     pub created_at: String,
+    /// What it is.
     #[serde(flatten)]
     pub spec: Spec,
     /// Their names only.
     pub secrets: Vec<String>,
 }
 
+/// All of a stored policy but its name and its secrets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
+    /// What is run.
     #[serde(flatten)]
     pub artifact: Artifact,
+    /// Variables that are no secrets.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// The user's own labels.
     #[serde(default)]
     pub tags: BTreeMap<String, String>,
     /// With `None`, those of the slot's bundled player.
     pub resources: Option<Resources>,
+    /// With it, the policy is started before the game, and waited for.
     pub startup: Option<Startup>,
 }
 
+/// What a stored policy runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Artifact {
     /// `image` is a tag of its own, which keeps the image from being pruned as unused.
     Image {
+        /// The name that the user gave.
         uploaded_as: String,
+        /// The tag that keeps it in the engine.
         image: String,
+        /// The image's id.
         image_id: String,
+        /// Its command. If it is empty, the image's own.
         run: Vec<String>,
     },
+    /// A bundled policy.
     Bundled {
+        /// The bundled game.
         game: String,
+        /// The policy's name.
         player: String,
     },
+    /// A file for a game-hosted game.
     File {
+        /// Its digest, in hex.
         sha256: String,
+        /// Its size.
         size_bytes: u64,
     },
+    /// A command on this machine.
     Command {
+        /// The program, and then its arguments.
         command: Vec<String>,
+        /// Where it runs.
         folder: PathBuf,
     },
 }
 
+/// A version that is about to be stored.
 pub struct NewPolicy {
+    /// From [`Self::new_id`].
     pub id: String,
+    /// The policy's name.
     pub name: String,
+    /// What it is.
     pub spec: Spec,
+    /// The content, if it is a file that the store is to hold.
     pub file: Option<Vec<u8>>,
+    /// They are stored encrypted.
     pub secrets: Secrets,
 }
 
 impl NewPolicy {
+    /// An id that no other version has.
     pub fn new_id() -> Result<String> {
         random::uuid()
     }
@@ -82,11 +114,14 @@ impl NewPolicy {
 /// `NAME`, for its newest version, or `NAME:v3`.
 #[derive(Clone, Debug)]
 pub struct PolicyName {
+    /// The policy's name.
     pub name: String,
+    /// `None` is the latest.
     pub version: Option<u32>,
 }
 
 impl PolicyName {
+    /// Reads `NAME` or `NAME:vN`.
     pub fn parse(word: &str) -> Result<Self> {
         let word = word
             .strip_prefix("policy:")
@@ -107,6 +142,7 @@ impl PolicyName {
         }
     }
 
+    /// Fails unless `name` can be a policy's.
     pub fn check(name: &str) -> Result<()> {
         let is_plain = name.starts_with(char::is_alphanumeric)
             && name
@@ -154,6 +190,7 @@ impl Store {
         self.policies_of(LOCAL_OWNER, name)
     }
 
+    /// All of an owner's versions, or those of one name.
     pub fn policies_of(&self, owner: i64, name: Option<&str>) -> Result<Vec<Policy>> {
         self.select(
             "owner = ? AND name = coalesce(?, name)",
@@ -161,6 +198,7 @@ impl Store {
         )
     }
 
+    /// The version that has this id, if it is `owner`'s.
     pub fn policy_of(&self, owner: i64, id: &str) -> Result<Option<Policy>> {
         Ok(self
             .select("owner = ? AND id = ?", params![owner, id])?
@@ -207,12 +245,14 @@ impl Store {
         .hint(hint))
     }
 
+    /// One of the local user's versions, or an error that lists the others.
     pub fn find(&self, wanted: &PolicyName) -> Result<Policy> {
         self.versions(wanted)?
             .pop()
             .ok_or_else(|| Error::input(format!("there is no policy `{}`", wanted.name)))
     }
 
+    /// The content of a policy that is a file.
     pub fn file(&self, policy: &Policy) -> Result<Vec<u8>> {
         self.sql(self.database.query_row(
             "SELECT content FROM policy_files WHERE policy = ?",

@@ -23,6 +23,7 @@ impl Store {
         )
     }
 
+    /// Every row of a query.
     pub fn all<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Vec<T>> {
         let damaged = |why| {
             Error::machine(format!("a record in {} is damaged", self.path.display())).cause(why)
@@ -33,6 +34,7 @@ impl Store {
             .collect()
     }
 
+    /// The first row of a query.
     pub fn one<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Option<T>> {
         Ok(self.all(query, values)?.into_iter().next())
     }
@@ -42,6 +44,7 @@ impl Store {
         Ok(self.one(query, values)?.unwrap_or_default())
     }
 
+    /// The blob that a query of one column gives.
     pub fn bytes(&self, query: &str, values: impl Params) -> Result<Option<Vec<u8>>> {
         Ok(self.rows(query, values, |row| row.get(0))?.pop())
     }

@@ -2,8 +2,10 @@
 
 const DEEPEST: usize = 32;
 
+/// Looks a variable up.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// Expands `$NAME` and `${…}` as Compose does.
 pub fn interpolate(text: &str, variables: Variables) -> Result<String, String> {
     expand(text, variables, 0)
 }

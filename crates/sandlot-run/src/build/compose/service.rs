@@ -35,30 +35,42 @@ const OTHER_KEYS: [&str; 9] = [
     "pull",
 ];
 
+/// One service of a compose file.
 #[derive(Debug)]
 pub struct Service {
+    /// Its key in the file.
     pub name: String,
+    /// The name that its image gets.
     pub image: String,
+    /// The platform that it is to be built for.
     pub platform: Option<String>,
+    /// Its image can be made from the `sandlot` binary, with no build.
     pub from_binary: bool,
     /// It has no `profiles`, or COMPOSE_PROFILES names one of them.
     pub is_enabled: bool,
     depends_on: Vec<String>,
     /// Where its paths start from.
     pub folder: PathBuf,
+    /// `None` for an image that is only pulled.
     pub build: Option<Recipe>,
 }
 
+/// How a service's image is built.
 #[derive(Debug, Default)]
 pub struct Recipe {
+    /// The build's context.
     pub context: String,
+    /// The Dockerfile's path, if it is not the usual one.
     pub dockerfile: Option<String>,
+    /// The Dockerfile's text, if the compose file holds it.
     pub dockerfile_inline: Option<String>,
+    /// Further contexts, by name.
     pub additional_contexts: Vec<(String, String)>,
     /// With no value, docker takes it from the environment, which keeps it out of `ps`.
     pub args: Vec<(String, Option<String>)>,
     /// Its base images are to be pulled afresh.
     pub pull: bool,
+    /// Further arguments of `docker build`.
     pub flags: Vec<String>,
     /// Keys that have no effect here.
     pub ignored: Vec<String>,
@@ -208,7 +220,7 @@ impl Recipe {
         })
     }
 
-    pub fn is_remote(&self) -> bool {
+    pub(crate) fn is_remote(&self) -> bool {
         is_remote(&self.context)
     }
 }

@@ -70,6 +70,7 @@ pub enum Who {
 /// How far a slot's player got. It only ever rises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Presence {
+    /// It made no connection.
     NeverConnected,
     /// It gave the right slot and token, and the game turned it away.
     Refused,
@@ -77,6 +78,7 @@ pub enum Presence {
     Connected,
     /// It connected, and sent no message.
     Silent,
+    /// It connected, and sent something.
     Spoke,
 }
 

@@ -39,17 +39,21 @@ const PORT_ATTEMPTS: usize = 5;
 /// One episode of a plan.
 #[derive(Clone, Copy)]
 pub struct Episode<'a> {
+    /// All but the seed.
     pub plan: &'a Plan,
     /// From 1.
     pub number: u64,
+    /// `None` if the game takes none.
     pub seed: Option<Seed>,
 }
 
+/// What came of playing an episode.
 pub struct Played {
     /// `None` if the episode was cut off.
     pub record: Option<Record>,
     /// Its files are in [`Scratch::kept`].
     pub scratch: Scratch,
+    /// What was observed besides.
     pub seen: Seen,
 }
 

@@ -18,6 +18,7 @@ use tungstenite::{Error as SocketError, Message};
 use crate::episode::Failure;
 use crate::episode::blame::Cause;
 
+/// A WebSocket to a game.
 pub type Socket = WebSocketStream<TcpStream>;
 /// The `/global` socket, and its first message if that has come.
 pub type Viewer = (Socket, Option<Message>);
@@ -25,6 +26,7 @@ pub type Viewer = (Socket, Option<Message>);
 const ANSWER: Duration = Duration::from_secs(5);
 const HEALTH_ANSWER: Duration = Duration::from_secs(1);
 const REFUSAL: Duration = Duration::from_secs(2);
+/// How long a socket gets to send its first message.
 pub const FIRST_MESSAGE: Duration = Duration::from_secs(10);
 
 /// Why a probe failed.
@@ -33,10 +35,12 @@ pub enum Flaw {
     Unanswered(String),
     /// No answer came within this time.
     Slow(String, Duration),
+    /// It answered, and wrongly.
     Wrong(String),
 }
 
 impl Flaw {
+    /// The flaw in words.
     pub fn into_message(self) -> String {
         let (Self::Unanswered(message) | Self::Slow(message, _) | Self::Wrong(message)) = self;
         message
@@ -50,7 +54,7 @@ impl Flaw {
     }
 }
 
-pub fn player_query(slot: Slot, token: &str) -> String {
+pub(crate) fn player_query(slot: Slot, token: &str) -> String {
     format!("player?slot={slot}&token={token}")
 }
 
@@ -101,6 +105,7 @@ async fn status(address: SocketAddr, path: &str) -> io::Result<u16> {
     status.ok_or_else(|| io::Error::other("the connection closed with no HTTP reply"))
 }
 
+/// Whether `path` answers 200 now.
 pub async fn is_healthy(address: SocketAddr, path: &str) -> bool {
     matches!(
         timeout(HEALTH_ANSWER, status(address, path)).await,
@@ -108,6 +113,7 @@ pub async fn is_healthy(address: SocketAddr, path: &str) -> bool {
     )
 }
 
+/// Fails unless `path` answers with an accepted status.
 pub async fn page(address: SocketAddr, path: &str, accepted: Range<u16>) -> Result<(), Flaw> {
     let request = format!("GET {}", path.split('?').next().unwrap_or(path));
     match timeout(ANSWER, status(address, path)).await {
@@ -151,6 +157,7 @@ async fn handshake(address: SocketAddr, path: &str) -> Result<Result<Socket, Soc
     timeout(ANSWER, open).await.map_err(late)?
 }
 
+/// Opens a WebSocket. `path` has no slash at its start.
 pub async fn open(address: SocketAddr, path: &str) -> Result<Socket, Flaw> {
     let name = path.split('?').next().unwrap_or(path);
     handshake(address, path)
@@ -175,6 +182,7 @@ pub async fn next_data(socket: &mut Socket) -> Option<Message> {
     }
 }
 
+/// Waits for a socket's first message, unless it has come already.
 pub async fn first_message(
     socket: &mut Socket,
     early: Option<Message>,
@@ -248,7 +256,7 @@ pub fn hang_up(mut socket: Socket) {
     }));
 }
 
-pub async fn refuses_a_bad_token(address: SocketAddr) -> Result<(), Flaw> {
+pub(crate) async fn refuses_a_bad_token(address: SocketAddr) -> Result<(), Flaw> {
     let wrong = |what: String| {
         Err(Flaw::Wrong(format!(
             "/player {what} for a wrong token; it must refuse with 401 or 403"

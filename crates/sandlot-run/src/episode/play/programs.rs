@@ -29,8 +29,11 @@ use crate::runtime::{
     measure,
 };
 
+/// The port of a game in a container.
 pub const GAME_PORT: u16 = 8080;
+/// Where a game in a container finds its files.
 pub const GAME_FOLDER: &str = "/coworld";
+/// Where a player in a container may leave files.
 pub const PLAYER_FOLDER: &str = "/coworld-artifact";
 const START_FILE: &str = "start";
 /// A player on this machine takes about six open files of ours, and this leaves as many to spare.

@@ -12,6 +12,7 @@ use super::probes::Socket;
 
 /// How long the slots listen for their first message, once every one has joined.
 const FIRST_MESSAGE: Duration = Duration::from_secs(2);
+/// The advice for a game that gives a token away.
 pub const LEAVE_TOKENS_OUT: &str = "leave `tokens` out of whatever the game shows";
 
 /// What is wrong, in words. Afterwards the game is good for nothing else.

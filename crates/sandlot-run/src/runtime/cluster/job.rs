@@ -26,7 +26,9 @@ const RETRY: Duration = Duration::from_secs(1);
 const WATCH: Duration = Duration::from_secs(60);
 const STREAM_BUFFER: usize = 256 << 10;
 
+/// A batch's Job on a cluster.
 pub struct KubernetesJob {
+    /// Its name there.
     pub name: String,
     cluster: Cluster,
     jobs: Api<batch::Job>,

@@ -1,7 +1,7 @@
 //! A Kubernetes cluster: reaching it, and running a Job of pods whose containers are reused.
 
 mod job;
-pub mod pod;
+pub(crate) mod pod;
 mod proxy;
 mod spec;
 mod status;
@@ -46,6 +46,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Connects, and checks that a batch would be allowed.
     pub async fn connect(target: &Target) -> Result<Self> {
         http::choose_cryptography();
         let options = KubeConfigOptions {

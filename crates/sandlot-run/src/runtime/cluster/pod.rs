@@ -16,8 +16,8 @@ use crate::runtime::reuse::supervisor::SOCKET_FILE;
 use crate::runtime::reuse::{Keeper, SupervisedContainer};
 use crate::runtime::{Ending, Lane, ReusableContainer};
 
-pub const WORKER: &str = "worker";
-pub const SCRATCH: &str = "/scratch";
+pub(crate) const WORKER: &str = "worker";
+pub(crate) const SCRATCH: &str = "/scratch";
 pub(super) const SECRETS: &str = "/secrets";
 pub(super) const SECRETS_FILE: &str = "secrets.json";
 const CONNECT_PATIENCE: Duration = Duration::from_secs(20);

@@ -29,10 +29,13 @@ const ARCHITECTURE: &str = "kubernetes.io/arch";
 
 /// The game, or one version of a policy: a container that serves nothing else.
 pub struct Role {
+    /// The container's name in the pod.
     pub container: String,
     /// In the user's words.
     pub label: String,
+    /// Its image.
     pub image: Names,
+    /// Its processor and memory.
     pub limits: Limits,
     /// Where its program finds its shared folder.
     pub folder: &'static str,
@@ -44,13 +47,16 @@ pub struct Role {
 
 /// What every pod of a batch holds.
 pub struct Layout {
+    /// The image of sandlot itself.
     pub own_image: Names,
+    /// The game, and then the players.
     pub roles: Vec<Role>,
     /// Only the worker can read them. It hands each to the programs that it is for.
     pub secrets: Vec<String>,
 }
 
 impl Layout {
+    /// The role of the container that has this name.
     pub fn role(&self, container: &str) -> Option<&Role> {
         self.roles.iter().find(|role| role.container == container)
     }

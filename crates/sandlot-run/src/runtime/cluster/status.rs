@@ -7,21 +7,36 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 /// By name. One that is being deleted is no longer among them.
 pub type Pods = BTreeMap<String, PodState>;
 
+/// What matters of one pod's status.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodState {
     /// All of its containers run, and for the first time.
     pub is_ready: bool,
     /// The containers that have died, and whether each ran out of memory.
     pub dead: BTreeMap<String, bool>,
+    /// What keeps it from starting.
     pub obstacle: Option<Obstacle>,
 }
 
 /// What keeps a pod from starting, in the cluster's words.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obstacle {
+    /// No node will take it, for this reason.
     Unschedulable(String),
-    Unpullable { container: String, why: String },
-    Unstartable { container: String, why: String },
+    /// An image cannot be pulled.
+    Unpullable {
+        /// The container that needs it.
+        container: String,
+        /// What the cluster says.
+        why: String,
+    },
+    /// A container cannot be started.
+    Unstartable {
+        /// Its name.
+        container: String,
+        /// What the cluster says.
+        why: String,
+    },
 }
 
 impl PodState {

@@ -9,9 +9,12 @@ use crate::engine::{Engine, Image, Reference};
 /// Stands for the image of this very sandlot, whatever its tag.
 pub const OWN_NAME: &str = "sandlot";
 
+/// Which cluster, and what it calls the images.
 #[derive(Clone)]
 pub struct Target {
+    /// The kubeconfig's context, if not the current one.
     pub context: Option<String>,
+    /// The namespace, if not the context's.
     pub namespace: Option<String>,
     /// Goes before every image name that has no registry in it.
     pub registry: Option<String>,
@@ -46,6 +49,7 @@ pub struct Names {
 }
 
 impl Target {
+    /// What the cluster calls an image of this machine's.
     pub fn names(&self, local: &str) -> Names {
         let has_registry = Reference::parse(local).is_some_and(|name| name.names_a_registry());
         let remote = match (self.renaming(local), &self.registry) {
@@ -67,7 +71,7 @@ impl Target {
         }
     }
 
-    pub fn names_of(&self, image: &Image) -> Names {
+    pub(crate) fn names_of(&self, image: &Image) -> Names {
         let architecture = image.platform.strip_prefix("linux/").map(str::to_owned);
         Names {
             architecture,

@@ -15,13 +15,16 @@ use crate::runtime::{Folder, container};
 
 const LOADER: &str = "loader";
 
+/// A folder with the supervisor, which every reused container mounts.
 pub struct SupervisorFiles {
+    /// That folder.
     pub folder: Folder,
     /// Holds these files and the reused containers' shared folders, and goes when they do.
     pub root: PathBuf,
 }
 
 impl SupervisorFiles {
+    /// Where a container finds it.
     pub const INSIDE: &str = "/.sandlot";
     /// A pod is described before anyone knows whether its sandlot is static, so a static one
     /// stands in for its own loader, and skips the loader's arguments.
