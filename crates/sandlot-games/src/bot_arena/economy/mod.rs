@@ -110,7 +110,7 @@ pub struct Planet {
 /// A ship that buys where it is cheap and sells where it is dear.
 #[derive(Clone)]
 pub struct Trader {
-    /// The planet that it belongs to.
+    /// The sector that each of its trades starts or ends in.
     pub home: usize,
     /// Where it is, or will be.
     pub at: usize,
@@ -129,7 +129,7 @@ pub struct Contract {
     pub deal: Deal,
     /// Where the trader set out from.
     pub start: usize,
-    /// What the buyer has paid in advance.
+    /// What it will be paid on arrival.
     pub escrow: f64,
 }
 
