@@ -46,7 +46,7 @@ fn every_link_in_the_docs_leads_somewhere() {
     }
 }
 
-/// `.ci/install` does what the lines with `cargo` do.
+/// `.ci/install` does what the commands with `cargo` do.
 #[test]
 #[ignore = "needs Docker, Python with websockets, and port 8080"]
 fn the_readmes_commands_work_in_an_empty_folder() {
@@ -62,6 +62,7 @@ fn the_readmes_commands_work_in_an_empty_folder() {
         .map(|rest| rest.split("```").next().unwrap());
     let lines = blocks
         .flat_map(str::lines)
+        .flat_map(|line| line.split("&&"))
         .map(|line| line.split('#').next().unwrap().trim());
     let lines: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with("cargo "))
