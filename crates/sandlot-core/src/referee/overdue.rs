@@ -48,6 +48,11 @@ impl<G: Game> Overdue<G> {
     #[inline]
     pub fn oldest(&mut self, decisions: &[Decision<G>]) -> Option<(&G, G::Ask)> {
         let wanted = self.asks.front()?.decision;
+        self.catch_up(wanted, decisions)
+    }
+
+    #[cold]
+    fn catch_up(&mut self, wanted: usize, decisions: &[Decision<G>]) -> Option<(&G, G::Ask)> {
         let past = self.past.as_mut()?;
         loop {
             let turn_end = past.decisions_played + past.game.asks().count();

@@ -25,7 +25,9 @@ pub enum Roll {
 }
 
 /// Who or what moves next.
+// A tag of its own is quicker to test than one hidden in a field, and every turn tests it often.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 enum Phase {
     Fielding,
     Batting(Shift),
@@ -37,6 +39,7 @@ enum Phase {
 
 /// What chance has to decide.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 enum Question {
     Steal(Setup),
     CalledStrike(Thrown),
