@@ -347,7 +347,8 @@ impl<G: Game> Referee<G> {
     }
 
     /// Plays every turn that has no ask left open.
-    #[inline]
+    // This and `open_turn` run for every decision, where a call costs as much as their work.
+    #[inline(always)]
     fn advance(&mut self, now: Duration) {
         if let Phase::Gathering { until } = self.phase
             && (now >= until || self.seats.iter().all(|seat| seat.link != Link::Awaited))
@@ -363,7 +364,7 @@ impl<G: Game> Referee<G> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_turn(&mut self, now: Duration) {
         for slot in 0..self.seats.len() {
             let Some(ask) = self.game.game().ask(slot) else {

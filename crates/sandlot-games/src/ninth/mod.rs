@@ -130,7 +130,7 @@ impl Game for BottomOfTheNinth {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Event>) {
         if let [decision] = turn
             && let Some(action) = decision.action

@@ -99,18 +99,20 @@ impl BottomOfTheNinth {
 
     #[inline]
     pub(super) fn next_ask(&self) -> Option<(Slot, Ask)> {
-        let batting = self.state.half.batting();
-        match self.phase {
-            Phase::Fielding => Some((1 - batting, Ask::PaSetupFielding)),
-            Phase::Batting(_) => Some((batting, Ask::PaSetupBatting)),
-            Phase::Pitch(..) => Some((1 - batting, Ask::Pitch)),
-            Phase::Swing(..) => Some((batting, Ask::Swing)),
-            Phase::Chance(_) | Phase::Over(_) => None,
-        }
+        let ask = match self.phase {
+            Phase::Fielding => Ask::PaSetupFielding,
+            Phase::Batting(_) => Ask::PaSetupBatting,
+            Phase::Pitch(..) => Ask::Pitch,
+            Phase::Swing(..) => Ask::Swing,
+            Phase::Chance(_) | Phase::Over(_) => return None,
+        };
+        let is_for_the_field = matches!(ask, Ask::PaSetupFielding | Ask::Pitch);
+        let slot = self.state.half.batting() ^ usize::from(is_for_the_field);
+        Some((slot, ask))
     }
 
     /// Plays the answer to the open ask. An answer to any other ask changes nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(&mut self, action: Action, events: &mut Vec<Event>) {
         match (self.phase, action) {
             (Phase::Fielding, Action::PaSetupFielding { shift }) => {
