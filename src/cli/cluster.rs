@@ -13,7 +13,7 @@ use sandlot_run::runtime::cluster::Target;
 use super::Exit;
 use super::flags::at_least_a_second;
 
-/// Which cluster.
+// Which cluster.
 #[derive(Args, Default)]
 pub struct ClusterChoice {
     /// The kubeconfig's context [default: the current one, else the pod's own account]

@@ -76,7 +76,7 @@ impl From<KeepFlag> for Keep {
     }
 }
 
-/// What is played, and by whom.
+// What is played, and by whom.
 #[derive(Args)]
 pub struct EpisodeFlags {
     /// The variant whose config is played [default: the certification fixture; in a contest, `default`]
@@ -127,7 +127,7 @@ impl EpisodeFlags {
     }
 }
 
-/// The same, and where and for how long.
+// The same, and where and for how long.
 #[derive(Args)]
 pub struct Setup {
     #[command(flatten)]
@@ -198,7 +198,7 @@ fn is_a_request(word: &str, source: &Source) -> bool {
     files::is_json(path) || holds_an_object()
 }
 
-/// Where a batch's files and figures go.
+// Where a batch's files and figures go.
 #[derive(Args)]
 pub struct Output {
     /// Where the files go [default: results/ beside a manifest file, else ./coworld-results]
@@ -215,7 +215,7 @@ pub struct Output {
     pub json: bool,
 }
 
-/// How a batch of more than one episode is run.
+// How a batch of more than one episode is run.
 #[derive(Args, Default)]
 pub struct BatchFlags {
     /// How many episodes to play at once [default: what the cores and the memory have room for; 4 pods]
@@ -260,7 +260,7 @@ impl BatchFlags {
     }
 }
 
-/// For a verb that serves pages.
+// For a verb that serves pages.
 #[derive(Args)]
 pub struct Browser {
     /// Only print the link; a browser is opened only from a terminal

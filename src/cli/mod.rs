@@ -45,7 +45,10 @@ struct Cli {
     verb: Verb,
 }
 
+// Only the chosen verb's flags are built, which shortens every start. A doc comment on a struct of
+// flags would then replace its verb's description, so those structs have plain comments.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
     /// Play one episode, or a batch of them
     RunEpisode(run_episode::RunEpisode),
@@ -196,8 +199,10 @@ mod tests {
 
     #[test]
     fn every_verb_has_an_example_and_every_example_parses() {
-        let cli = Cli::command();
-        for verb in cli.get_subcommands().filter(|verb| !verb.is_hide_set()) {
+        let mut cli = Cli::command();
+        cli.build();
+        let is_listed = |verb: &&clap::Command| !verb.is_hide_set() && verb.get_name() != "help";
+        for verb in cli.get_subcommands().filter(is_listed) {
             let helps = [verb].into_iter().chain(verb.get_subcommands());
             let helps: Vec<_> = helps
                 .filter_map(|verb| Some(verb.get_after_help()?.to_string()))
