@@ -109,13 +109,13 @@ impl<G: Game> Match<G> {
     }
 
     /// [`Self::step`], for a caller that has just made `turn` from [`Self::asks`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step_unchecked(&mut self, turn: &[Decision<G>], events: &mut Vec<G::Event>) {
         self.game.play(turn, events);
         self.draw_chance(events);
     }
 
-    #[inline]
+    #[inline(always)]
     fn draw_chance(&mut self, events: &mut Vec<G::Event>) {
         loop {
             self.game.odds(&mut self.odds);

@@ -347,7 +347,7 @@ impl<G: Game> Referee<G> {
     }
 
     /// Plays every turn that has no ask left open.
-    // This and `open_turn` run for every decision, where a call costs as much as their work.
+    // This and what it calls are always inlined, since a call would cost as much as their work.
     #[inline(always)]
     fn advance(&mut self, now: Duration) {
         if let Phase::Gathering { until } = self.phase

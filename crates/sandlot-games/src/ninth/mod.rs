@@ -139,12 +139,12 @@ impl Game for BottomOfTheNinth {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn odds(&self, odds: &mut Odds<Roll>) {
         self.list_odds(odds);
     }
 
-    #[inline]
+    #[inline(always)]
     fn roll(&mut self, roll: Roll, events: &mut Vec<Event>) {
         self.apply_roll(roll, events);
     }

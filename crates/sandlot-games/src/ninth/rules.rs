@@ -147,7 +147,7 @@ impl BottomOfTheNinth {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn list_odds(&self, list: &mut Odds<Roll>) {
         let Phase::Chance(question) = self.phase else {
             return;
@@ -171,7 +171,7 @@ impl BottomOfTheNinth {
         list.add(Roll::Happens(false), (CERTAIN - chance) as u32);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply_roll(&mut self, roll: Roll, events: &mut Vec<Event>) {
         let Phase::Chance(question) = self.phase else {
             return;
