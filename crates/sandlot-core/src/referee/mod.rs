@@ -1,4 +1,4 @@
-//! Asks, deadlines and fallbacks for any [`Game`], and the ways to drive them.
+//! Asks, deadlines and fallbacks for any [`Game`](crate::Game), and the ways to drive them.
 
 mod config;
 pub mod embedded;

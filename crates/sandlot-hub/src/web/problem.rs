@@ -124,7 +124,7 @@ impl From<Error> for Problem {
 }
 
 impl IntoResponse for Problem {
-    /// It gets its body from [`Dialect::render`].
+    /// It gets its body from `Dialect::render`.
     fn into_response(self) -> Response {
         (self.0.status, self.0.headers.clone(), axum::Extension(self)).into_response()
     }

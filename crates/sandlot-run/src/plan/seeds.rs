@@ -31,7 +31,7 @@ pub enum Seeds {
     None,
 }
 
-/// A seed as JSON. One that passes 64 bits becomes a float, which [`Seeds::choose`] refuses.
+/// A seed as JSON. One that passes 64 bits becomes a float, which planning refuses.
 pub fn seed_value(seed: Seed) -> Value {
     Number::from_i128(seed).map_or_else(|| (seed as f64).into(), Value::Number)
 }
