@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Bytes;
 use axum::handler::Handler;
 use axum::http::Method;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, MethodRouter, get, on};
-use sandlot_base::json::Object;
+use sandlot_base::json::{self, Object};
 use serde_json::{Value, json};
 
 use super::openapi::{Operation, Signature};
-use super::{Dialect, Json, Problem, guard};
+use super::{Dialect, Problem, guard};
 use crate::{Feature, Hub};
 
 /// The routes of the feature whose state is `State`.
@@ -111,8 +113,8 @@ impl<State: Send + Sync + 'static> Api<State> {
 
     /// Serves a document of this feature's routes so far.
     pub fn described_at(self, path: &str, title: &str) -> Self {
-        let document = document(title, &self.paths);
-        self.undescribed(path, get(document))
+        let document = document(title, self.paths.clone());
+        self.undescribed(path, document)
     }
 }
 
@@ -131,8 +133,8 @@ impl Routes {
         // Two features may each have a method on one path.
         for (path, methods) in api.paths {
             let known = self.paths.entry(path).or_insert(json!({}));
-            for (method, operation) in methods.as_object().into_iter().flatten() {
-                known[method] = operation.clone();
+            if let (Value::Object(known), Value::Object(methods)) = (known, methods) {
+                known.extend(methods);
             }
         }
     }
@@ -140,17 +142,22 @@ impl Routes {
     pub fn finish(self, hub: &Hub) -> Router {
         let guard_state = (hub.clone(), Arc::from(self.coded_prefixes));
         self.router
-            .route("/openapi.json", get(document("sandlot hub", &self.paths)))
+            .route("/openapi.json", document("sandlot hub", self.paths))
             .fallback(async || Problem::unknown("route; /openapi.json lists them"))
             .layer(from_fn_with_state(guard_state, guard::guard))
     }
 }
 
-fn document(title: &str, paths: &Object) -> Json<Value> {
-    Json(json!({
+/// The route of a document. It keeps the text, which is many times smaller than the parsed form.
+fn document<S: Clone + Send + Sync + 'static>(title: &str, paths: Object) -> MethodRouter<S> {
+    let mut document = json!({
         "openapi": "3.1.0",
         "info": {"title": title, "version": env!("CARGO_PKG_VERSION")},
-        "paths": paths,
+        "paths": null,
         "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
-    }))
+    });
+    // The macro would copy the paths.
+    document["paths"] = paths.into();
+    let text = Bytes::from(json::compact(&document));
+    get(([(CONTENT_TYPE, "application/json")], text))
 }

@@ -188,7 +188,6 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 }
 
 /// An answer in JSON, whose schema goes into the OpenAPI document.
-#[derive(Clone)]
 pub struct Json<T>(pub T);
 
 impl<T: JsonSchema> Described for Json<T> {
