@@ -465,7 +465,7 @@ impl<G: Game> Seat<G> {
 }
 
 /// A slot's own seed: one-way, so that it does not give the game's away, and below 2^53.
-fn policy_seed(seed: u64, slot: Slot) -> u64 {
+pub fn policy_seed(seed: u64, slot: Slot) -> u64 {
     sandlot_base::seed::derived(&[
         b"sandlot policy seed",
         &seed.to_le_bytes(),

@@ -3,10 +3,11 @@
 mod config;
 pub mod embedded;
 pub mod frames;
+pub mod functions;
 mod machine;
 mod overdue;
 pub mod replay;
 pub mod report;
 
 pub use config::{Config, Fallbacks, Player, Results, Seed, schemas, seconds};
-pub use machine::{Asked, Invalid, MissedAsk, Referee, Rejected, Reply};
+pub use machine::{Asked, Invalid, MissedAsk, Referee, Rejected, Reply, policy_seed};

@@ -1,0 +1,148 @@
+//! Functions as players of an embedded game. They are given the frames that a socket would carry,
+//! and their replies are read in the same way, so an episode has the same bytes either way.
+
+use sandlot_base::json;
+use sandlot_stats::Latency;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::embedded::NOW;
+use super::frames::{Answer, Frame, REPLY_LIMIT};
+use super::report::{Fallback, Line};
+use super::{Asked, Referee};
+use crate::{Game, Slot};
+
+/// The functions in the slots of one episode.
+pub trait Functions {
+    /// The reply of the function in `slot` to a frame. With `None` it has failed, and from then on
+    /// counts as disconnected.
+    fn reply(&mut self, slot: Slot, frame: &str) -> Option<String>;
+    /// Whether the function in `slot` reads more of a frame than the ask, the state and the seed.
+    /// Parsing the rest would take a third of an episode's time.
+    fn reads_whole_frames(&self, _slot: Slot) -> bool {
+        true
+    }
+    /// Takes what the referee has to say of a function's answers.
+    fn hear(&mut self, line: Line);
+}
+
+/// Asks whoever holds the functions to play one episode.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// The name of a bundled game.
+    pub game: String,
+    /// Its config.
+    pub config: Value,
+    /// By slot.
+    pub players: Vec<Called>,
+    /// The episode's seed.
+    pub seed: u64,
+    /// Whether the replay is wanted.
+    pub with_replay: bool,
+}
+
+/// Who plays in one slot of a [`Call`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Called {
+    /// The game's pure policy of this name.
+    Policy(String),
+    /// The caller's function of this name.
+    Function(String),
+}
+
+impl Called {
+    /// The name of a pure policy, or `None` for a function.
+    pub fn policy(&self) -> Option<&str> {
+        match self {
+            Self::Policy(name) => Some(name),
+            Self::Function(_) => None,
+        }
+    }
+}
+
+/// How the function in one slot did in one episode.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Conduct {
+    /// How long its calls took.
+    pub latency: Latency,
+    /// The first ask that it missed.
+    pub first_fallback: Option<Fallback>,
+    /// The first doubt about an answer that was played.
+    pub first_warning: Option<String>,
+    /// Why it left the game, if it did.
+    pub raised: Option<Exception>,
+}
+
+/// An exception in a function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exception {
+    /// Its type and its message.
+    pub summary: String,
+    /// As the function's language prints it.
+    pub traceback: String,
+    /// The name of the ask.
+    pub ask: String,
+    /// Counts this slot's asks, from 1.
+    pub ask_id: u64,
+}
+
+#[derive(Serialize)]
+#[serde(bound = "", tag = "type", rename = "observation")]
+struct BriefFrame<G: Game> {
+    ask: G::Ask,
+    ask_id: u64,
+    policy_seed: u64,
+    state: G::View,
+}
+
+/// The frame for an ask, with as much in it as its function reads.
+pub(super) fn frame<G: Game>(asked: Asked<G>, functions: &dyn Functions) -> String {
+    if functions.reads_whole_frames(asked.slot) {
+        return json::compact(&Frame::observation(asked, NOW));
+    }
+    json::compact(&BriefFrame::<G> {
+        ask: asked.ask,
+        ask_id: asked.ask_id,
+        policy_seed: asked.policy_seed,
+        state: asked.state,
+    })
+}
+
+/// Puts a frame to a function, and tells the referee what came of it.
+pub(super) fn consult<G: Game>(
+    referee: &mut Referee<G>,
+    functions: &mut dyn Functions,
+    (slot, ask): (Slot, G::Ask),
+    frame: &str,
+) {
+    let reply = functions.reply(slot, frame);
+    // A server closes the socket on which a longer message comes.
+    match reply.filter(|reply| reply.len() <= REPLY_LIMIT) {
+        Some(reply) => {
+            let answer = Answer::read(reply.as_bytes());
+            if let Some(found) = answer.misspelling(referee.game(), slot, ask) {
+                let message = found.to_string();
+                functions.hear(Line::Warning { slot, message });
+            }
+            referee.handle_reply(NOW, slot, answer.ask_id, |game, slot, ask| {
+                answer.check(game, slot, ask)
+            });
+        }
+        None => referee.handle_disconnect(NOW, slot),
+    }
+    while let Some(missed) = referee.poll_fallback() {
+        functions.hear(missed.into());
+    }
+}
+
+/// For an episode of pure policies alone.
+pub(super) struct NoFunctions;
+
+impl Functions for NoFunctions {
+    fn reply(&mut self, _: Slot, _: &str) -> Option<String> {
+        None
+    }
+
+    fn hear(&mut self, _: Line) {}
+}
