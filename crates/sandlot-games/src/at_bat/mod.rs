@@ -10,7 +10,7 @@ mod types;
 
 use std::ops::RangeInclusive;
 
-pub use rules::AtBat;
+pub use rules::{AtBat, GOALS};
 use sandlot_base::json::Object;
 use sandlot_base::{json, text};
 use sandlot_core::{
