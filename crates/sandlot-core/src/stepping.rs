@@ -95,6 +95,7 @@ impl<G: Game> Match<G> {
 
     /// Plays a turn and the chance that follows it, and adds what became public to `events`.
     /// The actions must be legal, as those from [`Game::parse`] are.
+    #[inline]
     pub fn step(
         &mut self,
         turn: &[Decision<G>],
