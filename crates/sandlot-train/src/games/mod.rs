@@ -4,6 +4,29 @@ mod at_bat;
 mod bot_arena;
 mod ninth;
 
+use sandlot_games::at_bat::AtBat;
+use sandlot_games::bot_arena::BotArena;
+use sandlot_games::ninth::BottomOfTheNinth;
+
+use crate::{Of, Trainable};
+
+static NINTH: Of<BottomOfTheNinth> = Of::new();
+static AT_BAT: Of<AtBat> = Of::new();
+static BOT_ARENA: Of<BotArena> = Of::new();
+
+/// The bundled games.
+pub static BUNDLED: [&dyn Trainable; 3] = [&NINTH, &AT_BAT, &BOT_ARENA];
+
+/// The bundled game of this name.
+pub fn bundled(name: &str) -> Result<&'static dyn Trainable, String> {
+    let found = BUNDLED.iter().find(|game| game.name() == name);
+    found.copied().ok_or_else(|| {
+        let names = BUNDLED.map(|game| game.name());
+        let choices = sandlot_base::text::choose_from(name, &names);
+        format!("no bundled game is called `{name}`; {choices}")
+    })
+}
+
 /// Writes the numbers of an observation one after another. Its length is known when it is compiled,
 /// so that no write needs a check.
 struct Writer<'a, const FEATURES: usize> {
