@@ -38,6 +38,8 @@ mod live;
 mod opponent;
 mod play;
 mod table;
+#[cfg(test)]
+mod tests;
 mod trainable;
 mod vector;
 
