@@ -1,6 +1,7 @@
 //! The command line: each verb parses its flags, calls the library and prints.
 
 mod admin;
+mod bridge;
 mod build;
 mod bundled;
 mod certify;
@@ -66,6 +67,8 @@ enum Verb {
     Play(play::Play),
     /// Watch, share or verify a replay
     Replay(replay::Replay),
+    /// Let a trainer play a bundled game over standard input and output
+    Bridge(bridge::Bridge),
     /// Build a game's images, and write its manifest
     Build(build::Build),
     /// Check a manifest or a template, with no engine
@@ -137,6 +140,7 @@ pub fn main() -> ExitCode {
         Verb::Exploit(verb) => block_on(verb.run()),
         Verb::Play(verb) => block_on(verb.run()),
         Verb::Replay(verb) => block_on(verb.run()),
+        Verb::Bridge(verb) => block_on(verb.run()),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
         Verb::Certify(verb) => block_on(verb.run()),

@@ -4,6 +4,7 @@ mod at_bat;
 mod batches;
 mod blame;
 mod bot_arena;
+mod bridge;
 mod build;
 mod callouts;
 mod certify;
