@@ -106,19 +106,21 @@ pub fn safe_name(name: &str) -> String {
 
 /// Writes beside `path` and renames, so that a reader never sees half a file. It does not sync.
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_and_rename(path, bytes).at("write", path)
+    write_atomic_with(path, |mut file| file.write_all(bytes).at("write", path))
 }
 
-fn write_and_rename(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// The same for a file that `fill` writes bit by bit. If that fails, `path` stays as it was.
+pub fn write_atomic_with<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
     let folder = path.parent().unwrap_or(path);
     // Opening the file here gives it the usual mode, where `tempfile` would make it private. It
     // also keeps the temporary name out of error messages.
-    let mut draft = tempfile::Builder::new()
+    let draft = tempfile::Builder::new()
         .suffix(".part")
-        .make_in(folder, |draft| File::create_new(draft))?;
-    draft.as_file_mut().write_all(bytes)?;
-    draft.persist(path)?;
-    Ok(())
+        .make_in(folder, |draft| File::create_new(draft))
+        .at("write", path)?;
+    let filled = fill(draft.as_file())?;
+    let renamed = draft.persist(path).map_err(io::Error::from);
+    renamed.at("write", path).map(|_| filled)
 }
 
 /// Raises the limit on open files toward `wanted`, as far as the system allows, and gives the limit

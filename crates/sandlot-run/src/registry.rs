@@ -8,7 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
 use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
-use sandlot_core::referee::replay::{Notes, Stored};
+use sandlot_core::referee::replay::{Decided, Notes, Stored};
 use sandlot_core::referee::{Config, replay};
 use sandlot_core::{Game, RANDOM, find_policy, policy_names};
 use sandlot_sdk::pages::Page;
@@ -164,6 +164,8 @@ pub trait Rules: Sync {
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String>;
     /// Plays a replay again, and fails unless it gives its own results.
     fn verify(&self, replay: &Stored) -> Result<(), String>;
+    /// Verifies a replay, and gives its decisions.
+    fn decisions(&self, replay: &Stored) -> Result<Vec<Decided>, String>;
     /// Verifies a replay, and gives its play-by-play.
     fn replay_text(&self, replay: &Stored, notes: &Notes) -> Result<Vec<String>, String>;
     /// Verifies a replay, and gives a page that shows it.
@@ -206,6 +208,10 @@ impl<G: Game> Rules for Of<G> {
 
     fn verify(&self, replay: &Stored) -> Result<(), String> {
         replay::simulate::<G>(replay).map(drop)
+    }
+
+    fn decisions(&self, replay: &Stored) -> Result<Vec<Decided>, String> {
+        replay::decisions::<G>(replay)
     }
 
     fn replay_text(&self, replay: &Stored, notes: &Notes) -> Result<Vec<String>, String> {

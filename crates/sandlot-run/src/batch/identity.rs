@@ -120,6 +120,15 @@ impl Identity {
         }
     }
 
+    /// Who played an episode, by slot. It is empty for a batch whose seatings are stored as a hash.
+    pub fn players(&self, episode: u64) -> Vec<String> {
+        let seatings = self.schedule[SEATING].as_array();
+        let seatings = seatings.filter(|seatings| !seatings.is_empty());
+        let seating = seatings.map(|all| &all[Plans::turn(episode, all.len())]);
+        let players = seating.and_then(|seating| sandlot_base::json::typed(seating).ok());
+        players.unwrap_or_default()
+    }
+
     /// `ended` is when the earlier run last wrote anything.
     pub fn changes_since(&self, earlier: &Self, ended: SystemTime) -> Changes {
         let mut changes = Changes {

@@ -9,6 +9,7 @@ mod marker;
 mod run;
 mod schedule;
 mod sources;
+mod stored;
 mod summary;
 
 use std::collections::HashSet;
@@ -28,6 +29,7 @@ use sandlot_base::json;
 use sandlot_io::files;
 pub use schedule::Schedule;
 use serde::Serialize;
+pub use stored::StoredBatch;
 pub use summary::{LatencyFigures, Summary, is_zero};
 
 use crate::episode::{Control, Event, Record};

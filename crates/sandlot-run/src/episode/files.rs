@@ -22,7 +22,8 @@ pub mod names {
     pub(crate) const PLAYER_STATUS: &str = "player_status.json";
     pub(crate) const PLAYER_CONTAINERS: &str = "player_containers.json";
     pub(crate) const PLAYER_SEATS: &str = "player_seats.json";
-    pub(crate) const TRAJECTORY: &str = "trajectory.jsonl";
+    /// The decisions, if the game writes them itself.
+    pub const TRAJECTORY: &str = "trajectory.jsonl";
     /// The folder of logs.
     pub const LOGS: &str = "logs";
     pub(crate) const GAME_STDOUT: &str = "logs/game.stdout.log";

@@ -7,15 +7,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use sandlot_base::json;
 use sandlot_core::referee::replay::{Notes, Stored};
 use sandlot_core::referee::report::Line;
-use sandlot_io::files;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::names;
-use crate::batch::{JOURNAL_FILE, MARKER_FILE};
+use crate::batch::{JOURNAL_FILE, MARKER_FILE, StoredBatch};
 
 /// The part of an episode's line in the journal that says what was played.
 #[derive(Deserialize)]
@@ -48,11 +46,7 @@ pub fn find(folder: &Path) -> Option<Seating> {
     let mut seating =
         lines::<Seating>(&root.join(JOURNAL_FILE)).find(|line| line.episode == episode)?;
     if seating.labels.is_empty() {
-        let marker = files::read_text(&root.join(MARKER_FILE)).ok()?;
-        let marker: Value = serde_json::from_str(&marker).ok()?;
-        let seatings = marker["identity"]["seating"].as_array()?;
-        let turn = episode.checked_sub(1)?.checked_rem(seatings.len() as u64)?;
-        seating.labels = json::typed(&seatings[turn as usize]).ok()?;
+        seating.labels = StoredBatch::open(root).ok()?.seating(episode);
     }
     Some(seating)
 }

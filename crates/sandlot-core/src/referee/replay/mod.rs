@@ -1,9 +1,11 @@
 //! Replays: the config, the seed and every decision, and nothing that depends on where or when
 //! the episode ran.
 
+mod decisions;
 mod recording;
 mod simulation;
 
+pub use decisions::{Decided, decisions};
 pub use recording::{Fell, Notes, Recording, Step};
 use sandlot_base::{json, text};
 use serde::{Deserialize, Serialize};

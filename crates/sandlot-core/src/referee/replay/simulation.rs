@@ -93,7 +93,7 @@ fn check_versions<G: Game>(replay: &Stored) -> Result<(), String> {
     ))
 }
 
-fn check_decision<G: Game>(
+pub(super) fn check_decision<G: Game>(
     game: &G,
     stored: &StoredDecision,
     slot: Slot,
