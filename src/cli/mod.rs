@@ -10,6 +10,7 @@ mod clean;
 mod cluster;
 mod contest;
 mod doctor;
+mod export;
 mod flags;
 mod init;
 mod play;
@@ -67,6 +68,8 @@ enum Verb {
     Play(play::Play),
     /// Watch, share or verify a replay
     Replay(replay::Replay),
+    /// Write a batch's decisions for a trainer, as JSONL or Parquet
+    Export(export::Export),
     /// Let a trainer play a bundled game over standard input and output
     Bridge(bridge::Bridge),
     /// Build a game's images, and write its manifest
@@ -140,6 +143,7 @@ pub fn main() -> ExitCode {
         Verb::Exploit(verb) => block_on(verb.run()),
         Verb::Play(verb) => block_on(verb.run()),
         Verb::Replay(verb) => block_on(verb.run()),
+        Verb::Export(verb) => verb.run(),
         Verb::Bridge(verb) => block_on(verb.run()),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),

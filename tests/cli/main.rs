@@ -13,6 +13,7 @@ mod containers;
 mod contests;
 mod coworld;
 mod episodes;
+mod export;
 mod formats;
 mod hub;
 mod images;
