@@ -12,6 +12,7 @@ mod contest;
 mod doctor;
 mod export;
 mod flags;
+mod forward;
 mod init;
 mod play;
 mod policies;
@@ -112,6 +113,9 @@ enum Verb {
         #[arg(long)]
         line: Option<PathBuf>,
     },
+    /// Hold a player's socket for a Python function
+    #[command(hide = true)]
+    Forward(forward::Forward),
     /// What sandlot's containers in a pod run
     #[command(subcommand, hide = true)]
     Pod(cluster::Pod),
@@ -145,6 +149,7 @@ pub fn main() -> ExitCode {
         Verb::Replay(verb) => block_on(verb.run()),
         Verb::Export(verb) => verb.run(),
         Verb::Bridge(verb) => block_on(verb.run()),
+        Verb::Forward(verb) => verb.run(),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
         Verb::Certify(verb) => block_on(verb.run()),

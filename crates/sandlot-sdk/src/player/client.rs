@@ -104,28 +104,34 @@ impl Connection {
 
     /// Answers asks until the game closes the socket. `seat` is given the game's name, which only
     /// the first observation tells.
-    pub fn play<'a>(
-        mut self,
-        seat: impl FnOnce(&str) -> Result<Box<dyn Agent + 'a>>,
-    ) -> Result<()> {
+    pub fn play<'a>(self, seat: impl FnOnce(&str) -> Result<Box<dyn Agent + 'a>>) -> Result<()> {
         let (mut seat, mut agent) = (Some(seat), None);
-        while let Some(frame) = self.next_frame() {
-            let Ok(Header {
-                kind: "observation",
-                game,
-                ask_id,
-            }) = serde_json::from_str(&frame)
-            else {
-                continue;
-            };
+        let mut reply_to = |header: Header, frame: &str| -> Result<Option<String>> {
             if let Some(seat) = seat.take() {
-                agent = Some(seat(game)?);
+                agent = Some(seat(header.game)?);
             }
-            if let Some(action) = agent.as_mut().map_or(Ok(None), |agent| agent.act(&frame))? {
-                let id = ask_id
-                    .map(|id| format!(r#","ask_id":{id}"#))
-                    .unwrap_or_default();
-                let reply = format!(r#"{{"type":"action","action":{action}{id}}}"#);
+            let action = agent.as_mut().map_or(Ok(None), |agent| agent.act(frame))?;
+            let id = header.ask_id.map(|id| format!(r#","ask_id":{id}"#));
+            let id = id.unwrap_or_default();
+            Ok(action.map(|action| format!(r#"{{"type":"action","action":{action}{id}}}"#)))
+        };
+        self.for_each_ask(&mut reply_to)
+    }
+
+    /// The same with whole messages: `reply_to` is given each observation, and gives the reply.
+    pub fn answer<E>(self, mut reply_to: impl FnMut(&str) -> Result<String, E>) -> Result<(), E> {
+        self.for_each_ask(&mut |_, frame| reply_to(frame).map(Some))
+    }
+
+    fn for_each_ask<E>(
+        mut self,
+        reply_to: &mut impl FnMut(Header, &str) -> Result<Option<String>, E>,
+    ) -> Result<(), E> {
+        while let Some(frame) = self.next_frame() {
+            if let Ok(header) = serde_json::from_str::<Header>(&frame)
+                && header.kind == "observation"
+                && let Some(reply) = reply_to(header, &frame)?
+            {
                 // If the game has left, the next read says so.
                 let _ = self.0.send(Message::text(reply));
             }
