@@ -189,6 +189,7 @@ fn name_of(player: &PlayerSpec) -> String {
                 .rfind(|word| Path::new(word).is_file());
             file.map_or("Policy", String::as_str).to_owned()
         }
+        PlayerSpec::Python(python) => python.file.clone(),
         PlayerSpec::External => "Human".to_owned(),
         PlayerSpec::Stored(name) => name.clone(),
         other => other.to_string(),

@@ -269,6 +269,11 @@ impl UploadPolicy {
                 match word.parse()? {
                     PlayerSpec::Command(line) => Subject::Command { line, run },
                     PlayerSpec::Image(name) => Subject::Image { name, run },
+                    PlayerSpec::Python(python) => {
+                        return Err(Error::usage(format!("{python} is no program to upload")).hint(
+                            format!("build its image, or give \"cmd:python3 {}\" if it calls play(decide)", python.file),
+                        ));
+                    }
                     _ => Subject::Image { name: word, run },
                 }
             }

@@ -99,7 +99,7 @@ impl Certifier<'_> {
         };
         let runs_here = players
             .iter()
-            .any(|player| matches!(player, PlayerSpec::Command(_)));
+            .any(|player| matches!(player, PlayerSpec::Command(_) | PlayerSpec::Python(_)));
         if players
             .iter()
             .any(|player| matches!(player, PlayerSpec::External | PlayerSpec::Stored(_)))
@@ -107,7 +107,7 @@ impl Certifier<'_> {
             return wrong("a fixture cannot seat `external` or an uploaded policy");
         } else if runs_here && runtime != Some(Runtime::Process) {
             return Ok(Outcome::Unplayable(
-                "a fixture's `cmd:` player runs only under --runtime process".to_owned(),
+                "a fixture's `cmd:` or `py:` player runs only under --runtime process".to_owned(),
             ));
         }
         let mut spec = self.trials.spec(Purpose::Play);

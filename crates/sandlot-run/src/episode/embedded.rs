@@ -9,32 +9,32 @@ use sandlot_core::referee::embedded::EmbeddedGame;
 
 use super::files::Scratch;
 use super::play::{Episode, config_file};
-use super::{ErrorType, Failure, Phase, Record, names};
+use super::{Control, ErrorType, Failure, Phase, Record, conduct, names};
 
-/// With `scratch`, it also writes the episode's files.
+/// With `scratch`, it also writes the episode's files. With `None` the episode was cut off.
 pub fn play(
     episode: Episode,
     table: &dyn EmbeddedGame,
     scratch: Option<&Scratch>,
-) -> Result<Record> {
+    control: &Control,
+) -> Result<Option<Record>> {
     let Episode { plan, number, seed } = episode;
     let began = Instant::now();
-    let played = seed.and_then(|seed| {
-        table.play(
-            seed.try_into().ok()?,
-            scratch.is_some()
-                || plan.options.hands_over_replays
-                || plan.options.checks_the_replay(),
-        )
-    });
-    let played = played
+    let own_seed = seed.and_then(|seed| seed.try_into().ok());
+    let own_seed = own_seed
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
+    let with_replay =
+        scratch.is_some() || plan.options.hands_over_replays || plan.options.checks_the_replay();
+    let Some(played) = table.play(own_seed, with_replay) else {
+        return Ok(None);
+    };
     let mut record = Record {
         episode: number,
         seed,
         ..Record::default()
     };
     record.read_results(&played.results, plan.seats.len());
+    conduct::note(episode, played.conduct, &mut record, scratch, control)?;
     if let Some(replay) = played
         .replay
         .as_ref()
@@ -56,7 +56,7 @@ pub fn play(
         .cloned();
     record.seconds = began.elapsed().as_micros() as f64 / 1e6;
     let Some(scratch) = scratch else {
-        return Ok(record);
+        return Ok(Some(record));
     };
     scratch.keep_private(names::CONFIG, &config_file(plan, seed)?.1)?;
     for (name, content) in [
@@ -65,5 +65,5 @@ pub fn play(
     ] {
         fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
     }
-    Ok(record)
+    Ok(Some(record))
 }

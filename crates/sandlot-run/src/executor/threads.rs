@@ -9,8 +9,8 @@ use sandlot_base::error::{Error, Result};
 use super::queue::Queue;
 use super::{Keep, Work};
 use crate::episode::play::Episode;
-use crate::episode::{Record, Scratch, embedded};
-use crate::plan::Host;
+use crate::episode::{Control, Record, Scratch, embedded};
+use crate::plan::{Host, Plan};
 
 /// Embedded episodes are too short to be handed over one by one.
 const LARGEST_CHUNK: u64 = 128;
@@ -20,8 +20,13 @@ const CHUNKS_AHEAD: usize = 4;
 /// Thread j plays chunks j, j + jobs and so on, so reading the threads in turn keeps the order.
 pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     let (work, stop) = (queue.work, &queue.control.stop);
-    let size = LARGEST_CHUNK.min(work.count().div_ceil(jobs as u64)).max(1) as usize;
-    let files_in = (queue.settings.keep == Keep::All).then_some(queue.folder);
+    // A function may be slow, and unlike a pure policy it can fail.
+    let has_functions = work.plans().samples().iter().any(Plan::has_functions);
+    let largest = if has_functions { 1 } else { LARGEST_CHUNK };
+    let size = largest.min(work.count().div_ceil(jobs as u64)).max(1) as usize;
+    let (keep, control) = (queue.settings.keep, &queue.control);
+    let may_keep_files = keep == Keep::All || keep == Keep::Failed && has_functions;
+    let files = may_keep_files.then_some((queue.folder, keep));
     std::thread::scope(|scope| {
         let mut threads = VecDeque::new();
         for job in 0..jobs {
@@ -35,7 +40,7 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
                     let records: Result<Vec<Record>> = (first..=work.count())
                         .take(size)
                         .filter(|&number| !work.is_done(number))
-                        .map(|number| play_one(work, number, files_in))
+                        .filter_map(|number| play_one(work, number, files, control).transpose())
                         .collect();
                     if sender.send(records).is_err() {
                         break;
@@ -54,8 +59,13 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     })
 }
 
-/// Without a folder for them, the episode's files are never written.
-fn play_one(work: &dyn Work, number: u64, files_in: Option<&Path>) -> Result<Record> {
+/// Without a folder for them, the episode's files are never written. With `None` it was cut off.
+fn play_one(
+    work: &dyn Work,
+    number: u64,
+    files: Option<(&Path, Keep)>,
+    control: &Control,
+) -> Result<Option<Record>> {
     let plan = work.plans().of_episode(number);
     let Host::Embedded(game) = &plan.game else {
         return Err(Error::input("a batch has one runtime"));
@@ -65,10 +75,13 @@ fn play_one(work: &dyn Work, number: u64, files_in: Option<&Path>) -> Result<Rec
         number,
         seed: work.seed_of(number),
     };
-    let scratch = files_in.map(Scratch::create).transpose()?;
-    let mut record = embedded::play(episode, &**game, scratch.as_ref())?;
-    if let Some(scratch) = &scratch {
-        work.keep_files(&mut record, scratch)?;
+    let Some((folder, keep)) = files else {
+        return embedded::play(episode, &**game, None, control);
+    };
+    let scratch = Scratch::create(folder)?;
+    let mut record = embedded::play(episode, &**game, Some(&scratch), control)?;
+    if let Some(record) = record.as_mut().filter(|record| keep.keeps(record)) {
+        work.keep_files(record, &scratch)?;
     }
     Ok(record)
 }

@@ -7,7 +7,7 @@ use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_manifest::{Request, Role, Runnable};
 
-use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec};
+use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec, PythonFile};
 use crate::drill::Drill;
 use crate::episode::Source;
 use crate::profile::OwnCommand;
@@ -21,6 +21,8 @@ pub enum Choice {
     Own(String),
     /// With the folder to run it in, if that is not ours.
     Command(Vec<String>, Option<PathBuf>),
+    Python(PythonFile),
+    Function(String),
     StoredImage {
         policy: String,
         runnable: Runnable,
@@ -94,6 +96,13 @@ pub fn choose(
                 choices.push(entrant.seat(source, slot, runnable, &mut spec.variables)?);
                 continue;
             }
+            (PlayerSpec::Python(_) | PlayerSpec::Function(_), _)
+                if !source.profile.speaks_ask_protocol =>
+            {
+                return Err(has_no_asks(source, &player));
+            }
+            (PlayerSpec::Python(file), _) => Choice::Python(file.clone()),
+            (PlayerSpec::Function(name), _) => Choice::Function(name.clone()),
             (_, Some(choice)) => choice,
             (PlayerSpec::External, None) => Choice::External,
             (PlayerSpec::Command(command), None) => Choice::Command(command.words().to_vec(), None),
@@ -121,6 +130,12 @@ pub fn choose(
         given.clone_from(pinned);
     }
     Ok(choices)
+}
+
+fn has_no_asks(source: &Source, player: &PlayerSpec) -> Error {
+    Error::input(format!("{player} cannot play {}", source.given))
+        .cause("a function answers asks, and this game does not declare the ask protocol")
+        .hint("give a program that speaks the game's own messages, as \"cmd:python3 bot.py\"")
 }
 
 /// Refuses a command for an image that was given as one string.
@@ -175,16 +190,11 @@ fn check_image_name(name: &str) -> Result<()> {
     if !has_spaces && !Path::new(name).is_file() {
         return Ok(());
     }
-    let interpreter = if name.ends_with(".py") && !has_spaces {
-        "python3 "
-    } else {
-        ""
+    let hint = match name.ends_with(".py") && !has_spaces {
+        true => format!("write py:{name} for its `decide`, or \"cmd:python3 {name}\" to run it"),
+        false => format!("to run it on this machine, write \"cmd:{name}\""),
     };
-    Err(
-        Error::input(format!("`{name}` is neither a player's name nor an image")).hint(format!(
-            "to run it on this machine, write \"cmd:{interpreter}{name}\""
-        )),
-    )
+    Err(Error::input(format!("`{name}` is neither a player's name nor an image")).hint(hint))
 }
 
 /// A game-hosted game's players are files, one for each slot.

@@ -2,7 +2,9 @@
 
 mod choice;
 mod config;
+mod embedding;
 mod engine_cache;
+mod functions;
 mod game_variables;
 mod player_file;
 mod player_spec;
@@ -22,6 +24,7 @@ use choice::Choice;
 pub use choice::check_run;
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use engine_cache::EngineCache;
+pub use functions::{Caller, PythonFile};
 pub use player_file::PlayerFile;
 pub use player_spec::{CommandLine, PlayerSpec};
 pub use portable::Portable;
@@ -104,7 +107,7 @@ pub enum Occupant {
     Drill(Drill),
     /// The game runs it.
     File(PlayerFile),
-    /// A pure policy inside an embedded game.
+    /// A pure policy or a function, inside an embedded game.
     Embedded,
 }
 
@@ -348,6 +351,12 @@ impl Plan {
     /// What the user gave for the players' environments.
     pub fn variables(&self) -> &[Variable] {
         &self.spec.variables
+    }
+
+    /// Whether any slot holds a function of the caller's.
+    pub fn has_functions(&self) -> bool {
+        let mut players = self.seats.iter().map(|seat| &seat.player);
+        players.any(|player| matches!(player, PlayerSpec::Function(_)))
     }
 
     /// Whether any variable is a secret.

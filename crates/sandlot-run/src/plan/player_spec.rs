@@ -6,6 +6,7 @@ use std::str::FromStr;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 
+use super::PythonFile;
 use crate::drill::Drill;
 
 /// One player. It displays as the `PLAYER` form that gives it again.
@@ -18,6 +19,11 @@ pub enum PlayerSpec {
     Image(String),
     /// A command on this machine.
     Command(CommandLine),
+    /// A function in a Python file, run as a command on this machine.
+    Python(PythonFile),
+    /// The function of this name in [`EpisodeSpec::caller`](super::EpisodeSpec::caller). It has no
+    /// `PLAYER` form.
+    Function(String),
     /// An uploaded policy, as `NAME` or `NAME:vN`.
     Stored(String),
     /// A player that misbehaves on purpose.
@@ -79,6 +85,9 @@ impl FromStr for PlayerSpec {
     fn from_str(word: &str) -> Result<Self> {
         match word.split_once(':') {
             Some(("cmd", line)) => CommandLine::parse(line).map(Self::Command),
+            Some(("py", file)) => {
+                Ok(PythonFile::parse(file).map_or_else(|| Self::named(word), Self::Python))
+            }
             Some(("image", name)) => Ok(Self::Image(name.to_owned())),
             Some(("policy", name)) => Ok(Self::Stored(name.to_owned())),
             Some(("drill", name)) => Drill::named(name).map(Self::Drill).ok_or_else(|| {
@@ -97,6 +106,8 @@ impl fmt::Display for PlayerSpec {
             Self::Named(name) => f.write_str(name),
             Self::Image(name) => write!(f, "image:{name}"),
             Self::Command(command) => write!(f, "cmd:{}", command.written),
+            Self::Python(file) => file.fmt(f),
+            Self::Function(name) => write!(f, "{name}()"),
             Self::Stored(name) => write!(f, "policy:{name}"),
             Self::Drill(drill) => write!(f, "drill:{}", drill.name()),
             Self::External => f.write_str("external"),
@@ -110,6 +121,12 @@ mod tests {
 
     #[test]
     fn every_form_is_read_and_shown_as_it_was_written() {
+        let python = |file: &str, function: Option<&str>| {
+            PlayerSpec::Python(PythonFile {
+                file: file.to_owned(),
+                function: function.map(str::to_owned),
+            })
+        };
         for (word, player) in [
             ("heuristic", PlayerSpec::named("heuristic")),
             ("bot:dev", PlayerSpec::named("bot:dev")),
@@ -117,6 +134,9 @@ mod tests {
             ("policy:mine:v2", PlayerSpec::Stored("mine:v2".into())),
             ("drill:late", PlayerSpec::Drill(Drill::Late)),
             ("external", PlayerSpec::External),
+            ("py:a:b/bot.py", python("a:b/bot.py", None)),
+            ("py:bot.py:bold", python("bot.py", Some("bold"))),
+            ("py:3.12", PlayerSpec::named("py:3.12")),
             (
                 "cmd:python3 'my bot.py'",
                 PlayerSpec::Command(CommandLine::new("python3", &["my bot.py"])),

@@ -1,12 +1,16 @@
 //! The command line that plays one episode of a plan again.
 
-use sandlot_base::text;
+use sandlot_base::{json, text};
+use serde_json::Value;
 
-use super::{CommandOrigin, NO_SLOT, Options, Plan, Runtime, Seed, Variable};
+use super::{CommandOrigin, NO_SLOT, Options, Plan, PlayerSpec, Runtime, Seed, Variable};
 
 impl Plan {
     /// The command that plays one episode of this plan again. Secrets appear by name only.
     pub fn repeat_command(&self, seed: Option<Seed>) -> String {
+        if self.has_functions() {
+            return self.mask.text(&self.repeat_in_python(seed));
+        }
         let mut words = vec!["sandlot".to_owned(), "run-episode".to_owned()];
         words.push(self.source.given.clone());
         words.extend(
@@ -23,6 +27,26 @@ impl Plan {
             words.push("--verify-replay".to_owned());
         }
         self.mask.text(&text::shell_line(words))
+    }
+
+    /// No command can name a function, so this is a call. Python reads these strings of JSON's too.
+    fn repeat_in_python(&self, seed: Option<Seed>) -> String {
+        let player = |player: &PlayerSpec| match player {
+            PlayerSpec::Function(name) => name.clone(),
+            other => json::compact(&other.to_string()),
+        };
+        let mut arguments = vec![
+            json::compact(&self.source.given),
+            format!("[{}]", text::list(self.spec.players.iter().map(player))),
+        ];
+        arguments.extend(seed.map(|seed| format!("seed={seed}")));
+        let variant = self.spec.variant.iter();
+        arguments.extend(variant.map(|id| format!("variant={}", json::compact(id))));
+        if !self.spec.settings.is_empty() {
+            let config = self.spec.settings.iter().cloned().collect();
+            arguments.push(format!("config={}", python_literal(&config)));
+        }
+        format!("sandlot.run({})", text::list(arguments))
     }
 
     /// The flags that take a value.
@@ -62,5 +86,18 @@ impl Plan {
         }
         flags.extend(seed.map(|seed| ("seed", seed.to_string())));
         flags
+    }
+}
+
+fn python_literal(value: &Value) -> String {
+    match value {
+        Value::Null => "None".to_owned(),
+        Value::Bool(flag) => if *flag { "True" } else { "False" }.to_owned(),
+        Value::Array(items) => format!("[{}]", text::list(items.iter().map(python_literal))),
+        Value::Object(fields) => {
+            let field = |(key, value)| format!("{}: {}", json::compact(key), python_literal(value));
+            format!("{{{}}}", text::list(fields.iter().map(field)))
+        }
+        Value::Number(_) | Value::String(_) => value.to_string(),
     }
 }

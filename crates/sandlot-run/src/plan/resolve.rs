@@ -16,7 +16,7 @@ use super::choice::{Choice, Choices};
 use super::game_variables::{extra_ports, resolve_secret_uris};
 use super::{
     CommandOrigin, EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, PlayerSpec,
-    Runtime, Seat, choice, portable, variables,
+    PythonFile, Runtime, Seat, choice, embedding, portable, variables,
 };
 use crate::engine::{Engine, Image};
 use crate::episode::{Control, Origin, Source, script};
@@ -66,8 +66,10 @@ impl<'a> LaunchResolver<'a> {
         if resolver.runtime == Runtime::Kubernetes {
             // It is only asked what the images' own commands are.
             resolver.engine = engine_cache.engine().await.ok();
-            let is_local =
-                |choice: &Choice| matches!(choice, Choice::Command(..) | Choice::External);
+            let is_local = |choice: &Choice| {
+                use Choice::*;
+                matches!(choice, Command(..) | Python(_) | Function(_) | External)
+            };
             if let Some((label, _)) = choices.iter().find(|(_, choice)| is_local(choice)) {
                 return Err(portable::stays_here(&label.to_string()));
             }
@@ -106,7 +108,12 @@ impl<'a> LaunchResolver<'a> {
             | Choice::StoredImage { .. }
             | Choice::File(_)
             | Choice::StoredFile(_) => false,
-            Choice::Own(_) | Choice::Command(..) | Choice::External | Choice::Drill(_) => true,
+            Choice::Own(_)
+            | Choice::Command(..)
+            | Choice::Python(_)
+            | Choice::Function(_)
+            | Choice::External
+            | Choice::Drill(_) => true,
         };
         let manifest = &self.source.manifest;
         matches!(self.source.origin, Origin::File(_))
@@ -120,7 +127,7 @@ impl<'a> LaunchResolver<'a> {
 
     pub async fn resolve(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
         if self.runtime == Runtime::Embedded {
-            return self.embed(choices, config);
+            return embedding::embed(self.source, self.spec, choices, config);
         }
         let mut game = self
             .declared(&self.source.manifest.game.runnable, None)
@@ -151,54 +158,6 @@ impl<'a> LaunchResolver<'a> {
         Ok((Host::Launched(game), seats))
     }
 
-    fn embed(&self, choices: Choices, config: &Value) -> Result<(Host, Vec<Seat>)> {
-        let cannot = |why: String| {
-            Error::input("the embedded runtime cannot play this")
-                .cause(why)
-                .hint("use `--runtime process`, which gives the same results")
-        };
-        let game = self
-            .source
-            .profile
-            .bundled
-            .ok_or_else(|| cannot("the game is not a bundled one".into()))?;
-        if self.spec.options.trace {
-            return Err(cannot("it sends no frames for --trace to save".into()));
-        }
-        let mut policies = Vec::new();
-        for (label, choice) in &choices {
-            let name = match choice {
-                Choice::Declared(runnable) => OwnCommand::policy_of(runnable),
-                _ => None,
-            };
-            let pure = game.rules.pure_policies();
-            // The fixture seats a policy that calls out with no key, and then it plays as a pure one.
-            let has_no_key = self.spec.players.is_empty()
-                && self.spec.request.is_none()
-                && self.spec.variables.is_empty();
-            let name = match name.and_then(|name| game.callout(name)) {
-                Some(callout) if has_no_key => Some(callout.without_a_key),
-                _ => name,
-            };
-            policies.push(name.filter(|name| pure.contains(name)).ok_or_else(|| {
-                cannot(format!(
-                    "it has no clock, so it seats only {}, and not `{label}`",
-                    text::list(&pure)
-                ))
-            })?);
-        }
-        let table = game
-            .rules
-            .embed(config.clone(), &policies)
-            .map_err(cannot)?;
-        let seats = choices.into_iter().map(|(player, _)| Seat {
-            label: player.to_string(),
-            player,
-            occupant: Occupant::Embedded,
-        });
-        Ok((Host::Embedded(table.into()), seats.collect()))
-    }
-
     async fn occupant(&self, slot: Slot, choice: Choice) -> Result<Occupant> {
         Ok(Occupant::Launched(match choice {
             Choice::External => return Ok(Occupant::External),
@@ -210,13 +169,26 @@ impl<'a> LaunchResolver<'a> {
             }
             Choice::Declared(runnable) => self.declared(&runnable, Some(slot)).await?,
             Choice::Own(name) => self.own(slot, &name).await?,
-            Choice::Command(command, folder) => launch(
-                self.on_this_machine(command, folder, Some(slot))?,
-                &Runnable::default(),
-                CommandOrigin::CommandLine,
-            ),
+            Choice::Command(command, folder) => self.command(slot, command, folder)?,
+            Choice::Python(file) => Launch {
+                env: PythonFile::variables(&self.source.installation.binary),
+                ..self.command(slot, file.command()?, None)?
+            },
+            Choice::Function(name) => Launch {
+                is_our_binary: true,
+                ..self.command(slot, self.spec.caller()?.command(&name), None)?
+            },
             Choice::Image { name, replaces } => self.replacement(slot, &name, &replaces).await?,
         }))
+    }
+
+    fn command(&self, slot: Slot, command: Vec<String>, folder: Option<PathBuf>) -> Result<Launch> {
+        let program = self.on_this_machine(command, folder, Some(slot))?;
+        Ok(launch(
+            program,
+            &Runnable::default(),
+            CommandOrigin::CommandLine,
+        ))
     }
 
     /// A runnable as the manifest gives it. `slot` is `None` for the game.
@@ -535,7 +507,7 @@ impl<'a> LaunchResolver<'a> {
             self.source.manifest.game.name
         ))
         .hint(format!(
-            "{names}; or external, \"cmd:COMMAND\", policy:NAME, or an image"
+            "{names}; or external, py:FILE.py, \"cmd:COMMAND\", policy:NAME, or an image"
         ))
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Config;
-use super::{Entrant, PlayerSpec, Seed, Variable};
+use super::{Caller, Entrant, PlayerSpec, Seed, Variable};
 use crate::episode::Control;
 
 /// Where episodes run.
@@ -62,6 +62,8 @@ pub struct EpisodeSpec {
     pub run_is_shared: bool,
     /// With this, a [`PlayerSpec::Stored`] is one of these, and never one from the local store.
     pub entrants: Option<Arc<[Entrant]>>,
+    /// Holds the functions that [`PlayerSpec::Function`] names.
+    pub caller: Option<Arc<dyn Caller>>,
     /// The first seed comes from the system, whatever the config says, so that no policy knows it.
     pub draws_its_seed: bool,
     /// How it is played.
@@ -80,6 +82,11 @@ impl EpisodeSpec {
             return Err(Error::input("this config has no slot to seat a player in"));
         }
         Ok(players)
+    }
+
+    pub(super) fn caller(&self) -> Result<&Arc<dyn Caller>> {
+        let caller = self.caller.as_ref();
+        caller.ok_or_else(|| Error::usage("a function can play only for the program that holds it"))
     }
 
     /// The error for an episode request that comes with something that it already gives.

@@ -96,7 +96,7 @@ pub(crate) async fn play(
         Host::Embedded(game) => {
             let scratch = Scratch::create(output)?;
             Ok(Played {
-                record: Some(super::embedded::play(episode, &**game, Some(&scratch))?),
+                record: super::embedded::play(episode, &**game, Some(&scratch), control)?,
                 scratch,
                 seen: Seen::default(),
             })

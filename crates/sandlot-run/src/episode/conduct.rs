@@ -1,0 +1,89 @@
+//! What the functions in an embedded episode did, in the terms that the runner has for any player.
+
+use std::fs;
+
+use sandlot_base::error::{AtPath, Result};
+use sandlot_base::text;
+use sandlot_core::Slot;
+use sandlot_core::referee::functions::{Conduct, Exception};
+
+use super::play::Episode;
+use super::{Control, ErrorType, Event, Failure, Phase, Record, Scratch, names};
+use crate::plan::ACTION_TIMEOUT;
+
+/// A traceback's last lines are kept in the record, and all of it in the log.
+const TRACEBACK_LINES: usize = 40;
+const LONGEST_LINE: usize = 300;
+
+/// Adds each slot's conduct to the record, and tells the caller what an author should know.
+pub fn note(
+    episode: Episode,
+    conduct: Vec<Conduct>,
+    record: &mut Record,
+    scratch: Option<&Scratch>,
+    control: &Control,
+) -> Result<()> {
+    for (slot, conduct) in conduct.into_iter().enumerate() {
+        let Some(seat) = episode.plan.seats.get(slot) else {
+            break;
+        };
+        if let Some(warning) = &conduct.first_warning {
+            control.warn(format!("{}: {warning}", seat.label));
+        }
+        let deadline = episode.plan.seconds(ACTION_TIMEOUT);
+        if let Some(deadline) = deadline.filter(|&it| conduct.latency.slowest() > it) {
+            control.warn(format!(
+                "{} took longer than the {} that an ask has; in process that costs nothing, \
+                 and anywhere else the fallback is played",
+                seat.label,
+                text::duration(deadline)
+            ));
+        }
+        if let Some(exception) = &conduct.raised {
+            let failure = failure(episode, slot, exception);
+            if record.failure.is_none() {
+                record.fail(failure);
+            }
+            scratch.map_or(Ok(()), |scratch| log(episode, slot, exception, scratch))?;
+        } else if let Some(fallback) = &conduct.first_fallback {
+            let episode = episode.number;
+            control.emit(Event::Fallback { episode, fallback });
+        }
+        record.latency.push(conduct.latency);
+    }
+    Ok(())
+}
+
+fn failure(Episode { plan, seed, .. }: Episode, slot: Slot, exception: &Exception) -> Failure {
+    let Exception { ask, ask_id, .. } = exception;
+    let message = format!(
+        "{} raised {}",
+        plan.describe(slot),
+        text::one_line(&plan.mask.text(&exception.summary), LONGEST_LINE)
+    );
+    let traceback = plan.mask.text(&exception.traceback);
+    let lines: Vec<_> = traceback.lines().collect();
+    let last_lines = lines[lines.len().saturating_sub(TRACEBACK_LINES)..].iter();
+    let place = format!(
+        "it was answering `{ask}` (ask {ask_id}), with the seed {}",
+        seed.unwrap_or_default()
+    );
+    Failure {
+        player: Some(plan.seats[slot].label.clone()),
+        phase: Phase::Play,
+        causes: vec![place],
+        log: Some(names::player_log(slot)),
+        log_tail: last_lines
+            .map(|line| text::shorten(line, LONGEST_LINE).into_owned())
+            .collect(),
+        repeat: plan.repeat_command(seed),
+        ..Failure::of_player(ErrorType::PlayerError, slot, message)
+    }
+}
+
+fn log(episode: Episode, slot: Slot, exception: &Exception, scratch: &Scratch) -> Result<()> {
+    let path = scratch.kept().join(names::player_log(slot));
+    fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| fs::write(&path, episode.plan.mask.text(&exception.traceback)))
+        .at("write", &path)
+}
