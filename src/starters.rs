@@ -12,6 +12,9 @@ const BASE_GAME: &str = "bottom-of-the-ninth";
 /// The files that `build.rs` compiled in, by their paths in the repository.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
+/// A Python starter gets a copy of this, so that its image needs no wheel of ours.
+const PLAYER_LOOP: &str = include_str!("../python/sandlot/_player.py");
+
 /// The language of a starter policy.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
@@ -42,8 +45,11 @@ pub fn policy(game: &str, language: Language) -> Option<Files> {
             text.replace(BASE_GAME, game),
         );
     }
-    if language == Language::Rust {
-        add_typed_client(&mut files);
+    match language {
+        Language::Rust => add_typed_client(&mut files),
+        Language::Python => {
+            drop(files.insert("sandlot_player.py".to_owned(), PLAYER_LOOP.to_owned()))
+        }
     }
     Some(files)
 }

@@ -1,16 +1,7 @@
-"""A Bottom of the Ninth policy to start from. Change `decide`; the rest is plumbing."""
+"""A Bottom of the Ninth policy to start from."""
 
-import json
-import os
 import random
-import sys
 from typing import Any
-
-try:
-    from websockets.exceptions import ConnectionClosed
-    from websockets.sync.client import connect
-except ImportError:
-    sys.exit(f"This policy needs websockets 12 or later: {sys.executable} -m pip install websockets")
 
 
 def decide(ask: str, state: dict[str, Any], dice: random.Random) -> dict[str, Any]:
@@ -26,26 +17,7 @@ def decide(ask: str, state: dict[str, Any], dice: random.Random) -> dict[str, An
     return {"swing": dice.random() < (0.8 if state["strikes"] == 2 else 0.5)}
 
 
-def main() -> None:
-    url = os.environ.get("COWORLD_PLAYER_WS_URL")
-    if not url:
-        sys.exit(f'Run this with: sandlot run-episode bottom-of-the-ninth "cmd:python3 {sys.argv[0]}"')
-    dice = None
-    try:
-        with connect(url, compression=None) as socket:
-            for message in socket:
-                frame = json.loads(message)
-                if frame["type"] != "observation":
-                    continue
-                if "rejected" in frame:
-                    print("fell back:", frame["rejected"]["detail"], file=sys.stderr)
-                # Seeded from the game, so that the same seed plays the same episode.
-                dice = dice or random.Random(frame["policy_seed"])
-                action = decide(frame["ask"], frame["state"], dice)
-                socket.send(json.dumps({"type": "action", "action": action, "ask_id": frame["ask_id"]}))
-    except ConnectionClosed:
-        pass  # The game is over, which is no failure of ours.
-
-
 if __name__ == "__main__":
-    main()
+    from sandlot_player import play
+
+    play(decide)

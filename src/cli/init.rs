@@ -93,8 +93,8 @@ impl Player {
         let game = REGISTRY.require(&self.game)?.name;
         let starter = self.language.name();
         let (prepare, command) = match self.language {
-            Language::Python => ("python3 -m pip install websockets", "cmd:python3 player.py"),
-            Language::Rust => ("cargo build --release", "cmd:target/release/policy"),
+            Language::Python => ("", "py:player.py"),
+            Language::Rust => ("cargo build --release\n  ", "cmd:target/release/policy"),
         };
         let Some(mut files) = starters::policy(game, self.language) else {
             return Err(Error::input(format!("{game} has no {starter} starter"))
@@ -117,7 +117,7 @@ impl Player {
             "default",
         ]);
         terminal::data(&format!(
-            "Wrote a {starter} policy for {game} to {place}. To see it play:\n\n  {}\n  {prepare}\n  {play}\n",
+            "Wrote a {starter} policy for {game} to {place}. To see it play:\n\n  {}\n  {prepare}{play}\n",
             shell_line(["cd", &place])
         ));
         Ok(Exit::Success)

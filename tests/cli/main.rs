@@ -15,6 +15,7 @@ mod coworld;
 mod episodes;
 mod export;
 mod formats;
+mod functions;
 mod hub;
 mod images;
 mod limits;

@@ -10,10 +10,7 @@ const NINTH: &str = "bottom-of-the-ninth";
 #[test]
 fn a_starter_goes_only_into_an_empty_folder() {
     let sandbox = Sandbox::new();
-    sandbox
-        .run("init player bot")
-        .exits(0)
-        .says("cmd:python3 player.py");
+    sandbox.run("init player bot").exits(0).says("py:player.py");
     assert_eq!(
         sandbox.files("bot"),
         [
@@ -22,7 +19,8 @@ fn a_starter_goes_only_into_an_empty_folder() {
             ".gitignore",
             "Dockerfile",
             "README.md",
-            "player.py"
+            "player.py",
+            "sandlot_player.py"
         ]
     );
     sandbox
@@ -43,7 +41,7 @@ fn the_python_starter_plays_legal_games_that_repeat() {
     assert_eq!(sandbox.read("a/replay"), sandbox.read("b/replay"));
     sandbox
         .run(&format!(
-            "run-episode {NINTH} 'cmd:python3 -I -S bot/player.py' heuristic"
+            "run-episode {NINTH} 'cmd:python3 -S bot/player.py' heuristic"
         ))
         .exits(1)
         .says("-m pip install websockets");

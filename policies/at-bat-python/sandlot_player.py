@@ -1,0 +1,1 @@
+../../python/sandlot/_player.py

@@ -1,0 +1,97 @@
+//! The player `py:FILE`.
+
+use crate::support::*;
+
+const NINTH: &str = "bottom-of-the-ninth";
+
+#[test]
+fn a_file_that_is_missing_or_a_game_with_no_asks_is_refused_before_anything_starts() {
+    let sandbox = Sandbox::with_game(&[]);
+    sandbox
+        .run(&format!("run-episode {NINTH} py:bot.py"))
+        .exits(1)
+        .says("there is no file bot.py");
+    sandbox.write("bot.py", "");
+    sandbox
+        .run(&format!("run-episode {NINTH} bot.py"))
+        .exits(1)
+        .says("write py:bot.py");
+    sandbox
+        .run("run-episode game.json py:bot.py --runtime process")
+        .exits(1)
+        .says("does not declare the ask protocol");
+    sandbox
+        .run("upload-policy py:bot.py")
+        .exits(2)
+        .says("build its image");
+}
+
+#[test]
+#[ignore = "needs Python with websockets"]
+fn a_starter_plays_the_same_episode_as_a_function_and_as_a_program() {
+    for game in games() {
+        let sandbox = Sandbox::new();
+        sandbox
+            .run(&format!("init player bot --game {game}"))
+            .exits(0);
+        for (player, output) in [
+            ("py:bot/player.py", "a"),
+            ("'cmd:python3 bot/player.py'", "b"),
+        ] {
+            let line = format!("run-episode {game} {player} --max-fallbacks 0 -o {output}");
+            sandbox.run(&line).exits(0);
+        }
+        assert_eq!(sandbox.read("a/replay"), sandbox.read("b/replay"));
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_named_function_can_take_the_legal_choices_print_and_import_its_neighbours() {
+    let sandbox = Sandbox::new();
+    let bot = "\u{feff}from helper import first\r\n\
+        def careful(ask, state, dice, legal):\r\n    print('thinking')\r\n    return first(legal)\r\n";
+    sandbox.write("my bots/random.py", bot);
+    sandbox.write(
+        "my bots/helper.py",
+        "def first(legal):\n    return {key: all[0] for key, all in legal.items()}\n",
+    );
+    sandbox.write(
+        "json.py",
+        "raise SystemExit('this is not the json of Python')",
+    );
+    sandbox
+        .run("run-episode at-bat 'py:my bots/random.py:careful' --max-fallbacks 0 -o out")
+        .exits(0);
+    assert!(
+        sandbox
+            .read("out/logs/policy_agent_0.log")
+            .starts_with("thinking\n")
+    );
+    sandbox
+        .run("run-episode at-bat 'py:my bots/random.py' heuristic")
+        .exits(1)
+        .says("has no `decide`");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_exception_fails_the_slot_with_its_traceback_its_ask_and_the_seed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "bot.py",
+        "def decide(ask, state, dice):\n    return state['wind']\n",
+    );
+    let ran = sandbox.run("run-episode at-bat heuristic py:bot.py --seed 41 --json");
+    let ran = ran
+        .exits(1)
+        .says("line 2, in decide")
+        .says("KeyError: 'wind'");
+    let ran = ran
+        .says("while answering `swing` (ask 1)")
+        .says("--seed 41");
+    assert_eq!(
+        ran.blame(),
+        serde_json::json!(["player_error", "player", 1])
+    );
+}
