@@ -1,6 +1,6 @@
 //! `certify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,18 +9,20 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_certify as certify;
-use sandlot_certify::{REPORT_FILE, Settings, Status, Step, StepId};
+use sandlot_certify::{REPORT_FILE, Settings, Status, Step, StepId, Verdict};
 use sandlot_io::{files, random};
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::{EpisodeSpec, Options};
 
 use super::flags::{EpisodeFlags, RuntimeFlag, at_least_a_second, manifest_help};
 use super::progress::Progress;
-use super::steps::Formats;
+use super::steps::{Fact, Formats};
 use super::{Exit, terminal};
 
 /// The default budget, in waits of `--timeout-seconds`.
-const WAITS_IN_A_BUDGET: u32 = 5;
+pub const WAITS_IN_A_BUDGET: u32 = 5;
+/// The default of `--timeout-seconds`.
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 const MORE: &str = "\
 The drills' players also work in run-episode and in fixtures: drill:absent, drill:silent,
@@ -106,54 +108,33 @@ impl Certify {
             self.server.as_deref(),
         )
         .await?;
-        let output = self.output_dir.map_or_else(
-            || random::id().map(|id| format!("tmp/coworld-cert-{id}").into()),
-            Ok,
-        )?;
         let spec = self.episode.spec(&unchecked.built().unwrap_or_default())?;
-        let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
-        if self.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
-            return Err(Error::usage(
-                "a game is certified as its manifest has it, with no secrets",
-            )
-            .hint("those flags go with --player"));
-        }
+        let timeout = self.timeout_seconds;
         let settings = Settings {
             player: self.player.as_deref().map(str::parse).transpose()?,
             spec: EpisodeSpec {
                 runtime: self.runtime.on_this_machine()?,
                 options: Options {
-                    timeout: self.timeout_seconds,
+                    timeout,
                     ..Options::default()
                 },
                 ..spec
             },
-            output: files::absolute(&output)?,
+            output: output_folder(self.output_dir.as_deref())?,
             fixtures: self.fixtures,
             update_snapshots: self.update_snapshots,
             check_sources: self.check_sources,
             strict: self.strict,
             required: [&self.require[..], &self.only].concat(),
             only: self.only,
-            budget: self
-                .budget_seconds
-                .unwrap_or(self.timeout_seconds * WAITS_IN_A_BUDGET),
+            budget: self.budget_seconds.unwrap_or(timeout * WAITS_IN_A_BUDGET),
             reuse_containers: !self.no_reuse_containers,
             jobs: self.jobs.map(usize::from),
         };
+        check(&settings)?;
         let progress = Arc::new(Progress::default());
         let control = progress.control()?;
         let names: Vec<_> = settings.steps().iter().map(|id| id.name()).collect();
-        if let Some(step) = settings
-            .required
-            .iter()
-            .find(|step| !settings.steps().contains(step))
-        {
-            return Err(
-                Error::usage(format!("{step} is not among the steps that will run"))
-                    .hint(text::choose_from(step.name(), &names)),
-            );
-        }
         let limits = format!(
             "{}, with a budget of {}",
             unchecked.name,
@@ -180,34 +161,67 @@ impl Certify {
         if control.stop.is_cancelled() {
             return Ok(Exit::Interrupted);
         }
-        let (verdict, report) = (
-            verdict?,
-            files::uri_of_path(&settings.output.join(REPORT_FILE)),
-        );
-        let mut more = Vec::new();
-        if let Some(failed) = verdict
-            .steps
-            .iter()
-            .find(|step| step.status == Status::Fail)
-        {
-            more.push(("failed_step", "Failed step", failed.id.to_owned()));
-            more.push((
-                "failure_reason",
-                "Failure reason",
-                failed.reason.clone().unwrap_or_default(),
-            ));
-        }
-        more.push(("report", "Transcript report", report.clone()));
-        more.push(("output", "Artifacts", settings.output.display().to_string()));
+        let verdict = verdict?;
         if !self.no_open_report {
-            terminal::open_in_browser(&report);
+            terminal::open_in_browser(&report_in(&settings.output));
         }
-        let passed = if verdict.partial {
-            "The chosen steps passed for"
-        } else {
-            "Certified"
-        };
-        self.formats
-            .conclude(&verdict, [passed, "Certification failed for"], &more)
+        let facts = facts(&verdict, &settings.output);
+        self.formats.conclude(&verdict, words(&verdict), &facts)
     }
+}
+
+/// The folder that was given, or else a new one.
+pub fn output_folder(given: Option<&Path>) -> Result<PathBuf> {
+    match given {
+        Some(folder) => files::absolute(folder),
+        None => files::absolute(Path::new(&format!("tmp/coworld-cert-{}", random::id()?))),
+    }
+}
+
+/// Refuses settings that contradict each other.
+pub fn check(settings: &Settings) -> Result<()> {
+    let spec = &settings.spec;
+    let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
+    if settings.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
+        return Err(
+            Error::usage("a game is certified as its manifest has it, with no secrets")
+                .hint("those flags go with --player"),
+        );
+    }
+    let steps = settings.steps();
+    if let Some(step) = settings.required.iter().find(|step| !steps.contains(step)) {
+        let names: Vec<_> = steps.iter().map(|id| id.name()).collect();
+        return Err(
+            Error::usage(format!("{step} is not among the steps that will run"))
+                .hint(text::choose_from(step.name(), &names)),
+        );
+    }
+    Ok(())
+}
+
+fn report_in(output: &Path) -> String {
+    files::uri_of_path(&output.join(REPORT_FILE))
+}
+
+/// What failed first, if anything did, and where the files are.
+pub fn facts(verdict: &Verdict, output: &Path) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    if let Some(failed) = verdict.steps.iter().find(|it| it.status == Status::Fail) {
+        let reason = failed.reason.clone().unwrap_or_default();
+        facts.push(("failed_step", "Failed step", failed.id.to_owned()));
+        facts.push(("failure_reason", "Failure reason", reason));
+    }
+    facts.push(("report", "Transcript report", report_in(output)));
+    facts.push(("output", "Artifacts", output.display().to_string()));
+    facts
+}
+
+/// The words for a pass and for a failure.
+pub fn words(verdict: &Verdict) -> [&'static str; 2] {
+    let passed = if verdict.partial {
+        "The chosen steps passed for"
+    } else {
+        "Certified"
+    };
+    [passed, "Certification failed for"]
 }

@@ -92,6 +92,15 @@ impl Progress {
         }
     }
 
+    /// For a caller that shows how far the batch is by itself.
+    pub fn begin_unseen(&self, episodes: u64, output: PathBuf) {
+        let _ = self.batch.set(Batch {
+            bar: ProgressBar::hidden(),
+            episodes,
+            output,
+        });
+    }
+
     /// It has a thread of its own, so that a log also shows a batch that has stalled.
     fn start_reporting(&self, bar: ProgressBar, planned: u64) {
         let (tally, began, (running, ended)) =
@@ -195,7 +204,7 @@ impl Progress {
         }
     }
 
-    fn show(&self, event: Event) {
+    pub fn show(&self, event: Event) {
         match event {
             Event::Note(text) => self.say_once(terminal::note(text)),
             Event::Warning(text) => self.say_once(terminal::warning(text)),

@@ -78,8 +78,19 @@ pub fn heading(plan: &Plan, episodes: u64) -> String {
     )
 }
 
+/// What `run-episode` prints at its end.
+pub fn summary(plan: &Plan, summary: &Summary) -> String {
+    if summary.planned > 1 {
+        batch(summary)
+    } else if summary.completed + summary.scored > 0 {
+        episode(plan, summary)
+    } else {
+        String::new()
+    }
+}
+
 /// One episode: its line score, and then the lines that `coworld` prints.
-pub fn episode(plan: &Plan, summary: &Summary) -> String {
+fn episode(plan: &Plan, summary: &Summary) -> String {
     let folder = Path::new(&summary.run_info.output);
     let results = files::read(&folder.join(names::RESULTS), SIZE_LIMIT).ok();
     let results: Option<Value> = results.and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -194,23 +205,26 @@ pub fn latency(figures: Option<&LatencyFigures>) -> String {
     })
 }
 
-pub fn batch(summary: &Summary) -> String {
+pub fn batch_heading(summary: &Summary) -> String {
     let Summary {
         game,
         config,
         runtime,
         planned,
         completed,
-        failed,
         ..
     } = summary;
     let partial = if summary.partial { " (partial)" } else { "" };
-    let heading = format!(
+    format!(
         "{game}, {config}: {completed} of {planned} episodes completed{partial} {}",
         how_it_ran(*runtime, &summary.run_info)
-    );
+    )
+}
+
+fn batch(summary: &Summary) -> String {
+    let (heading, failed) = (batch_heading(summary), summary.failed);
     let mut text = format!("{}\n\n{}\n", printable(&heading), slots(summary));
-    if *failed > 0 {
+    if failed > 0 {
         let by = &summary.failures_by_party;
         let _ = writeln!(
             text,
@@ -259,8 +273,14 @@ pub fn close(run_info: &RunInfo, host_failed: bool, anything_failed: bool) -> Ex
     }
 }
 
-/// A row for each slot.
 fn slots(summary: &Summary) -> String {
+    let is_single = summary.planned == 1;
+    let figures: &[usize] = if is_single { &[0, 2] } else { &[0, 2, 3] };
+    terminal::table(&slot_rows(summary), figures)
+}
+
+/// A header, and a row for each slot.
+pub fn slot_rows(summary: &Summary) -> Vec<Vec<String>> {
     let single = summary.planned == 1;
     let header = [
         "slot",
@@ -320,5 +340,5 @@ fn slots(summary: &Summary) -> String {
         let mut shown = shown.iter();
         row.retain(|_| shown.next() == Some(&true));
     }
-    terminal::table(&rows, if single { &[0, 2] } else { &[0, 2, 3] })
+    rows
 }

@@ -15,6 +15,7 @@ use super::{Exit, report, terminal};
 const PLAYER_FORMS: &str = "\
 A PLAYER is one of these. Give one for every slot, or one for all:
   heuristic             a player of the manifest, or a bundled policy of that game
+  py:bot.py[:NAME]      a Python function, `decide` unless it is named
   \"cmd:python3 bot.py\"  a command on this machine
   bot:dev, image:bot    a container image
   policy:NAME[:vN]      an uploaded policy, with its own secrets
@@ -23,6 +24,7 @@ A PLAYER is one of these. Give one for every slot, or one for all:
 
 Examples:
   sandlot run-episode bottom-of-the-ninth --variant seeded-demo
+  sandlot run-episode bottom-of-the-ninth py:bot.py heuristic --variant default
   sandlot run-episode bottom-of-the-ninth \"cmd:python3 bot.py\" heuristic --variant default -n 100";
 
 #[derive(Args)]
@@ -131,10 +133,8 @@ pub async fn play(
 
     if json {
         terminal::json(&summary);
-    } else if episodes > 1 {
-        terminal::data(&report::batch(&summary));
-    } else if summary.completed + summary.scored > 0 {
-        terminal::data(&report::episode(plan, &summary));
+    } else {
+        terminal::data(&report::summary(plan, &summary));
     }
     Ok(report::close(
         &summary.run_info,

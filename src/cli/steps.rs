@@ -11,6 +11,9 @@ use sandlot_io::files;
 use super::terminal::{DIM, GREEN, RED, YELLOW};
 use super::{Exit, terminal};
 
+/// Something to say of a verdict: its key in the JSON, its label for people, and its value.
+pub type Fact = (&'static str, &'static str, String);
+
 #[derive(Args)]
 pub struct Formats {
     /// Print the steps as JSON
@@ -35,33 +38,14 @@ impl Formats {
         self.say(&in_words(step));
     }
 
-    /// `words` are for a pass and for a failure; `more` goes into the JSON, and under the verdict.
-    pub fn conclude(
-        &self,
-        verdict: &Verdict,
-        words: [&str; 2],
-        more: &[(&str, &str, String)],
-    ) -> Result<Exit> {
-        let (style, word) = if verdict.passed {
-            (GREEN, words[0])
-        } else {
-            (RED, words[1])
-        };
-        self.say(&terminal::line(
-            style,
-            word,
-            &format!("{}: {}", verdict.manifest, verdict.tally()),
-        ));
-        let mut document = sandlot_base::json::value(verdict);
-        for (key, label, value) in more {
-            self.say(&format!("{label}: {}\n", printable(value)));
-            document[key] = value.as_str().into();
-        }
+    /// Prints the [`conclusion`], and writes the formats that were asked for.
+    pub fn conclude(&self, verdict: &Verdict, words: [&str; 2], facts: &[Fact]) -> Result<Exit> {
+        self.say(&conclusion(verdict, words, facts));
         if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
             self.say(&report::annotations(verdict));
         }
         if self.json {
-            terminal::json(&document);
+            terminal::json(&document(verdict, facts));
         }
         if let Some(path) = &self.junit {
             files::create_dir(&files::absolute(path)?.with_file_name(""))?;
@@ -75,6 +59,30 @@ impl Formats {
             _ => Exit::Success,
         })
     }
+}
+
+/// The verdict, with the facts under it. `words` are for a pass and for a failure.
+pub fn conclusion(verdict: &Verdict, words: [&str; 2], facts: &[Fact]) -> String {
+    let (style, word) = if verdict.passed {
+        (GREEN, words[0])
+    } else {
+        (RED, words[1])
+    };
+    let tally = format!("{}: {}", verdict.manifest, verdict.tally());
+    let mut text = terminal::line(style, word, &tally);
+    for (_, label, value) in facts {
+        text += &format!("{label}: {}\n", printable(value));
+    }
+    text
+}
+
+/// What `--json` prints.
+pub fn document(verdict: &Verdict, facts: &[Fact]) -> serde_json::Value {
+    let mut document = sandlot_base::json::value(verdict);
+    for (key, _, value) in facts {
+        document[key] = value.as_str().into();
+    }
+    document
 }
 
 pub fn in_words(step: &Step) -> String {

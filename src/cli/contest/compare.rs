@@ -7,8 +7,10 @@ use clap::{Args, ValueEnum};
 use sandlot_base::error::Result;
 use sandlot_core::Slot;
 use sandlot_io::files;
-use sandlot_run::contest::compare::{ComparisonSpec, SprtSpec};
+use sandlot_run::batch::Batch;
+use sandlot_run::contest::compare::{ComparisonSpec, PlannedComparison, SprtSpec};
 use sandlot_run::contest::comparison::{self, Comparison, Finding};
+use sandlot_run::episode::Control;
 use sandlot_run::plan::EpisodeSpec;
 
 use super::losses::LOSS_PAGES;
@@ -17,6 +19,7 @@ use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
 
+pub const USUAL_ERROR_RATE: f64 = 0.05;
 const REPORT_FILE: &str = "report.html";
 const TIME_BETWEEN_ESTIMATES: Duration = Duration::from_millis(200);
 
@@ -25,6 +28,7 @@ It plays the variant `default`, in reused containers where it uses any. --env an
 to A only; write B:KEY for B.
 
 Examples:
+  sandlot compare bottom-of-the-ninth py:new.py py:old.py
   sandlot compare bottom-of-the-ninth \"cmd:python3 new.py\" \"cmd:python3 old.py\"
   sandlot compare bottom-of-the-ninth bot:new bot:old --sprt 0,50 --require better";
 
@@ -47,10 +51,10 @@ pub struct Compare {
     #[arg(long, requires = "sprt")]
     logistic: bool,
     /// The chance that --sprt accepts a candidate whose gap is ELO0
-    #[arg(long, default_value_t = 0.05, requires = "sprt")]
+    #[arg(long, default_value_t = USUAL_ERROR_RATE, requires = "sprt")]
     alpha: f64,
     /// The chance that it rejects one whose gap is ELO1
-    #[arg(long, default_value_t = 0.05, requires = "sprt")]
+    #[arg(long, default_value_t = USUAL_ERROR_RATE, requires = "sprt")]
     beta: f64,
     /// Exit 1 unless this is found, with no caveat that weakens it
     #[arg(long, value_enum, value_name = "FINDING")]
@@ -88,6 +92,25 @@ fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
     numbers.ok_or("give two numbers, such as 0,50")
 }
 
+/// Plays a comparison, and writes its report. Gives it with what a terminal shows of it.
+pub async fn play(
+    planned: &PlannedComparison,
+    batch: &Batch,
+    manifest: &str,
+    control: &Control,
+    on_progress: impl FnMut(&Comparison),
+) -> Result<(Comparison, String)> {
+    let reports = [&[REPORT_FILE][..], &LOSS_PAGES].concat();
+    let comparison = planned.play(batch, &reports, control, on_progress).await?;
+    let views = losses::views(&comparison, &planned.plans, manifest).await?;
+    let page = page::page(&comparison, &views);
+    comparison.run_info.write(REPORT_FILE, &page)?;
+    let report = files::uri_of_path(&batch.output.join(REPORT_FILE));
+    let watch = losses::worst_to_watch(&comparison, &views);
+    let screen = words::screen(&comparison, watch, &report);
+    Ok((comparison, screen))
+}
+
 impl Compare {
     pub async fn run(self) -> Result<Exit> {
         let players = [self.a.clone(), self.b.clone()];
@@ -106,23 +129,13 @@ impl Compare {
                 progress.estimate(words::live(so_far));
             }
         };
-        let reports = [&[REPORT_FILE][..], &LOSS_PAGES].concat();
-        let comparison = planned
-            .play(&batch, &reports, &control, show_estimate)
-            .await;
+        let played = play(&planned, &batch, &self.manifest, &control, show_estimate).await;
         progress.end();
-        let comparison = comparison?;
-
-        let views = losses::views(&comparison, &planned.plans, &self.manifest).await?;
-        comparison
-            .run_info
-            .write(REPORT_FILE, &page::page(&comparison, &views))?;
+        let (comparison, screen) = played?;
         if self.contest.output.json {
             terminal::json(&comparison);
         } else {
-            let report = files::uri_of_path(&batch.output.join(REPORT_FILE));
-            let watch = losses::worst_to_watch(&comparison, &views);
-            terminal::data(&words::screen(&comparison, watch, &report));
+            terminal::data(&screen);
         }
         Ok(self.conclude(&comparison))
     }

@@ -3,11 +3,11 @@
 pub mod compare;
 pub mod exploit;
 mod losses;
-mod page;
-mod plots;
+pub mod page;
+pub mod plots;
 mod standings;
 pub mod tournament;
-mod words;
+pub mod words;
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ use sandlot_run::html::page as shell;
 use super::losses::View;
 use super::{plots, words};
 
-const STYLE: &str = "
+pub const STYLE: &str = "
 h1 { font-size: 1.6rem; } h2 { margin: 2rem 0 0.5rem; font-size: 1.1rem; }
 table { border-collapse: collapse; margin: 1rem 0; } .wide { overflow-x: auto; } .wide td { white-space: nowrap; }
 td, th { padding: 0.3rem 1.2rem 0.3rem 0; border-bottom: 1px solid #8884; text-align: left; vertical-align: top; }
@@ -17,21 +17,18 @@ svg { width: 100%; font-size: 13px; fill: currentColor; } svg line { stroke: #88
 .a { color: light-dark(#1f66c9, #74b0ff); } .b { color: light-dark(#b85a00, #ffae5e); }
 polyline { fill: none; stroke: currentColor; stroke-width: 2; } polygon { opacity: 0.2; }";
 
-fn table(rows: &[Vec<String>]) -> Markup {
+pub fn table(rows: &[Vec<String>]) -> Markup {
     html! { div .wide { table { @for (index, row) in rows.iter().enumerate() {
         tr { @for cell in row { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
     } } } }
 }
 
-/// `views` has one for each of the worst losses.
-pub fn page(comparison: &Comparison, views: &[View]) -> String {
+/// The verdict, its figures and its plots.
+pub fn figures(comparison: &Comparison) -> Markup {
     let Comparison {
         a, b, accumulated, ..
     } = comparison;
-    let (title, is_paired) = (
-        format!("{} against {}", a.player, b.player),
-        comparison.design == Design::Pairs,
-    );
+    let is_paired = comparison.design == Design::Pairs;
     let mood = match comparison.finding {
         _ if !comparison.caveats.leave_it_sound() => "warn",
         Finding::Better | Finding::NotWorse => "pass",
@@ -43,18 +40,26 @@ pub fn page(comparison: &Comparison, views: &[View]) -> String {
     } else {
         ("margin", "blocks")
     };
-    let body = html! {
+    html! {
         h1 { span .a { "A: " (a.player) } " against " span .b { "B: " (b.player) } }
         p .skip { (words::heading(comparison)) }
         p class=(mood) { strong { (comparison.conclusion) } }
         table { @for (name, figure) in words::figures(comparison) { tr { th { (name) } td { (figure) } } } }
         div .plots {
             div { h2 { "A's " (measure) " and its 95% interval" } (plots::estimate(&accumulated.points, unit)) }
-            div { h2 { "Margins, in " (unit) } (plots::histogram(&accumulated.margins)) }
+            div { h2 { "Margins, in " (unit) } (plots::histogram(&accumulated.margins, "A less B")) }
             div { h2 { "Replies within a time, in percent" } (plots::latency([&a.behaviour.histogram, &b.behaviour.histogram])) }
             div { h2 { "By slot" } (table(&words::slots(comparison))) }
         }
         (table(&words::sides(comparison)))
+    }
+}
+
+/// `views` has one for each of the worst losses.
+pub fn page(comparison: &Comparison, views: &[View]) -> String {
+    let title = format!("{} against {}", comparison.a.player, comparison.b.player);
+    let body = html! {
+        (figures(comparison))
         h2 { "A's worst losses" }
         @if comparison.worst_losses.is_empty() { p { "It lost no episode." } } @else {
             div .wide { table {

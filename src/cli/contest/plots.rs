@@ -115,7 +115,8 @@ pub fn estimate(points: &[(u64, [Option<f64>; 3])], unit: &str) -> Markup {
     frame(unit, axes, [1.0, 0.0], number, marks)
 }
 
-pub fn histogram(counts: &BTreeMap<u32, u64>) -> Markup {
+/// `counts` is keyed by the bits of an `f32`.
+pub fn histogram(counts: &BTreeMap<u32, u64>, name: &str) -> Markup {
     let values = || {
         counts
             .iter()
@@ -140,7 +141,7 @@ pub fn histogram(counts: &BTreeMap<u32, u64>) -> Markup {
         @let ([left, right], top) = ([-0.45, 0.45].map(|side| x.at((bar as f64 + side) * width)), y.at(count as f64));
         rect class=(["b", "skip", "a"][(bar.signum() + 1) as usize]) x=(left) y=(top) width=(format!("{:.1}", right - left)) height=(format!("{:.1}", Y[0] - top)) {}
     } };
-    frame("A less B", [&x, &y], [0.0, 1.0], number, marks)
+    frame(name, [&x, &y], [0.0, 1.0], number, marks)
 }
 
 pub fn latency(sides: [&Latency; 2]) -> Markup {
