@@ -17,6 +17,7 @@ mod init;
 mod play;
 mod policies;
 mod progress;
+mod python;
 mod replay;
 mod report;
 mod run_episode;
@@ -113,6 +114,9 @@ enum Verb {
         #[arg(long)]
         line: Option<PathBuf>,
     },
+    /// Carry out one call of the Python package's
+    #[command(hide = true)]
+    Python,
     /// Hold a player's socket for a Python function
     #[command(hide = true)]
     Forward(forward::Forward),
@@ -149,6 +153,7 @@ pub fn main() -> ExitCode {
         Verb::Replay(verb) => block_on(verb.run()),
         Verb::Export(verb) => verb.run(),
         Verb::Bridge(verb) => block_on(verb.run()),
+        Verb::Python => block_on(python::run()),
         Verb::Forward(verb) => verb.run(),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),
