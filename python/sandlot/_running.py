@@ -1,0 +1,194 @@
+"""`run`, `compare` and `certify`."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+from . import _checks
+from ._checks import StrPath
+from ._functions import Functions, Player
+from ._results import Certification, Comparison, Summary
+from ._session import perform
+
+_MOST_EPISODES = 2**32
+
+
+class Options(TypedDict, total=False):
+    """The further keywords of `run`, `compare` and `certify`. Each but the last is a flag of the command."""
+
+    runtime: Literal["embedded", "process", "docker"] | None
+    """Where episodes run. A bundled game with functions and pure policies is played in process."""
+    output_dir: StrPath | None
+    """Where the files go. Unless it is given, each call gets a new folder."""
+    keep: Literal["all", "failed", "none"]
+    """Which episodes keep their files."""
+    jobs: int | None
+    """How many episodes to play at once. With a function it is always one."""
+    timeout_seconds: float | None
+    """The limit for each wait: a game's start, and a game."""
+    env: Mapping[str, str] | None
+    """Variables for the players that are programs. A key such as `0:NAME` is for one slot."""
+    secret_env: Mapping[str, str] | None
+    """The same for secrets, which are masked in all output."""
+    progress: bool | None
+    """Whether to show a progress bar. Unless it is given, terminals and notebooks get one."""
+
+
+def run(
+    game: StrPath,
+    players: Player | Sequence[Player] = (),
+    episodes: int = 1,
+    seed: int | None = None,
+    variant: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
+) -> Summary:
+    """Plays episodes, as `sandlot run-episode` does.
+
+    A function against a bundled game is called in this process and on this thread, with no
+    deadline, so a breakpoint in it works. An exception in it fails its slot for that episode: it is
+    shown, and listed in the result's `failures`.
+
+    Args:
+        game: The name of a bundled game, a manifest, or a built project's folder.
+        players: One for each slot, or one for all. Each is a function `decide(ask, state, dice)`, or
+            a string such as "heuristic", "py:bot.py", "cmd:./bot" or "bot:dev". With none, the
+            manifest's own play.
+        episodes: How many to play.
+        seed: The first episode's seed. Each later one adds 1.
+        variant: The variant whose config is played. Without it, the certification fixture's is.
+        config: Values that replace the config's.
+        options: See `Options`.
+
+    Raises:
+        InputError: The game, a player or the config is wrong.
+        MachineError: This machine cannot play it.
+    """
+    functions = Functions()
+    listed = players if isinstance(players, Sequence) and not isinstance(players, str) else [players]
+    task = {
+        "players": [functions.describe(player) for player in listed],
+        "episodes": _checks.whole("episodes", episodes, 1, _MOST_EPISODES),
+    }
+    return Summary(_perform({"run": task}, game, seed, variant, config, options, functions))
+
+
+def compare(
+    game: StrPath,
+    a: Player,
+    b: Player,
+    pairs: int = 200,
+    seed: int | None = None,
+    sprt: tuple[float, float] | None = None,
+    variant: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    *,
+    opponent: Player | None = None,
+    team: Sequence[int] = (),
+    **options: Unpack[Options],
+) -> Comparison:
+    """Finds out whether `a` is better than `b`, as `sandlot compare` does.
+
+    Args:
+        game: As for `run`.
+        a: The candidate, which is any player that `run` takes.
+        b: The baseline.
+        pairs: How many pairs of episodes to play at most; for a game without two sides, blocks.
+        seed: The first pair's seed.
+        sprt: Two gaps in normalized Elo, such as (0, 50). It stops once the data choose between them.
+        variant: The variant whose config is played. Without it, `default` is.
+        config: Values that replace the config's.
+        opponent: For blocks, the player in the other slots.
+        team: The slots of one side, in a game of two teams.
+        options: See `Options`.
+
+    Raises:
+        InputError: The game, a player or the config is wrong.
+        MachineError: This machine cannot play it.
+    """
+    functions = Functions()
+    task = {
+        "a": functions.describe(a),
+        "b": functions.describe(b),
+        "pairs": _checks.whole("pairs", pairs, 1, _MOST_EPISODES),
+        "sprt": None if sprt is None else _two_gaps(sprt),
+        "opponent": None if opponent is None else functions.describe(opponent),
+        "team": [_checks.whole("a slot of team", slot, 0, _MOST_EPISODES) for slot in team],
+    }
+    return Comparison(_perform({"compare": task}, game, seed, variant, config, options, functions))
+
+
+def certify(
+    manifest: StrPath,
+    *,
+    player: Player | None = None,
+    strict: bool = False,
+    only: str | Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Certification:
+    """Says whether a game is fit to host, or a player fit to play it, as `sandlot certify` does.
+
+    Args:
+        manifest: As `game` is for `run`.
+        player: A player to certify, in place of the game.
+        strict: Fail on warnings too, and on steps that could not be run to their end.
+        only: Run only these steps, and what they need.
+        options: See `Options`.
+
+    Raises:
+        InputError: The manifest cannot be found, or an argument is wrong.
+        MachineError: This machine cannot play it.
+    """
+    functions = Functions()
+    task = {
+        "player": None if player is None else functions.describe(player),
+        "strict": bool(strict),
+        "only": [_checks.text("a step", step) for step in ([only] if isinstance(only, str) else only)],
+    }
+    return Certification(_perform({"certify": task}, manifest, None, None, None, options, functions))
+
+
+def describe(game: StrPath, variant: str | None, config: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The name of the bundled game that `game` stands for, and its whole config."""
+    return _perform("describe", game, None, variant, config, {"progress": False}, Functions())
+
+
+def _perform(
+    task: object,
+    game: StrPath,
+    seed: int | None,
+    variant: str | None,
+    config: Mapping[str, Any] | None,
+    options: Options,
+    functions: Functions,
+) -> dict[str, Any]:
+    _checks.keywords(options, Options)
+    timeout = options.get("timeout_seconds")
+    if timeout is not None and not (_is_a_number(timeout) and timeout >= 1):
+        raise ValueError(f"timeout_seconds must be a number from 1, not {timeout!r}")
+    request = {
+        "task": task,
+        "game": _checks.text("game", game),
+        "seed": _checks.whole_or_none("seed", seed, -(2**63), 2**64 - 1),
+        "variant": _checks.text_or_none("variant", variant),
+        "config": _checks.config(config),
+        "runtime": _checks.one_of("runtime", options.get("runtime"), None, "embedded", "process", "docker"),
+        "output_dir": _checks.text_or_none("output_dir", options.get("output_dir")),
+        "keep": _checks.one_of("keep", options.get("keep", "all"), "all", "failed", "none").title(),
+        "jobs": _checks.whole_or_none("jobs", options.get("jobs"), 1, 1024),
+        "timeout_seconds": timeout and float(timeout),
+        "env": _checks.variables("env", options.get("env")),
+        "secret_env": _checks.variables("secret_env", options.get("secret_env")),
+    }
+    return perform(request, functions, options.get("progress"))
+
+
+def _is_a_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and math.isfinite(value)
+
+
+def _two_gaps(sprt: Any) -> list[float]:
+    if not isinstance(sprt, Sequence) or len(sprt) != 2 or not all(map(_is_a_number, sprt)):
+        raise TypeError(f"sprt must be two numbers such as (0, 50), not {sprt!r}")
+    return [float(gap) for gap in sprt]
