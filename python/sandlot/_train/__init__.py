@@ -1,0 +1,1 @@
+"""The training environments. Unlike the rest of the package, these import NumPy and Gymnasium."""
