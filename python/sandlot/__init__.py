@@ -1,0 +1,52 @@
+"""Runs games between programs, compares policies, and trains them.
+
+A policy is a function:
+
+    import sandlot
+
+    def decide(ask, state, dice):
+        return {"choice": "fastball" if ask == "pitch" else "contact"}
+
+    print(sandlot.compare("at-bat", decide, "heuristic"))
+
+Importing this starts nothing and takes over no signal. Training needs `sandlot[train]`.
+"""
+
+from ._encoder import Encoder, array_policy
+from ._errors import BridgeError, InputError, MachineError, SandlotError
+from ._functions import Player
+from ._native import VERSION as _VERSION
+from ._player import Decide, play
+from ._results import Certification, Comparison, Failure, Fields, Side, Step, Summary
+from ._running import Options, certify, compare, run
+from ._training import EnvOptions, env, gym_env, parallel_env, vector_env
+
+__version__: str = _VERSION
+
+__all__ = [
+    "BridgeError",
+    "Certification",
+    "Comparison",
+    "Decide",
+    "Encoder",
+    "EnvOptions",
+    "Failure",
+    "Fields",
+    "InputError",
+    "MachineError",
+    "Options",
+    "Player",
+    "SandlotError",
+    "Side",
+    "Step",
+    "Summary",
+    "array_policy",
+    "certify",
+    "compare",
+    "env",
+    "gym_env",
+    "parallel_env",
+    "play",
+    "run",
+    "vector_env",
+]
