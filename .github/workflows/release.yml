@@ -34,10 +34,25 @@ jobs:
             ./sandlot certify "${game#*/}" --strict --require snapshots --runtime process
           done
           tar -czf "sandlot-$TARGET.tar.gz" sandlot LICENSE README.md
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Build the wheel around that executable, and play with it
+        env:
+          # The module cannot be static, so on Linux zig links it against a glibc that is old enough.
+          MATURIN_PEP517_ARGS: ${{ runner.os == 'Linux' && '--zig --compatibility manylinux2014' || '' }}
+        run: |
+          pip install uv 'maturin[zig]'
+          uv build --wheel --no-build-isolation --config-setting executable=sandlot --out-dir wheel
+          mv wheel/*.whl .
+          uvx --from ./*.whl sandlot run-episode bottom-of-the-ninth
+          uvx --from ./*.whl python -I -c 'import sandlot; assert sandlot.run("at-bat", lambda *_: {}).completed'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: sandlot-*.tar.gz
+          path: |
+            sandlot-*.tar.gz
+            sandlot-*.whl
 
   image:
     strategy:
