@@ -21,9 +21,29 @@ fn a_file_that_is_missing_or_a_game_with_no_asks_is_refused_before_anything_star
         .exits(1)
         .says("does not declare the ask protocol");
     sandbox
+        .run("run-episode at-bat py:bot")
+        .exits(1)
+        .says("write py:bot.py");
+    sandbox
         .run("upload-policy py:bot.py")
         .exits(2)
         .says("build its image");
+}
+
+#[test]
+fn a_manifests_player_keeps_a_name_that_looks_like_a_file() {
+    let sandbox = Sandbox::with_game(&[]);
+    sandbox.write("bot.py", "open('ran', 'w')");
+    sandbox.edit("game.json", |manifest| {
+        manifest["game"]["runnable"]["env"]["SANDLOT_ASK_PROTOCOL"] = "1".into();
+        let mut player = manifest["player"][0].clone();
+        player["id"] = "py:bot.py".into();
+        manifest["player"].as_array_mut().unwrap().push(player);
+    });
+    sandbox
+        .run("run-episode game.json py:bot.py --runtime process")
+        .exits(0);
+    assert!(!sandbox.path("ran").exists());
 }
 
 #[test]

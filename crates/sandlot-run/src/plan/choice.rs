@@ -89,21 +89,22 @@ pub fn choose(
             name: name.clone(),
             replaces: runnable.clone(),
         };
-        // A manifest's player keeps its name, even one such as `external`.
+        // A manifest's player keeps its name, even one such as `external`. Otherwise a stranger's
+        // manifest could have us run `cmd:…` or `py:…` on this machine.
         let choice = match (&player, bundled(source, &player.to_string())) {
             (PlayerSpec::Stored(name), _) => {
                 let entrant = Entrant::find(name, spec.entrants.as_deref())?;
                 choices.push(entrant.seat(source, slot, runnable, &mut spec.variables)?);
                 continue;
             }
-            (PlayerSpec::Python(_) | PlayerSpec::Function(_), _)
+            (_, Some(choice)) => choice,
+            (PlayerSpec::Python(_) | PlayerSpec::Function(_), None)
                 if !source.profile.speaks_ask_protocol =>
             {
                 return Err(has_no_asks(source, &player));
             }
-            (PlayerSpec::Python(file), _) => Choice::Python(file.clone()),
-            (PlayerSpec::Function(name), _) => Choice::Function(name.clone()),
-            (_, Some(choice)) => choice,
+            (PlayerSpec::Python(file), None) => Choice::Python(file.clone()),
+            (PlayerSpec::Function(name), None) => Choice::Function(name.clone()),
             (PlayerSpec::External, None) => Choice::External,
             (PlayerSpec::Command(command), None) => Choice::Command(command.words().to_vec(), None),
             (PlayerSpec::Drill(drill), None) => Choice::Drill(*drill),
@@ -186,6 +187,12 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
 
 /// Refuses what was plainly meant as a command.
 fn check_image_name(name: &str) -> Result<()> {
+    if let Some(file) = name.strip_prefix("py:")
+        && Path::new(&format!("{file}.py")).is_file()
+    {
+        return Err(Error::input(format!("`{name}` lacks its file's ending"))
+            .hint(format!("write {name}.py; or image:{name} for an image")));
+    }
     let has_spaces = name.contains(' ');
     if !has_spaces && !Path::new(name).is_file() {
         return Ok(());
