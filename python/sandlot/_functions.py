@@ -66,7 +66,5 @@ def _describe(error: BaseException, seat: Seat) -> dict[str, Any]:
     texts = {
         "summary": "".join(traceback.format_exception_only(error)).strip(),
         "traceback": seat.traceback_of(error),
-        "ask": str(seat.frame.get("ask")),
     }
-    encodable = {key: text.encode(errors="backslashreplace").decode() for key, text in texts.items()}
-    return {**encodable, "ask_id": seat.frame.get("ask_id", 0)}
+    return {key: text.encode(errors="backslashreplace").decode() for key, text in texts.items()}

@@ -64,8 +64,6 @@ impl Seats<'_> {
         self.conduct[slot].raised = Some(Exception {
             summary: reply.get_item("summary")?.extract()?,
             traceback: reply.get_item("traceback")?.extract()?,
-            ask: reply.get_item("ask")?.extract()?,
-            ask_id: reply.get_item("ask_id")?.extract()?,
         });
         Ok(None)
     }

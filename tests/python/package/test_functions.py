@@ -73,7 +73,21 @@ def test_an_exception_is_the_slots_failure_and_the_batch_goes_on(capsys, runtime
     assert "in decide" in Path(summary.output, "episode-0001", failure.log).read_text()
     assert not Path(summary.output, "episode-0002").exists()
     calls.clear()
-    assert eval(failure.repeat, {"sandlot": sandlot, "decide": decide}).failed == 1
+    repeated = eval(failure.repeat, {"sandlot": sandlot, "decide": decide})
+    assert (repeated.failed, repeated.first_seed, repeated.runtime) == (1, 41, runtime)
+
+
+def test_the_call_that_repeats_a_failure_has_its_config_and_names_its_secrets():
+    def decide(ask, state, dice):
+        raise SystemExit("token-12345")
+
+    options = {"env": {"1:MOOD": 'so "so"'}, "secret_env": {"1:KEY": "token-12345"}}
+    (failure,) = sandlot.run(NINTH, [decide, "random"], config={"innings": 2}, **options).failures
+    assert failure.repeat == (
+        'sandlot.run("bottom-of-the-ninth", [decide, "random"], seed=1, config={"innings": 2}, '
+        'env={"1:MOOD": "so \\"so\\""}, secret_env={"1:KEY": os.environ["KEY"]})'
+    )
+    assert "SystemExit" in failure.message and "token-12345" not in repr(failure)
 
 
 def test_a_function_is_called_on_the_callers_thread_and_two_of_one_name_stay_apart():

@@ -79,12 +79,8 @@ pub struct Conduct {
 pub struct Exception {
     /// Its type and its message.
     pub summary: String,
-    /// As the function's language prints it.
+    /// As the function's language prints it, and then the ask that was being answered.
     pub traceback: String,
-    /// The name of the ask.
-    pub ask: String,
-    /// Counts this slot's asks, from 1.
-    pub ask_id: u64,
 }
 
 #[derive(Serialize)]

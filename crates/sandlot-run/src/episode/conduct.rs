@@ -55,7 +55,6 @@ pub fn note(
 }
 
 fn failure(Episode { plan, seed, .. }: Episode, slot: Slot, exception: &Exception) -> Failure {
-    let Exception { ask, ask_id, .. } = exception;
     let message = format!(
         "{} raised {}",
         plan.describe(slot),
@@ -64,14 +63,10 @@ fn failure(Episode { plan, seed, .. }: Episode, slot: Slot, exception: &Exceptio
     let traceback = plan.mask.text(&exception.traceback);
     let lines: Vec<_> = traceback.lines().collect();
     let last_lines = lines[lines.len().saturating_sub(TRACEBACK_LINES)..].iter();
-    let place = format!(
-        "it was answering `{ask}` (ask {ask_id}), with the seed {}",
-        seed.unwrap_or_default()
-    );
     Failure {
         player: Some(plan.seats[slot].label.clone()),
         phase: Phase::Play,
-        causes: vec![place],
+        causes: Vec::from_iter(seed.map(|seed| format!("the episode had the seed {seed}"))),
         log: Some(names::player_log(slot)),
         log_tail: last_lines
             .map(|line| text::shorten(line, LONGEST_LINE).into_owned())

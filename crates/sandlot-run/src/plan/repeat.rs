@@ -46,6 +46,19 @@ impl Plan {
             let config = self.spec.settings.iter().cloned().collect();
             arguments.push(format!("config={}", python_literal(&config)));
         }
+        if self.runtime != Runtime::Embedded {
+            arguments.push(format!("runtime=\"{}\"", self.runtime));
+        }
+        for (keyword, is_secret) in [("env", false), ("secret_env", true)] {
+            let given = self
+                .spec
+                .variables
+                .iter()
+                .filter(|it| it.slot != Some(NO_SLOT));
+            let entries = given.filter(|it| it.secret == is_secret).map(python_entry);
+            let entries = text::list(entries);
+            arguments.extend((!entries.is_empty()).then(|| format!("{keyword}={{{entries}}}")));
+        }
         format!("sandlot.run({})", text::list(arguments))
     }
 
@@ -86,6 +99,16 @@ impl Plan {
         }
         flags.extend(seed.map(|seed| ("seed", seed.to_string())));
         flags
+    }
+}
+
+/// A variable as an entry of a dict. A secret's value is left to the environment.
+fn python_entry(variable: &Variable) -> String {
+    let slot = variable.slot.map(|slot| format!("{slot}:"));
+    let key = json::compact(&(slot.unwrap_or_default() + &variable.name));
+    match variable.secret {
+        true => format!("{key}: os.environ[{}]", json::compact(&variable.name)),
+        false => format!("{key}: {}", json::compact(&variable.value)),
     }
 }
 
