@@ -129,9 +129,7 @@ pub fn histogram(counts: &BTreeMap<u32, u64>, name: &str) -> Markup {
     let [low, high] = Axis::over(values().map(|(value, _)| value), X).values;
     let (width, mut bars) = (round_step((high - low) / BARS), BTreeMap::<i64, u64>::new());
     values().for_each(|(value, count)| {
-        *bars
-            .entry((value / width).round_ties_even() as i64)
-            .or_default() += count
+        *bars.entry((value / width).round() as i64).or_default() += count
     });
     let (x, y) = (
         Axis::over([low - width, high + width].into_iter(), X),
