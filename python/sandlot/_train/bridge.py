@@ -59,8 +59,8 @@ class BridgeGame(Game):
     bound = math.inf
 
     def __init__(self, command: str, config: dict[str, Any]) -> None:
-        for key in config.keys() - {"players", "actions"}:
-            raise ValueError(f"a bridge's config takes `players` and `actions`, not {key!r}")
+        if unknown := sorted(config.keys() - {"players", "actions"}):
+            raise ValueError(f"a bridge's config takes `players` and `actions`, not {unknown}")
         self.command = command
         players = _checks.whole_or_none("players", config.get("players"), 1, _MOST_PLAYERS)
         actions = _checks.whole_or_none("actions", config.get("actions"), 1, _MOST_ACTIONS)
@@ -78,7 +78,8 @@ class BridgeGame(Game):
     def _start(self, counts: list[int]) -> tuple[BridgeProcess, dict[str, Any]]:
         """Tries each number of players until the bridge takes one."""
         refusals = []
-        for self.slots in counts:
+        for count in counts:
+            self.slots = count
             process = BridgeProcess(self.command)
             try:
                 return process, process.ask(kind="reset", seed="0", players=self.slots)
@@ -142,8 +143,10 @@ class BridgeTable:
         sizes = self._game.sizes()
         if len(sizes) == 1:
             return [_checks.whole("an action", action, 0, sizes[0] - 1)]
-        if np.shape(action) != (len(sizes),):
-            raise ValueError(f"an action must be a sequence of {len(sizes)} whole numbers, not {action!r}")
+        if np.ndim(action) != 1:
+            raise TypeError(f"an action must be a sequence of {len(sizes)} whole numbers, not {action!r}")
+        if len(action) != len(sizes):
+            raise ValueError(f"an action must have {len(sizes)} numbers, not {len(action)}")
         heads = zip(self._game.heads, action, sizes, strict=True)
         return [_checks.whole(name, choice, 0, size - 1) for name, choice, size in heads]
 

@@ -79,8 +79,9 @@ def _stop(child: "subprocess.Popen[bytes]", log: IO[bytes], owner: int) -> None:
         with contextlib.suppress(BrokenPipeError):
             assert stream is not None
             stream.close()
-    try:
+    with contextlib.suppress(subprocess.TimeoutExpired):
         child.wait(_SECONDS_TO_EXIT)
-    except subprocess.TimeoutExpired:
+    # Even a bridge that has left may have started programs of its own.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+    child.wait()

@@ -31,7 +31,20 @@ def make(
     slots = [given[row % len(given)] for row in range(num_envs)]
     if isinstance(game, BundledGame):
         return VectorEnv(game, opponent, slots, threads if isinstance(opponent, str) else 1, mode)
-    return SyncVectorEnv([functools.partial(GymEnv, game, opponent, it) for it in slots], autoreset_mode=mode)
+    return BridgedVectorEnv(game, opponent, slots, mode)
+
+
+class BridgedVectorEnv(SyncVectorEnv):
+    """What `sandlot.vector_env` gives for a bridge. It has the attributes of `VectorEnv`."""
+
+    def __init__(self, game: Game, opponent: str | Decide, slots: list[int], mode: AutoresetMode) -> None:
+        super().__init__([functools.partial(GymEnv, game, opponent, it) for it in slots], autoreset_mode=mode)
+        self.features = game.features
+        self.choices = game.heads
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """For each game, which choices are legal now, with the heads one after another."""
+        return np.stack(self.call("action_masks"))
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):

@@ -1,6 +1,7 @@
 """`bridge:COMMAND`, on `sandlot bridge` and on a bridge like other people's."""
 
 import os
+import select
 import sys
 from pathlib import Path
 
@@ -53,11 +54,23 @@ def test_closing_a_vector_ends_its_processes():
     before = children()
     games = sandlot.vector_env(PEBBLES, 2, config={"players": 3})
     games.reset(seed=0)
+    assert games.action_masks().tolist() == [[False, True, True, True]] * 2
     games.step([1, 2])
     assert games.step([1, 2])[1].tolist() == [2, 4]
     assert len(children() - before) == 2
     games.close()
     assert not children() - before
+
+
+def test_closing_ends_what_a_bridge_started():
+    os.mkfifo("pipe")
+    pipe = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    command = f"sleep 600 >pipe & exec {PEBBLES.removeprefix('bridge:')}"
+    env = sandlot.env(f"bridge:sh -c '{command}'", config={"players": 3})
+    env.reset()
+    env.close()
+    # The pipe ends once no helper holds it.
+    assert select.select([pipe], [], [], 150)[0] and os.read(pipe, 1) == b""
 
 
 @pytest.mark.parametrize(
