@@ -76,15 +76,13 @@ fn opponent(given: Bound<PyAny>) -> Opponent {
 pub struct Table {
     table: Mutex<Box<dyn sandlot_train::Table>>,
     buffers: Buffers,
-    #[pyo3(get)]
-    slots: usize,
 }
 
 impl Table {
     /// The table, if an episode has been started and `slot` is one of its slots.
     fn started(&mut self, slot: Slot) -> PyResult<&mut dyn sandlot_train::Table> {
         let table = inside(&mut self.table);
-        if slot >= self.slots {
+        if slot >= table.slots() {
             Err(invalid(format!("there is no slot {slot}")))
         } else if !table.is_ready() {
             Err(PyRuntimeError::new_err("call reset() first"))
@@ -101,7 +99,6 @@ impl Table {
         let table = game.table(against)?;
         Ok(Self {
             buffers: Buffers::new(table.layout()),
-            slots: table.slots(),
             table: Mutex::new(table),
         })
     }

@@ -41,13 +41,17 @@ class BundledGame(Game):
         self.slots = len(described["config"]["players"])
         self.config_seed = described["config"].get("seed")
         narrates = options.get("render_mode") is not None
-        self.native = _native.Game(self.name, json.dumps(described["config"]), is_shaped, narrates)
+        self._arguments = (self.name, json.dumps(described["config"]), is_shaped, narrates)
         layout = _native.Layout(self.name)
         self.features = layout.features
         self.heads = dict(layout.heads)
 
+    def native(self) -> _native.Game:
+        """It is made when it is needed, so that this class can be pickled."""
+        return _native.Game(*self._arguments)
+
     def table(self, against: Against | None) -> Table:
-        return _native.Table(self.native, against and (against[0], native_opponent(against[1])))
+        return _native.Table(self.native(), against and (against[0], native_opponent(against[1])))
 
     def close(self, table: Table) -> None:
         """It holds nothing but memory."""

@@ -20,6 +20,7 @@ class GymEnv(gymnasium.Env[Observation, Any]):
 
     def __init__(self, game: Game, opponent: str | Decide, slot: int) -> None:
         self._game = game
+        self._opponent = opponent
         self._slot = game.slot(slot)
         self._table = game.table((self._slot, opponent))
         self._is_new = True
@@ -52,6 +53,10 @@ class GymEnv(gymnasium.Env[Observation, Any]):
     def render(self) -> Any:
         """The play-by-play so far, if `render_mode` is "ansi"."""
         return self._table.narrate() if self.render_mode else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new environment with the same arguments, as with Gymnasium's `EzPickle`."""
+        return type(self), (self._game, self._opponent, self._slot)
 
     def close(self) -> None:
         """Ends the process of a bridge."""

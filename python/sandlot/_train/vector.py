@@ -59,7 +59,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self, game: BundledGame, opponent: str | Decide, slots: list[int], threads: int, mode: AutoresetMode
     ) -> None:
         self._game = game
-        self._vector = _native.Vector(game.native, slots, native_opponent(opponent), mode.value, threads)
+        self._arguments = (game, opponent, slots, threads, mode)
+        self._vector = _native.Vector(game.native(), slots, native_opponent(opponent), mode.value, threads)
         self._keeps_endings = mode == AutoresetMode.SAME_STEP
         self._masks: NDArray[np.int8] | None = None
         self.features = game.features
@@ -81,8 +82,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         `seed` is the first game's, or a list with one for each. The infos have `seed` and `action_mask`.
         """
         chosen = self._chosen(options)
-        observations, self._masks = self._vector.reset(self._seeds(seed), chosen.tolist())
-        infos = {"action_mask": self._masks, "seed": np.array(self._vector.seeds(), dtype=np.int64)}
+        observations, masks = self._vector.reset(self._seeds(seed), chosen.tolist())
+        self._masks = masks.copy()
+        infos = {"action_mask": masks, "seed": np.array(self._vector.seeds(), dtype=np.int64)}
         return observations, {**infos, "_action_mask": self._all(), "_seed": self._all()}
 
     def step(
@@ -95,9 +97,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         if actions.shape != self._action_shape:
             raise ValueError(f"actions must have the shape {self._action_shape}, not {actions.shape}")
         stepped = self._vector.step(np.require(actions, np.int64, ["C", "A"]).ravel())
-        observations, self._masks, rewards, ended, illegal, scores, last_observations = stepped
+        observations, masks, rewards, ended, illegal, scores, last_observations = stepped
+        self._masks = masks.copy()
         infos: dict[str, Any] = {
-            "action_mask": self._masks,
+            "action_mask": masks,
             "_action_mask": self._all(),
             "illegal_action": illegal,
             "_illegal_action": self._all(),
@@ -120,6 +123,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         """Each game's play-by-play so far, if `render_mode` is "ansi"."""
         return tuple(self._vector.narrate()) if self.render_mode else None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new environment with the same arguments, as with Gymnasium's `EzPickle`."""
+        return type(self), self._arguments
+
     def _all(self) -> NDArray[np.bool_]:
         return np.ones(self.num_envs, bool)
 
@@ -134,10 +141,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         return chosen
 
     def _seeds(self, seed: Any) -> list[int | None]:
-        is_first = self._masks is None
         if np.ndim(seed) != 1:
-            first = self._game.seed(seed, is_first)
+            first = self._game.seed(seed, is_first=False)
             seed = [None if first is None else first + row for row in range(self.num_envs)]
         elif len(seed) != self.num_envs:
             raise ValueError(f"seed must be one number, or {self.num_envs} of them, not {len(seed)}")
-        return [self._game.seed(one, is_first) for one in seed]
+        # Games that are given no seed at first must not all take the config's.
+        unseeded = self._game.seed(None, is_first=self._masks is None)
+        if unseeded is not None:
+            seed = [unseeded + row if one is None else one for row, one in enumerate(seed)]
+        return [self._game.seed(one, is_first=False) for one in seed]

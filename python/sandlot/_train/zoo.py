@@ -57,6 +57,10 @@ class _Agents:
         """Ends the process of a bridge."""
         self._game.close(self._table)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new environment with the same arguments, as with Gymnasium's `EzPickle`."""
+        return type(self), (self._game,)
+
     def _observation_space(self) -> spaces.Dict:
         masks = [spaces.Box(0, 1, (size,), np.int8) for size in self._game.sizes()]
         mask = masks[0] if len(masks) == 1 else spaces.Tuple(masks)

@@ -2,8 +2,11 @@
 
 import json
 import os
-import threading
+import pickle
+import sys
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
@@ -122,18 +125,35 @@ def test_a_vector_works_under_gymnasiums_wrappers(game, short):
     assert len(infos[0]["scores"]) == 2
 
 
-def test_other_threads_run_while_a_vector_steps_and_cannot_corrupt_it():
-    games = sandlot.vector_env("bot-arena", 64)
+def test_games_that_are_given_no_seed_get_different_ones():
+    games = sandlot.vector_env("bot-arena", 3)
+    assert games.reset(seed=[None, 70, None])[1]["seed"].tolist() == [2, 70, 4]
+
+
+@pytest.mark.parametrize("make", [sandlot.env, sandlot.parallel_env, sandlot.gym_env, sandlot.vector_env])
+def test_a_pickled_environment_has_the_same_arguments(make):
+    env = make("at-bat", *([2] if make is sandlot.vector_env else []), render_mode="ansi")
+    copy = pickle.loads(pickle.dumps(env))
+    assert data_equivalence([env.reset(seed=4), env.render()], [copy.reset(seed=4), copy.render()])
+    assert (type(copy), copy.render_mode) == (type(env), "ansi")
+
+
+def test_another_thread_runs_while_a_vector_steps_and_is_refused_the_vector():
+    games = sandlot.vector_env("bot-arena", 16, config={"ticks_per_ask": 1000})
     games.reset(seed=0)
-    stepping = threading.Thread(target=games.step, args=[np.zeros((64, 60), int)])
-    stepping.start()
-    refusals = 0
-    while stepping.is_alive():
-        try:
-            games._vector.seeds()
-        except RuntimeError:
-            refusals += 1
-    assert refusals > 0
+    actions, interval = np.zeros((16, 60), int), sys.getswitchinterval()
+    # Now this thread gets its turn back only if the other lets go of the GIL by itself.
+    sys.setswitchinterval(1000)
+    try:
+        with ThreadPoolExecutor(1) as other:
+            stepped = other.submit(games.step, actions)
+            with pytest.raises(RuntimeError, match="borrowed"):
+                while not stepped.done():
+                    time.sleep(0.001)
+                    games.reset(options={"reset_mask": np.zeros(16, bool)})
+    finally:
+        sys.setswitchinterval(interval)
+    assert stepped.result()[2].all()
 
 
 def test_a_threaded_vector_still_steps_after_a_fork():
