@@ -32,8 +32,7 @@ class Encoder:
     def action(self, action: Any) -> dict[str, Any]:
         """The answer to the latest frame, for an action of the training environments'.
 
-        Raises:
-            ValueError: The mask does not allow that action.
+        If the mask forbids it, the answer is one that the referee refuses, so the fallback is played.
         """
         answer: dict[str, Any] = json.loads(self._encoder.action(action))
         return answer

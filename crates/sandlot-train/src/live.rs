@@ -13,6 +13,8 @@ pub trait Encoder: Send {
     /// Writes the arrays for a frame, which is JSON.
     fn observe(&mut self, frame: &str, arrays: Arrays) -> Result<(), String>;
     /// The answer to the latest frame, as JSON. `choices` must have passed [`Layout::check`].
+    /// For choices that the mask forbids it is one that the referee refuses, so that the fallback
+    /// is played, as in training.
     fn action(&self, choices: &[usize]) -> Result<String, String>;
 }
 
@@ -64,12 +66,9 @@ impl<G: Encoding> Encoder for EncoderOf<G> {
 
     fn action(&self, choices: &[usize]) -> Result<String, String> {
         let (ask, view) = self.latest.as_ref().ok_or("no frame has been observed")?;
-        match G::action(*ask, view, choices) {
-            Some(action) => Ok(json::compact(&action)),
-            None => Err(format!(
-                "the mask for `{}` does not allow the action {choices:?}",
-                json::word(ask)
-            )),
-        }
+        Ok(match G::action(*ask, view, choices) {
+            Some(action) => json::compact(&action),
+            None => serde_json::json!({"forbidden_by_the_mask": choices}).to_string(),
+        })
     }
 }

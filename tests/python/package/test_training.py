@@ -79,6 +79,9 @@ def test_an_illegal_action_plays_the_fallback_and_says_so():
     assert env.step(14)[4]["illegal_action"] is False
     assert "standard" in env.render()
 
+    live = sandlot.run(NINTH, [sandlot.array_policy(lambda observation, mask, dice: 0), "random"])
+    assert live.failed == 0 and live.fallbacks_by_reason[0].illegal_action == live.fallbacks[0] > 0
+
     both = sandlot.parallel_env(NINTH)
     both.reset(seed=1)
     assert both.step({"player_0": pull, "player_1": 0})[4]["player_1"] == {"illegal_action": False}
