@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from ._errors import InputError
+
 if TYPE_CHECKING:
     import pandas
 
@@ -142,6 +144,8 @@ class _Batch(_Result):
         The columns are episode, seed, slot, player, score, won, fallbacks, status and seconds.
         """
         columns = ["episode", "seed", "slot", "player", "score", "won", "fallbacks", "status", "seconds"]
+        if json.loads(Path(self.output, "summary.json").read_bytes()) != self._fields:
+            raise InputError(f"a later run has replaced {self.output}", hint="give each its own output_dir")
         seatings = self._done["seatings"]
         rows = []
         with open(Path(self.output) / "episodes.jsonl", encoding="utf-8") as journal:

@@ -129,7 +129,8 @@ class _Session:
 
     def _listen(self) -> str:
         """Opens the socket on which `sandlot forward` brings the frames of a game that runs elsewhere."""
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sandlot-"))
+        # A socket's path may have only about a hundred bytes, and TMPDIR can be longer than that.
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sandlot-", dir="/tmp"))
         listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
         path = os.path.join(folder, "s")
         listener.bind(path)

@@ -75,6 +75,13 @@ def test_a_data_frame_has_each_slot_of_each_episode():
     assert frame[frame.won].groupby("slot").size().sum() == (frame.score == 1).sum()
 
 
+def test_a_data_frame_is_never_of_a_later_run():
+    earlier, later = (sandlot.run("at-bat", "random", 2, seed, output_dir="same") for seed in (1, 5))
+    assert set(later.to_pandas().seed) == {5, 6}
+    with pytest.raises(sandlot.InputError, match="a later run"):
+        earlier.to_pandas()
+
+
 def test_results_show_as_text_and_as_html_in_which_names_stay_text(visit):
     def decide(ask, state, dice):
         if dice.random() < 0.05:
