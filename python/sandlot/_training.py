@@ -8,9 +8,10 @@ from ._extras import require
 from ._player import Decide
 
 if TYPE_CHECKING:
-    from gymnasium.vector import AutoresetMode, VectorEnv
+    from gymnasium.vector import AutoresetMode
 
     from ._train.single import GymEnv
+    from ._train.vector import BridgedVectorEnv, VectorEnv
     from ._train.zoo import ParallelEnv, TurnEnv
 
 
@@ -89,7 +90,7 @@ def vector_env(
     threads: int = 1,
     autoreset_mode: "AutoresetMode | str" = "NextStep",
     **options: Unpack[EnvOptions],
-) -> "VectorEnv[Any, Any, Any]":
+) -> "VectorEnv | BridgedVectorEnv":
     """Many games of `gym_env` as one Gymnasium `VectorEnv`, stepped in Rust without the GIL.
 
     `reset(seed=N)` gives the games the seeds N, N + 1 and so on. The results do not depend on

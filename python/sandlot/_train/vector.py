@@ -22,7 +22,7 @@ _MOST_THREADS = 256
 
 def make(
     game: Game, num_envs: int, opponent: str | Decide, slot: Any, threads: int, mode: AutoresetMode | str
-) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
+) -> "VectorEnv | BridgedVectorEnv":
     num_envs = _checks.whole("num_envs", num_envs, 1, _MOST_GAMES)
     threads = _checks.whole("threads", threads, 1, _MOST_THREADS)
     name = mode.value if isinstance(mode, AutoresetMode) else mode
@@ -104,13 +104,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             "_action_mask": self._all(),
             "illegal_action": illegal,
             "_illegal_action": self._all(),
-            "scores": scores,
-            "_scores": ended.copy(),
         }
-        if self._keeps_endings:
-            infos["final_obs"], infos["_final_obs"] = last_observations, ended.copy()
-            infos["final_info"] = {"scores": scores.copy(), "_scores": ended.copy()}
-            infos["_final_info"] = ended.copy()
+        if ended.any():
+            infos["scores"], infos["_scores"] = scores, ended.copy()
+            if self._keeps_endings:
+                infos["final_obs"], infos["_final_obs"] = last_observations, ended.copy()
+                infos["final_info"] = {"scores": scores.copy(), "_scores": ended.copy()}
+                infos["_final_info"] = ended.copy()
         return observations, rewards, ended, np.zeros(self.num_envs, bool), infos
 
     def action_masks(self) -> NDArray[np.bool_]:

@@ -106,6 +106,7 @@ def test_a_vector_does_what_gymnasiums_own_does_with_single_environments(mode):
         np.testing.assert_array_equal(infos["action_mask"], their_infos["action_mask"])
         ended = got[2]
         endings += ended.sum()
+        assert ("scores" in infos) == ended.any()
         if ended.any() and mode == AutoresetMode.SAME_STEP:
             np.testing.assert_array_equal(
                 infos["final_obs"][ended], np.stack(their_infos["final_obs"][ended])
