@@ -15,24 +15,29 @@ _MOST_EPISODES = 2**32
 
 
 class Options(TypedDict, total=False):
-    """The further keywords of `run`, `compare` and `certify`. Each but the last is a flag of the command."""
+    """The further keywords of `run`, `compare` and `certify`.
+
+    Attributes:
+        runtime: Where episodes run. Without it, a bundled game with functions and pure policies is
+            played in this process.
+        output_dir: Where the files go. Without it, each call gets a new folder.
+        keep: Which episodes keep their files: "all", "failed" or "none".
+        jobs: How many episodes to play at once. With a function it is always one.
+        timeout_seconds: The limit for a game's start, and for a game. In this process there is none.
+        env: Variables for the players that are programs, and not for functions. A key such as
+            "0:NAME" is for one slot.
+        secret_env: The same for secrets, which are masked in all output.
+        progress: Whether to show a progress bar. Without it, terminals and notebooks get one.
+    """
 
     runtime: Literal["embedded", "process", "docker"] | None
-    """Where episodes run. A bundled game with functions and pure policies is played in process."""
     output_dir: StrPath | None
-    """Where the files go. Unless it is given, each call gets a new folder."""
     keep: Literal["all", "failed", "none"]
-    """Which episodes keep their files."""
     jobs: int | None
-    """How many episodes to play at once. With a function it is always one."""
     timeout_seconds: float | None
-    """The limit for each wait: a game's start, and a game."""
     env: Mapping[str, str] | None
-    """Variables for the players that are programs. A key such as `0:NAME` is for one slot."""
     secret_env: Mapping[str, str] | None
-    """The same for secrets, which are masked in all output."""
     progress: bool | None
-    """Whether to show a progress bar. Unless it is given, terminals and notebooks get one."""
 
 
 def run(

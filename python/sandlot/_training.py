@@ -16,16 +16,20 @@ if TYPE_CHECKING:
 
 
 class EnvOptions(TypedDict, total=False):
-    """The keywords that all training environments take."""
+    """The keywords that all training environments take.
+
+    Attributes:
+        variant: The variant whose config is played. Without it, `default` is.
+        config: Values that replace the config's. A bridge takes `players`, and `actions` for the
+            length of its longest list.
+        reward: With "outcome" only the result pays. "shaped" adds each change in the standing.
+        render_mode: With "ansi", `render()` gives the play-by-play.
+    """
 
     variant: str | None
-    """The variant whose config is played. Without it, `default` is."""
     config: Mapping[str, Any] | None
-    """Values that replace the config's. A bridge takes `players`, and `actions` for its longest list."""
     reward: Literal["outcome", "shaped"]
-    """With "outcome" only the result pays, from -1 to 1. "shaped" adds each change in the standing."""
     render_mode: Literal["ansi"] | None
-    """With "ansi", `render()` gives the play-by-play."""
 
 
 def env(game: StrPath, **options: Unpack[EnvOptions]) -> "TurnEnv":
