@@ -140,7 +140,11 @@ def load(file: str, name: str) -> Decide:
 def play_file(file: str, name: str) -> None:
     """Plays `py:FILE`. The sandlot executable holds the socket, so no package is needed."""
     sys.argv[:] = [file]
-    decide = load(file, name)
+    try:
+        decide = load(file, name)
+    except ModuleNotFoundError:
+        traceback.print_exc()
+        sys.exit(f"This ran in {sys.executable}. Activate your environment, or set SANDLOT_PYTHON.")
     seat = Seat(decide, extras_of(decide))
     command, pipe = [os.environ["SANDLOT_EXECUTABLE"], "forward"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as game:

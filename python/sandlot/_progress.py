@@ -10,7 +10,8 @@ class Bar:
     """Shows how far a run is, below whatever else the run says."""
 
     def __init__(self, shown: bool | None) -> None:
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        is_a_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab"))
+        watched = is_a_notebook or (sys.stderr is not None and sys.stderr.isatty())
         self._shown = watched if shown is None else shown
         self._line = ""
 

@@ -92,6 +92,12 @@ fn a_named_function_can_take_the_legal_choices_print_and_import_its_neighbours()
         .run("run-episode at-bat 'py:my bots/random.py' heuristic")
         .exits(1)
         .says("has no `decide`");
+    sandbox.write("my bots/helper.py", "import no_such_package");
+    sandbox
+        .run("run-episode at-bat 'py:my bots/random.py' heuristic")
+        .exits(1)
+        .says("No module named 'no_such_package'")
+        .says("set SANDLOT_PYTHON");
 }
 
 #[test]

@@ -25,7 +25,8 @@ class BridgeProcess:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the process)
         pipe = subprocess.PIPE
         try:
-            words = shlex.split(command) or [""]
+            if not (words := shlex.split(command)):
+                raise ValueError("the command is empty")
             self._child = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=self._log, process_group=0)
         except (OSError, ValueError) as error:
             self._log.close()

@@ -149,7 +149,11 @@ impl Answer {
         };
         let action = match (reply.swap_remove("action"), reply.get("type")) {
             (Some(Value::Object(action)), Some(kind)) if kind == "action" => Ok(action),
-            (action, Some(kind)) if kind == "action" => Err(wrong_shape("action", action.as_ref())),
+            (Some(other), Some(kind)) if kind == "action" => Err(format!(
+                "action is {}; it must be an object with the ask's fields",
+                json::brief(&other)
+            )),
+            (None, Some(kind)) if kind == "action" => Err(wrong_shape("action", None)),
             (_, kind) => Err(wrong_shape("type", kind)),
         };
         let action = action.map_err(|detail| Invalid {
