@@ -198,6 +198,15 @@ fn a_player_image_runs_the_command_that_it_can() {
         .run("scrimmage bottom-of-the-ninth sandlot-test-own:1")
         .exits(0)
         .says("say=own play`, from the image");
+    sandbox.write("image/sandlot", "");
+    sandbox.derive_image(
+        "sandlot-test-wheel:1",
+        "COPY sandlot /bin/\nENV PATH=$PATH:/bin\nCMD [\"scripted\", \"player\", \"say=own\", \"play\"]",
+    );
+    sandbox
+        .run("scrimmage bottom-of-the-ninth sandlot-test-wheel:1")
+        .exits(0)
+        .says("say=own play`, from the image");
     sandbox
         .run(&format!("scrimmage bottom-of-the-ninth {SCRIPTED}"))
         .exits(1)

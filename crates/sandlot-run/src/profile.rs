@@ -51,12 +51,17 @@ pub(crate) enum OwnCommand<'a> {
     Player(&'a str),
 }
 
+/// Whether the first word of a command is our executable.
+pub(crate) fn is_sandlot(program: &str) -> bool {
+    program.rsplit('/').next() == Some("sandlot")
+}
+
 impl<'a> OwnCommand<'a> {
     pub fn of(runnable: &'a Runnable) -> Option<Self> {
         let [program, verb, name] = &runnable.run[..] else {
             return None;
         };
-        if program.rsplit('/').next() != Some("sandlot") || name.starts_with('-') {
+        if !is_sandlot(program) || name.starts_with('-') {
             return None;
         }
         match verb.as_str() {

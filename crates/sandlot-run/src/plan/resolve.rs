@@ -20,7 +20,7 @@ use super::{
 };
 use crate::engine::{Engine, Image};
 use crate::episode::{Control, Origin, Source, script};
-use crate::profile::OwnCommand;
+use crate::profile::{OwnCommand, is_sandlot};
 use crate::registry::OWN_IMAGE;
 use crate::runtime::{Program, Trust};
 use crate::{build, runtime};
@@ -384,6 +384,9 @@ impl<'a> LaunchResolver<'a> {
                     .cause("the engine has no image of that name either"),
             })?;
         let is_unseen = image.platform.is_empty();
+        // An image with our wheel in it has `sandlot`, and would play a bundled policy under its name.
+        let keeps_its_command = OwnCommand::policy_of(replaces).is_some()
+            && image.command.first().is_some_and(|it| !is_sandlot(it));
         let (run, origin) = match replaces.run.first().zip(self.engine) {
             _ if is_unseen && !name.contains([':', '/']) => return Err(self.unknown_player(name)),
             _ if !self.spec.run.is_empty() => (self.spec.run.clone(), CommandOrigin::RunFlag),
@@ -394,6 +397,7 @@ impl<'a> LaunchResolver<'a> {
                 .cause("the image is not on this machine")
                 .hint("`docker pull` it, or give one: --run PROGRAM --run ARGUMENT"));
             }
+            _ if keeps_its_command => (Vec::new(), CommandOrigin::Image),
             Some((program, engine)) if runtime::has_program(engine, &image, program).await? => {
                 (replaces.run.clone(), CommandOrigin::ReplacedPlayer)
             }
