@@ -37,6 +37,7 @@ mod games;
 mod live;
 mod opponent;
 mod play;
+mod share;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sandlot_core::Slot;
 
-use crate::{Arrays, Layout, Raised, Report, Table};
-
-const SHARES_OF_A_THREAD: usize = 4;
+use crate::share::{Share, Work};
+use crate::{Layout, Raised, Report, Table};
 
 /// When a table whose episode has ended starts the next. These are Gymnasium's modes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +51,7 @@ pub struct Stepped {
 }
 
 impl Vector {
-    /// `threads` counts those that step the tables. With 1, the caller's does.
+    /// `threads` counts those that step the tables, the caller's among them.
     pub fn new(
         tables: Vec<(Box<dyn Table>, Slot)>,
         autoreset: Autoreset,
@@ -62,7 +60,7 @@ impl Vector {
         let (first, _) = tables.first().ok_or("there must be at least one game")?;
         let mut pool = None;
         if threads > 1 {
-            let built = ThreadPoolBuilder::new().num_threads(threads).build();
+            let built = ThreadPoolBuilder::new().num_threads(threads - 1).build();
             let built = built.map_err(|error| format!("cannot start threads: {error}"))?;
             pool = Some((built, std::process::id()));
         }
@@ -127,28 +125,20 @@ impl Vector {
         })
     }
 
-    fn for_each(
-        &mut self,
-        work: impl Fn(usize, &mut dyn Table, Slot, Arrays) -> Result<Report, Raised> + Sync,
-    ) -> Result<Stepped, Raised> {
+    fn for_each(&mut self, work: impl Work) -> Result<Stepped, Raised> {
         let (features, choices) = (self.layout.features.len(), self.layout.mask_width());
         let rows = self.tables.len();
         let mut observations = vec![0.0; rows * features];
         let mut masks = vec![0; rows * choices];
+        let all = Share {
+            first_row: 0,
+            tables: &mut self.tables,
+            observations: &mut observations,
+            masks: &mut masks,
+        };
         let reports = match &self.pool {
-            Some((pool, owner)) if *owner == std::process::id() => {
-                // Each thread gets a few shares, so that one which is held up delays little.
-                let share = rows.div_ceil(SHARES_OF_A_THREAD * pool.current_num_threads());
-                let arrays = observations.par_chunks_mut(share * features);
-                let arrays = arrays.zip(masks.par_chunks_mut(share * choices));
-                let shares = self.tables.par_chunks_mut(share).zip(arrays).enumerate();
-                let reports = shares.map(|(index, (tables, (observations, masks)))| {
-                    work_on(tables, index * share, observations, masks, &work)
-                });
-                pool.install(|| reports.collect::<Result<Vec<_>, _>>())
-                    .map(|shares| shares.into_iter().flatten().collect())
-            }
-            _ => work_on(&mut self.tables, 0, &mut observations, &mut masks, &work),
+            Some((pool, owner)) if *owner == std::process::id() => all.do_on(pool, &work),
+            _ => all.do_here(&work),
         };
         self.is_ready &= reports.is_ok();
         Ok(self.gather(observations, masks, &reports?))
@@ -176,29 +166,6 @@ impl Vector {
             final_observations,
         }
     }
-}
-
-/// Gives `work` each of these tables with its row of the arrays.
-fn work_on(
-    tables: &mut [(Box<dyn Table>, Slot)],
-    first_row: usize,
-    observations: &mut [f32],
-    masks: &mut [i8],
-    work: impl Fn(usize, &mut dyn Table, Slot, Arrays) -> Result<Report, Raised>,
-) -> Result<Vec<Report>, Raised> {
-    let observations = observations.chunks_exact_mut(observations.len() / tables.len());
-    let masks = masks.chunks_exact_mut(masks.len() / tables.len());
-    let mut reports = Vec::with_capacity(tables.len());
-    for ((table, slot), (observation, mask)) in tables.iter_mut().zip(observations.zip(masks)) {
-        let row = first_row + reports.len();
-        reports.push(work(
-            row,
-            &mut **table,
-            *slot,
-            Arrays { observation, mask },
-        )?);
-    }
-    Ok(reports)
 }
 
 fn put_row<T: Copy>(rows: &mut [T], row: usize, values: &[T]) {
