@@ -12,7 +12,11 @@ def decide(ask: str, state: dict[str, Any], dice: random.Random) -> dict[str, An
     return {"choice": dice.choice(["contact", "contact", "power"])}
 
 
-if __name__ == "__main__":
+def main() -> None:
     from sandlot_player import play
 
     play(decide)
+
+
+if __name__ == "__main__":
+    main()

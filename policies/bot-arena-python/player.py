@@ -22,7 +22,11 @@ def decide(ask: str, state: dict[str, Any], dice: random.Random) -> dict[str, An
     return {"strategies": strategies}
 
 
-if __name__ == "__main__":
+def main() -> None:
     from sandlot_player import play
 
     play(decide)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,7 +17,11 @@ def decide(ask: str, state: dict[str, Any], dice: random.Random) -> dict[str, An
     return {"swing": dice.random() < (0.8 if state["strikes"] == 2 else 0.5)}
 
 
-if __name__ == "__main__":
+def main() -> None:
     from sandlot_player import play
 
     play(decide)
+
+
+if __name__ == "__main__":
+    main()
