@@ -7,6 +7,7 @@ that is built already, and `maturin.build-args=...` goes to maturin.
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -28,6 +29,9 @@ Settings = dict[str, Any] | None
 
 _ROOT = Path(__file__).parents[1]
 _DATA = _ROOT / "python/sandlot.data"
+
+# maturin would warn that it is not the backend, though this one calls it.
+os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
 
 
 def _build_executable() -> str:

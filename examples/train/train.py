@@ -18,7 +18,7 @@ FIRST_LEARNING_RATE = 2e-3
 SECONDS_BETWEEN_REPORTS = 30
 
 
-class Games(VecEnv):
+class Games(VecEnv):  # type: ignore[misc, unused-ignore]
     """Stable-Baselines3 has a vector API of its own, and this puts sandlot's behind it."""
 
     def __init__(self, seed: int) -> None:
