@@ -13,8 +13,10 @@ fn main() -> io::Result<()> {
         let mut entries = Vec::new();
         for fixture in fs::read_dir(game.path())? {
             let fixture = fixture?;
-            let (name, path) = (fixture.file_name(), fixture.path().canonicalize()?);
-            entries.push(format!("({name:?}, include_str!({path:?})),"));
+            let (name, path) = (fixture.file_name(), fixture.path());
+            // Another checkout may share this target folder, so the list holds no absolute path.
+            let source = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?})"#);
+            entries.push(format!("({name:?}, include_str!({source})),"));
         }
         entries.sort();
         let list = Path::new(&out_dir)
