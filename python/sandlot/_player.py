@@ -28,8 +28,9 @@ def plain(value: Any) -> Any:
     raise TypeError(f"JSON cannot hold a {type(value).__name__}")
 
 
-_to_json = json.JSONEncoder(default=plain).encode
-_from_json = json.JSONDecoder().decode
+# These run for every ask, where `dumps` and `loads` would spend a tenth of the time on their checks.
+_to_json = json.JSONEncoder(default=plain, check_circular=False).encode
+_from_json = json.JSONDecoder().raw_decode
 
 
 def extras_of(decide: Decide) -> tuple[str, ...]:
@@ -58,7 +59,7 @@ class Seat:
 
     def reply(self, message: str) -> str | None:
         """The reply to a message, or None if that asks nothing."""
-        frame = self.frame = _from_json(message)
+        frame = self.frame = _from_json(message.lstrip())[0]
         if frame["type"] != "observation":
             return None
         if self.dice is None:
