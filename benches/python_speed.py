@@ -1,6 +1,5 @@
 """The Python package beside its peers, taking turns in one run. `benches/python` runs this."""
 
-import functools
 import os
 import statistics
 import sys
@@ -93,23 +92,23 @@ def connect_four_steps() -> float:
     return steps / seconds
 
 
-def on_all_cores(rate: Rate) -> float:
+def on_all_cores(game: str, steps: int) -> float:
     os.sched_setaffinity(0, CORES)
     try:
-        return rate()
+        return vector_steps(game, steps, len(CORES))
     finally:
         os.sched_setaffinity(0, {min(CORES)})
 
 
 def vector() -> None:
-    threaded = functools.partial(vector_steps, NINTH, 2000, len(CORES))
     ours, peer, *_ = medians(
         {
             f"steps of {NINTH}": lambda: vector_steps(NINTH, 2000),
             "steps of connect_four_v3": connect_four_steps,
-            f"steps of {NINTH} on {len(CORES)} threads": lambda: on_all_cores(threaded),
+            f"steps of {NINTH} on {len(CORES)} threads": lambda: on_all_cores(NINTH, 2000),
             "steps of at-bat": lambda: vector_steps("at-bat", 500),
             "steps of bot-arena": lambda: vector_steps("bot-arena", 5),
+            f"steps of bot-arena on {len(CORES)} threads": lambda: on_all_cores("bot-arena", 5),
         }
     )
     target("million steps a second", ours / 1e6, ours >= 3e6, "3")
@@ -153,6 +152,8 @@ def memory() -> None:
     games: Any = sandlot.vector_env(NINTH, GAMES)
     env = sandlot.gym_env(NINTH)
     masks = games.reset(seed=0)[1]["action_mask"]
+    # Made once, since the allocator may keep a list's 8 MB after it is freed.
+    actions = [1, 14, 6, 38] * 250_000
 
     def a_million_in_a_vector() -> None:
         nonlocal masks
@@ -160,7 +161,7 @@ def memory() -> None:
             masks = games.step(masks.argmax(axis=1))[4]["action_mask"]
 
     def a_million_alone() -> None:
-        single_steps(env, [1, 14, 6, 38] * 250_000)
+        single_steps(env, actions)
 
     for name, a_million in (("vector_env", a_million_in_a_vector), ("gym_env", a_million_alone)):
         a_million()
