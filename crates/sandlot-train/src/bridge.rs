@@ -1,6 +1,8 @@
 //! The JSONL bridge that many game repositories offer to trainers: a line in, and a line out. The
 //! caller plays every slot, one decision at a time.
 
+use std::sync::Arc;
+
 use sandlot_base::json::Object;
 use sandlot_base::{json, seed};
 use sandlot_core::referee::{Config, policy_seed};
@@ -57,7 +59,7 @@ impl Seed {
 
 pub(crate) struct BridgeOf<G: Encoding> {
     config: Config<G>,
-    layout: Layout,
+    layout: Arc<Layout>,
     new_teacher: NewPolicy<G>,
     rules: String,
     episode: Option<Episode<G>>,
@@ -88,10 +90,10 @@ impl<G: Encoding> Episode<G> {
 }
 
 impl<G: Encoding> BridgeOf<G> {
-    pub fn new(setup: BridgeSetup) -> Result<Self, String> {
+    pub fn new(setup: BridgeSetup, layout: Arc<Layout>) -> Result<Self, String> {
         Ok(Self {
             config: Config::read(setup.config)?,
-            layout: Layout::of::<G>(),
+            layout,
             new_teacher: opponent::policy(&setup.teacher)?,
             rules: setup.rules,
             episode: None,

@@ -48,7 +48,7 @@ pub use bridge::{Bridge, BridgeSetup};
 pub use encoding::{Arrays, Encoding, Head, Layout, Seen};
 pub use games::{BUNDLED, bundled};
 pub use live::Encoder;
-pub use opponent::{Function, Opponent, Raised};
+pub use opponent::{Function, NewFunction, Opponent, Raised};
 pub use table::{Ending, Report, Reward, Setup, Table};
 pub use trainable::{Of, Trainable};
 pub use vector::{Autoreset, Stepped, Vector};

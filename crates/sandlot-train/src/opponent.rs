@@ -16,19 +16,22 @@ pub type Raised = Box<dyn std::error::Error + Send + Sync>;
 /// Takes a frame, and gives the reply. Both are JSON, as on a socket.
 pub type Function = Box<dyn FnMut(&str) -> Result<String, Raised> + Send>;
 
+/// Makes a [`Function`] for each slot of each episode.
+pub type NewFunction = Arc<dyn Fn() -> Result<Function, Raised> + Send + Sync>;
+
 /// Who plays against a learner.
 #[derive(Clone)]
 pub enum Opponent {
     /// The game's pure policy of this name.
     Policy(String),
-    /// Makes a [`Function`] for each slot of each episode.
-    Function(Arc<dyn Fn() -> Result<Function, Raised> + Send + Sync>),
+    /// A function of the caller's.
+    Function(NewFunction),
 }
 
 /// An [`Opponent`] that is known to play `G`.
 pub(crate) enum Checked<G: Game> {
     Policy(NewPolicy<G>),
-    Function(Arc<dyn Fn() -> Result<Function, Raised> + Send + Sync>),
+    Function(NewFunction),
 }
 
 /// An opponent in one slot of one episode.

@@ -65,7 +65,7 @@ impl<G: Encoding> Trainable for Of<G> {
     }
 
     fn bridge(&self, setup: BridgeSetup) -> Result<Box<dyn Bridge>, String> {
-        Ok(Box::new(BridgeOf::<G>::new(setup)?))
+        Ok(Box::new(BridgeOf::<G>::new(setup, self.layout())?))
     }
 
     fn play(&self, call: &Call, functions: &mut dyn Functions) -> Result<Played, String> {
