@@ -21,9 +21,10 @@ fn a_file_that_is_missing_or_a_game_with_no_asks_is_refused_before_anything_star
         .exits(1)
         .says("does not declare the ask protocol");
     sandbox
-        .run("run-episode at-bat py:bot")
+        .run("run-episode at-bat py:bot --runtime process")
         .exits(1)
-        .says("write py:bot.py");
+        .says("write py:bot.py")
+        .says("the image py:bot cannot run as a process");
     sandbox
         .run("upload-policy py:bot.py")
         .exits(2)

@@ -185,14 +185,18 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
     })
 }
 
+/// A remark for `py:bot` beside a `bot.py`. It cannot be refused, since it is a valid image's name.
+pub fn missing_ending(chosen: &(PlayerSpec, Choice)) -> Option<String> {
+    let (PlayerSpec::Named(name), Choice::Image { .. }) = chosen else {
+        return None;
+    };
+    let file = format!("{}.py", name.strip_prefix("py:")?);
+    let remark = format!("`{name}` is taken for an image; for the file, write py:{file}");
+    Path::new(&file).is_file().then_some(remark)
+}
+
 /// Refuses what was plainly meant as a command.
 fn check_image_name(name: &str) -> Result<()> {
-    if let Some(file) = name.strip_prefix("py:")
-        && Path::new(&format!("{file}.py")).is_file()
-    {
-        return Err(Error::input(format!("`{name}` lacks its file's ending"))
-            .hint(format!("write {name}.py; or image:{name} for an image")));
-    }
     let has_spaces = name.contains(' ');
     if !has_spaces && !Path::new(name).is_file() {
         return Ok(());

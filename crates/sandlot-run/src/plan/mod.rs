@@ -202,6 +202,9 @@ impl Plan {
             Extent::ReplayOnly => Vec::new(),
             _ => choice::choose(&source, &mut spec, request, config.slots)?,
         };
+        for remark in choices.iter().filter_map(choice::missing_ending) {
+            control.warn(remark);
+        }
         if choices
             .iter()
             .any(|(_, choice)| matches!(choice, Choice::External))
