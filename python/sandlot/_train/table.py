@@ -81,5 +81,9 @@ class Game(abc.ABC):
     def seed(self, seed: Any, is_first: bool) -> int | None:
         """The seed for a reset. One that nobody gives is the config's at first, or else is drawn."""
         if seed is not None or not is_first:
-            return _checks.whole_or_none("seed", seed, 0, _checks.LARGEST_SEED)
+            return checked_seed(seed)
         return secrets.randbits(53) if self.config_seed is None else self.config_seed
+
+
+def checked_seed(seed: Any) -> int | None:
+    return _checks.whole_or_none("seed", seed, 0, _checks.LARGEST_SEED)

@@ -14,7 +14,7 @@ from .. import _checks, _native
 from .._player import Decide
 from .games import BundledGame, native_opponent
 from .single import GymEnv
-from .table import Game, Observation
+from .table import Game, Observation, checked_seed
 
 _MOST_GAMES = 65_536
 _MOST_THREADS = 256
@@ -142,7 +142,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     def _seeds(self, seed: Any) -> list[int | None]:
         if np.ndim(seed) != 1:
-            first = self._game.seed(seed, is_first=False)
+            first = checked_seed(seed)
             seed = [None if first is None else first + row for row in range(self.num_envs)]
         elif len(seed) != self.num_envs:
             raise ValueError(f"seed must be one number, or {self.num_envs} of them, not {len(seed)}")
@@ -150,4 +150,4 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         unseeded = self._game.seed(None, is_first=self._masks is None)
         if unseeded is not None:
             seed = [unseeded + row if one is None else one for row, one in enumerate(seed)]
-        return [self._game.seed(one, is_first=False) for one in seed]
+        return [checked_seed(one) for one in seed]
