@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use futures_util::{FutureExt, SinkExt};
-use sandlot_base::json::{JsonPath, Object};
+use sandlot_base::json::{JsonPath, Object, first_difference};
 use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_run::drill::Drill;
@@ -24,7 +24,7 @@ use tungstenite::Message;
 
 use crate::Certifier;
 use crate::purpose::Purpose;
-use crate::recording::{Difference, first_difference};
+use crate::recording::Difference;
 use crate::step::{Finding, Step};
 use crate::trials::NotRun;
 

@@ -1,6 +1,6 @@
 //! What an episode left, in a form that can be stored and compared.
 
-use sandlot_base::json::{JsonPath, Step};
+use sandlot_base::json::{JsonPath, Step, first_difference};
 use sandlot_base::{json, text};
 use sandlot_run::episode::names;
 use serde_json::{Value, json};
@@ -76,34 +76,6 @@ impl Difference {
             sides: documents.map(show),
             path,
         }
-    }
-}
-
-pub fn first_difference(one: &Value, other: &Value) -> Option<JsonPath> {
-    let below = |step: Step, one: Option<&Value>, other: Option<&Value>| {
-        let mut path = one
-            .zip(other)
-            .map_or(Some(JsonPath::default()), |(one, other)| {
-                first_difference(one, other)
-            })?;
-        path.0.insert(0, step);
-        Some(path)
-    };
-    match (one, other) {
-        (Value::Array(one), Value::Array(other)) => (0..one.len().max(other.len()))
-            .find_map(|index| below(index.into(), one.get(index), other.get(index))),
-        (Value::Object(one), Value::Object(other)) => {
-            let mut keys = one
-                .keys()
-                .chain(other.keys().filter(|key| !one.contains_key(*key)));
-            keys.find_map(|key| below(key.as_str().into(), one.get(key), other.get(key)))
-        }
-        (Value::Number(one), Value::Number(other))
-            if one.is_f64() != other.is_f64() && one.as_f64() == other.as_f64() =>
-        {
-            None
-        }
-        _ => (one != other).then(JsonPath::default),
     }
 }
 

@@ -8,7 +8,7 @@ mod write;
 #[cfg(feature = "patterns")]
 pub use numbers::replace_non_finite;
 pub use numbers::{may_be_rounded, whole, whole_floats_to_integers};
-pub use path::{JsonPath, Step};
+pub use path::{JsonPath, Step, first_difference};
 pub use read::{parse, typed};
 pub use write::{brief, compact, pretty, readable, value, word};
 

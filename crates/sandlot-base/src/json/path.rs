@@ -124,6 +124,35 @@ impl fmt::Display for JsonPath {
     }
 }
 
+/// The first place at which two values differ. `5` and `5.0` are the same.
+pub fn first_difference(one: &Value, other: &Value) -> Option<JsonPath> {
+    let below = |step: Step, one: Option<&Value>, other: Option<&Value>| {
+        let mut path = one
+            .zip(other)
+            .map_or(Some(JsonPath::default()), |(one, other)| {
+                first_difference(one, other)
+            })?;
+        path.0.insert(0, step);
+        Some(path)
+    };
+    match (one, other) {
+        (Value::Array(one), Value::Array(other)) => (0..one.len().max(other.len()))
+            .find_map(|index| below(index.into(), one.get(index), other.get(index))),
+        (Value::Object(one), Value::Object(other)) => {
+            let mut keys = one
+                .keys()
+                .chain(other.keys().filter(|key| !one.contains_key(*key)));
+            keys.find_map(|key| below(key.as_str().into(), one.get(key), other.get(key)))
+        }
+        (Value::Number(one), Value::Number(other))
+            if one.is_f64() != other.is_f64() && one.as_f64() == other.as_f64() =>
+        {
+            None
+        }
+        _ => (one != other).then(JsonPath::default),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
