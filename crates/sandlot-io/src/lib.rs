@@ -18,5 +18,6 @@
 pub mod dotenv;
 pub mod files;
 pub mod hashing;
+#[cfg(feature = "http")]
 pub mod http;
 pub mod random;
