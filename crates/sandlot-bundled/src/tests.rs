@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use sandlot_base::json;
+use sandlot_core::referee::Rulebook;
 use sandlot_core::referee::replay::{Notes, Stored};
-use sandlot_core::referee::schemas;
 use sandlot_core::{Game, Miss};
 use sandlot_manifest::{Manifest, Mode, TEMPLATE_FILE};
 use sandlot_run::profile::GameProfile;
@@ -26,7 +26,7 @@ fn check_template<G: Game>() {
     let compiled_in = REGISTRY.find(G::NAME).unwrap().template;
     let mut template: Value = serde_json::from_str(compiled_in).unwrap();
     let section = &mut template["game"];
-    [section["config_schema"], section["results_schema"]] = schemas::<G>();
+    [section["config_schema"], section["results_schema"]] = Rulebook::<G>::compiled().schemas();
     section["docs"]["readme"]["value"] = rules_in_one_page(&folder).into();
     section["protocols"]["player"]["value"] = read("docs/ask-protocol.md");
     section["protocols"]["global"]["value"] = read("docs/spectating.md");

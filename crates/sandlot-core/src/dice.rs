@@ -20,6 +20,12 @@ impl Dice {
         ((u64::from(self.0.next_u32()) * sides as u64) >> 32) as usize
     }
 
+    /// One of the items, each as likely as the others, if there are any.
+    #[inline]
+    pub fn choose<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.below(items.len()))
+    }
+
     /// One of at least one option, each as likely as the others.
     #[inline]
     pub fn pick<T: Copy, const N: usize>(&mut self, options: [T; N]) -> T {

@@ -1,6 +1,7 @@
 //! The finite choices of an action: told to the slot as `legal`, and checked from the same table.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use sandlot_base::{json, text};
@@ -9,11 +10,19 @@ use serde_json::Value;
 
 use crate::{Dice, Object};
 
-/// Every field of an action that has a finite set of values.
-#[derive(Clone, Debug, Default)]
-pub struct Legal {
-    /// The fields, in the order in which a player is told them.
-    pub fields: Vec<Field>,
+/// What a slot may do. Its JSON is the `legal` of a frame.
+#[derive(Clone, Debug)]
+pub enum Legal {
+    /// Every field of an action that has a finite set of values. Any values go together.
+    Fields(Vec<Field>),
+    /// Whole actions.
+    Actions(Vec<Object>),
+}
+
+impl Default for Legal {
+    fn default() -> Self {
+        Self::Fields(Vec::new())
+    }
 }
 
 /// One field of an action.
@@ -41,31 +50,77 @@ pub enum Choices {
 impl Legal {
     /// The choices of an action with these fields.
     pub fn of(fields: impl IntoIterator<Item = Field>) -> Self {
-        Self {
-            fields: fields.into_iter().collect(),
-        }
+        Self::Fields(fields.into_iter().collect())
     }
 
-    /// A uniform pick for each field. It draws what [`Self::pick`] does.
+    /// A uniform pick. It draws what [`Self::pick`] does.
     pub fn random(&self, dice: &mut Dice) -> Object {
-        match json::value(self) {
-            Value::Object(legal) => Self::pick(&legal, dice),
-            _ => Object::new(),
+        match self {
+            Self::Actions(actions) => dice.choose(actions).cloned().unwrap_or_default(),
+            Self::Fields(_) => Self::pick(&json::value(self), dice),
         }
     }
 
-    /// A uniform pick for each field of an observation's `legal`.
-    pub fn pick(legal: &Object, dice: &mut Dice) -> Object {
+    /// A uniform pick from an observation's `legal`: one of its actions, or a value for each field.
+    pub fn pick(legal: &Value, dice: &mut Dice) -> Object {
+        Self::select(legal, |choices| dice.choose(choices))
+    }
+
+    /// The action that comes of letting `choose` take one item from each list in `legal`.
+    pub fn select(legal: &Value, mut choose: impl FnMut(&[Value]) -> Option<&Value>) -> Object {
+        if let Value::Array(actions) = legal {
+            let action = choose(actions).and_then(Value::as_object);
+            return action.cloned().unwrap_or_default();
+        }
         let mut action = Object::new();
-        for (name, choices) in legal {
-            if let Some(choices) = choices.as_array()
-                && let Some(choice) = choices.get(dice.below(choices.len()))
-            {
+        for (name, choices) in legal.as_object().into_iter().flatten() {
+            if let Some(choice) = choices.as_array().and_then(|choices| choose(choices)) {
                 action.insert(name.clone(), choice.clone());
             }
         }
         action
     }
+
+    /// Every key that an action may have.
+    pub fn keys(&self) -> Vec<&str> {
+        match self {
+            Self::Fields(fields) => fields.iter().map(|field| &*field.name).collect(),
+            Self::Actions(actions) => keys_of(actions).into_iter().collect(),
+        }
+    }
+
+    /// The position of `answer` among `actions`. A key that none of them has is passed over.
+    pub fn find(actions: &[Object], answer: &Object) -> Result<usize, String> {
+        if let Some(position) = actions.iter().position(|action| action == answer) {
+            return Ok(position);
+        }
+        let (known, mut meant) = (keys_of(actions), answer.clone());
+        meant.retain(|key, _| known.contains(key.as_str()));
+        let meant = with_integers(meant);
+        let is_meant = |action: &Object| with_integers(action.clone()) == meant;
+        actions.iter().position(is_meant).ok_or_else(|| {
+            let listed = text::list(actions.iter().take(SHOWN_ACTIONS).map(json::compact));
+            format!(
+                "{} is not legal; it must be one of {}",
+                json::brief(&json::value(answer)),
+                text::shorten(&listed, 200)
+            )
+        })
+    }
+}
+
+/// More than fit into a refusal, which is cut short anyway.
+const SHOWN_ACTIONS: usize = 100;
+
+fn keys_of(actions: &[Object]) -> BTreeSet<&str> {
+    let keys = actions.iter().flat_map(Object::keys);
+    keys.map(String::as_str).collect()
+}
+
+fn with_integers(action: Object) -> Value {
+    let mut action = Value::Object(action);
+    json::whole_floats_to_integers(&mut action);
+    action
 }
 
 impl Field {
@@ -138,11 +193,12 @@ impl Serialize for Choices {
 
 impl Serialize for Legal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let entries = self
-            .fields
-            .iter()
-            .map(|field| (&field.name, &field.choices));
-        serializer.collect_map(entries)
+        match self {
+            Self::Fields(fields) => {
+                serializer.collect_map(fields.iter().map(|field| (&field.name, &field.choices)))
+            }
+            Self::Actions(actions) => actions.serialize(serializer),
+        }
     }
 }
 
@@ -182,5 +238,34 @@ impl fmt::Display for Misspelling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { key, meant } = self;
         write!(f, "the key `{key}` is ignored; did you mean `{meant}`?")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_answer_is_found_among_whole_actions_as_its_author_meant_it() {
+        let actions: Vec<Object> =
+            json::typed(&json!([{}, {"take": 1}, {"take": 2, "from": "a"}])).unwrap();
+        let find = |answer: Value| Legal::find(&actions, answer.as_object().unwrap()).ok();
+        assert_eq!(find(json!({"from": "a", "take": 2})), Some(2));
+        assert_eq!(find(json!({"take": 1.0, "reasoning": "why not"})), Some(1));
+        assert_eq!(find(json!({"take": 2})), None);
+        assert_eq!(find(json!({"take": 1, "from": "a"})), None);
+    }
+
+    #[test]
+    fn a_player_picks_from_a_frame_what_the_referee_picks_from_its_list() {
+        let actions = (0..7).map(|number| json::typed(&json!({"n": number})).unwrap());
+        let legal = Legal::Actions(actions.collect());
+        let (mut dice, mut same_dice) = (Dice::new(1), Dice::new(1));
+        for _ in 0..50 {
+            let from_the_frame = Legal::pick(&json::value(&legal), &mut same_dice);
+            assert_eq!(legal.random(&mut dice), from_the_frame);
+        }
     }
 }

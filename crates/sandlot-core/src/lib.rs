@@ -24,17 +24,22 @@
 
 #![deny(missing_docs)]
 
+mod about;
 mod bounded;
 mod decision;
 mod dice;
+pub mod fault;
 mod game;
 pub mod laws;
 mod legal;
+pub mod linked;
 mod odds;
 mod policy;
 pub mod referee;
 mod stepping;
+mod usual;
 
+pub use about::About;
 pub use bounded::Bounded;
 pub use decision::{Decision, Miss};
 pub use dice::Dice;
@@ -44,6 +49,7 @@ pub use odds::{NoChance, Odds};
 pub use policy::{NewPolicy, Policy, RANDOM, find_policy, policy_names};
 pub use sandlot_base::json::Object;
 pub use stepping::{Match, Status, WrongTurn};
+pub use usual::{NoSettings, Scores};
 
 /// A player's place in a game, counted from 0.
 pub type Slot = usize;

@@ -480,7 +480,13 @@ fn a_games_own_random_picks_what_a_player_that_knows_only_legal_does() {
 #[test]
 fn an_altered_replay_does_not_verify() {
     let table = Seated::<Ninth>::new(config(2, json!({"innings": 2})), &["random", "random"]);
-    let written = table.unwrap().play(5, true).unwrap().replay.unwrap();
+    let written = table
+        .unwrap()
+        .play(&[5], true)
+        .remove(0)
+        .unwrap()
+        .replay
+        .unwrap();
     let verify = |alter: fn(&mut replay::Stored)| {
         let mut stored = serde_json::from_str(&written).unwrap();
         alter(&mut stored);

@@ -27,7 +27,9 @@ pub fn play_episode(call: &str, seats: Vec<Option<Seat>>) -> PyResult<String> {
         interruption: None,
     };
     let mut played = game.play(&call, &mut functions).map_err(invalid)?;
-    played.conduct = functions.conduct;
+    if let Ok(played) = &mut played {
+        played.conduct = functions.conduct;
+    }
     match functions.interruption {
         Some(interruption) => Err(interruption),
         None => Ok(json::compact(&played)),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use sandlot_base::json::Object;
+use sandlot_core::Legal;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
@@ -63,18 +64,11 @@ impl Drill {
         Self::ALL.into_iter().find(|drill| drill.name() == name)
     }
 
-    /// For each field of an observation's `legal`, the value at `position`, or else the last.
+    /// From each list in an observation's `legal`, the item at `position`, or else the last.
     pub fn plain_action(observation: &Value, position: usize) -> Object {
-        let pick = |choices: &Value| {
-            choices
-                .get(position)
-                .or(choices.as_array()?.last())
-                .cloned()
-        };
-        let fields = observation["legal"].as_object().into_iter().flatten();
-        fields
-            .filter_map(|(name, choices)| Some((name.clone(), pick(choices)?)))
-            .collect()
+        Legal::select(&observation["legal"], |choices| {
+            choices.get(position).or(choices.last())
+        })
     }
 
     /// Misbehaves on the socket that `connect` gives, until the game closes it.

@@ -9,7 +9,7 @@ use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
 use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
 use sandlot_core::referee::replay::{Decided, Notes, Stored};
-use sandlot_core::referee::{Config, replay};
+use sandlot_core::referee::{Config, Rulebook, replay};
 use sandlot_core::{Game, RANDOM, find_policy, policy_names};
 use sandlot_sdk::pages::Page;
 use sandlot_sdk::player::{Agent, AnyGameRandom, Log, Pure, llm};
@@ -215,11 +215,11 @@ impl<G: Game> Rules for Of<G> {
     }
 
     fn replay_text(&self, replay: &Stored, notes: &Notes) -> Result<Vec<String>, String> {
-        Ok(replay::simulate_with::<G>(replay, notes)?.in_words())
+        Ok(replay::simulate_with::<G>(&Rulebook::compiled(), replay, notes)?.in_words())
     }
 
     fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String> {
-        let recording = replay::simulate_with::<G>(replay, notes)?;
+        let recording = replay::simulate_with::<G>(&Rulebook::compiled(), replay, notes)?;
         Ok(Page::replay::<G>(&json::compact(&recording)))
     }
 

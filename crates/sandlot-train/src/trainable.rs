@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use sandlot_core::referee::Config;
-use sandlot_core::referee::embedded::{Played, Seated};
+use sandlot_core::fault::Fault;
+use sandlot_core::referee::Rulebook;
+use sandlot_core::referee::embedded::Played;
 use sandlot_core::referee::functions::{Call, Functions};
 
 use crate::bridge::BridgeOf;
@@ -24,8 +25,12 @@ pub trait Trainable: Sync {
     fn encoder(&self) -> Box<dyn Encoder>;
     /// Its end of the JSONL bridge.
     fn bridge(&self, setup: BridgeSetup) -> Result<Box<dyn Bridge>, String>;
-    /// Has the referee play one episode in which the caller's functions take part.
-    fn play(&self, call: &Call, functions: &mut dyn Functions) -> Result<Played, String>;
+    /// [`Call::play`] with this game's rules.
+    fn play(
+        &self,
+        call: &Call,
+        functions: &mut dyn Functions,
+    ) -> Result<Result<Played, Fault>, String>;
 }
 
 /// The [`Trainable`] of `G`.
@@ -68,10 +73,11 @@ impl<G: Encoding> Trainable for Of<G> {
         Ok(Box::new(BridgeOf::<G>::new(setup, self.layout())?))
     }
 
-    fn play(&self, call: &Call, functions: &mut dyn Functions) -> Result<Played, String> {
-        let policies: Vec<_> = call.players.iter().map(|it| it.policy()).collect();
-        let seated = Seated::<G>::with_functions(Config::read(call.config.clone())?, &policies)?;
-        let played = seated.play_with(call.seed, call.with_replay, functions);
-        played.ok_or_else(|| "the episode did not end".to_owned())
+    fn play(
+        &self,
+        call: &Call,
+        functions: &mut dyn Functions,
+    ) -> Result<Result<Played, Fault>, String> {
+        call.play(&Rulebook::<G>::compiled(), functions)
     }
 }

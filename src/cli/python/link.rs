@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
+use sandlot_core::fault::Fault;
 use sandlot_core::referee::embedded::Played;
 use sandlot_core::referee::functions::Call;
 use sandlot_run::plan::Caller;
@@ -58,7 +59,7 @@ impl Link {
 }
 
 impl Caller for Link {
-    fn play(&self, call: &Call) -> Option<Played> {
+    fn play(&self, call: &Call) -> Option<Result<Played, Fault>> {
         let lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
         send(&Message::Play(call));
         let played = lines.recv().ok();

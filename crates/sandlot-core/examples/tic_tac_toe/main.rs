@@ -10,7 +10,9 @@ use serde_json::json;
 fn main() -> Result<(), String> {
     let config = Config::read(json!({"players": [{"name": "X"}, {"name": "O"}]}))?;
     let game = Seated::<TicTacToe>::new(config, &["random", "random"])?;
-    let played = game.play(1, true).ok_or("the episode did not end")?;
-    print!("{}", played.replay.unwrap_or_default());
+    for played in game.play(&[1], true) {
+        let played = played.map_err(|fault| fault.to_string())?;
+        print!("{}", played.replay.unwrap_or_default());
+    }
     Ok(())
 }

@@ -1,11 +1,14 @@
-//! What must hold for every game, as a check that a game's own tests can run.
+//! The laws of one episode under the referee, whatever its players do.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sandlot_base::json;
 
+use crate::fault::Trail;
 use crate::referee::frames::Answer;
-use crate::referee::{Config, Referee, replay};
+use crate::referee::replay::{self, Notes};
+use crate::referee::{Config, Referee, Rulebook};
 use crate::{Dice, Game, Object, RANDOM, Slot, find_policy};
 
 /// What an episode under [`check`] came to, so that a test can tell that it tried something.
@@ -24,7 +27,17 @@ pub struct Coverage {
 /// - the episode ends, and
 /// - its replay, played again, gives the same events and results.
 pub fn check<G: Game>(config: &Config<G>, seed: u64, moves: usize) -> Result<Coverage, String> {
-    let mut referee = Referee::new(config, seed);
+    check_on(&Rulebook::compiled(), config, seed, moves, None)
+}
+
+pub(super) fn check_on<G: Game>(
+    rules: &Rulebook<G>,
+    config: &Config<G>,
+    seed: u64,
+    moves: usize,
+    trail: Option<Arc<Trail<G>>>,
+) -> Result<Coverage, String> {
+    let mut referee = Referee::on_trail(config, seed, trail);
     let mut dice = Dice::new(!seed);
     let mut now = Duration::ZERO;
     let mut coverage = Coverage::default();
@@ -51,7 +64,7 @@ pub fn check<G: Game>(config: &Config<G>, seed: u64, moves: usize) -> Result<Cov
         referee.handle_timeout(due);
     }
     coverage.misses = std::iter::from_fn(|| referee.poll_fallback()).count();
-    check_replay(config, &referee)?;
+    check_replay(rules, config, &referee)?;
     Ok(coverage)
 }
 
@@ -93,11 +106,15 @@ fn answer_an_ask<G: Game>(
     Ok(!is_the_fallback)
 }
 
-fn check_replay<G: Game>(config: &Config<G>, referee: &Referee<G>) -> Result<(), String> {
+fn check_replay<G: Game>(
+    rules: &Rulebook<G>,
+    config: &Config<G>,
+    referee: &Referee<G>,
+) -> Result<(), String> {
     let results = referee.results().ok_or("the episode did not end")?;
     let written = replay::write(config, referee.decisions(), &results);
     let stored = serde_json::from_str(&written).map_err(|error| error.to_string())?;
-    let recording = replay::simulate::<G>(&stored)
+    let recording = replay::simulate_with(rules, &stored, &Notes::default())
         .map_err(|why| format!("the replay does not verify: {why}"))?;
     let events: Vec<_> = recording
         .steps

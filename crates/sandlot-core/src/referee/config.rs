@@ -1,13 +1,15 @@
-//! A bundled game's config and results: the game's own fields, and those that all games share.
+//! A game's config and results: the game's own fields, and those that all games share.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use sandlot_base::{json, text};
+use sandlot_base::text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Bounded, Game, Miss};
+use super::Rulebook;
+use crate::{About, Bounded, Game, Miss};
 
 const LONGEST_ASK_SECONDS: f64 = 600.0;
 
@@ -47,6 +49,9 @@ pub struct Config<G: Game> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Seed")]
     pub seed: Option<Seed>,
+    /// The game that it is a config of.
+    #[serde(skip, default = "about::<G>")]
+    pub about: Arc<About>,
 }
 
 /// A player as the config names it.
@@ -70,6 +75,10 @@ fn action_timeout<G: Game>() -> f64 {
     G::ACTION_TIMEOUT_SECONDS
 }
 
+fn about<G: Game>() -> Arc<About> {
+    Arc::new(About::of::<G>())
+}
+
 fn connect_timeout() -> f64 {
     180.0
 }
@@ -82,6 +91,7 @@ impl<G: Game> Clone for Config<G> {
             tokens,
             players,
             settings: self.settings.clone(),
+            about: self.about.clone(),
             ..*self
         }
     }
@@ -89,14 +99,18 @@ impl<G: Game> Clone for Config<G> {
 
 impl<G: Game> Config<G> {
     /// Reads a config. Only a server needs its tokens; see [`Config::check_tokens`].
-    pub fn read(mut value: Value) -> Result<Self, String> {
-        json::whole_floats_to_integers(&mut value);
-        let config: Self = json::typed(&value)?;
-        let (ask, grace) = (config.action_timeout_seconds, config.startup_grace_seconds);
-        if !G::SLOTS.contains(&config.slots()) {
+    pub fn read(value: Value) -> Result<Self, String> {
+        Rulebook::compiled().config(value)
+    }
+
+    /// Fails unless the fields that all games share are in their ranges.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let (ask, grace) = (self.action_timeout_seconds, self.startup_grace_seconds);
+        let [fewest, most] = self.about.slots;
+        if !(fewest..=most).contains(&self.slots()) {
             Err(format!(
                 "players: {} cannot play this game",
-                text::count(config.slots(), "player")
+                text::count(self.slots(), "player")
             ))
         } else if ask <= 0.0 || ask > LONGEST_ASK_SECONDS {
             Err(format!(
@@ -106,10 +120,10 @@ impl<G: Game> Config<G> {
             Err(format!(
                 "startup_grace_seconds must be from 0 to {LONGEST_ASK_SECONDS}"
             ))
-        } else if config.player_connect_timeout_seconds < 0.0 {
+        } else if self.player_connect_timeout_seconds < 0.0 {
             Err("player_connect_timeout_seconds must be 0 or more".to_owned())
         } else {
-            Ok(config)
+            Ok(())
         }
     }
 
@@ -184,7 +198,7 @@ impl Fallbacks {
 }
 
 /// The results file of one episode.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(bound = "")]
 #[schemars(bound = "", rename = "Results")]
 #[schemars(description = "")]
@@ -206,25 +220,4 @@ impl<G: Game> Results<G> {
     pub fn without_seed(self) -> Self {
         Self { seed: None, ..self }
     }
-}
-
-/// The config schema and the results schema, which a test holds each template to.
-pub fn schemas<G: Game>() -> [Value; 2] {
-    let drop_rust_details =
-        schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
-            schema.remove("format");
-            schema.remove("writeOnly");
-        });
-    // Self-contained, since `coworld` follows no `$ref` when it looks for `tokens`.
-    let mut generator = schemars::generate::SchemaSettings::draft2020_12()
-        .with(|settings| settings.inline_subschemas = true)
-        .with_transform(drop_rust_details)
-        .into_generator();
-    let mut config = generator.root_schema_for::<Config<G>>().to_value();
-    for list in ["tokens", "players"] {
-        config["properties"][list]["minItems"] = json::value(G::SLOTS.start());
-        config["properties"][list]["maxItems"] = json::value(G::SLOTS.end());
-    }
-    config["required"] = json::value(&["tokens", "players"]);
-    [config, generator.root_schema_for::<Results<G>>().to_value()]
 }

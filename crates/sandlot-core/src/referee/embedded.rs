@@ -1,20 +1,21 @@
 //! Drives the referee with function calls: no socket, and a clock that stands still.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use sandlot_base::json;
 use serde::{Deserialize, Serialize};
 
 use super::functions::{Conduct, Functions, NoFunctions, consult, frame};
 use super::{Config, Invalid, Referee, replay};
+use crate::fault::{self, Fault, Trail};
 use crate::{Dice, Game, Miss, NewPolicy, Object, Policy, RANDOM, Slot, find_policy};
 
 pub(super) const NOW: Duration = Duration::ZERO;
 
 /// A game with its config and policies in place, ready to play any seed.
 pub trait EmbeddedGame: Send + Sync {
-    /// Plays one episode to its end. With `None` it was cut off.
-    fn play(&self, seed: u64, with_replay: bool) -> Option<Played>;
+    /// Plays the first of these seeds, and as many of the next as suits it. With none, it was cut off.
+    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>>;
 }
 
 /// The same bytes that the WebSocket server writes.
@@ -23,14 +24,19 @@ pub struct Played {
     /// The results file.
     pub results: String,
     /// The replay file, if it was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
     /// By slot, if functions took part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conduct: Vec<Conduct>,
 }
 
 /// The [`EmbeddedGame`] of the rules `G`.
 pub struct Seated<G: Game> {
     config: Config<G>,
+    /// The same for the referee. With a connect time-out of zero it would start before the second
+    /// slot sat down.
+    waiting_for_all: Config<G>,
     /// By slot.
     kinds: Vec<Kind<G>>,
 }
@@ -68,39 +74,57 @@ impl<G: Game> Seated<G> {
                 (Some(name), None) => return Err(format!("`{name}` is not a pure policy")),
             });
         }
-        Ok(Self { config, kinds })
+        let waiting_for_all = Config {
+            player_connect_timeout_seconds: 1.0,
+            ..config.clone()
+        };
+        Ok(Self {
+            config,
+            waiting_for_all,
+            kinds,
+        })
     }
 
     /// The referee of an episode that has been played to its end.
     pub fn referee(&self, seed: u64) -> Referee<G> {
-        self.referee_with(seed, &mut NoFunctions)
+        self.referee_with(seed, &mut NoFunctions, None)
     }
 
-    /// Plays one episode to its end. The caller adds [`Played::conduct`].
+    /// Plays one episode to its end, on `trail`. The caller adds [`Played::conduct`].
     pub fn play_with(
         &self,
         seed: u64,
         with_replay: bool,
         functions: &mut dyn Functions,
-    ) -> Option<Played> {
-        let referee = self.referee_with(seed, functions);
-        let results = referee.results()?;
-        let replay =
-            with_replay.then(|| replay::write(&self.config, referee.decisions(), &results));
-        Some(Played {
-            results: json::compact(&results) + "\n",
-            replay,
-            conduct: Vec::new(),
-        })
+        trail: &Arc<Trail<G>>,
+    ) -> Result<Played, Fault> {
+        let referee = trail.guard(|| self.referee_with(seed, functions, Some(trail.clone())))?;
+        // Writing a replay may play the whole episode again, which must not look like a loop.
+        fault::catch(|| self.files(&referee, with_replay)).map_err(|broken| trail.fault(broken))
     }
 
-    fn referee_with(&self, seed: u64, functions: &mut dyn Functions) -> Referee<G> {
-        // With a connect time-out of zero the game would start before the second slot sat down.
-        let config = Config {
-            player_connect_timeout_seconds: 1.0,
-            ..self.config.clone()
+    fn files(&self, referee: &Referee<G>, with_replay: bool) -> Played {
+        let Some(results) = referee.results() else {
+            fault::raise("the episode did not end".to_owned());
         };
-        let mut referee = Referee::new(&config, seed);
+        let replay =
+            with_replay.then(|| replay::write(&self.config, referee.decisions(), &results));
+        Played {
+            results: fault::compact("the outcome", &results) + "\n",
+            replay,
+            conduct: Vec::new(),
+        }
+    }
+
+    fn referee_with(
+        &self,
+        seed: u64,
+        functions: &mut dyn Functions,
+        trail: Option<Arc<Trail<G>>>,
+    ) -> Referee<G> {
+        let config = &self.waiting_for_all;
+        let mut referee = Referee::on_trail(config, seed, trail);
+        let mut listed = Vec::new();
         let mut players: Vec<Option<Player<G>>> = Vec::new();
         for slot in 0..config.slots() {
             referee.handle_connect(NOW, slot);
@@ -116,8 +140,16 @@ impl<G: Game> Seated<G> {
                     });
                 }
                 Player::PicksFromLegal(dice) => {
-                    let action = asked.legal().random(dice);
-                    reply_with_json(&mut referee, slot, &action);
+                    listed.clear();
+                    asked.actions(&mut listed);
+                    if listed.is_empty() {
+                        let action = asked.legal().random(dice);
+                        reply_with_json(&mut referee, slot, &action);
+                    } else {
+                        // This is the pick that `legal` would give, with no JSON on the way.
+                        let action = &listed[dice.below(listed.len())];
+                        referee.handle_reply(NOW, slot, None, |_, _, _| Ok(action.clone()));
+                    }
                 }
                 Player::Function => {
                     let ask = asked.ask;
@@ -153,7 +185,11 @@ fn illegal(detail: String) -> Invalid {
 }
 
 impl<G: Game> EmbeddedGame for Seated<G> {
-    fn play(&self, seed: u64, with_replay: bool) -> Option<Played> {
-        self.play_with(seed, with_replay, &mut NoFunctions)
+    /// This is for the bundled games, which keep no trail since that costs time on every turn.
+    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
+        let play = |&seed: &u64| Ok(self.files(&self.referee(seed), with_replay));
+        // Replays can be large, so no more than one is held.
+        let most = if with_replay { 1 } else { seeds.len() };
+        seeds.iter().take(most).map(play).collect()
     }
 }

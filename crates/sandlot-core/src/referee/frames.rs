@@ -22,7 +22,7 @@ pub enum Frame<'a, G: Game> {
     /// An ask.
     Observation {
         /// The game's name.
-        game: &'static str,
+        game: &'a str,
         /// Who is asked.
         slot: Slot,
         /// What it is asked.
@@ -59,7 +59,7 @@ pub enum Frame<'a, G: Game> {
     /// A spectator's first frame, with all events so far.
     State {
         /// The game's name.
-        game: &'static str,
+        game: &'a str,
         /// By slot.
         players: &'a [Player],
         /// The state, and every event so far.
@@ -68,6 +68,14 @@ pub enum Frame<'a, G: Game> {
     },
     /// A spectator's later frames.
     Events(News<'a, G>),
+    /// Only for a person's page: what its slot may know, also between its asks.
+    View {
+        /// The slot's view.
+        state: G::View,
+        /// The same as an image.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        picture: Option<String>,
+    },
 }
 
 /// The public state, and the events that led to it.
@@ -75,6 +83,8 @@ pub enum Frame<'a, G: Game> {
 #[serde(bound = "")]
 pub struct News<'a, G: Game> {
     state: G::View,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    picture: Option<String>,
     events: &'a [G::Event],
     lines: Vec<String>,
 }
@@ -86,6 +96,7 @@ impl<'a, G: Game> News<'a, G> {
         let lines = play_by_play::<G>(events, &Player::names(players));
         Self {
             state: referee.public_view(),
+            picture: referee.game().picture(None),
             events,
             lines,
         }
@@ -96,7 +107,7 @@ impl<'a, G: Game> Frame<'a, G> {
     /// The frame that puts `asked` to its slot at the time `now`.
     pub fn observation(asked: Asked<'a, G>, now: Duration) -> Self {
         Self::Observation {
-            game: G::NAME,
+            game: asked.name,
             slot: asked.slot,
             ask: asked.ask,
             ask_id: asked.ask_id,

@@ -1,15 +1,15 @@
 //! Functions as players of an embedded game. They are given the frames that a socket would carry,
 //! and their replies are read in the same way, so an episode has the same bytes either way.
 
-use sandlot_base::json;
 use sandlot_stats::Latency;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::embedded::NOW;
+use super::embedded::{NOW, Played, Seated};
 use super::frames::{Answer, Frame, REPLY_LIMIT};
 use super::report::{Fallback, Line};
-use super::{Asked, Referee};
+use super::{Asked, Referee, Rulebook};
+use crate::fault::{self, Fault};
 use crate::{Game, Slot};
 
 /// The functions in the slots of one episode.
@@ -29,7 +29,7 @@ pub trait Functions {
 /// Asks whoever holds the functions to play one episode.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Call {
-    /// The name of a bundled game.
+    /// The game's name.
     pub game: String,
     /// Its config.
     pub config: Value,
@@ -39,6 +39,19 @@ pub struct Call {
     pub seed: u64,
     /// Whether the replay is wanted.
     pub with_replay: bool,
+}
+
+impl Call {
+    /// Has the referee play it. It is refused if its config or its players are not the game's.
+    pub fn play<G: Game>(
+        &self,
+        rules: &Rulebook<G>,
+        functions: &mut dyn Functions,
+    ) -> Result<Result<Played, Fault>, String> {
+        let policies: Vec<_> = self.players.iter().map(Called::policy).collect();
+        let seated = Seated::with_functions(rules.config(self.config.clone())?, &policies)?;
+        Ok(seated.play_with(self.seed, self.with_replay, functions, &Default::default()))
+    }
 }
 
 /// Who plays in one slot of a [`Call`].
@@ -95,14 +108,17 @@ struct BriefFrame<G: Game> {
 /// The frame for an ask, with as much in it as its function reads.
 pub(super) fn frame<G: Game>(asked: Asked<G>, functions: &dyn Functions) -> String {
     if functions.reads_whole_frames(asked.slot) {
-        return json::compact(&Frame::observation(asked, NOW));
+        return fault::compact("a view", &Frame::observation(asked, NOW));
     }
-    json::compact(&BriefFrame::<G> {
-        ask: asked.ask,
-        ask_id: asked.ask_id,
-        policy_seed: asked.policy_seed,
-        state: asked.state,
-    })
+    fault::compact(
+        "a view",
+        &BriefFrame::<G> {
+            ask: asked.ask,
+            ask_id: asked.ask_id,
+            policy_seed: asked.policy_seed,
+            state: asked.state,
+        },
+    )
 }
 
 /// Puts a frame to a function, and tells the referee what came of it.
@@ -133,7 +149,7 @@ pub(super) fn consult<G: Game>(
 }
 
 /// For an episode of pure policies alone.
-pub(super) struct NoFunctions;
+pub struct NoFunctions;
 
 impl Functions for NoFunctions {
     fn reply(&mut self, _: Slot, _: &str) -> Option<String> {

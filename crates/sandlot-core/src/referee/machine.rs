@@ -1,6 +1,7 @@
 //! The referee as a state machine. It holds no clock and no socket.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sandlot_base::text;
@@ -8,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Fallbacks, Results, seconds};
 use super::overdue::Overdue;
-use crate::{Decision, Game, Legal, Match, Miss, Slot};
+use crate::fault::{self, Trail};
+use crate::{About, Decision, Game, Legal, Match, Miss, Slot};
 
 /// Runs one episode.
 ///
@@ -17,6 +19,8 @@ use crate::{Decision, Game, Legal, Match, Miss, Slot};
 /// [`Referee::handle_timeout`] no later than [`Referee::poll_deadline`].
 pub struct Referee<G: Game> {
     game: Match<G>,
+    about: Arc<About>,
+    trail: Option<Arc<Trail<G>>>,
     seed: u64,
     phase: Phase,
     action_timeout: Duration,
@@ -89,6 +93,8 @@ pub struct Rejected {
 
 /// An ask to put to a slot.
 pub struct Asked<'a, G: Game> {
+    /// The game's name.
+    pub name: &'a str,
     /// Who is asked.
     pub slot: Slot,
     /// What it is asked.
@@ -115,6 +121,12 @@ impl<G: Game> Asked<'_, G> {
     /// The choices that the slot has.
     pub fn legal(&self) -> Legal {
         self.game.legal(self.slot, self.ask)
+    }
+
+    /// Lists the slot's actions, if the game does that.
+    #[inline]
+    pub fn actions(&self, actions: &mut Vec<G::Action>) {
+        self.game.actions(self.slot, self.ask, actions);
     }
 
     /// The schema of an answer, if the game has one.
@@ -145,6 +157,12 @@ pub enum Reply {
 impl<G: Game> Referee<G> {
     /// Sets an episode up. The first ask waits for the slots to connect.
     pub fn new(config: &Config<G>, seed: u64) -> Self {
+        Self::on_trail(config, seed, None)
+    }
+
+    /// The same, and each turn goes on `trail` before the rules are given it.
+    pub fn on_trail(config: &Config<G>, seed: u64, trail: Option<Arc<Trail<G>>>) -> Self {
+        trail.iter().for_each(|trail| trail.begin(seed));
         let seat = |slot| Seat {
             link: Link::Awaited,
             policy_seed: policy_seed(seed, slot),
@@ -160,6 +178,8 @@ impl<G: Game> Referee<G> {
         let mut events = Vec::with_capacity(G::EXPECTED_LENGTH);
         Self {
             game: Match::start(&config.settings, config.slots(), seed, &mut events),
+            about: config.about.clone(),
+            trail,
             seed,
             phase: Phase::Gathering {
                 until: seconds(config.player_connect_timeout_seconds),
@@ -271,6 +291,7 @@ impl<G: Game> Referee<G> {
         open.sent = true;
         seat.events_sent = self.events.len();
         Some(Asked {
+            name: &self.about.name,
             slot,
             ask: self.decisions[open.decision].ask,
             ask_id: seat.last_ask_id,
@@ -357,8 +378,14 @@ impl<G: Game> Referee<G> {
             self.open_turn(now);
         }
         while self.open_asks == 0 && self.phase == Phase::Playing {
-            self.game
-                .step_unchecked(&self.decisions[self.turn_start..], &mut self.events);
+            let turn = &self.decisions[self.turn_start..];
+            if self.turn_start >= self.about.most_moves {
+                fault::no_end(self.about.most_moves);
+            }
+            if let Some(trail) = &self.trail {
+                trail.add(turn);
+            }
+            self.game.step_unchecked(turn, &mut self.events);
             self.turn_start = self.decisions.len();
             self.open_turn(now);
         }

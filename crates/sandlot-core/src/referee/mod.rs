@@ -8,6 +8,9 @@ mod machine;
 mod overdue;
 pub mod replay;
 pub mod report;
+mod rulebook;
 
-pub use config::{Config, Fallbacks, Player, Results, Seed, schemas, seconds};
+pub use config::{Config, Fallbacks, Player, Results, Seed, seconds};
 pub use machine::{Asked, Invalid, MissedAsk, Referee, Rejected, Reply, policy_seed};
+pub(crate) use rulebook::Untyped;
+pub use rulebook::{Rulebook, SHARED_FIELDS};

@@ -50,6 +50,9 @@ impl Game for AtBat {
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 90.0;
+    const MOST_MOVES: usize = usize::MAX;
+    const EVENTS_TELL_ALL: bool = true;
+    const REPLAY_HAS_STEPS: bool = false;
     const ATTEMPTS: u8 = 10;
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
         ("heuristic", |_, dice| Box::new(policies::Heuristic(dice))),

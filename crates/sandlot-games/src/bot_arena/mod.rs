@@ -51,6 +51,9 @@ impl Game for BotArena {
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 1..=SECTORS.len();
     const ACTION_TIMEOUT_SECONDS: f64 = 20.0;
+    const MOST_MOVES: usize = usize::MAX;
+    const EVENTS_TELL_ALL: bool = true;
+    const REPLAY_HAS_STEPS: bool = false;
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
         ("heuristic", |_, _| Box::new(governors::HEURISTIC)),
         ("tuned", |_, _| Box::new(governors::TUNED)),

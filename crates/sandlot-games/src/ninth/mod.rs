@@ -53,6 +53,9 @@ impl Game for BottomOfTheNinth {
     const RULES_VERSION: u32 = 1;
     const SLOTS: RangeInclusive<usize> = 2..=2;
     const ACTION_TIMEOUT_SECONDS: f64 = 3.0;
+    const MOST_MOVES: usize = usize::MAX;
+    const EVENTS_TELL_ALL: bool = true;
+    const REPLAY_HAS_STEPS: bool = false;
     const EXPECTED_LENGTH: usize = 1024;
     const POLICIES: &'static [(&'static str, NewPolicy<Self>)] = &[
         ("heuristic", |slot, dice| {

@@ -7,13 +7,10 @@ use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_core::referee::functions::{Conduct, Exception};
 
+use super::failure::{LONGEST_LINE, last_lines};
 use super::play::Episode;
 use super::{Control, ErrorType, Event, Failure, Phase, Record, Scratch, names};
 use crate::plan::ACTION_TIMEOUT;
-
-/// A traceback's last lines are kept in the record, and all of it in the log.
-const TRACEBACK_LINES: usize = 40;
-const LONGEST_LINE: usize = 300;
 
 /// Adds each slot's conduct to the record, and tells the caller what an author should know.
 pub fn note(
@@ -60,17 +57,12 @@ fn failure(Episode { plan, seed, .. }: Episode, slot: Slot, exception: &Exceptio
         plan.describe(slot),
         text::one_line(&plan.mask.text(&exception.summary), LONGEST_LINE)
     );
-    let traceback = plan.mask.text(&exception.traceback);
-    let lines: Vec<_> = traceback.lines().collect();
-    let last_lines = lines[lines.len().saturating_sub(TRACEBACK_LINES)..].iter();
     Failure {
         player: Some(plan.seats[slot].label.clone()),
         phase: Phase::Play,
         causes: Vec::from_iter(seed.map(|seed| format!("the episode had the seed {seed}"))),
         log: Some(names::player_log(slot)),
-        log_tail: last_lines
-            .map(|line| text::shorten(line, LONGEST_LINE).into_owned())
-            .collect(),
+        log_tail: last_lines(&plan.mask.text(&exception.traceback)),
         repeat: plan.repeat_command(seed),
         ..Failure::of_player(ErrorType::PlayerError, slot, message)
     }

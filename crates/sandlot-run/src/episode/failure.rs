@@ -1,10 +1,23 @@
 //! Why an episode failed, and whose fault that is.
 
 use sandlot_base::error::Error;
-use sandlot_base::json;
 use sandlot_base::mask::Mask;
+use sandlot_base::{json, text};
 use sandlot_core::Slot;
+use sandlot_core::fault::Fault;
 use serde::{Deserialize, Serialize};
+
+/// A traceback's last lines are kept in the record, and all of it in the log.
+const TRACEBACK_LINES: usize = 40;
+pub(super) const LONGEST_LINE: usize = 300;
+
+/// As much of a traceback as a record holds.
+pub(super) fn last_lines(traceback: &str) -> Vec<String> {
+    let lines: Vec<_> = traceback.lines().collect();
+    let last = lines[lines.len().saturating_sub(TRACEBACK_LINES)..].iter();
+    last.map(|line| text::shorten(line, LONGEST_LINE).into_owned())
+        .collect()
+}
 
 /// `coworld`'s names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +150,21 @@ impl Failure {
             log: None,
             log_tail: Vec::new(),
             repeat: String::new(),
+        }
+    }
+
+    /// A fault in the game's rules. Its traceback stands in place of a log's last lines.
+    pub fn of_rules(fault: &Fault) -> Self {
+        let summary = text::one_line(&fault.summary, LONGEST_LINE);
+        let failure = Self::of_game(
+            ErrorType::GameUnhealthy,
+            format!("the rules failed: {summary}"),
+        );
+        Self {
+            phase: Phase::Play,
+            causes: fault.way_there(),
+            log_tail: last_lines(&fault.traceback),
+            ..failure
         }
     }
 

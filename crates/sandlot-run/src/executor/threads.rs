@@ -5,17 +5,28 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use sandlot_base::error::{Error, Result};
+use sandlot_core::referee::embedded::EmbeddedGame;
 
 use super::queue::Queue;
 use super::{Keep, Work};
+use crate::episode::embedded::{self, Ended};
 use crate::episode::play::Episode;
-use crate::episode::{Control, Record, Scratch, embedded};
+use crate::episode::{Control, Record, Scratch};
 use crate::plan::{Host, Plan};
 
 /// Embedded episodes are too short to be handed over one by one.
 const LARGEST_CHUNK: u64 = 128;
 /// How many chunks a thread may be ahead of whoever takes its records.
 const CHUNKS_AHEAD: usize = 4;
+
+/// The part of a queue that threads can share.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    work: &'a dyn Work,
+    keep: Keep,
+    folder: &'a Path,
+    control: &'a Control,
+}
 
 /// Thread j plays chunks j, j + jobs and so on, so reading the threads in turn keeps the order.
 pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
@@ -24,9 +35,14 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     let has_functions = work.plans().samples().iter().any(Plan::has_functions);
     let largest = if has_functions { 1 } else { LARGEST_CHUNK };
     let size = largest.min(work.count().div_ceil(jobs as u64)).max(1) as usize;
-    let (keep, control) = (queue.settings.keep, &queue.control);
-    let may_keep_files = keep == Keep::All || keep == Keep::Failed && has_functions;
-    let files = may_keep_files.then_some((queue.folder, keep));
+    let keep = queue.settings.keep;
+    let with_files = keep == Keep::All || keep == Keep::Failed && has_functions;
+    let batch = Batch {
+        work,
+        keep,
+        folder: queue.folder,
+        control: &queue.control,
+    };
     std::thread::scope(|scope| {
         let mut threads = VecDeque::new();
         for job in 0..jobs {
@@ -37,11 +53,9 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
                     if stop.is_cancelled() {
                         break;
                     }
-                    let records: Result<Vec<Record>> = (first..=work.count())
-                        .take(size)
-                        .filter(|&number| !work.is_done(number))
-                        .filter_map(|number| play_one(work, number, files, control).transpose())
-                        .collect();
+                    let numbers = (first..=work.count()).take(size);
+                    let numbers = numbers.filter(|&number| !work.is_done(number));
+                    let records = play_chunk(&batch, numbers, with_files);
                     if sender.send(records).is_err() {
                         break;
                     }
@@ -59,29 +73,59 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     })
 }
 
-/// Without a folder for them, the episode's files are never written. With `None` it was cut off.
-fn play_one(
-    work: &dyn Work,
-    number: u64,
-    files: Option<(&Path, Keep)>,
-    control: &Control,
-) -> Result<Option<Record>> {
-    let plan = work.plans().of_episode(number);
-    let Host::Embedded(game) = &plan.game else {
-        return Err(Error::input("a batch has one runtime"));
-    };
-    let episode = Episode {
-        plan: &plan,
-        number,
-        seed: work.seed_of(number),
-    };
-    let Some((folder, keep)) = files else {
-        return embedded::play(episode, &**game, None, control);
-    };
-    let scratch = Scratch::create(folder)?;
-    let mut record = embedded::play(episode, &**game, Some(&scratch), control)?;
-    if let Some(record) = record.as_mut().filter(|record| keep.keeps(record)) {
-        work.keep_files(record, &scratch)?;
+/// Episodes with the same players are handed to their table together, since it may be in another
+/// process. One that is cut off has no record.
+fn play_chunk(
+    batch: &Batch,
+    numbers: impl Iterator<Item = u64>,
+    with_files: bool,
+) -> Result<Vec<Record>> {
+    let work = batch.work;
+    let plans: Vec<_> = numbers
+        .map(|number| (number, work.plans().of_episode(number)))
+        .collect();
+    let mut episodes = Vec::from_iter(plans.iter().map(|(number, plan)| Episode {
+        plan,
+        number: *number,
+        seed: work.seed_of(*number),
+    }));
+    let address = |episode: &Episode| table_of(episode).map(|it| std::ptr::from_ref(it).addr());
+    episodes.sort_by_key(address);
+    let mut records = Vec::with_capacity(episodes.len());
+    for mut left in episodes.chunk_by(|one, other| address(one) == address(other)) {
+        while let Some(first) = left.first().filter(|_| !batch.control.stop.is_cancelled()) {
+            let table = table_of(first).ok_or_else(|| Error::input("a batch has one runtime"))?;
+            let ended = embedded::play(left, table, with_files)?;
+            let (played, rest) = left.split_at(ended.len().clamp(1, left.len()));
+            for (&episode, ended) in played.iter().zip(ended) {
+                records.push(record(batch, episode, ended, with_files)?);
+            }
+            left = rest;
+        }
+    }
+    if !records.is_sorted_by_key(|record| record.episode) {
+        records.sort_by_cached_key(|record| record.episode);
+    }
+    Ok(records)
+}
+
+fn table_of<'a>(episode: &Episode<'a>) -> Option<&'a dyn EmbeddedGame> {
+    match &episode.plan.game {
+        Host::Embedded(table) => Some(&**table),
+        Host::Launched(_) => None,
+    }
+}
+
+/// Files that will not be kept are never written.
+fn record(batch: &Batch, episode: Episode, ended: Ended, with_files: bool) -> Result<Record> {
+    let keep = batch.keep;
+    if !(with_files || keep == Keep::Failed && ended.is_a_fault()) {
+        return ended.record(episode, None, batch.control);
+    }
+    let scratch = Scratch::create(batch.folder)?;
+    let mut record = ended.record(episode, Some(&scratch), batch.control)?;
+    if keep.keeps(&record) {
+        batch.work.keep_files(&mut record, &scratch)?;
     }
     Ok(record)
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sandlot_base::error::{Error, Result};
+use sandlot_core::fault::Fault;
 use sandlot_core::referee::embedded::{EmbeddedGame, Played};
 use sandlot_core::referee::functions::{Call, Called};
 use serde_json::Value;
@@ -19,8 +20,8 @@ const LOOP: &str = include_str!("../../../../python/sandlot/_player.py");
 
 /// The program that holds the functions of [`PlayerSpec::Function`](super::PlayerSpec::Function).
 pub trait Caller: Send + Sync {
-    /// Plays a whole episode of a bundled game in its own process. With `None` it has gone.
-    fn play(&self, call: &Call) -> Option<Played>;
+    /// Plays a whole episode in its own process. With `None` it has gone.
+    fn play(&self, call: &Call) -> Option<Result<Played, Fault>>;
     /// A command that joins any other episode, and passes its frames on to this function.
     fn command(&self, function: &str) -> Vec<String>;
 }
@@ -34,14 +35,17 @@ pub(super) struct CalledGame {
 }
 
 impl EmbeddedGame for CalledGame {
-    fn play(&self, seed: u64, with_replay: bool) -> Option<Played> {
-        self.caller.play(&Call {
-            game: self.game.to_owned(),
-            config: self.config.clone(),
-            players: self.players.clone(),
-            seed,
-            with_replay,
-        })
+    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
+        let call = |&seed: &u64| {
+            self.caller.play(&Call {
+                game: self.game.to_owned(),
+                config: self.config.clone(),
+                players: self.players.clone(),
+                seed,
+                with_replay,
+            })
+        };
+        seeds.first().and_then(call).into_iter().collect()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_base::json::Object;
 use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy};
 use serde::Deserialize;
 
@@ -52,7 +51,7 @@ impl Agent for AnyGameRandom {
         struct Choices {
             #[serde(default)]
             policy_seed: u64,
-            legal: Object,
+            legal: serde_json::Value,
         }
         let Choices { policy_seed, legal } = json::parse(SOURCE, observation)?;
         let dice = self.0.get_or_insert_with(|| Dice::new(policy_seed));

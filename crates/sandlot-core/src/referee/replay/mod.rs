@@ -1,9 +1,10 @@
 //! Replays: the config, the seed and every decision, and nothing that depends on where or when
-//! the episode ran.
+//! the episode ran. Format 2 adds the steps that a viewer shows.
 
 mod decisions;
 mod recording;
 mod simulation;
+mod with_steps;
 
 pub use decisions::{Decided, decisions};
 pub use recording::{Fell, Notes, Recording, Step};
@@ -15,8 +16,10 @@ pub use simulation::{simulate, simulate_with};
 use super::{Config, Results};
 use crate::{Bounded, Decision, Game, Miss, Object, Slot};
 
-/// The version of the format that is written.
+/// The format of a replay that holds no steps.
 pub const FORMAT: u32 = 1;
+/// The format of a game with [`Game::REPLAY_HAS_STEPS`].
+pub const FORMAT_WITH_STEPS: u32 = 2;
 /// The most that a replay or a results file may hold.
 pub const SIZE_LIMIT: u64 = 64 << 20;
 
@@ -27,6 +30,9 @@ pub fn write<G: Game>(
     decisions: &[Decision<G>],
     results: &Results<G>,
 ) -> String {
+    if G::REPLAY_HAS_STEPS {
+        return with_steps::write(config, decisions, results);
+    }
     let body = body(config, decisions, results);
     format!(
         "{body}\"sha256\":\"{}\"}}\n",
@@ -45,8 +51,8 @@ fn body<G: Game>(config: &Config<G>, decisions: &[Decision<G>], results: &Result
     format!(
         "{{\"format\":{FORMAT},\"game\":{},\"rules_version\":{},\n\"config\":{},\n\
          \"decisions\":[\n{}\n],\n\"results\":{},\n",
-        json::compact(&G::NAME),
-        G::RULES_VERSION,
+        json::compact(&config.about.name),
+        config.about.rules_version,
         json::compact(&config),
         decisions.join(",\n"),
         json::compact(results),
@@ -61,6 +67,9 @@ pub struct Stored {
     pub format: u32,
     /// The game's name.
     pub game: String,
+    /// The game's name on pages. Only format 2 has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// The version of the rules that it was played by.
     #[serde(deserialize_with = "json::whole")]
     pub rules_version: u32,
@@ -70,6 +79,9 @@ pub struct Stored {
     pub decisions: Vec<StoredDecision>,
     /// As the results file had them.
     pub results: Value,
+    /// Each is a [`Step`]. Only format 2 has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Value>,
     /// Shows a change that leaves the results as they were.
     #[serde(default)]
     pub sha256: String,

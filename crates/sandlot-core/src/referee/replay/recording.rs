@@ -2,20 +2,25 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use sandlot_base::json;
+use serde::{Deserialize, Serialize};
 
+use super::StoredDecision;
 use crate::referee::report::Fallback;
 use crate::referee::{Player, Results};
 use crate::{Game, Miss, Slot};
 
 /// The public state after a turn, and what that turn revealed.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Step<G: Game> {
     /// How many decisions have been played.
     pub decisions: usize,
     /// What a spectator saw.
     pub state: G::View,
+    /// The same as an SVG image, if the game draws one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picture: Option<String>,
     /// What had become public since the previous step.
     pub events: Vec<G::Event>,
     /// The events in words.
@@ -24,8 +29,23 @@ pub struct Step<G: Game> {
     pub fallbacks: Vec<Fell>,
 }
 
+impl<G: Game> Step<G> {
+    /// One step in place of this and the next.
+    pub(super) fn followed_by(mut self, mut next: Self) -> Self {
+        self.events.append(&mut next.events);
+        self.lines.append(&mut next.lines);
+        self.fallbacks.append(&mut next.fallbacks);
+        Self {
+            decisions: next.decisions,
+            state: next.state,
+            picture: next.picture,
+            ..self
+        }
+    }
+}
+
 /// An ask that was missed.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Fell {
     /// Who missed it.
     pub slot: Slot,
@@ -59,12 +79,42 @@ impl Notes {
         players.iter().enumerate().map(named).collect()
     }
 
-    /// By slot, ask id and reason.
-    pub(super) fn details(&self) -> HashMap<(Slot, u64, &str), &String> {
-        let keyed = self.fallbacks.iter();
-        keyed
+    /// Gives each step the asks that were missed since the one before.
+    pub(super) fn place_fallbacks<G: Game>(
+        &self,
+        decisions: &[StoredDecision],
+        steps: &mut [Step<G>],
+    ) {
+        let details: HashMap<_, _> = self
+            .fallbacks
+            .iter()
             .map(|one| ((one.slot, one.ask_id, one.reason.name()), &one.detail))
-            .collect()
+            .collect();
+        let mut ask_ids = HashMap::new();
+        let mut decisions = decisions.iter();
+        let mut placed = 0;
+        for step in steps {
+            step.fallbacks.clear();
+            for decision in decisions
+                .by_ref()
+                .take(step.decisions.saturating_sub(placed))
+            {
+                let slot = decision.slot;
+                let ask_id = *ask_ids.entry(slot).and_modify(|id| *id += 1).or_insert(1);
+                step.fallbacks.extend(decision.fallback.map(|reason| {
+                    Fell {
+                        slot,
+                        ask: json::word(&decision.ask),
+                        reason,
+                        detail: details
+                            .get(&(slot, ask_id, reason.name()))
+                            .copied()
+                            .cloned(),
+                    }
+                }));
+            }
+            placed = step.decisions;
+        }
     }
 }
 
@@ -73,7 +123,7 @@ impl Notes {
 #[serde(bound = "", tag = "type", rename = "replay")]
 pub struct Recording<G: Game> {
     /// The game's name.
-    pub game: &'static str,
+    pub game: String,
     /// By slot.
     pub players: Vec<Player>,
     /// One for the start, and one for each turn that revealed something.

@@ -95,8 +95,10 @@ pub(crate) async fn play(
         Host::Launched(game) => launch_and_play(episode, game, lane, output, control).await,
         Host::Embedded(game) => {
             let scratch = Scratch::create(output)?;
+            let ended = super::embedded::play(&[episode], &**game, true)?.pop();
+            let record = ended.map(|ended| ended.record(episode, Some(&scratch), control));
             Ok(Played {
-                record: super::embedded::play(episode, &**game, Some(&scratch), control)?,
+                record: record.transpose()?,
                 scratch,
                 seen: Seen::default(),
             })

@@ -1,0 +1,5 @@
+//! What must hold for every game.
+
+mod refereed;
+
+pub use refereed::{Coverage, check};
