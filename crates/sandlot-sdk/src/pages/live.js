@@ -19,7 +19,7 @@ function follow(path, hear, pause = 500) {
     if (code === 1000 && path.startsWith("player")) {
       status("Watching", "warn");
       notice("This slot is now played from somewhere else. Reload to take it back.");
-      world.slot = null;
+      world.slot = world.own = null;
       return pose(null);
     }
     status("Not connected", "bad");
@@ -45,6 +45,7 @@ follow("global", (frame) => {
   if (frame.type === "final") return end(frame);
   if (frame.type === "state") Object.assign(world, { players: frame.players, events: [], lines: [] });
   world.state = frame.state;
+  world.picture = frame.picture;
   world.states.push(frame.state);
   world.events = world.events.concat(frame.events);
   world.lines = world.lines.concat(frame.lines);
@@ -55,10 +56,12 @@ follow("global", (frame) => {
 function sitDown() {
   const query = new URLSearchParams(location.search);
   query.set("hold", "1");
+  query.set("views", "1");
   world.slot = Number(query.get("slot"));
   offer();
   follow(`player?${query}`, (frame, socket) => {
     if (frame.type === "final") return end(frame);
+    if (frame.type === "view") return (world.own = frame), drawSoon();
     world.answer = (action) => {
       socket.send(JSON.stringify({ type: "action", action, ask_id: frame.ask_id }));
       pose(null);

@@ -1,7 +1,11 @@
 // Shows a `world`, which a feed fills: live.js from sockets, replay.js from a recording.
 const world = {
   players: [],
-  state: null,
+  state: undefined,
+  // The state as an SVG image, if the game draws one.
+  picture: undefined,
+  // The `state` and the `picture` of the viewer's own slot, if the game sends them.
+  own: null,
   // Every state that is known, in order: in a replay, the later ones too.
   states: [],
   events: [],
@@ -37,7 +41,7 @@ function keepingFocus(change) {
 }
 
 function draw() {
-  if (!world.state) return;
+  if (world.state === undefined) return;
   keepingFocus(() => {
     replace(byId("scene"), scene.draw(world));
     replace(byId("extras"), scene.extras(world));
