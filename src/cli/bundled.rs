@@ -7,7 +7,7 @@ use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_bundled::REGISTRY;
 use sandlot_sdk::player::Connection;
-use tokio::signal::unix::{SignalKind, signal};
+use sandlot_sdk::server::Ending;
 
 use super::Exit;
 
@@ -35,19 +35,10 @@ impl Game {
             .require(&self.name)?
             .rules
             .serve(|line| drop(writeln!(std::io::stdout(), "{line}")));
-        // As a container's first process we get no signal that we do not listen for.
-        let listen = |kind| {
-            signal(kind).map_err(|error| Error::machine("cannot listen for signals").cause(error))
-        };
-        let (mut terminate, mut interrupt) = (
-            listen(SignalKind::terminate())?,
-            listen(SignalKind::interrupt())?,
-        );
-        tokio::select! {
-            served = serve => served.map(|()| Exit::Success),
-            _ = terminate.recv() => Ok(Exit::Interrupted),
-            _ = interrupt.recv() => Ok(Exit::Interrupted),
-        }
+        Ok(match serve.await? {
+            Ending::Finished => Exit::Success,
+            Ending::Interrupted => Exit::Interrupted,
+        })
     }
 }
 

@@ -10,9 +10,9 @@ use sandlot_base::{json, text};
 use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
 use sandlot_core::referee::replay::{Decided, Notes, Stored};
 use sandlot_core::referee::{Config, Rulebook, replay};
-use sandlot_core::{Game, RANDOM, find_policy, policy_names};
+use sandlot_core::{Game, RANDOM, policy_names};
 use sandlot_sdk::pages::Page;
-use sandlot_sdk::player::{Agent, AnyGameRandom, Log, Pure, llm};
+use sandlot_sdk::player::{Agent, AnyGameRandom, Log, llm, pure_agent};
 use sandlot_sdk::server;
 use serde_json::Value;
 
@@ -153,7 +153,7 @@ impl BundledGame {
 /// A [`Game`] with its types erased, for code that learns the game's name at run time.
 pub trait Rules: Sync {
     /// Serves it on the container contract.
-    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>>;
+    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<server::Ending>>;
     /// Its [`Game::RULES_VERSION`].
     fn version(&self) -> u32;
     /// The names of its policies that need nothing but the game.
@@ -182,8 +182,8 @@ pub const fn rules_of<G: Game>() -> &'static dyn Rules {
 struct Of<G>(PhantomData<fn() -> G>);
 
 impl<G: Game> Rules for Of<G> {
-    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<()>> {
-        server::serve::<G>(log).boxed_local()
+    fn serve(&self, log: server::Log) -> LocalBoxFuture<'static, Result<server::Ending>> {
+        server::serve::<G>(Rulebook::compiled(), Default::default(), log).boxed_local()
     }
 
     fn version(&self) -> u32 {
@@ -195,11 +195,7 @@ impl<G: Game> Rules for Of<G> {
     }
 
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>> {
-        match find_policy::<G>(name) {
-            Some(new_policy) => Some(Box::new(Pure::new(new_policy))),
-            None if name == RANDOM => Some(Box::new(AnyGameRandom::default())),
-            None => None,
-        }
+        pure_agent::<G>(name)
     }
 
     fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String> {
@@ -220,7 +216,7 @@ impl<G: Game> Rules for Of<G> {
 
     fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String> {
         let recording = replay::simulate_with::<G>(&Rulebook::compiled(), replay, notes)?;
-        Ok(Page::replay::<G>(&json::compact(&recording)))
+        Ok(Page::replay::<G>(G::TITLE, &json::compact(&recording)))
     }
 
     fn scoreboard(&self, results: &Value) -> Option<String> {

@@ -9,13 +9,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sandlot_base::json;
-use sandlot_core::Game;
+use sandlot_core::{Game, Scene};
 use sha2::{Digest, Sha256};
 
 /// For pages that use the hub's JSON routes.
 pub const CALL: &str = include_str!("call.js");
 const LIVE: &str = include_str!("live.js");
 const REPLAY: &str = include_str!("replay.js");
+const EMBEDDED_REPLAY: &str =
+    "const load = (show) => show(JSON.parse(byId(\"data\").textContent));\n";
+const FETCHED_REPLAY: &str = include_str!("fetch.js");
+const OWN_HOST: &str = "connect-src 'self'";
 
 /// A whole HTML page, which can be an HTTP response.
 #[derive(Clone)]
@@ -33,7 +37,7 @@ impl Page {
         let hash = |text: &str| STANDARD.encode(Sha256::digest(text));
         let policy = format!(
             "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; \
-             connect-src 'self'; frame-src 'self'; img-src data:; base-uri 'none'; form-action 'self'",
+             {OWN_HOST}; frame-src 'self'; img-src data:; base-uri 'none'; form-action 'self'",
             hash(&script),
             hash(&style)
         );
@@ -60,18 +64,38 @@ impl Page {
     }
 
     /// For a slot or a spectator, which the page tells from its address.
-    pub fn live<G: Game>() -> Self {
-        Self::of_game::<G>(LIVE, "")
+    pub fn live<G: Game>(title: &str) -> Self {
+        Self::in_the_shell(title, G::SCENE, LIVE, "")
     }
 
     /// `recording` is JSON with `players`, `steps` and `results`.
-    pub fn replay<G: Game>(recording: &str) -> Self {
-        Self::of_game::<G>(REPLAY, recording)
+    pub fn replay<G: Game>(title: &str, recording: &str) -> Self {
+        Self::in_the_shell(
+            title,
+            G::SCENE,
+            &[EMBEDDED_REPLAY, REPLAY].concat(),
+            recording,
+        )
+    }
+
+    /// A viewer bundle's `index.html`, for replays that hold their steps.
+    pub fn viewer(title: &str) -> String {
+        let script = [FETCHED_REPLAY, REPLAY].concat();
+        // A host may keep its replays at another address than its viewers.
+        Self::in_the_shell(title, None, &script, "").html.replacen(
+            OWN_HOST,
+            "connect-src * blob: data:",
+            1,
+        )
     }
 
     /// A game's scene in the shell. `feed` is the script that fills its world, from `data` if any.
     pub fn of_game<G: Game>(feed: &str, data: &str) -> Self {
-        let own = G::SCENE.map(|scene| {
+        Self::in_the_shell(G::TITLE, G::SCENE, feed, data)
+    }
+
+    fn in_the_shell(title: &str, scene: Option<Scene>, feed: &str, data: &str) -> Self {
+        let own = scene.map(|scene| {
             format!(
                 "if (!new URLSearchParams(location.search).has(\"plain\")) {{\nconst facts = {};\n{}}}\n",
                 json::compact(&(scene.facts)()),
@@ -86,15 +110,15 @@ impl Page {
         ];
         let style = [
             include_str!("shell.css"),
-            G::SCENE.map_or("", |scene| scene.style),
+            scene.map_or("", |scene| scene.style),
         ];
-        let header = html! { h1 { (G::TITLE) } span #status hidden {} };
+        let header = html! { h1 { (title) } span #status hidden {} };
         let body = html! {
             (PreEscaped(include_str!("shell.html")))
             // In JSON a `<` stands only in strings, and without one nothing can end the element.
             script #data type="application/json" { (PreEscaped(data.replace('<', "\\u003c"))) }
         };
-        Self::new(G::TITLE, header, &style.concat(), &script.concat(), body)
+        Self::new(title, header, &style.concat(), &script.concat(), body)
     }
 }
 

@@ -1,13 +1,12 @@
-// Plays the recording that is in the page.
-const { players, steps, results } = JSON.parse(byId("data").textContent);
+// Plays the recording that `load` gives.
 const BEATS_AT_THE_END = 5;
-const last = steps.length - 1;
-let timer = null;
+let [steps, results, last, timer] = [[], null, -1, null];
 
 function seek(position) {
   world.position = Math.max(0, Math.min(last, position));
   const played = steps.slice(0, world.position + 1);
   world.state = played.at(-1).state;
+  world.picture = played.at(-1).picture;
   world.events = played.flatMap((step) => step.events);
   world.lines = played.flatMap((step) => [...step.fallbacks, ...step.lines]);
   world.results = world.position === last ? results : null;
@@ -35,17 +34,21 @@ byId("seek").oninput = ({ target }) => (seek(target.valueAsNumber), run(timer !=
 addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1, Home: -last, End: last }[event.key];
   const pauses = event.key === " " && !event.target.matches("button");
-  if (!isShortcut(event) || !(by || pauses)) return;
+  if (last < 0 || !isShortcut(event) || !(by || pauses)) return;
   event.preventDefault();
   by ? step(by) : run(timer === null);
 });
 
-Object.assign(world, { players, steps, states: steps.map((step) => step.state) });
-byId("seek").max = last;
-byId("deck").hidden = false;
-// Each mark of the track says why a slot fell back there.
-replace(byId("marks"), steps.map(({ fallbacks }, index) => fallbacks.length > 0 &&
-  h("i", { title: fallbacks.map(fallbackInWords).join("\n"), style: { left: `${(100 * index) / (last || 1)}%` } })));
-status("Replay", "faint");
-seek(0);
-run(true);
+load((recording) => {
+  ({ steps, results } = recording);
+  last = steps.length - 1;
+  Object.assign(world, { players: recording.players, steps, states: steps.map((step) => step.state) });
+  byId("seek").max = last;
+  byId("deck").hidden = false;
+  // Each mark of the track says why a slot fell back there.
+  replace(byId("marks"), steps.map(({ fallbacks }, index) => fallbacks.length > 0 &&
+    h("i", { title: fallbacks.map(fallbackInWords).join("\n"), style: { left: `${(100 * index) / (last || 1)}%` } })));
+  status("Replay", "faint");
+  seek(0);
+  run(true);
+});

@@ -11,7 +11,7 @@ pub mod typed;
 #[cfg(feature = "llm")]
 pub use callout::{OwnFallbacks, WARNING};
 pub use client::{Agent, Connection, START_FILE_VARIABLE};
-pub use pure::{AnyGameRandom, Pure};
+pub use pure::{AnyGameRandom, Pure, pure_agent};
 
 /// Takes one line for the player's log.
 pub type Log = fn(&str);

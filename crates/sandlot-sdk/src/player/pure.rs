@@ -2,13 +2,23 @@
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy};
+use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy, RANDOM, find_policy};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::typed::{Observation, SOURCE};
 use super::{Agent, typed};
 
-/// One of a bundled game's own policies.
+/// The game's pure policy of this name, ready for a connection.
+pub fn pure_agent<G: Game>(name: &str) -> Option<Box<dyn Agent>> {
+    match find_policy::<G>(name) {
+        Some(new_policy) => Some(Box::new(Pure::new(new_policy))),
+        None if name == RANDOM => Some(Box::new(AnyGameRandom::default())),
+        None => None,
+    }
+}
+
+/// One of a game's own policies.
 pub struct Pure<G: Game> {
     new: NewPolicy<G>,
     policy: Option<Box<dyn Policy<G>>>,
@@ -51,7 +61,7 @@ impl Agent for AnyGameRandom {
         struct Choices {
             #[serde(default)]
             policy_seed: u64,
-            legal: serde_json::Value,
+            legal: Value,
         }
         let Choices { policy_seed, legal } = json::parse(SOURCE, observation)?;
         let dice = self.0.get_or_insert_with(|| Dice::new(policy_seed));

@@ -1,4 +1,4 @@
-//! `sandlot game`: the referee behind the container contract.
+//! The referee behind the container contract.
 
 mod room;
 mod routes;
@@ -7,6 +7,7 @@ mod trace;
 mod waits;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -15,15 +16,20 @@ use room::Room;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_core::Game;
+use sandlot_core::fault::{self, Fault, Trail};
+use sandlot_core::laws::Report;
+use sandlot_core::referee::replay::{self, Notes};
 use sandlot_core::referee::report::{
     DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
 };
-use sandlot_core::referee::{Config, replay, seconds};
+use sandlot_core::referee::{Config, Referee, Rulebook, seconds};
 use sandlot_io::{files, random};
 use tokio::net::{TcpListener, UnixListener};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::pages::Page;
+use crate::program::messages::{self, ReportFile};
 
 /// `coworld` looks at `/global` while the players start, and fails a game that has left by then.
 const WAIT_FOR_A_VIEWER: Duration = Duration::from_secs(3);
@@ -31,16 +37,58 @@ const WAIT_FOR_A_VIEWER: Duration = Duration::from_secs(3);
 /// Takes one line for the game's log.
 pub type Log = fn(&str);
 
+/// How a server that did not fail came to its end.
+pub enum Ending {
+    /// Its episode is over.
+    Finished,
+    /// A signal stopped it.
+    Interrupted,
+}
+
 /// Serves what the contract's variables ask for: one episode, or a replay until it is stopped.
-pub async fn serve<G: Game>(log: Log) -> Result<()> {
-    match path_from("COGAME_LOAD_REPLAY_URI")? {
-        Some(replay) => serve_replay::<G>(&replay, log).await,
-        None => serve_episode::<G>(log).await,
+pub async fn serve<G: Game>(rules: Rulebook<G>, trail: Arc<Trail<G>>, log: Log) -> Result<Ending> {
+    // As a container's first process we get no signal that we do not listen for.
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::machine("cannot listen for signals").cause(error))
+    };
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let serve = async {
+        match path_from("COGAME_LOAD_REPLAY_URI")? {
+            Some(replay) => serve_replay(&rules, &replay, log).await,
+            None => serve_episode(&rules, trail, log).await,
+        }
+    };
+    tokio::select! {
+        served = serve => served.map(|()| Ending::Finished),
+        _ = terminate.recv() => Ok(Ending::Interrupted),
+        _ = interrupt.recv() => Ok(Ending::Interrupted),
     }
 }
 
-async fn serve_episode<G: Game>(log: Log) -> Result<()> {
-    let config = read_config::<G>(&required_path("COGAME_CONFIG_URI")?)?;
+/// Leaves a file beside the results.
+pub(crate) fn write_report(name: &str, report: Report) -> Result<()> {
+    let path = required_path("COGAME_RESULTS_URI")?.with_file_name(name);
+    let format = messages::FORMAT;
+    files::write_atomic(
+        &path,
+        json::pretty(&ReportFile { format, report }).as_bytes(),
+    )
+}
+
+/// Tells the runner of a fault, and gives the error for the game's log.
+pub(crate) fn report_fault(fault: Fault) -> Error {
+    let error = Error::input(format!("the rules failed: {}", fault.summary))
+        .causes(fault.way_there())
+        .causes(fault.traceback.lines());
+    match write_report(messages::FAULT_FILE, fault.into()) {
+        Ok(()) => error,
+        Err(unwritten) => error.cause(unwritten),
+    }
+}
+
+async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: Log) -> Result<()> {
+    let config = read_config(rules, &required_path("COGAME_CONFIG_URI")?)?;
     let results_path = required_path("COGAME_RESULTS_URI")?;
     let replay_path = path_from("COGAME_SAVE_REPLAY_URI")?;
     let folder = replay_path
@@ -53,14 +101,24 @@ async fn serve_episode<G: Game>(log: Log) -> Result<()> {
         .then(|| trace::Trace::create(&folder, config.slots()))
         .transpose()?;
 
+    let start = || Referee::on_trail(&config, seed, Some(trail.clone()));
+    let referee = trail.guard(start).map_err(report_fault)?;
     // A short queue makes a flooding slot wait its turn behind the others.
     let (inputs, inbox) = mpsc::channel(8);
-    listen(routes::episode::<G>(config.tokens.clone(), inputs), log).await?;
+    let page = Page::live::<G>(&rules.about.title);
+    listen(routes::episode(config.tokens.clone(), page, inputs), log).await?;
     let pace = variable(PACE_VARIABLE)
         .and_then(|pace| pace.parse().ok())
         .map(seconds);
-    let mut room = Room::new(config, seed, inbox, trace, pace.unwrap_or_default(), log);
-    let finished = room.play().await;
+    let mut room = Room::new(
+        config,
+        (referee, trail),
+        inbox,
+        trace,
+        pace.unwrap_or_default(),
+        log,
+    );
+    let finished = room.play().await.map_err(report_fault)?;
 
     files::write_atomic(
         &folder.join(DIAGNOSTICS_FILE),
@@ -75,14 +133,15 @@ async fn serve_episode<G: Game>(log: Log) -> Result<()> {
     Ok(())
 }
 
-async fn serve_replay<G: Game>(path: &Path, log: Log) -> Result<()> {
+async fn serve_replay<G: Game>(rules: &Rulebook<G>, path: &Path, log: Log) -> Result<()> {
     let name = path.display().to_string();
     let source = files::decode(&name, &files::read(path, replay::SIZE_LIMIT)?)?;
     let stored: replay::Stored = json::parse(&name, &source)?;
-    let recording = replay::simulate::<G>(&stored)
+    let recording = fault::catch(|| replay::simulate_with(rules, &stored, &Notes::default()))
+        .unwrap_or_else(|broken| Err(broken.summary))
         .map_err(|why| Error::input(format!("{name} cannot be replayed")).cause(why))?;
     let recording = json::compact(&recording);
-    let page = Page::replay::<G>(&recording);
+    let page = Page::replay::<G>(&rules.about.title, &recording);
     listen(routes::replay(recording, page), log).await?;
     std::future::pending().await
 }
@@ -108,12 +167,13 @@ async fn listen(router: Router, log: Log) -> Result<()> {
     Ok(())
 }
 
-fn read_config<G: Game>(path: &Path) -> Result<Config<G>> {
+fn read_config<G: Game>(rules: &Rulebook<G>, path: &Path) -> Result<Config<G>> {
     let name = path.display().to_string();
-    Config::read(json::parse(&name, &files::read_text(path)?)?)
+    rules
+        .config(json::parse(&name, &files::read_text(path)?)?)
         .and_then(|config| config.check_tokens().map(|()| config))
         .map_err(|why| {
-            Error::input(format!("{name} is not a config of {}", G::NAME))
+            Error::input(format!("{name} is not a config of {}", rules.about.name))
                 .cause(why)
                 .hint("the manifest's game.config_schema lists the fields and their ranges")
         })
@@ -132,6 +192,6 @@ fn path_from(name: &str) -> Result<Option<PathBuf>> {
 fn required_path(name: &str) -> Result<PathBuf> {
     path_from(name)?.ok_or_else(|| {
         Error::input(format!("{name} is not set"))
-            .hint("a runner starts `sandlot game`; to play an episode, use `sandlot run-episode`")
+            .hint("a runner starts a game; to play an episode, use `sandlot run-episode`")
     })
 }

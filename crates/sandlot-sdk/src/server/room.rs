@@ -1,11 +1,13 @@
 //! The task that owns the referee: it gives it the time, and carries frames in and out.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
 use bytes::Bytes;
 use sandlot_base::json;
+use sandlot_core::fault::{self, Fault, Trail};
 use sandlot_core::referee::frames::{Answer, Frame, News};
 use sandlot_core::referee::report::{Diagnostics, Line, SlotDiagnostics};
 use sandlot_core::referee::{Config, Referee, Reply, Results, replay};
@@ -27,6 +29,7 @@ pub enum Input {
         slot: Slot,
         connection: u64,
         outbox: Outbox,
+        wants_views: bool,
     },
     Said {
         slot: Slot,
@@ -57,15 +60,19 @@ pub struct Finished {
 pub struct Room<G: Game> {
     config: Config<G>,
     referee: Referee<G>,
+    trail: Arc<Trail<G>>,
     opened: Instant,
     inbox: mpsc::Receiver<Input>,
     seats: Vec<Option<(u64, Outbox)>>,
     /// Slots that have left and may return. They count as gone once they miss a deadline.
     away: Vec<bool>,
+    /// Slots that are sent their view after each turn.
+    wants_views: Vec<bool>,
     /// How long the clock stands still after each reveal, for people to follow.
     pace: Duration,
     spectators: Vec<Outbox>,
     events_broadcast: usize,
+    decisions_broadcast: usize,
     open_sockets: usize,
     has_been_watched: bool,
     diagnostics: Vec<SlotDiagnostics>,
@@ -79,16 +86,18 @@ pub struct Room<G: Game> {
 impl<G: Game> Room<G> {
     pub fn new(
         config: Config<G>,
-        seed: u64,
+        (referee, trail): (Referee<G>, Arc<Trail<G>>),
         inbox: mpsc::Receiver<Input>,
         trace: Option<Trace>,
         pace: Duration,
         log: Log,
     ) -> Self {
-        let referee = Referee::new(&config, seed);
         Self {
             events_broadcast: referee.events().len(),
+            decisions_broadcast: 0,
             referee,
+            trail,
+            wants_views: vec![false; config.slots()],
             opened: Instant::now(),
             inbox,
             seats: vec![None; config.slots()],
@@ -106,47 +115,58 @@ impl<G: Game> Room<G> {
         }
     }
 
-    pub async fn play(&mut self) -> Finished {
+    pub async fn play(&mut self) -> Result<Finished, Fault> {
         let mut timer = std::pin::pin!(sleep_until(self.opened));
-        loop {
-            if let Some(results) = self.referee.results() {
-                let slots = self.diagnostics.clone();
-                return Finished {
-                    replay: replay::write(&self.config, self.referee.decisions(), &results),
-                    results: json::compact(&results) + "\n",
-                    diagnostics: json::compact(&Diagnostics {
-                        format: Diagnostics::FORMAT,
-                        slots,
-                    }),
-                };
-            }
-            let due = self
-                .referee
-                .poll_deadline()
-                .unwrap_or_default()
-                .min(self.waits.next_report);
-            timer.as_mut().reset(self.opened + due);
+        let trail = self.trail.clone();
+        while let Some(due) = self.referee.poll_deadline() {
+            timer
+                .as_mut()
+                .reset(self.opened + due.min(self.waits.next_report));
             let input = tokio::select! {
                 biased;
                 () = &mut timer => None,
                 Some(input) = self.inbox.recv() => Some(input),
             };
-            let now = self.opened.elapsed();
-            if let Some(line) = self
-                .waits
-                .count(now, |slot| self.referee.open_ask(slot).is_some())
-            {
-                (self.log)(&json::compact(&line));
-            }
-            match input {
-                Some(input) => self.handle(now, input),
-                None => self.referee.handle_timeout(now),
-            }
-            self.flush(now);
-            if self.broadcast() && !self.pace.is_zero() {
+            if trail.guard(|| self.take(input))? && !self.pace.is_zero() {
                 sleep(self.pace).await;
                 self.opened += self.pace;
             }
+        }
+        // Writing a replay may play the whole episode again, which must not look like a loop.
+        fault::catch(|| self.files()).map_err(|broken| trail.fault(broken))
+    }
+
+    /// Deals with an input, or with the time if there is none. Says whether anything became public.
+    fn take(&mut self, input: Option<Input>) -> bool {
+        let (now, decided) = (self.opened.elapsed(), self.referee.decisions().len());
+        let owes = |slot| self.referee.open_ask(slot).is_some();
+        if let Some(line) = self.waits.count(now, owes) {
+            (self.log)(&json::compact(&line));
+        }
+        match input {
+            Some(input) => self.handle(now, input),
+            None => self.referee.handle_timeout(now),
+        }
+        self.flush(now);
+        let is_news = self.broadcast();
+        if self.referee.decisions().len() > decided {
+            // The time that the rules take for a turn is not counted against the next ask.
+            self.opened += self.opened.elapsed().saturating_sub(now);
+        }
+        is_news
+    }
+
+    fn files(&self) -> Finished {
+        let Some(results) = self.referee.results() else {
+            fault::raise("the episode did not end".to_owned());
+        };
+        Finished {
+            replay: replay::write(&self.config, self.referee.decisions(), &results),
+            results: fault::compact("the outcome", &results) + "\n",
+            diagnostics: json::compact(&Diagnostics {
+                format: Diagnostics::FORMAT,
+                slots: self.diagnostics.clone(),
+            }),
         }
     }
 
@@ -167,7 +187,8 @@ impl<G: Game> Room<G> {
                 return;
             };
             if let Ok(Some(input)) = timeout_at(due, self.inbox.recv()).await {
-                self.handle(self.opened.elapsed(), input);
+                // The files are written, so a fault in a latecomer's view changes nothing.
+                let _ = fault::catch(|| self.handle(self.opened.elapsed(), input));
             }
         }
     }
@@ -182,6 +203,7 @@ impl<G: Game> Room<G> {
                 slot,
                 connection,
                 outbox,
+                wants_views,
             } => {
                 self.open_sockets += 1;
                 self.diagnostics[slot].connections += 1;
@@ -190,6 +212,8 @@ impl<G: Game> Room<G> {
                 }
                 self.seats[slot] = Some((connection, outbox));
                 self.away[slot] = false;
+                self.wants_views[slot] = wants_views && !G::EVENTS_TELL_ALL;
+                self.send_view(slot);
                 self.referee.handle_connect(now, slot);
             }
             Input::Said {
@@ -214,7 +238,7 @@ impl<G: Game> Room<G> {
             Input::Watching { outbox } => {
                 self.open_sockets += 1;
                 let _ = outbox.try_send(encode::<G>(&Frame::State {
-                    game: G::NAME,
+                    game: &self.config.about.name,
                     players: &self.config.players,
                     news: News::since(0, &self.referee, &self.config.players),
                 }));
@@ -269,7 +293,12 @@ impl<G: Game> Room<G> {
     /// Tells the spectators what has become public, and says whether anything has.
     fn broadcast(&mut self) -> bool {
         let told = std::mem::replace(&mut self.events_broadcast, self.referee.events().len());
-        let is_news = told < self.events_broadcast;
+        let decided = self.referee.decisions().len();
+        let has_moved = std::mem::replace(&mut self.decisions_broadcast, decided) < decided;
+        let is_news = told < self.events_broadcast || has_moved && !G::EVENTS_TELL_ALL;
+        if is_news {
+            (0..self.seats.len()).for_each(|slot| self.send_view(slot));
+        }
         if is_news && !self.spectators.is_empty() {
             let news = News::since(told, &self.referee, &self.config.players);
             let frame = encode(&Frame::Events(news));
@@ -277,6 +306,14 @@ impl<G: Game> Room<G> {
                 .retain(|outbox| outbox.try_send(frame.clone()).is_ok());
         }
         is_news
+    }
+
+    fn send_view(&mut self, slot: Slot) {
+        if self.wants_views[slot] {
+            let game = self.referee.game();
+            let (state, picture) = (game.view(Some(slot)), game.picture(Some(slot)));
+            self.send(slot, encode::<G>(&Frame::View { state, picture }));
+        }
     }
 
     fn send(&mut self, slot: Slot, frame: Utf8Bytes) {
@@ -321,5 +358,5 @@ impl<G: Game> Room<G> {
 }
 
 fn encode<G: Game>(frame: &Frame<G>) -> Utf8Bytes {
-    json::compact(frame).into()
+    fault::compact("a view", frame).into()
 }

@@ -10,13 +10,13 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use sandlot_core::Slot;
 use sandlot_core::referee::frames::REPLY_LIMIT;
-use sandlot_core::{Game, Slot};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::room::InputSender;
-use super::sockets;
+use super::sockets::{self, Wishes};
 use crate::pages::Page;
 
 const MOST_SPECTATORS: usize = 256;
@@ -27,7 +27,7 @@ struct Gate {
     stands: Arc<Semaphore>,
 }
 
-pub fn episode<G: Game>(tokens: Vec<String>, inputs: InputSender) -> Router {
+pub fn episode(tokens: Vec<String>, page: Page, inputs: InputSender) -> Router {
     let gate = Gate {
         tokens,
         inputs,
@@ -36,7 +36,7 @@ pub fn episode<G: Game>(tokens: Vec<String>, inputs: InputSender) -> Router {
     let sockets = Router::new()
         .route("/player", get(player))
         .route("/global", get(spectator));
-    let page = get(async || Page::live::<G>());
+    let page = get(page);
     common()
         .route("/client/player", page.clone())
         .route("/client/global", page)
@@ -90,10 +90,20 @@ async fn player(
         return (StatusCode::FORBIDDEN, "wrong slot or token").into_response();
     };
     let (inputs, may_return) = (gate.inputs.clone(), query.contains_key("hold"));
+    let wants_views = query.contains_key("views");
     upgrade
         .map(|upgrade| {
-            limited(upgrade)
-                .on_upgrade(move |socket| sockets::seat(socket, slot, may_return, inputs))
+            limited(upgrade).on_upgrade(move |socket| {
+                sockets::seat(
+                    socket,
+                    slot,
+                    Wishes {
+                        may_return,
+                        wants_views,
+                    },
+                    inputs,
+                )
+            })
         })
         .into_response()
 }

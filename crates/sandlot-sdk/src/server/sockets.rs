@@ -21,7 +21,16 @@ const SEAT_BACKLOG: usize = 1 << 20;
 
 type Sink = SplitSink<WebSocket, Message>;
 
-pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, inputs: InputSender) {
+/// What a person's page asks for, and a program has no use for.
+#[derive(Clone, Copy)]
+pub struct Wishes {
+    /// When its socket closes, it may only be reloading.
+    pub may_return: bool,
+    /// It shows its slot's view between asks too.
+    pub wants_views: bool,
+}
+
+pub async fn seat(socket: WebSocket, slot: Slot, wishes: Wishes, inputs: InputSender) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let connection = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (outbox, frames) = mpsc::channel(SEAT_BACKLOG);
@@ -30,6 +39,7 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, inputs: Input
             slot,
             connection,
             outbox,
+            wants_views: wishes.wants_views,
         })
         .await
         .is_ok()
@@ -51,7 +61,7 @@ pub async fn seat(socket: WebSocket, slot: Slot, may_return: bool, inputs: Input
                     .send(Input::Left {
                         slot,
                         connection,
-                        may_return,
+                        may_return: wishes.may_return,
                     })
                     .await,
             )
