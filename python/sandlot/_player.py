@@ -15,6 +15,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 Decide = Callable[..., dict[str, Any]]
@@ -121,17 +122,24 @@ def play(decide: Decide) -> None:
             pass  # The game is over, which is no failure of ours.
 
 
-def load(file: str, name: str) -> Decide:
-    """The function of this name in a file, which can import the modules beside it."""
+def import_file(file: str) -> ModuleType:
+    """Runs a file as a module, which can import the modules beside it."""
     path = Path(file).absolute()
-    sys.path.insert(0, str(path.parent))
-    # A policy called `random.py` must not take the place of a module that is loaded already.
-    module_name = f"{path.stem}_policy" if path.stem in sys.modules else path.stem
+    if sys.path[:1] != [str(path.parent)]:
+        sys.path.insert(0, str(path.parent))
+    # A file called `random.py` must not take the place of a module that is loaded already.
+    module_name = f"{path.stem}_file" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(module_name, path)
     if spec is None or spec.loader is None:
         sys.exit(f"{file} is not a Python file")
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return module
+
+
+def load(file: str, name: str) -> Decide:
+    """The function of this name in a file."""
+    module = import_file(file)
     if not hasattr(module, name):
         sys.exit(f"{file} has no `{name}`; define {name}(ask, state, dice), or write py:{file}:NAME")
     decide: Decide = getattr(module, name)

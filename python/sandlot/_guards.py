@@ -1,0 +1,90 @@
+"""Turns two faults in a game's rules into exceptions, so that they come with a traceback."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import random
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+# Looks are counted, and not time, so that a machine that was asleep finds no fault.
+_LOOKS = 40
+_SECONDS_BETWEEN_LOOKS = 0.25
+_NUMPYS_OWN = ("choice", "normal", "permutation", "rand", "randint", "randn", "random", "shuffle", "uniform")
+
+
+class EndlessLoop(BaseException):
+    """It is no Exception, so that the loop cannot catch it by accident."""
+
+    def __str__(self) -> str:
+        return f"one call has taken {_LOOKS * _SECONDS_BETWEEN_LOOKS:.0f} s"
+
+
+class ChanceOutsideDice(BaseException):
+    def __str__(self) -> str:
+        return "take all chance from `dice`, so that a seed repeats its episode"
+
+
+class Calls:
+    """Which call of the rules is running. The guards act only during one."""
+
+    thread: int | None = None
+    count = 0
+
+
+@contextlib.contextmanager
+def guarding() -> Iterator[None]:
+    """Guards the rules until the block ends, and leaves the interpreter as it was."""
+    done = threading.Event()
+    threading.Thread(target=_watch, args=(done,), daemon=True).start()
+    with contextlib.ExitStack() as stack:
+        stack.callback(done.set)
+        _forbid_other_chance(stack)
+        yield
+
+
+def _watch(done: threading.Event) -> None:
+    count, looks = 0, 0
+    while not done.wait(_SECONDS_BETWEEN_LOOKS):
+        thread = Calls.thread
+        looks = looks + 1 if thread is not None and count == Calls.count else 0
+        count = Calls.count
+        if looks == _LOOKS and thread is not None and not _is_in_a_debugger(thread):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(EndlessLoop))
+
+
+def _is_in_a_debugger(thread: int) -> bool:
+    frames = traceback.walk_stack(sys._current_frames()[thread])
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in frames)
+    return any(name == "bdb" or "pydev" in name for name in modules)
+
+
+def _forbid_other_chance(stack: contextlib.ExitStack) -> None:
+    def forbid(owner: Any, name: str, applies: Callable[..., bool] = lambda *_, **__: True) -> None:
+        original = getattr(owner, name)
+
+        def guarded(*arguments: Any, **keywords: Any) -> Any:
+            if Calls.thread == threading.get_ident() and applies(*arguments, **keywords):
+                raise ChanceOutsideDice
+            return original(*arguments, **keywords)
+
+        if name in vars(owner):
+            stack.callback(setattr, owner, name, original)
+        else:
+            stack.callback(delattr, owner, name)
+        setattr(owner, name, guarded)
+
+    # All functions of `random` come down to these two, also one that was imported by its name.
+    for owner in (random, vars(random)["_inst"]):
+        forbid(owner, "random")
+        forbid(owner, "getrandbits")
+    # The system's chance, which `secrets` and an unseeded generator of NumPy's use.
+    forbid(random, "_urandom")
+    forbid(random.Random, "seed", lambda _, a=None, version=2: a is None)
+    if "numpy" in sys.modules:
+        for name in _NUMPYS_OWN:
+            forbid(sys.modules["numpy"].random, name)
