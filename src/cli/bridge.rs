@@ -50,7 +50,8 @@ impl Bridge {
             settings: read_settings(&self.set, &source.manifest.document)?,
             ..EpisodeSpec::default()
         };
-        let (game, config) = config_for_training(source.into(), spec).await?;
+        let game = bundled(&source)?;
+        let config = config_for_training(source.into(), spec).await?;
         let setup = BridgeSetup {
             config,
             teacher: self.teacher.unwrap_or(game.usual_policy.to_owned()),
@@ -61,16 +62,17 @@ impl Bridge {
     }
 }
 
-/// The bundled game that `source` plays, and the config that `spec` gives it.
-pub async fn config_for_training(
-    source: Arc<Source>,
-    spec: EpisodeSpec,
-) -> Result<(&'static BundledGame, Value)> {
-    let game = source.profile.bundled.ok_or_else(|| {
+/// The bundled game that `source` plays.
+pub fn bundled(source: &Source) -> Result<&'static BundledGame> {
+    source.profile.bundled.ok_or_else(|| {
         Error::input(format!("{} is not a bundled game", source.given))
             .cause("training steps a game's rules directly, and sandlot has only those of its own")
             .hint("if the game ships a JSONL bridge, use sandlot.env(\"bridge:COMMAND\") in Python")
-    })?;
+    })
+}
+
+/// The config that `spec` gives a game whose rules are at hand.
+pub async fn config_for_training(source: Arc<Source>, spec: EpisodeSpec) -> Result<Value> {
     let spec = EpisodeSpec {
         players: vec![PlayerSpec::named(RANDOM)],
         variant: spec.variant.or(source.default_variant()),
@@ -79,7 +81,7 @@ pub async fn config_for_training(
     };
     let control = Control::quiet(&Default::default());
     let plan = Plan::new(source, spec, &EngineCache::default(), &control).await?;
-    Ok((game, plan.config))
+    Ok(plan.config)
 }
 
 fn serve(session: &mut dyn Session) -> Result<Exit> {

@@ -9,6 +9,8 @@ use sandlot_certify as certify;
 use sandlot_certify::{Status, Verdict};
 use sandlot_manifest::TEMPLATE_FILE;
 use sandlot_run::episode::UncheckedManifest;
+use sandlot_run::plan::Runtime;
+use sandlot_run::rules::Project;
 
 use super::Exit;
 use super::steps::Formats;
@@ -16,7 +18,7 @@ use super::steps::Formats;
 #[derive(Args)]
 #[command(after_help = "Example:\n  sandlot check coworld_manifest_template.json")]
 pub struct Check {
-    /// A manifest, a template, or a project's folder
+    /// A manifest, a template, a project's folder, or rules such as py:nim.py
     #[arg(default_value = ".")]
     path: String,
     /// Fail on warnings too
@@ -34,8 +36,11 @@ impl Check {
         } else {
             self.path
         };
-        let mut steps =
-            certify::check(&UncheckedManifest::find(&super::installation()?, &path, None).await?);
+        let installation = super::installation()?;
+        // A game that is only rules has no manifest until they are run.
+        let runtime = Project::is_in(Path::new(&path)).then_some(Runtime::Process);
+        let manifest = UncheckedManifest::find_for(&installation, runtime, &path, None).await?;
+        let mut steps = certify::check(&manifest);
         for step in &mut steps {
             if self.strict && step.status == Status::Warn {
                 step.status = Status::Fail;

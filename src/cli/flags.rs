@@ -21,18 +21,20 @@ use super::cluster::ClusterFlags;
 
 pub fn manifest_help() -> String {
     let games = text::list(REGISTRY.names());
-    format!("A manifest file or URL, a built project's folder, or a bundled game: {games}")
+    format!(
+        "A manifest file or URL, a built project's folder, rules (py:FILE, cargo:DIR, openspiel:NAME, cmd:COMMAND), or a bundled game: {games}"
+    )
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum RuntimeFlag {
-    /// docker for a manifest or an image, process for a bundled game
+    /// docker for a manifest or an image, process for a bundled game or rules
     Auto,
     /// Containers, each with its own limits
     Docker,
     /// Child processes, with no isolation; runs the manifest's commands on this machine
     Process,
-    /// Function calls, for bundled games with bundled policies
+    /// Function calls, for a bundled game or rules with their own policies
     Embedded,
     /// A Job on your cluster, for run-episode, compare and tournament
     Kubernetes,

@@ -20,6 +20,7 @@ mod progress;
 mod python;
 mod replay;
 mod report;
+mod rules;
 mod run_episode;
 mod serve;
 mod signals;
@@ -117,6 +118,9 @@ enum Verb {
     /// Carry out one call of the Python package's
     #[command(hide = true)]
     Python,
+    /// Referee rules that run as a child process
+    #[command(hide = true)]
+    Rules(rules::Rules),
     /// Hold a player's socket for a Python function
     #[command(hide = true)]
     Forward(forward::Forward),
@@ -154,6 +158,7 @@ pub fn main() -> ExitCode {
         Verb::Export(verb) => verb.run(),
         Verb::Bridge(verb) => block_on(verb.run()),
         Verb::Python => block_on(python::run()),
+        Verb::Rules(verb) => return verb.run(),
         Verb::Forward(verb) => verb.run(),
         Verb::Build(verb) => block_on(verb.run()),
         Verb::Check(verb) => block_on(verb.run()),

@@ -13,6 +13,7 @@ use sandlot_io::{files, http, random};
 use sandlot_run::batch::Batch;
 use sandlot_run::episode::{Control, Event, Origin, Source};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Occupant, Plan, PlayerSpec, Runtime};
+use sandlot_run::rules;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
@@ -114,12 +115,14 @@ impl Play {
             .variant
             .or(source.default_variant().filter(|_| !is_a_request));
         spec.options.is_for_people = true;
-        if let (Origin::Bundled, Some(game)) = (&source.origin, source.profile.bundled)
-            && !is_a_request
-        {
+        let usual_policy = match (&source.origin, source.profile.bundled) {
+            (Origin::Bundled, Some(game)) => Some(game.usual_policy),
+            _ => rules::manifest::policies(&source.manifest).first().copied(),
+        };
+        if let Some(usual_policy) = usual_policy.filter(|_| !is_a_request) {
             let slots = spec.bundled_players(&source.manifest)?.len();
             if spec.players.is_empty() {
-                spec.players = vec![PlayerSpec::named(game.usual_policy); slots];
+                spec.players = vec![PlayerSpec::named(usual_policy); slots];
                 spec.players[0] = PlayerSpec::External;
             }
             // At the front, so that --set overrides it.
@@ -140,7 +143,7 @@ impl Play {
     }
 
     fn show_links(&self, plan: &Plan, host: &str, join_queries: &[String]) {
-        let is_ours = plan.source.profile.bundled.is_some();
+        let is_ours = plan.source.profile.has_our_referee();
         let link = |page: &str| format!("http://{host}/client/{page}");
         let is_open = |slot: usize| matches!(plan.seats[slot].occupant, Occupant::External);
         let mut text = String::new();

@@ -16,6 +16,7 @@ use sandlot_io::{files, http};
 use sandlot_run::episode::viewing::{OwnReplay, ReplayFile};
 use sandlot_run::episode::{Control, Event, Party, Source, play, viewing};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Extent, Options, Plan};
+use sandlot_run::rules::RulesProgram;
 
 use super::flags::{Browser, RuntimeFlag, at_least_a_second};
 use super::{Exit, signals, terminal};
@@ -29,7 +30,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_missing_positional = true)]
 pub struct Replay {
-    /// The game's manifest; a bundled game's replay needs none
+    /// The game's manifest; a replay of a bundled game or of rules needs none
     manifest: Option<String>,
     /// A file, an episode's folder or a URL; .gz and .z are unpacked
     replay: String,
@@ -71,36 +72,47 @@ impl Replay {
         };
         let file = ReplayFile::read(&self.replay).await?;
         let is_offline = self.html.is_some() || self.text || self.verify;
-        let game = source.as_ref().map(|source| source.profile.bundled);
-        match (source, game) {
-            (Some(source), Some(None)) if is_offline => Err(Error::usage(format!(
-                "--html, --text and --verify need the rules of {}, which is not bundled",
-                source.manifest.game.name
+        let source = match source {
+            Some(source) if !source.profile.has_our_referee() && is_offline => {
+                return Err(Error::usage(format!(
+                    "--html, --text and --verify need the rules of {}, which is not bundled",
+                    source.manifest.game.name
+                ))
+                .hint("leave them out to watch it in the game's own viewer"));
+            }
+            Some(source) if !is_offline && self.wants_its_own_viewer(&source) => {
+                return self.in_its_own_viewer(source, file).await;
+            }
+            source => source,
+        };
+        let own = file.as_ours(REGISTRY)?;
+        let game = source.as_ref().map(|source| match source.profile.bundled {
+            Some(game) => game.name,
+            None => &source.manifest.game.name,
+        });
+        if let Some(game) = game.filter(|&game| game != own.stored.game) {
+            return Err(Error::input(format!(
+                "{} is a replay of {}, not of {game}",
+                file.name, own.stored.game
             ))
-            .hint("leave them out to watch it in the game's own viewer")),
-            (Some(source), Some(None)) => self.in_its_own_viewer(source, file).await,
-            (Some(source), _) if !is_offline && self.runtime.chosen().is_some() => {
-                self.in_its_own_viewer(source, file).await
-            }
-            (_, game) => {
-                let own = file.as_ours(REGISTRY)?;
-                if let Some(game) = game.flatten().filter(|game| game.name != own.game.name) {
-                    return Err(Error::input(format!(
-                        "{} is a replay of {}, not of {}",
-                        file.name, own.game.name, game.name
-                    ))
-                    .hint("leave the manifest out"));
-                } else if is_offline {
-                    return self.export(&file, &own);
-                }
-                let router = Router::new().route("/client/replay", get(own.page(&[])?));
-                self.serve(&file, router, |_| "/client/replay".to_owned())
-                    .await
-            }
+            .hint("leave the manifest out"));
+        } else if is_offline {
+            self.export(&file, &own)?;
+            let rules = source.as_ref().and_then(|source| source.origin.rules());
+            return self.verify(&file, own, rules.map(|rules| &**rules));
         }
+        let router = Router::new().route("/client/replay", get(own.page(&[])?));
+        self.serve(&file, router, |_| "/client/replay".to_owned())
+            .await
     }
 
-    fn export(&self, file: &ReplayFile, own: &OwnReplay) -> Result<Exit> {
+    fn wants_its_own_viewer(&self, source: &Source) -> bool {
+        !source.profile.has_our_referee()
+            || source.manifest.game.replay_viewer.is_some()
+            || self.runtime.chosen().is_some()
+    }
+
+    fn export(&self, file: &ReplayFile, own: &OwnReplay) -> Result<()> {
         let lines = own.play_by_play()?;
         if self.text {
             let lines = lines.iter().map(|line| format!("{}\n", printable(line)));
@@ -123,11 +135,31 @@ impl Replay {
                 &path.display().to_string(),
             ));
         }
-        if self.verify {
-            let decisions = text::count(own.stored.decisions.len(), "decision");
-            let said = format!("{}: its {decisions} give its results", file.name);
-            terminal::talk(&terminal::line(terminal::GREEN, "Verified", &said));
+        Ok(())
+    }
+
+    /// By now a bundled game's replay has been played again, and any other's digest checked.
+    fn verify(
+        &self,
+        file: &ReplayFile,
+        own: OwnReplay,
+        rules: Option<&RulesProgram>,
+    ) -> Result<Exit> {
+        if !self.verify {
+            return Ok(Exit::Success);
         }
+        let decisions = text::count(own.stored.decisions.len(), "decision");
+        match rules {
+            Some(rules) => own.verify_by(rules)?,
+            None if own.game.is_some() => {}
+            None => {
+                return Err(Error::usage(format!("--verify needs the rules of {}", own.stored.game))
+                    .cause(format!("{} is unchanged since it was written, and was not played again", file.name))
+                    .hint("give the rules first, as py:FILE, or as a project's folder with --runtime process"));
+            }
+        }
+        let said = format!("{}: its {decisions} give its results", file.name);
+        terminal::talk(&terminal::line(terminal::GREEN, "Verified", &said));
         Ok(Exit::Success)
     }
 

@@ -152,12 +152,8 @@ fn episode(plan: &Plan, summary: &Summary) -> String {
         .into_iter()
         .for_each(|path| fact("Logs", path));
     if let Some(replay) = path(names::REPLAY) {
-        let manifest = plan
-            .source
-            .profile
-            .bundled
-            .is_none()
-            .then_some(&*plan.source.given);
+        let needs_its_game = !plan.source.profile.has_our_referee();
+        let manifest = needs_its_game.then_some(&*plan.source.given);
         let words = ["sandlot", "replay"]
             .into_iter()
             .chain(manifest)

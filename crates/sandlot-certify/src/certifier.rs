@@ -44,7 +44,7 @@ impl Certifier<'_> {
     /// The steps from the smoke episode on, side by side.
     pub async fn run(&self, step_list: &mut StepList<'_>) {
         use StepId::*;
-        let steps: [(StepId, PendingStep); 12] = [
+        let steps: [(StepId, PendingStep); 13] = [
             (
                 SmokeEpisode,
                 self.smoke_step(SmokeStep::Episode).boxed_local(),
@@ -69,6 +69,7 @@ impl Certifier<'_> {
             (Drills, self.drills().boxed_local()),
             (HiddenInformation, self.hidden_information().boxed_local()),
             (PublicSafe, self.public_safe().boxed_local()),
+            (Rules, self.rules().boxed_local()),
         ];
         let began = Instant::now();
         let other_steps = &TaskTracker::new();
@@ -105,7 +106,7 @@ impl Certifier<'_> {
     async fn judge(&self, id: StepId, outcome: Result<Step, NotRun>) -> Step {
         use StepId::*;
         let stands_alone = match id {
-            SmokeEpisode | SupportingRoles => true,
+            SmokeEpisode | SupportingRoles | Rules => true,
             ResultsConform | ReplayPresent | ReplayLoadable | PlayersRun => outcome.is_ok(),
             PublicSafe => outcome.as_ref().is_ok_and(|step| !step.findings.is_empty()),
             _ => false,

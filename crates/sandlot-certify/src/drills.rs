@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use sandlot_base::text;
+use sandlot_core::referee::replay::Stored;
 use sandlot_core::{Miss, Slot};
 use sandlot_run::drill::Drill;
 use sandlot_run::episode::{ErrorType, Failure, Phase, Presence};
@@ -202,7 +203,7 @@ impl Certifier<'_> {
         };
         if drill == Drill::Late && fallbacks.illegal_action > 0 {
             return Some("the game took a late reply for the answer to the next ask".to_owned());
-        } else if count == 0 {
+        } else if count == 0 && !was_asked_too_seldom(trial, drill, slot) {
             return Some(format!(
                 "results.fallbacks[{slot}] counts no `{}`: {}",
                 expected.name(),
@@ -217,6 +218,16 @@ impl Certifier<'_> {
             .err()
             .map(|why| format!("the replay does not follow the rules: {why}"))
     }
+}
+
+/// Whether the episode was over before the drill could miss an ask. Only our own replays tell.
+fn was_asked_too_seldom(trial: &Trial, drill: Drill, slot: Slot) -> bool {
+    let replay = trial
+        .replay()
+        .and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok());
+    let asks = replay.map(|replay| replay.decisions.iter().filter(|it| it.slot == slot).count());
+    // This drill answers its first ask.
+    asks.is_some_and(|asks| asks <= usize::from(drill == Drill::Drop))
 }
 
 /// Whether the game itself ended the episode, by writing `player_failure.json`.

@@ -61,6 +61,10 @@ impl Certifier<'_> {
             return Ok(Step::skip("the game does not speak the ask protocol"));
         } else if self.trials.plan.runtime == Runtime::Embedded {
             return Ok(Step::skip("the embedded runtime sends no frames"));
+        } else if secrets.is_empty() && self.profile().is_on_the_sdk {
+            return Ok(Step::skip(
+                "no fixture has `secret_asks`; the step `rules` tries secret chance",
+            ));
         } else if secrets.is_empty() {
             return Ok(Step::skip("no fixture has `secret_asks`"));
         }

@@ -11,7 +11,7 @@
 //! # async fn main() -> sandlot_base::error::Result<()> {
 //! # let template = concat!(
 //! #     env!("CARGO_MANIFEST_DIR"),
-//! #     "/../../starter-game/coworld_manifest_template.json"
+//! #     "/../../starter-game/raw/coworld_manifest_template.json"
 //! # );
 //! let installation = Installation { games: Default::default(), binary: "sandlot".into() };
 //! let steps = check(&UncheckedManifest::find(&installation, template, None).await?);
@@ -32,6 +32,7 @@ mod player;
 mod purpose;
 mod recording;
 pub mod report;
+mod rules;
 mod secrecy;
 mod short_deadlines;
 mod smoke;
@@ -55,8 +56,9 @@ use purpose::Purpose;
 use sandlot_base::error::{Kind, Result};
 use sandlot_io::files;
 use sandlot_run::batch::{SingleFolder, jobs};
-use sandlot_run::episode::{Control, Origin, Record, Scratch, Source, UncheckedManifest};
+use sandlot_run::episode::{Control, Record, Scratch, Source, UncheckedManifest};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, PlayerSpec, Runtime};
+use sandlot_run::rules::manifest::SDK_VARIABLE;
 use statics::Statics;
 pub use statics::check;
 pub use step::{Evidence, Finding, Status, Step, Verdict};
@@ -150,6 +152,13 @@ pub async fn certify(
     let folder = SingleFolder::open(&settings.output, slots, control)?;
     let evidence = Scratch::create(folder.root())?;
     let mut step_list = StepList::new(settings, show);
+    let env = statics
+        .as_ref()
+        .ok()
+        .map(|it| &it.document["game"]["runnable"]["env"]);
+    if env.is_none_or(|env| env[SDK_VARIABLE].is_null()) {
+        step_list.leave_out(StepId::Rules);
+    }
     let mut record = None;
     match &statics {
         _ if let Some(player) = &settings.player => {
@@ -217,7 +226,7 @@ async fn examine(
 
     let source = Arc::new(Source::of(manifest, unchecked));
     let spec = &settings.spec;
-    let by_default = !matches!(source.origin, Origin::Bundled)
+    let by_default = !source.origin.needs_no_engine()
         && spec.runtime.is_none()
         && engine_cache.engine().await.is_ok();
     let (step, images) = match by_default || spec.runtime == Some(Runtime::Docker) {

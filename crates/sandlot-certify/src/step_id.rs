@@ -37,6 +37,8 @@ pub enum StepId {
     HiddenInformation,
     /// No key and no token gets out.
     PublicSafe,
+    /// Random episodes of a game on the SDK show no fault in its rules.
+    Rules,
     /// The policy gets into the game.
     Connects,
     /// None of its answers is refused.
@@ -53,7 +55,7 @@ use StepId::*;
 
 impl StepId {
     /// The steps for a game, in the order in which they are shown: `coworld`'s ten, and then ours.
-    pub const FOR_A_GAME: [Self; 16] = [
+    pub const FOR_A_GAME: [Self; 17] = [
         Matriculate,
         SourceResolves,
         ImagesReachable,
@@ -70,6 +72,7 @@ impl StepId {
         Drills,
         HiddenInformation,
         PublicSafe,
+        Rules,
     ];
 
     /// The steps for a policy, in the order in which they are shown.
@@ -110,6 +113,7 @@ impl StepId {
             Drills => "drills",
             HiddenInformation => "hidden-information",
             PublicSafe => "public-safe",
+            Rules => "rules",
             Connects => "connects",
             AnswersLegally => "answers-legally",
             ReplyTimes => "reply-times",
@@ -133,7 +137,7 @@ impl StepId {
         match self {
             Matriculate | Connects => &[],
             SourceResolves | ImagesReachable | FixtureConforms => &[Matriculate],
-            SmokeEpisode | SupportingRoles => &[Matriculate, ImagesReachable],
+            SmokeEpisode | SupportingRoles | Rules => &[Matriculate, ImagesReachable],
             ResultsConform => &[Matriculate, ImagesReachable, SmokeEpisode],
             ReplayLoadable => &[
                 Matriculate,

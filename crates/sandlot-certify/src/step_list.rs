@@ -26,6 +26,13 @@ impl<'a> StepList<'a> {
         }
     }
 
+    /// For a step that most games do not have. It is still shown to a user who asks for it.
+    pub fn leave_out(&mut self, id: StepId) {
+        if !self.settings.required.contains(&id) {
+            self.pending.retain(|&pending| pending != id);
+        }
+    }
+
     pub fn add(&mut self, id: StepId, mut step: Step) {
         if !self.pending.contains(&id) {
             return;

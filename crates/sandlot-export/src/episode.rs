@@ -8,7 +8,7 @@ use sandlot_core::Slot;
 use sandlot_core::referee::replay::{SIZE_LIMIT, Stored};
 use sandlot_io::files;
 use sandlot_run::batch::StoredBatch;
-use sandlot_run::episode::viewing::ReplayFile;
+use sandlot_run::episode::viewing::{OwnReplay, ReplayFile};
 use sandlot_run::episode::{Record, names};
 use sandlot_run::registry::Registry;
 use serde_json::Value;
@@ -73,14 +73,21 @@ impl Episode {
 
 fn from_replay(path: &Path, games: Registry) -> Result<(Vec<Decision>, Origin)> {
     let file = ReplayFile::of(path.display().to_string(), files::read(path, SIZE_LIMIT)?);
-    let replay = file.as_ours(games).map_err(|error| {
+    let bundled = |replay: OwnReplay| match replay.game {
+        Some(game) => Ok((game, replay)),
+        None => Err(Error::input(format!(
+            "{} holds only what spectators saw",
+            file.name
+        ))),
+    };
+    let (game, replay) = file.as_ours(games).and_then(bundled).map_err(|error| {
         error
             .cause(format!("there is no {} beside it", names::TRAJECTORY))
             .hint(
                 "a game that is not bundled must write its decisions to COGAME_SAVE_TRAJECTORY_URI",
             )
     })?;
-    let decided = replay.game.rules.decisions(&replay.stored).map_err(|why| {
+    let decided = game.rules.decisions(&replay.stored).map_err(|why| {
         Error::input(format!("{} is not a valid replay", file.name))
             .cause(why)
             .hint("play the batch again")

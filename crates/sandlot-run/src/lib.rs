@@ -15,7 +15,7 @@
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> sandlot_base::error::Result<()> {
-//! # let project = concat!(env!("CARGO_MANIFEST_DIR"), "/../../starter-game");
+//! # let project = concat!(env!("CARGO_MANIFEST_DIR"), "/../../starter-game/raw");
 //! let installation = Installation { games: Default::default(), binary: "sandlot".into() };
 //! let runtime = Some(Runtime::Process);
 //! let source = Source::open(&installation, runtime, project, None).await?;
@@ -40,5 +40,6 @@ pub mod html;
 pub mod plan;
 pub mod profile;
 pub mod registry;
+pub mod rules;
 pub mod runtime;
 pub mod store;

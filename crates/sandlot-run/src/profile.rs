@@ -4,6 +4,7 @@ use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
 use sandlot_manifest::{Manifest, Runnable};
 
 use crate::registry::{BundledGame, Registry};
+use crate::rules::manifest::SDK_VARIABLE;
 
 /// What the runner may rely on in a game, beyond the contract that every game keeps.
 #[derive(Clone, Copy, Default)]
@@ -11,6 +12,8 @@ pub struct GameProfile {
     /// Its rules, if they are compiled in. Then it can be embedded, and its replays can be
     /// verified and shown without starting it.
     pub bundled: Option<&'static BundledGame>,
+    /// It is only rules, and its program is the SDK's.
+    pub is_on_the_sdk: bool,
     /// It sends asks with deadlines, and counts its fallbacks.
     pub speaks_ask_protocol: bool,
     /// It reports each player that joins, so a slot that it has not reported is absent.
@@ -29,14 +32,20 @@ impl GameProfile {
             Some(OwnCommand::Game(name)) => registry.find(name),
             _ => None,
         };
-        let declared = runnable.env.get(ASK_PROTOCOL_VARIABLE);
+        let declares = |name| runnable.env.get(name).is_some_and(|value| value == "1");
         Self {
             bundled,
-            speaks_ask_protocol: declared.is_some_and(|value| value == "1"),
-            reports_connections: bundled.is_some(),
+            speaks_ask_protocol: declares(ASK_PROTOCOL_VARIABLE),
+            is_on_the_sdk: declares(SDK_VARIABLE),
+            reports_connections: bundled.is_some() || declares(SDK_VARIABLE),
             is_reproducible: bundled.is_some(),
             is_prompt: bundled.is_some(),
         }
+    }
+
+    /// Whether sandlot's own referee runs it.
+    pub fn has_our_referee(self) -> bool {
+        self.bundled.is_some() || self.is_on_the_sdk
     }
 }
 

@@ -40,13 +40,20 @@ pub async fn views(comparison: &Comparison, plans: &Plans, manifest: &str) -> Re
             .join(folder)
             .display()
             .to_string();
-        let page = match plan.source.profile.bundled {
-            Some(_) => page_of(&folder, loss, plan.labels()).await,
-            None => None,
+        let page = match plan.source.profile.has_our_referee() {
+            true => page_of(&folder, loss, plan.labels()).await,
+            false => None,
         };
         page.iter()
             .try_for_each(|page| comparison.run_info.write(name, page))?;
-        let command = text::shell_line(["sandlot", "replay", manifest, &folder]);
+        // A replay of a game on the SDK is shown without its rules, which no command may be able to name.
+        let manifest = Some(manifest).filter(|_| !plan.source.profile.is_on_the_sdk);
+        let command = text::shell_line(
+            ["sandlot", "replay"]
+                .into_iter()
+                .chain(manifest)
+                .chain([&*folder]),
+        );
         views.push(View {
             page: page.map(|_| name),
             command,

@@ -17,6 +17,8 @@ use serde_json::Value;
 pub struct Request {
     pub task: Task,
     pub game: String,
+    /// The game is a class of Python's, which answers on the socket, and `game` is only its name.
+    pub holds_the_game: bool,
     pub seed: Option<Seed>,
     pub variant: Option<String>,
     pub config: Object,
@@ -27,7 +29,7 @@ pub struct Request {
     pub timeout_seconds: Option<f64>,
     pub env: Vec<String>,
     pub secret_env: Vec<String>,
-    /// Where Python listens for the frames of its functions, if it has any.
+    /// Where Python listens for the frames of its functions and the requests to its game.
     pub socket: Option<String>,
 }
 
@@ -44,7 +46,7 @@ pub enum Task {
         strict: bool,
         only: Vec<String>,
     },
-    /// Gives the name and the config of a bundled game, for training.
+    /// Gives the name and the config of a game, for training.
     Describe,
 }
 

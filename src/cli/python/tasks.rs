@@ -14,9 +14,10 @@ use sandlot_io::files;
 use sandlot_run::batch::Batch;
 use sandlot_run::contest::compare::{ComparisonSpec, SprtSpec};
 use sandlot_run::contest::comparison::Comparison;
-use sandlot_run::episode::{Control, Event, Origin, Source, UncheckedManifest};
+use sandlot_run::episode::{Control, Event, Source, UncheckedManifest};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Options, Plan, Runtime, Variable};
 use sandlot_run::registry::Installation;
+use sandlot_run::rules::{Project, RulesSpec};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -53,8 +54,12 @@ pub async fn perform(
         } => work.certify(player.as_ref(), *strict, only).await?,
         Task::Describe => {
             let source = work.open().await?;
-            let (game, config) = bridge::config_for_training(source, work.spec).await?;
-            return Ok(json!({"game": game.name, "config": config}));
+            let name = match source.origin.rules() {
+                Some(_) => source.manifest.game.name.clone(),
+                None => bridge::bundled(&source)?.name.to_owned(),
+            };
+            let config = bridge::config_for_training(source, work.spec).await?;
+            return Ok(json!({"game": name, "config": config}));
         }
     };
     outcome.text = strip_str(&outcome.text).to_string();
@@ -106,9 +111,23 @@ impl<'a> Work<'a> {
     }
 
     async fn open(&self) -> Result<Arc<Source>> {
+        Ok(Source::read(&self.find().await?)?.into())
+    }
+
+    async fn find(&self) -> Result<UncheckedManifest> {
         let Request { runtime, game, .. } = self.request;
-        let source = Source::open(self.installation, *runtime, game, None).await?;
-        Ok(source.into())
+        match self
+            .request
+            .socket
+            .as_ref()
+            .filter(|_| self.request.holds_the_game)
+        {
+            Some(socket) => {
+                let project = Project::of(RulesSpec::Caller(socket.into()));
+                UncheckedManifest::of_rules(self.installation, project, game).await
+            }
+            None => UncheckedManifest::find_for(self.installation, *runtime, game, None).await,
+        }
     }
 
     /// Plans for the embedded runtime if that can play it and no other is asked for.
@@ -122,7 +141,7 @@ impl<'a> Work<'a> {
             ..self.spec.clone()
         };
         if self.spec.runtime.is_none()
-            && matches!(source.origin, Origin::Bundled)
+            && source.origin.needs_no_engine()
             && let Ok(planned) = plan(embedded).await
         {
             return Ok(planned);
@@ -231,9 +250,7 @@ impl<'a> Work<'a> {
         strict: bool,
         only: &[String],
     ) -> Result<Outcome> {
-        let Request { runtime, game, .. } = self.request;
-        let unchecked =
-            UncheckedManifest::find_for(self.installation, *runtime, game, None).await?;
+        let unchecked = self.find().await?;
         let only = only.iter().map(|name| step_named(name));
         let only = only.collect::<Result<Vec<_>>>()?;
         let timeout = self.request.timeout_seconds;

@@ -4,13 +4,16 @@ pub mod compose;
 mod dockerfile;
 mod images;
 mod package;
+mod rules;
 mod source_urls;
+pub(crate) mod sources;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use compose::Service;
 pub use package::VIEWER_HOOK;
+pub use rules::build_rules;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;
 use sandlot_base::{json, text};
@@ -56,18 +59,30 @@ pub async fn build(
     binary: &Path,
     progress: Progress<'_>,
 ) -> Result<()> {
+    let sources = sources::Sources::of(&template.folder);
+    build_with(template, compose, None, (version, output), binary, progress).await?;
+    sources.note(&template.folder, output)
+}
+
+/// With `viewer`, that page is the viewer bundle, and the project needs no script to build one.
+async fn build_with(
+    template: &Input,
+    compose: &Input,
+    viewer: Option<&str>,
+    (version, output): (&str, &Path),
+    binary: &Path,
+    progress: Progress<'_>,
+) -> Result<()> {
     let services = compose::read(compose)?;
     let manifest = hydrate(template, &services, version)?;
     manifest.results_schema()?;
     let output_folder = output.with_file_name("");
-    let package = package::Package::plan(&manifest, &template.folder, &output_folder)?;
+    let package = package::Package::plan(&manifest, &template.folder, &output_folder, viewer)?;
     if manifest.document.get("tags").is_none() {
         progress("the template has no `tags`; `certify` asks for three".to_owned());
     }
 
-    let engine = Engine::connect()
-        .await
-        .map_err(|error| error.hint("start Docker, or set DOCKER_HOST to its socket"))?;
+    let engine = connect().await?;
     progress(format!("engine: {}", engine.address()));
     let image_at = |pointer: &String| manifest.document.pointer(pointer)?["image"].as_str();
     let used: Vec<_> = runnables(&manifest.document)
@@ -113,6 +128,21 @@ pub async fn build(
     files::write_atomic(output, json::pretty(&document).as_bytes())
 }
 
+async fn connect() -> Result<Engine> {
+    let engine = Engine::connect().await;
+    engine.map_err(|error| error.hint("start Docker, or set DOCKER_HOST to its socket"))
+}
+
+fn check_version(version: &str) -> Result<()> {
+    if sandlot_manifest::is_version(version) {
+        return Ok(());
+    }
+    Err(
+        Error::input(format!("--version {version} is not a PEP 440 version"))
+            .hint("write it like 1.2.0, 1.2.0rc1 or 1.2.0+build5"),
+    )
+}
+
 /// JSON pointers to everything in a manifest that may have an `image`.
 pub fn runnables(manifest: &Value) -> Vec<String> {
     let mut pointers = vec!["/game/runnable".to_owned()];
@@ -135,12 +165,7 @@ pub fn is_placeholder(image: &str) -> bool {
 
 /// The template with its version and its services' images filled in, checked strictly.
 fn hydrate(template: &Input, services: &[Service], version: &str) -> Result<Manifest> {
-    if !sandlot_manifest::is_version(version) {
-        return Err(
-            Error::input(format!("--version {version} is not a PEP 440 version"))
-                .hint("write it like 1.2.0, 1.2.0rc1 or 1.2.0+build5"),
-        );
-    }
+    check_version(version)?;
     let mut document: Value = json::parse(&template.name, &template.source)?;
     let mut problems = Problems::default();
     let game = document.get_mut("game").and_then(Value::as_object_mut);

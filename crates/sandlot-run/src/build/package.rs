@@ -16,19 +16,27 @@ pub struct Package<'a> {
     /// The template's folder.
     source: &'a Path,
     output: &'a Path,
+    /// The viewer's one page, if no script builds it.
+    page: Option<&'a str>,
 }
 
 impl<'a> Package<'a> {
     /// Checks that all is there, before any image is built.
-    pub fn plan(manifest: &'a Manifest, source: &'a Path, output: &'a Path) -> Result<Self> {
+    pub fn plan(
+        manifest: &'a Manifest,
+        source: &'a Path,
+        output: &'a Path,
+        page: Option<&'a str>,
+    ) -> Result<Self> {
         let package = Self {
             manifest,
             source,
             output,
+            page,
         };
         let hook = source.join(VIEWER_HOOK);
         let runnable = fs::metadata(&hook).is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-        if package.viewer().is_some() && !runnable {
+        if package.viewer().is_some() && page.is_none() && !runnable {
             return Err(
                 Error::input(format!("{} is missing or not executable", hook.display()))
                     .hint("game.replay_viewer.bundle is built by that script; `chmod +x` it"),
@@ -68,6 +76,10 @@ impl<'a> Package<'a> {
     }
 
     async fn build_viewer(&self, bundle: &Path) -> Result<()> {
+        if let Some(page) = self.page {
+            files::create_dir(bundle)?;
+            return files::write_atomic(&bundle.join("index.html"), page.as_bytes());
+        }
         let hook = self.source.join(VIEWER_HOOK);
         let mut command = tokio::process::Command::new(&hook);
         command

@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text::{hex, sha256_hex};
 use sandlot_io::hashing::Hashing;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Engine, Image, failed, go_architecture};
@@ -18,7 +18,7 @@ use super::{Engine, Image, failed, go_architecture};
 pub const OWN_IMAGE_LABEL: &str = "sandlot.image";
 /// The name that the release workflow gives the image.
 const RELEASED_IMAGE: &str = concat!("sandlot:", env!("CARGO_PKG_VERSION"));
-const PROGRAM: &str = "usr/local/bin/sandlot";
+const PROGRAMS: &str = "usr/local/bin";
 const CA_ROOTS: &str = "etc/ssl/certs/ca-certificates.crt";
 const HOST_CA_ROOTS: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -44,7 +44,8 @@ impl Engine {
     /// that, and otherwise the released one, which the user has loaded.
     pub async fn own_image(&self, binary: &Path) -> Result<Image> {
         if self.can_run_this_binary() {
-            return self.image_of_binary(binary).await;
+            let labels = json!({OWN_IMAGE_LABEL: env!("CARGO_PKG_VERSION")});
+            return self.image_of_binary(binary, "sandlot", labels).await;
         }
         let released = self.image(RELEASED_IMAGE).await?;
         released.filter(|image| image.is_ours).ok_or_else(|| {
@@ -58,9 +59,16 @@ impl Engine {
         })
     }
 
-    /// The same files give the same id, so it is loaded once.
-    async fn image_of_binary(&self, binary: &Path) -> Result<Image> {
-        let sources = sources(binary).await?;
+    /// An image with `binary` on its PATH as `program`, which also names the image. The same files
+    /// give the same id, so it is loaded once.
+    pub(crate) async fn image_of_binary(
+        &self,
+        binary: &Path,
+        program: &str,
+        labels: Value,
+    ) -> Result<Image> {
+        let inside = format!("{PROGRAMS}/{program}");
+        let sources = sources(binary, &inside).await?;
         // Most runs need only the hash, so the layer is not held in memory for that.
         let digest = hex(&layer(&sources, Hashing(io::sink(), Sha256::new()))?
             .1
@@ -70,15 +78,15 @@ impl Engine {
             "os": "linux",
             "created": "2000-01-01T00:00:00Z",
             "config": {
-                "Entrypoint": [format!("/{PROGRAM}")],
+                "Entrypoint": [format!("/{inside}")],
                 "Env": ["PATH=/usr/local/bin", "LD_LIBRARY_PATH=/lib"],
-                "Labels": {OWN_IMAGE_LABEL: env!("CARGO_PKG_VERSION")},
+                "Labels": labels,
             },
             "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{digest}")]},
             "history": [{"created": "2000-01-01T00:00:00Z", "created_by": "sandlot build"}],
         })
         .to_string();
-        let name = format!("sandlot:bin-{}", &sha256_hex(config.as_bytes())[..12]);
+        let name = format!("{program}:bin-{}", &sha256_hex(config.as_bytes())[..12]);
         if let Some(image) = self.image(&name).await? {
             return Ok(image);
         }
@@ -110,8 +118,8 @@ impl Engine {
 }
 
 /// Each file's place in the image, and here.
-async fn sources(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let mut sources = vec![(PathBuf::from(PROGRAM), program.to_owned())];
+async fn sources(program: &Path, inside: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut sources = vec![(PathBuf::from(inside), program.to_owned())];
     sources.extend(libraries(program).await?);
     let roots = HOST_CA_ROOTS
         .iter()

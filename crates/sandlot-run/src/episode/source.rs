@@ -1,6 +1,7 @@
 //! What `MANIFEST` on the command line means.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;
@@ -13,6 +14,7 @@ use crate::build;
 use crate::plan::Runtime;
 use crate::profile::GameProfile;
 use crate::registry::{Installation, Registry};
+use crate::rules::{self, Project, RulesProgram, RulesSpec};
 
 /// A template has no version, and a manifest must.
 const UNBUILT_VERSION: &str = r#""version": "0+unbuilt","#;
@@ -40,6 +42,13 @@ pub enum Origin {
     File(PathBuf),
     /// At an address.
     Download,
+    /// It was written from rules on this machine.
+    Rules {
+        /// Their program.
+        program: Arc<RulesProgram>,
+        /// The project's folder, if they were found through one.
+        project: Option<PathBuf>,
+    },
 }
 
 /// A manifest or a template that has been found, and not yet checked.
@@ -78,6 +87,15 @@ impl UncheckedManifest {
         if given.starts_with("http://") || given.starts_with("https://") {
             return found(given, download(given).await?, Origin::Download);
         }
+        if RulesSpec::parse(given)?.is_some() {
+            return Err(Error::input(format!(
+                "{given} is only rules, and this needs a built game"
+            ))
+            .hint(format!(
+                "`{}` writes a manifest",
+                text::shell_line(["sandlot", "build", given])
+            )));
+        }
         let mut path = files::path_of_uri(given)?;
         let id = given.strip_prefix("/v2/coworlds/").unwrap_or(given);
         if !path.exists() && id.starts_with("cow_") && !id.contains(['/', '.']) {
@@ -102,16 +120,51 @@ impl UncheckedManifest {
         )
     }
 
-    /// The same for playing on `runtime`. Processes need no image, so there a project's template
-    /// stands in for a build that is missing or older than it.
+    /// Starts a project's rules on this machine, and writes their manifest. `given` is its name.
+    pub async fn of_rules(
+        installation: &Installation,
+        project: Project,
+        given: &str,
+    ) -> Result<Self> {
+        let Project {
+            folder,
+            rules,
+            owner,
+        } = project;
+        let program = RulesProgram::open(installation, rules, &folder).await?;
+        let mut document =
+            rules::manifest::template(&program.description, &program.command, owner.as_deref());
+        document["game"]["version"] = program.version.clone().into();
+        Ok(Self {
+            name: format!("the manifest of {given}"),
+            text: json::pretty(&document),
+            given: given.to_owned(),
+            origin: Origin::Rules {
+                program: Arc::new(program),
+                project: Some(folder).filter(|folder| folder != Path::new("")),
+            },
+            installation: installation.clone(),
+        })
+    }
+
+    /// As [`Self::find`], for playing on `runtime`, so `given` may also name rules. Processes need no
+    /// image, so there a project's rules are run as they are, and its template stands in for a build
+    /// that is missing or older than it.
     pub async fn find_for(
         installation: &Installation,
         runtime: Option<Runtime>,
         given: &str,
         server: Option<&str>,
     ) -> Result<Self> {
+        let needs_no_image = matches!(runtime, Some(Runtime::Process | Runtime::Embedded));
+        let is_bundled = installation.games.find(given).is_some();
+        if let Some(rules) = RulesSpec::parse(given)? {
+            return Self::of_rules(installation, Project::of(rules), given).await;
+        } else if needs_no_image && !is_bundled && Project::is_in(Path::new(given)) {
+            return Self::of_rules(installation, Project::read(Path::new(given))?, given).await;
+        }
         let found = Self::find(installation, given, server).await;
-        if runtime != Some(Runtime::Process) || installation.games.find(given).is_some() {
+        if runtime != Some(Runtime::Process) || is_bundled {
             return found;
         }
         let template = Path::new(given).join(TEMPLATE_FILE);
@@ -144,17 +197,37 @@ impl UncheckedManifest {
 }
 
 impl Origin {
-    /// A remark, if this is a project's build and its template has changed since.
+    /// A remark, if this is a project's build and one of the project's files has changed since.
     pub fn staleness(&self) -> Option<String> {
         let Self::File(built) = self else { return None };
-        let template = built.ancestors().nth(2)?.join(TEMPLATE_FILE);
-        let changed = |path: &Path| path.metadata().ok()?.modified().ok();
-        (built.ends_with(BUILT_FILE) && changed(&template)? > changed(built)?).then(|| {
-            format!(
-                "{} has changed since its build; `sandlot build` takes that in",
-                template.display()
-            )
-        })
+        let project = built
+            .ancestors()
+            .nth(2)
+            .filter(|_| built.ends_with(BUILT_FILE))?;
+        let changed = build::sources::first_changed(project)?;
+        let changed = changed.display();
+        Some(format!(
+            "{changed} has changed since its build; `sandlot build` takes that in"
+        ))
+    }
+
+    /// The program of rules that run on this machine.
+    pub fn rules(&self) -> Option<&Arc<RulesProgram>> {
+        match self {
+            Self::Rules { program, .. } => Some(program),
+            _ => None,
+        }
+    }
+
+    /// Whether the game is a class of the program that called the runner.
+    pub fn is_the_callers(&self) -> bool {
+        self.rules()
+            .is_some_and(|rules| matches!(rules.spec, RulesSpec::Caller(_)))
+    }
+
+    /// Whether the game needs no engine, and is played without one unless a player is an image.
+    pub fn needs_no_engine(&self) -> bool {
+        matches!(self, Self::Bundled | Self::Rules { .. })
     }
 
     /// The folder with the template, if this is a project's template or its build.
@@ -170,6 +243,7 @@ impl Origin {
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::File(path) => path.parent(),
+            Self::Rules { project, .. } => project.as_deref(),
             _ => None,
         }
     }
@@ -240,7 +314,7 @@ fn find_file(path: PathBuf, games: Registry) -> Result<PathBuf> {
         return built
             .into_iter()
             .find(|file| file.is_file())
-            .ok_or_else(|| match path.join(TEMPLATE_FILE).exists() {
+            .ok_or_else(|| match is_a_project(&path) {
                 true => not_built(&path),
                 false => Error::input(format!("the folder {} holds no manifest", path.display()))
                     .hint(format!(
@@ -248,13 +322,18 @@ fn find_file(path: PathBuf, games: Registry) -> Result<PathBuf> {
                     )),
             });
     }
+    if path.is_file() && path.extension().is_some_and(|ending| ending == "py") {
+        let path = path.display();
+        return Err(Error::input(format!("{path} is not a manifest"))
+            .hint(format!("for the game that it defines, write py:{path}")));
+    }
     if path.try_exists().unwrap_or(true) {
         return Ok(path);
     }
     if let Some(project) = path
         .ancestors()
         .nth(2)
-        .filter(|project| project.join(TEMPLATE_FILE).exists())
+        .filter(|project| is_a_project(project))
     {
         return Err(not_built(project).cause(format!("{} does not exist", path.display())));
     }
@@ -264,6 +343,10 @@ fn find_file(path: PathBuf, games: Registry) -> Result<PathBuf> {
         path.display()
     ))
     .hint(format!("check the path; for a bundled game, {games}")))
+}
+
+fn is_a_project(folder: &Path) -> bool {
+    folder.join(TEMPLATE_FILE).exists() || Project::is_in(folder)
 }
 
 fn not_built(project: &Path) -> Error {

@@ -11,13 +11,15 @@ use axum::routing::get;
 use bytes::Bytes;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
+use sandlot_core::linked::Linked;
 use sandlot_core::referee::replay;
-use sandlot_core::referee::replay::{Notes, Stored};
+use sandlot_core::referee::replay::{Notes, Recording, Stored};
 use sandlot_io::{files, http};
 use sandlot_sdk::pages::Page;
 
 use super::{Source, names, provenance};
 use crate::registry::{BundledGame, Registry};
+use crate::rules::RulesProgram;
 
 /// For the replay of a game that is not ours, packed or unpacked.
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -36,11 +38,11 @@ pub struct ReplayFile {
     folder: Option<PathBuf>,
 }
 
-/// The replay of a bundled game, not yet played again.
+/// A replay that sandlot's referee wrote, not yet checked.
 pub struct OwnReplay {
     name: String,
-    /// Its game.
-    pub game: &'static BundledGame,
+    /// Its game, if that is bundled. Any other's replay holds the steps that are shown.
+    pub game: Option<&'static BundledGame>,
     /// Its content.
     pub stored: Stored,
     notes: Notes,
@@ -116,7 +118,7 @@ impl ReplayFile {
         })
     }
 
-    /// Reads it as the replay of one of `games`.
+    /// Reads it as the replay of one of `games`, or of a game on the SDK.
     pub fn as_ours(&self, games: Registry) -> Result<OwnReplay> {
         let unpacked = self
             .bytes
@@ -136,7 +138,10 @@ impl ReplayFile {
             return Err(foreign());
         }
         let stored: Stored = json::parse(&self.name, &source)?;
-        let game = games.find(&stored.game).ok_or_else(foreign)?;
+        let game = match stored.steps.is_empty() {
+            true => Some(games.find(&stored.game).ok_or_else(foreign)?),
+            false => None,
+        };
         let notes = self
             .folder
             .as_deref()
@@ -151,12 +156,20 @@ impl ReplayFile {
 }
 
 impl OwnReplay {
-    /// Fails unless playing it again gives exactly this replay.
+    /// Fails if it was changed. A bundled game's is played again to tell.
     pub fn play_by_play(&self) -> Result<Vec<String>> {
-        self.game
-            .rules
-            .replay_text(&self.stored, &self.notes)
-            .map_err(|why| self.unsound(why))
+        let lines = match self.game {
+            Some(game) => game.rules.replay_text(&self.stored, &self.notes),
+            None => self.stored.recording(&self.notes).map(Recording::in_words),
+        };
+        lines.map_err(|why| self.unsound(why))
+    }
+
+    /// Fails unless `rules` give its results from its decisions.
+    pub fn verify_by(self, rules: &RulesProgram) -> Result<()> {
+        let unsound = Error::input(format!("{} does not verify", self.name))
+            .hint("use the rules that it was played by");
+        rules.verify(self.stored).map_err(|why| unsound.cause(why))
     }
 
     /// One page that loads nothing. `labels`, if there are any, say who played in each slot.
@@ -165,10 +178,13 @@ impl OwnReplay {
         if !labels.is_empty() {
             notes.labels = labels.to_vec();
         }
-        self.game
-            .rules
-            .replay_page(&self.stored, &notes)
-            .map_err(|why| self.unsound(why))
+        let title = self.stored.title.as_ref().unwrap_or(&self.stored.game);
+        let from_its_steps = |recording| Page::replay::<Linked>(title, &json::compact(&recording));
+        let page = match self.game {
+            Some(game) => game.rules.replay_page(&self.stored, &notes),
+            None => self.stored.recording(&notes).map(from_its_steps),
+        };
+        page.map_err(|why| self.unsound(why))
     }
 
     fn unsound(&self, why: String) -> Error {

@@ -16,6 +16,8 @@ use crate::plan::{Host, Plan};
 
 /// Embedded episodes are too short to be handed over one by one.
 const LARGEST_CHUNK: u64 = 128;
+/// Rules in another language may take seconds for an episode, and progress should show.
+const LARGEST_LINKED_CHUNK: u64 = 8;
 /// How many chunks a thread may be ahead of whoever takes its records.
 const CHUNKS_AHEAD: usize = 4;
 
@@ -33,7 +35,12 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     let (work, stop) = (queue.work, &queue.control.stop);
     // A function may be slow, and unlike a pure policy it can fail.
     let has_functions = work.plans().samples().iter().any(Plan::has_functions);
-    let largest = if has_functions { 1 } else { LARGEST_CHUNK };
+    let rules = work.plans().first().source.origin.rules();
+    let largest = match rules {
+        _ if has_functions => 1,
+        Some(rules) if !rules.spec.is_compiled() => LARGEST_LINKED_CHUNK,
+        _ => LARGEST_CHUNK,
+    };
     let size = largest.min(work.count().div_ceil(jobs as u64)).max(1) as usize;
     let keep = queue.settings.keep;
     let with_files = keep == Keep::All || keep == Keep::Failed && has_functions;

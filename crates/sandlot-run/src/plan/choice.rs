@@ -11,7 +11,7 @@ use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec, PythonFile};
 use crate::drill::Drill;
 use crate::episode::Source;
 use crate::profile::OwnCommand;
-use crate::registry;
+use crate::{registry, rules};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -155,12 +155,12 @@ pub fn player_names(source: &Source) -> Vec<&str> {
     let manifest = &source.manifest;
     let mut names: Vec<&str> = manifest.players.iter().map(|player| &*player.id).collect();
     if source.profile.speaks_ask_protocol {
-        let bundled = registry::policies(source.profile.bundled);
-        names.extend(
-            bundled
-                .into_iter()
-                .filter(|name| manifest.player(name).is_none()),
-        );
+        let own = rules::manifest::policies(manifest).into_iter();
+        for name in own.chain(registry::policies(source.profile.bundled)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
     }
     names
 }
@@ -174,11 +174,13 @@ pub fn bundled(source: &Source, name: &str) -> Option<Choice> {
         return None;
     }
     let game = &source.manifest.game.runnable;
-    Some(match (source.profile.bundled, game.run.first()) {
-        // A bundled game's image has sandlot in it, and so has every bundled policy.
-        (Some(_), Some(sandlot)) => Choice::Declared(Runnable {
+    // A bundled game's image has every bundled policy, and that of a game on the SDK has its own.
+    let is_in_the_image = source.profile.bundled.is_some()
+        || rules::manifest::policies(&source.manifest).contains(&name);
+    Some(match game.run.first() {
+        Some(program) if is_in_the_image => Choice::Declared(Runnable {
             image: game.image.clone(),
-            run: OwnCommand::Player(name).words(sandlot),
+            run: OwnCommand::Player(name).words(program),
             ..Runnable::default()
         }),
         _ => Choice::Own(name.to_owned()),

@@ -29,7 +29,7 @@ pub trait Caller: Send + Sync {
 /// An embedded game that the caller plays.
 pub(super) struct CalledGame {
     pub caller: Arc<dyn Caller>,
-    pub game: &'static str,
+    pub game: String,
     pub config: Value,
     pub players: Vec<Called>,
 }
@@ -38,7 +38,7 @@ impl EmbeddedGame for CalledGame {
     fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
         let call = |&seed: &u64| {
             self.caller.play(&Call {
-                game: self.game.to_owned(),
+                game: self.game.clone(),
                 config: self.config.clone(),
                 players: self.players.clone(),
                 seed,
@@ -54,13 +54,13 @@ impl EmbeddedGame for CalledGame {
 pub struct PythonFile {
     /// The path as it was written.
     pub file: String,
-    /// The function, if it was named.
+    /// The function, or a game's class, if it was named.
     pub function: Option<String>,
 }
 
 impl PythonFile {
     /// Reads what follows `py:`. With no `.py` in it, that is the tag of an image called `py`.
-    pub(super) fn parse(written: &str) -> Option<Self> {
+    pub(crate) fn parse(written: &str) -> Option<Self> {
         let (file, function) = match written.rsplit_once(':') {
             Some((file, function)) if file.ends_with(".py") => (file, Some(function.to_owned())),
             _ => (written, None),
@@ -79,6 +79,11 @@ impl PythonFile {
         variables.map(owned).into()
     }
 
+    /// The Python that runs such files.
+    pub(crate) fn interpreter() -> String {
+        std::env::var(PYTHON_VARIABLE).unwrap_or("python3".to_owned())
+    }
+
     /// The command that plays it.
     pub(super) fn command(&self) -> Result<Vec<String>> {
         if !Path::new(&self.file).is_file() {
@@ -91,7 +96,7 @@ impl PythonFile {
              exec(os.environ.pop('{LOOP_VARIABLE}')); play_file(*sys.argv[1:])"
         );
         let words = [
-            std::env::var(PYTHON_VARIABLE).unwrap_or("python3".to_owned()),
+            Self::interpreter(),
             // Unbuffered, so that the log has what the policy printed even if it is killed.
             "-uc".to_owned(),
             start,

@@ -55,7 +55,7 @@ impl CommandLine {
         &self.words
     }
 
-    fn parse(written: &str) -> Result<Self> {
+    pub(crate) fn parse(written: &str) -> Result<Self> {
         match shlex::split(written) {
             Some(words) if !words.is_empty() => Ok(Self {
                 written: written.to_owned(),

@@ -8,7 +8,7 @@ use super::{CommandOrigin, NO_SLOT, Options, Plan, PlayerSpec, Runtime, Seed, Va
 impl Plan {
     /// The command that plays one episode of this plan again. Secrets appear by name only.
     pub fn repeat_command(&self, seed: Option<Seed>) -> String {
-        if self.has_functions() {
+        if self.has_functions() || self.source.origin.is_the_callers() {
             return self.mask.text(&self.repeat_in_python(seed));
         }
         let mut words = vec!["sandlot".to_owned(), "run-episode".to_owned()];
@@ -36,7 +36,10 @@ impl Plan {
             other => json::compact(&other.to_string()),
         };
         let mut arguments = vec![
-            json::compact(&self.source.given),
+            match self.source.origin.is_the_callers() {
+                true => self.source.given.clone(),
+                false => json::compact(&self.source.given),
+            },
             format!("[{}]", text::list(self.spec.players.iter().map(player))),
         ];
         arguments.extend(seed.map(|seed| format!("seed={seed}")));

@@ -57,12 +57,25 @@ impl<'a> LaunchResolver<'a> {
             matches!(choice, Choice::Image { .. } | Choice::StoredImage { .. })
                 .then(|| label.to_string())
         });
-        let is_bundled = matches!(source.origin, Origin::Bundled);
-        resolver.runtime = spec.runtime.unwrap_or(if is_bundled && image.is_none() {
+        let needs_no_engine = source.origin.needs_no_engine() && image.is_none();
+        resolver.runtime = spec.runtime.unwrap_or(if needs_no_engine {
             Runtime::Process
         } else {
             Runtime::Docker
         });
+        if source.origin.rules().is_some() && resolver.has_containers() {
+            return Err(match image.filter(|word| !word.contains([':', '/'])) {
+                Some(word) if spec.runtime.is_none() => resolver.unknown_player(&word),
+                _ => Error::input(format!(
+                    "{} has no image, so it cannot play in containers",
+                    source.given
+                ))
+                .hint(format!(
+                    "`{}` makes one; then give the manifest that it writes",
+                    text::shell_line(["sandlot", "build", &source.given])
+                )),
+            });
+        }
         if resolver.runtime == Runtime::Kubernetes {
             // It is only asked what the images' own commands are.
             resolver.engine = engine_cache.engine().await.ok();

@@ -129,6 +129,8 @@ pub struct Options {
     pub records_spectator_feed: bool,
     /// After the probes, tokens are tried that the game must refuse.
     pub tries_wrong_tokens: bool,
+    /// A game on the SDK first searches its rules for a fault, for this long at most.
+    pub examines_the_rules: Option<Duration>,
     /// A player that fails or lingers fails the episode.
     pub judges_players: bool,
     /// Set for episodes with strangers' code in them.
@@ -179,6 +181,7 @@ impl Default for Options {
             requires_probes: false,
             records_spectator_feed: false,
             tries_wrong_tokens: false,
+            examines_the_rules: None,
             judges_players: true,
             confinement: None,
         }

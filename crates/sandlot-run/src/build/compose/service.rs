@@ -77,6 +77,20 @@ pub struct Recipe {
 }
 
 impl Service {
+    /// One that no compose file has: `recipe` in `folder`, for the engine's own platform.
+    pub fn of(image: &str, folder: &Path, recipe: Recipe) -> Self {
+        Self {
+            name: "game".to_owned(),
+            image: image.to_owned(),
+            platform: None,
+            from_binary: false,
+            is_enabled: true,
+            depends_on: Vec::new(),
+            folder: folder.to_owned(),
+            build: Some(recipe),
+        }
+    }
+
     /// `None` for one that a profile turns off and that has no image for a template to name.
     pub(super) fn read(
         name: &str,

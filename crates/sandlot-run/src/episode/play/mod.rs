@@ -25,8 +25,10 @@ use programs::EpisodePrograms;
 pub use programs::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
+use sandlot_core::laws::Report;
 use sandlot_core::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use sandlot_io::{files, hashing, random};
+use sandlot_sdk::program::messages::{FAULT_FILE, ReportFile};
 
 use super::blame::{Presence, Ruling, Who};
 use super::files::{Scratch, tail};
@@ -342,11 +344,28 @@ fn complete(ruling: &Ruling, driver: &EpisodeDriver, seed: Option<Seed>) -> Fail
         .as_ref()
         .map(|log| tail(&folder.join(log)))
         .unwrap_or_default();
+    let report = plan
+        .source
+        .profile
+        .is_on_the_sdk
+        .then(|| read_report(&folder.join(FAULT_FILE)));
+    if let Some(fault) = report.flatten().and_then(|report| report.fault) {
+        failure = Failure {
+            log: Some(names::GAME_STDERR.to_owned()),
+            ..Failure::of_rules(&fault)
+        };
+    }
     failure.hint = super::script::hint(&failure.log_tail).or(failure.hint);
     failure.player = failure.slot.map(|slot| plan.seats[slot].label.clone());
     failure.repeat = plan.repeat_command(seed);
     failure.mask(&driver.programs.mask);
     failure
+}
+
+/// What a game on the SDK has written of its rules, if it has.
+pub fn read_report(path: &Path) -> Option<Report> {
+    let file: ReportFile = serde_json::from_str(&files::read_text(path).ok()?).ok()?;
+    Some(file.report)
 }
 
 /// Fresh tokens, and the `config.json` that holds them.

@@ -5,6 +5,7 @@ use sandlot_base::json;
 use sandlot_core::referee::report::{PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
 use sandlot_io::files::uri_of_path;
 use sandlot_io::{files, random};
+use sandlot_sdk::program::messages::CHECK_VARIABLE;
 use serde_json::json;
 
 use super::{EpisodePrograms, GAME_FOLDER, GAME_PORT, command_line, merged};
@@ -39,6 +40,8 @@ impl EpisodePrograms<'_> {
         );
         let pace = Some(self.plan.options.pace).filter(|pace| !pace.is_zero());
         env.extend(pace.map(|pace| (PACE_VARIABLE.to_owned(), pace.as_secs_f64().to_string())));
+        let search = self.plan.options.examines_the_rules;
+        env.extend(search.map(|time| (CHECK_VARIABLE.to_owned(), time.as_secs_f64().to_string())));
         let socket = self
             .launch
             .program
