@@ -9,12 +9,13 @@ A policy is a function:
 
     print(sandlot.compare("at-bat", decide, "heuristic"))
 
-Importing this starts nothing and takes over no signal. Training needs `sandlot[train]`.
+A game is a subclass of `Game`. Importing this starts nothing and takes over no signal. Training needs `sandlot[train]`.
 """
 
 from ._encoder import Encoder, array_policy
-from ._errors import BridgeError, InputError, MachineError, SandlotError
+from ._errors import BridgeError, InputError, MachineError, RulesError, SandlotError
 from ._functions import Player
+from ._game import Dice, Game
 from ._native import VERSION as _VERSION
 from ._player import Decide, play
 from ._results import Certification, Comparison, Failure, Fields, Side, Step, Summary
@@ -28,14 +29,17 @@ __all__ = [
     "Certification",
     "Comparison",
     "Decide",
+    "Dice",
     "Encoder",
     "EnvOptions",
     "Failure",
     "Fields",
+    "Game",
     "InputError",
     "MachineError",
     "Options",
     "Player",
+    "RulesError",
     "SandlotError",
     "Side",
     "Step",

@@ -33,3 +33,7 @@ class MachineError(SandlotError, RuntimeError):
 
 class BridgeError(SandlotError, RuntimeError):
     """The program behind `bridge:COMMAND` ended, or did not keep to the protocol."""
+
+
+class RulesError(SandlotError, RuntimeError):
+    """A game's rules failed during training. It has the seed, the moves and the traceback."""

@@ -1,6 +1,7 @@
-"""The functions that take part in one run, and how their episodes are played."""
+"""The functions and the rules that take part in one run, and how their episodes are played."""
 
 import bdb
+import contextlib
 import json
 import os
 import traceback
@@ -8,7 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _checks, _native
+from ._guards import guarding
+from ._named_game import AnyGame, NamedGame
 from ._player import Decide, Seat, extras_of
+from ._rules import Session
 
 Player = _checks.StrPath | Decide
 """Anything that the command takes as a PLAYER, or a function `decide(ask, state, dice)`."""
@@ -19,11 +23,28 @@ Reply = Callable[[str], str | dict[str, Any] | None]
 class Functions:
     """Gives each function a name, by which the executable asks for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, game: AnyGame) -> None:
+        self.game = NamedGame(game)
         self._named: dict[str, tuple[Decide, tuple[str, ...]]] = {}
+        self._guards: contextlib.ExitStack | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._named)
+        """Whether the executable has anything to ask this process."""
+        return bool(self._named) or self.game.is_a_class
+
+    def close(self) -> None:
+        if self._guards is not None:
+            self._guards.close()
+
+    def _guard_the_rules(self) -> None:
+        if self._guards is None:
+            self._guards = contextlib.ExitStack()
+            self._guards.enter_context(guarding())
+
+    def link(self) -> Reply:
+        """What answers the requests of a referee that runs elsewhere."""
+        self._guard_the_rules()
+        return Session(self.game.rules).answer
 
     def describe(self, player: Player) -> dict[str, str]:
         """A player as the executable is told it."""
@@ -56,10 +77,13 @@ class Functions:
         return reply
 
     def play(self, call: dict[str, Any]) -> str:
-        """Plays a whole episode of a bundled game in this process."""
+        """Plays a whole episode in this process."""
+        rules = self.game.native if self.game.is_in_python else None
+        if rules is not None:
+            self._guard_the_rules()
         names = [player.get("function") for player in call["players"]]
         seats = [(self.seat(name), bool(self._named[name][1])) if name else None for name in names]
-        return _native.play_episode(json.dumps(call), seats)
+        return _native.play_episode(json.dumps(call), seats, rules)
 
 
 def _describe(error: BaseException, seat: Seat) -> dict[str, Any]:

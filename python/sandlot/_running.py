@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from . import _checks
 from ._checks import StrPath
 from ._functions import Functions, Player
+from ._named_game import AnyGame
 from ._results import Certification, Comparison, Summary
 from ._session import perform
 
@@ -18,8 +19,8 @@ class Options(TypedDict, total=False):
     """The further keywords of `run`, `compare` and `certify`.
 
     Attributes:
-        runtime: Where episodes run. Without it, a bundled game with functions and pure policies is
-            played in this process.
+        runtime: Where episodes run. Without it, a bundled game or rules in Python, with functions
+            and pure policies, are played in this process.
         output_dir: Where the files go. Without it, each call gets a new folder.
         keep: Which episodes keep their files: "all", "failed" or "none".
         jobs: How many episodes to play at once. With a function it is always one.
@@ -41,7 +42,7 @@ class Options(TypedDict, total=False):
 
 
 def run(
-    game: StrPath,
+    game: AnyGame,
     players: Player | Sequence[Player] = (),
     episodes: int = 1,
     seed: int | None = None,
@@ -51,12 +52,13 @@ def run(
 ) -> Summary:
     """Plays episodes, as `sandlot run-episode` does.
 
-    A function against a bundled game is called in this process and on this thread, with no
-    deadline, so a breakpoint in it works. An exception in it fails its slot for that episode: it is
-    shown, and listed in the result's `failures`.
+    A function at a bundled game, or at rules in Python, is called in this process and on this thread,
+    with no deadline, so a breakpoint in it works. An exception in it fails its slot for that episode:
+    it is shown, and listed in the result's `failures`.
 
     Args:
-        game: The name of a bundled game, a manifest, or a built project's folder.
+        game: The name of a bundled game, a manifest, a built project's folder, a subclass of `Game`,
+            or rules such as "py:nim.py" and "openspiel:chess".
         players: One for each slot, or one for all. Each is a function `decide(ask, state, dice)`, or
             a string such as "heuristic", "py:bot.py", "cmd:./bot" or "bot:dev". With none, the
             manifest's own play.
@@ -70,17 +72,17 @@ def run(
         InputError: The game, a player or the config is wrong.
         MachineError: This machine cannot play it.
     """
-    functions = Functions()
+    functions = Functions(game)
     listed = players if isinstance(players, Sequence) and not isinstance(players, str) else [players]
     task = {
         "players": [functions.describe(player) for player in listed],
         "episodes": _checks.whole("episodes", episodes, 1, _MOST_EPISODES),
     }
-    return Summary(_perform({"run": task}, game, seed, variant, config, options, functions))
+    return Summary(_perform({"run": task}, seed, variant, config, options, functions))
 
 
 def compare(
-    game: StrPath,
+    game: AnyGame,
     a: Player,
     b: Player,
     pairs: int = 200,
@@ -112,7 +114,7 @@ def compare(
         InputError: The game, a player or the config is wrong.
         MachineError: This machine cannot play it.
     """
-    functions = Functions()
+    functions = Functions(game)
     task = {
         "a": functions.describe(a),
         "b": functions.describe(b),
@@ -121,11 +123,11 @@ def compare(
         "opponent": None if opponent is None else functions.describe(opponent),
         "team": [_checks.whole("a slot of team", slot, 0, _MOST_EPISODES) for slot in team],
     }
-    return Comparison(_perform({"compare": task}, game, seed, variant, config, options, functions))
+    return Comparison(_perform({"compare": task}, seed, variant, config, options, functions))
 
 
 def certify(
-    manifest: StrPath,
+    manifest: AnyGame,
     *,
     player: Player | None = None,
     strict: bool = False,
@@ -145,23 +147,22 @@ def certify(
         InputError: The manifest cannot be found, or an argument is wrong.
         MachineError: This machine cannot play it.
     """
-    functions = Functions()
+    functions = Functions(manifest)
     task = {
         "player": None if player is None else functions.describe(player),
         "strict": bool(strict),
         "only": [_checks.text("a step", step) for step in ([only] if isinstance(only, str) else only)],
     }
-    return Certification(_perform({"certify": task}, manifest, None, None, None, options, functions))
+    return Certification(_perform({"certify": task}, None, None, None, options, functions))
 
 
-def describe(game: StrPath, variant: str | None, config: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The name of the bundled game that `game` stands for, and its whole config."""
-    return _perform("describe", game, None, variant, config, {"progress": False}, Functions())
+def describe(game: AnyGame, variant: str | None, config: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The name of the game that `game` stands for, and its whole config."""
+    return _perform("describe", None, variant, config, {"progress": False}, Functions(game))
 
 
 def _perform(
     task: object,
-    game: StrPath,
     seed: int | None,
     variant: str | None,
     config: Mapping[str, Any] | None,
@@ -174,7 +175,8 @@ def _perform(
         raise ValueError(f"timeout_seconds must be a number from 1, not {timeout!r}")
     request = {
         "task": task,
-        "game": _checks.text("game", game),
+        "game": functions.game.name,
+        "holds_the_game": functions.game.is_a_class,
         "seed": _checks.whole_or_none("seed", seed, -(2**63), 2**64 - 1),
         "variant": _checks.text_or_none("variant", variant),
         "config": _checks.config(config),

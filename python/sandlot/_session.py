@@ -21,6 +21,8 @@ from ._functions import Functions, Reply
 from ._progress import Bar
 
 _CHUNK = 1 << 16
+# The first line of a connection that is for the game, and for none of the functions.
+_FOR_THE_RULES = ":rules"
 
 
 def perform(request: dict[str, Any], functions: Functions, progress: bool | None) -> dict[str, Any]:
@@ -39,6 +41,7 @@ class _Session:
         self._open_pipes = 0
         self._connections: set[socket.socket] = set()
         stack.callback(bar.clear)
+        stack.callback(functions.close)
 
     def perform(self, request: dict[str, Any]) -> dict[str, Any]:
         socket_path = self._listen() if self._functions else None
@@ -128,7 +131,7 @@ class _Session:
         self._selector.register(source, selectors.EVENT_READ, read)
 
     def _listen(self) -> str:
-        """Opens the socket on which `sandlot forward` brings the frames of a game that runs elsewhere."""
+        """Opens the socket on which a game that runs elsewhere reaches the functions and the rules."""
         # A socket's path may have only about a hundred bytes, and TMPDIR can be longer than that.
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="sandlot-", dir="/tmp"))
         listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
@@ -151,7 +154,8 @@ class _Session:
         def hear(line: str) -> None:
             nonlocal seat
             if seat is None:
-                seat = self._functions.seat(line.strip())
+                name = line.strip()
+                seat = self._functions.link() if name == _FOR_THE_RULES else self._functions.seat(name)
                 return
             reply = seat(line)
             text = reply if isinstance(reply, str) else json.dumps({"raised": reply})

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from ._checks import StrPath
 from ._extras import require
+from ._named_game import AnyGame
 from ._player import Decide
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class EnvOptions(TypedDict, total=False):
     render_mode: Literal["ansi"] | None
 
 
-def env(game: StrPath, **options: Unpack[EnvOptions]) -> "TurnEnv":
+def env(game: AnyGame, **options: Unpack[EnvOptions]) -> "TurnEnv":
     """A PettingZoo environment in which the agents act turn by turn.
 
     An observation has the keys "observation" and "action_mask". An action that the mask forbids
@@ -40,7 +40,8 @@ def env(game: StrPath, **options: Unpack[EnvOptions]) -> "TurnEnv":
     several slots at once, none of them sees another's action until all have acted.
 
     Args:
-        game: A bundled game, or "bridge:COMMAND" for a game that speaks the JSONL bridge.
+        game: A bundled game; a subclass of `Game`, "py:FILE" or "openspiel:NAME"; or "bridge:COMMAND"
+            for a game that speaks the JSONL bridge.
         options: See `EnvOptions`.
     """
     require("numpy", "gymnasium", "pettingzoo")
@@ -50,7 +51,7 @@ def env(game: StrPath, **options: Unpack[EnvOptions]) -> "TurnEnv":
     return TurnEnv(open_game(game, options))
 
 
-def parallel_env(game: StrPath, **options: Unpack[EnvOptions]) -> "ParallelEnv":
+def parallel_env(game: AnyGame, **options: Unpack[EnvOptions]) -> "ParallelEnv":
     """A PettingZoo environment in which all agents act at once. It takes what `env` takes.
 
     An agent that the game does not ask in this step may only wait, which is action 0.
@@ -63,7 +64,7 @@ def parallel_env(game: StrPath, **options: Unpack[EnvOptions]) -> "ParallelEnv":
 
 
 def gym_env(
-    game: StrPath, opponent: str | Decide = "heuristic", slot: int = 0, **options: Unpack[EnvOptions]
+    game: AnyGame, opponent: str | Decide = "heuristic", slot: int = 0, **options: Unpack[EnvOptions]
 ) -> "GymEnv":
     """A Gymnasium environment for one slot. A step lasts until that slot is asked again.
 
@@ -74,7 +75,8 @@ def gym_env(
     Args:
         game: As for `env`.
         opponent: Who plays the other slots: a pure bundled policy, or a function
-            `decide(ask, state, dice)`. For a bridge, "heuristic" is its teacher.
+            `decide(ask, state, dice)`. For a bridge, "heuristic" is its teacher, and for rules in
+            Python it is "random".
         slot: The learner's.
         options: See `EnvOptions`.
     """
@@ -86,7 +88,7 @@ def gym_env(
 
 
 def vector_env(
-    game: StrPath,
+    game: AnyGame,
     num_envs: int,
     opponent: str | Decide = "heuristic",
     slot: int | Sequence[int] = 0,
@@ -98,7 +100,7 @@ def vector_env(
     """Many games of `gym_env` as one Gymnasium `VectorEnv`, stepped in Rust without the GIL.
 
     `reset(seed=N)` gives the games the seeds N, N + 1 and so on. The results do not depend on
-    `threads`. A bridge's games are one process each, and are stepped one after another.
+    `threads`. The games of a bridge, and of rules in Python, are stepped one after another.
 
     Args:
         game: As for `env`.

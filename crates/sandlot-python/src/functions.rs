@@ -10,14 +10,18 @@ use sandlot_core::referee::functions::{Call, Conduct, Exception, Functions};
 use sandlot_core::referee::report::Line;
 
 use crate::invalid;
+use crate::rules::Rules;
 
 /// Plays the episode that `call` asks for, and gives its files and how each function did, as JSON.
 ///
-/// `seats` has one for each slot that holds a function.
+/// `seats` has one for each slot that holds a function. Without `rules`, the game is a bundled one.
 #[pyfunction]
-pub fn play_episode(call: &str, seats: Vec<Option<Seat>>) -> PyResult<String> {
+pub fn play_episode(
+    call: &str,
+    seats: Vec<Option<Seat>>,
+    rules: Option<&Rules>,
+) -> PyResult<String> {
     let call: Call = serde_json::from_str(call).map_err(invalid)?;
-    let game = sandlot_train::bundled(&call.game).map_err(invalid)?;
     if seats.len() != call.players.len() {
         return Err(invalid("there must be one seat for each player"));
     }
@@ -26,7 +30,14 @@ pub fn play_episode(call: &str, seats: Vec<Option<Seat>>) -> PyResult<String> {
         seats,
         interruption: None,
     };
-    let mut played = game.play(&call, &mut functions).map_err(invalid)?;
+    let played = match rules {
+        Some(rules) => call.play(&rules.book, &mut functions),
+        None => {
+            sandlot_train::bundled(&call.game).and_then(|game| game.play(&call, &mut functions))
+        }
+    };
+    rules.map_or(Ok(()), Rules::raise_interruption)?;
+    let mut played = played.map_err(invalid)?;
     if let Ok(played) = &mut played {
         played.conduct = functions.conduct;
     }

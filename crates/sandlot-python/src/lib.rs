@@ -7,6 +7,7 @@
 mod arrays;
 mod encoder;
 mod functions;
+mod rules;
 mod table;
 mod vector;
 
@@ -20,6 +21,8 @@ mod native {
     use crate::encoder::Encoder;
     #[pymodule_export]
     use crate::functions::play_episode;
+    #[pymodule_export]
+    use crate::rules::{Episode, Rules};
     #[pymodule_export]
     use crate::table::{Game, Table};
     #[pymodule_export]

@@ -49,6 +49,6 @@ pub use encoding::{Arrays, Encoding, Head, Layout, Seen};
 pub use games::{BUNDLED, bundled};
 pub use live::Encoder;
 pub use opponent::{Function, NewFunction, Opponent, Raised};
-pub use table::{Ending, Report, Reward, Setup, Table};
+pub use table::{Ending, Report, Reward, Setup, Table, seed_after};
 pub use trainable::{Of, Trainable};
 pub use vector::{Autoreset, Stepped, Vector};

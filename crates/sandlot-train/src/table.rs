@@ -183,8 +183,9 @@ impl<G: Encoding> TableOf<G> {
     }
 }
 
-/// Adding 1 would not do, since tables that start at neighbouring seeds would repeat each other.
-fn seed_after(seed: u64) -> u64 {
+/// The seed of a table's next episode. Adding 1 would not do, since tables that start at
+/// neighbouring seeds would repeat each other.
+pub fn seed_after(seed: u64) -> u64 {
     seed::derived(&[b"sandlot next episode", &seed.to_le_bytes()])
 }
 

@@ -18,7 +18,7 @@ from .. import _checks
 from .._errors import BridgeError
 from .._player import Decide, extras_of, plain
 from .bridge_process import BridgeProcess
-from .table import Against, Game, Mask, Observation, Table
+from .table import Against, Game, Mask, Observation, Table, step_of
 
 # A bridge must be told how many players it has, and cannot be asked.
 _LIKELY_PLAYERS = [2, 1, *range(3, 17)]
@@ -174,14 +174,8 @@ class BridgeTable:
         return json.dumps(self._observation.get("semantic_view", self._observation), indent=1)
 
     def step(self, slot: int, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        # An episode can end before the learner is ever asked, and its first step then only says so.
-        is_legal = self.decide(slot, action) if self.asked() or self._has_stepped else True
-        self._has_stepped = True
-        observation, mask = self.observe(slot)
-        info: dict[str, Any] = {"action_mask": mask, "illegal_action": not is_legal}
-        if self._scores is not None:
-            info["scores"] = self.scores()
-        return observation, self.take_reward(slot), self._scores is not None, False, info
+        is_first, self._has_stepped = not self._has_stepped, True
+        return step_of(self, slot, action, is_first)
 
     def _go_on(self, observation: dict[str, Any]) -> None:
         """Plays the opponents' moves, until a learner is asked or the game is over."""

@@ -5,22 +5,32 @@ import warnings
 from collections.abc import Callable
 
 from .. import _checks, _native
+from .._named_game import AnyGame, NamedGame
 from .._player import Decide, Seat, extras_of
+from .._rules_encoding import RulesEncoding
 from .._running import describe
 from .._training import EnvOptions
 from .bridge import BridgeGame
+from .rules import RulesGame
 from .table import Against, Game, Table
 
 _BRIDGE = "bridge:"
 
 
-def open_game(game: _checks.StrPath, options: EnvOptions) -> Game:
+def open_game(given: AnyGame, options: EnvOptions) -> Game:
     _checks.keywords(options, EnvOptions)
-    game = _checks.text("game", game)
+    named = NamedGame(given)
+    game = named.name
     is_shaped = _checks.one_of("reward", options.get("reward", "outcome"), "outcome", "shaped") == "shaped"
     render_mode = _checks.one_of("render_mode", options.get("render_mode"), None, "ansi")
     opened: Game
-    if not game.startswith(_BRIDGE):
+    if named.is_in_python:
+        if is_shaped:
+            raise ValueError("rules in Python pay only for the outcome")
+        opened = RulesGame(RulesEncoding(named, options.get("variant"), options.get("config")))
+    elif game.startswith(("cmd:", "cargo:", "bin:")):
+        raise ValueError(f"training takes a bundled game, rules in Python or a bridge, and not {game}")
+    elif not game.startswith(_BRIDGE):
         opened = BundledGame(game, options, is_shaped)
     elif is_shaped or options.get("variant") is not None:
         raise ValueError("a bridge pays only for the outcome, and takes its variant in its command")

@@ -1,4 +1,4 @@
-"""What the environments need of a game, whether it is bundled or behind a bridge."""
+"""What the environments need of a game, whether it is bundled, in Python or behind a bridge."""
 
 import abc
 import secrets
@@ -42,6 +42,20 @@ class Table(Protocol):
 
     def step(self, slot: int, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Gymnasium's `step`, for the only learner."""
+
+
+def step_of(
+    table: Table, slot: int, action: Any, is_first: bool
+) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    """`Table.step`, made of the table's other methods."""
+    # An episode can end before the learner is ever asked, and its first step then only says so.
+    is_legal = table.decide(slot, action) if table.asked() or not is_first else True
+    observation, mask = table.observe(slot)
+    info: dict[str, Any] = {"action_mask": mask, "illegal_action": not is_legal}
+    scores = table.scores()
+    if scores is not None:
+        info["scores"] = scores
+    return observation, table.take_reward(slot), scores is not None, False, info
 
 
 class Game(abc.ABC):

@@ -35,7 +35,7 @@ def make(
 
 
 class BridgedVectorEnv(SyncVectorEnv):
-    """What `sandlot.vector_env` gives for a bridge. It has the attributes of `VectorEnv`."""
+    """What `sandlot.vector_env` gives for a bridge or for rules in Python. It has the attributes of `VectorEnv`."""
 
     def __init__(self, game: Game, opponent: str | Decide, slots: list[int], mode: AutoresetMode) -> None:
         super().__init__([functools.partial(GymEnv, game, opponent, it) for it in slots], autoreset_mode=mode)
