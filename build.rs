@@ -22,8 +22,10 @@ const CLIENT: [&str; 10] = [
 ];
 
 /// What running a starter in place leaves behind.
-const LEFT_BY_A_RUN: [&str; 6] = [
+const LEFT_BY_A_RUN: [&str; 8] = [
     "target",
+    "dist",
+    "results",
     "__pycache__",
     "venv",
     "tmp",

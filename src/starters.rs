@@ -15,6 +15,8 @@ static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 /// A Python starter gets a copy of this, so that its image needs no wheel of ours.
 const PLAYER_LOOP: &str = include_str!("../python/sandlot/_player.py");
 
+const WORKFLOW: &str = include_str!("../starter-game/certify.yml");
+
 /// The language of a starter policy.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
@@ -54,20 +56,51 @@ pub fn policy(game: &str, language: Language) -> Option<Files> {
     Some(files)
 }
 
+/// How a starter game is written.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum GameLanguage {
+    /// Only the rules, as a class
+    Python,
+    /// Only the rules, as a crate
+    Rust,
+    /// A whole server in Python, which speaks the container contract by itself
+    Raw,
+}
+
 /// A game to start from. `name` is for the game and for its image.
-pub fn game(name: &str) -> Files {
-    files_in("starter-game")
-        .map(|(path, text)| (path.to_owned(), text.replace("my-game", name)))
-        .collect()
+pub fn game(name: &str, language: GameLanguage) -> Files {
+    let (folder, test_command) = match language {
+        GameLanguage::Python => ("starter-game/python", "python3 -m unittest"),
+        GameLanguage::Rust => ("starter-game/rust", "cargo test"),
+        GameLanguage::Raw => ("starter-game/raw", "sandlot check"),
+    };
+    let mut files = Files::new();
+    for (path, text) in files_in(folder) {
+        let path = path.trim_end_matches(".template");
+        files.insert(path.to_owned(), text.replace("my-game", name));
+    }
+    let workflow = WORKFLOW.replace("TEST_COMMAND", test_command);
+    files.insert(".github/workflows/certify.yml".to_owned(), workflow);
+    if language == GameLanguage::Rust {
+        add_crates(&mut files);
+        files.retain(|path, _| !path.starts_with("sandlot/crates/sandlot-games/"));
+    }
+    files
 }
 
 /// Gives a Rust starter its own copy of the typed client, so that it builds anywhere, and against
 /// the same rules as this referee.
 fn add_typed_client(files: &mut Files) {
-    for folder in ["src", "crates"] {
-        for (path, text) in files_in(folder) {
-            files.insert(format!("sandlot/{folder}/{path}"), text.to_owned());
-        }
+    for (path, text) in files_in("src") {
+        files.insert(format!("sandlot/src/{path}"), text.to_owned());
+    }
+    add_crates(files);
+}
+
+/// Copies the SDK and what it needs, since they are on no package index.
+fn add_crates(files: &mut Files) {
+    for (path, text) in files_in("crates") {
+        files.insert(format!("sandlot/crates/{path}"), text.to_owned());
     }
     // The copied crates inherit their settings from a workspace, so they need our tables for it.
     let manifest = include_str!("../Cargo.toml");

@@ -9,7 +9,7 @@ use sandlot_bundled::REGISTRY;
 use sandlot_io::files;
 
 use super::{Exit, terminal};
-use crate::starters::{self, Files, Language};
+use crate::starters::{self, Files, GameLanguage, Language};
 
 const EXAMPLE: &str =
     "Examples:\n  sandlot init player my-policy --language python\n  sandlot init game my-game";
@@ -19,12 +19,14 @@ const EXAMPLE: &str =
 pub enum Init {
     /// Write a policy that plays a legal game as it is, with its Dockerfile and README
     Player(Player),
-    /// Write a small game in Python that passes `certify` as it is
+    /// Write a small game that passes `certify` as it is, with a test and a CI workflow
     #[command(after_help = EXAMPLE)]
     Game {
         /// A folder that is missing or empty; the game and its image are named after it
         #[arg(default_value = ".")]
         dir: PathBuf,
+        #[arg(long, value_enum, default_value = "python")]
+        language: GameLanguage,
     },
 }
 
@@ -45,17 +47,32 @@ impl Init {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Player(player) => player.run(),
-            Self::Game { dir } => {
-                let name = image_name(&dir).unwrap_or("my-game".to_owned());
-                let place = write(&dir, starters::game(&name))?;
-                terminal::data(&format!(
-                    "Wrote the game {name} to {place}. To certify it:\n\n  {}\n  sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
-                    shell_line(["cd", &place])
-                ));
-                Ok(Exit::Success)
-            }
+            Self::Game { dir, language } => game(&dir, language),
         }
     }
+}
+
+fn game(dir: &Path, language: GameLanguage) -> Result<Exit> {
+    let name = match image_name(dir) {
+        // Cargo takes no name that starts with a digit, and a bundled game's name is taken.
+        Some(name) if name.starts_with(char::is_numeric) && language == GameLanguage::Rust => {
+            format!("game-{name}")
+        }
+        Some(name) if REGISTRY.find(&name).is_some() => format!("my-{name}"),
+        name => name.unwrap_or("my-game".to_owned()),
+    };
+    let place = write(dir, starters::game(&name, language))?;
+    let rules = match language {
+        GameLanguage::Python => "py:game.py random",
+        GameLanguage::Rust => "cargo:. random",
+        GameLanguage::Raw => ". --runtime process",
+    };
+    terminal::data(&format!(
+        "Wrote the game {name} to {place}. To see it played, and to certify it:\n\n  {}\n  sandlot run-episode {rules}\n  \
+         sandlot build --version 0.1.0\n  sandlot certify . --strict --update-snapshots\n",
+        shell_line(["cd", &place])
+    ));
+    Ok(Exit::Success)
 }
 
 /// The folder's name in the letters that an image's may have. If two projects shared a name, each
