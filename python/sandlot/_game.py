@@ -16,6 +16,11 @@ Action = dict[str, Any]
 T = TypeVar("T")
 
 
+def _label(option: object) -> str:
+    """An option need not be JSON, so a certification knows it by how it prints."""
+    return option if isinstance(option, str) else repr(option)
+
+
 class Dice(random.Random):
     """All of a game's chance. It is a `random.Random` that is seeded from the episode's seed."""
 
@@ -32,11 +37,11 @@ class Dice(random.Random):
         value = self.choice(listed) if weights is None else self.choices(listed, weights)[0]
         if self._forced is None:
             return value
-        possible = {repr(it): it for index, it in enumerate(listed) if weights is None or weights[index] > 0}
+        possible = {_label(it): it for index, it in enumerate(listed) if weights is None or weights[index] > 0}
         if self._drawn < len(self._forced):
             value = possible.get(self._forced[self._drawn], value)
         self._drawn += 1
-        self._unreported.append({"name": name, "options": list(possible), "value": repr(value)})
+        self._unreported.append({"name": name, "options": list(possible), "value": _label(value)})
         return value
 
 

@@ -39,7 +39,9 @@ impl Certifier<'_> {
             return Ok(Step::fail(FAULTY, vec![finding]));
         };
         let Some(fault) = &report.fault else {
-            return Ok(Step::pass(summary(report.episodes, report.redraws, time)));
+            let untried = Vec::from_iter(report.untried_secrets().map(Finding::new));
+            let summary = summary(report.episodes, report.redraws, time);
+            return Ok(Step::unless(untried, FAULTY, summary));
         };
         let mut finding = finding(fault, report.variant.as_deref());
         finding.evidence.push(Evidence::Log(

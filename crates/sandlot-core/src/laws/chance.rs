@@ -16,8 +16,9 @@ pub trait Chance<G: Game> {
     fn step(&mut self, turn: &[Decision<G>], events: &mut Vec<G::Event>);
     /// The draws so far.
     fn draws(&self) -> &[Draw];
-    /// The numbers of those that `onlooker` must not know now.
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Vec<usize>;
+    /// The numbers of those that `onlooker` must not know now. `None` if the rules keep nothing from
+    /// it, and an empty list if they name only draws that have not been made.
+    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>>;
 }
 
 /// Rules whose chance is in [`Game::odds`]. Unless a draw is forced, it is the one of a
@@ -81,9 +82,10 @@ impl<G: Game> Chance<G> for Rolled<G> {
         &self.draws
     }
 
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Vec<usize> {
+    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>> {
         let is_secret = |&number: &usize| self.game.is_secret(self.rolls[number], onlooker);
-        (0..self.rolls.len()).filter(is_secret).collect()
+        let secret: Vec<_> = (0..self.rolls.len()).filter(is_secret).collect();
+        (!secret.is_empty()).then_some(secret)
     }
 }
 
@@ -104,9 +106,9 @@ impl Chance<Self> for Linked {
         self.draws()
     }
 
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Vec<usize> {
+    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>> {
         let (names, draws) = (self.secrets(onlooker), self.draws());
         let is_secret = |&number: &usize| names.contains(&draws[number].name);
-        (0..draws.len()).filter(is_secret).collect()
+        (!names.is_empty()).then(|| (0..draws.len()).filter(is_secret).collect())
     }
 }

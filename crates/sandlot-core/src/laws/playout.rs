@@ -44,6 +44,8 @@ pub struct Moment {
     pub sights: Vec<Value>,
     /// For the same, the draws that it must not know.
     pub secrets: Vec<Vec<usize>>,
+    /// Whether the rules say that anything is secret.
+    pub has_secrets: bool,
 }
 
 pub struct Playout<C> {
@@ -128,15 +130,17 @@ impl<G: Game> Stage<'_, G> {
             })
         };
         let slots = 0..self.config.slots();
+        let secrets: Vec<_> = self
+            .onlookers()
+            .map(|it| episode.secret_draws(it))
+            .collect();
         Moment {
             moves,
             draws: episode.draws().len(),
             asked: slots.filter(|&slot| game.ask(slot).is_some()).collect(),
             sights: self.onlookers().map(sight).collect(),
-            secrets: self
-                .onlookers()
-                .map(|it| episode.secret_draws(it))
-                .collect(),
+            has_secrets: secrets.iter().any(Option::is_some),
+            secrets: secrets.into_iter().map(Option::unwrap_or_default).collect(),
         }
     }
 

@@ -22,11 +22,14 @@ const SEEDS_FOR_SHRINKING: u64 = 1000;
 
 /// What a search found.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Report {
     /// The episodes that showed no fault.
     pub episodes: u64,
     /// How often a secret draw was changed, and the two worlds compared.
     pub redraws: u64,
+    /// Whether the rules said that any draw is secret.
+    pub has_secrets: bool,
     /// The first fault, by the shortest way that was found.
     pub fault: Option<Fault>,
     /// The variant in which that is.
@@ -39,6 +42,16 @@ impl From<Fault> for Report {
             fault: Some(fault),
             ..Self::default()
         }
+    }
+}
+
+impl Report {
+    /// What is wrong if the rules keep secrets, and none of them could be tried.
+    pub fn untried_secrets(&self) -> Option<&'static str> {
+        (self.has_secrets && self.redraws == 0).then_some(
+            "the rules name secret draws, and none could be drawn again: each name must be that of a draw \
+             with several options, and an option must print the same each time",
+        )
     }
 }
 
@@ -88,7 +101,8 @@ pub fn examine<G: Game, C: Chance<G>>(
         let fault = match stage.attempt::<C>(seed, moves, depth) {
             Err(failing) => Some(stage.shrink::<C>(*failing, has_time)),
             Ok(redraws) => {
-                report.redraws += redraws as u64;
+                report.has_secrets |= redraws.is_some();
+                report.redraws += redraws.unwrap_or(0) as u64;
                 let is_due = round % REFEREED_SHARE == 2;
                 is_due
                     .then(|| under_the_referee(rules, config, seed, trail))
@@ -122,22 +136,23 @@ fn under_the_referee<G: Game>(
 }
 
 impl<G: Game> Stage<'_, G> {
-    /// Gives how many secret draws were compared.
+    /// Gives how many secret draws were compared, if the rules named any.
     fn attempt<C: Chance<G>>(
         &self,
         seed: u64,
         moves: Moves,
         depth: Depth,
-    ) -> Result<usize, Box<Failing>> {
+    ) -> Result<Option<usize>, Box<Failing>> {
         let mut script = Script::new();
         let checked = self.trail.guard(|| {
             let first = self.play::<C>((seed, &[]), moves, depth, &mut script);
             if depth == Depth::Quick {
-                return 0;
+                return None;
             }
             // The first is still held, so rules in another process are played by a second one.
             self.check_repetition(seed, &script, &first);
-            self.check_secrets(seed, &script, &first)
+            let has_secrets = first.moments.iter().any(|moment| moment.has_secrets);
+            has_secrets.then(|| self.check_secrets(seed, &script, &first))
         });
         checked.map_err(|fault| Box::new(Failing { script, fault }))
     }

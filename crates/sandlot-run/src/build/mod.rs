@@ -5,6 +5,7 @@ mod dockerfile;
 mod images;
 mod package;
 mod rules;
+mod rules_image;
 mod source_urls;
 pub(crate) mod sources;
 

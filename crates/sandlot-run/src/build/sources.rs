@@ -62,6 +62,11 @@ impl Sources {
         }
     }
 
+    /// From the project's folder.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(Path::new)
+    }
+
     /// Only a build in its usual place is ever found from its project.
     pub fn note(&self, project: &Path, output: &Path) -> Result<()> {
         if output != project.join(BUILT_FILE) {

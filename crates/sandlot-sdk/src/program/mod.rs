@@ -78,10 +78,10 @@ pub fn main_of_linked(open: Result<Open>, task: Task) -> ExitCode {
 #[track_caller]
 pub fn assert_laws<G: Game>() {
     match Program::<G, Rolled<G>>::compiled().examine(TIME_FOR_A_TEST) {
-        Ok(Report { fault: None, .. }) => {}
         Ok(Report {
             fault: Some(fault), ..
         }) => panic!("{fault}"),
+        Ok(report) => assert_eq!(report.untried_secrets(), None),
         Err(error) => panic!("{error}"),
     }
 }

@@ -1,0 +1,228 @@
+//! The image of a game that is only rules.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_io::files;
+use serde_json::json;
+
+use super::Progress;
+use super::compose::{Recipe, Service};
+use super::images::Builder;
+use super::sources::Sources;
+use crate::engine::{Engine, libraries};
+use crate::registry::Installation;
+use crate::rules::{self, Project, RulesSpec};
+
+/// What the binary of a game in Rust is called in its image.
+const COMPILED_PROGRAM: &str = "sandlot-game";
+const REQUIREMENTS_FILE: &str = "requirements.txt";
+
+/// For an engine that cannot run what this machine compiles.
+const RUST_DOCKERFILE: &str = "\
+FROM rust:1.95-bookworm AS build
+COPY . /source
+RUN cargo install --path /source/CRATE --root /built && mv /built/bin/* /sandlot-game
+FROM debian:bookworm-slim
+COPY --from=build /sandlot-game /usr/local/bin/
+";
+
+pub struct RulesImage<'a> {
+    pub engine: &'a Engine,
+    pub installation: &'a Installation,
+    pub spec: &'a RulesSpec,
+    pub folder: &'a Path,
+    pub sources: &'a Sources,
+    /// Until the rules in it have said what they are called.
+    pub name: String,
+    pub progress: Progress<'a>,
+}
+
+impl RulesImage<'_> {
+    /// Gives the command that serves the game in the image.
+    pub async fn build(&self) -> Result<Vec<String>> {
+        (self.progress)(format!("building an image of {}", self.spec));
+        if self.spec.is_compiled() {
+            self.build_compiled().await?;
+            return Ok(vec![COMPILED_PROGRAM.to_owned()]);
+        }
+        if self.has_dockerfile() {
+            self.docker_build(&self.base_name(), self.folder, None)
+                .await?;
+        } else {
+            self.build_python().await?;
+        }
+        self.add_sandlot().await?;
+        Ok(vec![
+            "sandlot".to_owned(),
+            rules::VERB.to_owned(),
+            self.spec.to_string(),
+        ])
+    }
+
+    pub fn has_dockerfile(&self) -> bool {
+        self.folder.join("Dockerfile").is_file()
+    }
+
+    pub fn base_name(&self) -> String {
+        format!("{}-base", self.name)
+    }
+
+    fn needs_a_dockerfile(&self) -> Error {
+        let hint = match self.spec.is_compiled() {
+            true => format!("write one that puts the game on the PATH as {COMPILED_PROGRAM}"),
+            false => "write one in whose WORKDIR that command runs".to_owned(),
+        };
+        Error::input(format!(
+            "{} needs a Dockerfile in {}",
+            self.spec,
+            self.folder.display()
+        ))
+        .hint(hint)
+    }
+
+    async fn build_compiled(&self) -> Result<()> {
+        let dockerfile = match (self.spec, self.engine.can_run_this_binary()) {
+            _ if self.has_dockerfile() => None,
+            (RulesSpec::Cargo(path), true) => {
+                return self
+                    .pack(&rules::build_crate(&self.folder.join(path)).await?)
+                    .await;
+            }
+            (RulesSpec::Binary(file), true) => return self.pack(&self.folder.join(file)).await,
+            (RulesSpec::Cargo(path), false) => {
+                Some(RUST_DOCKERFILE.replace("CRATE", &path.to_string_lossy()))
+            }
+            _ => return Err(self.needs_a_dockerfile()),
+        };
+        self.docker_build(&self.name, self.folder, dockerfile).await
+    }
+
+    /// Only code goes into the image, since a project's other files may hold secrets.
+    async fn build_python(&self) -> Result<()> {
+        let context = tempfile::tempdir().at("write in", &std::env::temp_dir())?;
+        let mut requirements = match self.folder.join(REQUIREMENTS_FILE) {
+            file if file.is_file() => files::read_text(&file)?,
+            _ => String::new(),
+        };
+        match self.spec {
+            RulesSpec::Python(python) => {
+                self.copy_code(Path::new(&python.file), &context.path().join("code"))?
+            }
+            RulesSpec::OpenSpiel(_) => requirements += "\nopen_spiel\n",
+            _ => return Err(self.needs_a_dockerfile()),
+        }
+        files::create_dir(&context.path().join("code"))?;
+        let mut dockerfile = "FROM python:3.12-slim\nWORKDIR /game\n".to_owned();
+        if !requirements.trim().is_empty() {
+            files::write_atomic(
+                &context.path().join(REQUIREMENTS_FILE),
+                requirements.as_bytes(),
+            )?;
+            dockerfile += &format!(
+                "COPY {REQUIREMENTS_FILE} ./\nRUN pip install --no-cache-dir -r {REQUIREMENTS_FILE}\n"
+            );
+        }
+        dockerfile += "COPY code ./\n";
+        self.docker_build(&self.base_name(), context.path(), Some(dockerfile))
+            .await
+    }
+
+    /// A project's code is all its `.py` files. Elsewhere it is those beside the game's `file`.
+    fn copy_code(&self, file: &Path, to: &Path) -> Result<()> {
+        let file = file.strip_prefix(".").unwrap_or(file);
+        if !self.sources.paths().any(|path| path == file) {
+            return Err(Error::input(format!(
+                "there is no file {} in {}",
+                file.display(),
+                self.folder.display()
+            ))
+            .hint("give its path from the project's folder, which --project names"));
+        }
+        let is_a_project = Project::is_in(self.folder);
+        for path in self.sources.paths() {
+            let is_python = path.extension().is_some_and(|ending| ending == "py");
+            if is_python && (is_a_project || path.parent() == file.parent()) {
+                let code = files::read(&self.folder.join(path), files::TEXT_LIMIT)?;
+                files::create_dir(&to.join(path).with_file_name(""))?;
+                write_for_all(&to.join(path), &code)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn pack(&self, binary: &Path) -> Result<()> {
+        let image = self
+            .engine
+            .image_of_binary(binary, COMPILED_PROGRAM, json!({}))
+            .await?;
+        self.engine.tag(&image, &self.name).await?;
+        self.engine.untag(&image.name).await;
+        Ok(())
+    }
+
+    /// sandlot brings its own loader and libraries, so that it runs on any base.
+    async fn add_sandlot(&self) -> Result<()> {
+        let binary = &self.installation.binary;
+        let own = self.engine.own_image(binary).await?.name;
+        let needed = match self.engine.can_run_this_binary() {
+            true => libraries(binary).await?,
+            false => Vec::new(),
+        };
+        let is_the_loader = |path: &&Path| {
+            path.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+        };
+        let context = tempfile::tempdir().at("write in", &std::env::temp_dir())?;
+        let copies = match needed
+            .iter()
+            .map(|(inside, _)| inside.as_path())
+            .find(is_the_loader)
+        {
+            None => format!("COPY --from={own} /usr/local/bin/sandlot /usr/local/bin/\n"),
+            Some(loader) => {
+                let script = "#!/bin/sh\nexec /opt/sandlot/loader --library-path /opt/sandlot /opt/sandlot/sandlot \"$@\"\n";
+                write_for_all(&context.path().join("sandlot"), script.as_bytes())?;
+                format!(
+                    "COPY --from={own} /lib /usr/local/bin/sandlot /opt/sandlot/\n\
+                     COPY --from={own} /{} /opt/sandlot/loader\n\
+                     COPY sandlot /usr/local/bin/\n",
+                    loader.display()
+                )
+            }
+        };
+        let dockerfile = format!("FROM {}\n{copies}", self.base_name());
+        self.docker_build(&self.name, context.path(), Some(dockerfile))
+            .await
+    }
+
+    async fn docker_build(
+        &self,
+        image: &str,
+        folder: &Path,
+        dockerfile: Option<String>,
+    ) -> Result<()> {
+        let recipe = Recipe {
+            context: ".".to_owned(),
+            dockerfile_inline: dockerfile,
+            ..Recipe::default()
+        };
+        let service = Service::of(image, folder, recipe);
+        let builder = Builder {
+            engine: self.engine,
+            binary: &self.installation.binary,
+            services: &[&service],
+            progress: &|_| {},
+        };
+        builder.build_all().await
+    }
+}
+
+/// A game's container may run as any user.
+fn write_for_all(path: &Path, content: &[u8]) -> Result<()> {
+    std::fs::write(path, content)
+        .and_then(|()| std::fs::set_permissions(path, Permissions::from_mode(0o755)))
+        .at("write", path)
+}
