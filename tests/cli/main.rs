@@ -28,6 +28,8 @@ mod proxies;
 mod released;
 mod resuming;
 mod reuse;
+mod rules;
+mod rules_projects;
 mod secrets;
 mod seeds;
 mod server;

@@ -51,7 +51,7 @@ fn the_python_starter_plays_legal_games_that_repeat() {
 #[ignore = "needs Docker, the image python:3.12-slim, and Python with coworld"]
 fn the_starter_game_passes_both_certifiers_and_a_stale_build_is_named() {
     let sandbox = Sandbox::with_engine();
-    sandbox.run("init game mine").exits(0);
+    sandbox.run("init game mine --language raw").exits(0);
     sandbox.run("build --project mine --version 0.1.0").exits(0);
     sandbox
         .run("certify mine --strict --update-snapshots")
@@ -149,7 +149,7 @@ fn a_starter_is_named_after_its_folder() {
         ("围棋", "my-game"),
     ] {
         sandbox
-            .run(&format!("init game '{folder}'"))
+            .run(&format!("init game '{folder}' --language raw"))
             .exits(0)
             .says(&format!("the game {name} "));
         let template = sandbox.json(&format!("{folder}/coworld_manifest_template.json"));
@@ -211,7 +211,7 @@ fn a_project_plays_as_processes_with_no_build() {
 #[ignore = "needs Python with websockets"]
 fn the_starter_game_counts_each_kind_of_fallback_and_is_certified_with_no_build() {
     let sandbox = Sandbox::new();
-    sandbox.run("init game kuhn").exits(0);
+    sandbox.run("init game kuhn --language raw").exits(0);
     let short = "--set action_timeout_seconds=1 --set rounds=2 --runtime process -o out";
     for (steps, reason) in [("listen", "timeout"), ("connect", "disconnected")] {
         sandbox

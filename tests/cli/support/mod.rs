@@ -19,7 +19,12 @@ pub const SANDLOT: &str = env!("CARGO_BIN_EXE_sandlot");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn scripted() -> PathBuf {
-    let path = Path::new(SANDLOT).with_file_name("examples/scripted");
+    example("scripted")
+}
+
+/// One of the root package's examples.
+pub fn example(name: &str) -> PathBuf {
+    let path = Path::new(SANDLOT).with_file_name("examples").join(name);
     assert!(
         path.exists(),
         "plain `cargo test` builds this, as does `cargo build --examples`"
