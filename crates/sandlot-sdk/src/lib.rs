@@ -50,7 +50,8 @@
 //! sandlot_sdk::assert_laws::<Nim>();
 //! ```
 //!
-//! A player gives an [`Agent`](player::Agent) to a [`Connection`](player::Connection).
+//! Only the items at the top of this crate are for authors, and keep working in later releases.
+//! Its modules are sandlot's own. There, a player gives an [`Agent`](player::Agent) to a [`Connection`](player::Connection).
 
 #![deny(missing_docs)]
 
