@@ -1,10 +1,8 @@
 """The Python package beside its peers, taking turns in one run. `benches/python` runs this."""
 
 import os
-import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +10,12 @@ import gymnasium
 import numpy as np
 import player
 from pettingzoo.classic import connect_four_v3
+from side_by_side import CORES, main, medians, target
 
 import sandlot
 
 NINTH = "bottom-of-the-ninth"
-ROUNDS = 5
 GAMES = 1024
-CORES = os.sched_getaffinity(0)
-missed: list[str] = []
-
-Rate = Callable[[], float]
-
-
-def medians(contenders: dict[str, Rate]) -> list[float]:
-    rounds = [[rate() for rate in contenders.values()] for _ in range(ROUNDS)]
-    rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    for name, rate in zip(contenders, rates, strict=True):
-        print(f"  {name}: {rate:,.1f} a second")
-    return rates
-
-
-def target(name: str, figure: float, is_met: bool, wanted: str) -> None:
-    print(f"  {name}: {figure:,.2f} (target: {wanted}){'' if is_met else ' MISSED'}")
-    if not is_met:
-        missed.append(name)
 
 
 def episodes(candidate: sandlot.Player, pairs: int) -> float:
@@ -174,9 +154,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    os.sched_setaffinity(0, {min(CORES)})
-    for benchmark in (compare, vector, gym, memory):
-        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            print(benchmark.__name__, flush=True)
-            benchmark()
-    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
+    main(compare, vector, gym, memory)
