@@ -37,7 +37,9 @@ class Dice(random.Random):
         value = self.choice(listed) if weights is None else self.choices(listed, weights)[0]
         if self._forced is None:
             return value
-        possible = {_label(it): it for index, it in enumerate(listed) if weights is None or weights[index] > 0}
+        possible = {
+            _label(it): it for index, it in enumerate(listed) if weights is None or weights[index] > 0
+        }
         if self._drawn < len(self._forced):
             value = possible.get(self._forced[self._drawn], value)
         self._drawn += 1

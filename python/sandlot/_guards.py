@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import random
 import sys
 import threading
@@ -58,9 +59,19 @@ def _watch(done: threading.Event) -> None:
 
 
 def _is_in_a_debugger(thread: int) -> bool:
+    return any(name == "bdb" or "pydev" in name for name in _modules_at_work(thread))
+
+
+def _is_importing() -> bool:
+    """A module that the rules import may set up a generator of its own, and never use it."""
+    modules = _modules_at_work(threading.get_ident())
+    of_the_rules = itertools.takewhile(lambda name: not name.endswith("sandlot._rules"), modules)
+    return any("importlib" in name for name in of_the_rules)
+
+
+def _modules_at_work(thread: int) -> Iterator[str]:
     frames = traceback.walk_stack(sys._current_frames()[thread])
-    modules = (str(frame.f_globals.get("__name__")) for frame, _ in frames)
-    return any(name == "bdb" or "pydev" in name for name in modules)
+    return (str(frame.f_globals.get("__name__")) for frame, _ in frames)
 
 
 def _forbid_other_chance(stack: contextlib.ExitStack) -> None:
@@ -68,7 +79,11 @@ def _forbid_other_chance(stack: contextlib.ExitStack) -> None:
         original = getattr(owner, name)
 
         def guarded(*arguments: Any, **keywords: Any) -> Any:
-            if Calls.thread == threading.get_ident() and applies(*arguments, **keywords):
+            if (
+                Calls.thread == threading.get_ident()
+                and applies(*arguments, **keywords)
+                and not _is_importing()
+            ):
                 raise ChanceOutsideDice
             return original(*arguments, **keywords)
 
@@ -82,9 +97,11 @@ def _forbid_other_chance(stack: contextlib.ExitStack) -> None:
     for owner in (random, vars(random)["_inst"]):
         forbid(owner, "random")
         forbid(owner, "getrandbits")
-    # The system's chance, which `secrets` and an unseeded generator of NumPy's use.
-    forbid(random, "_urandom")
+    # Its `getrandbits` stays, since NumPy calls that even for a generator that it then seeds.
+    forbid(random.SystemRandom, "random")
+    forbid(random.SystemRandom, "_randbelow")
     forbid(random.Random, "seed", lambda _, a=None, version=2: a is None)
     if "numpy" in sys.modules:
+        forbid(sys.modules["numpy"].random, "default_rng", lambda seed=None: seed is None)
         for name in _NUMPYS_OWN:
             forbid(sys.modules["numpy"].random, name)

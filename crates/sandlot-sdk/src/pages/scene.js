@@ -24,11 +24,11 @@ function drawing(picture) {
 
 const actionInWords = (action) => Object.entries(action).map(([key, value]) => `${words(key)} ${words(value)}`).join(", ") || "go on";
 
-// For a `legal` that lists whole actions.
+// For a `legal` that lists whole actions. The keys are letters, since actions often hold numbers.
 function actionChoices(actions, answer) {
   const button = (action, index) => {
     const attributes = { onclick: () => answer(action) };
-    return actions.length > 9 ? h("button", attributes, actionInWords(action)) : keyed(String(index + 1), actionInWords(action), attributes);
+    return actions.length > 9 ? h("button", attributes, actionInWords(action)) : keyed("abcdefghi"[index], actionInWords(action), attributes);
   };
   if (actions.length <= MOST_BUTTONS) return h("div", { class: "row" }, actions.map(button));
   const select = h("select", { "aria-label": "Action" });
