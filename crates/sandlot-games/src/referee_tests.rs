@@ -485,8 +485,9 @@ fn an_altered_replay_does_not_verify() {
         .play(&[5], true)
         .remove(0)
         .unwrap()
-        .replay
-        .unwrap();
+        .files
+        .unwrap()
+        .replay;
     let verify = |alter: fn(&mut replay::Stored)| {
         let mut stored = serde_json::from_str(&written).unwrap();
         alter(&mut stored);

@@ -108,7 +108,7 @@ fn refereed(game: &dyn Trainable, players: Vec<Called>, seed: u64) -> (Vec<f64>,
         config: config(game.name()),
         players,
         seed,
-        with_replay: false,
+        with_files: false,
     };
     let mut live = Live {
         layout: game.layout(),
@@ -116,7 +116,12 @@ fn refereed(game: &dyn Trainable, players: Vec<Called>, seed: u64) -> (Vec<f64>,
         dice: Dice::new(seed),
         seen: Vec::new(),
     };
-    let results = game.play(&call, &mut live).unwrap().unwrap().results;
+    let results = game
+        .play(&call, &mut live)
+        .unwrap()
+        .unwrap()
+        .outcome
+        .to_string();
     let results: Value = serde_json::from_str(&results).unwrap();
     let scores = serde_json::from_value(results["scores"].clone()).unwrap();
     (scores, live.seen)

@@ -12,7 +12,7 @@ fn main() -> Result<(), String> {
     let game = Seated::<TicTacToe>::new(config, &["random", "random"])?;
     for played in game.play(&[1], true) {
         let played = played.map_err(|fault| fault.to_string())?;
-        print!("{}", played.replay.unwrap_or_default());
+        print!("{}", played.files.ok_or("there is no replay")?.replay);
     }
     Ok(())
 }

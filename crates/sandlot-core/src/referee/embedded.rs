@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::functions::{Conduct, Functions, NoFunctions, consult, frame};
-use super::{Config, Invalid, Referee, replay};
+use super::{Config, Fallbacks, Invalid, Referee, replay};
 use crate::fault::{self, Fault, Trail};
 use crate::{Dice, Game, Miss, NewPolicy, Object, Policy, RANDOM, Slot, find_policy};
 
@@ -15,20 +16,33 @@ pub(super) const NOW: Duration = Duration::ZERO;
 /// A game with its config and policies in place, ready to play any seed.
 pub trait EmbeddedGame: Send + Sync {
     /// Plays the first of these seeds, and as many of the next as suits it. With none, it was cut off.
-    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>>;
+    fn play(&self, seeds: &[u64], with_files: bool) -> Vec<Result<Played, Fault>>;
+}
+
+/// A finished episode. Most of a short one's cost would be its results as text, so it has only what
+/// a record needs, unless its files are asked for.
+#[derive(Serialize, Deserialize)]
+pub struct Played {
+    /// The game's own part of the results.
+    pub outcome: Box<RawValue>,
+    /// By slot. It is empty if no slot had any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallbacks>,
+    /// Only if they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Box<Files>>,
+    /// By slot, if functions took part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conduct: Vec<Conduct>,
 }
 
 /// The same bytes that the WebSocket server writes.
 #[derive(Serialize, Deserialize)]
-pub struct Played {
+pub struct Files {
     /// The results file.
     pub results: String,
-    /// The replay file, if it was asked for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replay: Option<String>,
-    /// By slot, if functions took part.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conduct: Vec<Conduct>,
+    /// The replay file.
+    pub replay: String,
 }
 
 /// The [`EmbeddedGame`] of the rules `G`.
@@ -94,24 +108,31 @@ impl<G: Game> Seated<G> {
     pub fn play_with(
         &self,
         seed: u64,
-        with_replay: bool,
+        with_files: bool,
         functions: &mut dyn Functions,
         trail: &Arc<Trail<G>>,
     ) -> Result<Played, Fault> {
         let referee = trail.guard(|| self.referee_with(seed, functions, Some(trail.clone())))?;
         // Writing a replay may play the whole episode again, which must not look like a loop.
-        fault::catch(|| self.files(&referee, with_replay)).map_err(|broken| trail.fault(broken))
+        fault::catch(|| self.played(&referee, with_files)).map_err(|broken| trail.fault(broken))
     }
 
-    fn files(&self, referee: &Referee<G>, with_replay: bool) -> Played {
+    fn played(&self, referee: &Referee<G>, with_files: bool) -> Played {
         let Some(results) = referee.results() else {
             fault::raise("the episode did not end".to_owned());
         };
-        let replay =
-            with_replay.then(|| replay::write(&self.config, referee.decisions(), &results));
-        Played {
+        let outcome = to_raw_value(&results.outcome);
+        let outcome =
+            outcome.unwrap_or_else(|why| fault::raise(format!("the outcome is not JSON: {why}")));
+        let files = with_files.then(|| Files {
             results: fault::compact("the outcome", &results) + "\n",
-            replay,
+            replay: replay::write(&self.config, referee.decisions(), &results),
+        });
+        let has_any = |fallbacks: &Vec<Fallbacks>| fallbacks.iter().any(|slot| slot.total() > 0);
+        Played {
+            outcome,
+            fallbacks: Some(results.fallbacks).filter(has_any).unwrap_or_default(),
+            files: files.map(Box::new),
             conduct: Vec::new(),
         }
     }
@@ -186,10 +207,10 @@ fn illegal(detail: String) -> Invalid {
 
 impl<G: Game> EmbeddedGame for Seated<G> {
     /// This is for the bundled games, which keep no trail since that costs time on every turn.
-    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
-        let play = |&seed: &u64| Ok(self.files(&self.referee(seed), with_replay));
+    fn play(&self, seeds: &[u64], with_files: bool) -> Vec<Result<Played, Fault>> {
+        let play = |&seed: &u64| Ok(self.played(&self.referee(seed), with_files));
         // Replays can be large, so no more than one is held.
-        let most = if with_replay { 1 } else { seeds.len() };
+        let most = if with_files { 1 } else { seeds.len() };
         seeds.iter().take(most).map(play).collect()
     }
 }

@@ -37,8 +37,8 @@ pub struct Call {
     pub players: Vec<Called>,
     /// The episode's seed.
     pub seed: u64,
-    /// Whether the replay is wanted.
-    pub with_replay: bool,
+    /// Whether the results file and the replay are wanted.
+    pub with_files: bool,
 }
 
 impl Call {
@@ -50,7 +50,7 @@ impl Call {
     ) -> Result<Result<Played, Fault>, String> {
         let policies: Vec<_> = self.players.iter().map(Called::policy).collect();
         let seated = Seated::with_functions(rules.config(self.config.clone())?, &policies)?;
-        Ok(seated.play_with(self.seed, self.with_replay, functions, &Default::default()))
+        Ok(seated.play_with(self.seed, self.with_files, functions, &Default::default()))
     }
 }
 

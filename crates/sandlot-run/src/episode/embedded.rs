@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_core::fault::Fault;
+use sandlot_core::referee::Fallbacks;
 use sandlot_core::referee::embedded::{EmbeddedGame, Played};
 
 use super::files::Scratch;
@@ -30,10 +31,10 @@ pub fn play(
     let seeds = seeds
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
     let options = episodes.first().map(|episode| episode.plan.options);
-    let with_replay =
+    let needs_files =
         with_files || options.is_some_and(|it| it.hands_over_replays || it.checks_the_replay());
     let began = Instant::now();
-    let played = table.play(&seeds, with_replay);
+    let played = table.play(&seeds, needs_files);
     let time = began.elapsed() / played.len().max(1) as u32;
     Ok(played
         .into_iter()
@@ -68,9 +69,12 @@ impl Ended {
             Ok(played) => played,
             Err(fault) => return record_fault(episode, &fault, record, scratch),
         };
-        record.read_results(&played.results, plan.seats.len());
+        record.read_results(played.outcome.get(), plan.seats.len());
+        let mut fallbacks = played.fallbacks;
+        fallbacks.resize(plan.seats.len(), Fallbacks::default());
+        record.fallbacks = Some(fallbacks);
         conduct::note(episode, played.conduct, &mut record, scratch, control)?;
-        let replay = played.replay.as_ref();
+        let replay = played.files.as_ref().map(|files| &files.replay);
         if let Some(replay) = replay.filter(|_| plan.options.checks_the_replay())
             && let Some(game) = plan.source.profile.bundled
             && let Err(why) = game.rules.verify(&json::parse(names::REPLAY, replay)?)
@@ -83,10 +87,10 @@ impl Ended {
             });
         }
         record.replay = replay.filter(|_| plan.options.hands_over_replays).cloned();
-        if let Some(scratch) = scratch {
+        if let Some((scratch, files)) = scratch.zip(played.files) {
             for (name, content) in [
-                (names::REPLAY, played.replay.unwrap_or_default()),
-                (names::RESULTS, played.results),
+                (names::REPLAY, files.replay),
+                (names::RESULTS, files.results),
             ] {
                 fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
             }

@@ -35,14 +35,14 @@ pub(super) struct CalledGame {
 }
 
 impl EmbeddedGame for CalledGame {
-    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
+    fn play(&self, seeds: &[u64], with_files: bool) -> Vec<Result<Played, Fault>> {
         let call = |&seed: &u64| {
             self.caller.play(&Call {
                 game: self.game.clone(),
                 config: self.config.clone(),
                 players: self.players.clone(),
                 seed,
-                with_replay,
+                with_files,
             })
         };
         seeds.first().and_then(call).into_iter().collect()

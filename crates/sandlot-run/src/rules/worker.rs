@@ -138,19 +138,19 @@ struct Table {
 }
 
 impl Table {
-    fn run(&self, seeds: &[u64], with_replay: bool) -> Result<Done, String> {
+    fn run(&self, seeds: &[u64], with_files: bool) -> Result<Done, String> {
         self.program.workers.run(&Job::Play {
             config: self.config.clone(),
             policies: self.policies.clone(),
             seeds: seeds.to_vec(),
-            with_replay,
+            with_files,
         })
     }
 }
 
 impl EmbeddedGame for Table {
-    fn play(&self, seeds: &[u64], with_replay: bool) -> Vec<Result<Played, Fault>> {
-        let done = self.run(seeds, with_replay);
+    fn play(&self, seeds: &[u64], with_files: bool) -> Vec<Result<Played, Fault>> {
+        let done = self.run(seeds, with_files);
         match (
             done.and_then(|mut done| done.refusal.take().map_or(Ok(done), Err)),
             seeds,
@@ -168,7 +168,7 @@ impl EmbeddedGame for Table {
             })],
             (Err(_), []) => Vec::new(),
             // Which episode made it crash shows only when that is played alone.
-            (Err(_), _) => self.play(&seeds[..seeds.len() / 2], with_replay),
+            (Err(_), _) => self.play(&seeds[..seeds.len() / 2], with_files),
         }
     }
 }

@@ -99,8 +99,8 @@ pub enum Job {
         policies: Vec<String>,
         /// In the order of play.
         seeds: Vec<u64>,
-        /// Whether replays are wanted.
-        with_replay: bool,
+        /// Whether the results files and the replays are wanted.
+        with_files: bool,
     },
     /// Play this replay again.
     Verify(Box<Stored>),

@@ -81,13 +81,13 @@ fn do_job<G: Game>(
             config,
             policies,
             seeds,
-            with_replay,
+            with_files,
         } => {
             let policies: Vec<_> = policies.iter().map(String::as_str).collect();
             let seated = Seated::new(rules.config(config)?, &policies)?;
             let began = Instant::now();
             for seed in seeds {
-                match seated.play_with(seed, with_replay, &mut NoFunctions, trail) {
+                match seated.play_with(seed, with_files, &mut NoFunctions, trail) {
                     Ok(played) => outbox.note(|done| done.played.push(played)),
                     Err(fault) => {
                         outbox.note(|done| done.fault = Some(fault));
