@@ -45,10 +45,17 @@ def connect_four() -> None:
         return episodes * moves / seconds
 
     def rollouts(episodes: int = 200_000) -> float:
-        start = pyspiel.load_game("connect_four").new_initial_state()
+        """Python reaches the evaluator through a search. Its one simulation evaluates the empty board."""
+        game = pyspiel.load_game("connect_four")
+        search = pyspiel.MCTSBot(
+            game, pyspiel.RandomRolloutEvaluator(episodes, 1), 2, 1, 100, False, 1, False
+        )
         began = time.perf_counter()
-        pyspiel.RandomRolloutEvaluator(episodes, 1).evaluate(start)
-        return episodes * moves / (time.perf_counter() - began)
+        root = search.mcts_search(game.new_initial_state())
+        seconds = time.perf_counter() - began
+        # The first to move wins about 55.6% of random games, and the second 44.2%.
+        assert root.explore_count == 1 and abs(root.total_reward - 0.114) < 0.02
+        return episodes * moves / seconds
 
     ours, theirs = medians({"moves, embedded": embedded, "moves of OpenSpiel's rollouts in C++": rollouts})
     target("embedded against OpenSpiel", ours / theirs, ours / theirs >= 2, "2")
