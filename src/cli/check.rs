@@ -6,11 +6,10 @@ use std::time::Instant;
 use clap::Args;
 use sandlot_base::error::Result;
 use sandlot_certify as certify;
-use sandlot_certify::{Status, Verdict};
-use sandlot_manifest::TEMPLATE_FILE;
+use sandlot_certify::{Status, Step, Verdict};
+use sandlot_manifest::{BUILT_FILE, TEMPLATE_FILE};
 use sandlot_run::episode::UncheckedManifest;
-use sandlot_run::plan::Runtime;
-use sandlot_run::rules::Project;
+use sandlot_run::rules::{PROJECT_FILE, Project};
 
 use super::Exit;
 use super::steps::Formats;
@@ -36,11 +35,7 @@ impl Check {
         } else {
             self.path
         };
-        let installation = super::installation()?;
-        // A game that is only rules has no manifest until they are run.
-        let runtime = Project::is_in(Path::new(&path)).then_some(Runtime::Process);
-        let manifest = UncheckedManifest::find_for(&installation, runtime, &path, None).await?;
-        let mut steps = certify::check(&manifest);
+        let mut steps = steps(&path).await?;
         for step in &mut steps {
             if self.strict && step.status == Status::Warn {
                 step.status = Status::Fail;
@@ -53,4 +48,21 @@ impl Check {
             &[],
         )
     }
+}
+
+/// A project that is only rules has no manifest until those are run, and a folder's code is not run
+/// for a check. So its file is read, and its last build if there is one.
+async fn steps(path: &str) -> Result<Vec<Step>> {
+    let (mut steps, folder) = (Vec::new(), Path::new(path));
+    if Project::is_in(folder) {
+        let rules = Project::read(folder)?.rules;
+        let summary = format!("{PROJECT_FILE} names the rules {rules}, which were not run");
+        steps.push(Step::pass(summary).named("project"));
+        if !folder.join(BUILT_FILE).exists() {
+            return Ok(steps);
+        }
+    }
+    let manifest = UncheckedManifest::find_for(&super::installation()?, None, path, None).await?;
+    steps.extend(certify::check(&manifest));
+    Ok(steps)
 }

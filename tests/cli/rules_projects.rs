@@ -12,7 +12,6 @@ fn a_project_file_works_as_people_save_it_and_names_its_mistakes() {
         file,
         "\u{feff}{\"format\": 1.0,\r\n \"rules\": \" bin:../race \"}\r\n",
     );
-    sandbox.run("check mine --strict").exits(0);
     sandbox
         .run("run-episode mine --runtime embedded")
         .exits(0)
@@ -22,6 +21,12 @@ fn a_project_file_works_as_people_save_it_and_names_its_mistakes() {
         .run("run-episode mine")
         .exits(1)
         .says("`--runtime process` needs no build");
+    sandbox.write(file, r#"{"format": 1, "rules": "cmd:touch ran"}"#);
+    sandbox
+        .run("check mine --strict")
+        .exits(0)
+        .says("were not run");
+    assert!(!sandbox.path("mine/ran").exists());
     for (text, told) in [
         (
             r#"{"format": 2, "rule": 1}"#,
