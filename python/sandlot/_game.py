@@ -103,7 +103,10 @@ class Game(abc.ABC):
         return None
 
     def parse(self, slot: int, action: Action) -> Action:
-        """Checks an answer that `legal` does not list. It gives the action, or raises ValueError."""
+        """Checks an answer that `legal` does not list. It gives the action, or raises ValueError.
+
+        It must give that action back unchanged too, since that is what a replay holds.
+        """
         raise NotImplementedError
 
     def narrate(self, actions: dict[int, Action]) -> str | Sequence[str] | None:

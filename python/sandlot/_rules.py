@@ -175,11 +175,17 @@ class Session:
     def _parse(self, slot: int, action: Any) -> dict[str, Any]:
         # A player may send anything, and must not be able to end the episode by that.
         try:
-            return {"action": self._game.parse(slot, action)}
-        except ValueError as error:
-            return {"illegal": str(error)}
-        except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
-            return {"illegal": f"{type(error).__name__}: {error}"}
+            parsed = self._game.parse(slot, action)
+            _to_json(parsed)
+        except bdb.BdbQuit:
+            raise
+        except Exception as error:  # noqa: BLE001 (the player is told)
+            return {
+                "illegal": str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            }
+        if not isinstance(parsed, dict):
+            raise Mistake(f"parse() must give the action or raise ValueError, and gave {parsed!r}", "parse")
+        return {"action": parsed}
 
     def _encode(self, reply: dict[str, Any]) -> str:
         try:

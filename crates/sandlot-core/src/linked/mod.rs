@@ -14,7 +14,7 @@ pub use messages::{AskName, Draw, Outcome};
 use messages::{Description, Parsed, Request, Turn};
 use pool::{Lease, Pool};
 pub use pool::{Link, Open};
-use sandlot_base::json;
+use sandlot_base::{json, text};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
@@ -23,6 +23,9 @@ use serde_json::Value;
 use crate::fault::{self, Broken};
 use crate::referee::{Rulebook, SHARED_FIELDS, Untyped};
 use crate::{Decision, Game, Legal, NoChance, Object, Slot};
+
+/// An action ends up inside views, frames and replays, whose readers take 127 levels.
+const DEEPEST_ACTION: usize = 32;
 
 /// One episode of rules that run elsewhere.
 pub struct Linked {
@@ -186,8 +189,38 @@ impl Linked {
         self.rules.answers(name).then(|| self.field(name, request))
     }
 
+    fn parse_once(&self, slot: Slot, action: &Object) -> Result<Object, String> {
+        if let Some(known) = self
+            .legal_actions(slot)
+            .iter()
+            .find(|known| *known == action)
+        {
+            return Ok(known.clone());
+        } else if action
+            .values()
+            .any(|value| is_deeper(value, DEEPEST_ACTION))
+        {
+            return Err(format!(
+                "an action may be nested {DEEPEST_ACTION} deep at most"
+            ));
+        }
+        match self.call(&json::compact(&Request::Parse { slot, action })) {
+            Parsed::Action(action) => Ok(action),
+            Parsed::Illegal(why) => Err(text::one_line(&why, 300)),
+        }
+    }
+
     fn legal_actions(&self, slot: Slot) -> &[Object] {
         self.turn.of(slot).map_or(&[], |asked| &asked.legal)
+    }
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    let goes_on = |inner| levels <= 1 || is_deeper(inner, levels - 1);
+    match value {
+        Value::Array(items) => items.iter().any(goes_on),
+        Value::Object(fields) => fields.values().any(goes_on),
+        _ => false,
     }
 }
 
@@ -237,13 +270,16 @@ impl Game for Linked {
         let listed = self.legal_actions(slot);
         if !self.rules.answers("parse") {
             return Legal::find(listed, action).map(|position| listed[position].clone());
-        } else if let Some(known) = listed.iter().find(|known| *known == action) {
-            return Ok(known.clone());
         }
-        match self.call(&json::compact(&Request::Parse { slot, action })) {
-            Parsed::Action(action) => Ok(action),
-            Parsed::Illegal(why) => Err(sandlot_base::text::one_line(&why, 300)),
+        let parsed = self.parse_once(slot, action)?;
+        // A replay stores the action and parses it again, so a player could otherwise spoil that.
+        if parsed != *action && self.parse_once(slot, &parsed).as_ref() != Ok(&parsed) {
+            let parsed = json::brief(&parsed.into());
+            return Err(format!(
+                "the rules read it as {parsed}, which their parse does not give back unchanged"
+            ));
         }
+        Ok(parsed)
     }
 
     fn fallback(&self, slot: Slot, _: AskName) -> Option<Object> {
