@@ -276,7 +276,7 @@ fn secrets_that_name_no_draw_are_not_certified() {
         ),
     );
     let line = "certify 'cmd:sh rules.sh' --only rules --timeout-seconds 15";
-    sandbox.run(line).exits(1).says("none could be drawn again");
+    sandbox.run(line).exits(1).says("the rules name");
 }
 
 #[test]

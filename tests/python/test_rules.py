@@ -74,6 +74,39 @@ def test_a_poker_game_that_shows_both_hands_is_not_certified(sandbox):
     assert re.search(r"slot \d must not know `card \d`, .* its view.cards\[\d\] differs", said), said
 
 
+def test_one_misspelt_secret_is_named_and_a_fallback_may_follow_a_slots_own_card(sandbox):
+    misspelt = KUHN.replace('draw("card 1"', 'draw("card1"')
+    line = "certify py:game.py --only rules --timeout-seconds 300"
+    assert "name `card 1` as secret, and no episode has" in fails(sandbox, misspelt, line)
+    fallback = "    def fallback(self, slot): return self.legal(slot)[self.cards[slot] == 'king']\n"
+    (sandbox.folder / "game.py").write_text(KUHN + fallback)
+    sandbox.run(line)
+
+
+@pytest.mark.parametrize(
+    ("parse", "answer"),
+    [
+        ("return {'take': int(action['text'])}", "{'text': '9'}"),
+        ("assert 'take' in action", "{}"),
+        ("return {'take': float(action['take'])}", "{'take': 'nan'}"),
+        ("return action", "{'take': 1, 'more': " + "[" * 120 + "]" * 120 + "}"),
+    ],
+    ids=["unstable", "assert", "nan", "deep"],
+)
+def test_no_answer_spoils_an_episode_through_a_careless_parse(sandbox, parse, answer):
+    source = f"{NIM}    def parse(self, slot, action): {parse}\n"
+    (sandbox.folder / "game.py").write_text(source)
+    (sandbox.folder / "bot.py").write_text(f"def decide(ask, state, dice): return {answer}\n")
+    sandbox.run("run-episode py:game.py py:bot.py -o out")
+    assert json.loads((sandbox.folder / "out/results.json").read_text())["fallbacks"][0]["illegal_action"]
+    sandbox.run("replay py:game.py out --verify")
+
+
+def test_certify_tries_a_parse_with_odd_answers(sandbox):
+    source = NIM + "    def parse(self, slot, action): return action\n"
+    assert "in play" in fails(sandbox, source, "certify py:game.py --only rules")
+
+
 def test_a_generator_that_is_seeded_from_the_dice_is_no_fault(sandbox):
     (sandbox.folder / "helper.py").write_text("import random\nunused = random.Random()\n")
     seeded = "int(numpy.random.RandomState(dice.randrange(9)).randint(1, 6)); import helper"

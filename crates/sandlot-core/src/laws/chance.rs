@@ -16,9 +16,8 @@ pub trait Chance<G: Game> {
     fn step(&mut self, turn: &[Decision<G>], events: &mut Vec<G::Event>);
     /// The draws so far.
     fn draws(&self) -> &[Draw];
-    /// The numbers of those that `onlooker` must not know now. `None` if the rules keep nothing from
-    /// it, and an empty list if they name only draws that have not been made.
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>>;
+    /// The names of the draws that `onlooker` must not know now. Some may be yet to come.
+    fn secrets(&self, onlooker: Option<Slot>) -> Vec<String>;
 }
 
 /// Rules whose chance is in [`Game::odds`]. Unless a draw is forced, it is the one of a
@@ -82,10 +81,10 @@ impl<G: Game> Chance<G> for Rolled<G> {
         &self.draws
     }
 
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>> {
-        let is_secret = |&number: &usize| self.game.is_secret(self.rolls[number], onlooker);
-        let secret: Vec<_> = (0..self.rolls.len()).filter(is_secret).collect();
-        (!secret.is_empty()).then_some(secret)
+    fn secrets(&self, onlooker: Option<Slot>) -> Vec<String> {
+        let draws = self.rolls.iter().zip(&self.draws);
+        let secret = draws.filter(|&(&roll, _)| self.game.is_secret(roll, onlooker));
+        secret.map(|(_, draw)| draw.name.clone()).collect()
     }
 }
 
@@ -106,9 +105,7 @@ impl Chance<Self> for Linked {
         self.draws()
     }
 
-    fn secret_draws(&self, onlooker: Option<Slot>) -> Option<Vec<usize>> {
-        let (names, draws) = (self.secrets(onlooker), self.draws());
-        let is_secret = |&number: &usize| names.contains(&draws[number].name);
-        (!names.is_empty()).then(|| (0..draws.len()).filter(is_secret).collect())
+    fn secrets(&self, onlooker: Option<Slot>) -> Vec<String> {
+        self.secrets(onlooker)
     }
 }

@@ -4,7 +4,8 @@ use sandlot_base::json::{self, JsonPath};
 use serde_json::Value;
 
 use super::Chance;
-use super::playout::{Depth, Moment, Moves, Playout, Script, Stage};
+use super::moves::{Move, Moves};
+use super::playout::{Depth, Moment, Playout, Stage};
 use crate::{Dice, Game, Slot, fault};
 
 /// How many draws of one episode are changed, each in a playout of its own.
@@ -21,7 +22,7 @@ struct Redraw {
 
 impl<G: Game> Stage<'_, G> {
     /// Raises a fault unless the same seed and script show everyone the same again.
-    pub fn check_repetition<C: Chance<G>>(&self, seed: u64, script: &Script, first: &Playout<C>) {
+    pub fn check_repetition<C: Chance<G>>(&self, seed: u64, script: &[Move], first: &Playout<C>) {
         let second = self.play_exactly::<C>(seed, &[], script);
         let mut differences = first
             .moments
@@ -51,7 +52,7 @@ impl<G: Game> Stage<'_, G> {
     pub fn check_secrets<C: Chance<G>>(
         &self,
         seed: u64,
-        script: &Script,
+        script: &[Move],
         first: &Playout<C>,
     ) -> usize {
         let mut secrets = Vec::new();
@@ -77,7 +78,7 @@ impl<G: Game> Stage<'_, G> {
         &self,
         seed: u64,
         forced: &[Value],
-        script: &Script,
+        script: &[Move],
     ) -> Playout<C> {
         self.play(
             (seed, forced),
@@ -91,7 +92,7 @@ impl<G: Game> Stage<'_, G> {
     fn compare<C: Chance<G>>(
         &self,
         seed: u64,
-        script: &Script,
+        script: &[Move],
         first: &Playout<C>,
         redraw: &Redraw,
     ) -> bool {
@@ -112,7 +113,7 @@ impl<G: Game> Stage<'_, G> {
             if let Some(found) = difference(&one.sights[onlooker], &other.sights[onlooker]) {
                 let who = who(self.onlookers().nth(onlooker).flatten());
                 // This leaves on the trail just the moves that led there.
-                self.play_exactly::<C>(seed, &[], &script[..one.moves].to_vec());
+                self.play_exactly::<C>(seed, &[], &script[..one.moves]);
                 fault::raise(format!(
                     "a secret leaks: {who} must not know `{name}`, but with {old} and with {new} its {found}"
                 ));

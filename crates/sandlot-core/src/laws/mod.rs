@@ -3,6 +3,7 @@
 
 mod chance;
 mod leaks;
+mod moves;
 mod playout;
 mod refereed;
 mod search;

@@ -1,27 +1,15 @@
 //! One episode of a search: played from a script or at random, with a note of what everyone saw.
 
+use std::collections::BTreeSet;
+
 use sandlot_base::json;
 use serde_json::{Value, json};
 
 use super::Chance;
+use super::moves::{Move, Moves, Script};
 use crate::fault::{self, Trail};
 use crate::referee::Config;
-use crate::{Decision, Dice, Game, Miss, Object, Slot};
-
-/// For each ask in turn, its answer. `None` is a miss.
-pub type Script = Vec<Option<Object>>;
-
-/// Where a playout's answers come from.
-pub enum Moves<'a> {
-    /// Random ones, no more than so many. One ask in twenty is missed.
-    Random(Box<Dice>, usize),
-    /// Every ask is missed, as when no player comes.
-    Missed,
-    /// These. One that is not legal is a miss.
-    Loose(&'a [Option<Object>]),
-    /// These, up to the first that is not legal.
-    Exact(&'a [Option<Object>]),
-}
+use crate::{Game, Slot};
 
 /// How much of each state is noted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,8 +32,8 @@ pub struct Moment {
     pub sights: Vec<Value>,
     /// For the same, the draws that it must not know.
     pub secrets: Vec<Vec<usize>>,
-    /// Whether the rules say that anything is secret.
-    pub has_secrets: bool,
+    /// Every name that the rules give as secret from anyone.
+    pub secret_names: BTreeSet<String>,
 }
 
 pub struct Playout<C> {
@@ -104,10 +92,10 @@ impl<G: Game> Stage<'_, G> {
             }
             let mut turn = Vec::new();
             for (slot, ask) in asks {
-                let Some((answer, decision)) = moves.decide(game, (slot, ask), script.len()) else {
+                let Some(decision) = moves.decide(game, (slot, ask), script.len()) else {
                     return playout;
                 };
-                script.push(answer);
+                script.push(Move::of(&decision));
                 turn.push(decision);
             }
             self.trail.add(&turn);
@@ -130,17 +118,19 @@ impl<G: Game> Stage<'_, G> {
             })
         };
         let slots = 0..self.config.slots();
-        let secrets: Vec<_> = self
-            .onlookers()
-            .map(|it| episode.secret_draws(it))
-            .collect();
+        let named = |onlooker| BTreeSet::from_iter(episode.secrets(onlooker));
+        let names: Vec<_> = self.onlookers().map(named).collect();
+        let numbers = |names: &BTreeSet<String>| {
+            let draws = episode.draws();
+            Vec::from_iter((0..draws.len()).filter(|&number| names.contains(&draws[number].name)))
+        };
         Moment {
             moves,
             draws: episode.draws().len(),
             asked: slots.filter(|&slot| game.ask(slot).is_some()).collect(),
             sights: self.onlookers().map(sight).collect(),
-            has_secrets: secrets.iter().any(Option::is_some),
-            secrets: secrets.into_iter().map(Option::unwrap_or_default).collect(),
+            secrets: names.iter().map(numbers).collect(),
+            secret_names: names.into_iter().flatten().collect(),
         }
     }
 
@@ -165,51 +155,5 @@ fn check_picture(picture: &str) {
         fault::raise(format!(
             "a picture must be an <svg> element, and not: {start}"
         ));
-    }
-}
-
-impl Moves<'_> {
-    /// The answer to ask number `index`, and the decision that comes of it. With `None` they end.
-    fn decide<G: Game>(
-        &mut self,
-        game: &G,
-        (slot, ask): (Slot, G::Ask),
-        index: usize,
-    ) -> Option<(Option<Object>, Decision<G>)> {
-        let answer = match self {
-            Self::Random(_, most) if index >= *most => return None,
-            Self::Random(dice, _) => {
-                (dice.below(20) > 0).then(|| game.legal(slot, ask).random(dice))
-            }
-            Self::Missed => None,
-            Self::Loose(script) | Self::Exact(script) => script.get(index)?.clone(),
-        };
-        match (answer.as_ref().map(|it| game.parse(slot, ask, it)), self) {
-            (Some(Ok(action)), _) => Some((answer, Decision::answered(slot, ask, action))),
-            (Some(Err(_)), Self::Exact(_)) => None,
-            (Some(Err(why)), Self::Random(..)) => {
-                let answer = json::compact(&answer);
-                fault::raise(format!("the legal action {answer} is refused: {why}"))
-            }
-            _ => Some((None, missed(game, slot, ask))),
-        }
-    }
-}
-
-/// A replay stores the fallback like any action, so the rules must accept it.
-fn missed<G: Game>(game: &G, slot: Slot, ask: G::Ask) -> Decision<G> {
-    let action = game.fallback(slot, ask);
-    if let Value::Object(fallback) = json::value(&action)
-        && let Err(why) = game.parse(slot, ask, &fallback)
-    {
-        let fallback = json::compact(&fallback);
-        fault::raise(format!("the fallback {fallback} is refused: {why}"));
-    }
-    Decision {
-        slot,
-        ask,
-        action,
-        fallback: Some(Miss::Timeout),
-        retries: 0,
     }
 }

@@ -1,10 +1,12 @@
 //! Plays many episodes at random, and shrinks the first that shows a fault.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::playout::{Depth, Moves, Script, Stage};
+use super::moves::{Moves, Script};
+use super::playout::{Depth, Stage};
 use super::{Chance, refereed};
 use crate::fault::{self, Fault, Trail};
 use crate::referee::{Config, Rulebook};
@@ -30,6 +32,8 @@ pub struct Report {
     pub redraws: u64,
     /// Whether the rules said that any draw is secret.
     pub has_secrets: bool,
+    /// The names that they gave as secret, and that no draw of any episode had.
+    pub never_drawn: Vec<String>,
     /// The first fault, by the shortest way that was found.
     pub fault: Option<Fault>,
     /// The variant in which that is.
@@ -46,13 +50,32 @@ impl From<Fault> for Report {
 }
 
 impl Report {
-    /// What is wrong if the rules keep secrets, and none of them could be tried.
-    pub fn untried_secrets(&self) -> Option<&'static str> {
-        (self.has_secrets && self.redraws == 0).then_some(
+    /// What is wrong if the rules keep secrets, and one of them could not be tried.
+    pub fn untried_secrets(&self) -> Option<String> {
+        // In a search that was cut short, a rare draw may not have come up.
+        let never_drawn = self
+            .never_drawn
+            .first()
+            .filter(|_| self.episodes >= THOROUGH_AT_FIRST);
+        if let Some(name) = never_drawn {
+            return Some(format!(
+                "the rules name `{name}` as secret, and no episode has a draw of that name"
+            ));
+        }
+        (self.has_secrets && self.redraws == 0).then(|| {
             "the rules name secret draws, and none could be drawn again: each name must be that of a draw \
-             with several options, and an option must print the same each time",
-        )
+             with several options, and an option must print the same each time"
+                .to_owned()
+        })
     }
+}
+
+/// What the episodes so far have shown of the rules' secrets.
+#[derive(Default)]
+struct Secrets {
+    named: BTreeSet<String>,
+    drawn: BTreeSet<String>,
+    redraws: u64,
 }
 
 /// A way to a fault.
@@ -64,7 +87,7 @@ struct Failing {
 /// Searches each variant in turn, for as long as it `has_time`. It fails unless
 ///
 /// - no method of the rules panics or raises, and all that they show is JSON,
-/// - every legal action and every fallback is accepted,
+/// - every legal action and every fallback is accepted, and no odd answer breaks them,
 /// - each episode ends, also one in which no player answers, with a score for each slot,
 /// - the same seed and moves show everyone the same again, and
 /// - nobody sees a change when a draw that is secret from them is drawn again.
@@ -80,7 +103,7 @@ pub fn examine<G: Game, C: Chance<G>>(
             .map_err(|why| format!("the variant {name}: {why}"))?;
         variants.push((name, config));
     }
-    let mut report = Report::default();
+    let (mut report, mut secrets) = (Report::default(), Secrets::default());
     for (seed, (name, config)) in (1..=EPISODES).zip(variants.iter().cycle()) {
         let round = (seed - 1) / variants.len() as u64;
         if round > 0 && !has_time() {
@@ -98,11 +121,9 @@ pub fn examine<G: Game, C: Chance<G>>(
         } else {
             at_random(seed, usize::MAX)
         };
-        let fault = match stage.attempt::<C>(seed, moves, depth) {
+        let fault = match stage.attempt::<C>(seed, moves, depth, &mut secrets) {
             Err(failing) => Some(stage.shrink::<C>(*failing, has_time)),
-            Ok(redraws) => {
-                report.has_secrets |= redraws.is_some();
-                report.redraws += redraws.unwrap_or(0) as u64;
+            Ok(()) => {
                 let is_due = round % REFEREED_SHARE == 2;
                 is_due
                     .then(|| under_the_referee(rules, config, seed, trail))
@@ -115,7 +136,12 @@ pub fn examine<G: Game, C: Chance<G>>(
         }
         report.episodes += 1;
     }
-    Ok(report)
+    Ok(Report {
+        redraws: secrets.redraws,
+        has_secrets: !secrets.named.is_empty(),
+        never_drawn: secrets.named.difference(&secrets.drawn).cloned().collect(),
+        ..report
+    })
 }
 
 fn at_random(seed: u64, most: usize) -> Moves<'static> {
@@ -136,23 +162,27 @@ fn under_the_referee<G: Game>(
 }
 
 impl<G: Game> Stage<'_, G> {
-    /// Gives how many secret draws were compared, if the rules named any.
     fn attempt<C: Chance<G>>(
         &self,
         seed: u64,
         moves: Moves,
         depth: Depth,
-    ) -> Result<Option<usize>, Box<Failing>> {
+        secrets: &mut Secrets,
+    ) -> Result<(), Box<Failing>> {
         let mut script = Script::new();
         let checked = self.trail.guard(|| {
             let first = self.play::<C>((seed, &[]), moves, depth, &mut script);
-            if depth == Depth::Quick {
-                return None;
+            secrets
+                .drawn
+                .extend(first.episode.draws().iter().map(|draw| draw.name.clone()));
+            if depth == Depth::Thorough {
+                // The first is still held, so rules in another process are played by a second one.
+                self.check_repetition(seed, &script, &first);
+                secrets.redraws += self.check_secrets(seed, &script, &first) as u64;
+                secrets
+                    .named
+                    .extend(first.moments.into_iter().flat_map(|it| it.secret_names));
             }
-            // The first is still held, so rules in another process are played by a second one.
-            self.check_repetition(seed, &script, &first);
-            let has_secrets = first.moments.iter().any(|moment| moment.has_secrets);
-            has_secrets.then(|| self.check_secrets(seed, &script, &first))
         });
         checked.map_err(|fault| Box::new(Failing { script, fault }))
     }
@@ -162,7 +192,9 @@ impl<G: Game> Stage<'_, G> {
             return best.fault;
         }
         let try_for_shorter = |best: &mut Failing, seed, moves: Moves| {
-            let found = self.attempt::<C>(seed, moves, Depth::Thorough).err();
+            let found = self
+                .attempt::<C>(seed, moves, Depth::Thorough, &mut Secrets::default())
+                .err();
             let is_better = |found: &Failing| {
                 kind(&found.fault) == kind(&best.fault)
                     && found.fault.moves.len() < best.fault.moves.len()
