@@ -19,6 +19,8 @@ use crate::{Decision, Game};
 /// A longer list of moves is shown as its start and its end.
 const SHOWN_MOVES: [usize; 2] = [4, 20];
 
+const PATIENCE_FOR_A_REPLAY: u32 = 6;
+
 /// Something that is wrong with the rules, and how to get there again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
@@ -171,7 +173,8 @@ struct Progress<G: Game> {
     moves: Vec<Decision<G>>,
     /// Grows whenever work begins, and with each turn.
     steps: u64,
-    is_at_work: bool,
+    /// How many times the usual limit the current work may take. It is 0 while there is none.
+    patience: u32,
 }
 
 impl<G: Game> Default for Trail<G> {
@@ -180,7 +183,7 @@ impl<G: Game> Default for Trail<G> {
             seed: 0,
             moves: Vec::new(),
             steps: 0,
-            is_at_work: false,
+            patience: 0,
         }))
     }
 }
@@ -208,21 +211,31 @@ impl<G: Game> Trail<G> {
 
     /// As [`catch`], with the seed and the moves. The time that `work` takes is the rules'.
     pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Result<T, Fault> {
-        let mark = |is_at_work| {
+        self.guard_with(1, work)
+    }
+
+    /// The same for work that plays a whole episode again, and puts none of its turns on the trail.
+    pub fn guard_replaying<T>(&self, work: impl FnOnce() -> T) -> Result<T, Fault> {
+        self.guard_with(PATIENCE_FOR_A_REPLAY, work)
+    }
+
+    fn guard_with<T>(&self, patience: u32, work: impl FnOnce() -> T) -> Result<T, Fault> {
+        let mark = |patience| {
             let mut progress = self.progress();
-            progress.is_at_work = is_at_work;
+            progress.patience = patience;
             progress.steps += 1;
         };
-        mark(true);
+        mark(patience);
         let done = catch(work);
-        mark(false);
+        mark(0);
         done.map_err(|broken| self.fault(broken))
     }
 
-    /// A number that stays the same only while the rules are stuck. `None` while they are not called.
-    pub fn position(&self) -> Option<u64> {
+    /// A number that stays the same only while the rules are stuck, and how many times the usual
+    /// limit it may do that. `None` while they are not called.
+    pub fn position(&self) -> Option<(u64, u32)> {
         let progress = self.progress();
-        progress.is_at_work.then_some(progress.steps)
+        (progress.patience > 0).then_some((progress.steps, progress.patience))
     }
 
     /// A fault at this point of the episode.

@@ -113,8 +113,7 @@ impl<G: Game> Seated<G> {
         trail: &Arc<Trail<G>>,
     ) -> Result<Played, Fault> {
         let referee = trail.guard(|| self.referee_with(seed, functions, Some(trail.clone())))?;
-        // Writing a replay may play the whole episode again, which must not look like a loop.
-        fault::catch(|| self.played(&referee, with_files)).map_err(|broken| trail.fault(broken))
+        trail.guard_replaying(|| self.played(&referee, with_files))
     }
 
     fn played(&self, referee: &Referee<G>, with_files: bool) -> Played {

@@ -110,7 +110,10 @@ impl RulesProgram {
     /// Plays a replay again, and fails unless it gives its own results.
     pub fn verify(&self, replay: Stored) -> Result<(), String> {
         let done = self.workers.run(&Job::Verify(Box::new(replay)))?;
-        done.refusal.map_or(Ok(()), Err)
+        let fault = done
+            .fault
+            .map(|fault| format!("the rules failed: {}", fault.summary));
+        done.refusal.or(fault).map_or(Ok(()), Err)
     }
 
     /// Seats the game's own policies, by slot. It fails if the config is not the game's.

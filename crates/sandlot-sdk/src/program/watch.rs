@@ -25,7 +25,7 @@ pub fn watch<G: Game, T: Send + 'static>(
     let started = thread.spawn(move || drop(sender.send(work())));
     started.map_err(|error| Error::machine("cannot start a thread").cause(error))?;
     let (mut position, mut looks) = (None, 0);
-    while looks < LOOKS {
+    while looks < LOOKS * position.map_or(1, |(_, patience)| patience) {
         match done.recv_timeout(between_looks) {
             Ok(done) => return Ok(Ok(done)),
             Err(RecvTimeoutError::Disconnected) => return Err(Error::input("the game panicked")),
@@ -38,8 +38,8 @@ pub fn watch<G: Game, T: Send + 'static>(
             0
         };
     }
-    let time = text::duration(between_looks * LOOKS);
-    let summary = format!("an endless loop: one turn has taken {time}");
+    let time = text::duration(between_looks * looks);
+    let summary = format!("an endless loop: they have not returned for {time}");
     Ok(Err(trail.fault(summary.into())))
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_core::Game;
-use sandlot_core::fault::{self, Trail};
+use sandlot_core::fault::Trail;
 use sandlot_core::laws::Chance;
 use sandlot_core::referee::Rulebook;
 use sandlot_core::referee::embedded::Seated;
@@ -74,8 +74,9 @@ fn do_job<G: Game>(
     match job {
         Job::Verify(stored) => {
             let verify = || replay::simulate_with(rules, &stored, &Notes::default()).map(drop);
-            fault::catch(verify)
-                .map_err(|broken| format!("the rules failed: {}", broken.summary))?
+            trail
+                .guard_replaying(verify)
+                .map_err(|fault| format!("the rules failed: {}", fault.summary))?
         }
         Job::Play {
             config,

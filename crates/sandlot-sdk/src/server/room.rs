@@ -1,6 +1,6 @@
 //! The task that owns the referee: it gives it the time, and carries frames in and out.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,6 +71,9 @@ pub struct Room<G: Game> {
     /// How long the clock stands still after each reveal, for people to follow.
     pace: Duration,
     spectators: Vec<Outbox>,
+    /// The first frame of a spectator (`None`) and of each slot's page, until the next turn. Without
+    /// them, connecting again and again would keep the rules busy while a slot's clock runs.
+    greetings: HashMap<Option<Slot>, Utf8Bytes>,
     events_broadcast: usize,
     decisions_broadcast: usize,
     open_sockets: usize,
@@ -104,6 +107,7 @@ impl<G: Game> Room<G> {
             away: vec![false; config.slots()],
             pace,
             spectators: Vec::new(),
+            greetings: HashMap::new(),
             open_sockets: 0,
             has_been_watched: false,
             diagnostics: vec![SlotDiagnostics::default(); config.slots()],
@@ -132,8 +136,7 @@ impl<G: Game> Room<G> {
                 self.opened += self.pace;
             }
         }
-        // Writing a replay may play the whole episode again, which must not look like a loop.
-        fault::catch(|| self.files()).map_err(|broken| trail.fault(broken))
+        trail.guard_replaying(|| self.files())
     }
 
     /// Deals with an input, or with the time if there is none. Says whether anything became public.
@@ -237,11 +240,14 @@ impl<G: Game> Room<G> {
             Input::Said { .. } | Input::Left { .. } => {}
             Input::Watching { outbox } => {
                 self.open_sockets += 1;
-                let _ = outbox.try_send(encode::<G>(&Frame::State {
-                    game: &self.config.about.name,
-                    players: &self.config.players,
-                    news: News::since(0, &self.referee, &self.config.players),
-                }));
+                let state = self.greetings.entry(None).or_insert_with(|| {
+                    encode::<G>(&Frame::State {
+                        game: &self.config.about.name,
+                        players: &self.config.players,
+                        news: News::since(0, &self.referee, &self.config.players),
+                    })
+                });
+                let _ = outbox.try_send(state.clone());
                 self.spectators.push(outbox);
             }
             Input::Watched => {
@@ -296,6 +302,9 @@ impl<G: Game> Room<G> {
         let decided = self.referee.decisions().len();
         let has_moved = std::mem::replace(&mut self.decisions_broadcast, decided) < decided;
         let is_news = told < self.events_broadcast || has_moved && !G::EVENTS_TELL_ALL;
+        if has_moved {
+            self.greetings.clear();
+        }
         if is_news {
             (0..self.seats.len()).for_each(|slot| self.send_view(slot));
         }
@@ -311,8 +320,12 @@ impl<G: Game> Room<G> {
     fn send_view(&mut self, slot: Slot) {
         if self.wants_views[slot] {
             let game = self.referee.game();
-            let (state, picture) = (game.view(Some(slot)), game.picture(Some(slot)));
-            self.send(slot, encode::<G>(&Frame::View { state, picture }));
+            let view = self.greetings.entry(Some(slot)).or_insert_with(|| {
+                let (state, picture) = (game.view(Some(slot)), game.picture(Some(slot)));
+                encode::<G>(&Frame::View { state, picture })
+            });
+            let view = view.clone();
+            self.send(slot, view);
         }
     }
 
