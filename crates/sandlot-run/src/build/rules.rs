@@ -32,7 +32,6 @@ pub async fn build_rules(
         installation,
         spec: &project.rules,
         folder: &folder,
-        sources: &sources,
         name: format!("sandlot-rules:{}", random::id()?),
         progress,
     };

@@ -7,17 +7,20 @@ use std::path::Path;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::files;
 use serde_json::json;
+use walkdir::DirEntry;
 
 use super::Progress;
 use super::compose::{Recipe, Service};
 use super::images::Builder;
-use super::sources::Sources;
+use super::sources;
 use crate::engine::{Engine, libraries};
 use crate::registry::Installation;
 use crate::rules::{self, Project, RulesSpec};
 
 /// What the binary of a game in Rust is called in its image.
 const COMPILED_PROGRAM: &str = "sandlot-game";
+/// The version that the adapter is tested with.
+const OPEN_SPIEL: &str = "\nopen_spiel==2.0.2\n";
 const REQUIREMENTS_FILE: &str = "requirements.txt";
 
 /// For an engine that cannot run what this machine compiles.
@@ -34,7 +37,6 @@ pub struct RulesImage<'a> {
     pub installation: &'a Installation,
     pub spec: &'a RulesSpec,
     pub folder: &'a Path,
-    pub sources: &'a Sources,
     /// Until the rules in it have said what they are called.
     pub name: String,
     pub progress: Progress<'a>,
@@ -111,7 +113,8 @@ impl RulesImage<'_> {
             RulesSpec::Python(python) => {
                 self.copy_code(Path::new(&python.file), &context.path().join("code"))?
             }
-            RulesSpec::OpenSpiel(_) => requirements += "\nopen_spiel\n",
+            RulesSpec::OpenSpiel(_) if requirements.contains("spiel") => {}
+            RulesSpec::OpenSpiel(_) => requirements += OPEN_SPIEL,
             _ => return Err(self.needs_a_dockerfile()),
         }
         files::create_dir(&context.path().join("code"))?;
@@ -132,8 +135,8 @@ impl RulesImage<'_> {
 
     /// A project's code is all its `.py` files. Elsewhere it is those beside the game's `file`.
     fn copy_code(&self, file: &Path, to: &Path) -> Result<()> {
-        let file = file.strip_prefix(".").unwrap_or(file);
-        if !self.sources.paths().any(|path| path == file) {
+        let own_file = self.folder.join(file);
+        if !own_file.is_file() || !file.is_relative() || file.iter().any(|part| part == "..") {
             return Err(Error::input(format!(
                 "there is no file {} in {}",
                 file.display(),
@@ -141,13 +144,21 @@ impl RulesImage<'_> {
             ))
             .hint("give its path from the project's folder, which --project names"));
         }
-        let is_a_project = Project::is_in(self.folder);
-        for path in self.sources.paths() {
-            let is_python = path.extension().is_some_and(|ending| ending == "py");
-            if is_python && (is_a_project || path.parent() == file.parent()) {
-                let code = files::read(&self.folder.join(path), files::TEXT_LIMIT)?;
-                files::create_dir(&to.join(path).with_file_name(""))?;
-                write_for_all(&to.join(path), &code)?;
+        let paths: Vec<_> = match Project::is_in(self.folder) {
+            true => sources::walk(self.folder)
+                .map(DirEntry::into_path)
+                .collect(),
+            false => {
+                let beside =
+                    std::fs::read_dir(own_file.with_file_name("")).at("list", self.folder)?;
+                beside.flatten().map(|entry| entry.path()).collect()
+            }
+        };
+        for path in paths.iter().chain([&own_file]) {
+            let is_python = path.extension().is_some_and(|ending| ending == "py") && path.is_file();
+            if let (true, Ok(name)) = (is_python, path.strip_prefix(self.folder)) {
+                files::create_dir(&to.join(name).with_file_name(""))?;
+                write_for_all(&to.join(name), &files::read(path, files::TEXT_LIMIT)?)?;
             }
         }
         Ok(())

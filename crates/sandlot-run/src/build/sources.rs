@@ -15,19 +15,18 @@ use crate::batch::MARKER_FILE;
 
 const NOTE_FILE: &str = "dist/sandlot_sources.json";
 const FORMAT: u32 = 1;
-/// What runs, tests and compilers write. No image is made of these.
-const OUTPUT_FOLDERS: [&str; 10] = [
-    "__pycache__",
+/// What runs and compilers write at the top of a project. No image is made of these.
+const OUTPUT_FOLDERS: [&str; 7] = [
     "certification",
     "coworld-results",
     "dist",
-    "node_modules",
     "report",
     "results",
     "target",
     "tmp",
-    "venv",
 ];
+/// Files that change a build just by being there.
+const BUILD_FILES: [&str; 2] = ["Dockerfile", "requirements.txt"];
 /// These keep the check quick in a project with weights or data in it.
 const MOST_FILES: usize = 5000;
 const LARGEST_FILE: u64 = 4 << 20;
@@ -42,8 +41,6 @@ pub struct Sources {
 impl Sources {
     /// Call this before the build, so that an edit during it counts as a change.
     pub fn of(project: &Path) -> Self {
-        let entries = WalkDir::new(project).sort_by_file_name().into_iter();
-        let entries = entries.filter_entry(|entry| entry.depth() == 0 || may_be_source(entry));
         let digest = |entry: DirEntry| {
             entry
                 .metadata()
@@ -54,17 +51,8 @@ impl Sources {
         };
         Self {
             format: FORMAT,
-            files: entries
-                .flatten()
-                .filter_map(digest)
-                .take(MOST_FILES)
-                .collect(),
+            files: walk(project).filter_map(digest).take(MOST_FILES).collect(),
         }
-    }
-
-    /// From the project's folder.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.keys().map(Path::new)
     }
 
     /// Only a build in its usual place is ever found from its project.
@@ -76,11 +64,26 @@ impl Sources {
     }
 }
 
+/// All in a project that its author may have written.
+pub fn walk(project: &Path) -> impl Iterator<Item = DirEntry> {
+    let entries = WalkDir::new(project).sort_by_file_name().into_iter();
+    entries
+        .filter_entry(|entry| entry.depth() == 0 || may_be_source(entry))
+        .flatten()
+}
+
 fn may_be_source(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_output = entry.file_type().is_dir()
-        && (OUTPUT_FOLDERS.contains(&&*name) || entry.path().join(MARKER_FILE).exists());
-    !is_output && !name.starts_with('.') && !name.ends_with(".log")
+    if name.starts_with('.') || !entry.file_type().is_dir() {
+        return !name.starts_with('.') && !name.ends_with(".log");
+    }
+    let has = |file: &str| entry.path().join(file).exists();
+    let is_output = entry.depth() == 1 && OUTPUT_FOLDERS.contains(&&*name) && !has("__init__.py");
+    // These mark a batch, a virtual environment, and a cache such as cargo's.
+    let is_marked = [MARKER_FILE, "pyvenv.cfg", "CACHEDIR.TAG"]
+        .into_iter()
+        .any(has);
+    !is_output && !is_marked && name != "__pycache__" && name != "node_modules"
 }
 
 /// A file that is not as it was when `project` was built. Of another tool's build, only the template
@@ -95,6 +98,10 @@ pub fn first_changed(project: &Path) -> Option<PathBuf> {
         let template = project.join(TEMPLATE_FILE);
         return (modified(&template)? > built_at).then_some(template);
     };
+    let is_new = |name: &&str| !sources.files.contains_key(*name) && project.join(name).is_file();
+    if let Some(added) = BUILD_FILES.into_iter().find(is_new) {
+        return Some(project.join(added));
+    }
     let mut files = sources
         .files
         .into_iter()
@@ -105,4 +112,39 @@ pub fn first_changed(project: &Path) -> Option<PathBuf> {
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_to_a_source_is_found_and_one_to_an_output_is_not() {
+        let project = tempfile::tempdir().unwrap();
+        let (project, mut version) = (project.path(), 0);
+        let mut write = |name: &str| {
+            version += 1;
+            files::create_dir(&project.join(name).with_file_name("")).unwrap();
+            std::fs::write(project.join(name), version.to_string()).unwrap();
+        };
+        let outputs = [
+            "env/pyvenv.cfg",
+            "env/a.py",
+            "out/batch.json",
+            "results/a",
+            ".env",
+        ];
+        let sources = ["game.py", "lib/results/a.py", "report/__init__.py"];
+        outputs.into_iter().chain(sources).for_each(&mut write);
+        for source in sources.into_iter().chain(["requirements.txt"]) {
+            write(BUILT_FILE);
+            Sources::of(project)
+                .note(project, &project.join(BUILT_FILE))
+                .unwrap();
+            outputs.into_iter().for_each(&mut write);
+            assert_eq!(first_changed(project), None);
+            write(source);
+            assert_eq!(first_changed(project), Some(project.join(source)));
+        }
+    }
 }
