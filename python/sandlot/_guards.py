@@ -102,6 +102,16 @@ def _forbid_other_chance(stack: contextlib.ExitStack) -> None:
     forbid(random.SystemRandom, "_randbelow")
     forbid(random.Random, "seed", lambda _, a=None, version=2: a is None)
     if "numpy" in sys.modules:
-        forbid(sys.modules["numpy"].random, "default_rng", lambda seed=None: seed is None)
+        numpy_random = sys.modules["numpy"].random
+        seeded_in_call = None
+
+        def seeds_at_random(seed: Any = None) -> bool:
+            nonlocal seeded_in_call
+            seeded_in_call = Calls.count
+            return seed is None
+
+        # NumPy's shared generator repeats if the call that uses it has seeded it, as some libraries do.
+        forbid(numpy_random, "seed", seeds_at_random)
         for name in _NUMPYS_OWN:
-            forbid(sys.modules["numpy"].random, name)
+            forbid(numpy_random, name, lambda *_, **__: seeded_in_call != Calls.count)
+        forbid(numpy_random, "default_rng", lambda seed=None: seed is None)

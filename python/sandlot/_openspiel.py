@@ -29,7 +29,7 @@ def adapt(game_string: str) -> type[Game]:
     if getattr(kind, "action_structs_only", False):
         raise Refusal(f"{game_string} does not list its actions")
     seed_parameter = None
-    if kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC or _starts_at_random(game):
+    if kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC:
         seed_parameter = next((it for it in _SEED_PARAMETERS if it in kind.parameter_specification), None)
         if seed_parameter is None:
             raise Refusal(f"{game_string} draws its own chance and takes no seed, so no episode would repeat")
@@ -54,11 +54,6 @@ def adapt(game_string: str) -> type[Game]:
         _is_open = is_open
 
     return Adapted
-
-
-def _starts_at_random(game: Any) -> bool:
-    """Some games do so and do not declare it."""
-    return len({str(game.new_initial_state()) for _ in range(4)}) > 1
 
 
 def _load(pyspiel: Any, game_string: str) -> Any:
