@@ -3,6 +3,9 @@
 import json
 import random
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -38,10 +41,23 @@ def connect_four() -> None:
     moves = moves_of_connect_four()
 
     def embedded(episodes: int = 1_000_000) -> float:
-        began = time.perf_counter()
-        summary = sandlot.run(CONNECT_FOUR, "random", episodes, seed=1, keep="none", jobs=1, progress=False)
-        seconds = time.perf_counter() - began
-        assert (summary.completed, summary.runtime) == (episodes, "embedded")
+        """The whole command, with its start and its line in the journal for each episode."""
+        flags = f"random --runtime embedded -n {episodes} --seed 1 --keep none --jobs 1 --json"
+        with tempfile.TemporaryDirectory() as output:
+            command = [
+                sys.executable,
+                "-m",
+                "sandlot",
+                "run-episode",
+                CONNECT_FOUR,
+                *flags.split(),
+                "-o",
+                output,
+            ]
+            began = time.perf_counter()
+            printed = subprocess.run(command, check=True, capture_output=True).stdout
+            seconds = time.perf_counter() - began
+        assert json.loads(printed)["completed"] == episodes
         return episodes * moves / seconds
 
     def rollouts(episodes: int = 200_000) -> float:
