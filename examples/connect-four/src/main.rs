@@ -65,8 +65,11 @@ impl Game for ConnectFour {
     }
 
     fn actions(&self, _: Slot, _: Ask, actions: &mut Vec<Move>) {
-        let open = (0..COLUMNS).filter(|&column| self.heights[column] < ROWS);
-        actions.extend(open.map(|column| Move { column }));
+        for (column, &height) in self.heights.iter().enumerate() {
+            if height < ROWS {
+                actions.push(Move { column });
+            }
+        }
     }
 
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Dropped>) {

@@ -12,6 +12,8 @@ use crate::fault::{self, Fault, Trail};
 use crate::{Dice, Game, Miss, NewPolicy, Object, Policy, RANDOM, Slot, find_policy};
 
 pub(super) const NOW: Duration = Duration::ZERO;
+/// Room for so many listed actions saves growing the list in every episode.
+const USUAL_ACTIONS: usize = 16;
 
 /// A game with its config and policies in place, ready to play any seed.
 pub trait EmbeddedGame: Send + Sync {
@@ -144,7 +146,7 @@ impl<G: Game> Seated<G> {
     ) -> Referee<G> {
         let config = &self.waiting_for_all;
         let mut referee = Referee::on_trail(config, seed, trail);
-        let mut listed = Vec::new();
+        let mut listed = Vec::with_capacity(USUAL_ACTIONS);
         let mut players: Vec<Option<Player<G>>> = Vec::new();
         for slot in 0..config.slots() {
             referee.handle_connect(NOW, slot);
