@@ -1,8 +1,10 @@
-//! What release 0.1.0 stored opens whole. Never change these samples; a new version of a format
+//! What an earlier release stored opens whole. Never change these samples; a new version of a format
 //! gets a new one beside them.
 
+use std::path::Path;
 use std::process::Command;
 
+use sandlot_run::episode::play::read_report;
 use serde_json::json;
 
 use crate::hub::column;
@@ -39,6 +41,47 @@ fn replays_verify() {
             .exits(0)
             .says("Verified");
     }
+}
+
+#[test]
+fn what_a_game_on_the_sdk_stored_opens() {
+    let samples = format!("{ROOT}/tests/data/sdk-1");
+    let sandbox = crate::rules::with_race("");
+    sandbox
+        .run(&format!(
+            "replay bin:race {samples}/replay.json --verify --text"
+        ))
+        .exits(0)
+        .says("Slot 0 adds 2");
+    let report = read_report(Path::new(&format!("{samples}/rules_fault.json"))).unwrap();
+    assert_eq!(report.fault.unwrap().moves.len(), 5);
+    let report = read_report(Path::new(&format!("{samples}/rules_report.json"))).unwrap();
+    assert_eq!((report.episodes, report.has_secrets), (3000, true));
+
+    // A binary that was built on that SDK describes itself in the same words for ever.
+    sandbox.write(
+        "old",
+        format!("#!/bin/sh\ncat {samples}/description.json\n"),
+    );
+    sandbox
+        .spawn(sandbox.command("chmod", "+x old"))
+        .finish()
+        .exits(0);
+    sandbox.run("check bin:old --strict").exits(0);
+
+    let copy = |name: &str, to: &str| {
+        sandbox.write(to, std::fs::read(format!("{samples}/{name}")).unwrap())
+    };
+    copy("sandlot.json", "mine/sandlot.json");
+    sandbox.run("check mine").exits(0).says("py:game.py");
+    sandbox.write(
+        "mine/dist/coworld_manifest.json",
+        manifest("./scripted", "none:1", &[]).to_string(),
+    );
+    copy("sandlot_sources.json", "mine/dist/sandlot_sources.json");
+    sandbox
+        .run("run-episode mine")
+        .says("has changed since its build");
 }
 
 #[test]

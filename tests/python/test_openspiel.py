@@ -36,7 +36,7 @@ def check(replay):
             decided += [(slot, one) for slot, one in enumerate(move) if state.legal_actions(slot)]
         elif state.current_player() >= 0:
             decided.append((state.current_player(), move))
-    assert state.is_terminal() and state.returns() == replay["results"]["scores"], replay["game"]
+    assert state.is_terminal() and list(state.returns()) == replay["results"]["scores"], replay["game"]
     assert decided == [(it["slot"], it["action"]["action"]) for it in replay["decisions"]], replay["game"]
 
 
