@@ -53,6 +53,27 @@ fn rules_play_to_the_same_bytes_on_both_runtimes_with_any_of_their_policies() {
 }
 
 #[test]
+fn the_slots_follow_the_players_or_a_setting() {
+    let sandbox = with_race("");
+    for (flags, slots) in [
+        ("quick slow slow", 3),
+        ("--set slots=3", 3),
+        ("--variant 2-players", 2),
+    ] {
+        let line = format!("run-episode bin:race {flags} --runtime embedded --json");
+        let ran = sandbox.run(&line).exits(0);
+        assert_eq!(ran.json()["players"].as_array().unwrap().len(), slots);
+        assert!(!ran.screen().contains("warning"));
+    }
+    sandbox
+        .run("run-episode bin:race --set slots=4")
+        .exits(1)
+        .says("from 2 to 3");
+    let compare = "compare bin:race quick slow --set slots=3 --pairs 2 --runtime embedded";
+    sandbox.run(compare).exits(0);
+}
+
+#[test]
 fn a_replay_is_shown_without_its_rules_and_verified_with_them() {
     let sandbox = with_race("");
     let line = "run-episode bin:race quick drill:illegal -o out";

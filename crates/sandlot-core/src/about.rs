@@ -54,7 +54,7 @@ impl About {
     }
 
     /// The name and the whole config of each variant. `default` comes first, and has the fewest
-    /// slots unless it says otherwise. Larger numbers of slots get variants such as `3-players`.
+    /// slots unless it says otherwise. A range of slots gives variants such as `3-players`.
     pub fn configs(&self) -> Result<Vec<(String, Value)>, String> {
         let [fewest, most] = self.slots;
         if fewest == 0 || fewest > most || most > MOST_SLOTS {
@@ -65,7 +65,7 @@ impl About {
         let default = self.variants.get("default").cloned();
         let default = default.unwrap_or(Object::new().into());
         let mut variants = Object::from_iter([("default".to_owned(), default.clone())]);
-        for slots in (fewest + 1..=most).take(MOST_SIZES) {
+        for slots in (fewest..=most).take(MOST_SIZES).filter(|_| fewest < most) {
             let mut sized = default.as_object().cloned().unwrap_or_default();
             sized.insert("slots".to_owned(), slots.into());
             variants.insert(format!("{slots}-players"), sized.into());
@@ -78,6 +78,12 @@ impl About {
         variants.into_iter().map(whole).collect()
     }
 
+    /// The `players` of a config with so many slots.
+    pub fn players(slots: usize) -> Value {
+        let player = |slot| serde_json::json!({"name": format!("Slot {slot}")});
+        (0..slots).map(player).collect()
+    }
+
     /// A variant says with `slots` how many players it has.
     fn with_players(&self, variant: Value) -> Result<Value, String> {
         let Value::Object(mut config) = variant else {
@@ -88,8 +94,7 @@ impl About {
         let slots = json::typed::<usize>(&slots).ok();
         let slots = slots.filter(|slots| (fewest..=most).contains(slots));
         let slots = slots.ok_or(format!("slots must be from {fewest} to {most}"))?;
-        let players = (0..slots).map(|slot| serde_json::json!({"name": format!("Slot {slot}")}));
-        config.insert("players".to_owned(), players.collect());
+        config.insert("players".to_owned(), Self::players(slots));
         Ok(config.into())
     }
 }

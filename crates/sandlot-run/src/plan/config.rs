@@ -3,11 +3,14 @@
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;
 use sandlot_base::{json, text};
+use sandlot_core::About;
 use sandlot_manifest::{Expected, Manifest, Request};
 use serde_json::Value;
 
 use super::{EpisodeSpec, Extent, seed_value};
 use crate::episode::Control;
+use crate::profile::GameProfile;
+use crate::registry::Registry;
 
 /// The config field with the deadline of an ask.
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
@@ -56,6 +59,10 @@ impl Config {
         for (key, setting) in &spec.settings {
             value[key] = setting.clone();
         }
+        let is_on_the_sdk = GameProfile::of(manifest, Registry::default()).is_on_the_sdk;
+        if is_on_the_sdk {
+            choose_slots(&mut value, manifest, spec)?;
+        }
         if let Some(seed) = spec.seed {
             value["seed"] = seed_value(seed);
         }
@@ -84,6 +91,7 @@ impl Config {
             .settings
             .iter()
             .map(|(key, _)| &**key)
+            .filter(|&key| !is_on_the_sdk || key != "slots")
             .chain(spec.seed.map(|_| "seed"));
         for key in set.filter(|key| manifest.config_field(key).is_none()) {
             let known: Vec<_> = manifest.config_field_names().collect();
@@ -136,4 +144,35 @@ impl Config {
             }
         }
     }
+}
+
+/// A game on the SDK has as many slots as `slots` is set to. With neither that nor a variant, it has
+/// one for each player that is named, if it can.
+fn choose_slots(config: &mut Value, manifest: &Manifest, spec: &EpisodeSpec) -> Result<()> {
+    let (fewest, most) = manifest.slot_bounds();
+    let fits = |slots: &u64| (fewest..=most).contains(slots);
+    let set = config
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove("slots"));
+    let is_left_open =
+        spec.variant.is_none() && spec.settings.iter().all(|(key, _)| key != "players");
+    let slots = match set {
+        Some(set) => Some(json::whole(&set).ok().filter(fits).ok_or_else(|| {
+            Error::input(format!(
+                "{} cannot have {} slots",
+                manifest.game.name,
+                json::brief(&set)
+            ))
+            .hint(format!("set slots to a number from {fewest} to {most}"))
+        })?),
+        None => Some(spec.players.len() as u64)
+            .filter(|count| *count > 1 && is_left_open && fits(count)),
+    };
+    let has = config["players"]
+        .as_array()
+        .map(|players| players.len() as u64);
+    if let Some(slots) = slots.filter(|_| slots != has) {
+        config["players"] = About::players(slots as usize);
+    }
+    Ok(())
 }
