@@ -158,6 +158,14 @@ class _OpenSpielGame(Game):
             self._apply(numbers[self._state.current_player()])
         self._advance()
 
+    def narrate(self, actions: dict[int, Action]) -> list[str]:
+        """Where something is hidden, a move may be too, until the game is over."""
+        is_over = self._state.is_terminal()
+        if not (self._is_open or is_over):
+            return []
+        lines = [f"slot {slot}: {action['name']}" for slot, action in actions.items()]
+        return lines if self._is_open else [*lines, "In the end:", *str(self._state).splitlines()]
+
     def scores(self) -> list[float]:
         return list(self._state.returns())
 

@@ -6,6 +6,7 @@ import bdb
 import importlib.util
 import inspect
 import json
+import numbers
 import os
 import re
 import sys
@@ -114,7 +115,17 @@ class Session:
         except bdb.BdbQuit:
             raise
         except (Exception, SystemExit, EndlessLoop, ChanceOutsideDice) as error:  # noqa: BLE001 (it is reported)
-            return fault(error, self._rules)
+            return fault(self._hidden_method(error) or error, self._rules)
+
+    def _hidden_method(self, error: BaseException) -> Mistake | None:
+        """Python's own words for `self.scores = []` name neither the attribute nor the method."""
+        attributes = getattr(getattr(self, "_game", None), "__dict__", {})
+        hidden = [name for name in attributes if callable(vars(Game).get(name))]
+        if hidden and isinstance(error, TypeError) and "is not callable" in str(error):
+            return Mistake(
+                f"the attribute self.{hidden[0]} hides the method {hidden[0]}(); give it another name"
+            )
+        return None
 
     def _describe(self) -> dict[str, Any]:
         return describe(self._rules)
@@ -145,6 +156,8 @@ class Session:
         turn: dict[str, Any] = {"asks": [self._ask(slot, name) for slot, name in asks.items()]}
         if not asks:
             turn["scores"], turn["results"] = game.scores(), game.results()
+            if isinstance(turn["scores"], Mapping | numbers.Number | None):
+                raise Mistake(f"scores() must list a number for each slot, not {turn['scores']!r}", "scores")
         if self._dice._unreported:
             turn["draws"], self._dice._unreported = self._dice._unreported, []
         return turn

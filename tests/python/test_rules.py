@@ -40,6 +40,8 @@ def test_each_fault_is_named_with_its_traceback_its_seed_and_its_moves(sandbox):
         (ROLL, "SystemRandom().randint(1, 6)", "ChanceOutsideDice", "in __init__", "before any move"),
         (": self.stones}", ": {self.stones}}", "view() gave is not JSON", "in view", "before any move"),
         ("[0, 1] if", "[0, 1e999] if True else [] if", "scores() gave is not JSON", "in scores", "moves:"),
+        (TURN, "        self.results = []\n", "self.results hides the method", "", "moves:"),
+        ("[0, 1] if", "{0: 1} if True else [] if", "scores() must list a number", "in scores", "moves:"),
         ('{"take": count}', "count", "legal() must list dicts", "in legal", "before any move"),
     ]
 
@@ -114,6 +116,12 @@ def test_a_generator_that_is_seeded_from_the_dice_is_no_fault(sandbox):
     sandbox.run("run-episode py:game.py")
     unseeded = "import numpy\n" + NIM.replace(ROLL, "numpy.random.default_rng().integers(6)")
     assert "ChanceOutsideDice" in fails(sandbox, unseeded, "run-episode py:game.py")
+
+
+def test_state_that_outlives_an_episode_is_not_taken_for_a_leak(sandbox):
+    shared = KUHN.replace("        self.moves: list[str] = []", "        self.moves = []; self.log.append(1)")
+    shared = shared.replace('"moves": self.moves', '"log": len(self.log)') + "    log = []\n"
+    assert "state outlives its episode" in fails(sandbox, shared, "certify py:game.py --only rules")
 
 
 def test_the_order_of_a_set_is_chance_from_elsewhere(sandbox):

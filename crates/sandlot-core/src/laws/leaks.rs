@@ -1,6 +1,6 @@
 //! Compares a playout with a second one: the same again, or with a secret draw changed.
 
-use sandlot_base::json::{self, JsonPath};
+use sandlot_base::{json, text};
 use serde_json::Value;
 
 use super::Chance;
@@ -10,6 +10,8 @@ use crate::{Dice, Game, Slot, fault};
 
 /// How many draws of one episode are changed, each in a playout of its own.
 const REDRAWS: usize = 3;
+/// How many characters are quoted before the first that differs.
+const SHARED_SHOWN: usize = 20;
 
 /// One onlooker, and a world that differs only in what it must not know.
 struct Redraw {
@@ -43,7 +45,7 @@ impl<G: Game> Stage<'_, G> {
         };
         if let Some(found) = differences.next().or_else(in_the_outcome) {
             fault::raise(format!(
-                "chance comes from elsewhere than the seed: with the same seed and moves, {found}"
+                "chance comes from elsewhere than the seed, or state outlives its episode: with the same seed and moves, {found}"
             ));
         }
     }
@@ -111,6 +113,8 @@ impl<G: Game> Stage<'_, G> {
             }
             was_compared |= draw < one.draws;
             if let Some(found) = difference(&one.sights[onlooker], &other.sights[onlooker]) {
+                // It is no leak if the unchanged episode has come to differ too.
+                self.check_repetition(seed, script, first);
                 let who = who(self.onlookers().nth(onlooker).flatten());
                 // This leaves on the trail just the moves that led there.
                 self.play_exactly::<C>(seed, &[], &script[..one.moves]);
@@ -181,6 +185,24 @@ fn who(onlooker: Option<Slot>) -> String {
 /// The first place at which two values differ, and what each has there.
 fn difference(one: &Value, other: &Value) -> Option<String> {
     let path = json::first_difference(one, other)?;
-    let side = |value| JsonPath::find_in(&path, value).map_or("missing".to_owned(), json::brief);
-    Some(format!("{path} differs: {} and {}", side(one), side(other)))
+    let [one, other] = [one, other].map(|value| {
+        path.find_in(value)
+            .map_or("missing".to_owned(), Value::to_string)
+    });
+    // Two pictures may be the same for a long way.
+    let shared = one
+        .chars()
+        .zip(other.chars())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let skipped = shared.saturating_sub(SHARED_SHOWN);
+    let [one, other] = [one, other].map(|side| {
+        let rest: String = side.chars().skip(skipped).collect();
+        format!(
+            "{}{}",
+            if skipped > 0 { "…" } else { "" },
+            text::shorten(&rest, 60)
+        )
+    });
+    Some(format!("{path} differs: {one} and {other}"))
 }

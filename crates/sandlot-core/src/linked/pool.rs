@@ -79,7 +79,7 @@ fn read<T: DeserializeOwned>(line: &str, request: &str) -> Result<T, Broken> {
             )
         })?;
         json::whole_floats_to_integers(&mut reply);
-        let request = text::one_line(request, 60);
+        let request = text::shorten(request, 60);
         Ok(json::typed(&reply).map_err(|why| format!("the reply to {request} is wrong: {why}"))?)
     })
 }

@@ -39,7 +39,7 @@ pub fn write<G: Game>(
         .and_then(|(recording, _)| check_results(&stored, &recording.results).map(|()| recording));
     let recording = again.unwrap_or_else(|why| {
         fault::raise(format!(
-            "the same seed and moves played differently a second time, so chance comes from elsewhere than the seed: {why}"
+            "the same seed and moves played differently a second time, so chance comes from elsewhere than the seed, or state outlives its episode: {why}"
         ))
     });
     stored.steps = within_the_limit(recording.steps);
