@@ -5,14 +5,14 @@ const isNested = (value) => value !== null && typeof value === "object";
 const isFlat = (value) => Array.isArray(value) && !value.some(isNested);
 
 // Any JSON, laid out for reading: a board as a table, and text with lines as it is written.
-function shown(value) {
+function readable(value) {
   if (typeof value === "string") return value.includes("\n") ? h("pre", {}, value) : value;
   if (!isNested(value)) return value === null ? h("span", { class: "faint" }, "·") : String(value);
   if (Object.keys(value).length === 0) return h("span", { class: "faint" }, "none");
-  if (!Array.isArray(value)) return h("dl", {}, Object.entries(value).map(([key, field]) => [h("dt", {}, words(key)), h("dd", {}, shown(field))]));
-  if (isFlat(value)) return value.map((item, index) => [index > 0 && ", ", shown(item)]);
-  if (!value.every(isFlat)) return h("ol", { start: 0 }, value.map((item) => h("li", {}, shown(item))));
-  const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, shown(cell))));
+  if (!Array.isArray(value)) return h("dl", {}, Object.entries(value).map(([key, field]) => [h("dt", {}, words(key)), h("dd", {}, readable(field))]));
+  if (isFlat(value)) return value.map((item, index) => [index > 0 && ", ", readable(item)]);
+  if (!value.every(isFlat)) return h("ol", { start: 0 }, value.map((item) => h("li", {}, readable(item))));
+  const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, readable(cell))));
   return h("div", { class: "scrolls" }, h("table", { class: "grid" }, value.map(row)));
 }
 
@@ -36,7 +36,7 @@ function actionChoices(actions, answer) {
   return h("div", { class: "row" }, select, h("button", { class: "primary", onclick: () => answer(actions[select.selectedIndex]) }, "Send"));
 }
 
-const viewCard = (state) => h("section", { class: "card" }, h("h2", {}, "State"), shown(state));
+const viewCard = (state) => h("section", { class: "card" }, h("h2", {}, "State"), readable(state));
 
 const scene = {
   // How long a replay shows one step, in milliseconds.
