@@ -113,7 +113,8 @@ impl<G: Game> Stage<'_, G> {
             }
             was_compared |= draw < one.draws;
             if let Some(found) = difference(&one.sights[onlooker], &other.sights[onlooker]) {
-                // It is no leak if the unchanged episode has come to differ too.
+                // It is no leak if the process that played this differs on the unchanged episode too.
+                drop(second);
                 self.check_repetition(seed, script, first);
                 let who = who(self.onlookers().nth(onlooker).flatten());
                 // This leaves on the trail just the moves that led there.
