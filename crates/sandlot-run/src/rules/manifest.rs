@@ -28,7 +28,9 @@ pub fn template(description: &Description, command: &[String], owner: Option<&st
     } = description;
     let mut fixture = variants
         .first()
-        .map_or(json!({}), |(_, config)| config.clone());
+        .map(|(_, config)| config.clone())
+        .filter(Value::is_object)
+        .unwrap_or_default();
     fixture["seed"] = FIXTURE_SEED.into();
     let slots = fixture["players"].as_array().map_or(0, Vec::len);
     let seated = policies.iter().cycle().take(slots);
