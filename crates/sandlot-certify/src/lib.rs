@@ -58,7 +58,7 @@ use sandlot_io::files;
 use sandlot_run::batch::{SingleFolder, jobs};
 use sandlot_run::episode::{Control, Record, Scratch, Source, UncheckedManifest};
 use sandlot_run::plan::{EngineCache, EpisodeSpec, Plan, PlayerSpec, Runtime};
-use sandlot_run::rules::manifest::SDK_VARIABLE;
+use sandlot_run::profile;
 use statics::Statics;
 pub use statics::check;
 pub use step::{Evidence, Finding, Status, Step, Verdict};
@@ -152,11 +152,7 @@ pub async fn certify(
     let folder = SingleFolder::open(&settings.output, slots, control)?;
     let evidence = Scratch::create(folder.root())?;
     let mut step_list = StepList::new(settings, show);
-    let env = statics
-        .as_ref()
-        .ok()
-        .map(|it| &it.document["game"]["runnable"]["env"]);
-    if env.is_none_or(|env| env[SDK_VARIABLE].is_null()) {
+    if !matches!(&statics, Ok(statics) if profile::is_on_the_sdk(&statics.document)) {
         step_list.leave_out(StepId::Rules);
     }
     let mut record = None;

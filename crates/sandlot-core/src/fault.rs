@@ -35,6 +35,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// What went wrong, as the first line of an error.
+    pub fn headline(&self) -> String {
+        format!("the rules failed: {}", self.summary)
+    }
+
     /// The seed and the moves, a line for each.
     pub fn way_there(&self) -> Vec<String> {
         let (seed, count) = (self.seed, self.moves.len());
@@ -59,7 +64,7 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "the rules failed: {}", self.summary)?;
+        writeln!(f, "{}", self.headline())?;
         writeln!(f, "{}", self.way_there().join("\n"))?;
         f.write_str(&self.traceback)
     }

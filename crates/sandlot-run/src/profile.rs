@@ -2,6 +2,7 @@
 
 use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
 use sandlot_manifest::{Manifest, Runnable};
+use serde_json::Value;
 
 use crate::registry::{BundledGame, Registry};
 use crate::rules::manifest::SDK_VARIABLE;
@@ -32,12 +33,12 @@ impl GameProfile {
             Some(OwnCommand::Game(name)) => registry.find(name),
             _ => None,
         };
-        let declares = |name| runnable.env.get(name).is_some_and(|value| value == "1");
+        let is_on_the_sdk = is_on_the_sdk(&manifest.document);
         Self {
             bundled,
-            speaks_ask_protocol: declares(ASK_PROTOCOL_VARIABLE),
-            is_on_the_sdk: declares(SDK_VARIABLE),
-            reports_connections: bundled.is_some() || declares(SDK_VARIABLE),
+            speaks_ask_protocol: declares(&manifest.document, ASK_PROTOCOL_VARIABLE),
+            is_on_the_sdk,
+            reports_connections: bundled.is_some() || is_on_the_sdk,
             is_reproducible: bundled.is_some(),
             is_prompt: bundled.is_some(),
         }
@@ -47,6 +48,15 @@ impl GameProfile {
     pub fn has_our_referee(self) -> bool {
         self.bundled.is_some() || self.is_on_the_sdk
     }
+}
+
+/// Whether the game of a manifest is only rules. The manifest need not have been checked.
+pub fn is_on_the_sdk(document: &Value) -> bool {
+    declares(document, SDK_VARIABLE)
+}
+
+fn declares(document: &Value, variable: &str) -> bool {
+    document["game"]["runnable"]["env"][variable] == "1"
 }
 
 /// A manifest's command that starts sandlot itself. A manifest may have no field of ours, so its

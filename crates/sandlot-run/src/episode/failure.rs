@@ -155,11 +155,8 @@ impl Failure {
 
     /// A fault in the game's rules. Its traceback stands in place of a log's last lines.
     pub fn of_rules(fault: &Fault) -> Self {
-        let summary = text::one_line(&fault.summary, LONGEST_LINE);
-        let failure = Self::of_game(
-            ErrorType::GameUnhealthy,
-            format!("the rules failed: {summary}"),
-        );
+        let message = text::one_line(&fault.headline(), LONGEST_LINE);
+        let failure = Self::of_game(ErrorType::GameUnhealthy, message);
         Self {
             phase: Phase::Play,
             causes: fault.way_there(),

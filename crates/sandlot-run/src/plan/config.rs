@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::{EpisodeSpec, Extent, seed_value};
 use crate::episode::Control;
-use crate::profile::GameProfile;
-use crate::registry::Registry;
+use crate::profile;
 
 /// The config field with the deadline of an ask.
 pub const ACTION_TIMEOUT: &str = "action_timeout_seconds";
@@ -59,7 +58,7 @@ impl Config {
         for (key, setting) in &spec.settings {
             value[key] = setting.clone();
         }
-        let is_on_the_sdk = GameProfile::of(manifest, Registry::default()).is_on_the_sdk;
+        let is_on_the_sdk = profile::is_on_the_sdk(&manifest.document);
         if is_on_the_sdk {
             choose_slots(&mut value, manifest, spec)?;
         }

@@ -110,9 +110,7 @@ impl RulesProgram {
     /// Plays a replay again, and fails unless it gives its own results.
     pub fn verify(&self, replay: Stored) -> Result<(), String> {
         let done = self.workers.run(&Job::Verify(Box::new(replay)))?;
-        let fault = done
-            .fault
-            .map(|fault| format!("the rules failed: {}", fault.summary));
+        let fault = done.fault.map(|fault| fault.headline());
         done.refusal.or(fault).map_or(Ok(()), Err)
     }
 

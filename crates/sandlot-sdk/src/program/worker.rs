@@ -76,7 +76,7 @@ fn do_job<G: Game>(
             let verify = || replay::simulate_with(rules, &stored, &Notes::default()).map(drop);
             trail
                 .guard_replaying(verify)
-                .map_err(|fault| format!("the rules failed: {}", fault.summary))?
+                .map_err(|fault| fault.headline())?
         }
         Job::Play {
             config,

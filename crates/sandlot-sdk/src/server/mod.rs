@@ -78,7 +78,7 @@ pub(crate) fn write_report(name: &str, report: Report) -> Result<()> {
 
 /// Tells the runner of a fault, and gives the error for the game's log.
 pub(crate) fn report_fault(fault: Fault) -> Error {
-    let error = Error::input(format!("the rules failed: {}", fault.summary))
+    let error = Error::input(fault.headline())
         .causes(fault.way_there())
         .causes(fault.traceback.lines());
     match write_report(messages::FAULT_FILE, fault.into()) {
