@@ -20,6 +20,7 @@ use std::time::Instant;
 pub use folder::SingleFolder;
 use folder::{OutputFolder, SUMMARY_FILE};
 use identity::Edits;
+pub(super) use identity::modified;
 pub(super) use journal::FILE as JOURNAL_FILE;
 pub(super) use marker::FILE as MARKER_FILE;
 pub use marker::FORMAT;

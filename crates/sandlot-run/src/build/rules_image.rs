@@ -13,7 +13,7 @@ use super::Progress;
 use super::compose::{Recipe, Service};
 use super::images::Builder;
 use super::sources;
-use crate::engine::{Engine, libraries};
+use crate::engine::{Engine, is_loader, libraries};
 use crate::registry::Installation;
 use crate::rules::{self, Project, RulesSpec};
 
@@ -182,18 +182,10 @@ impl RulesImage<'_> {
             true => libraries(binary).await?,
             false => Vec::new(),
         };
-        let is_the_loader = |path: &&Path| {
-            path.file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
-        };
         let context = tempfile::tempdir().at("write in", &std::env::temp_dir())?;
-        let copies = match needed
-            .iter()
-            .map(|(inside, _)| inside.as_path())
-            .find(is_the_loader)
-        {
+        let copies = match needed.iter().find(|(inside, _)| is_loader(inside)) {
             None => format!("COPY --from={own} /usr/local/bin/sandlot /usr/local/bin/\n"),
-            Some(loader) => {
+            Some((loader, _)) => {
                 let script = "#!/bin/sh\nexec /opt/sandlot/loader --library-path /opt/sandlot /opt/sandlot/sandlot \"$@\"\n";
                 write_for_all(&context.path().join("sandlot"), script.as_bytes())?;
                 format!(

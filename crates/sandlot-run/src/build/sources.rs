@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
@@ -11,7 +10,7 @@ use sandlot_manifest::{BUILT_FILE, TEMPLATE_FILE};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::batch::MARKER_FILE;
+use crate::batch::{MARKER_FILE, modified};
 
 const NOTE_FILE: &str = "dist/sandlot_sources.json";
 const FORMAT: u32 = 1;
@@ -108,10 +107,6 @@ pub fn first_changed(project: &Path) -> Option<PathBuf> {
         .map(|(name, digest)| (project.join(name), digest));
     let changed = files.find(|(path, digest)| hashing::short_digest(path).as_ref() != Some(digest));
     changed.map(|(path, _)| path)
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().ok()?.modified().ok()
 }
 
 #[cfg(test)]

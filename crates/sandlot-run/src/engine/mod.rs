@@ -16,6 +16,7 @@ use bollard::Docker;
 use endpoint::Endpoint;
 use features::Features;
 pub use images::{Image, Reference};
+pub(crate) use own_image::is_loader;
 pub use own_image::{OWN_IMAGE_LABEL, libraries};
 pub use registry::PLATFORM_VARIABLE;
 use sandlot_base::error::{Error, Result, root_cause};

@@ -143,6 +143,13 @@ fn layer<W: Write>(sources: &[(PathBuf, PathBuf)], into: W) -> Result<W> {
     archive(files.collect::<Result<_>>()?, into)
 }
 
+/// Whether one of the [`libraries`] is the loader.
+pub(crate) fn is_loader(library: &Path) -> bool {
+    library
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+}
+
 /// The loader and libraries that `program` runs with: each one's place in the image, and here.
 pub async fn libraries(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     // With this variable the loader lists them and exits; a static binary prints its version.

@@ -1,8 +1,6 @@
 //! What the functions in an embedded episode did, in the terms that the runner has for any player.
 
-use std::fs;
-
-use sandlot_base::error::{AtPath, Result};
+use sandlot_base::error::Result;
 use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_core::referee::functions::{Conduct, Exception};
@@ -41,7 +39,10 @@ pub fn note(
             if record.failure.is_none() {
                 record.fail(failure);
             }
-            scratch.map_or(Ok(()), |scratch| log(episode, slot, exception, scratch))?;
+            if let Some(scratch) = scratch {
+                let traceback = episode.plan.mask.text(&exception.traceback);
+                scratch.keep_log(&names::player_log(slot), &traceback)?;
+            }
         } else if let Some(fallback) = &conduct.first_fallback {
             let episode = episode.number;
             control.emit(Event::Fallback { episode, fallback });
@@ -66,11 +67,4 @@ fn failure(Episode { plan, seed, .. }: Episode, slot: Slot, exception: &Exceptio
         repeat: plan.repeat_command(seed),
         ..Failure::of_player(ErrorType::PlayerError, slot, message)
     }
-}
-
-fn log(episode: Episode, slot: Slot, exception: &Exception, scratch: &Scratch) -> Result<()> {
-    let path = scratch.kept().join(names::player_log(slot));
-    fs::create_dir_all(path.with_file_name(""))
-        .and_then(|()| fs::write(&path, episode.plan.mask.text(&exception.traceback)))
-        .at("write", &path)
 }

@@ -113,10 +113,7 @@ fn record_fault(
     failure.mask(&plan.mask);
     record.fail(failure);
     if let Some(scratch) = scratch {
-        let path = scratch.kept().join(names::GAME_STDERR);
-        fs::create_dir_all(path.with_file_name(""))
-            .and_then(|()| fs::write(&path, plan.mask.text(&fault.to_string())))
-            .at("write", &path)?;
+        scratch.keep_log(names::GAME_STDERR, &plan.mask.text(&fault.to_string()))?;
     }
     Ok(record)
 }

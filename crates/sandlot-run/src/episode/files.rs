@@ -123,6 +123,14 @@ impl Scratch {
         create_shared(&self.beside(name)).map(|()| self.beside(name))
     }
 
+    /// Adds a log that sandlot wrote itself, in place of a program.
+    pub(super) fn keep_log(&self, name: &str, content: &str) -> Result<()> {
+        let path = self.kept().join(name);
+        fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| fs::write(&path, content))
+            .at("write", &path)
+    }
+
     /// Adds a file that only the user may read.
     pub fn keep_private(&self, name: &str, content: &str) -> Result<()> {
         let path = self.kept().join(name);

@@ -48,12 +48,11 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
         control: &queue.control,
     };
     let all = 1..=work.count();
+    let mut on_finished = queue.on_finished;
     if has_functions {
-        return batch.play(all, 1, jobs, &mut |records| (queue.on_finished)(records));
+        return batch.play(all, 1, jobs, &mut on_finished);
     } else if work.plans().first().source.origin.rules().is_none() {
-        return batch.play(all, LARGEST_CHUNK, jobs, &mut |records| {
-            (queue.on_finished)(records)
-        });
+        return batch.play(all, LARGEST_CHUNK, jobs, &mut on_finished);
     }
     let left = all.filter(|&number| !work.is_done(number));
     let last_timed = left
@@ -63,7 +62,7 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
     let mut seconds = Vec::new();
     batch.play(1..=last_timed, 1, jobs, &mut |records| {
         seconds.extend(records.iter().map(|record| record.seconds));
-        (queue.on_finished)(records)
+        on_finished(records)
     })?;
     // The median leaves out the time that a worker takes to start.
     seconds.sort_by(f64::total_cmp);
@@ -71,9 +70,7 @@ pub(super) fn play(queue: &Queue, jobs: usize) -> Result<()> {
         .get(seconds.len() / 2)
         .map_or(1.0, |usual| SECONDS_FOR_A_CHUNK / usual);
     let size = (size as u64).min(LARGEST_TIMED_CHUNK);
-    batch.play(last_timed + 1..=work.count(), size, jobs, &mut |records| {
-        (queue.on_finished)(records)
-    })
+    batch.play(last_timed + 1..=work.count(), size, jobs, &mut on_finished)
 }
 
 impl Batch<'_> {

@@ -92,7 +92,7 @@ impl SupervisorFiles {
             .chain([("sandlot".into(), binary.to_owned())])
         {
             let name = place.file_name().unwrap_or_default().to_string_lossy();
-            let copy = folder.join(if name.starts_with("ld-") {
+            let copy = folder.join(if engine::is_loader(&place) {
                 LOADER
             } else {
                 &name
