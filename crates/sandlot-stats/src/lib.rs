@@ -1,5 +1,5 @@
-//! Arithmetic on many episodes: pairs and Elo, the sequential test, ratings, and reply times. It
-//! does no I/O, and knows nothing of games or of where its numbers come from.
+//! Arithmetic on many episodes: pairs and Elo, the sequential test, ratings, tuning and reply times.
+//! It does no I/O, and knows nothing of games or of where its numbers come from.
 //!
 //! ```
 //! use sandlot_stats::Pentanomial;
@@ -17,6 +17,7 @@ mod pairs;
 mod ratings;
 mod sample;
 mod sprt;
+mod spsa;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use pairs::{Estimate, Pentanomial};
 pub use ratings::ratings;
 pub use sample::{Mean, Sample, bootstrap};
 pub use sprt::{Model, Sprt, Verdict};
+pub use spsa::Spsa;
 
 /// Standard deviations in half of a 95% interval.
 pub const Z: f64 = 1.959963984540054;
