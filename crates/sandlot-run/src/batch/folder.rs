@@ -320,6 +320,27 @@ impl SingleFolder {
         &self.0.root
     }
 
+    /// Removes the batch in `path`, if there is one, and then the folder if that leaves it empty.
+    pub(crate) fn remove_batch(path: &Path, control: &Control) -> Result<()> {
+        if Marker::read(path).is_none() {
+            return Ok(());
+        }
+        let _emptied = Self::open(path, 0, control)?;
+        for name in [MARKER_FILE, journal::FILE] {
+            fs::remove_file(path.join(name)).at("remove", &path.join(name))?;
+        }
+        let _ = fs::remove_dir(path);
+        Ok(())
+    }
+
+    /// Adds a file at the top, which the next run may replace.
+    pub(crate) fn write(&self, name: &str, content: &str) -> Result<()> {
+        let path = self.root().join(name);
+        self.0.set_aside(&path)?;
+        files::write_atomic(&path, content.as_bytes())?;
+        Marker::claim(self.root(), [name.to_owned()])
+    }
+
     /// Moves an episode's files into it, and records them as ours.
     pub fn publish(mut self, scratch: &Scratch, mut record: Record) -> Result<()> {
         self.0.publish(scratch, &mut record)?;

@@ -17,8 +17,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use folder::OutputFolder;
+pub(super) use folder::SUMMARY_FILE;
 pub use folder::SingleFolder;
-use folder::{OutputFolder, SUMMARY_FILE};
 use identity::Edits;
 pub(super) use identity::modified;
 pub(super) use journal::FILE as JOURNAL_FILE;
@@ -45,6 +46,7 @@ const IN_PODS: Retry = Retry {
 };
 
 /// How many episodes are played, how, and where their files go.
+#[derive(Clone)]
 pub struct Batch {
     /// How many to play, those of an earlier run included.
     pub episodes: u64,

@@ -12,7 +12,7 @@ use crate::batch::{Batch, Schedule};
 use crate::episode::{Control, Record, Source};
 use crate::plan::{EpisodeSpec, Plans, PlayerSpec, Seating};
 
-const USUAL_ROUNDS: u64 = 200;
+pub(super) const USUAL_ROUNDS: u64 = 200;
 const USUAL_SPRT_BUDGET: u64 = 5000;
 
 /// A comparison as it is asked for. A game with two sides is played in pairs, and any other in

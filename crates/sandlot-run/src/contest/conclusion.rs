@@ -9,18 +9,11 @@ pub fn conclusion(comparison: &Comparison) -> String {
     let Comparison {
         pairs,
         estimate,
-        margin,
         sprt,
         ..
     } = comparison;
     let played = count(*pairs, comparison.unit());
-    let evidence = match estimate.score {
-        Some(score) => format!("A took {:.0}% of the points over {played}", score * 100.0),
-        None => format!(
-            "A's margin was {} over {played}",
-            amount(margin.mean.unwrap_or(0.0))
-        ),
-    };
+    let evidence = evidence(comparison, "A", "A's");
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
     let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
@@ -79,6 +72,21 @@ pub fn conclusion(comparison: &Comparison) -> String {
         &format!("A is {found}{advice}: {evidence}{gloss}"),
         &format!("A seems {found} ({evidence})"),
     )
+}
+
+/// How the candidate fared, with the words for it as a subject and as an owner.
+pub(super) fn evidence(comparison: &Comparison, who: &str, whose: &str) -> String {
+    let played = count(comparison.pairs, comparison.unit());
+    match comparison.estimate.score {
+        Some(score) => format!(
+            "{who} took {:.0}% of the points over {played}",
+            score * 100.0
+        ),
+        None => format!(
+            "{whose} margin was {} over {played}",
+            amount(comparison.margin.mean.unwrap_or(0.0))
+        ),
+    }
 }
 
 /// A signed number, with as many decimals as its size needs.

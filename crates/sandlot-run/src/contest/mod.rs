@@ -1,4 +1,4 @@
-//! Batches that set players against each other: `compare` and `tournament`.
+//! Batches that set players against each other: `compare`, `tournament` and `tune`.
 
 mod behaviour;
 pub mod caveats;
@@ -9,6 +9,7 @@ pub mod lineup;
 pub mod round_robin;
 mod rounds;
 pub mod tournament;
+pub mod tune;
 
 pub use behaviour::Behaviour;
 pub use conclusion::amount;
