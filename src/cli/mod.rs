@@ -63,6 +63,8 @@ enum Verb {
     Compare(contest::compare::Compare),
     /// Play a round robin, and rate the players
     Tournament(contest::tournament::Tournament),
+    /// Search for better values of a policy's numbers, and test them
+    Tune(contest::tune::Tune),
     /// Compute a game's exact equilibrium
     Solve(solve::Solve),
     /// Measure how much a best response takes from a policy
@@ -147,6 +149,7 @@ pub fn main() -> ExitCode {
         Verb::Scrimmage(verb) => block_on(verb.run()),
         Verb::Compare(verb) => block_on(verb.run()),
         Verb::Tournament(verb) => block_on(verb.run()),
+        Verb::Tune(verb) => block_on(verb.run()),
         Verb::Supervise { folder, line } => {
             supervise(&folder, line.as_deref()).map(|()| Exit::Success)
         }

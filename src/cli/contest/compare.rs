@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use sandlot_base::error::Result;
-use sandlot_core::Slot;
 use sandlot_io::files;
 use sandlot_run::batch::Batch;
 use sandlot_run::contest::compare::{ComparisonSpec, PlannedComparison, SprtSpec};
@@ -14,7 +13,7 @@ use sandlot_run::episode::Control;
 use sandlot_run::plan::EpisodeSpec;
 
 use super::losses::LOSS_PAGES;
-use super::{Contest, losses, page, words};
+use super::{BlockFlags, Contest, losses, page, words};
 use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
@@ -59,20 +58,8 @@ pub struct Compare {
     /// Exit 1 unless this is found, with no caveat that weakens it
     #[arg(long, value_enum, value_name = "FINDING")]
     require: Option<Requirement>,
-    /// For blocks: the player in the other slots [default: the fixture's]
-    #[arg(long, value_name = "PLAYER", conflicts_with = "team")]
-    opponent: Option<String>,
-    /// For blocks: the slots in which A and B are tried [default: all]
-    #[arg(
-        long,
-        value_name = "SLOTS",
-        value_delimiter = ',',
-        conflicts_with = "team"
-    )]
-    slots: Vec<Slot>,
-    /// For blocks: compare ranks, and not scores
-    #[arg(long, conflicts_with = "team")]
-    rank: bool,
+    #[command(flatten)]
+    blocks: BlockFlags,
     #[command(flatten)]
     contest: Contest,
 }
@@ -142,9 +129,6 @@ impl Compare {
 
     fn spec(&self, episode: EpisodeSpec) -> Result<ComparisonSpec> {
         Ok(ComparisonSpec {
-            a: self.a.parse()?,
-            b: self.b.parse()?,
-            episode,
             rounds: self.pairs,
             sprt: self.sprt.map(|hypotheses| SprtSpec {
                 hypotheses,
@@ -152,10 +136,9 @@ impl Compare {
                 alpha: self.alpha,
                 beta: self.beta,
             }),
-            team: self.contest.team.clone(),
-            opponent: self.opponent.as_deref().map(str::parse).transpose()?,
-            slots: self.slots.clone(),
-            by_rank: self.rank,
+            ..self
+                .contest
+                .comparison([&self.a, &self.b], episode, &self.blocks)?
         })
     }
 

@@ -1,4 +1,4 @@
-//! Three small plots as inline SVG.
+//! Small plots as inline SVG.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -113,6 +113,15 @@ pub fn estimate(points: &[(u64, [Option<f64>; 3])], unit: &str) -> Markup {
     };
     let marks = html! { g .a { polygon points=(path(axes, line(0).chain(line(2).rev()))) {} polyline points=(path(axes, line(1))) {} } };
     frame(unit, axes, [1.0, 0.0], number, marks)
+}
+
+/// A parameter's value at the start and after each step, within its bounds.
+pub fn search(values: &[f64], bounds: [f64; 2]) -> Markup {
+    let points = || (0..).map(f64::from).zip(values.iter().copied());
+    let steps = points().map(|(step, _)| step).chain([1.0]);
+    let axes = [&Axis::over(steps, X), &Axis::over(bounds.into_iter(), Y)];
+    let marks = html! { polyline .a points=(path(axes, points())) {} };
+    frame("steps", axes, [1.0, 0.0], number, marks)
 }
 
 /// `counts` is keyed by the bits of an `f32`.

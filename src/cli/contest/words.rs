@@ -269,15 +269,20 @@ pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
     vec![header, row(("A", &comparison.a)), row(("B", &comparison.b))]
 }
 
+/// A line for each figure, after its name.
+pub fn lines(figures: impl Iterator<Item = (&'static str, String)>) -> String {
+    figures
+        .map(|(name, figure)| terminal::line(terminal::DIM, &format!("{name:<9}"), &figure))
+        .collect()
+}
+
 pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> String {
     let watch = watch.map(|command| ("Loss", command));
     let figures = figures(comparison)
         .into_iter()
         .chain(watch)
         .chain([("Report", report.to_owned())]);
-    let figures: String = figures
-        .map(|(name, figure)| terminal::line(terminal::DIM, &format!("{name:<9}"), &figure))
-        .collect();
+    let figures = lines(figures);
     let (sides, slots) = (
         terminal::table(&sides(comparison), &[2, 3]),
         terminal::table(&slots(comparison), &[1, 2, 3, 4, 5]),
