@@ -111,6 +111,18 @@ fn a_batch_is_resumed_on_its_own_seeds() {
 }
 
 #[test]
+fn a_tuning_is_resumed_from_its_steps() {
+    let sandbox = Sandbox::with_game(&[]);
+    let sample = std::fs::read(format!("{ROOT}/tests/data/tuning-1/tuning.json")).unwrap();
+    sandbox.write("out/tuning.json", sample);
+    let line = "tune game.json 'cmd:./scripted player aim' --runtime process --opponent bot \
+        --param AIM=0..10 --integer AIM --start AIM=4 --steps 12 --pairs 1 --test-pairs 1 \
+        -o out --resume --json";
+    assert_eq!(sandbox.run(line).exits(0).json()["best"]["AIM"], 7);
+    assert!(!sandbox.path("out/step-0002").exists());
+}
+
+#[test]
 fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
     let sandbox = with_the_sample_store();
     assert_eq!(

@@ -38,4 +38,5 @@ mod spelling;
 mod starters;
 mod stopping;
 mod support;
+mod tuning;
 mod verdicts;

@@ -181,6 +181,32 @@ def test_a_model_chooses_among_the_listed_actions(sandbox):
     assert "Whoever takes the last one wins" in (sandbox.folder / "requests.jsonl").read_text()
 
 
+DARTS = """
+import sandlot
+class Darts(sandlot.Game):
+    slots = 2
+    def __init__(self, config, dice): self.winds, self.throws = [dice.randint(-10, 10) for _ in "ab"], {}
+    def asks(self): return {} if self.throws else {0: "throw", 1: "throw"}
+    def view(self, slot): return None
+    def legal(self, slot): return [{"aim": aim} for aim in range(101)]
+    def play(self, actions): self.throws = actions
+    def scores(self): return [-abs(self.throws[slot]["aim"] + self.winds[slot] - 70) for slot in (0, 1)]
+"""
+
+
+def test_tune_finds_an_optimum_through_noise_and_plots_its_path(sandbox, visit):
+    (sandbox.folder / "game.py").write_text(DARTS)
+    thrower = "import os\ndef decide(ask, state, dice): return {'aim': round(float(os.environ['AIM']))}\n"
+    (sandbox.folder / "bot.py").write_text(thrower)
+    flags = "--param AIM=0..100 --start AIM=30 --steps 20 --pairs 1 --test-pairs 10 --seed 1"
+    tuning = json.loads(sandbox.run(f"tune py:game.py py:bot.py {flags} -o out --json"))
+    assert abs(tuning["best"]["AIM"] - 70) < 8
+    assert tuning["finding"] == "better"
+    page = visit((sandbox.folder / "out/report.html").as_uri(), **PHONE)
+    expect(page.locator("strong").first).to_contain_text("The tuned values are better")
+    check_layout(page, "tuning")
+
+
 def test_the_tutorials_game_is_certified(sandbox):
     (sandbox.folder / "game.py").write_text(CUPS)
     assert "nobody could tell" in sandbox.run("certify py:game.py --strict")

@@ -20,6 +20,7 @@ pub fn main(steps: &[String]) {
             "play-last" => play(socket.get_or_insert_with(connect), number, |frame| {
                 legal(frame, 2)
             }),
+            "aim" => play(socket.get_or_insert_with(connect), number, aim),
             "ponder" => play(socket.get_or_insert_with(connect), number, |frame| {
                 std::thread::sleep(Duration::from_millis(500));
                 first_legal(frame)
@@ -91,6 +92,14 @@ fn connect() -> Socket {
 
 fn first_legal(frame: &Value) -> String {
     legal(frame, 0)
+}
+
+/// Hides the first number. It guesses that too in all five rounds if `AIM` is 7, and in one round
+/// fewer for each unit that `AIM` is off.
+fn aim(frame: &Value) -> String {
+    let error = variable("AIM").parse::<u64>().unwrap().abs_diff(7);
+    let misses = frame["ask"] == "guess" && frame["ask_id"].as_u64().unwrap() <= error;
+    legal(frame, misses.into())
 }
 
 fn legal(frame: &Value, position: usize) -> String {
