@@ -138,6 +138,14 @@ fn contests() {
 }
 
 #[test]
+fn a_tuning() {
+    let tune = "tune game.json 'cmd:./scripted player aim' --runtime process --seed 1";
+    let small = "--opponent bot --slots 1 --pairs 1 --test-pairs 8 --steps 12";
+    let line = format!("{tune} {small} --param AIM=0..10 --integer AIM --start AIM=4 -o out");
+    Sandbox::with_game(&[]).assert_shape("tune", &line);
+}
+
+#[test]
 fn a_contest_in_which_nothing_counts() {
     let sandbox = Sandbox::with_game(&["crash"]);
     let rest = format!("game.json bot bot --runtime process --pairs 1 --jobs 1 {PATIENT}");
