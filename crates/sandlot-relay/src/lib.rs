@@ -1,0 +1,21 @@
+//! Carries the calls that games and players make to language models.
+
+#![deny(missing_docs)]
+
+mod budget;
+mod message;
+mod money;
+mod rate;
+mod usage;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use budget::Budget;
+pub use message::{Api, Caller, Handler, Request, Response, Route};
+pub use money::{GivenPrice, Price, Usd};
+pub use usage::{Usage, UsageByCaller};
+
+/// No lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
