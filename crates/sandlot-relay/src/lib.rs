@@ -6,13 +6,18 @@ mod budget;
 mod message;
 mod money;
 mod rate;
+mod refusal;
+mod server;
 mod usage;
+pub mod variables;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use budget::Budget;
 pub use message::{Api, Caller, Handler, Request, Response, Route};
 pub use money::{GivenPrice, Price, Usd};
+pub use refusal::{Category, Refusal};
+pub use server::{BODY_LIMIT, Server};
 pub use usage::{Usage, UsageByCaller};
 
 /// No lock here guards anything that a panic could leave half done.
