@@ -8,6 +8,7 @@ mod money;
 mod rate;
 mod refusal;
 mod server;
+mod translate;
 mod usage;
 pub mod variables;
 
