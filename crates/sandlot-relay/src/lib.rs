@@ -5,10 +5,12 @@
 mod budget;
 mod message;
 mod money;
+mod question;
 mod rate;
 mod refusal;
 mod server;
 mod translate;
+mod upstream;
 mod usage;
 pub mod variables;
 
@@ -19,6 +21,7 @@ pub use message::{Api, Caller, Handler, Request, Response, Route};
 pub use money::{GivenPrice, Price, Usd};
 pub use refusal::{Category, Refusal};
 pub use server::{BODY_LIMIT, Server};
+pub use upstream::{Address, Upstream};
 pub use usage::{Usage, UsageByCaller};
 
 /// No lock here guards anything that a panic could leave half done.
