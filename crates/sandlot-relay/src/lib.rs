@@ -3,10 +3,12 @@
 #![deny(missing_docs)]
 
 mod budget;
+mod call;
 mod message;
 mod money;
 mod question;
 mod rate;
+mod recording;
 mod refusal;
 mod server;
 mod translate;
@@ -17,8 +19,10 @@ pub mod variables;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use budget::Budget;
+pub use call::Call;
 pub use message::{Api, Caller, Handler, Request, Response, Route};
 pub use money::{GivenPrice, Price, Usd};
+pub use recording::{parse_calls, read_calls};
 pub use refusal::{Category, Refusal};
 pub use server::{BODY_LIMIT, Server};
 pub use upstream::{Address, Upstream};
