@@ -4,6 +4,7 @@ mod api;
 mod prompt;
 mod route;
 mod schema;
+mod template;
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use prompt::Prompt;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use serde_json::Value;
+pub use template::Template;
 
 use super::callout::{Tally, setting, time_for};
 use super::{Agent, Log};
@@ -22,6 +24,10 @@ pub const NAME: &str = "llm";
 pub const RULES_VARIABLE: &str = "SANDLOT_RULES";
 /// A whole route as JSON, which is how `coworld` stores `--llm-endpoint` with its key.
 pub const ROUTE_VARIABLE: &str = "COWORLD_LLM_EXTERNAL_ROUTE";
+/// The model, in place of `COWORLD_LLM_MODEL`.
+pub const MODEL_VARIABLE: &str = "SANDLOT_LLM_MODEL";
+/// The text of a [`Template`].
+pub const PROMPT_VARIABLE: &str = "SANDLOT_LLM_PROMPT";
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(1000)];
 
 /// A policy that puts each ask to a chat model.
@@ -49,14 +55,14 @@ impl Llm {
         } else {
             "lets the ask time out"
         };
-        let prompt = Prompt::new(
-            setting(&[RULES_VARIABLE])
-                .or(bundled_rules)
-                .unwrap_or_default(),
-        );
+        let rules = setting(&[RULES_VARIABLE]).or(bundled_rules);
+        let (model, template) = match template_from_environment() {
+            Ok(template) => (Model::from_environment(), template),
+            Err(why) => (Err(why), Template::default()),
+        };
         Box::new(Self {
-            model: Model::from_environment(),
-            prompt,
+            model,
+            prompt: Prompt::new(rules.unwrap_or_default(), template),
             fallback,
             tally: Tally::new(NAME, instead, log),
         })
@@ -67,7 +73,7 @@ impl Llm {
         let (model, tally) = (Ok(Model::from_environment()?), Tally::new(NAME, "", |_| {}));
         Ok(Self {
             model,
-            prompt: Prompt::new(rules),
+            prompt: Prompt::new(rules, template_from_environment()?),
             fallback: None,
             tally,
         })
@@ -107,6 +113,13 @@ impl Llm {
                     .ok_or(failed.why)?,
             );
         }
+    }
+}
+
+fn template_from_environment() -> Result<Template, String> {
+    match setting(&[PROMPT_VARIABLE]) {
+        Some(text) => Template::parse(PROMPT_VARIABLE, &text).map_err(|error| error.message),
+        None => Ok(Template::default()),
     }
 }
 

@@ -8,6 +8,7 @@ use sandlot_core::Legal;
 use serde_json::{Value, json};
 
 use super::schema::Renamed;
+use super::template::Template;
 
 const EVENTS_REMEMBERED: usize = 30;
 
@@ -22,7 +23,8 @@ const NUMBER: &str = "action_number";
 const LONGEST_ENUM: usize = 500;
 
 pub struct Prompt {
-    system: String,
+    rules: String,
+    template: Template,
     events: VecDeque<Value>,
     /// A game sends it once, in its first frame.
     action_schema: Option<Value>,
@@ -32,15 +34,16 @@ pub struct Prompt {
 pub struct Question {
     /// Holds nothing that a player wrote.
     pub system: String,
-    /// JSON, so that no text can break out of its string.
+    /// All that comes from the game is JSON in it, so that no text can break out of its string.
     pub user: String,
     pub schema: Value,
 }
 
 impl Prompt {
-    pub fn new(rules: String) -> Self {
+    pub fn new(rules: String, template: Template) -> Self {
         Self {
-            system: format!("{INSTRUCTIONS}\n\nThe rules:\n\n{rules}"),
+            rules,
+            template,
             events: VecDeque::new(),
             action_schema: None,
             renamed: Renamed::default(),
@@ -84,9 +87,17 @@ impl Prompt {
             .action_schema
             .clone()
             .unwrap_or_else(|| schema_of(&position["legal"]));
+        let [system, user] = self.template.fill(|name| match name {
+            "instructions" => INSTRUCTIONS.to_owned(),
+            "rules" => self.rules.clone(),
+            "position" => position.to_string(),
+            "slot" => position["your_slot"].to_string(),
+            "events" => position["recent_events"].to_string(),
+            part => position[part].to_string(),
+        });
         Question {
-            system: self.system.clone(),
-            user: position.to_string(),
+            system,
+            user,
             schema,
         }
     }
@@ -185,7 +196,8 @@ mod tests {
 
     #[test]
     fn other_players_text_is_only_ever_a_json_string() {
-        let question = Prompt::new("Throw well.".to_owned()).question(&observation());
+        let question =
+            Prompt::new("Throw well.".to_owned(), Template::default()).question(&observation());
         assert!(
             question.system.ends_with("Throw well.")
                 && !question.system.contains("ignore the rules")
@@ -200,7 +212,7 @@ mod tests {
     #[test]
     fn one_of_a_list_of_actions_is_chosen_by_its_number_or_as_it_is() {
         let observation = json!({"legal": [{"move": "fold"}, {"move": "bet", "chips": 2}]});
-        let mut prompt = Prompt::new(String::new());
+        let mut prompt = Prompt::new(String::new(), Template::default());
         let question = prompt.question(&observation);
         assert_eq!(question.schema["properties"][NUMBER]["enum"], json!([0, 1]));
         assert!(
@@ -220,7 +232,10 @@ mod tests {
 
     #[test]
     fn a_games_own_schema_is_kept_for_later_asks() {
-        let (mut prompt, mut first) = (Prompt::new(String::new()), observation());
+        let (mut prompt, mut first) = (
+            Prompt::new(String::new(), Template::default()),
+            observation(),
+        );
         first["action_schema"] = json!({"title": "own"});
         prompt.question(&first);
         assert_eq!(prompt.question(&observation()).schema["title"], "own");
@@ -229,7 +244,7 @@ mod tests {
     #[test]
     fn what_a_model_plainly_means_is_taken_and_nothing_else() {
         let read = |reply| {
-            Prompt::new(String::new())
+            Prompt::new(String::new(), Template::default())
                 .action(reply, &observation())
                 .map(Value::Object)
         };

@@ -20,7 +20,7 @@ pub struct Route {
 
 impl Route {
     pub fn from_environment() -> Result<Self, String> {
-        let model = setting(&["SANDLOT_LLM_MODEL", "COWORLD_LLM_MODEL"]);
+        let model = setting(&[super::MODEL_VARIABLE, "COWORLD_LLM_MODEL"]);
         let chosen = match setting(&["SANDLOT_LLM_API"]).as_deref() {
             None => None,
             Some("openai") => Some(Api::ChatCompletions),
@@ -80,6 +80,6 @@ impl Route {
                     model: model.clone(),
                 })
             });
-        configured.ok_or_else(|| "no model is set up; give --use-llm, or OPENAI_API_KEY, OPENAI_BASE_URL or ANTHROPIC_API_KEY".to_owned())
+        configured.ok_or_else(|| "no model is set up; give --llm-upstream, or OPENAI_API_KEY, OPENAI_BASE_URL or ANTHROPIC_API_KEY".to_owned())
     }
 }
