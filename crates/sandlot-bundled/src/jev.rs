@@ -24,7 +24,7 @@ const STREAM: u64 = 0x4a45_5600_0000_0000;
 
 pub struct Jev {
     heuristic: Option<Pure<BottomOfTheNinth>>,
-    /// `None` without a key.
+    /// `None` with neither a key nor a relay.
     service: Option<Result<Service, String>>,
     model: String,
     dice: Option<Dice>,
@@ -43,11 +43,20 @@ impl Jev {
                 &key,
             )
         };
+        let key = setting(&["JEV_API_KEY", "TYPESAFE_API_KEY"]);
+        let (service, usual_model) = match (key, setting(&["COWORLD_LLM_ENDPOINT"])) {
+            // A relay holds its own key, and names models as OpenRouter does.
+            (None, Some(relay)) => (
+                Some(Service::new(&relay, "v1/systemone", &[], "")),
+                "typesafe/jev-1.13",
+            ),
+            (key, _) => (key.map(connect), "jev-latest"),
+        };
         Box::new(Self {
             heuristic: find_policy("heuristic").map(Pure::new),
-            service: setting(&["JEV_API_KEY", "TYPESAFE_API_KEY"]).map(connect),
+            service,
             model: setting(&["JEV_MODEL", "TYPESAFE_DEFAULT_MODEL"])
-                .unwrap_or_else(|| "jev-latest".to_owned()),
+                .unwrap_or_else(|| usual_model.to_owned()),
             dice: None,
             tally: Tally::new(NAME, "plays the heuristic", log),
         })
