@@ -239,6 +239,11 @@ impl Contents<'_> {
         if let Host::Launched(game) = &schedule.plans.first().game {
             self.add_program("the game", game);
         }
+        if let Some(relay) = schedule.plans.first().relay() {
+            let model = relay.model().unwrap_or_default().to_owned();
+            self.marks
+                .insert("the relay, or its --llm-model".to_owned(), model);
+        }
         let mut seen = BTreeSet::new();
         for (index, plan) in schedule.plans.samples().iter().enumerate() {
             for seat in &plan.seats {

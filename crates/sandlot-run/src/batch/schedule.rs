@@ -24,9 +24,12 @@ impl<'a> Schedule<'a> {
     }
 
     pub(super) fn seed_of(&self, number: u64, seed_key: &str) -> Option<Seed> {
-        self.plans
-            .first()
-            .seeds
-            .nth((number - 1) / self.episodes_per_seed, seed_key)
+        let (plan, round) = (self.plans.first(), (number - 1) / self.episodes_per_seed);
+        let first = round * self.episodes_per_seed + 1;
+        let mut sharing_it = first..first + self.episodes_per_seed;
+        let recorded = plan
+            .relay()
+            .and_then(|_| sharing_it.find_map(|episode| plan.recorded_seed(episode)));
+        recorded.or_else(|| plan.seeds.nth(round, seed_key))
     }
 }

@@ -7,7 +7,7 @@ use sandlot_base::text;
 use sandlot_core::Slot;
 use sandlot_manifest::{Request, Role, Runnable};
 
-use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec, PythonFile};
+use super::{Entrant, EpisodeSpec, PlayerFile, PlayerSpec, PythonFile, Variable};
 use crate::drill::Drill;
 use crate::episode::Source;
 use crate::profile::OwnCommand;
@@ -212,7 +212,7 @@ fn check_image_name(name: &str) -> Result<()> {
 
 /// A game-hosted game's players are files, one for each slot.
 fn choose_files(source: &Source, spec: &EpisodeSpec, slots: usize) -> Result<Choices> {
-    if !spec.run.is_empty() || !spec.variables.is_empty() {
+    if !spec.run.is_empty() || !spec.variables.iter().all(Variable::is_a_slots_model) {
         return Err(game_hosted_misuse(
             "--run, --env, --secret-env and --use-llm do not apply",
         ));

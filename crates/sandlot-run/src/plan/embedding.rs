@@ -98,8 +98,8 @@ impl Rules<'_> {
             (Choice::Declared(runnable), Self::Bundled(game)) => {
                 let name = OwnCommand::policy_of(runnable)?;
                 // The fixture seats a policy that calls out with no key, and then it plays as a pure one.
-                let has_no_key =
-                    spec.players.is_empty() && spec.request.is_none() && spec.variables.is_empty();
+                let is_the_fixture = spec.players.is_empty() && spec.request.is_none();
+                let has_no_key = is_the_fixture && spec.variables.is_empty() && spec.llm.is_none();
                 let callout = game.callout(name).filter(|_| has_no_key);
                 callout.map_or(name, |callout| callout.without_a_key)
             }

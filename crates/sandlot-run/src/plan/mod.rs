@@ -6,6 +6,7 @@ mod embedding;
 mod engine_cache;
 mod functions;
 mod game_variables;
+mod llm;
 mod player_file;
 mod player_spec;
 mod portable;
@@ -25,6 +26,7 @@ pub use choice::check_run;
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use engine_cache::EngineCache;
 pub use functions::{Caller, PythonFile};
+pub use llm::LlmSpec;
 pub use player_file::PlayerFile;
 pub use player_spec::{CommandLine, PlayerSpec};
 pub use portable::Portable;
@@ -73,6 +75,8 @@ pub struct Plan {
     pub results_schema: Arc<Schema>,
     /// Hides every secret that was given.
     pub mask: Mask,
+    /// In a pod, this hands calls to the relay, which stays where the batch runs.
+    pub(crate) far_relay: Option<sandlot_relay::Handler>,
     spec: EpisodeSpec,
 }
 
@@ -132,6 +136,8 @@ pub struct Launch {
     pub is_self_contained: bool,
     /// Its program is the `sandlot` command on this machine.
     pub is_our_binary: bool,
+    /// It is given an address of the relay.
+    pub uses_the_relay: bool,
     /// Where its command came from.
     pub command_origin: CommandOrigin,
 }
@@ -241,7 +247,8 @@ impl Plan {
             spec.variables
                 .iter()
                 .filter(|v| v.secret)
-                .map(|v| &*v.value),
+                .map(|v| &*v.value)
+                .chain(spec.llm.as_ref().and_then(|llm| llm.relay.key())),
         );
         let seats = seats
             .into_iter()
@@ -263,6 +270,7 @@ impl Plan {
             options,
             results_schema,
             mask,
+            far_relay: None,
             spec,
         })
     }

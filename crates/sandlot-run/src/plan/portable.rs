@@ -118,6 +118,7 @@ impl Portable {
             seeds: Seeds::None,
             options: self.options,
             mask: Mask::default().and(secrets.iter().map(String::as_str)),
+            far_relay: None,
             spec: EpisodeSpec::default(),
         };
         let seat = |(label, seated): (String, Seated)| {

@@ -23,6 +23,14 @@ impl Plan {
         for (name, value) in self.flags(seed) {
             words.extend([format!("--{name}"), value]);
         }
+        if self
+            .spec
+            .llm
+            .as_ref()
+            .is_some_and(|llm| llm.is_for_all_players)
+        {
+            words.push("--use-llm".to_owned());
+        }
         if self.options.checks_the_replay() {
             words.push("--verify-replay".to_owned());
         }
@@ -62,6 +70,21 @@ impl Plan {
             let entries = text::list(entries);
             arguments.extend((!entries.is_empty()).then(|| format!("{keyword}={{{entries}}}")));
         }
+        for (flag, value) in self.spec.llm.iter().flat_map(|llm| &llm.flags) {
+            arguments.push(format!(
+                "{}={}",
+                flag.replace('-', "_"),
+                json::compact(value)
+            ));
+        }
+        if self
+            .spec
+            .llm
+            .as_ref()
+            .is_some_and(|llm| llm.is_for_all_players)
+        {
+            arguments.push("use_llm=True".to_owned());
+        }
         format!("sandlot.run({})", text::list(arguments))
     }
 
@@ -92,6 +115,7 @@ impl Plan {
         let mut variables: Vec<_> = given.filter_map(Variable::as_flag).collect();
         variables.dedup();
         flags.extend(variables);
+        flags.extend(spec.llm.iter().flat_map(|llm| llm.flags.clone()));
         let usual = Options::default();
         if options.timeout != usual.timeout {
             flags.push(("timeout-seconds", options.timeout.as_secs_f64().to_string()));

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::choice::{Choice, Choices};
 use super::game_variables::{extra_ports, resolve_secret_uris};
+use super::llm::{bundled_caller, prepare_game, prepare_player};
 use super::{
     CommandOrigin, EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, PlayerSpec,
     PythonFile, Runtime, Seat, choice, embedding, portable, variables,
@@ -146,11 +147,13 @@ impl<'a> LaunchResolver<'a> {
             .declared(&self.source.manifest.game.runnable, None)
             .await?;
         resolve_secret_uris(&mut game.env)?;
+        prepare_game(self.source, self.spec, &mut game);
         if self.runtime != Runtime::Kubernetes {
             game.extra_ports = extra_ports(&game.env)?;
         }
         let mut seats = Vec::new();
         for (slot, (player, choice)) in choices.into_iter().enumerate() {
+            let caller = bundled_caller(self.source, &choice);
             let mut occupant = self.occupant(slot, choice).await?;
             if let Occupant::Launched(launch) = &mut occupant {
                 let given = self
@@ -161,6 +164,7 @@ impl<'a> LaunchResolver<'a> {
                 launch
                     .env
                     .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
+                prepare_player(self.spec, slot, caller.as_deref(), launch)?;
             }
             seats.push(Seat {
                 label: player.to_string(),
@@ -540,6 +544,7 @@ fn launch(program: Program, runnable: &Runnable, command_origin: CommandOrigin) 
         is_bundled: OwnCommand::policy_of(runnable).is_some(),
         is_self_contained: false,
         is_our_binary: false,
+        uses_the_relay: false,
         command_origin,
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Config;
-use super::{Caller, Entrant, PlayerSpec, Seed, Variable};
+use super::{Caller, Entrant, LlmSpec, PlayerSpec, Seed, Variable};
 use crate::episode::Control;
 
 /// Where episodes run.
@@ -66,6 +66,8 @@ pub struct EpisodeSpec {
     pub caller: Option<Arc<dyn Caller>>,
     /// The first seed comes from the system, whatever the config says, so that no policy knows it.
     pub draws_its_seed: bool,
+    /// With it, programs can call language models.
+    pub llm: Option<LlmSpec>,
     /// How it is played.
     pub options: Options,
 }

@@ -23,6 +23,8 @@ pub struct Entrant {
     pub secrets: Secrets,
     /// The content, if it is a file.
     pub file: Arc<[u8]>,
+    /// What its calls to models are paid from, if its owner does not run the relay.
+    pub llm_budget: Option<Arc<sandlot_relay::Budget>>,
 }
 
 impl Entrant {
@@ -44,6 +46,7 @@ impl Entrant {
             spec: policy.spec,
             secrets,
             file: file.unwrap_or_default().into(),
+            llm_budget: None,
         })
     }
 
@@ -67,6 +70,7 @@ impl Entrant {
                 },
             secrets,
             file,
+            ..
         } = self;
         let unfit = |why: &str| {
             Error::input(format!(

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_core::Slot;
-use sandlot_io::dotenv;
+use sandlot_io::{dotenv, files};
+use sandlot_sdk::player::llm;
 
 use super::choice::Choices;
 use crate::episode::Control;
@@ -38,6 +39,10 @@ pub enum Given {
     File(String),
     /// It is stored with the slot's policy.
     Policy,
+    /// It is the model that the relay uses for the slot.
+    Model,
+    /// It is the text of this template of a prompt.
+    Prompt(String),
 }
 
 fn split_slot(word: &str) -> (Option<Slot>, &str) {
@@ -120,6 +125,37 @@ impl Variable {
         Ok(variables)
     }
 
+    /// Reads `SLOT:MODEL`. A model for all slots is the relay's own, so it gives `None`.
+    pub fn model_of_a_slot(word: &str) -> Option<Self> {
+        let (slot, model) = split_slot(word);
+        Some(Self {
+            slot: Some(slot?),
+            name: sandlot_relay::variables::MODEL.to_owned(),
+            value: model.to_owned(),
+            secret: false,
+            given: Given::Model,
+        })
+    }
+
+    /// Whether it came from [`Variable::model_of_a_slot`].
+    pub fn is_a_slots_model(&self) -> bool {
+        matches!(self.given, Given::Model)
+    }
+
+    /// Reads and checks the template of a prompt in `[SLOT:]FILE`.
+    pub fn read_prompt(word: &str) -> Result<Self> {
+        let (slot, path) = split_slot(word);
+        let template = files::read_text(Path::new(path))?.replace("\r\n", "\n");
+        llm::Template::parse(path, &template)?;
+        Ok(Self {
+            slot,
+            name: llm::PROMPT_VARIABLE.to_owned(),
+            value: template,
+            secret: false,
+            given: Given::Prompt(path.to_owned()),
+        })
+    }
+
     pub(crate) fn for_slot(&self, slot: Option<Slot>) -> Self {
         Self {
             slot,
@@ -138,6 +174,8 @@ impl Variable {
         Some(match &self.given {
             Given::Policy => return None,
             Given::File(file) => ("secret-env-file", format!("{scope}{file}")),
+            Given::Model => ("llm-model", format!("{scope}{}", self.value)),
+            Given::Prompt(file) => ("llm-prompt", format!("{scope}{file}")),
             Given::Flag if self.secret => ("secret-env", format!("{scope}{}", self.name)),
             Given::Flag => ("env", format!("{scope}{}={}", self.name, self.value)),
         })
@@ -155,7 +193,7 @@ pub fn llm_variables() -> Result<Vec<Variable>> {
         from_ours("COWORLD_LLM_ENDPOINT", false).or_else(|| from_ours("OPENROUTER_API_KEY", true));
     let access = access.ok_or_else(|| {
         Error::input("--use-llm has no model to pass on")
-            .hint("set COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY")
+            .hint("give --llm-upstream, or set COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY")
     })?;
     let enabled = Variable::parse("COWORLD_LLM_ENABLED=true", false)?;
     Ok([enabled, access]
@@ -197,7 +235,7 @@ fn check_sizes(variables: &[Variable], slots: usize) -> Result<()> {
     let hint = "put the content in a file that the player reads, and pass that file's path";
     for variable in variables {
         let name = match &variable.given {
-            Given::File(file) => format!("{file}: {}", variable.name),
+            Given::File(file) | Given::Prompt(file) => format!("{file}: {}", variable.name),
             _ => variable.name.clone(),
         };
         if size(variable) > LONGEST_VARIABLE {

@@ -130,6 +130,10 @@ impl TuningSpec {
                 variables.push(Variable::parse(&format!("{side}:{name}={value}"), false)?);
             }
         }
+        // Each step numbers its episodes from 1, and must not get the seeds of another.
+        if let Some(llm) = &mut spec.episode.llm {
+            llm.seeds = Arc::default();
+        }
         spec.rounds = Some(rounds);
         Ok(spec)
     }
