@@ -15,6 +15,8 @@ pub const TRACE_VARIABLE: &str = "SANDLOT_TRACE";
 pub const SOCKET_VARIABLE: &str = "SANDLOT_SOCKET";
 /// Seconds for which a referee is to pause after each reveal.
 pub const PACE_VARIABLE: &str = "SANDLOT_PACE_SECONDS";
+/// Set to `1` for a referee to report each ask in a [`Line::Asked`].
+pub const ASKS_VARIABLE: &str = "SANDLOT_REPORT_ASKS";
 /// Written beside the replay.
 pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 
@@ -56,6 +58,15 @@ pub enum Line {
     Joined {
         /// That slot.
         slot: Slot,
+    },
+    /// An ask is about to be sent. This tells which decision a call to a model was made for.
+    Asked {
+        /// Who is asked.
+        slot: Slot,
+        /// Counts this slot's asks, from 1.
+        ask_id: u64,
+        /// Since 1970.
+        microseconds: u64,
     },
     /// An ask was missed.
     Fallback(Fallback),

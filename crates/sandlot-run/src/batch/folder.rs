@@ -276,8 +276,8 @@ impl OutputFolder {
     pub fn keep_logs(&self, scratch: &Scratch, episode: u64) -> Result<PathBuf> {
         let mut files = plain_files(&scratch.kept());
         let is_log = |name: &str| {
-            self.known_names.contains(name)
-                && (name.starts_with(names::LOGS) || name.starts_with("trace_"))
+            let starts = [names::LOGS, "trace_", "llm_calls_"];
+            self.known_names.contains(name) && starts.iter().any(|start| name.starts_with(start))
         };
         files.retain(|name| name.to_str().is_some_and(is_log));
         let folder = match self.marker.planned {

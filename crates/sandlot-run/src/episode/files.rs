@@ -11,6 +11,7 @@ use sandlot_base::text;
 /// The names of an episode's files, which are `coworld`'s.
 pub mod names {
     use sandlot_core::Slot;
+    pub use sandlot_relay::calls_file as calls;
 
     /// The config, with the tokens.
     pub const CONFIG: &str = "config.json";
@@ -80,6 +81,7 @@ pub mod names {
             .into_iter()
             .map(str::to_owned)
             .chain(by_slot)
+            .chain((0..slots).map(Some).chain([None]).map(calls))
             .collect()
     }
 }

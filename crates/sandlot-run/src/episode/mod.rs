@@ -1,6 +1,7 @@
 //! The one way to run an episode: plan it, play it on a runtime, judge it, and keep its files.
 
 mod blame;
+pub(crate) mod calls;
 mod conduct;
 pub(crate) mod embedded;
 mod events;

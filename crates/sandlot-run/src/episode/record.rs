@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sandlot_base::json;
 use sandlot_core::Slot;
 use sandlot_core::referee::Fallbacks;
+use sandlot_relay::UsageByCaller;
 use sandlot_sdk::player::OwnFallbacks;
 use sandlot_stats::Latency;
 use serde::{Deserialize, Serialize};
@@ -65,6 +66,9 @@ pub struct Record {
     /// By slot, if the referee measures it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub latency: Vec<Latency>,
+    /// Its calls to language models, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llm: Option<UsageByCaller>,
     /// Only where the plan asks for it.
     #[serde(skip)]
     pub replay: Option<String>,

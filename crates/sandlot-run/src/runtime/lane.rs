@@ -1,10 +1,11 @@
 //! Where one episode after another runs. Containers of different lanes cannot reach each other.
 
 use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 use sandlot_base::error::{Error, Result};
@@ -22,6 +23,12 @@ use crate::engine::Engine;
 /// off. So a program that crashes by chance now and then keeps the speed of reuse.
 const SETBACK: u32 = 3;
 const MOST_SETBACKS: u32 = 8;
+
+static NO_NETWORK: LazyLock<Network> = LazyLock::new(|| Network {
+    name: "none".to_owned(),
+    our_address: None,
+    is_closed: true,
+});
 
 /// The network and the reused containers of one job.
 pub struct Lane {
@@ -153,39 +160,7 @@ impl Lane {
             let supervised = reusable.container.clone().lock_owned().await;
             return reuse::launch(image, supervised, job, &self.watchers).await;
         }
-        let engine = self
-            .engine
-            .as_ref()
-            .ok_or_else(|| Error::machine("there is no engine"))?;
-        let network = match job.wiring {
-            // A lane serves one kind of plan, so its first job decides.
-            Wiring::Lane | Wiring::ClosedLane => {
-                let is_closed = job.wiring == Wiring::ClosedLane;
-                let network = self
-                    .network
-                    .get_or_init(|| Network::create(engine, is_closed))
-                    .await
-                    .as_ref()
-                    .map_err(Error::clone)?;
-                if is_closed && !network.is_at_hand {
-                    return Err(Error::machine("a network with no way out cannot be reached from here")
-                        .cause("this engine keeps its containers in a virtual machine or a namespace of their own")
-                        .hint("run the hub on Linux beside a plain engine, or give the league --allow-internet")
-                        .into());
-                }
-                network
-            }
-            Wiring::DefaultBridge => {
-                self.default_bridge
-                    .get_or_init(|| Network::find(engine, "bridge"))
-                    .await
-            }
-            Wiring::None => &Network {
-                name: "none".to_owned(),
-                is_at_hand: false,
-                is_closed: true,
-            },
-        };
+        let (engine, network) = self.network(job.wiring).await?;
         let container = Container {
             engine,
             network,
@@ -204,6 +179,51 @@ impl Lane {
             }
             None => container.launch(job, &self.watchers).await,
         }
+    }
+
+    async fn network(&self, wiring: Wiring) -> Result<(&Engine, &Network)> {
+        let engine = self
+            .engine
+            .as_ref()
+            .ok_or_else(|| Error::machine("there is no engine"))?;
+        let network = match wiring {
+            // A lane serves one kind of plan, so its first job decides.
+            Wiring::Lane | Wiring::ClosedLane => {
+                let is_closed = wiring == Wiring::ClosedLane;
+                let network = self
+                    .network
+                    .get_or_init(|| Network::create(engine, is_closed))
+                    .await
+                    .as_ref()
+                    .map_err(Error::clone)?;
+                if is_closed && network.our_address.is_none() {
+                    return Err(Error::machine("a network with no way out cannot be reached from here")
+                        .cause("this engine keeps its containers in a virtual machine or a namespace of their own")
+                        .hint("run the hub on Linux beside a plain engine, or give the league --allow-internet"));
+                }
+                network
+            }
+            Wiring::DefaultBridge => {
+                self.default_bridge
+                    .get_or_init(|| Network::find(engine, "bridge"))
+                    .await
+            }
+            Wiring::None => &NO_NETWORK,
+        };
+        Ok((engine, network))
+    }
+
+    /// The address that we must listen on for `program` to reach us, and the host that it knows that as.
+    pub async fn way_to_us(&self, program: &Program, wiring: Wiring) -> Result<(IpAddr, String)> {
+        let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
+        if self.is_a_pod || !program.is_container() {
+            return Ok((loopback, loopback.to_string()));
+        }
+        Ok(match self.network(wiring).await?.1.our_address {
+            Some(ip) => (ip.into(), ip.to_string()),
+            // Docker Desktop leads this name from its virtual machine to our loopback.
+            None => (loopback, "host.docker.internal".to_owned()),
+        })
     }
 
     /// Removes the reused containers, so that the next episode gets new ones.

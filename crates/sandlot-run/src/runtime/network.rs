@@ -13,9 +13,10 @@ use crate::engine::{Engine, explain, failed};
 #[derive(Clone)]
 pub struct Network {
     pub name: String,
-    /// The bridge is in our own network namespace, so its containers need no published port.
-    /// That is so with a plain engine on Linux, and not in a virtual machine or a rootless one.
-    pub is_at_hand: bool,
+    /// Our own address on it, if the bridge is in our network namespace. Its containers then need no
+    /// published port. That is so with a plain engine on Linux, and not in a virtual machine or a
+    /// rootless one.
+    pub our_address: Option<Ipv4Addr>,
     /// It has no way out, and the engine publishes no port of it.
     pub is_closed: bool,
 }
@@ -66,11 +67,10 @@ impl Network {
                 .and_then(|ip| ip.parse().ok())
                 .or_else(|| first(&given.subnet?))
         });
-        let is_at_hand =
-            engine.is_this_host() && gateway.is_some_and(|ip| UdpSocket::bind((ip, 0)).is_ok());
+        let is_ours = |&ip: &Ipv4Addr| engine.is_this_host() && UdpSocket::bind((ip, 0)).is_ok();
         Self {
             name: name.to_owned(),
-            is_at_hand,
+            our_address: gateway.filter(is_ours),
             is_closed,
         }
     }

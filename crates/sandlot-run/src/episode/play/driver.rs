@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join_all, pending, try_join_all};
 use sandlot_base::text;
 use sandlot_core::Slot;
+use sandlot_relay::Handler;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -63,8 +64,9 @@ impl<'a> EpisodeDriver<'a> {
     }
 
     /// Plays until there is nothing left to wait for, and says whether it was cut off before that.
-    pub async fn play(&mut self) -> Result<(), CutOff> {
-        let observation = match self.open().await {
+    /// `relay` answers its programs' calls to language models.
+    pub async fn play(&mut self, relay: Option<Handler>) -> Result<(), CutOff> {
+        let observation = match self.open(relay).await {
             Ok(Opened::Playing(viewer)) => {
                 return self.observer.watch(&self.programs, viewer).await;
             }
@@ -77,7 +79,13 @@ impl<'a> EpisodeDriver<'a> {
     }
 
     /// Starts everything.
-    async fn open(&mut self) -> Result<Opened, Halt> {
+    async fn open(&mut self, relay: Option<Handler>) -> Result<Opened, Halt> {
+        if let Some(handler) = relay {
+            self.programs
+                .serve_the_relay(handler)
+                .await
+                .map_err(Failure::of_host)?;
+        }
         let options = self.programs.plan.options;
         let with_players = options.starts_players();
         self.enter(Phase::PlayerStartUp);

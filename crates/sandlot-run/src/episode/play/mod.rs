@@ -19,6 +19,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use driver::{CutOff, EpisodeDriver, Halt};
+use futures_util::future::OptionFuture;
 use output::OutputReader;
 pub use places::container_keys;
 use programs::EpisodePrograms;
@@ -28,11 +29,12 @@ use sandlot_base::json;
 use sandlot_core::laws::Report;
 use sandlot_core::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use sandlot_io::{files, hashing, random};
+use sandlot_relay::Session;
 use sandlot_sdk::program::messages::{FAULT_FILE, ReportFile};
 
 use super::blame::{Presence, Ruling, Who};
 use super::files::{Scratch, tail};
-use super::{Control, ErrorType, Failure, Party, Phase, Record, names};
+use super::{Control, ErrorType, Failure, Party, Phase, Record, calls, names};
 use crate::plan::{Host, Launch, Plan, Seed, seed_value};
 use crate::runtime::Lane;
 
@@ -118,19 +120,24 @@ async fn launch_and_play(
     let Episode { plan, number, seed } = episode;
     for _ in 0..PORT_ATTEMPTS {
         let (began, scratch) = (Instant::now(), Scratch::create(output)?);
-        let programs = EpisodePrograms::set(
-            plan,
-            game,
-            seed,
-            lane,
-            &scratch,
-            OutputReader::new(plan, number, control),
-        )?;
+        // The relay stops this episode alone, once it is void.
+        let own_control = Control {
+            stop: control.stop.child_token(),
+            observer: control.observer.clone(),
+        };
+        let output_reader = OutputReader::new(plan, number, &own_control);
+        let programs = EpisodePrograms::set(plan, game, seed, lane, &scratch, output_reader)?;
         let was_reusing = programs.is_reusing();
+        let session = calls::open(episode, &scratch, &programs.mask);
+        let handler = session
+            .as_ref()
+            .map(Session::handler)
+            .or(plan.far_relay.clone());
         let mut driver = EpisodeDriver::new(programs);
-        let is_cut_off = driver.play().await.is_err();
+        let is_cut_off = driver.play(handler).await.is_err();
         let port_was_taken = driver.programs.port_was_taken();
         driver.programs.stop_and_collect().await?;
+        let calls = OptionFuture::from(session.map(|it| it.close(&control.stop))).await;
         if port_was_taken {
             continue;
         }
@@ -148,7 +155,18 @@ async fn launch_and_play(
         match concluded {
             Ok(None) => {}
             Ok(Some(ruling)) => record.fail(complete(&ruling, &driver, seed)),
-            Err(CutOff) => return Ok(Played::cut_off(scratch)),
+            Err(CutOff) if control.stop.is_cancelled() => return Ok(Played::cut_off(scratch)),
+            Err(CutOff) => record.fail(Failure::of_host(Error::machine(
+                "the relay ended the episode",
+            ))),
+        }
+        match calls {
+            // Calls that were given up in a hurry say nothing of the upstream.
+            Some(report) if report.fault.is_some() && control.stop.is_cancelled() => {
+                return Ok(Played::cut_off(scratch));
+            }
+            Some(report) => calls::conclude(report, episode, &mut record, control),
+            None => {}
         }
         record.seconds = began.elapsed().as_micros() as f64 / 1e6;
         if record.failure.is_some() {

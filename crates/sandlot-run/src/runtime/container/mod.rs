@@ -108,7 +108,7 @@ impl Container<'_> {
     /// The port of 127.0.0.1 to publish `port` on, unless we can reach the container itself.
     fn published(&self, port: Port) -> Option<u16> {
         port.loopback
-            .or((!self.network.is_at_hand).then_some(0))
+            .or(self.network.our_address.is_none().then_some(0))
             .filter(|_| !self.network.is_closed)
     }
 

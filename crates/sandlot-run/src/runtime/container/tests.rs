@@ -16,7 +16,7 @@ async fn request_to(info: Value) -> Value {
     let limits = Resources::default().limits("").unwrap();
     let network = Network {
         name: "none".to_owned(),
-        is_at_hand: false,
+        our_address: None,
         is_closed: true,
     };
     let program = Program::Container {

@@ -2,13 +2,15 @@
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_core::referee::report::{PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE};
+use sandlot_core::referee::report::{
+    ASKS_VARIABLE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
+};
 use sandlot_io::files::uri_of_path;
 use sandlot_io::{files, random};
 use sandlot_sdk::program::messages::CHECK_VARIABLE;
 use serde_json::json;
 
-use super::{EpisodePrograms, GAME_FOLDER, GAME_PORT, command_line, merged};
+use super::{EpisodePrograms, GAME_FOLDER, GAME_PORT, command_line, merged, no_proxy};
 use crate::episode::files::{create_shared, names, write_shared};
 use crate::episode::play::network::SOCKET_FILE;
 use crate::episode::{ErrorType, Failure};
@@ -40,6 +42,13 @@ impl EpisodePrograms<'_> {
         );
         let pace = Some(self.plan.options.pace).filter(|pace| !pace.is_zero());
         env.extend(pace.map(|pace| (PACE_VARIABLE.to_owned(), pace.as_secs_f64().to_string())));
+        if let Some(relay) = self.endpoints.get(&None) {
+            env.extend(no_proxy(self.launch, &relay.host));
+            env.extend(self.relay_variables(None));
+        }
+        if self.plan.source.profile.has_our_referee() && self.plan.uses_the_relay() {
+            env.push((ASKS_VARIABLE.to_owned(), "1".to_owned()));
+        }
         let search = self.plan.options.examines_the_rules;
         env.extend(search.map(|time| (CHECK_VARIABLE.to_owned(), time.as_secs_f64().to_string())));
         let socket = self

@@ -2,6 +2,7 @@
 
 mod game;
 mod players;
+mod relay;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -21,7 +22,7 @@ use super::places::{Place, Places};
 use super::{probes, status};
 use crate::episode::files::{Scratch, create_shared, names, write_shared};
 use crate::plan::{Launch, Plan, Seed};
-use crate::runtime::{Lane, ReservedPort, Running, measure};
+use crate::runtime::{Lane, Program, ReservedPort, Running, measure};
 
 /// The port of a game in a container.
 pub const GAME_PORT: u16 = 8080;
@@ -46,6 +47,8 @@ pub struct EpisodePrograms<'a> {
     pub game: Option<Running>,
     pub players: Vec<Option<Running>>,
     forwarders: HashMap<Slot, Forwarder>,
+    relay_server: Option<sandlot_relay::Server>,
+    endpoints: HashMap<sandlot_relay::Caller, relay::Endpoint>,
     /// The free disk space when the programs had ended, before anything of theirs was removed.
     free_at_the_end: Option<u64>,
     /// The game wrote a file whose name is the runner's.
@@ -86,6 +89,8 @@ impl<'a> EpisodePrograms<'a> {
                 .transpose()?,
             game: None,
             forwarders: HashMap::new(),
+            relay_server: None,
+            endpoints: HashMap::new(),
             free_at_the_end: None,
             took_our_status_file: false,
         };
@@ -154,6 +159,8 @@ impl<'a> EpisodePrograms<'a> {
             .chain([&mut self.game])
             .filter_map(Option::take);
         join_all(running.map(Running::stop)).await;
+        self.relay_server = None;
+        self.endpoints.clear();
         self.free_at_the_end = measure::free_bytes(self.workspace());
         self.took_our_status_file = !hosted && self.workspace().join(names::PLAYER_STATUS).exists();
         for (name, content) in statuses.into_iter().flatten() {
@@ -190,4 +197,32 @@ fn merged(pairs: impl Iterator<Item = (String, String)>) -> Vec<(String, String)
 fn command_line(launch: &Launch) -> String {
     let command = text::shell_line(launch.program.command());
     format!("its command is `{command}`, from {}", launch.command_origin)
+}
+
+/// The variables with the program's own list of hosts that need no proxy, and with `hosts` added.
+fn no_proxy(launch: &Launch, hosts: &str) -> [(String, String); 2] {
+    let is_list = |name: &str| name.eq_ignore_ascii_case("no_proxy");
+    let given = launch
+        .env
+        .iter()
+        .rfind(|(name, _)| is_list(name))
+        .map(|(_, list)| &**list);
+    let inherited = match &launch.program {
+        Program::Container { image, .. } => image
+            .env
+            .iter()
+            .filter_map(|pair| pair.split_once('='))
+            .find(|(name, _)| is_list(name))
+            .map(|(_, list)| list),
+        Program::Host { inherited, .. } => inherited
+            .iter()
+            .find(|(name, _)| name.to_str().is_some_and(is_list))
+            .and_then(|(_, list)| list.to_str()),
+    };
+    let list = match given.or(inherited).unwrap_or_default() {
+        "" => hosts.to_owned(),
+        "*" => "*".to_owned(),
+        list => format!("{list},{hosts}"),
+    };
+    ["no_proxy", "NO_PROXY"].map(|name| (name.to_owned(), list.clone()))
 }

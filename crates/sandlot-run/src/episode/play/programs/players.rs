@@ -8,7 +8,7 @@ use sandlot_core::Slot;
 use sandlot_io::files::{self, uri_of_path};
 use sandlot_sdk::player::START_FILE_VARIABLE;
 
-use super::{EpisodePrograms, GAME_PORT, PLAYER_FOLDER, command_line, merged};
+use super::{EpisodePrograms, GAME_PORT, PLAYER_FOLDER, command_line, merged, no_proxy};
 use crate::episode::files::names;
 use crate::episode::play::forwarder::Forwarder;
 use crate::episode::play::network::SOCKET_FILE;
@@ -51,7 +51,14 @@ impl EpisodePrograms<'_> {
             read_only: false,
         };
         let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
-        let no_proxy = no_proxy(launch, &host);
+        let no_proxy = match self
+            .endpoints
+            .get(&Some(slot))
+            .filter(|relay| relay.host != host)
+        {
+            Some(relay) => no_proxy(launch, &format!("{host},{}", relay.host)),
+            None => no_proxy(launch, &host),
+        };
         let contract = [
             ("COWORLD_PLAYER_WS_URL", url.clone()),
             ("COGAMES_ENGINE_WS_URL", url),
@@ -59,8 +66,6 @@ impl EpisodePrograms<'_> {
                 "COWORLD_PLAYER_ARTIFACT_UPLOAD_URL",
                 uri_of_path(&program.sees(&folder).join(names::player_artifact(slot))),
             ),
-            ("no_proxy", no_proxy.clone()),
-            ("NO_PROXY", no_proxy),
         ];
         let gate = launch.startup.as_ref().map(|_| {
             (
@@ -76,7 +81,9 @@ impl EpisodePrograms<'_> {
             .into_iter()
             .chain(gate)
             .chain(start_file)
-            .map(|(name, value)| (name.to_owned(), value));
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(no_proxy)
+            .chain(self.relay_variables(Some(slot)));
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
         let reader = Some(self.output_reader.player_reader(slot, launch.is_bundled));
         let writer = move || log.writer(&self.mask, reader.clone());
@@ -191,32 +198,5 @@ impl EpisodePrograms<'_> {
         let flags = text::shell_line(image.command.iter().flat_map(|word| ["--run", word]));
         (is_the_users && has_another)
             .then(|| format!("for the image's own command, give a player image with: {flags}"))
-    }
-}
-
-/// The player's own list of hosts that need no proxy, with the game added.
-fn no_proxy(launch: &Launch, game: &str) -> String {
-    let is_list = |name: &str| name.eq_ignore_ascii_case("no_proxy");
-    let given = launch
-        .env
-        .iter()
-        .rfind(|(name, _)| is_list(name))
-        .map(|(_, list)| &**list);
-    let inherited = match &launch.program {
-        Program::Container { image, .. } => image
-            .env
-            .iter()
-            .filter_map(|pair| pair.split_once('='))
-            .find(|(name, _)| is_list(name))
-            .map(|(_, list)| list),
-        Program::Host { inherited, .. } => inherited
-            .iter()
-            .find(|(name, _)| name.to_str().is_some_and(is_list))
-            .and_then(|(_, list)| list.to_str()),
-    };
-    match given.or(inherited).unwrap_or_default() {
-        "" => game.to_owned(),
-        "*" => "*".to_owned(),
-        list => format!("{list},{game}"),
     }
 }
