@@ -6,15 +6,19 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
+use super::calls::TakenCalls;
 use super::dispatch::Dispatch;
 use super::messages::{BEAT, LONGEST_REPORT, Report, SILENCE, VERSION, WorkerRequest};
-use crate::episode::{Event, Party, Scratch};
+use crate::episode::play::Episode;
+use crate::episode::{Event, Party, Scratch, calls};
+use crate::plan::Plan;
 use crate::runtime::cluster::OWN_NAME;
 
 /// After an episode shorter than this, a pod is given one in advance, to hide the round trip.
@@ -36,6 +40,8 @@ struct Link<'a, 'r> {
     depth: usize,
     /// The files of that first one, so far.
     scratch: Scratch,
+    /// Its calls to language models, once it has made one.
+    calls: Option<TakenCalls>,
 }
 
 /// Uses a pod up. An `Err` ends the batch.
@@ -47,6 +53,7 @@ pub async fn serve(dispatch: &Dispatch<'_, '_>, pod: String) -> Result<()> {
         held: VecDeque::new(),
         depth: 0,
         scratch,
+        calls: None,
     };
     let mut pods = dispatch.pods.subscribe();
     let gone = async {
@@ -133,9 +140,12 @@ impl Link<'_, '_> {
                         return Ok(End::Lost("the connection to it broke".to_owned()));
                     };
                     heard = Instant::now();
-                    if let Some(end) = self.take(report)? {
+                    if let Some(end) = self.take(report).await? {
                         return Ok(end);
                     }
+                }
+                Some(Some((id, response))) = OptionFuture::from(self.calls.as_mut().map(TakenCalls::next_answer)) => {
+                    add(&mut requests, &WorkerRequest::Answer { id, response });
                 }
                 () = &mut returned => {}
                 _ = beats.tick() => add(&mut requests, &WorkerRequest::Beat),
@@ -152,7 +162,12 @@ impl Link<'_, '_> {
         }
     }
 
-    fn take(&mut self, report: Report) -> Result<Option<End>> {
+    fn episode<'p>(&self, plan: &'p Plan, number: u64) -> Episode<'p> {
+        let seed = self.dispatch.queue.work.seed_of(number);
+        Episode { plan, number, seed }
+    }
+
+    async fn take(&mut self, report: Report) -> Result<Option<End>> {
         let (dispatch, control) = (self.dispatch, &self.dispatch.queue.control);
         let episode = match (&report, self.held.front()) {
             (Report::Hello { version }, _) if version != VERSION => {
@@ -173,7 +188,8 @@ impl Link<'_, '_> {
             (_, None) => return Ok(None),
         };
         dispatch.last_report.set(Instant::now());
-        let slots = dispatch.queue.work.plans().first().seats.len();
+        let work = dispatch.queue.work;
+        let slots = work.plans().first().seats.len();
         match report {
             Report::Output { speaker, line } => {
                 control.emit(Event::Output {
@@ -200,8 +216,28 @@ impl Link<'_, '_> {
                 Ok(piece) => self.scratch.append(&name, mode, &piece)?,
                 Err(_) => return Ok(Some(End::Lost("it sent a damaged file".to_owned()))),
             },
+            Report::Call { id, request } => {
+                if self.calls.is_none() {
+                    let plan = &work.plans().of_episode(episode);
+                    let session =
+                        calls::open(self.episode(plan, episode), &self.scratch, &plan.mask);
+                    self.calls = session.map(TakenCalls::new);
+                }
+                if let Some(calls) = &mut self.calls {
+                    calls.take(id, request);
+                }
+            }
+            Report::HungUp { id } => self.calls.iter_mut().for_each(|calls| calls.hang_up(id)),
             Report::Finished { mut record, replay } => {
-                if let Some(failure) = &record.failure {
+                let mut is_void = false;
+                if let Some(calls) = self.calls.take() {
+                    let report = calls.into_session().close(&control.stop).await;
+                    is_void = report.fault.is_some();
+                    let plan = &work.plans().of_episode(episode);
+                    calls::conclude(report, self.episode(plan, episode), &mut record, control);
+                }
+                // Another pod would do no better with an episode that the relay has voided.
+                if let Some(failure) = record.failure.as_ref().filter(|_| !is_void) {
                     // What fails as its pod is being deleted is not to blame.
                     if !dispatch.pods.borrow().contains_key(self.pod)
                         || failure.party == Party::Host

@@ -33,6 +33,11 @@ pub enum WorkerRequest {
         container: String,
         out_of_memory: bool,
     },
+    /// The answer to a [`Report::Call`].
+    Answer {
+        id: u64,
+        response: sandlot_relay::Response,
+    },
     Beat,
 }
 
@@ -52,6 +57,15 @@ pub enum Report {
     Trouble {
         slot: Slot,
         message: String,
+    },
+    /// A program calls a language model.
+    Call {
+        id: u64,
+        request: sandlot_relay::Request,
+    },
+    /// It waits for that answer no longer.
+    HungUp {
+        id: u64,
     },
     /// The next piece of one of the episode's files.
     File {

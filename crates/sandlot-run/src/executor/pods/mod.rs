@@ -1,6 +1,7 @@
 //! A batch on Kubernetes. The Job keeps pods up; we hand each its episodes, and take the files
 //! back, over an exec through the API server.
 
+mod calls;
 mod dispatch;
 mod link;
 mod messages;

@@ -12,6 +12,7 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use tokio::sync::{mpsc, oneshot};
 
+use super::calls::SentCalls;
 use super::messages::{Report, SILENCE, VERSION, WorkerRequest};
 use super::roles;
 use crate::episode::files::plain_files;
@@ -37,7 +38,11 @@ pub async fn work(installation: &Installation) -> Result<()> {
             "this pod was sent no batch that it can read",
         ));
     };
-    let plans = plans.unpack(installation, &pod::secrets())?;
+    let mut plans = plans.unpack(installation, &pod::secrets())?;
+    let calls = SentCalls::new(send);
+    for plan in plans.iter_mut().filter(|plan| plan.uses_the_relay()) {
+        plan.far_relay = Some(calls.clone().handler());
+    }
     let roles = roles::of(&plans);
     let containers = roles.iter().map(|role| role.container.clone());
     let containers: Vec<_> = containers.chain([pod::WORKER.to_owned()]).collect();
@@ -70,6 +75,7 @@ pub async fn work(installation: &Installation) -> Result<()> {
                         false => Ending::Lost("its container was stopped".to_owned()),
                     });
                 }
+                WorkerRequest::Answer { id, response } => calls.answer(id, response),
                 WorkerRequest::Beat => send(&Report::Beat),
                 WorkerRequest::Brief { .. } => {}
             }
@@ -121,7 +127,8 @@ async fn play_all(
             });
             break;
         }
-        if keep.keeps(&record) {
+        // The relay may yet void the episode, and then its files are those of a failure.
+        if keep.keeps(&record) || keep == Keep::Failed && episode.plan.uses_the_relay() {
             send_files(&scratch)?;
         }
         send(&Report::Finished {
