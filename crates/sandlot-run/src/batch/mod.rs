@@ -29,6 +29,7 @@ use marker::Marker;
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_io::files;
+use sandlot_relay::Usage;
 pub use schedule::Schedule;
 use serde::Serialize;
 pub use stored::StoredBatch;
@@ -83,6 +84,9 @@ pub struct RunInfo {
     /// Files of the game's or the players' that changed while the batch ran.
     #[serde(skip_serializing_if = "Edits::is_empty")]
     pub edited: Edits,
+    /// All calls to language models that this run made, those of episodes that do not count too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm_total: Option<Usage>,
     /// How long it took.
     pub seconds: f64,
     /// The output folder.
@@ -99,6 +103,8 @@ pub enum Stop {
     MaxFallbacks,
     /// The host failed several episodes in a row.
     HostFailures,
+    /// Its budget for calls to language models is used up, or cannot be kept.
+    LlmBudget,
 }
 
 impl Batch {
@@ -193,8 +199,14 @@ impl Batch {
                 "{name} changed during the run, so its episodes may not be of one experiment"
             ));
         }
+        run_info.llm_total = schedule.plans.first().relay().map(|relay| relay.usage());
         if control.stop.is_cancelled() {
             run_info.stopped = Some(Stop::Interrupted);
+        } else if left > 0
+            && !is_satisfied
+            && run_info.llm_total.is_some_and(|usage| usage.is_empty())
+        {
+            control.warn("no call reached the relay; a player gets its address with --use-llm, and a firewall can keep containers from it");
         }
         Ok(RunInfo {
             seconds: began.elapsed().as_micros() as f64 / 1e6,

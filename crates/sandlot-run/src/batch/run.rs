@@ -35,6 +35,7 @@ struct BatchState<'a> {
     journal: Journal,
     tally: Tally<'a>,
     host_failures_in_a_row: u32,
+    has_run_out_of_budget: bool,
     /// As the results count them, since a referee that is not ours announces none.
     fallbacks: u64,
 }
@@ -90,6 +91,7 @@ impl<'a> Run<'a> {
             journal,
             tally,
             host_failures_in_a_row: 0,
+            has_run_out_of_budget: false,
             fallbacks: 0,
         });
         let record = |records: &[Record]| self.record(&mut state.borrow_mut(), records);
@@ -117,6 +119,10 @@ impl<'a> Run<'a> {
                 Some(Party::Host) => state.host_failures_in_a_row += 1,
                 _ => state.host_failures_in_a_row = 0,
             }
+            // It waits for an episode that was voided, since that one's failure says why.
+            let relay = self.plans().first().relay();
+            state.has_run_out_of_budget |= record.party() == Some(Party::Host)
+                && relay.is_some_and(|it| it.is_out_of_budget());
             for slot in record.fallbacks.iter().flatten() {
                 state.fallbacks = state.fallbacks.saturating_add(slot.total());
             }
@@ -129,7 +135,9 @@ impl<'a> Run<'a> {
 
     fn reason_to_stop(&self, state: &BatchState) -> Option<Stop> {
         let fallbacks = state.fallbacks.max(self.announced_fallbacks.load(Relaxed));
-        if state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
+        if state.has_run_out_of_budget {
+            Some(Stop::LlmBudget)
+        } else if state.host_failures_in_a_row >= HOST_FAILURES_IN_A_ROW {
             Some(Stop::HostFailures)
         } else if self
             .batch

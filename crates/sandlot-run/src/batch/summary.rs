@@ -1,6 +1,7 @@
 //! A batch in figures: `summary.json`, and what `--json` prints.
 
 use sandlot_core::referee::Fallbacks;
+use sandlot_relay::UsageByCaller;
 use sandlot_stats::Latency;
 use serde::Serialize;
 use serde_json::Value;
@@ -54,6 +55,9 @@ pub struct Summary {
     pub own_fallbacks: Vec<u64>,
     /// By slot, if the referee measures it.
     pub latency: Vec<Option<LatencyFigures>>,
+    /// The calls to language models in all episodes, if there were any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm: Option<UsageByCaller>,
     /// Whose fault the failures were.
     pub failures_by_party: FailuresByParty,
     /// Those that were a player's.
@@ -129,6 +133,7 @@ impl Summary {
             fallbacks_reported: false,
             own_fallbacks: vec![0; slots],
             latency: Vec::new(),
+            llm: None,
             failures_by_party: FailuresByParty::default(),
             failures_by_slot: vec![0; slots],
             failures: Vec::new(),
@@ -146,6 +151,9 @@ impl Summary {
         match &record.failure {
             Some(failure) => self.add_failure(record.episode, failure),
             None => self.completed += 1,
+        }
+        if let Some(usage) = &record.llm {
+            self.llm.get_or_insert_default().add(usage);
         }
         if !record.counts() {
             return;

@@ -1,6 +1,7 @@
 //! What a contestant did besides scoring.
 
 use sandlot_core::Slot;
+use sandlot_relay::Usage;
 use sandlot_stats::Latency;
 use serde::Serialize;
 
@@ -38,6 +39,9 @@ pub struct Behaviour {
     /// What that is worked out from.
     #[serde(skip)]
     pub histogram: Latency,
+    /// Its calls to language models.
+    #[serde(skip_serializing_if = "Usage::is_empty")]
+    pub llm: Usage,
 }
 
 impl Behaviour {
@@ -82,6 +86,8 @@ impl Behaviour {
                 u64::from(is_absent || is_silent && fallbacks > 0 || mostly_fell_back);
             one.silences |= u64::from(is_silent);
             one.with_unweighed_fallbacks |= u64::from(fallbacks > 0 && asks.is_none());
+            let calls = record.llm.as_ref().and_then(|usage| usage.slots.get(slot));
+            calls.inspect(|calls| one.llm.add(calls));
             latency.inspect(|latency| one.histogram.merge(latency));
         }
         one
@@ -100,6 +106,7 @@ impl Behaviour {
         self.silences += other.silences;
         self.with_unweighed_fallbacks += other.with_unweighed_fallbacks;
         self.histogram.merge(&other.histogram);
+        self.llm.add(&other.llm);
     }
 
     /// Works out the figures that follow from the sums.
