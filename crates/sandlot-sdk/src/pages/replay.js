@@ -14,6 +14,29 @@ function seek(position) {
   byId("seek").value = world.position;
   byId("seek").setAttribute("aria-valuetext", `Step ${world.position} of ${last}`);
   draw();
+  drawCalls(played.findLast((step) => step.consultations));
+}
+
+// Shows the latest decisions for which a model was called, each with its calls.
+let stepOfCalls;
+function drawCalls(step) {
+  if (step === stepOfCalls) return;
+  stepOfCalls = step;
+  const card = byId("calls");
+  // Someone who is reading prompts wants the next one open too.
+  const open = Boolean(card.querySelector("details[open]"));
+  const message = ([role, text]) => [h("p", {}, role), h("pre", { tabindex: 0 }, text)];
+  const call = ({ facts, prompt, reply }) => [
+    h("p", {}, facts),
+    h("pre", { tabindex: 0 }, reply),
+    h("details", { open }, h("summary", { onclick: () => run(false) }, "Prompt"), prompt.map(message)),
+  ];
+  const decision = ({ slot, ask, action, calls }) => [
+    h("h3", {}, `${world.players[slot].name}, ${words(ask)}: ${JSON.stringify(action)}`),
+    calls.map(call),
+  ];
+  card.hidden = !step;
+  replace(card, h("h2", {}, "Calls to models"), step?.consultations.map(decision));
 }
 
 function run(isPlaying) {

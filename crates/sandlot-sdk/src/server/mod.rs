@@ -20,7 +20,7 @@ use sandlot_core::fault::{self, Fault, Trail};
 use sandlot_core::laws::Report;
 use sandlot_core::referee::replay::{self, Notes};
 use sandlot_core::referee::report::{
-    DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
+    ASKS_VARIABLE, DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
 };
 use sandlot_core::referee::{Config, Referee, Rulebook, seconds};
 use sandlot_io::{files, random};
@@ -118,6 +118,7 @@ async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: 
         pace.unwrap_or_default(),
         log,
     );
+    room.reports_asks = variable(ASKS_VARIABLE).is_some();
     let finished = room.play().await.map_err(report_fault)?;
 
     files::write_atomic(

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use axum::extract::ws::Utf8Bytes;
 use bytes::Bytes;
@@ -83,6 +83,8 @@ pub struct Room<G: Game> {
     /// Each slot is warned once of each key that it misspells.
     misspelt: HashSet<(Slot, String)>,
     trace: Option<Trace>,
+    /// Whether each ask is reported in the log.
+    pub reports_asks: bool,
     log: Log,
 }
 
@@ -114,6 +116,7 @@ impl<G: Game> Room<G> {
             waits: Waits::new(config.slots()),
             misspelt: HashSet::new(),
             trace,
+            reports_asks: false,
             log,
             config,
         }
@@ -291,6 +294,13 @@ impl<G: Game> Room<G> {
             (self.log)(&json::compact(&Line::from(missed)));
         }
         while let Some(asked) = self.referee.poll_ask() {
+            if self.reports_asks {
+                (self.log)(&json::compact(&Line::Asked {
+                    slot: asked.slot,
+                    ask_id: asked.ask_id,
+                    microseconds: UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
+                }));
+            }
             let (slot, frame) = (asked.slot, encode(&Frame::observation(asked, now)));
             self.send(slot, frame);
         }

@@ -7,7 +7,7 @@ mod simulation;
 mod with_steps;
 
 pub use decisions::{Decided, decisions};
-pub use recording::{Fell, Notes, Recording, Step};
+pub use recording::{Consultation, Fell, ModelCall, Notes, Recording, Step};
 use sandlot_base::{json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

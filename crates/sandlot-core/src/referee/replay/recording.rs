@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::StoredDecision;
 use crate::referee::report::Fallback;
 use crate::referee::{Player, Results};
-use crate::{Game, Miss, Slot};
+use crate::{Game, Miss, Object, Slot};
 
 /// The public state after a turn, and what that turn revealed.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Step<G: Game> {
     pub lines: Vec<String>,
     /// Since the previous step.
     pub fallbacks: Vec<Fell>,
+    /// The decisions since then for which a language model was called. No replay holds them.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub consultations: Vec<Consultation>,
 }
 
 impl<G: Game> Step<G> {
@@ -58,6 +61,30 @@ pub struct Fell {
     pub detail: Option<String>,
 }
 
+/// A decision, with the calls to language models that were made for it.
+#[derive(Serialize)]
+pub struct Consultation {
+    /// Who decided.
+    pub slot: Slot,
+    /// The name of the ask.
+    pub ask: String,
+    /// What was played.
+    pub action: Option<Object>,
+    /// In the order in which they ended.
+    pub calls: Vec<ModelCall>,
+}
+
+/// A call to a language model, in words.
+#[derive(Clone, Serialize)]
+pub struct ModelCall {
+    /// The model, the time, the tokens and the cost.
+    pub facts: String,
+    /// Each message's role and text.
+    pub prompt: Vec<(String, String)>,
+    /// What the model said, or why it said nothing.
+    pub reply: String,
+}
+
 /// What the runner knows of an episode, and its replay does not hold.
 #[derive(Clone, Default)]
 pub struct Notes {
@@ -65,6 +92,8 @@ pub struct Notes {
     pub labels: Vec<String>,
     /// As the referee reported them, in the order of play.
     pub fallbacks: Vec<Fallback>,
+    /// By the slot and the id of the ask that they were made for.
+    pub calls: HashMap<(Slot, u64), Vec<ModelCall>>,
 }
 
 impl Notes {
@@ -79,8 +108,8 @@ impl Notes {
         players.iter().enumerate().map(named).collect()
     }
 
-    /// Gives each step the asks that were missed since the one before.
-    pub(super) fn place_fallbacks<G: Game>(
+    /// Gives each step the asks that were missed since the one before, and the calls that were made.
+    pub(super) fn place_in_steps<G: Game>(
         &self,
         decisions: &[StoredDecision],
         steps: &mut [Step<G>],
@@ -101,6 +130,14 @@ impl Notes {
             {
                 let slot = decision.slot;
                 let ask_id = *ask_ids.entry(slot).and_modify(|id| *id += 1).or_insert(1);
+                if let Some(calls) = self.calls.get(&(slot, ask_id)) {
+                    step.consultations.push(Consultation {
+                        slot,
+                        ask: json::word(&decision.ask),
+                        action: decision.action.clone(),
+                        calls: calls.clone(),
+                    });
+                }
                 step.fallbacks.extend(decision.fallback.map(|reason| {
                     Fell {
                         slot,

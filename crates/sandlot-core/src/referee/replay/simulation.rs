@@ -80,7 +80,7 @@ pub(super) fn play_again<G: Game>(
             "decisions[{index}] comes after the end of the game"
         ));
     }
-    notes.place_fallbacks(&replay.decisions, &mut steps);
+    notes.place_in_steps(&replay.decisions, &mut steps);
     let recording = Recording {
         game: config.about.name.clone(),
         players,
@@ -114,6 +114,7 @@ fn step<G: Game>(
         events,
         lines,
         fallbacks: Vec::new(),
+        consultations: Vec::new(),
     }
 }
 

@@ -122,7 +122,7 @@ impl Stored {
         if steps.is_empty() || has_a_stranger {
             return Err("the referee never writes such a replay".to_owned());
         }
-        notes.place_fallbacks(&self.decisions, &mut steps);
+        notes.place_in_steps(&self.decisions, &mut steps);
         let mut results = self.results.clone();
         json::whole_floats_to_integers(&mut results);
         Ok(Recording {
