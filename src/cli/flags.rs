@@ -14,10 +14,11 @@ use sandlot_manifest::Expected;
 use sandlot_run::batch::Batch;
 use sandlot_run::episode::Source;
 use sandlot_run::executor::Keep;
-use sandlot_run::plan::{EpisodeSpec, Options, PlayerSpec, Runtime, Seed, Variable, llm_variables};
+use sandlot_run::plan::{EpisodeSpec, Options, PlayerSpec, Runtime, Seed, Variable};
 use serde_json::Value;
 
 use super::cluster::ClusterFlags;
+use super::relay::RelayFlags;
 
 pub fn manifest_help() -> String {
     let games = text::list(REGISTRY.names());
@@ -102,9 +103,8 @@ pub struct EpisodeFlags {
     /// A .env file of secrets
     #[arg(long, value_name = "[SLOT:]FILE")]
     secret_env_file: Vec<String>,
-    /// Pass COWORLD_LLM_ENDPOINT or OPENROUTER_API_KEY, and COWORLD_LLM_MODEL, to the players
-    #[arg(long)]
-    use_llm: bool,
+    #[command(flatten)]
+    relay: RelayFlags,
 }
 
 impl EpisodeFlags {
@@ -113,19 +113,17 @@ impl EpisodeFlags {
     }
 
     pub fn spec(&self, manifest: &Value) -> Result<EpisodeSpec> {
-        let mut variables = self.variables()?;
-        if self.use_llm {
-            variables.extend(llm_variables()?);
-        }
-        Ok(EpisodeSpec {
+        let mut spec = EpisodeSpec {
             run: self.run.clone(),
             variant: self.variant.clone(),
             settings: read_settings(&self.set, manifest)?,
             seed: self.seed,
             seeds_needed: 1,
-            variables,
+            variables: self.variables()?,
             ..EpisodeSpec::default()
-        })
+        };
+        self.relay.add_to(&mut spec)?;
+        Ok(spec)
     }
 }
 

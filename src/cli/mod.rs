@@ -18,6 +18,7 @@ mod play;
 mod policies;
 mod progress;
 mod python;
+mod relay;
 mod replay;
 mod report;
 mod rules;

@@ -14,7 +14,7 @@ use sandlot_run::plan::{Plan, Runtime};
 use serde_json::Value;
 
 use super::terminal::{DIM, RED};
-use super::{Exit, terminal};
+use super::{Exit, relay, terminal};
 
 pub fn failure_headline(prefix: &str, failure: &Failure) -> String {
     terminal::line(
@@ -110,6 +110,7 @@ fn episode(plan: &Plan, summary: &Summary) -> String {
     );
     text.extend(board.map(|board| board + "\n\n"));
     text += &(slots(summary) + "\n");
+    text += &relay::usage_table(&call_rows(summary));
 
     let mut fact =
         |label: &str, value: String| text += &format!("{label}: {}\n", printable(&value));
@@ -220,6 +221,7 @@ pub fn batch_heading(summary: &Summary) -> String {
 fn batch(summary: &Summary) -> String {
     let (heading, failed) = (batch_heading(summary), summary.failed);
     let mut text = format!("{}\n\n{}\n", printable(&heading), slots(summary));
+    text += &relay::usage_table(&call_rows(summary));
     if failed > 0 {
         let by = &summary.failures_by_party;
         let _ = writeln!(
@@ -258,11 +260,19 @@ pub fn close(run_info: &RunInfo, host_failed: bool, anything_failed: bool) -> Ex
             "error:",
             "stopped: there were more fallbacks than --max-fallbacks allows",
         )),
+        Some(Stop::LlmBudget) => terminal::talk(
+            &(terminal::line(
+                RED,
+                "error:",
+                "stopped: the budget for calls to models allows no more",
+            ) + &resume),
+        ),
         None => {}
     }
     match run_info.stopped {
         Some(Stop::Interrupted) => Exit::Interrupted,
         Some(Stop::HostFailures) => Exit::Machine,
+        Some(Stop::LlmBudget) => Exit::Failure,
         _ if host_failed => Exit::Machine,
         None if !anything_failed => Exit::Success,
         _ => Exit::Failure,
@@ -273,6 +283,14 @@ fn slots(summary: &Summary) -> String {
     let is_single = summary.planned == 1;
     let figures: &[usize] = if is_single { &[0, 2] } else { &[0, 2, 3] };
     terminal::table(&slot_rows(summary), figures)
+}
+
+pub fn call_rows(summary: &Summary) -> Vec<Vec<String>> {
+    let callers = summary.llm.iter().flat_map(|usage| usage.iter());
+    let name =
+        |caller: Option<usize>| caller.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
+    let callers = callers.map(|(caller, usage)| (name(caller), usage));
+    relay::usage_rows(callers, summary.run_info.llm_total.as_ref())
 }
 
 /// A header, and a row for each slot.

@@ -52,6 +52,8 @@ pub fn figures(comparison: &Comparison) -> Markup {
             div { h2 { "By slot" } (table(&words::slots(comparison))) }
         }
         (table(&words::sides(comparison)))
+        @let calls = words::calls(comparison);
+        @if !calls.is_empty() { (table(&calls)) }
     }
 }
 

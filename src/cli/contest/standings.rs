@@ -5,7 +5,7 @@ use sandlot_base::text::{count, printable};
 use sandlot_run::contest::tournament::{Standing, Tournament};
 
 use super::words;
-use crate::cli::{report, terminal};
+use crate::cli::{relay, report, terminal};
 
 const COUNTS: [&str; 5] = ["wins", "draws", "losses", "fallbacks", "failures"];
 
@@ -104,8 +104,18 @@ pub fn screen(table: &Tournament) -> String {
         .map(|voided| format!("Void: {voided}\n"))
         .unwrap_or_default();
     let [standings, cross] = [standings, cross].map(|rows| terminal::table(&rows, &figures));
+    let callers = table.standings.iter().map(|own| {
+        (
+            text::shorten(&own.player, 40).into_owned(),
+            &own.behaviour.llm,
+        )
+    });
+    let calls = relay::usage_table(&relay::usage_rows(
+        callers,
+        table.run_info.llm_total.as_ref(),
+    ));
     format!(
-        "{}\n\n{standings}\n{cross}\n{voided}Artifacts root: {}\n\n{}\n",
+        "{}\n\n{standings}\n{cross}\n{calls}{voided}Artifacts root: {}\n\n{}\n",
         printable(&heading),
         printable(&table.run_info.output),
         printable(&table.conclusion)

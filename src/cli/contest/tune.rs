@@ -14,16 +14,16 @@ use sandlot_run::html::page as shell;
 use super::{BlockFlags, Contest, page, plots, words};
 use crate::cli::flags::manifest_help;
 use crate::cli::progress::Progress;
-use crate::cli::{Exit, report, terminal};
+use crate::cli::{Exit, relay, report, terminal};
 
 const MORE: &str = "\
-Each step compares the policy with itself under two sets of values, as A and B, and moves towards the
-better. At the end the tuned values play the starting ones on fresh seeds. --env and --secret-env go
+Each step compares the policy with itself under two sets of values, as A and B, and moves towards the \
+better. At the end the tuned values play the starting ones on fresh seeds. --env and --secret-env go \
 to both sides.
 
 Examples:
   sandlot tune bottom-of-the-ninth py:player.py --param SWING=0..1
-  sandlot tune py:game.py py:bot.py --param DEPTH=1..8 --integer DEPTH --start DEPTH=2 --opponent random";
+  sandlot tune py:game.py py:bot.py --param DEPTH=1..8 --integer DEPTH --start DEPTH=2";
 
 #[derive(Args)]
 #[command(after_help = MORE)]
@@ -181,9 +181,13 @@ fn screen(tuning: &Tuning) -> String {
         [sides].into_iter().chain(words::figures(test))
     });
     format!(
-        "{}\n\n{}\n{}\n{}\n",
+        "{}\n\n{}\n{}{}\n{}\n",
         text::printable(&heading(tuning)),
         terminal::table(&rows(tuning), &[2, 3]),
+        relay::usage_table(&relay::usage_rows(
+            [].into_iter(),
+            tuning.run_info.llm_total.as_ref()
+        )),
         words::lines(test.chain([("Report", report)])),
         text::printable(&tuning.conclusion)
     )

@@ -6,7 +6,7 @@ use sandlot_run::contest::comparison::{Comparison, Design, ENOUGH, Side};
 use sandlot_run::contest::{Behaviour, Voided, amount};
 use sandlot_stats::{Estimate, Verdict};
 
-use crate::cli::{report, terminal};
+use crate::cli::{relay, report, terminal};
 
 fn elo(value: Option<f64>) -> String {
     value.map_or("unbounded".to_owned(), |value| {
@@ -269,6 +269,12 @@ pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
     vec![header, row(("A", &comparison.a)), row(("B", &comparison.b))]
 }
 
+pub fn calls(comparison: &Comparison) -> Vec<Vec<String>> {
+    let sides = [("A", &comparison.a), ("B", &comparison.b)];
+    let sides = sides.map(|(name, side)| (name.to_owned(), &side.behaviour.llm));
+    relay::usage_rows(sides.into_iter(), comparison.run_info.llm_total.as_ref())
+}
+
 /// A line for each figure, after its name.
 pub fn lines(figures: impl Iterator<Item = (&'static str, String)>) -> String {
     figures
@@ -287,8 +293,9 @@ pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> S
         terminal::table(&sides(comparison), &[2, 3]),
         terminal::table(&slots(comparison), &[1, 2, 3, 4, 5]),
     );
+    let calls = relay::usage_table(&calls(comparison));
     format!(
-        "{}\n\n{sides}\n{slots}\n{figures}\n{}\n",
+        "{}\n\n{sides}\n{calls}{slots}\n{figures}\n{}\n",
         printable(&heading(comparison)),
         printable(&comparison.conclusion)
     )
