@@ -17,7 +17,7 @@ use sandlot_run::plan::{EpisodeSpec, Options};
 use super::flags::{EpisodeFlags, RuntimeFlag, at_least_a_second, manifest_help};
 use super::progress::Progress;
 use super::steps::{Fact, Formats};
-use super::{Exit, terminal};
+use super::{Exit, relay, terminal};
 
 /// The default budget, in waits of `--timeout-seconds`.
 pub const WAITS_IN_A_BUDGET: u32 = 5;
@@ -165,6 +165,9 @@ impl Certify {
         if !self.no_open_report {
             terminal::open_in_browser(&report_in(&settings.output));
         }
+        let usage = settings.spec.llm.map(|llm| llm.relay.usage());
+        let calls = relay::usage_table(&relay::usage_rows([].into_iter(), usage.as_ref()));
+        self.formats.say(&calls);
         let facts = facts(&verdict, &settings.output);
         self.formats.conclude(&verdict, words(&verdict), &facts)
     }
@@ -182,7 +185,10 @@ pub fn output_folder(given: Option<&Path>) -> Result<PathBuf> {
 pub fn check(settings: &Settings) -> Result<()> {
     let spec = &settings.spec;
     let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
-    if settings.player.is_none() && (varies || !spec.run.is_empty() || !spec.variables.is_empty()) {
+    let changes_players = !spec.run.is_empty()
+        || !spec.variables.is_empty()
+        || spec.llm.as_ref().is_some_and(|llm| llm.is_for_all_players);
+    if settings.player.is_none() && (varies || changes_players) {
         return Err(
             Error::usage("a game is certified as its manifest has it, with no secrets")
                 .hint("those flags go with --player"),

@@ -11,6 +11,7 @@ use sandlot_base::error::Result;
 use sandlot_base::text;
 use sandlot_run::engine::Image;
 use sandlot_run::episode::{Control, Record};
+use sandlot_run::plan::LlmSpec;
 use sandlot_run::profile::GameProfile;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
@@ -36,6 +37,8 @@ pub struct Certifier<'a> {
     pub essentials: Control,
     /// For ours, which would only repeat a failure of the smoke episode, slowly.
     pub extras: Control,
+    /// It keeps the smoke episode's calls to models, so that the second gets the same answers.
+    pub smoke_relay: Option<LlmSpec>,
     pub smoke: OnceCell<Result<Trial, NotRun>>,
     pub second_episode: OnceCell<Result<Trial, NotRun>>,
 }
@@ -125,10 +128,9 @@ impl Certifier<'_> {
 
     pub async fn smoke(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            let trial = self
-                .trials
-                .play(self.trials.spec(Purpose::Smoke), &self.essentials)
-                .await;
+            let mut spec = self.trials.spec(Purpose::Smoke);
+            spec.llm.clone_from(&self.smoke_relay);
+            let trial = self.trials.play(spec, &self.essentials).await;
             if !is_playable(trial.as_ref().ok()) {
                 self.extras.stop.cancel();
             }
@@ -148,7 +150,11 @@ impl Certifier<'_> {
     /// The smoke episode once more, with a spectator who stays.
     pub async fn second_episode(&self) -> Result<&Trial, NotRun> {
         let play = async || {
-            let spec = self.trials.spec(Purpose::Watched);
+            let mut spec = self.trials.spec(Purpose::Watched);
+            if let Some(llm) = &self.smoke_relay {
+                self.smoke().await?;
+                spec.llm = Some(llm.branch(llm.relay.kept_calls()));
+            }
             if self.profile().is_reproducible {
                 return self.trials.play(spec, &self.extras).await;
             }

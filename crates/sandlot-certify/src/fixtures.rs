@@ -7,6 +7,7 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::json;
 use sandlot_base::json::Object;
 use sandlot_io::files;
+use sandlot_relay::Call;
 use sandlot_run::episode::{Origin, Source};
 use sandlot_run::plan::Seed;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use serde_json::Value;
 use crate::recording::{Pattern, Recording};
 
 const FORMAT: u32 = 1;
+/// Only a fixture that needs this is given it, so that earlier releases can read the others.
+const FORMAT_WITH_CALLS: u32 = 2;
 const FOLDER: &str = "certification";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,6 +40,9 @@ pub struct Snapshot {
     pub secret_asks: BTreeMap<String, String>,
     pub results: Value,
     pub replay: Value,
+    /// The episode's calls to language models, which are answered from here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub llm_calls: Vec<Call>,
 }
 
 pub struct FixtureFile {
@@ -140,7 +146,7 @@ impl FixtureFile {
     fn parse(path: PathBuf, text: String) -> Result<Self> {
         let name = path.display().to_string();
         let fixture: Snapshot = json::parse(&name, &text)?;
-        if fixture.format > FORMAT {
+        if fixture.format > FORMAT_WITH_CALLS {
             return Err(
                 Error::input(format!("{name} has format {}", fixture.format))
                     .hint("a newer sandlot wrote it; upgrade this one"),
@@ -194,19 +200,28 @@ impl FixtureFile {
         )
     }
 
-    pub fn write(&self, Recording(mut recorded): Recording) -> Result<()> {
+    pub fn write(&self, Recording(mut recorded): Recording, llm_calls: Vec<Call>) -> Result<()> {
         let (results, replay) = (recorded["results"].take(), recorded["replay"].take());
         let fixture = Snapshot {
-            format: FORMAT,
+            format: if llm_calls.is_empty() {
+                FORMAT
+            } else {
+                FORMAT_WITH_CALLS
+            },
             results,
             replay,
+            llm_calls,
             ..self.fixture.clone()
         };
+        let text = json::readable(&json::value(&fixture));
+        if text.len() as u64 > files::TEXT_LIMIT {
+            return Err(
+                files::too_large(&self.path.display().to_string(), files::TEXT_LIMIT)
+                    .hint("shorten its episode with \"set\""),
+            );
+        }
         let folder = self.path.with_file_name("");
         std::fs::create_dir_all(&folder).at("create the folder", &folder)?;
-        files::write_atomic(
-            &self.path,
-            json::readable(&json::value(&fixture)).as_bytes(),
-        )
+        files::write_atomic(&self.path, text.as_bytes())
     }
 }

@@ -221,7 +221,11 @@ async fn examine(
     );
 
     let source = Arc::new(Source::of(manifest, unchecked));
-    let spec = &settings.spec;
+    // Most steps compare episodes or hurry them, which a model's chance and slowness would spoil.
+    let spec = &EpisodeSpec {
+        llm: None,
+        ..settings.spec.clone()
+    };
     let by_default = !source.origin.needs_no_engine()
         && spec.runtime.is_none()
         && engine_cache.engine().await.is_ok();
@@ -311,6 +315,7 @@ async fn examine(
         trials,
         essentials: Control::quiet(&budget),
         extras: Control::quiet(&budget.child_token()),
+        smoke_relay: settings.spec.llm.as_ref().map(|llm| llm.branch(Vec::new())),
         smoke: OnceCell::new(),
         second_episode: OnceCell::new(),
     };

@@ -1,9 +1,12 @@
 //! `snapshots` and `determinism`: the same inputs give the same episode.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
 use sandlot_base::error::Kind;
 use sandlot_base::text;
-use sandlot_run::plan::{PlayerSpec, Runtime};
+use sandlot_relay::{Call, Relay};
+use sandlot_run::plan::{LlmSpec, PlayerSpec, Runtime};
 
 use crate::Certifier;
 use crate::fixtures::FixtureFile;
@@ -114,6 +117,16 @@ impl Certifier<'_> {
         spec.players = players;
         (spec.variant, spec.seed) = (fixture.variant.clone(), fixture.seed);
         spec.settings = fixture.set.clone().into_iter().collect();
+        let calls = &fixture.llm_calls;
+        let recorder = self
+            .settings
+            .spec
+            .llm
+            .as_ref()
+            .filter(|_| self.settings.update_snapshots);
+        let recorder = recorder.map(|llm| llm.branch(calls.clone()));
+        let replayer = || (!calls.is_empty()).then(|| LlmSpec::of(Relay::replaying(calls.clone())));
+        spec.llm = recorder.clone().or_else(replayer);
         let differs = |trial: &Trial| {
             file.expected()
                 .first_difference(&Recording::of(trial, &file.ignore).stored())
@@ -129,7 +142,8 @@ impl Certifier<'_> {
         let trial = match played {
             Err(NotRun::Error(error)) if error.kind != Kind::Machine => {
                 let is_a_limit = runtime == Some(Runtime::Embedded)
-                    && fixture.players.iter().any(|player| player.contains(':'));
+                    && (!calls.is_empty()
+                        || fixture.players.iter().any(|player| player.contains(':')));
                 return Ok(if is_a_limit {
                     Outcome::Unplayable(error.to_string())
                 } else {
@@ -143,18 +157,22 @@ impl Certifier<'_> {
             return Ok(Outcome::Wrong(failure));
         }
         let recorded = Recording::of(&trial, &file.ignore).stored();
+        let difference = file.expected().first_difference(&recorded);
+        let calls_now = recorder.map_or_else(|| calls.clone(), |llm| llm.relay.kept_calls());
+        let has_changed = difference.is_some() || ids(&calls_now) != ids(calls);
+        if has_changed && self.settings.update_snapshots && self.smoke_passed().await {
+            return Ok(file
+                .write(recorded, calls_now)
+                .map_or_else(|error| Outcome::Wrong(error.into()), |()| Outcome::Written));
+        }
         let Some(Difference {
             path,
             sides: [expected, got],
-        }) = file.expected().first_difference(&recorded)
+        }) = difference
         else {
             return Ok(Outcome::Same);
         };
-        if self.settings.update_snapshots && self.smoke_passed().await {
-            return Ok(file
-                .write(recorded)
-                .map_or_else(|error| Outcome::Wrong(error.into()), |()| Outcome::Written));
-        } else if fixture.results.is_null() {
+        if fixture.results.is_null() {
             return wrong("it has no results yet; --update-snapshots writes them");
         }
         let evidence = vec![
@@ -222,4 +240,8 @@ impl Certifier<'_> {
             format!("{inputs} gave the same results and replay twice"),
         ))
     }
+}
+
+fn ids(calls: &[Call]) -> BTreeSet<&str> {
+    calls.iter().map(|call| &*call.id).collect()
 }

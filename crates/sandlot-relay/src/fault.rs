@@ -142,7 +142,7 @@ impl Fault {
         let who = caller.map_or("the game".to_owned(), |slot| format!("slot {slot}"));
         let error = Error::input(format!("a request of {who} is not in the recording"))
             .causes(explanation)
-            .hint("give the seed, the players and the --llm-model that it was recorded with, or record it again");
+            .hint("give the seed, the players and the --llm-model that it was recorded with, or record it again; for a fixture, --update-snapshots with --llm-upstream does that");
         Self {
             kind: FaultKind::NotRecorded,
             error,
