@@ -11,8 +11,9 @@ use sandlot_base::{json, text};
 use sandlot_hub as hub;
 use sandlot_hub::leagues::entrants::Entrant;
 use sandlot_hub::leagues::{Check, NewLeague, Terms, entrants};
-use sandlot_hub::{accounts, backup, leagues};
+use sandlot_hub::{accounts, backup, leagues, llm_budgets};
 use sandlot_io::files;
+use sandlot_relay::Usd;
 use sandlot_run::episode::UncheckedManifest;
 use sandlot_run::plan::PlayerSpec;
 use sandlot_run::store::Store;
@@ -25,6 +26,7 @@ use super::{Exit, steps, terminal};
 #[command(after_help = "Examples:
   sandlot admin token create ada
   sandlot admin league create at-bat
+  sandlot admin llm-budget ada 5
   sandlot admin approve you@example.org
   sandlot admin credit AGENT_ID 3
   sandlot admin payment list
@@ -42,6 +44,13 @@ pub enum Admin {
         #[command(subcommand)]
         action: League,
         #[arg(long, global = true, help = "Print JSON")]
+        json: bool,
+    },
+    /// Set what a user's policies may spend on language models in all; with no amount, list it
+    LlmBudget {
+        user: Option<String>,
+        usd: Option<Usd>,
+        #[arg(long, help = "Print JSON")]
         json: bool,
     },
     /// Let an email address register Bot Arena agents; with none, list those that wait
@@ -184,6 +193,7 @@ impl Admin {
                 action: League::Close { id },
                 ..
             } => leagues::close(&store, &id).map(|()| done("Closed", &id))?,
+            Self::LlmBudget { user, usd, json } => llm_budget(&store, user.as_deref(), usd, json)?,
             Self::Credit { agent_id, credits } => {
                 let credits = text::count(payments::grant(&store, &agent_id, credits)?, "credit");
                 terminal::data(&format!("{agent_id} has {credits}\n"));
@@ -243,6 +253,21 @@ fn show(entrants: &[Entrant], json: bool) {
             terminal::data(&terminal::line(terminal::DIM, &one.label, &cause));
         }
     }
+}
+
+fn llm_budget(store: &Store, user: Option<&str>, budget: Option<Usd>, json: bool) -> Result<()> {
+    if let Some((user, budget)) = user.zip(budget) {
+        llm_budgets::set(store, user, budget)?;
+    }
+    let mut budgets = llm_budgets::all(store)?;
+    budgets.retain(|one| user.is_none_or(|user| user == one.user));
+    list(&budgets, json, ["user", "budget", "spent"], |one| {
+        let budget = one
+            .budget_usd
+            .map_or("--llm-user-budget".to_owned(), |own| own.to_string());
+        [one.user.clone(), budget, one.spent_usd.to_string()]
+    });
+    Ok(())
 }
 
 impl Token {

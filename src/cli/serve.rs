@@ -10,11 +10,14 @@ use sandlot_arenas::payments::x402;
 use sandlot_arenas::{at_bat, bot_arena};
 use sandlot_base::error::Result;
 use sandlot_hub::{Server, Settings, USUAL_ADDRESS};
+use sandlot_relay::Usd;
+use sandlot_run::plan::LlmSpec;
 use sandlot_run::store::Store;
 use url::Url;
 
 use super::flags::{at_least_a_second, listen_address};
-use super::{Exit, signals, terminal};
+use super::relay::UpstreamFlags;
+use super::{Exit, relay, signals, terminal};
 
 const MORE: &str = "\
 It keeps everything in SANDLOT_HOME, and logs a line of JSON for each event to stderr.
@@ -45,6 +48,11 @@ pub struct Serve {
     /// How many pairs of leagues to play at once [default: half the cores, at most 16]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    #[command(flatten)]
+    llm: UpstreamFlags,
+    /// What each user's policies may spend in all; `admin llm-budget` sets one user's
+    #[arg(long, value_name = "USD", default_value = "0", requires = "llm_upstream", help_heading = relay::HEADING)]
+    llm_user_budget: Usd,
     #[command(flatten, next_help_heading = "AT-BAT")]
     at_bat: AtBat,
     #[command(flatten, next_help_heading = "Bot Arena")]
@@ -171,6 +179,8 @@ impl Serve {
             rate_limit: self.rate_limit,
             quota: self.quota,
             jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
+            llm: self.llm.open_for_a_hub()?.map(LlmSpec::of),
+            llm_user_budget: self.llm_user_budget,
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
         };
         let ready = |address| terminal::data(&format!("The hub is at http://{address}\n"));

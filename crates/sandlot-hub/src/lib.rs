@@ -26,6 +26,8 @@
 //!     rate_limit: 300,
 //!     quota: 1 << 30,
 //!     jobs: 1,
+//!     llm: None,
+//!     llm_user_budget: Default::default(),
 //!     log: |line| eprintln!("{line}"),
 //! };
 //! let stop = CancellationToken::new();
@@ -44,6 +46,7 @@ pub mod backup;
 pub mod client;
 mod hub;
 pub mod leagues;
+pub mod llm_budgets;
 mod server;
 pub mod site;
 mod uploads;

@@ -8,6 +8,8 @@ use std::time::Duration;
 use maud::Markup;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::{files, http};
+use sandlot_relay::Usd;
+use sandlot_run::plan::LlmSpec;
 use sandlot_run::registry::Installation;
 use sandlot_run::store::Store;
 use serde_json::json;
@@ -39,6 +41,10 @@ pub struct Settings {
     pub quota: u64,
     /// League pairs at once.
     pub jobs: usize,
+    /// The relay for the leagues' calls to language models.
+    pub llm: Option<LlmSpec>,
+    /// What a user's policies may spend through it, unless that user has a budget of their own.
+    pub llm_user_budget: Usd,
     /// Takes one line of JSON.
     pub log: fn(&str),
 }

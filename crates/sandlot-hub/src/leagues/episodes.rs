@@ -99,11 +99,36 @@ pub async fn log(
     User(user): User,
     Path((id, slot)): Path<(i64, u16)>,
 ) -> Answer<Response> {
-    let log = hub.read(move |store| {
-        if !tables::episodes::is_slot_of(store, id, slot.into(), user.id)? {
-            return Err(Problem::unknown("log of yours"));
+    let name = names::player_log(slot.into());
+    own_file(&hub, user.id, (id, slot), name, "log of yours").await
+}
+
+pub async fn llm_calls(
+    hub: Hub,
+    User(user): User,
+    Path((id, slot)): Path<(i64, u16)>,
+) -> Answer<Response> {
+    let name = names::calls(Some(slot.into()));
+    own_file(&hub, user.id, (id, slot), name, "slot of yours").await
+}
+
+/// A file of a slot in which `owner`'s policy sat. `what` names it for anyone else.
+async fn own_file(
+    hub: &Hub,
+    owner: i64,
+    (episode, slot): (i64, u16),
+    name: String,
+    what: &'static str,
+) -> Answer<Response> {
+    let content = hub.read(move |store| {
+        if !tables::episodes::is_slot_of(store, episode, slot.into(), owner)? {
+            return Err(Problem::unknown(what));
         }
-        file(store, id, &names::player_log(slot.into()))
+        file(store, episode, &name)
     });
-    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], log.await?).into_response())
+    Ok((
+        [(CONTENT_TYPE, "text/plain; charset=utf-8")],
+        content.await?,
+    )
+        .into_response())
 }

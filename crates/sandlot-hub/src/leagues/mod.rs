@@ -38,9 +38,9 @@ pub use tables::leagues::all;
 pub(super) use tables::leagues::count;
 pub(super) use worker::work;
 
-use crate::Hub;
 use crate::uploads::wire;
 use crate::web::{Answer, Api, Json, Problem};
+use crate::{Hub, llm_budgets};
 
 /// A game, and the terms on which policies meet in it.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +121,16 @@ pub(super) fn routes() -> Api<Boards> {
             "/api/episodes/{id}/logs/{slot}",
             "What your policy printed in an episode",
             episodes::log,
+        )
+        .get(
+            "/api/episodes/{id}/llm-calls/{slot}",
+            "Your policy's calls to language models in an episode, as lines of JSON",
+            episodes::llm_calls,
+        )
+        .get(
+            "/api/llm-budget",
+            "What your policies may spend on language models, and have spent",
+            llm_budgets::json,
         )
         .get("/leagues/{id}", "A leaderboard as a page", pages::board)
         .get(

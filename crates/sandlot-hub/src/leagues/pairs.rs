@@ -1,5 +1,8 @@
 //! One pair of a league: two episodes on one seed with the sides swapped, stored together or not at all.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use sandlot_base::error::{Error, Result};
@@ -20,6 +23,8 @@ use crate::web::Answer;
 
 /// The end of each log that is kept for its owner.
 const LOG_KEPT: usize = 64 << 10;
+/// The start of each slot's calls to models that is kept for its owner.
+const CALLS_KEPT: u64 = 4 << 20;
 
 struct Pair {
     plans: Plans,
@@ -60,6 +65,7 @@ impl Worker<'_> {
         let spec = EpisodeSpec {
             players,
             entrants: Some(entrants.into_iter().flatten().collect()),
+            llm: self.hub.settings.llm.clone(),
             ..league.terms.ranked()
         };
         let source = Arc::new(Source::read(
@@ -162,9 +168,25 @@ fn files_to_keep(record: &Record, scratch: &Scratch, slots: usize) -> Files {
             log.extend(format!("\n[sandlot: {}]\n", failure.message).bytes());
         }
         kept.push((name, files::gzip(&log)));
+        let name = names::calls(Some(slot));
+        if let Some(calls) = first_lines(&scratch.kept().join(&name), CALLS_KEPT) {
+            kept.push((name, files::gzip(&calls)));
+        }
     }
     if let Some(replay) = read(names::REPLAY) {
         kept.push((names::REPLAY.to_owned(), files::gzip(&replay)));
     }
     kept
+}
+
+/// As many whole lines of a file as fit into `limit` bytes.
+fn first_lines(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .ok()?
+        .take(limit)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n')? + 1);
+    Some(bytes)
 }

@@ -21,6 +21,7 @@ use tokio::time::Instant;
 use super::record::Check;
 use super::tables::entrants::Enrolled;
 use super::{League, find, tables};
+use crate::llm_budgets::OpenBudgets;
 use crate::uploads::{Blobs, Digest, Uploads};
 use crate::web::Answer;
 use crate::{Feature, Hub, uploads};
@@ -42,6 +43,7 @@ pub struct Worker<'a> {
     pub store: Store,
     pub control: Control,
     pub folder: PathBuf,
+    llm_budgets: OpenBudgets,
     /// What the host failed at: how often, and when to try it again. The rest goes on meanwhile.
     setbacks: HashMap<Work, (u32, Instant)>,
 }
@@ -63,6 +65,7 @@ pub fn work(uploads: &Feature<Uploads>) -> Result<()> {
             store,
             folder,
             control: Control::quiet(&hub.stop),
+            llm_budgets: OpenBudgets::default(),
             setbacks: HashMap::new(),
         }
         .run(),
@@ -142,10 +145,13 @@ impl Worker<'_> {
     }
 
     async fn perform(&self, engine: &Engine, work: Work) -> Answer<()> {
-        match work {
+        let done = match work {
             Work::Certify(entrant) => self.certify(engine, entrant).await,
             Work::Pair(entrants) => self.play_pair(engine, entrants).await,
-        }
+        };
+        // Work that failed, or that the hub's end cut off, may have cost something too.
+        self.llm_budgets.save(&self.store)?;
+        done
     }
 
     fn note(&mut self, work: Work, done: Answer<()>) {
@@ -215,6 +221,7 @@ impl Worker<'_> {
                 spec,
                 secrets,
                 file: file.into(),
+                llm_budget: Some(self.llm_budgets.of(&self.store, self.hub, owner)?),
             }),
         ))
     }
@@ -227,6 +234,7 @@ impl Worker<'_> {
             let spec = EpisodeSpec {
                 entrants: Some(Arc::from_iter(entrant)),
                 draws_its_seed: true,
+                llm: self.hub.settings.llm.clone(),
                 ..league.terms.confined()
             };
             let settings = league

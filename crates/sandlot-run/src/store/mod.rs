@@ -31,6 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2-leagues.sql"),
     include_str!("migrations/3-at-bats.sql"),
     include_str!("migrations/4-bot-arena.sql"),
+    include_str!("migrations/5-llm-budgets.sql"),
 ];
 
 /// One connection to the store.
