@@ -79,6 +79,8 @@ class Failure(Fields):
 class Side(Fields):
     """How A or B fared in a comparison."""
 
+    _when_absent: ClassVar[dict[str, Any]] = {"llm": None}
+
     player: str
     fallbacks: int
     own_fallbacks: int
@@ -88,6 +90,7 @@ class Side(Fields):
     episodes: int
     hardly_played: int
     latency: Fields | None
+    llm: Fields | None
     slots: Fields
 
 
@@ -126,6 +129,8 @@ def _data_frame(rows: list[dict[str, Any]], columns: list[str]) -> "pandas.DataF
 
 
 class _Batch(_Result):
+    _when_absent: ClassVar[dict[str, Any]] = {"llm_total": None}
+
     format: int
     game: str
     config: str
@@ -135,6 +140,7 @@ class _Batch(_Result):
     oversubscribed: bool
     reused_containers: bool
     stopped: str | None
+    llm_total: Fields | None
     seconds: float
     output: str
 
@@ -166,6 +172,7 @@ class Summary(_Batch):
     """What `run` gives: the keys of `sandlot run-episode --json`. Lists of figures are by slot."""
 
     _kinds: ClassVar[dict[str, type[Fields]]] = {"failures": Failure}
+    _when_absent: ClassVar[dict[str, Any]] = {"llm": None, "llm_total": None}
 
     version: str
     game_config: Fields
@@ -182,6 +189,7 @@ class Summary(_Batch):
     fallbacks_reported: bool
     own_fallbacks: list[int]
     latency: list[Fields | None]
+    llm: Fields | None
     failures_by_party: Fields
     failures_by_slot: list[int]
     failures: list[Failure]

@@ -29,6 +29,9 @@ class Options(TypedDict, total=False):
             "0:NAME" is for one slot.
         secret_env: The same for secrets, which are masked in all output.
         progress: Whether to show a progress bar. Without it, terminals and notebooks get one.
+        llm_upstream: With this or `llm_replay`, the game and the players that are programs get a relay
+            to language models. This keyword, `use_llm` and the others that start with `llm_` are the
+            command's flags of the same names. A list repeats a flag.
     """
 
     runtime: Literal["embedded", "process", "docker"] | None
@@ -39,6 +42,19 @@ class Options(TypedDict, total=False):
     env: Mapping[str, str] | None
     secret_env: Mapping[str, str] | None
     progress: bool | None
+    use_llm: bool
+    llm_upstream: str | None
+    llm_api: Literal["openai", "anthropic"] | None
+    llm_api_key_env: str | None
+    llm_model: str | list[str] | None
+    llm_price: str | list[str] | None
+    llm_budget: float | None
+    llm_episode_budget: float | None
+    llm_slot_budget: float | None
+    llm_rate: int | None
+    llm_record: StrPath | None
+    llm_replay: StrPath | None
+    llm_prompt: StrPath | list[StrPath] | None
 
 
 def run(
@@ -187,8 +203,19 @@ def _perform(
         "timeout_seconds": timeout and float(timeout),
         "env": _checks.variables("env", options.get("env")),
         "secret_env": _checks.variables("secret_env", options.get("secret_env")),
+        "llm": _relay_flags(options),
     }
     return perform(request, functions, options.get("progress"))
+
+
+def _relay_flags(options: Options) -> list[str]:
+    flags = ["--use-llm"] if options.get("use_llm") else []
+    for keyword, given in options.items():
+        if keyword.startswith("llm_") and given is not None:
+            for value in given if isinstance(given, list) else [given]:
+                word = str(value) if _is_a_number(value) else _checks.text(keyword, value)
+                flags.append(f"--{keyword.replace('_', '-')}={word}")
+    return flags
 
 
 def _is_a_number(value: Any) -> bool:

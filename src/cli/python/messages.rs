@@ -29,6 +29,8 @@ pub struct Request {
     pub timeout_seconds: Option<f64>,
     pub env: Vec<String>,
     pub secret_env: Vec<String>,
+    /// The flags of the relay, as on the command line.
+    pub llm: Vec<String>,
     /// Where Python listens for the frames of its functions and the requests to its game.
     pub socket: Option<String>,
 }

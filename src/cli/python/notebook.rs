@@ -35,6 +35,8 @@ pub fn summary(summary: &Summary) -> String {
     piece(html! {
         p { strong { (report::batch_heading(summary)) } }
         (page::table(&report::slot_rows(summary)))
+        @let calls = report::call_rows(summary);
+        @if !calls.is_empty() { (page::table(&calls)) }
         @if summary.scored > 1 && summary.players.len() <= MOST_PLOTS {
             div .plots { @for (slot, scores) in scores_by_slot(summary).iter().enumerate() {
                 div {

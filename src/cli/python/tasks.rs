@@ -26,6 +26,7 @@ use super::messages::{Compare, Outcome, Player, Request, Task};
 use super::notebook;
 use crate::cli::contest::{compare, words};
 use crate::cli::progress::Progress;
+use crate::cli::relay::RelayFlags;
 use crate::cli::{bridge, certify, report, steps};
 
 struct Work<'a> {
@@ -78,7 +79,7 @@ impl<'a> Work<'a> {
         stop: CancellationToken,
     ) -> Result<Self> {
         let usual = Options::default();
-        let spec = EpisodeSpec {
+        let mut spec = EpisodeSpec {
             variant: request.variant.clone(),
             settings: request.config.clone().into_iter().collect(),
             seed: request.seed,
@@ -92,6 +93,7 @@ impl<'a> Work<'a> {
             },
             ..EpisodeSpec::default()
         };
+        RelayFlags::parse(&request.llm)?.add_to(&mut spec)?;
         let (progress, meter) = (Arc::new(Progress::default()), Arc::default());
         let (shown, measured) = (progress.clone(), Arc::clone(&meter));
         let observer = Arc::new(move |event: Event| {
@@ -141,6 +143,7 @@ impl<'a> Work<'a> {
             ..self.spec.clone()
         };
         if self.spec.runtime.is_none()
+            && self.spec.llm.is_none()
             && source.origin.needs_no_engine()
             && let Ok(planned) = plan(embedded).await
         {

@@ -172,3 +172,15 @@ except KeyboardInterrupt:
         child.send_signal(signal.SIGINT)
         assert child.stdout.read() == "children: \n1\n"
     assert not list(Path("coworld-results/run-0001").glob(".sandlot-*"))
+
+
+def test_the_keywords_of_the_relay_are_the_commands_flags():
+    unreachable = {"llm_upstream": "http://127.0.0.1:1", "llm_record": Path("calls"), "llm_budget": 0.5}
+    summary = sandlot.run("at-bat", ["llm", "random"], llm_model=["0:mine"], **unreachable)
+    assert (summary.failures[0].party, summary.llm.slots[0].calls) == ("host", 1)
+    assert json.loads(Path("calls").read_text())["model"] == "mine"
+    assert sandlot.run("at-bat", "random").llm is None
+    with pytest.raises(sandlot.InputError, match="needs a relay"):
+        sandlot.run("at-bat", "llm", llm_budget=0.5)
+    with pytest.raises(sandlot.InputError, match="give dollars from 0"):
+        sandlot.run("at-bat", "llm", llm_budget=-1)
