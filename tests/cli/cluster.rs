@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::containers::run_flags;
 use crate::support::docker::*;
+use crate::support::upstream::Upstream;
 use crate::support::*;
 
 const SECRET: &str = "sk-0123456789";
@@ -295,5 +296,40 @@ fn what_stands_in_the_way_is_named() {
         .start("doctor")
         .finish()
         .says("this account may not watch pods");
+    tenant.nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn pods_call_a_model_through_the_relay_on_this_machine_and_share_its_budget() {
+    let mut tenant = Tenant::new("relay");
+    tenant.sandbox = tenant.sandbox.with_the_key();
+    let sandbox = &tenant.sandbox;
+    let upstream = Upstream::of(
+        sandbox.spawn(sandbox.command(format!("{ROOT}/.ci/cluster"), "run ./scripted upstream")),
+    );
+    let run = "--run scripted --run player --run report --run consult";
+    let line = format!(
+        "run-episode game.json {SCRIPTED} {run} --use-llm {} -n 4 -j 2",
+        upstream.flag
+    );
+    let stopped = tenant
+        .batch(&format!("{line} --llm-budget 0.255"))
+        .finish()
+        .exits(1)
+        .json();
+    assert_eq!(
+        (&stopped["stopped"], sandbox.paid_calls().len()),
+        (&json!("llm_budget"), 25)
+    );
+
+    let resumed = tenant
+        .batch(&format!("{line} --resume"))
+        .finish()
+        .exits(0)
+        .json();
+    assert_eq!(resumed["llm"]["slots"][1]["calls"], 20);
+    assert_eq!(sandbox.lines("out/episode-0004/llm_calls_0.jsonl").len(), 5);
+    sandbox.assert_the_key_is_not_in("out");
     tenant.nothing_is_left();
 }

@@ -25,6 +25,7 @@ mod pages;
 mod policies;
 mod project;
 mod proxies;
+mod relay;
 mod released;
 mod resuming;
 mod reuse;

@@ -138,6 +138,20 @@ fn contests() {
 }
 
 #[test]
+fn calls_to_models() {
+    let (sandbox, upstream) = Sandbox::with_game(&["asks-a-model"]).with_an_upstream();
+    let flags = format!("--runtime process {PATIENT} {}", upstream.flag);
+    sandbox.assert_shape(
+        "run-episode.relay",
+        &format!("run-episode game.json {flags} -o one"),
+    );
+    sandbox.assert_shape(
+        "compare.relay",
+        &format!("compare game.json bot bot {flags} --pairs 1 -o two"),
+    );
+}
+
+#[test]
 fn a_tuning() {
     let tune = "tune game.json 'cmd:./scripted player aim' --runtime process --seed 1";
     let small = "--opponent bot --slots 1 --pairs 1 --test-pairs 8 --steps 12";
@@ -230,6 +244,7 @@ fn administration() {
     let sandbox = with_the_sample_store();
     sandbox.assert_shape("admin_token_create", "admin token create ada");
     sandbox.assert_shape("admin_token_list", "admin token list");
+    sandbox.assert_shape("admin_llm-budget", "admin llm-budget ada 2.5");
     sandbox.assert_shape("admin_token_revoke", "admin token revoke ada");
 
     // A rejection takes an engine and a payment takes a provider, so both go straight into the store.

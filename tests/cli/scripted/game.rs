@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::door::{Door, Spectators, is_timeout};
 use crate::ending::{finish, host_players};
 use crate::web::{self, Message, Socket};
-use crate::{Flaws, hang, path_in, servers, variable};
+use crate::{Flaws, hang, models, path_in, servers, variable};
 
 const ROUNDS: u64 = 5;
 
@@ -94,6 +94,10 @@ pub fn main(flaws: &[String]) {
         std::thread::sleep(Duration::from_millis(700));
     }
     let mut results = game.play();
+    if flaws.has("asks-a-model") {
+        let for_a_slot = models::ask("Speak for slot 1.", "X-Coworld-Player-Slot: 1\r\n");
+        results["remarks"] = json!([models::ask("Sum it up.", ""), for_a_slot]);
+    }
     if flaws.has("timestamps") {
         results["finished"] = json!({"at": format!("{:?}", SystemTime::now())});
     }

@@ -4,6 +4,7 @@ mod chaos;
 mod door;
 mod ending;
 mod game;
+mod models;
 mod player;
 mod servers;
 mod web;
@@ -23,8 +24,9 @@ fn main() {
         Some((role, flaws)) if role == "game" => game::main(flaws),
         Some((role, steps)) if role == "player" => player::main(steps),
         Some((role, [reply])) if role == "commissioner" => servers::commissioner(reply.clone()),
+        Some((role, [])) if role == "upstream" => models::upstream(),
         _ => panic!(
-            "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted commissioner REPLY"
+            "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted commissioner REPLY | scripted upstream"
         ),
     }
 }

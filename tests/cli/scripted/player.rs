@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::web::{self, Message, Socket, next_text, tungstenite};
-use crate::{chaos, hang, path_in, variable, write_private};
+use crate::{chaos, hang, models, path_in, variable, write_private};
 
 pub fn main(steps: &[String]) {
     let mut socket = None;
@@ -21,6 +21,7 @@ pub fn main(steps: &[String]) {
                 legal(frame, 2)
             }),
             "aim" => play(socket.get_or_insert_with(connect), number, aim),
+            "consult" => play(socket.get_or_insert_with(connect), number, consult),
             "ponder" => play(socket.get_or_insert_with(connect), number, |frame| {
                 std::thread::sleep(Duration::from_millis(500));
                 first_legal(frame)
@@ -100,6 +101,15 @@ fn aim(frame: &Value) -> String {
     let error = variable("AIM").parse::<u64>().unwrap().abs_diff(7);
     let misses = frame["ask"] == "guess" && frame["ask_id"].as_u64().unwrap() <= error;
     legal(frame, misses.into())
+}
+
+/// Plays what a model says, or else the first choice.
+fn consult(frame: &Value) -> String {
+    let prompt = json!({"ask": frame["ask"], "legal": frame["legal"], "events": frame["events"]});
+    match models::ask(&prompt.to_string(), "") {
+        Some(action) => format!(r#"{{"type": "action", "action": {action}}}"#),
+        None => first_legal(frame),
+    }
 }
 
 fn legal(frame: &Value, position: usize) -> String {

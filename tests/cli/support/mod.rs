@@ -4,6 +4,7 @@ pub mod docker;
 pub mod http;
 pub mod hub;
 pub mod registry;
+pub mod upstream;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
