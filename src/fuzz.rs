@@ -28,7 +28,7 @@ use sandlot_sdk::player::Log;
 type Target = fn(&[u8]);
 
 /// Each has a folder of inputs in `tests/data/fuzz`.
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 9] = [
     ("frames", frames),
     ("replays", replays),
     ("players", players),
@@ -37,6 +37,7 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("manifests", manifests),
     ("archives", archives),
     ("payments", payments),
+    ("calls", calls),
 ];
 
 /// As a player's reply, and as a referee's observation.
@@ -176,6 +177,17 @@ fn payments(bytes: &[u8]) {
         b"{}",
         1_800_000_000
     ));
+}
+
+/// As a recording, and as the template of a prompt.
+fn calls(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = sandlot_sdk::player::llm::Template::parse("", &text);
+    let calls = sandlot_relay::parse_calls("", &text).unwrap_or_default();
+    for call in &calls {
+        let _ = (call.prompt_in_words(), call.reply_in_words());
+    }
+    sandlot_relay::Relay::replaying(calls);
 }
 
 #[test]

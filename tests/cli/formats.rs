@@ -123,6 +123,32 @@ fn a_tuning_is_resumed_from_its_steps() {
 }
 
 #[test]
+fn calls_to_a_model_are_replayed_from_a_recording_and_from_a_fixture() {
+    let samples = format!("{ROOT}/tests/data/relay-1");
+    let sandbox = Sandbox::with_game(&["asks-a-model"]);
+    let line = format!(
+        "run-episode game.json --runtime process --llm-replay {samples}/calls.jsonl -o out"
+    );
+    sandbox.run(&line).exits(0);
+    assert_eq!(
+        sandbox.json("out/results.json")["remarks"],
+        json!([r#"{"call":2}"#, r#"{"call":1}"#])
+    );
+    let line = format!("certify game.json --runtime process --fixtures {samples} --only snapshots");
+    sandbox.run(&line).exits(0).says("1 of 1 fixture matched");
+
+    sandbox.write(
+        "home/store.sqlite",
+        std::fs::read(format!("{samples}/store.sqlite")).unwrap(),
+    );
+    let budgets = sandbox.run("admin llm-budget --json").exits(0).json();
+    assert_eq!(
+        budgets["entries"],
+        json!([{"user": "ada", "budget_usd": 2.5, "spent_usd": 0.25}])
+    );
+}
+
+#[test]
 fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
     let sandbox = with_the_sample_store();
     assert_eq!(
