@@ -6,6 +6,7 @@ mod engine;
 mod hub;
 mod local;
 mod measure;
+mod relay;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("at-bat", hub::at_bat::run),
     ("bot-arena", hub::bot_arena::run),
     ("economy", local::economy),
+    ("relay", relay::run),
     ("before", before::run),
 ];
 
