@@ -9,9 +9,12 @@ use serde_json::Value;
 use crate::{Category, Refusal};
 
 const LONGEST_MESSAGE: usize = 1000;
+const WRONG_KEY: [&str; 2] = ["API key not valid", "Incorrect API key"];
 
 /// The error in a response, if it has one. `body` is `text` as JSON, or else null.
 pub fn find(status: u16, headers: &HeaderMap, body: &Value, text: &str) -> Option<Refusal> {
+    // Gemini puts its error into an array.
+    let body = body.get(0).unwrap_or(body);
     let choice = &body["choices"][0];
     // OpenRouter puts errors into a 200, with the status that is meant as their code.
     let error = match &body["error"] {
@@ -31,6 +34,9 @@ pub fn find(status: u16, headers: &HeaderMap, body: &Value, text: &str) -> Optio
         _ if has_no_credit => Category::ProviderCredits,
         // OpenRouter's moderation refuses a prompt with a 403.
         403 if error["metadata"]["reasons"].is_array() => Category::InvalidRequest,
+        // Gemini and xAI refuse a key with a 400, and OpenRouter a model.
+        400 if WRONG_KEY.iter().any(|words| message.starts_with(words)) => Category::ProviderAccess,
+        400 if message.ends_with("is not a valid model ID") => Category::ModelUnavailable,
         400 | 413 | 422 => Category::InvalidRequest,
         401 | 403 | 407 => Category::ProviderAccess,
         402 => Category::ProviderCredits,
@@ -92,6 +98,23 @@ mod tests {
                 403,
                 error(json!({"metadata": {"reasons": ["r"]}})),
                 Some(InvalidRequest),
+            ),
+            (
+                400,
+                json!([error(
+                    json!({"message": "API key not valid. Pass a valid one."})
+                )]),
+                Some(ProviderAccess),
+            ),
+            (
+                400,
+                error(json!("Incorrect API key provided: x")),
+                Some(ProviderAccess),
+            ),
+            (
+                400,
+                error(json!({"message": "a/b is not a valid model ID"})),
+                Some(ModelUnavailable),
             ),
             (403, error(json!("no")), Some(ProviderAccess)),
             (404, Value::Null, Some(ModelUnavailable)),
