@@ -307,6 +307,13 @@ async fn examine(
             .reuse_containers(&plan, evidence, control)
             .await?;
     }
+    // The replay of a game on the SDK is verified by its rules, which then have no relay.
+    let smoke_relay = settings
+        .spec
+        .llm
+        .as_ref()
+        .filter(|_| !source.profile.is_on_the_sdk);
+    let smoke_relay = smoke_relay.map(|llm| llm.branch(Vec::new()));
     let certifier = Certifier {
         settings,
         statics,
@@ -315,7 +322,7 @@ async fn examine(
         trials,
         essentials: Control::quiet(&budget),
         extras: Control::quiet(&budget.child_token()),
-        smoke_relay: settings.spec.llm.as_ref().map(|llm| llm.branch(Vec::new())),
+        smoke_relay,
         smoke: OnceCell::new(),
         second_episode: OnceCell::new(),
     };

@@ -119,6 +119,8 @@ impl Budget {
             return Err(UsedUp);
         }
         let amount = match most {
+            // Waiting uses up a player's time, so these calls wait only when the cap is near.
+            _ if !self.is_strict && state.held < left => least.unwrap_or_default(),
             Some(most) if state.held + most <= left => most,
             _ if state.open_calls == 0 => left,
             _ => return Ok(None),

@@ -4,7 +4,7 @@ mod file;
 mod nearest;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use file::{Recorder, parse_calls, read_calls};
 
@@ -23,8 +23,15 @@ pub(crate) struct Place {
 #[derive(Default)]
 pub(crate) struct Recording {
     pub calls: Vec<Call>,
-    /// The positions in `calls`, by the key of the request.
-    by_key: HashMap<String, Vec<usize>>,
+    /// By the key of the request.
+    by_key: HashMap<String, Vec<Entry>>,
+}
+
+struct Entry {
+    /// In `calls`.
+    position: usize,
+    /// The call was refused, and answered when it was sent again.
+    is_mended: bool,
 }
 
 impl Place {
@@ -44,32 +51,52 @@ impl Place {
 }
 
 impl Recording {
-    pub fn new(mut calls: Vec<Call>) -> Self {
-        // A failure of the host's was either mended by another attempt, or voided its episode.
-        calls.retain(|call| match &call.error {
-            Some(error) => call.is_late || !error.category.is_the_hosts(),
-            None => call.reply.is_some(),
-        });
-        let mut by_key = HashMap::<_, Vec<_>>::new();
-        for (position, call) in calls.iter().enumerate() {
+    pub fn new(calls: Vec<Call>) -> Self {
+        let mut answered = HashSet::new();
+        let mut kept = Vec::new();
+        for call in calls.into_iter().rev() {
             let key = question::key(call.route, tree(&call.request));
-            by_key.entry(key).or_default().push(position);
+            let request = (key.clone(), call.episode, call.seed, call.slot);
+            let is_mended = call.error.is_some() && answered.contains(&request);
+            let is_kept = match &call.error {
+                // Any other failure of the host's voided its episode.
+                Some(error) => is_mended || call.is_late || !error.category.is_the_hosts(),
+                None => call.reply.is_some(),
+            };
+            if call.error.is_none() {
+                answered.insert(request);
+            }
+            if is_kept {
+                kept.push((key, call, is_mended));
+            }
         }
-        Self { calls, by_key }
+        let mut recording = Self::default();
+        for (key, call, is_mended) in kept.into_iter().rev() {
+            let position = recording.calls.len();
+            recording.by_key.entry(key).or_default().push(Entry {
+                position,
+                is_mended,
+            });
+            recording.calls.push(call);
+        }
+        recording
     }
 
-    /// A cache takes only answers, since a refusal may not come again.
+    /// The call that answers this request at this place.
     pub fn find(&self, key: &str, place: Place, is_a_cache: bool) -> Option<&Call> {
-        let same_request = self
-            .by_key
-            .get(key)?
-            .iter()
-            .map(|&position| &self.calls[position]);
+        let usable = self.by_key.get(key)?.iter().filter_map(|entry| {
+            let call = &self.calls[entry.position];
+            let is_usable = match call.error {
+                None => true,
+                // The caller must be refused again to come to the answer that followed.
+                Some(_) if entry.is_mended => call.seed == place.seed && call.slot == place.slot,
+                // The upstream may not refuse this time.
+                Some(_) => !is_a_cache,
+            };
+            (is_usable && call.occurrence == place.occurrence).then_some(call)
+        });
         // Of equals the last is taken, since that is the latest attempt.
-        same_request
-            .filter(|call| call.occurrence == place.occurrence)
-            .filter(|call| !is_a_cache || call.error.is_none())
-            .max_by_key(|call| (place.likeness(call), Reverse(call.episode)))
+        usable.max_by_key(|call| (place.likeness(call), Reverse(call.episode)))
     }
 
     /// The model that the user chose for every call, if there is one.

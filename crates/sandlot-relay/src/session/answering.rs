@@ -105,6 +105,7 @@ impl Shared {
             .received
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
+        let may_be_repeated = self.episode.game_repeats_its_calls && request.caller.is_none();
         let own_model = self.terms(payer).and_then(|terms| terms.model.as_deref());
         let question = Question::read(
             request,
@@ -112,6 +113,11 @@ impl Shared {
             own_model.or(self.relay.model()),
             &self.episode.mask,
         )?;
+        if may_be_repeated
+            && let Some(answer) = self.ledgers().of(payer).games_answers.get(&question.key)
+        {
+            return Ok(answer.clone());
+        }
         let size = question.body.len();
         let place = Place {
             episode: self.episode.number,
@@ -119,21 +125,33 @@ impl Shared {
             slot: payer,
             occurrence: self.ledgers().of(payer).open_call(&question.key, size)?,
         };
+        // A slot that goes on to a new request has given up on the one that failed.
+        let given_up_on = payer.and_then(|slot| self.ledgers().failure_of(slot));
+        if let Some(fault) = given_up_on.filter(|_| place.occurrence == 0) {
+            self.void(fault);
+        }
         let is_a_cache = self.relay.upstream().is_some();
         let (call, result) = match self.relay.recording.find(&question.key, place, is_a_cache) {
             Some(recorded) => self.replay(recorded, place, began, caller_left).await,
             None => self.ask_anew(&question, place, began, caller_left).await,
         };
         lock(&self.relay.run.usage).add(&call.usage());
-        let written =
+        let written = self
+            .ledgers()
+            .of(payer)
+            .close_call(size, &call, &self.episode.folder);
+        written.unwrap_or_else(|error| self.void(error.into()));
+        let response = match result {
+            Ok(reply) => Response::new(200, reply.to_string()).with_call_id(&call.id),
+            Err(refusal) => return Ok(refusal.response(route, &call.id)),
+        };
+        if may_be_repeated {
             self.ledgers()
                 .of(payer)
-                .close_call(&question.key, size, &call, &self.episode.folder);
-        written.unwrap_or_else(|error| self.void(error.into()));
-        Ok(match result {
-            Ok(reply) => Response::new(200, reply.to_string()).with_call_id(&call.id),
-            Err(refusal) => refusal.response(route, &call.id),
-        })
+                .games_answers
+                .insert(question.key, response.clone());
+        }
+        Ok(response)
     }
 
     async fn replay(

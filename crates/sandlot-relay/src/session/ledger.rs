@@ -12,14 +12,16 @@ use super::{Report, calls_file};
 use crate::rate::Allowance;
 use crate::recording::Recorder;
 use crate::{
-    Budget, Call, Caller, Category, Fault, Limits, Refusal, Route, Upstream, Usage, UsageByCaller,
-    Usd,
+    Budget, Call, Caller, Category, Fault, Limits, Refusal, Response, Route, Upstream, Usage,
+    UsageByCaller, Usd,
 };
 
 /// Past this, a caller's file takes no more calls. They still count.
 const FILE_LIMIT: usize = 64 << 20;
 const MOST_OPEN_CALLS: usize = 1024;
 const MOST_OPEN_BYTES: usize = 64 << 20;
+/// Refused requests cost nothing, so their number needs a limit of its own.
+const MOST_COUNTED_REQUESTS: usize = 100_000;
 const SYSTEM_ONE_FACTOR: u32 = 4;
 /// One or two calls can be open at the end because a player thinks ahead.
 const TOO_MANY_UNANSWERED: u64 = 3;
@@ -29,8 +31,11 @@ pub struct Ledgers {
     all: Vec<Ledger>,
     limits: Limits,
     pub fault: Option<Fault>,
-    /// By the key of its request, each failure of the upstream's that no later attempt has mended.
-    pub failures: BTreeMap<String, Fault>,
+    /// By its payer and the key of its request, each failure of the upstream's that no later
+    /// attempt has mended.
+    pub failures: BTreeMap<(Caller, String), Fault>,
+    pub has_mended_failures: bool,
+    pub delays: BTreeMap<Caller, Fault>,
     pub failures_in_a_row: u32,
     pub has_been_answered: bool,
 }
@@ -49,8 +54,10 @@ pub struct Ledger {
     system_one_allowance: Allowance,
     open_calls: usize,
     open_bytes: usize,
-    /// By the key of a request, how often it is open or has been answered.
+    /// By the key of a request, how often it has come.
     occurrences: HashMap<String, u64>,
+    /// By the key of a request, what the game was answered, if it repeats its calls.
+    pub games_answers: HashMap<String, Response>,
     file: Option<Recorder>,
     file_size: usize,
 }
@@ -66,6 +73,8 @@ impl Ledgers {
             limits,
             fault: None,
             failures: BTreeMap::new(),
+            has_mended_failures: false,
+            delays: BTreeMap::new(),
             failures_in_a_row: 0,
             has_been_answered: false,
         }
@@ -92,6 +101,14 @@ impl Ledgers {
             1
         };
         Some(self.limits.calls_per_minute?.saturating_mul(seats * factor))
+    }
+
+    /// A failure of `slot`'s that it has not had mended.
+    pub fn failure_of(&self, slot: usize) -> Option<Fault> {
+        let mut failures = self.failures.iter();
+        failures
+            .find(|((payer, _), _)| *payer == Some(slot))
+            .map(|(_, fault)| fault.clone())
     }
 
     /// Counts a call against the rate.
@@ -160,6 +177,8 @@ impl Ledgers {
         Report {
             refusals: refusals.collect(),
             fault: self.fault.as_ref().or(failure).cloned().or(silence),
+            delays: self.delays.clone(),
+            has_mended_failures: self.has_mended_failures,
             usage,
         }
     }
@@ -184,24 +203,20 @@ impl Ledger {
         }
         self.open_calls += 1;
         self.open_bytes += size;
+        if self.occurrences.len() >= MOST_COUNTED_REQUESTS && !self.occurrences.contains_key(key) {
+            return Ok(0);
+        }
         let count = self.occurrences.entry(key.to_owned()).or_default();
         *count += 1;
         Ok(*count - 1)
     }
 
     /// Counts a call that has ended, and adds it to the caller's file in `folder`.
-    pub fn close_call(&mut self, key: &str, size: usize, call: &Call, folder: &Path) -> Result<()> {
+    pub fn close_call(&mut self, size: usize, call: &Call, folder: &Path) -> Result<()> {
         self.open_calls -= 1;
         self.open_bytes -= size;
         self.spend += call.nominal_cost();
         self.count(&call.usage(), call.error.as_ref());
-        // Another attempt takes a refused call's place, so a replay needs no refusal that was mended.
-        if call.error.is_some() && self.occurrences.get(key) == Some(&(call.occurrence + 1)) {
-            match call.occurrence {
-                0 => self.occurrences.remove(key),
-                earlier => self.occurrences.insert(key.to_owned(), earlier),
-            };
-        }
         if self.file_size > FILE_LIMIT {
             return Ok(());
         }

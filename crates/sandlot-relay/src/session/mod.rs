@@ -4,6 +4,7 @@ mod answering;
 mod ledger;
 mod paying;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -45,6 +46,9 @@ pub struct Episode {
     pub folder: PathBuf,
     /// The secrets that no file may hold.
     pub mask: Mask,
+    /// The game runs its rules again to write the replay. A request of its own that it repeats
+    /// then gets the first answer, and is neither paid for nor stored again.
+    pub game_repeats_its_calls: bool,
 }
 
 /// How one slot's calls are treated.
@@ -65,6 +69,11 @@ pub struct Report {
     pub fault: Option<Fault>,
     /// The first refusal of each caller that had one of its own making.
     pub refusals: Vec<(Caller, Refusal)>,
+    /// Callers that had to wait for room in the run's budget, each with the fault that voids the
+    /// episode if it then missed a deadline.
+    pub delays: BTreeMap<Caller, Fault>,
+    /// Whether the upstream failed a request, and answered it when it was sent again.
+    pub has_mended_failures: bool,
 }
 
 /// Answers one episode's calls. Dropping it gives up those that are open.

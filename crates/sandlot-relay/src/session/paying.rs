@@ -52,6 +52,7 @@ struct Attempt<'a> {
     holds: Vec<Hold>,
     /// The position in `budgets` of the one for which the cap on tokens was lowered.
     shortened_for: Option<usize>,
+    has_a_cap_of_its_own: bool,
 }
 
 impl Shared {
@@ -84,6 +85,7 @@ impl Shared {
             price: None,
             holds: Vec::new(),
             shortened_for: None,
+            has_a_cap_of_its_own: false,
         };
         let too_late = || {
             Refusal::new(
@@ -107,11 +109,19 @@ impl Shared {
                 attempt.lose_track(too_late())
             }
         };
-        if let Some(budget) = &self.relay.run.budget
-            && was_delayed_by_the_run
-            && caller_left.is_cancelled()
+        if let Some(budget) = self
+            .relay
+            .run
+            .budget
+            .as_ref()
+            .filter(|_| was_delayed_by_the_run)
         {
-            self.void(Fault::delayed_by(budget));
+            let fault = Fault::delayed_by(budget);
+            if caller_left.is_cancelled() {
+                self.void(fault);
+            } else {
+                self.ledgers().delays.insert(payer, fault);
+            }
         }
         outcome
     }
@@ -141,6 +151,7 @@ impl Attempt<'_> {
             );
             return Err(Refusal::new(Category::ModelDenied, message));
         }
+        self.has_a_cap_of_its_own = outgoing.is_capped;
         let estimate = self.price.map(|price| outgoing.estimate(price));
         for position in 0..self.budgets.len() {
             let (_, budget) = &self.budgets[position];
@@ -233,12 +244,19 @@ impl Attempt<'_> {
             })
         });
         let result = match (result, self.shortened_for) {
+            // What the upstream finds invalid may be the cap that the relay added.
+            (Err(refusal), Some(position))
+                if refusal.category == Category::InvalidRequest && !self.has_a_cap_of_its_own =>
+            {
+                Err(self.used_up(position))
+            }
             (Err(refusal), _) => Err(self.judge(refusal)),
             // The caller did not ask for so short an answer.
             (Ok(_), Some(position)) if reply.is_cut_short => Err(self.used_up(position)),
             (Ok(reply), _) => {
                 let mut ledgers = self.session.ledgers();
-                ledgers.failures.remove(&question.key);
+                let mended = ledgers.failures.remove(&(self.payer, question.key.clone()));
+                ledgers.has_mended_failures |= mended.is_some();
                 (ledgers.failures_in_a_row, ledgers.has_been_answered) = (0, true);
                 Ok(reply)
             }
@@ -304,9 +322,10 @@ impl Attempt<'_> {
             _ => {}
         }
         let mut ledgers = self.session.ledgers();
-        ledgers
-            .failures
-            .insert(self.question.key.clone(), self.fault(&refusal));
+        ledgers.failures.insert(
+            (self.payer, self.question.key.clone()),
+            self.fault(&refusal),
+        );
         ledgers.failures_in_a_row += u32::from(refusal.category != ProviderRateLimit);
         if ledgers.failures_in_a_row >= FAILURES_IN_A_ROW {
             ledgers.fault.get_or_insert_with(|| self.fault(&refusal));

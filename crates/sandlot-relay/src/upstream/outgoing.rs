@@ -11,12 +11,16 @@ const OLD_CAP: &str = "max_tokens";
 const NEW_CAP: &str = "max_completion_tokens";
 /// What a model is expected to write at most, if the request sets no cap.
 const TOKENS_WITHOUT_A_CAP: u64 = 16_384;
+/// The highest cap that the relay adds. Many models refuse a higher one.
+const HIGHEST_ADDED_CAP: u64 = 4096;
 
 pub struct Outgoing {
     pub route: Route,
     /// By the upstream's name for it.
     pub model: String,
     pub body: String,
+    /// Whether the caller set a cap on tokens.
+    pub is_capped: bool,
     cap_field: &'static str,
     /// The most tokens of one answer.
     cap: u64,
@@ -61,6 +65,7 @@ impl Upstream {
         Ok(Outgoing {
             route,
             model,
+            is_capped: cap.is_some(),
             cap_field,
             cap: most_tokens,
             answers: match &body["n"] {
@@ -104,6 +109,9 @@ impl Outgoing {
         }
         let for_output = limit - price.of(self.most_input_tokens(), 0);
         self.cap = (price.output_tokens_for(for_output) / self.answers).max(1);
+        if !self.is_capped {
+            self.cap = self.cap.min(HIGHEST_ADDED_CAP);
+        }
         let mut body: Value = serde_json::from_str(&self.body).unwrap_or_default();
         body[self.cap_field] = self.cap.into();
         self.body = body.to_string();

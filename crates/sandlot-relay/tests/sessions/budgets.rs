@@ -64,6 +64,43 @@ async fn a_call_that_could_pass_the_budget_gets_a_lower_cap_and_counts_only_if_t
 }
 
 #[tokio::test]
+async fn a_cap_that_the_relay_adds_is_modest_and_its_refusal_is_not_the_callers_fault() {
+    let upstream = Scripted::start().await;
+    let relay = upstream
+        .relay(|it| (it.limits.run, it.prices) = (usd("10"), vec!["0,1000".parse().unwrap()]));
+    let table = Table::open(&relay).await;
+    upstream.answer_next(400, json!({"error": "max_tokens is too large"}));
+    let uncapped = json!({"model": "m", "messages": [{"role": "user", "content": "hi"}]});
+    table.slots[0].post(CHAT, uncapped).await;
+    assert_eq!(upstream.last_body()["max_tokens"], 4096);
+    assert_eq!(table.close().await.fault.unwrap().kind, FaultKind::Budget);
+}
+
+#[tokio::test]
+async fn only_the_runs_budget_makes_calls_wait_and_the_report_says_whose() {
+    let upstream = Scripted::start().await;
+    *upstream.cost.lock().unwrap() = Some(0.01);
+    let table = Table::open(&upstream.relay(|it| it.limits.episode = usd("1"))).await;
+    upstream.stop_answering();
+    let calls = [0, 1].map(|slot| table.slots[slot].say_aside("hi"));
+    upstream.wait_for(2).await;
+    upstream.permits.add_permits(2);
+    join_all(calls).await;
+    assert!(table.close().await.delays.is_empty());
+
+    let table = Table::open(&upstream.relay(|it| it.limits.run = usd("1"))).await;
+    let first = table.slots[0].say_aside("hi");
+    upstream.wait_for(3).await;
+    let second = table.slots[1].say_aside("hi");
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    assert_eq!(upstream.count(), 3);
+    upstream.permits.add_permits(2);
+    join_all([first, second]).await;
+    let delayed: Vec<_> = table.close().await.delays.into_keys().collect();
+    assert_eq!(delayed, [Some(1)]);
+}
+
+#[tokio::test]
 async fn a_budget_without_prices_is_refused_after_one_call_at_most() {
     let upstream = Scripted::start().await;
     let table = Table::open(&upstream.relay(|it| it.limits.run = usd("5"))).await;

@@ -48,15 +48,29 @@ async fn a_passing_failure_voids_the_episode_unless_another_attempt_is_answered(
             let table = Table::open(&upstream.relay(|_| {})).await;
             upstream.answer_next(status, body.clone());
             assert_ne!(table.slots[0].say("first").await.status, 200);
-            table.slots[0].say(next_request).await.text();
-            assert!(!table.ended.is_cancelled());
+            let next = table.slots[0].say(next_request).await;
             assert_eq!(
-                table.close().await.fault.is_some(),
-                is_void,
+                (next.status != 200, table.ended.is_cancelled()),
+                (is_void, is_void)
+            );
+            let report = table.close().await;
+            assert_eq!(
+                (report.fault.is_some(), report.has_mended_failures),
+                (is_void, !is_void),
                 "{status} {body}"
             );
         }
     }
+}
+
+#[tokio::test]
+async fn one_slots_answer_does_not_mend_anothers_failure() {
+    let upstream = Scripted::start().await;
+    let table = Table::open(&upstream.relay(|_| {})).await;
+    upstream.answer_next(503, json!({}));
+    table.slots[0].say("same").await;
+    table.slots[1].say("same").await.text();
+    assert!(table.close().await.fault.is_some());
 }
 
 #[tokio::test]

@@ -81,7 +81,7 @@ async fn a_cache_pays_only_for_new_calls_and_writes_each_once() {
 }
 
 #[tokio::test]
-async fn a_failure_that_another_attempt_mended_is_not_replayed() {
+async fn a_failure_that_another_attempt_mended_is_replayed_before_its_answer() {
     let (upstream, _folder, file) = set_up().await;
     upstream.answer_next(503, json!({}));
     let recorded = play(
@@ -90,7 +90,23 @@ async fn a_failure_that_another_attempt_mended_is_not_replayed() {
         &["a", "a"],
     )
     .await;
-    assert_eq!(play(&replaying(&file), 1, &["a"]).await[0], recorded[1]);
+    assert_eq!(play(&replaying(&file), 1, &["a", "a"]).await, recorded);
+    let cache = upstream.relay(|it| it.replay = Some(file.clone()));
+    assert_eq!(play(&cache, 1, &["a", "a"]).await, recorded);
+    assert_eq!(upstream.count(), 2);
+}
+
+#[tokio::test]
+async fn a_game_that_runs_its_rules_twice_pays_once_and_gets_one_answer() {
+    let upstream = Scripted::start().await;
+    let relay = upstream.relay(|_| {});
+    let table = Table::open_with(&relay, |it| it.game_repeats_its_calls = true).await;
+    let mut replies = Vec::new();
+    for client in [&table.game, &table.game, &table.slots[0], &table.slots[0]] {
+        replies.push(client.say("judge").await.text().to_owned());
+    }
+    assert_eq!(replies, ["reply 0", "reply 0", "reply 1", "reply 2"]);
+    assert_eq!(table.close().await.usage.game.calls, 1);
 }
 
 #[tokio::test]

@@ -1,7 +1,10 @@
 //! An episode's calls to language models, and what they mean for its record.
 
+use std::collections::BTreeMap;
+
 use sandlot_base::mask::Mask;
-use sandlot_relay::{FaultKind, Report, Session};
+use sandlot_core::referee::Fallbacks;
+use sandlot_relay::{Caller, FaultKind, Report, Session};
 
 use super::play::Episode;
 use super::{Control, ErrorType, Failure, Party, Phase, Record, Scratch};
@@ -18,6 +21,7 @@ pub fn open(episode: Episode, scratch: &Scratch, mask: &Mask) -> Option<Session>
         slots: episode.plan.slot_terms(),
         folder: scratch.kept(),
         mask: mask.clone(),
+        game_repeats_its_calls: episode.plan.source.profile.is_on_the_sdk,
     };
     Some(Session::open(relay.clone(), episode))
 }
@@ -37,7 +41,19 @@ pub fn conclude(report: Report, episode: Episode, record: &mut Record, control: 
         );
         control.warn(plan.mask.text(&warning));
     }
-    let Some(fault) = report.fault else { return };
+    if report.has_mended_failures {
+        control.warn("the upstream failed a call, and answered when it was sent again".to_owned());
+    }
+    if !report.delays.is_empty() && record.fallbacks.is_none() {
+        control.warn(
+            "a call waited for room in the --llm-budget, which may have cost its caller a deadline"
+                .to_owned(),
+        );
+    }
+    let delay = costly_delay(report.delays, record.fallbacks.as_deref());
+    let Some(fault) = report.fault.or(delay) else {
+        return;
+    };
     let mut failure = Failure {
         phase: Phase::Play,
         repeat: plan.repeat_command(episode.seed),
@@ -49,4 +65,30 @@ pub fn conclude(report: Report, episode: Episode, record: &mut Record, control: 
     }
     failure.mask(&plan.mask);
     record.fail(failure);
+}
+
+/// The fault of a wait for the run's budget, if the slot that waited also missed a deadline.
+fn costly_delay<T>(delays: BTreeMap<Caller, T>, fallbacks: Option<&[Fallbacks]>) -> Option<T> {
+    delays.into_iter().find_map(|(caller, fault)| {
+        let has_timed_out = fallbacks?.get(caller?)?.timeout > 0;
+        has_timed_out.then_some(fault)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delay_voids_an_episode_only_if_that_slot_timed_out() {
+        let late = Fallbacks {
+            timeout: 1,
+            ..Fallbacks::default()
+        };
+        let fallbacks = [Fallbacks::default(), late];
+        for (caller, is_void) in [(None, false), (Some(0), false), (Some(1), true)] {
+            let fault = costly_delay([(caller, ())].into(), Some(&fallbacks));
+            assert_eq!(fault.is_some(), is_void);
+        }
+    }
 }

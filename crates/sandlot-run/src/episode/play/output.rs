@@ -152,6 +152,8 @@ impl OutputReader {
                     .get(slot)
                     .inspect(|label| self.control.warn(format!("{label}: {message}")));
             }
+            // Stopping an episode disconnects its players, which is no fallback of theirs.
+            Line::Fallback(_) if self.control.stop.is_cancelled() => {}
             Line::Fallback(fallback) => {
                 match self.notes().slots.get_mut(fallback.slot) {
                     Some(notes) if fallback.reason == Miss::Timeout => {
