@@ -107,7 +107,7 @@ impl Functions for Seats<'_> {
             Line::Warning { slot, message } => {
                 self.conduct[slot].first_warning.get_or_insert(message);
             }
-            Line::Joined { .. } | Line::Waited { .. } => {}
+            Line::Joined { .. } | Line::Asked { .. } | Line::Waited { .. } => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One episode's HTTP server. No key arrives with a call, so each caller's address holds a secret.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
@@ -72,12 +73,11 @@ impl Server {
 
     /// Gives `caller` an address of its own. It is served on `ip`, which the caller knows as `host`.
     pub async fn admit(&mut self, caller: Caller, ip: IpAddr, host: &str) -> Result<String> {
-        if !self.ports.contains_key(&ip) {
+        if let Entry::Vacant(port) = self.ports.entry(ip) {
             let cannot =
                 |error| Error::machine(format!("the relay cannot listen on {ip}")).cause(error);
             let listener = TcpListener::bind((ip, 0)).await.map_err(cannot)?;
-            self.ports
-                .insert(ip, listener.local_addr().map_err(cannot)?.port());
+            port.insert(listener.local_addr().map_err(cannot)?.port());
             self.listeners.spawn(self.shared.clone().accept(listener));
         }
         let secret = text::hex(&random::bytes::<16>()?);

@@ -42,12 +42,11 @@ pub fn conclude(report: Report, episode: Episode, record: &mut Record, control: 
         control.warn(plan.mask.text(&warning));
     }
     if report.has_mended_failures {
-        control.warn("the upstream failed a call, and answered when it was sent again".to_owned());
+        control.warn("the upstream failed a call, and answered when it was sent again");
     }
     if !report.delays.is_empty() && record.fallbacks.is_none() {
         control.warn(
-            "a call waited for room in the --llm-budget, which may have cost its caller a deadline"
-                .to_owned(),
+            "a call waited for room in the --llm-budget, which may have cost its caller a deadline",
         );
     }
     let delay = costly_delay(report.delays, record.fallbacks.as_deref());
