@@ -166,8 +166,7 @@ impl Certify {
             terminal::open_in_browser(&report_in(&settings.output));
         }
         let usage = settings.spec.llm.map(|llm| llm.relay.usage());
-        let calls = relay::usage_table(&relay::usage_rows([].into_iter(), usage.as_ref()));
-        self.formats.say(&calls);
+        self.formats.say(&relay::total_table(usage.as_ref()));
         let facts = facts(&verdict, &settings.output);
         self.formats.conclude(&verdict, words(&verdict), &facts)
     }
@@ -185,9 +184,8 @@ pub fn output_folder(given: Option<&Path>) -> Result<PathBuf> {
 pub fn check(settings: &Settings) -> Result<()> {
     let spec = &settings.spec;
     let varies = spec.variant.is_some() || spec.seed.is_some() || !spec.settings.is_empty();
-    let changes_players = !spec.run.is_empty()
-        || !spec.variables.is_empty()
-        || spec.llm.as_ref().is_some_and(|llm| llm.is_for_all_players);
+    let changes_players =
+        !spec.run.is_empty() || !spec.variables.is_empty() || spec.gives_all_players_the_relay();
     if settings.player.is_none() && (varies || changes_players) {
         return Err(
             Error::usage("a game is certified as its manifest has it, with no secrets")

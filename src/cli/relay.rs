@@ -277,6 +277,11 @@ pub fn usage_table(rows: &[Vec<String>]) -> String {
     }
 }
 
+/// The table of a run that does not tell its callers apart.
+pub fn total_table(total: Option<&Usage>) -> String {
+    usage_table(&usage_rows([].into_iter(), total))
+}
+
 fn calls(usage: &Usage) -> String {
     let kinds = [
         (usage.replayed_calls, "replayed"),

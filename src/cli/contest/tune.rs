@@ -184,10 +184,7 @@ fn screen(tuning: &Tuning) -> String {
         "{}\n\n{}\n{}{}\n{}\n",
         text::printable(&heading(tuning)),
         terminal::table(&rows(tuning), &[2, 3]),
-        relay::usage_table(&relay::usage_rows(
-            [].into_iter(),
-            tuning.run_info.llm_total.as_ref()
-        )),
+        relay::total_table(tuning.run_info.llm_total.as_ref()),
         words::lines(test.chain([("Report", report)])),
         text::printable(&tuning.conclusion)
     )

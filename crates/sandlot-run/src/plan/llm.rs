@@ -48,6 +48,11 @@ impl LlmSpec {
 }
 
 impl EpisodeSpec {
+    /// Whether there is a relay, and every player gets it without asking.
+    pub fn gives_all_players_the_relay(&self) -> bool {
+        self.llm.as_ref().is_some_and(|llm| llm.is_for_all_players)
+    }
+
     /// The model that the user chose for this slot alone.
     fn own_model(&self, slot: Slot) -> Option<&str> {
         let mut chosen = self.variables.iter().filter(|it| it.is_a_slots_model());

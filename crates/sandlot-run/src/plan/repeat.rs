@@ -23,12 +23,7 @@ impl Plan {
         for (name, value) in self.flags(seed) {
             words.extend([format!("--{name}"), value]);
         }
-        if self
-            .spec
-            .llm
-            .as_ref()
-            .is_some_and(|llm| llm.is_for_all_players)
-        {
+        if self.spec.gives_all_players_the_relay() {
             words.push("--use-llm".to_owned());
         }
         if self.options.checks_the_replay() {
@@ -77,12 +72,7 @@ impl Plan {
                 json::compact(value)
             ));
         }
-        if self
-            .spec
-            .llm
-            .as_ref()
-            .is_some_and(|llm| llm.is_for_all_players)
-        {
+        if self.spec.gives_all_players_the_relay() {
             arguments.push("use_llm=True".to_owned());
         }
         format!("sandlot.run({})", text::list(arguments))
