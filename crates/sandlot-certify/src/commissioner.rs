@@ -9,7 +9,7 @@ use sandlot_run::episode::play::{GAME_PORT, probes};
 use sandlot_run::episode::{Scratch, tail};
 use sandlot_run::plan::Launch;
 use sandlot_run::runtime::{
-    Folder, Lane, LaunchError, Log, Port, ProgramRun, ReservedPort, Running, Wiring,
+    Folder, Lane, LaunchError, Log, Port, ProgramRun, ReservedPort, Running,
 };
 use serde_json::{Value, json};
 use tungstenite::Message;
@@ -79,7 +79,7 @@ impl Certifier<'_> {
                 inside: "/coworld",
                 read_only: true,
             },
-            wiring: Wiring::Lane,
+            wiring: self.trials.plan.shared_network(),
             reusable: None,
             trust: launch.trust,
             ports: vec![Port {

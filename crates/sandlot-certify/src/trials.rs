@@ -166,7 +166,10 @@ impl<'a> Trials<'a> {
         let done = work.await;
         timer.abort();
         self.executor.close().await;
-        tidy(self.engine(), Whose::ThisRun).await;
+        // A hub plays other episodes meanwhile, and clears up by itself.
+        if self.spec.hosting.is_none() {
+            tidy(self.engine(), Whose::ThisRun).await;
+        }
         done
     }
 

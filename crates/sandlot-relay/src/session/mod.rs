@@ -42,6 +42,8 @@ pub struct Episode {
     pub seed: Option<i128>,
     /// By slot.
     pub slots: Vec<SlotTerms>,
+    /// Stands for the owner's budget of the game, and of each slot that has none.
+    pub payer: Option<Arc<Budget>>,
     /// Where each caller's [`calls_file`] is written.
     pub folder: PathBuf,
     /// The secrets that no file may hold.

@@ -69,7 +69,8 @@ impl Shared {
             (
                 Whose::Owner,
                 self.terms(payer)
-                    .and_then(|terms| terms.owners_budget.clone()),
+                    .and_then(|terms| terms.owners_budget.clone())
+                    .or_else(|| self.episode.payer.clone()),
             ),
             (Whose::Run, self.relay.run.budget.clone()),
         ];

@@ -19,6 +19,7 @@ pub fn open(episode: Episode, scratch: &Scratch, mask: &Mask) -> Option<Session>
         number: episode.number,
         seed: episode.seed,
         slots: episode.plan.slot_terms(),
+        payer: episode.plan.hosting().and_then(|it| it.payer.clone()),
         folder: scratch.kept(),
         mask: mask.clone(),
         game_repeats_its_calls: episode.plan.source.profile.is_on_the_sdk,

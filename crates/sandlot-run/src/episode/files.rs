@@ -27,8 +27,10 @@ pub mod names {
     pub const TRAJECTORY: &str = "trajectory.jsonl";
     /// The folder of logs.
     pub const LOGS: &str = "logs";
-    pub(crate) const GAME_STDOUT: &str = "logs/game.stdout.log";
-    pub(crate) const GAME_STDERR: &str = "logs/game.stderr.log";
+    /// What the game printed.
+    pub const GAME_STDOUT: &str = "logs/game.stdout.log";
+    /// What it printed to its standard error.
+    pub const GAME_STDERR: &str = "logs/game.stderr.log";
 
     pub(crate) fn episode_folder(episode: u64) -> String {
         format!("episode-{episode:04}")
@@ -39,7 +41,8 @@ pub mod names {
         format!("logs/policy_agent_{slot}.log")
     }
 
-    pub(crate) fn player_artifact(slot: Slot) -> String {
+    /// The file that a slot's player left.
+    pub fn player_artifact(slot: Slot) -> String {
         format!("policy_artifact_{slot}.zip")
     }
 

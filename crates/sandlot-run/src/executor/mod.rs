@@ -24,7 +24,7 @@ use crate::engine::Engine;
 use crate::episode::play::{Episode, Played};
 use crate::episode::{Control, Record, Scratch};
 use crate::plan::{Host, Plan, Runtime};
-use crate::runtime::cluster::Target;
+use crate::runtime::cluster::{PodHost, Target};
 use crate::runtime::{Lane, SupervisorFiles};
 
 /// How an [`Executor`] works.
@@ -65,6 +65,7 @@ pub struct Executor {
     settings: Settings,
     engine: Option<Engine>,
     cluster: Option<ClusterBatch>,
+    pod_host: Option<Arc<PodHost>>,
     /// With it, containers are reused.
     supervisor: Option<Arc<SupervisorFiles>>,
     idle_lanes: Mutex<Vec<Lane>>,
@@ -100,12 +101,13 @@ impl Executor {
     pub async fn open(plans: &[Plan], settings: Settings) -> Result<Self> {
         let first = plans.first();
         let mut cluster = None;
-        if first.is_some_and(|plan| plan.runtime == Runtime::Kubernetes) {
+        if first.is_some_and(|plan| plan.runtime == Runtime::Kubernetes && plan.pods().is_none()) {
             cluster = Some(ClusterBatch::prepare(plans, settings.keep, &settings.cluster).await?);
         }
         Ok(Self {
             engine: first.and_then(|plan| plan.engine.clone()),
             cluster,
+            pod_host: first.and_then(Plan::pods).cloned(),
             supervisor: None,
             idle_lanes: Mutex::default(),
             turns: Semaphore::new(settings.jobs),
@@ -229,8 +231,12 @@ impl Executor {
             .run_until_cancelled(self.turns.acquire())
             .await?;
         let idle = self.idle_lanes().pop();
-        let lane = idle.unwrap_or_else(|| Lane::new(self.engine.clone(), self.supervisor.clone()));
+        let lane = idle.unwrap_or_else(|| match &self.pod_host {
+            Some(host) => Lane::on_pods(host.clone()),
+            None => Lane::new(self.engine.clone(), self.supervisor.clone()),
+        });
         let done = work(&lane).await;
+        lane.end_episode().await;
         self.idle_lanes().push(lane);
         Some(done)
     }

@@ -236,7 +236,8 @@ fn choose_file(source: &Source, spec: &EpisodeSpec, slot: Slot) -> Result<(Playe
     }
     let name = given.map(ToString::to_string).unwrap_or_default();
     let declared = match given {
-        Some(_) if Path::new(&name).exists() => None,
+        // On a hub, a stranger's manifest chooses the name, and must not choose a file of ours by it.
+        Some(_) if spec.options.confinement.is_none() && Path::new(&name).exists() => None,
         Some(_) => source.manifest.player(&name),
         None => source.manifest.fixture_player(slot),
     };

@@ -76,7 +76,8 @@ impl Config {
                 (spec.options.extent != Extent::Whole).then(|| manifest.slot_bounds().0)
             }),
         };
-        let slots = slots.ok_or_else(|| {
+        let named = Some(spec.players.len() as u64).filter(|&count| count > 1);
+        let slots = slots.or(named).ok_or_else(|| {
             Error::input(format!("{name} does not say how many slots it has"))
                 .hint("give its config a `players` array or `num_agents`, for example with --set")
         })?;

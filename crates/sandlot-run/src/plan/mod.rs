@@ -6,6 +6,7 @@ mod embedding;
 mod engine_cache;
 mod functions;
 mod game_variables;
+mod hosting;
 mod llm;
 mod player_file;
 mod player_spec;
@@ -26,6 +27,7 @@ pub use choice::check_run;
 pub use config::{ACTION_TIMEOUT, CONNECT_TIMEOUT};
 pub use engine_cache::EngineCache;
 pub use functions::{Caller, PythonFile};
+pub use hosting::{Ceiling, Hosting};
 pub use llm::LlmSpec;
 pub use player_file::PlayerFile;
 pub use player_spec::{CommandLine, PlayerSpec};
@@ -46,7 +48,8 @@ pub use variables::{Variable, llm_variables};
 use crate::drill::Drill;
 use crate::engine::Engine;
 use crate::episode::{Control, Scratch, Source};
-use crate::runtime::{Port, Program, SupervisorFiles, Trust};
+use crate::runtime::cluster::PodHost;
+use crate::runtime::{Port, Program, SupervisorFiles, Trust, Wiring};
 
 const NO_SLOT: Slot = Slot::MAX;
 
@@ -248,7 +251,8 @@ impl Plan {
                 .iter()
                 .filter(|v| v.secret)
                 .map(|v| &*v.value)
-                .chain(spec.llm.as_ref().and_then(|llm| llm.relay.key())),
+                .chain(spec.llm.as_ref().and_then(|llm| llm.relay.key()))
+                .chain(spec.hosting.iter().flat_map(Hosting::secrets_to_mask)),
         );
         let seats = seats
             .into_iter()
@@ -297,7 +301,31 @@ impl Plan {
             runtime: *runtime,
             engine: engine.as_ref(),
         };
-        resolver.declared(runnable, None).await
+        let mut launch = resolver.declared(runnable, None).await?;
+        if let Some(hosting) = &spec.hosting {
+            hosting.confine(&mut launch, Trust::Stranger);
+        }
+        Ok(launch)
+    }
+
+    /// A hub's terms, if it is played on one.
+    pub(crate) fn hosting(&self) -> Option<&Hosting> {
+        self.spec.hosting.as_ref()
+    }
+
+    /// The cluster on which each of its programs gets a pod, if they do.
+    pub(crate) fn pods(&self) -> Option<&Arc<PodHost>> {
+        self.spec.pods()
+    }
+
+    /// The network that its containers share.
+    pub fn shared_network(&self) -> Wiring {
+        match self.options.confinement {
+            Some(Confinement {
+                allows_internet: false,
+            }) => Wiring::ClosedLane,
+            _ => Wiring::Lane,
+        }
     }
 
     /// Such as "slot 1 (cmd:python3 bot.py)".

@@ -146,10 +146,17 @@ impl<'a> LaunchResolver<'a> {
         let mut game = self
             .declared(&self.source.manifest.game.runnable, None)
             .await?;
-        resolve_secret_uris(&mut game.env)?;
+        let hosting = self.spec.hosting.as_ref();
+        let is_a_strangers = hosting.is_some_and(|it| it.is_a_strangers_game);
+        if !is_a_strangers {
+            resolve_secret_uris(&mut game.env)?;
+        }
         prepare_game(self.source, self.spec, &mut game);
         if self.runtime != Runtime::Kubernetes {
             game.extra_ports = extra_ports(&game.env)?;
+        }
+        if let Some(hosting) = hosting {
+            hosting.confine(&mut game, Trust::StrangersGame);
         }
         let mut seats = Vec::new();
         for (slot, (player, choice)) in choices.into_iter().enumerate() {
@@ -165,6 +172,9 @@ impl<'a> LaunchResolver<'a> {
                     .env
                     .extend(given.map(|variable| (variable.name.clone(), variable.value.clone())));
                 prepare_player(self.spec, slot, caller.as_deref(), launch)?;
+                if let Some(hosting) = hosting {
+                    hosting.confine(launch, Trust::Stranger);
+                }
             }
             seats.push(Seat {
                 label: player.to_string(),
@@ -229,7 +239,8 @@ impl<'a> LaunchResolver<'a> {
             return Err(Error::input(missing).hint(fix));
         };
         let has_no_command = runnable.run.is_empty() && image.command.is_empty();
-        if has_no_command && self.runtime == Runtime::Kubernetes {
+        // In a shared pod the supervisor starts it, and must be told how.
+        if has_no_command && self.runtime == Runtime::Kubernetes && self.spec.pods().is_none() {
             return Err(Error::input(format!("the command of {whose} is not known"))
                 .cause(
                     "it has no `run`, and this machine has no such image with an ENTRYPOINT or CMD",

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Config;
-use super::{Caller, Entrant, LlmSpec, PlayerSpec, Seed, Variable};
+use super::{Caller, Entrant, Hosting, LlmSpec, PlayerSpec, Seed, Variable};
 use crate::episode::Control;
+use crate::runtime::cluster::PodHost;
 
 /// Where episodes run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +69,8 @@ pub struct EpisodeSpec {
     pub draws_its_seed: bool,
     /// With it, programs can call language models.
     pub llm: Option<LlmSpec>,
+    /// Set for an episode on a hub.
+    pub hosting: Option<Hosting>,
     /// How it is played.
     pub options: Options,
 }
@@ -84,6 +87,11 @@ impl EpisodeSpec {
             return Err(Error::input("this config has no slot to seat a player in"));
         }
         Ok(players)
+    }
+
+    pub(super) fn pods(&self) -> Option<&Arc<PodHost>> {
+        let pods = self.hosting.as_ref()?.pods.as_ref();
+        pods.filter(|_| self.runtime == Some(Runtime::Kubernetes))
     }
 
     pub(super) fn caller(&self) -> Result<&Arc<dyn Caller>> {

@@ -13,6 +13,7 @@ use sandlot_io::random;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
+use super::cluster::{EpisodeNetwork, PodHost};
 use super::container::Container;
 use super::network::Network;
 use super::reuse::{SupervisedContainer, SupervisorFiles};
@@ -42,6 +43,9 @@ pub struct Lane {
     setbacks: AtomicU32,
     /// Its containers are those of the pod that we are in, which cannot be replaced.
     is_a_pod: bool,
+    /// With it, each container is a pod of its own.
+    pod_host: Option<Arc<PodHost>>,
+    episode_network: tokio::sync::Mutex<Option<Arc<EpisodeNetwork>>>,
     /// By the key of what it serves.
     containers: Mutex<HashMap<String, ReusableContainer>>,
     /// Removing a container that has exited need not hold up the next episode.
@@ -81,11 +85,38 @@ impl Lane {
             is_reuse_off: false.into(),
             setbacks: 0.into(),
             is_a_pod: false,
+            pod_host: None,
+            episode_network: Default::default(),
             network: OnceCell::new(),
             default_bridge: OnceCell::new(),
             containers: Mutex::default(),
             watchers: TaskTracker::new(),
         }
+    }
+
+    /// A lane whose containers are pods. Call [`Self::end_episode`] after each episode.
+    pub(crate) fn on_pods(host: Arc<PodHost>) -> Self {
+        Self {
+            pod_host: Some(host),
+            ..Self::new(None, None)
+        }
+    }
+
+    /// Removes what only one episode may have.
+    pub(crate) async fn end_episode(&self) {
+        let network = self.episode_network.lock().await.take();
+        if let Some((host, network)) = self.pod_host.as_ref().zip(network) {
+            host.close_network(&network).await;
+        }
+    }
+
+    async fn episode_network(&self, host: &PodHost, wiring: Wiring) -> Result<Arc<EpisodeNetwork>> {
+        let mut network = self.episode_network.lock().await;
+        if let Some(network) = &*network {
+            return Ok(network.clone());
+        }
+        let opened = host.open_network(wiring != Wiring::Lane).await?;
+        Ok(network.insert(Arc::new(opened)).clone())
     }
 
     pub(super) fn in_a_pod(containers: HashMap<String, ReusableContainer>) -> Self {
@@ -156,6 +187,12 @@ impl Lane {
                 return process::launch(job, command, folder.as_deref(), inherited, &self.watchers);
             }
         };
+        if let Some(host) = &self.pod_host {
+            let network = self.episode_network(host, job.wiring).await?;
+            return host
+                .launch(job, (image, run, limits), &network, &self.watchers)
+                .await;
+        }
         if let Some(reusable) = job.reusable.filter(|_| self.is_a_pod) {
             let supervised = reusable.container.clone().lock_owned().await;
             return reuse::launch(image, supervised, job, &self.watchers).await;
@@ -218,6 +255,9 @@ impl Lane {
         let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
         if self.is_a_pod || !program.is_container() {
             return Ok((loopback, loopback.to_string()));
+        }
+        if let Some(host) = &self.pod_host {
+            return Ok((host.our_ip(), host.our_ip().to_string()));
         }
         Ok(match self.network(wiring).await?.1.our_address {
             Some(ip) => (ip.into(), ip.to_string()),

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod container;
+mod folder_limit;
 mod hold;
 mod lane;
 mod log;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 pub use container::has_program;
+pub(crate) use folder_limit::limit_folder;
 pub use hold::{hold, release_images};
 pub use lane::{Lane, ReusableContainer};
 pub use log::{LineReader, Log, LogWriter};
@@ -127,6 +129,8 @@ pub enum Trust {
     Unprivileged,
     /// Nor can it write anywhere but to memory, so it cannot fill the disk.
     Stranger,
+    /// The same, but it keeps its shared folder, whose size is watched.
+    StrangersGame,
 }
 
 /// One run of a program.
@@ -151,6 +155,17 @@ pub struct ProgramRun<'a> {
     pub stdout: LogWriter,
     /// Where its standard error goes.
     pub stderr: LogWriter,
+}
+
+impl ProgramRun<'_> {
+    /// Where a stranger's program writes to memory. If there are any, its image is read-only.
+    fn folders_in_memory(&self) -> Vec<&'static str> {
+        match self.trust {
+            Trust::Usual | Trust::Unprivileged => Vec::new(),
+            Trust::StrangersGame => vec!["/tmp"],
+            Trust::Stranger => vec!["/tmp", self.folder.inside],
+        }
+    }
 }
 
 /// Why a program could not be started.

@@ -86,6 +86,10 @@ impl<'a> EpisodeDriver<'a> {
                 .await
                 .map_err(Failure::of_host)?;
         }
+        self.programs
+            .serve_transfers()
+            .await
+            .map_err(Failure::of_host)?;
         let options = self.programs.plan.options;
         let with_players = options.starts_players();
         self.enter(Phase::PlayerStartUp);

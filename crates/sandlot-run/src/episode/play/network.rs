@@ -31,15 +31,7 @@ impl NetworkPlan {
                     player.program.is_container() && !player.is_self_contained
                 })
         };
-        let is_closed = plan
-            .options
-            .confinement
-            .is_some_and(|confinement| !confinement.allows_internet);
-        let lane = if is_closed {
-            Wiring::ClosedLane
-        } else {
-            Wiring::Lane
-        };
+        let lane = plan.shared_network();
         let players: Vec<_> = plan
             .seats
             .iter()

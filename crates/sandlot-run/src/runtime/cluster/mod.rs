@@ -1,5 +1,6 @@
 //! A Kubernetes cluster: reaching it, and running a Job of pods whose containers are reused.
 
+mod hosting;
 mod job;
 pub(crate) mod pod;
 mod proxy;
@@ -10,6 +11,8 @@ mod target;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+pub(super) use hosting::EpisodeNetwork;
+pub use hosting::{PodHost, PodSettings};
 pub use job::KubernetesJob;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
@@ -48,6 +51,14 @@ pub struct Cluster {
 impl Cluster {
     /// Connects, and checks that a batch would be allowed.
     pub async fn connect(target: &Target) -> Result<Self> {
+        let cluster = Self::reach(target).await?;
+        cluster
+            .check_permissions(&PERMISSIONS, "role.yaml")
+            .await
+            .map(|()| cluster)
+    }
+
+    async fn reach(target: &Target) -> Result<Self> {
         http::choose_cryptography();
         let options = KubeConfigOptions {
             context: target.context.clone(),
@@ -69,11 +80,15 @@ impl Cluster {
         config.default_namespace = target.namespace.clone().unwrap_or(config.default_namespace);
         let server = text::without_logins(config.cluster_url.to_string().trim_end_matches('/'));
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
-        let cluster = Self { client, server };
-        cluster.check_permissions().await.map(|()| cluster)
+        Ok(Self { client, server })
     }
 
-    async fn check_permissions(&self) -> Result<()> {
+    /// `role_file` grants what is `needed`.
+    async fn check_permissions(
+        &self,
+        needed: &[(&str, &str, &str)],
+        role_file: &str,
+    ) -> Result<()> {
         let reviews = Api::<SelfSubjectAccessReview>::all(self.client.clone());
         let lacking = async |(group, path, verb): (&str, &str, &str)| {
             let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
@@ -97,7 +112,7 @@ impl Cluster {
             let is_allowed = answer.status.is_some_and(|status| status.allowed);
             Ok((!is_allowed).then(|| format!("{verb} {path}")))
         };
-        let lacking = try_join_all(PERMISSIONS.map(lacking)).await;
+        let lacking = try_join_all(needed.iter().copied().map(lacking)).await;
         let lacking: Vec<_> = lacking
             .map_err(self.failed("check our permissions"))?
             .into_iter()
@@ -108,7 +123,7 @@ impl Cluster {
         }
         Err(Error::machine(format!("a permission is missing in {self}"))
             .cause(format!("this account may not {}", text::list(lacking)))
-            .hint("have it bound to the Role in deploy/kubernetes/role.yaml, or give another --namespace"))
+            .hint(format!("have it bound to the Role in deploy/kubernetes/{role_file}, or give another --namespace")))
     }
 
     fn failed(&self, what: &str) -> impl FnOnce(Refusal) -> Error {

@@ -322,7 +322,7 @@ fn mount(volume: &str, place: &str, read_only: bool) -> VolumeMount {
     }
 }
 
-fn amounts(cores: f64, memory: u64) -> BTreeMap<String, Quantity> {
+pub(super) fn amounts(cores: f64, memory: u64) -> BTreeMap<String, Quantity> {
     let millicores = ((cores * 1000.0) as u64).max(1);
     BTreeMap::from([
         ("cpu".to_owned(), Quantity(format!("{millicores}m"))),

@@ -155,6 +155,7 @@ impl Container<'_> {
             i64::try_from(self.limits.memory).ok(),
             job.trust == Trust::Stranger,
         );
+        let in_memory = job.folders_in_memory();
         let gpu = DeviceRequest {
             count: Some(1),
             capabilities: Some(vec![vec!["gpu".into()]]),
@@ -184,11 +185,10 @@ impl Container<'_> {
             host_config: Some(HostConfig {
                 network_mode: Some(self.network.name.clone()),
                 port_bindings: Some(bindings),
-                readonly_rootfs: Some(is_a_stranger),
-                tmpfs: is_a_stranger.then(|| {
-                    ["/tmp", job.folder.inside]
-                        .map(|path| (path.to_owned(), "exec,mode=1777".to_owned()))
-                        .into()
+                readonly_rootfs: Some(!in_memory.is_empty()),
+                tmpfs: (!in_memory.is_empty()).then(|| {
+                    let options = |path: &&str| (path.to_string(), "exec,mode=1777".to_owned());
+                    in_memory.iter().map(options).collect()
                 }),
                 nano_cpus: self
                     .engine

@@ -15,7 +15,9 @@ use crate::episode::files::{create_shared, names, write_shared};
 use crate::episode::play::network::SOCKET_FILE;
 use crate::episode::{ErrorType, Failure};
 use crate::plan::Occupant;
-use crate::runtime::{Folder, LaunchError, Log, Port, ProgramRun, ReservedPort, Running};
+use crate::runtime::{
+    Folder, LaunchError, Log, Port, ProgramRun, ReservedPort, Running, Trust, limit_folder,
+};
 
 impl EpisodePrograms<'_> {
     pub async fn launch_game(&self) -> Result<Running, Failure> {
@@ -45,6 +47,14 @@ impl EpisodePrograms<'_> {
         if let Some(relay) = self.endpoints.get(&None) {
             env.extend(no_proxy(self.launch, &relay.host));
             env.extend(self.relay_variables(None));
+        }
+        if let Some(transfers) = self
+            .transfers
+            .as_ref()
+            .filter(|it| !it.game_variables.is_empty())
+        {
+            env.extend(no_proxy(self.launch, &transfers.host));
+            env.extend(transfers.game_variables.clone());
         }
         if self.plan.source.profile.has_our_referee() && self.plan.uses_the_relay() {
             env.push((ASKS_VARIABLE.to_owned(), "1".to_owned()));
@@ -186,7 +196,16 @@ impl EpisodePrograms<'_> {
             stderr: log(names::GAME_STDERR)?
                 .writer(&self.mask, Some(self.output_reader.game_reader(false))),
         };
-        self.lane.launch(job).await
+        let shared = job.folder.host.clone();
+        let running = self.lane.launch(job).await?;
+        if self.launch.trust == Trust::StrangersGame {
+            limit_folder(
+                &running,
+                shared,
+                self.scratch.kept().join(names::GAME_STDERR),
+            );
+        }
+        Ok(running)
     }
 
     pub(super) fn stage_player_files(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod game;
 mod players;
 mod relay;
+mod transfers;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -49,6 +50,7 @@ pub struct EpisodePrograms<'a> {
     forwarders: HashMap<Slot, Forwarder>,
     relay_server: Option<sandlot_relay::Server>,
     endpoints: HashMap<sandlot_relay::Caller, relay::Endpoint>,
+    transfers: Option<transfers::Transfers>,
     /// The free disk space when the programs had ended, before anything of theirs was removed.
     free_at_the_end: Option<u64>,
     /// The game wrote a file whose name is the runner's.
@@ -91,6 +93,7 @@ impl<'a> EpisodePrograms<'a> {
             forwarders: HashMap::new(),
             relay_server: None,
             endpoints: HashMap::new(),
+            transfers: None,
             free_at_the_end: None,
             took_our_status_file: false,
         };
@@ -160,6 +163,7 @@ impl<'a> EpisodePrograms<'a> {
             .filter_map(Option::take);
         join_all(running.map(Running::stop)).await;
         self.relay_server = None;
+        self.transfers = None;
         self.endpoints.clear();
         self.free_at_the_end = measure::free_bytes(self.workspace());
         self.took_our_status_file = !hosted && self.workspace().join(names::PLAYER_STATUS).exists();

@@ -40,7 +40,9 @@ impl EpisodePrograms<'_> {
             .get(&slot)
             .map(|forwarder| forwarder.address)
             .or(self.address());
-        let (host, port) = match address.filter(|_| !program.is_container()) {
+        // Only an engine's network leads a container's name to its address.
+        let knows_names = program.is_container() && self.plan.pods().is_none();
+        let (host, port) = match address.filter(|_| !knows_names) {
             Some(address) => (address.ip().to_string(), address.port()),
             None if self.lane.is_a_pod() => ("127.0.0.1".to_owned(), GAME_PORT),
             None => (self.game_name(), GAME_PORT),
@@ -51,12 +53,14 @@ impl EpisodePrograms<'_> {
             read_only: false,
         };
         let url = format!("ws://{host}:{port}/{}", self.join_query(slot));
-        let no_proxy = match self
-            .endpoints
-            .get(&Some(slot))
-            .filter(|relay| relay.host != host)
+        let transfers = self.transfers.as_ref();
+        let artifact_address = transfers.and_then(|it| it.artifact_addresses.get(&slot).cloned());
+        let relay_host = self.endpoints.get(&Some(slot)).map(|relay| &relay.host);
+        let no_proxy = match relay_host
+            .or(transfers.map(|it| &it.host))
+            .filter(|ours| **ours != host)
         {
-            Some(relay) => no_proxy(launch, &format!("{host},{}", relay.host)),
+            Some(ours) => no_proxy(launch, &format!("{host},{ours}")),
             None => no_proxy(launch, &host),
         };
         let contract = [
@@ -64,7 +68,9 @@ impl EpisodePrograms<'_> {
             ("COGAMES_ENGINE_WS_URL", url),
             (
                 "COWORLD_PLAYER_ARTIFACT_UPLOAD_URL",
-                uri_of_path(&program.sees(&folder).join(names::player_artifact(slot))),
+                artifact_address.unwrap_or_else(|| {
+                    uri_of_path(&program.sees(&folder).join(names::player_artifact(slot)))
+                }),
             ),
         ];
         let gate = launch.startup.as_ref().map(|_| {
