@@ -66,12 +66,7 @@ pub struct PlannedComparison {
 impl ComparisonSpec {
     /// Finds every mistake that can be found before a program is started.
     pub async fn plan(self, source: &Arc<Source>, control: &Control) -> Result<PlannedComparison> {
-        let usual_rounds = if self.sprt.is_some() {
-            USUAL_SPRT_BUDGET
-        } else {
-            USUAL_ROUNDS
-        };
-        let rounds = self.rounds.unwrap_or(usual_rounds);
+        let rounds = self.most_rounds();
         let mut episode = EpisodeSpec {
             players: vec![self.a.clone(), self.b.clone()],
             seeds_needed: rounds,
@@ -96,8 +91,17 @@ impl ComparisonSpec {
         })
     }
 
+    pub(super) fn most_rounds(&self) -> u64 {
+        let usual = if self.sprt.is_some() {
+            USUAL_SPRT_BUDGET
+        } else {
+            USUAL_ROUNDS
+        };
+        self.rounds.unwrap_or(usual)
+    }
+
     /// What a round measures, and who sits where in it.
-    fn design(&self, slots: usize) -> Result<(Design, Vec<Seating>)> {
+    pub(super) fn design(&self, slots: usize) -> Result<(Design, Vec<Seating>)> {
         lineup::check_slots("--slots", slots, &self.slots)?;
         let wants_blocks = self.opponent.is_some() || self.by_rank || !self.slots.is_empty();
         if let Some(team) = lineup::team(slots, &self.team)?
@@ -119,7 +123,7 @@ impl ComparisonSpec {
 }
 
 impl SprtSpec {
-    fn for_design(self, design: Design) -> Result<Sprt> {
+    pub(super) fn for_design(self, design: Design) -> Result<Sprt> {
         let model = match design {
             Design::Pairs if self.is_logistic => Model::Logistic,
             Design::Pairs => Model::Normalized,
@@ -154,8 +158,10 @@ impl PlannedComparison {
             reports,
         };
         let players = lineup::labels(&self.plans, &self.seatings, 2);
+        let plan = self.plans.first();
+        let game = plan.source.manifest.game.name.clone();
         let mut comparison = Comparison::new(
-            self.plans.first(),
+            (game, plan.config_name.clone(), plan.runtime),
             &players,
             self.design,
             self.seatings.clone(),

@@ -13,7 +13,7 @@ use super::caveats::{Caveats, Facts, Incidents};
 use super::rounds::{ContestantResult, Outcome, Part, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
-use crate::plan::{Plan, Plans, Runtime, Seating, Seed};
+use crate::plan::{Plans, Runtime, Seating, Seed};
 
 /// With fewer, an interval is rough.
 pub const ENOUGH: u64 = 30;
@@ -185,8 +185,9 @@ pub struct Accumulated {
 }
 
 impl Comparison {
+    /// `config` says in words where the config came from.
     pub(super) fn new(
-        plan: &Plan,
+        (game, config, runtime): (String, String, Runtime),
         players: &[String],
         design: Design,
         seatings: Vec<Seating>,
@@ -199,9 +200,9 @@ impl Comparison {
         });
         Self {
             format: FORMAT,
-            game: plan.source.manifest.game.name.clone(),
-            config: plan.config_name.clone(),
-            runtime: plan.runtime,
+            game,
+            config,
+            runtime,
             design,
             a,
             b,

@@ -5,6 +5,7 @@ pub mod caveats;
 pub mod compare;
 pub mod comparison;
 mod conclusion;
+pub mod elsewhere;
 pub mod lineup;
 pub mod round_robin;
 mod rounds;
