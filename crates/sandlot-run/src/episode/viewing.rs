@@ -247,8 +247,8 @@ pub fn bundle_page(origin: &str) -> String {
     format!("/index.html?replay={replay}#replay={replay}")
 }
 
-/// Browsers insist on these, and guess the rest.
-fn media_type(name: &Path) -> &'static str {
+/// That of a bundle's file. Browsers insist on these, and guess the rest.
+pub fn media_type(name: &Path) -> &'static str {
     match name.extension().and_then(|ending| ending.to_str()) {
         Some("html") => "text/html; charset=utf-8",
         Some("js" | "mjs") => "text/javascript",

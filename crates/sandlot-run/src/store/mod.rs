@@ -32,6 +32,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3-at-bats.sql"),
     include_str!("migrations/4-bot-arena.sql"),
     include_str!("migrations/5-llm-budgets.sql"),
+    include_str!("migrations/6-jobs.sql"),
 ];
 
 /// One connection to the store.
@@ -150,6 +151,12 @@ impl Store {
         let done = work()?;
         self.sql(transaction.commit())?;
         Ok(done)
+    }
+
+    /// Has all of `work` read the store as it is at one moment.
+    pub fn snapshot<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let _transaction = self.sql(self.database.unchecked_transaction())?;
+        work()
     }
 
     /// Lets readers go on while another connection writes. It stays so.

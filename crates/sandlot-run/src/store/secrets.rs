@@ -22,6 +22,8 @@ const SHORTEST_KEY: usize = 32;
 /// A variable much longer than this cannot be given to a process.
 pub const LONGEST_SECRET: usize = 64 << 10;
 const NONCE_SIZE: usize = 24;
+/// No policy's id has a space, so a game's secret cannot pass for a policy's.
+const GAME_SECRETS: &str = "SELECT 'game ' || game, name, sealed FROM game_secrets";
 
 /// Values by name.
 pub type Secrets = BTreeMap<String, String>;
@@ -36,27 +38,49 @@ fn context(policy: &str, name: &str) -> String {
     format!("sandlot secret 1\0{policy}\0{name}")
 }
 
+fn encrypt(key: &XChaCha20Poly1305, policy: &str, name: &str, value: &[u8]) -> Result<Vec<u8>> {
+    let (nonce, aad) = (random::bytes::<NONCE_SIZE>()?, context(policy, name));
+    let payload = Payload {
+        msg: value,
+        aad: aad.as_bytes(),
+    };
+    let sealed = key.encrypt(&XNonce::from(nonce), payload);
+    let sealed = sealed.map_err(|_| Error::machine(format!("cannot encrypt {name}")))?;
+    Ok([&nonce[..], &sealed].concat())
+}
+
 impl Sealed {
-    fn open(&self, key: &XChaCha20Poly1305) -> Option<String> {
+    fn of(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            policy: row.get(0)?,
+            name: row.get(1)?,
+            bytes: row.get(2)?,
+        })
+    }
+
+    fn open(&self, key: &XChaCha20Poly1305) -> Option<Vec<u8>> {
         let (nonce, msg) = self.bytes.split_first_chunk::<NONCE_SIZE>()?;
         let payload = Payload {
             msg,
             aad: &context(&self.policy, &self.name).into_bytes(),
         };
-        String::from_utf8(key.decrypt(&XNonce::from(*nonce), payload).ok()?).ok()
+        key.decrypt(&XNonce::from(*nonce), payload).ok()
     }
 }
 
 impl Store {
     /// The values of a policy's secrets, for its own slot and nothing else.
     pub fn secrets(&self, policy: &Policy) -> Result<Secrets> {
-        let sealed = self.sealed(Some(&policy.id))?;
+        let sealed = self.sealed(&policy.id)?;
         if sealed.is_empty() {
             return Ok(Secrets::new());
         }
         let key = self.key()?;
         let open = |secret: Sealed| {
-            let value = secret.open(&key).ok_or_else(|| {
+            let value = secret
+                .open(&key)
+                .and_then(|bytes| String::from_utf8(bytes).ok());
+            let value = value.ok_or_else(|| {
                 Error::input(format!(
                     "the secret {} of {} is damaged, or is another policy's",
                     secret.name,
@@ -114,16 +138,7 @@ impl Store {
                     text::bytes(LONGEST_SECRET as u64)
                 )));
             }
-            let (nonce, aad) = (random::bytes::<NONCE_SIZE>()?, context(policy, name));
-            let sealed = key.encrypt(
-                &XNonce::from(nonce),
-                Payload {
-                    msg: value.as_bytes(),
-                    aad: aad.as_bytes(),
-                },
-            );
-            let sealed = sealed.map_err(|_| Error::machine(format!("cannot encrypt {name}")))?;
-            let row = params![policy, name, [&nonce[..], &sealed].concat()];
+            let row = params![policy, name, encrypt(&key, policy, name, value.as_bytes())?];
             self.sql(
                 self.database
                     .execute("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?)", row),
@@ -132,21 +147,53 @@ impl Store {
         Ok(())
     }
 
-    /// Those of one policy, or a few of any.
-    fn sealed(&self, policy: Option<&str>) -> Result<Vec<Sealed>> {
-        let query = "SELECT policy, name, sealed FROM secrets WHERE policy = coalesce(?1, policy) LIMIT iif(?1 IS NULL, 16, -1)";
-        self.rows(query, [policy], |row| {
-            Ok(Sealed {
-                policy: row.get(0)?,
-                name: row.get(1)?,
-                bytes: row.get(2)?,
-            })
-        })
+    /// Sets a secret of the game of this name, on a hub.
+    pub fn seal_for_game(&self, game: &str, name: &str, value: &[u8]) -> Result<()> {
+        let sealed = encrypt(&self.key()?, &format!("game {game}"), name, value)?;
+        let insert = "INSERT OR REPLACE INTO game_secrets (game, name, size_bytes, sealed) VALUES (?, ?, ?, ?)";
+        self.run(insert, params![game, name, value.len() as i64, sealed])
+            .map(drop)
+    }
+
+    /// The secrets of the game of this name, for that game and nothing else.
+    pub fn game_secrets(&self, game: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let sealed = self.rows(
+            &format!("{GAME_SECRETS} WHERE game = ?"),
+            [game],
+            Sealed::of,
+        )?;
+        if sealed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let key = self.key()?;
+        let open = |secret: Sealed| match secret.open(&key) {
+            Some(value) => Ok((secret.name, value)),
+            None => Err(Error::input(format!(
+                "the secret {} of {game} is damaged",
+                secret.name
+            ))),
+        };
+        sealed.into_iter().map(open).collect()
+    }
+
+    fn sealed(&self, policy: &str) -> Result<Vec<Sealed>> {
+        self.rows(
+            "SELECT policy, name, sealed FROM secrets WHERE policy = ?",
+            [policy],
+            Sealed::of,
+        )
+    }
+
+    /// A few secrets of any policy or game.
+    fn samples(&self) -> Result<Vec<Sealed>> {
+        let query =
+            format!("SELECT policy, name, sealed FROM secrets UNION ALL {GAME_SECRETS} LIMIT 16");
+        self.rows(&query, [], Sealed::of)
     }
 
     /// The key that this store's secrets are under. A store never holds secrets under two.
     fn key(&self) -> Result<XChaCha20Poly1305> {
-        let (file, samples) = (self.path.with_file_name(KEY_FILE), self.sealed(None)?);
+        let (file, samples) = (self.path.with_file_name(KEY_FILE), self.samples()?);
         let recovery = "if that key is lost, remove the secrets with `sandlot policies secrets NAME --remove KEY`, and set them again";
         let (source, text) = match &self.given_key {
             Some(key) => (KEY_VARIABLE.to_owned(), key.clone()),
