@@ -8,10 +8,11 @@ use std::time::SystemTime;
 use sandlot_base::error::{Error, Result};
 use sandlot_run::store::Store;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore, broadcast};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::links::Links;
 use crate::web::{Answer, Guard, Problem};
 use crate::{Settings, folder_of};
 
@@ -34,6 +35,11 @@ pub struct Shared {
     pub guard: Guard,
     /// `hub/` beside the store.
     pub(crate) folder: PathBuf,
+    pub(crate) links: Links,
+    /// Carries the id of each job in which an episode's status has changed.
+    pub(crate) changed_jobs: broadcast::Sender<i64>,
+    /// Wakes the executor, which would otherwise find new work a moment later.
+    pub(crate) new_work: Notify,
     /// The folder of the store.
     home: PathBuf,
     /// One, so that writers queue here and do not sleep on SQLite's lock.
@@ -88,8 +94,11 @@ impl Deref for Hub {
 }
 
 impl Hub {
-    pub(crate) fn new(store: Store, settings: Settings, stop: CancellationToken) -> Self {
-        Self(Arc::new(Shared {
+    pub(crate) fn new(store: Store, settings: Settings, stop: CancellationToken) -> Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            links: Links::of(&store)?,
+            changed_jobs: broadcast::Sender::new(1024),
+            new_work: Notify::new(),
             guard: Guard::new(&settings),
             settings,
             stop,
@@ -100,7 +109,7 @@ impl Hub {
             idle_readers: Mutex::default(),
             reading: Arc::new(Semaphore::new(READERS)),
             computing: Arc::new(Semaphore::new(COMPUTERS)),
-        }))
+        })))
     }
 
     /// Writes a line of the operator's log. `fields` is a JSON object.

@@ -318,6 +318,7 @@ mod tests {
             run_id: "run".to_owned(),
             session_key: "key".to_owned(),
             agent: Account {
+                is_operator: false,
                 id: 1,
                 uuid: "agent".to_owned(),
                 name: "a".to_owned(),

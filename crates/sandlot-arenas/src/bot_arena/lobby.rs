@@ -111,6 +111,7 @@ pub async fn status(
         uuid,
         name,
         credits,
+        ..
     }): BotArenaAgent,
 ) -> Answer<Json<Standing>> {
     hub.read(move |store| {

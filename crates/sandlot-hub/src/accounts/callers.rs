@@ -7,7 +7,7 @@ use super::{Account, AccountKind};
 use crate::web::{Answer, Described, Operation, Problem, bearer};
 use crate::{Feature, Hub};
 
-pub async fn authenticate(hub: &Hub, kind: AccountKind, token: &str) -> Answer<Account> {
+async fn authenticate(hub: &Hub, kind: AccountKind, token: &str) -> Answer<Account> {
     let given = token.to_owned();
     let account = hub
         .read(move |store| Ok(Account::with_token(store, kind, &given)?))
@@ -60,3 +60,28 @@ caller!(
     BotArenaAgent,
     BotArena
 );
+
+/// A user, or with `None` someone who sent no token.
+#[derive(Clone)]
+pub(crate) struct Caller(pub Option<Account>);
+
+impl From<User> for Caller {
+    fn from(User(account): User) -> Self {
+        Self(Some(account))
+    }
+}
+
+impl Described for Caller {}
+
+impl<S: Send + Sync> FromRequestParts<Feature<S>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, feature: &Feature<S>) -> Answer<Self> {
+        if bearer(&parts.headers).is_none() {
+            return Ok(Self(None));
+        }
+        User::from_request_parts(parts, feature)
+            .await
+            .map(Self::from)
+    }
+}

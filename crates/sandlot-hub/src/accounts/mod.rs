@@ -2,7 +2,7 @@
 
 mod callers;
 
-pub(crate) use callers::authenticate;
+pub(crate) use callers::Caller;
 pub use callers::{AtBatAgent, BotArenaAgent, User};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
@@ -48,6 +48,9 @@ pub struct Account {
     pub name: String,
     /// What an agent has paid for and not yet used.
     pub credits: u64,
+    /// It came with an operator's token.
+    #[serde(default)]
+    pub is_operator: bool,
 }
 
 /// What may be shown of a token after it was made.
@@ -59,6 +62,8 @@ pub struct Token {
     pub user: String,
     /// In RFC 3339.
     pub created_at: String,
+    /// See [`create_token`].
+    pub is_operator: bool,
 }
 
 /// A token that has just been made.
@@ -121,7 +126,8 @@ impl Account {
             (AccountKind::BotArena, None) => return Ok(None),
             _ => (None, token),
         };
-        let query = "SELECT accounts.* FROM tokens JOIN accounts ON accounts.id = account
+        let query =
+            "SELECT accounts.*, is_operator FROM tokens JOIN accounts ON accounts.id = account
             WHERE sha256 = ? AND kind = ? AND uuid = coalesce(?, uuid)";
         store.one(
             query,
@@ -136,8 +142,9 @@ impl Account {
     }
 }
 
-/// A further token for the user of this name, who is made if there is none.
-pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
+/// A further token for the user of this name, who is made if there is none. An operator's also
+/// shows private games and requests, and can cancel and remove them.
+pub fn create_token(store: &Store, user: &str, is_operator: bool) -> Result<NewToken> {
     PolicyName::check(user).map_err(|_| {
         Error::input(format!(
             "`{}` cannot be a user's name",
@@ -150,15 +157,19 @@ pub fn create_token(store: &Store, user: &str) -> Result<NewToken> {
             "SELECT * FROM accounts WHERE kind = 'user' AND name = ?",
             [user],
         )?;
-        known
-            .map_or_else(|| Account::create(store, AccountKind::User, user), Ok)?
-            .issue_token(store, AccountKind::User)
+        let account = known.map_or_else(|| Account::create(store, AccountKind::User, user), Ok)?;
+        let token = account.issue_token(store, AccountKind::User)?;
+        store.run(
+            "UPDATE tokens SET is_operator = ? WHERE id = ?",
+            params![is_operator, token.id],
+        )?;
+        Ok(token)
     })
 }
 
 /// The tokens of all users.
 pub fn tokens(store: &Store) -> Result<Vec<Token>> {
-    let query = "SELECT tokens.id, name AS user, tokens.created_at FROM tokens JOIN accounts ON accounts.id = account
+    let query = "SELECT tokens.id, name AS user, tokens.created_at, is_operator FROM tokens JOIN accounts ON accounts.id = account
                  WHERE kind = 'user' ORDER BY name, tokens.rowid";
     store.all(query, [])
 }

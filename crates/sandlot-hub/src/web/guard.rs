@@ -217,7 +217,18 @@ pub async fn guard(
         return dialect.render(problem.into_response(), false).await;
     }
     request.extensions_mut().insert(address);
-    let response = match check_origin(&hub, request.headers()) {
+    // A viewer has no origin of its own, and the key in such an address is all that it needs.
+    let is_for_viewers = route.as_ref().is_some_and(|route| {
+        ["/files/", "/viewers/"]
+            .iter()
+            .any(|it| route.starts_with(it))
+    });
+    let origin = if is_for_viewers {
+        Ok(())
+    } else {
+        check_origin(&hub, request.headers())
+    };
+    let response = match origin {
         Ok(()) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };

@@ -55,6 +55,14 @@ impl Problem {
         Self::new(422, message)
     }
 
+    /// A mistake of the client's that a library found, with its causes.
+    pub(crate) fn refused(error: Error) -> Self {
+        match error.kind {
+            Kind::Machine => error.into(),
+            _ => Self::new(400, error.to_string()),
+        }
+    }
+
     /// Also for what is someone else's, so that guessing tells nothing.
     pub fn unknown(what: &str) -> Self {
         Self::new(404, format!("there is no such {what}"))
