@@ -92,15 +92,30 @@ impl OpenBudgets {
     }
 
     /// Stores what has been spent since the last time.
-    pub fn save(&self, store: &Store) -> Result<()> {
+    pub async fn save(&self, hub: &Hub) -> Answer<()> {
         let insert = "INSERT INTO llm_budgets (owner, spent_usd) VALUES (?1, ?2)
             ON CONFLICT DO UPDATE SET spent_usd = ?2";
-        for (owner, (budget, stored)) in self.by_owner.borrow_mut().iter_mut() {
-            let spent = budget.spent();
-            if spent != *stored {
-                store.run(insert, params![owner, spent.dollars()])?;
-                *stored = spent;
+        let owners: Vec<_> = self
+            .by_owner
+            .borrow()
+            .iter()
+            .map(|(&owner, it)| (owner, it.clone()))
+            .collect();
+        for (owner, (budget, stored)) in owners {
+            if budget.spent() == stored {
+                continue;
             }
+            // It is read within the change, so that no save overwrites a later one.
+            let save = move |store: &Store| {
+                let spent = budget.spent();
+                store.run(insert, params![owner, spent.dollars()])?;
+                Ok(spent)
+            };
+            let saved = hub.write(save).await?;
+            self.by_owner
+                .borrow_mut()
+                .entry(owner)
+                .and_modify(|(_, stored)| *stored = saved);
         }
         Ok(())
     }
