@@ -14,9 +14,9 @@ use serde::Serialize;
 
 use super::episodes::Named;
 use super::history::History;
-use super::tables::entrants::Active;
 use super::tables::pairings::Pairing;
 use super::{League, find, tables};
+use crate::jobs::Seat;
 use crate::web::{Answer, Json};
 use crate::{Feature, lock};
 
@@ -44,6 +44,14 @@ pub struct Board {
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Standing {
     pub rank: usize,
+    /// The entrant's.
+    #[serde(skip)]
+    pub id: i64,
+    #[serde(skip)]
+    pub is_champion: bool,
+    /// The most pairs that it has played against any one rival.
+    #[serde(skip)]
+    pub rounds: u64,
     #[serde(flatten)]
     pub entrant: Named,
     /// Elo above the field's mean; null before its first pair.
@@ -58,6 +66,7 @@ pub struct Standing {
 pub async fn json(boards: Feature<Boards>, Path(id): Path<String>) -> Answer<Json<Board>> {
     let hub = boards.hub.clone();
     hub.read(move |store| {
+        let id = find(store, &id)?.id;
         let revision = tables::leagues::revision(store, &id)?;
         if let Some((_, board)) = lock(&boards.latest)
             .get(&id)
@@ -74,7 +83,63 @@ pub async fn json(boards: Feature<Boards>, Path(id): Path<String>) -> Answer<Jso
 
 fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
     let league = find(store, id)?;
+    let Rated {
+        standings,
+        episodes,
+        pairs_due,
+    } = rate(store, &league)?;
+    let caveats = {
+        let mut histories = lock(&boards.histories);
+        let history = histories.entry(league.id.clone()).or_default();
+        history.catch_up(store, &league.id)?;
+        let mut entrants: Vec<_> = standings
+            .iter()
+            .map(|it| (it.id, &*it.entrant.label))
+            .collect();
+        entrants.sort();
+        history.caveats(&entrants)
+    };
+    let leaders = standings
+        .iter()
+        .map(|own| (&*own.entrant.label, own.rating_interval));
+    let conclusion = tournament::conclusion(leaders, &caveats);
+    Ok(Board {
+        league,
+        standings,
+        episodes,
+        pairs_due,
+        caveats,
+        conclusion,
+    })
+}
+
+/// The version that plays for each player, best first.
+pub fn champions(store: &Store, league: &League) -> Answer<Vec<Seat>> {
+    let mut seats = Vec::new();
+    for standing in rate(store, league)?
+        .standings
+        .iter()
+        .filter(|it| it.is_champion)
+    {
+        seats.push(Seat {
+            entrant: None,
+            ..tables::entrants::find(store, standing.id)?.seat()
+        });
+    }
+    Ok(seats)
+}
+
+/// The part of a [`Board`] that needs no episode to be read.
+pub struct Rated {
+    pub standings: Vec<Standing>,
+    episodes: u64,
+    pairs_due: u64,
+}
+
+pub fn rate(store: &Store, league: &League) -> Answer<Rated> {
+    let id = &league.id;
     let active = tables::entrants::active_in(store, id)?;
+    let mut rounds = vec![0; active.len()];
     let place = |id| active.binary_search_by_key(&id, |entrant| entrant.id).ok();
     let (mut pairings, mut totals) = (Vec::new(), vec![Pentanomial::default(); active.len()]);
     let (mut episodes, mut pairs_due) = (0, 0);
@@ -94,31 +159,29 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
             totals[other].0[4 - cell] += count;
         }
         episodes += 2 * played;
+        for side in [one, other] {
+            rounds[side] = played.max(rounds[side]);
+        }
         pairs_due += u64::from(is_due) * u64::from(league.terms.pairs).saturating_sub(played);
         pairings.push(([one, other], pentanomial));
     }
-    let caveats = {
-        let mut histories = lock(&boards.histories);
-        let history = histories.entry(id.to_owned()).or_default();
-        history.catch_up(store, id)?;
-        history.caveats(
-            &active
-                .iter()
-                .map(|it| (it.id, &*it.entrant.label))
-                .collect::<Vec<_>>(),
-        )
-    };
     let rated = active
         .into_iter()
         .zip(stats::ratings(totals.len(), &pairings))
-        .zip(totals);
+        .zip(totals.into_iter().zip(rounds));
     let mut standings: Vec<_> = rated
-        .map(|((Active { entrant, .. }, (rating, error)), total)| {
+        .map(|((entrant, (rating, error)), (total, rounds))| {
             let rating = Some(rating).filter(|_| total.pairs() > 0);
             let rating_interval = rating.map(|rating| [rating - error, rating + error]);
             Standing {
                 rank: 0,
-                entrant,
+                id: entrant.id,
+                is_champion: entrant.is_champion,
+                rounds,
+                entrant: Named {
+                    label: entrant.label,
+                    policy: entrant.policy,
+                },
                 rating,
                 rating_interval,
                 pairs: total.pairs(),
@@ -136,16 +199,9 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
         .iter_mut()
         .zip(1..)
         .for_each(|(standing, rank)| standing.rank = rank);
-    let leaders = standings
-        .iter()
-        .map(|own| (&*own.entrant.label, own.rating_interval));
-    let conclusion = tournament::conclusion(leaders, &caveats);
-    Ok(Board {
-        league,
+    Ok(Rated {
         standings,
         episodes,
         pairs_due,
-        caveats,
-        conclusion,
     })
 }

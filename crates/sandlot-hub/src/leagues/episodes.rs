@@ -3,17 +3,16 @@
 use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use sandlot_core::referee::replay::SIZE_LIMIT;
-use sandlot_io::files;
-use sandlot_run::episode::{Failure, Party, names};
+use sandlot_run::episode::{Failure, Party};
 use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tables;
-use crate::Hub;
-use crate::accounts::User;
+use crate::accounts::{Caller, User};
+use crate::jobs::files::File;
 use crate::web::{Answer, Json, Problem};
+use crate::{Hub, jobs};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Episode {
@@ -75,11 +74,9 @@ pub fn find(store: &Store, id: i64) -> Answer<Episode> {
     tables::episodes::find(store, id)?.ok_or_else(|| Problem::unknown("episode"))
 }
 
-pub fn file(store: &Store, episode: i64, name: &str) -> Answer<Vec<u8>> {
-    let packed = tables::episodes::file(store, episode, name)?;
-    packed
-        .and_then(|packed| files::decompressed(&packed, SIZE_LIMIT))
-        .ok_or_else(|| Problem::unknown("file"))
+/// An episode that counts in a league, which everyone may see, as the executor has it.
+pub fn stored(store: &Store, id: i64) -> Answer<jobs::episodes::Episode> {
+    Caller(None).sees(jobs::episodes::find(store, id)?)
 }
 
 pub async fn json(hub: Hub, Path(id): Path<i64>) -> Answer<Json<Episode>> {
@@ -89,42 +86,36 @@ pub async fn json(hub: Hub, Path(id): Path<i64>) -> Answer<Json<Episode>> {
 pub async fn replay(hub: Hub, Path(id): Path<i64>) -> Answer<Response> {
     let name = format!("attachment; filename=episode-{id}.replay");
     let replay = hub
-        .read(move |store| file(store, id, names::REPLAY))
+        .read(move |store| File::Replay.read(store, &stored(store, id)?))
         .await?;
     Ok(([(CONTENT_DISPOSITION, name)], replay).into_response())
 }
 
-pub async fn log(
-    hub: Hub,
-    User(user): User,
-    Path((id, slot)): Path<(i64, u16)>,
-) -> Answer<Response> {
-    let name = names::player_log(slot.into());
-    own_file(&hub, user.id, (id, slot), name, "log of yours").await
+pub async fn log(hub: Hub, user: User, Path((id, slot)): Path<(i64, u16)>) -> Answer<Response> {
+    own_file(&hub, user, id, File::Log(slot.into()), "log of yours").await
 }
 
 pub async fn llm_calls(
     hub: Hub,
-    User(user): User,
+    user: User,
     Path((id, slot)): Path<(i64, u16)>,
 ) -> Answer<Response> {
-    let name = names::calls(Some(slot.into()));
-    own_file(&hub, user.id, (id, slot), name, "slot of yours").await
+    own_file(&hub, user, id, File::Calls(slot.into()), "slot of yours").await
 }
 
-/// A file of a slot in which `owner`'s policy sat. `what` names it for anyone else.
+/// A file of a slot in which the user's policy sat. `what` names it for anyone else.
 async fn own_file(
     hub: &Hub,
-    owner: i64,
-    (episode, slot): (i64, u16),
-    name: String,
+    user: User,
+    episode: i64,
+    file: File,
     what: &'static str,
 ) -> Answer<Response> {
+    let caller = Caller::from(user);
     let content = hub.read(move |store| {
-        if !tables::episodes::is_slot_of(store, episode, slot.into(), owner)? {
-            return Err(Problem::unknown(what));
-        }
-        file(store, episode, &name)
+        let episode = caller.sees(jobs::episodes::find(store, episode)?).ok();
+        let own = episode.filter(|episode| caller.is_in(file.audience(episode)));
+        file.read(store, &own.ok_or_else(|| Problem::unknown(what))?)
     });
     Ok((
         [(CONTENT_TYPE, "text/plain; charset=utf-8")],

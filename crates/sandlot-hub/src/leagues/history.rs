@@ -17,7 +17,7 @@ const EPISODES_AT_ONCE: usize = 2000;
 /// Each episode is read once, so a board costs no more as the league grows old.
 #[derive(Default)]
 pub struct History {
-    last_episode: i64,
+    last_turn: i64,
     pairings: HashMap<[i64; 2], Pairing>,
 }
 
@@ -31,13 +31,13 @@ struct Pairing {
 impl History {
     pub fn catch_up(&mut self, store: &Store, league: &str) -> Result<()> {
         loop {
-            let rows = tables::episodes::since(store, league, self.last_episode, EPISODES_AT_ONCE)?;
+            let rows = tables::episodes::since(store, league, self.last_turn, EPISODES_AT_ONCE)?;
             for [first, second] in rows.as_chunks().0 {
                 self.pairings
                     .entry([first.one, first.other])
                     .or_default()
                     .add([&first.outcome, &second.outcome]);
-                self.last_episode = second.id;
+                self.last_turn = second.turn;
             }
             if rows.len() < EPISODES_AT_ONCE {
                 return Ok(());

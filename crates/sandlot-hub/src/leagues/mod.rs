@@ -1,43 +1,40 @@
 //! Leagues: a game, the policies that were submitted to it, and the pairs that they play.
 
 mod board;
+mod coworld;
+mod creation;
 pub mod entrants;
 mod episodes;
 mod history;
+mod memberships;
 mod pages;
-mod pairs;
 mod record;
+mod rounds;
 mod submit;
 mod tables;
-mod worker;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-pub(super) use board::Boards;
+pub(super) use board::{Boards, champions};
+pub use creation::{NewLeague, create, create_for_bundled, create_for_upload};
 pub(super) use pages::how_to_enter;
 pub use record::{Check, Entry, Record, Status};
-use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_certify as certify;
-use sandlot_certify::{Step, Verdict};
-use sandlot_core::referee::seconds;
-use sandlot_io::files;
-use sandlot_run::episode::{Control, Origin, Source, UncheckedManifest};
-use sandlot_run::plan::{
-    Confinement, EngineCache, EpisodeSpec, Options, Plan, PlayerSpec, Runtime,
+pub(super) use rounds::{
+    count_pair, follow_canonical, pairing_of, pending_seat, queue_what_is_due,
 };
-use sandlot_run::registry::Installation;
-use sandlot_run::store::{PolicyName, Store};
+use sandlot_base::error::{Error, Result};
+use sandlot_certify as certify;
+use sandlot_run::plan::{EpisodeSpec, PlayerSpec};
+use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use submit::{NewSubmission, Submission};
-pub(super) use tables::entrants::withdraw;
-use tables::leagues::StoredManifest;
+pub(super) use tables::entrants::{field_of, settle, withdraw};
 pub use tables::leagues::all;
 pub(super) use tables::leagues::count;
-pub(super) use worker::work;
 
+use crate::jobs::Spec;
 use crate::uploads::wire;
 use crate::web::{Answer, Api, Json, Problem};
 use crate::{Hub, llm_budgets};
@@ -55,6 +52,8 @@ pub struct League {
     /// The game's name.
     #[schemars(description = "")]
     pub game: String,
+    /// The id of the version that is played.
+    pub game_id: String,
     /// How it is played.
     #[schemars(description = "")]
     pub terms: Terms,
@@ -91,11 +90,11 @@ pub struct Terms {
 }
 
 pub(super) fn routes() -> Api<Boards> {
-    Api::default()
+    coworld::routes()
         .get(
             &format!("{}/{{id}}", wire::LEAGUES),
             "A league, as coworld reads it",
-            submit::league,
+            coworld::league,
         )
         .post(
             wire::SUBMISSIONS,
@@ -146,8 +145,16 @@ pub(super) fn routes() -> Api<Boards> {
         )
 }
 
-fn find(store: &Store, id: &str) -> Answer<League> {
-    tables::leagues::find(store, id)?.ok_or_else(|| Problem::unknown("league"))
+/// It also answers to `coworld`'s forms of its id, and of its division's.
+pub(super) fn find(store: &Store, id: &str) -> Answer<League> {
+    let bare = ["league_", "div_"]
+        .iter()
+        .find_map(|prefix| id.strip_prefix(prefix));
+    let found = match tables::leagues::find(store, id)? {
+        None => tables::leagues::find(store, bare.unwrap_or_default())?,
+        found => found,
+    };
+    found.ok_or_else(|| Problem::unknown("league"))
 }
 
 fn unknown(id: &str) -> Error {
@@ -155,159 +162,38 @@ fn unknown(id: &str) -> Error {
 }
 
 impl Terms {
-    /// What every episode of the league has in common, its certifications included.
-    fn confined(&self) -> EpisodeSpec {
-        let confinement = Some(Confinement {
-            allows_internet: self.allows_internet,
-        });
-        let options = Options {
-            timeout: seconds(self.timeout_seconds.into()),
-            confinement,
-            ..Options::default()
-        };
-        EpisodeSpec {
-            runtime: Some(Runtime::Docker),
-            seeds_needed: 1,
-            options,
-            ..EpisodeSpec::default()
-        }
-    }
-
-    fn ranked(&self) -> EpisodeSpec {
-        EpisodeSpec {
+    /// What every episode of the league has in common.
+    pub(super) fn spec(&self) -> Spec {
+        Spec {
             variant: self.variant.clone(),
             settings: self.settings.clone(),
-            draws_its_seed: true,
-            ..self.confined()
-        }
-    }
-
-    fn certification(
-        &self,
-        spec: EpisodeSpec,
-        player: Option<PlayerSpec>,
-        output: PathBuf,
-    ) -> certify::Settings {
-        certify::Settings {
-            budget: spec.options.timeout * 5,
-            reuse_containers: player.is_none(),
-            spec,
-            player,
-            output,
-            fixtures: None,
-            update_snapshots: false,
-            check_sources: false,
-            strict: false,
-            required: Vec::new(),
-            only: Vec::new(),
-            jobs: None,
+            timeout_seconds: self.timeout_seconds,
+            allows_internet: self.allows_internet,
+            ..Spec::default()
         }
     }
 }
 
-impl League {
-    fn manifest(&self, store: &Store, installation: &Installation) -> Result<UncheckedManifest> {
-        let (text, origin) = match tables::leagues::manifest(store, &self.id)? {
-            Some(StoredManifest { path, text }) => {
-                (text, path.map_or(Origin::Download, Origin::File))
-            }
-            None => (
-                installation.games.require(&self.game)?.manifest_text(),
-                Origin::Bundled,
-            ),
-        };
-        Ok(UncheckedManifest {
-            name: self.game.clone(),
-            given: self.game.clone(),
-            text,
-            origin,
-            installation: installation.clone(),
-        })
+/// How a hub certifies a game, or with `player` a policy.
+pub(super) fn certification(
+    spec: EpisodeSpec,
+    player: Option<PlayerSpec>,
+    output: PathBuf,
+) -> certify::Settings {
+    certify::Settings {
+        budget: spec.options.timeout * 5,
+        reuse_containers: true,
+        spec,
+        player,
+        output,
+        fixtures: None,
+        update_snapshots: false,
+        check_sources: false,
+        strict: false,
+        required: Vec::new(),
+        only: Vec::new(),
+        jobs: None,
     }
-}
-
-/// A league as its operator asks for it.
-pub struct NewLeague {
-    /// What users will give to `submit --league`.
-    pub id: String,
-    /// Its title on pages, if that is not its id.
-    pub name: Option<String>,
-    /// How it is played.
-    pub terms: Terms,
-    /// The game's own players that take part. If empty, its first.
-    pub house: Vec<PlayerSpec>,
-}
-
-/// Certifies the game as the league will run it, and makes the league if it passes.
-pub async fn create(
-    store: &Store,
-    manifest: &UncheckedManifest,
-    new: NewLeague,
-    control: &Control,
-    show: &dyn Fn(&Step),
-) -> Result<(Verdict, Option<League>)> {
-    let NewLeague {
-        id,
-        name,
-        mut terms,
-        mut house,
-    } = new;
-    PolicyName::check(&id).map_err(|_| {
-        Error::input(format!("`{id}` cannot be a league's id"))
-            .hint("give --id up to 64 letters, digits, `.`, `_` and `-`")
-    })?;
-    if find(store, &id).is_ok() {
-        return Err(Error::input(format!("there is a league {id} already"))
-            .hint("give this one another --id"));
-    }
-    let source = Arc::new(Source::read(manifest)?);
-    terms.variant = terms.variant.or(source.default_variant());
-    let seated = terms.ranked().bundled_players(&source.manifest)?;
-    sandlot_run::contest::lineup::team(seated.len(), &terms.team)?;
-    house.extend(seated.first().filter(|_| house.is_empty()).cloned());
-    house.sort_by_key(PlayerSpec::to_string);
-    house.dedup();
-    let (engine_cache, quiet) = (EngineCache::default(), Control::quiet(&control.stop));
-    for player in &house {
-        let spec = EpisodeSpec {
-            players: vec![player.clone(); seated.len()],
-            ..terms.ranked()
-        };
-        let plan = Plan::new(source.clone(), spec, &engine_cache, &quiet).await?;
-        if plan.is_used_from_here()
-            || matches!(player, PlayerSpec::Stored(_) | PlayerSpec::Drill(_))
-        {
-            return Err(Error::input(format!("`{player}` cannot be a house player"))
-                .hint("name one of the game's players, or an image"));
-        }
-    }
-    let output = super::folder_of(store).join("certifications").join(&id);
-    let verdict = certify::certify(
-        manifest,
-        &terms.certification(terms.confined(), None, output),
-        control,
-        show,
-    )
-    .await?;
-    if !verdict.passed || control.stop.is_cancelled() {
-        return Ok((verdict, None));
-    }
-    let path = match &manifest.origin {
-        Origin::File(path) => Some(files::absolute(path)?.canonicalize().at("find", path)?),
-        _ => None,
-    };
-    let text = manifest.text.clone();
-    let stored =
-        (!matches!(manifest.origin, Origin::Bundled)).then_some(StoredManifest { path, text });
-    store.change(|| {
-        let (name, game) = (name.as_ref().unwrap_or(&id), &source.manifest.game.name);
-        tables::leagues::add(store, &id, name, game, &terms, stored.as_ref())?;
-        for player in &house {
-            tables::entrants::add_house_player(store, &id, &player.to_string())?;
-        }
-        Ok::<_, Error>(())
-    })?;
-    Ok((verdict, find(store, &id).ok()))
 }
 
 /// It takes no more submissions and plays no more pairs. Its pages stay.

@@ -1,18 +1,19 @@
 //! The leaderboard, a record and an episode as pages. Each shows what its JSON route gives.
 
 use axum::extract::{Path, Query};
-use axum::http::HeaderMap;
 use maud::{Markup, html};
 use sandlot_base::{json, text};
-use sandlot_run::episode::names;
 use sandlot_sdk::pages::Page;
 use sandlot_stats::Pentanomial;
 
 use super::board::{Boards, Standing};
 use super::episodes::{Episode, Named};
 use super::record::{EPISODES_A_PAGE, Opponent, Paging, Status};
+use super::tables::ratings::{self, Point};
 use super::{board, episodes, record};
-use crate::site::{page, replay_page, table};
+use crate::accounts::Caller;
+use crate::episodes::watching;
+use crate::site::{page, table};
 use crate::web::{Answer, Origin};
 use crate::{Feature, Hub};
 
@@ -80,7 +81,7 @@ pub async fn board(
         &league.name,
         html! {
             p.faint {
-                (league.game) ": " (text::count(board.episodes, "episode")) " played"
+                a href={ "/games/" (league.game_id) } { (league.game) } ": " (text::count(board.episodes, "episode")) " played"
                 @if board.pairs_due > 0 { ", " (2 * board.pairs_due) " to come" }
                 @if league.is_closed { ". This league is closed" } ". "
                 a href={ "/api/leagues/" (league.id) } { "JSON" }
@@ -118,8 +119,54 @@ fn result(episode: &Episode, side: usize) -> Markup {
     }
 }
 
+/// The rating after each round, in a band that is its interval. The dashed line is the field's mean.
+fn rating_over_time(points: &[Point]) -> Markup {
+    let [first, .., last] = points else {
+        return html! {};
+    };
+    let ends = points
+        .iter()
+        .flat_map(|point| [point.rating - point.error, point.rating + point.error]);
+    let (low, high) = ends.fold((-1.0, 1.0), |(low, high): (f64, f64), end| {
+        (low.min(end), high.max(end))
+    });
+    let y = |rating: f64| format!("{:.1}", 100.0 * (high - rating) / (high - low));
+    let at = |point: &Point, errors: f64| {
+        let x = 100.0 * (point.round - first.round) as f64 / (last.round - first.round) as f64;
+        format!("{x:.1},{} ", y(point.rating + errors * point.error))
+    };
+    let line: String = points.iter().map(|point| at(point, 0.0)).collect();
+    let band: String = points
+        .iter()
+        .map(|point| at(point, 1.0))
+        .chain(points.iter().rev().map(|point| at(point, -1.0)))
+        .collect();
+    let label = |point: &Point| {
+        html! { span {
+            b { (format!("{:+.0}", point.rating)) } (format!(" ± {:.0}", point.error))
+            span.faint { " after round " (point.round) ", " (point.at.get(..10).unwrap_or_default()) }
+        } }
+    };
+    html! {
+        svg.history viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="Its rating after each round" {
+            polygon points=(band) {}
+            line x1="0" x2="100" y1=(y(0.0)) y2=(y(0.0)) {}
+            polyline points=(line) {}
+        }
+        p.ends { (label(first)) (label(last)) }
+    }
+}
+
 pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer<Page> {
-    let record = record::json(hub, HeaderMap::new(), id, paging).await?.0;
+    let record = record::json(hub.clone(), Caller(None), id, paging).await?.0;
+    let mut histories = Vec::new();
+    for entry in &record.entries {
+        let (league, policy) = (entry.league.clone(), record.id.clone());
+        histories.push(
+            hub.read(move |store| Ok(ratings::history(store, &league, &policy)?))
+                .await?,
+        );
+    }
     let opponent = |Opponent {
                         entrant,
                         pentanomial,
@@ -147,9 +194,10 @@ pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer
     Ok(page(
         &record.label,
         html! {
-            @for entry in &record.entries {
+            @for (entry, history) in record.entries.iter().zip(&histories) {
                 section.card {
                     h2 { a href={ "/leagues/" (entry.league) } { (entry.league) } ": " (json::word(entry.status)) }
+                    (rating_over_time(history))
                     (table(&["Against", "#Points", "#Elo", "#Pairs"], entry.opponents.iter().map(opponent).collect(), match entry.status {
                         Status::Pending => "It is waiting to be certified.",
                         Status::Rejected => "It did not pass its certification. `sandlot submit --wait` tries again, and tells its owner why.",
@@ -167,8 +215,17 @@ pub async fn record(hub: Hub, id: Path<String>, paging: Query<Paging>) -> Answer
 }
 
 pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<Page> {
-    let games = hub.settings.installation.games;
-    let episode = episodes::json(hub, id).await?.0;
+    let episode = episodes::json(hub.clone(), id).await?.0;
+    let stored = hub
+        .read(move |store| episodes::stored(store, episode.id))
+        .await?;
+    let frame = watching::frame(
+        &hub,
+        &origin,
+        &stored,
+        &format!("/episodes/{}/viewer", episode.id),
+    )
+    .await?;
     let outcome = &episode.outcome;
     let row = |(slot, &side): (usize, &usize)| {
         html! {
@@ -193,29 +250,15 @@ pub async fn episode(hub: Hub, Origin(origin): Origin, id: Path<i64>) -> Answer<
                     p.warn { (fault.error_type) ": the fault of the " (json::word(fault.party)) @if let Some(slot) = fault.slot { " in slot " (slot) } }
                 }
             }
-            @if games.find(&episode.game).is_some() && outcome.scores.is_some() {
-                iframe src={ "/episodes/" (episode.id) "/viewer" } title="The replay" {}
-            } @else if outcome.scores.is_some() {
-                section.card { h2 { "To watch it" } pre { "sandlot replay MANIFEST " (origin) (replay) } }
-            }
+            (frame)
         },
     ))
 }
 
 pub async fn viewer(hub: Hub, Path(id): Path<i64>) -> Answer<Page> {
-    let (episode, replay) = hub
-        .read(move |store| {
-            Ok((
-                episodes::find(store, id)?,
-                episodes::file(store, id, names::REPLAY)?,
-            ))
-        })
-        .await?;
-    let names = episode
-        .outcome
-        .sides
-        .iter()
-        .map(|&side| episode.entrants[side.min(1)].label.clone())
-        .collect();
-    replay_page(&hub, replay, names).await
+    watching::our_viewer(
+        &hub,
+        hub.read(move |store| episodes::stored(store, id)).await?,
+    )
+    .await
 }

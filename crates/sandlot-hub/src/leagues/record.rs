@@ -1,7 +1,6 @@
 //! How one version has fared. It is public once it is submitted, but for its secrets' names and its certification.
 
 use axum::extract::{Path, Query};
-use axum::http::HeaderMap;
 use sandlot_certify::Step;
 use sandlot_run::store::Store;
 use schemars::JsonSchema;
@@ -10,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::episodes::{Episode, Named};
 use super::tables;
 use crate::Hub;
-use crate::accounts::{Account, AccountKind, authenticate};
-use crate::web::{Answer, Json, Problem, bearer};
+use crate::accounts::{Account, Caller};
+use crate::web::{Answer, Json, Problem};
 
 pub const EPISODES_A_PAGE: usize = 30;
 
@@ -73,7 +72,7 @@ pub struct Opponent {
 }
 
 /// One step of a certification, as the policy's owner may see it.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(description = "")]
 pub struct Check {
     /// The step's name.
@@ -134,14 +133,10 @@ pub struct Paging {
 
 pub async fn json(
     hub: Hub,
-    headers: HeaderMap,
+    Caller(caller): Caller,
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Record>> {
-    let caller = match bearer(&headers) {
-        Some(token) => Some(authenticate(&hub, AccountKind::User, token).await?),
-        None => None,
-    };
     hub.read(move |store| read(store, caller, id, paging.before.unwrap_or(i64::MAX)).map(Json))
         .await
 }

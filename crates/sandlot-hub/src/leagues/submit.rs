@@ -1,14 +1,14 @@
 //! Entering a league.
 
-use axum::extract::Path;
 use sandlot_run::store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{League, Status, find, tables};
+use super::{Status, coworld, find, tables};
 use crate::Hub;
 use crate::accounts::{Account, User};
+use crate::jobs::Seat;
 use crate::web::{Answer, Body, Json, Origin, Problem};
 
 /// For one user, so that nobody can fill the queue.
@@ -45,30 +45,6 @@ pub struct Submission {
     policy_version: Value,
 }
 
-fn for_coworld(league: &League, origin: &str) -> Value {
-    let League {
-        id,
-        name,
-        game,
-        created_at,
-        ..
-    } = league;
-    json!({
-        "id": id, "name": name, "created_at": created_at,
-        "participation_url": format!("{origin}/leagues/{id}"), "forum_markdown_url": null, "wiki_markdown_url": null,
-        "game": {"id": game, "name": game, "created_at": created_at},
-    })
-}
-
-pub async fn league(
-    hub: Hub,
-    Origin(origin): Origin,
-    Path(id): Path<String>,
-) -> Answer<Json<Value>> {
-    hub.read(move |store| Ok(Json(for_coworld(&find(store, &id)?, &origin))))
-        .await
-}
-
 /// Submitting a version again changes nothing, unless it was rejected.
 pub async fn submit(
     hub: Hub,
@@ -95,11 +71,10 @@ fn enter(store: &Store, user: &Account, new: &NewSubmission, origin: &str) -> An
         return Err(Problem::too_many(message, 30));
     }
     Ok(Submission {
-        league: for_coworld(&league, origin),
-        policy_version: json!({
-            "id": policy.id,
-            "version": policy.version,
-            "policy": {"id": policy.id, "name": policy.name},
+        league: coworld::league_called(&new.league_id, &league, origin),
+        policy_version: coworld::version(&Seat {
+            policy: Some(policy.id),
+            ..Seat::house(&label)
         }),
         ..entered.ok_or_else(|| Problem::unknown("submission"))?
     })

@@ -1,34 +1,85 @@
 //! The table `entrants`. Call whatever writes within a change.
 
-use sandlot_base::error::Result;
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_run::store::{Store, params};
 use serde::Deserialize;
 
 use super::leagues::revise;
+use crate::jobs::Seat;
+use crate::jobs::tables::OPEN;
 use crate::leagues::entrants::Entrant;
-use crate::leagues::episodes::Named;
-use crate::leagues::{Check, Entry, Submission};
+use crate::leagues::{Check, Entry, Status, Submission};
 
-/// An entrant as the worker needs it.
+/// A user's champion is their newest version in play. Each of the game's own players is one.
+const ENROLLED: &str = "SELECT id, league, label, policy, owner, status, report AS report_json, notes, created_at,
+    status = 'active' AND NOT EXISTS (SELECT 1 FROM entrants newer WHERE newer.status = 'active'
+        AND (newer.league, newer.owner) = (entrants.league, entrants.owner) AND newer.id > entrants.id) AS is_champion
+    FROM entrants";
+
 #[derive(Deserialize)]
 pub struct Enrolled {
+    pub id: i64,
     pub league: String,
     pub label: String,
     /// These two are `None` for one of the game's own players.
     pub policy: Option<String>,
     pub owner: Option<i64>,
+    pub status: Status,
+    pub report: Option<Vec<Check>>,
+    /// Why its owner retired it.
+    pub notes: Option<String>,
+    pub is_champion: bool,
+    pub created_at: String,
 }
 
-#[derive(Deserialize)]
-pub struct Active {
-    pub id: i64,
-    #[serde(flatten)]
-    pub entrant: Named,
+impl Enrolled {
+    pub fn seat(&self) -> Seat {
+        Seat {
+            label: self.label.clone(),
+            policy: self.policy.clone(),
+            owner: self.owner,
+            entrant: Some(self.id),
+        }
+    }
 }
 
-pub fn find(store: &Store, id: i64) -> Result<Option<Enrolled>> {
-    store.one("SELECT * FROM entrants WHERE id = ?", [id])
+/// For an id that the store itself gave.
+pub fn find(store: &Store, id: i64) -> Result<Enrolled> {
+    with_id(store, id)?.ok_or_else(|| Error::machine("an entrant is missing"))
+}
+
+pub fn with_id(store: &Store, id: i64) -> Result<Option<Enrolled>> {
+    store.one(&format!("{ENROLLED} WHERE id = ?"), [id])
+}
+
+/// Newest first.
+pub fn matching(
+    store: &Store,
+    league: Option<&str>,
+    owner: Option<i64>,
+    before: i64,
+) -> Result<Vec<Enrolled>> {
+    let query = format!(
+        "{ENROLLED} WHERE (?1 IS NULL OR league = ?1) AND (?2 IS NULL OR owner = ?2) AND id < ?3 ORDER BY id DESC"
+    );
+    store.all(&query, params![league, owner, before])
+}
+
+/// Those in play in any open league on this version of a game.
+pub fn field_of(store: &Store, game_id: &str) -> Result<Vec<Seat>> {
+    let query = "SELECT label, policy, owner FROM entrants
+        WHERE status = 'active' AND league IN (SELECT id FROM leagues WHERE game_id = ? AND NOT is_closed)";
+    store.all(query, [game_id])
+}
+
+pub fn add_notes(store: &Store, id: i64, notes: Option<&str>) -> Result<()> {
+    store
+        .run(
+            "UPDATE entrants SET notes = ? WHERE id = ?",
+            params![notes, id],
+        )
+        .map(drop)
 }
 
 pub fn all_in(store: &Store, league: &str) -> Result<Vec<Entrant>> {
@@ -38,10 +89,11 @@ pub fn all_in(store: &Store, league: &str) -> Result<Vec<Entrant>> {
 }
 
 /// In the order of their ids.
-pub fn active_in(store: &Store, league: &str) -> Result<Vec<Active>> {
-    let query = "SELECT id, label, policy FROM entrants
-        WHERE status = 'active' AND league = ? ORDER BY id";
-    store.all(query, [league])
+pub fn active_in(store: &Store, league: &str) -> Result<Vec<Enrolled>> {
+    store.all(
+        &format!("{ENROLLED} WHERE status = 'active' AND league = ? ORDER BY id"),
+        [league],
+    )
 }
 
 /// Those in play that have this label, or whose owner has this name.
@@ -51,12 +103,13 @@ pub fn in_play_by_name(store: &Store, league: &str, name: &str) -> Result<Vec<i6
     store.all(query, [league, name])
 }
 
-/// Those that wait for their certification, the earliest first.
-pub fn pending(store: &Store) -> Result<Vec<i64>> {
-    store.all(
-        "SELECT id FROM entrants WHERE status = 'pending' ORDER BY id",
-        [],
-    )
+/// Those that need a certification and have none queued, the earliest first.
+pub fn unexamined(store: &Store) -> Result<Vec<i64>> {
+    let query = format!(
+        "SELECT id FROM entrants WHERE status = 'pending'
+        AND id NOT IN (SELECT number FROM {OPEN} AND kind = 'entrant_certification') ORDER BY id"
+    );
+    store.all(&query, [])
 }
 
 pub fn count_pending_of(store: &Store, owner: i64) -> Result<i64> {

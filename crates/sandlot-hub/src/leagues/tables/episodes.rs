@@ -1,21 +1,18 @@
-//! The tables `episodes` and `episode_files`.
+//! The table `league_episodes`: what each episode of a pair means to its league.
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_core::Slot;
 use sandlot_run::store::{Store, params};
 use serde::Deserialize;
 
 use super::{leagues, pairings};
 use crate::leagues::episodes::{Episode, Outcome};
 
-/// Names, and gzipped content.
-pub type Files = Vec<(String, Vec<u8>)>;
-
 /// An episode without the names of its entrants.
 #[derive(Deserialize)]
 pub struct Row {
-    pub id: i64,
+    /// It grows with each episode that comes to count.
+    pub turn: i64,
     pub one: i64,
     pub other: i64,
     pub outcome: Outcome,
@@ -28,7 +25,7 @@ fn select(store: &Store, filter: &str, values: impl rusqlite::Params) -> Result<
             json_array(
                 json_object('label', a.label, 'policy', a.policy),
                 json_object('label', b.label, 'policy', b.policy)) AS entrants_json
-        FROM episodes JOIN entrants a ON a.id = one JOIN entrants b ON b.id = other
+        FROM league_episodes episodes JOIN entrants a ON a.id = one JOIN entrants b ON b.id = other
             JOIN leagues ON leagues.id = a.league
         WHERE {filter} ORDER BY episodes.id DESC"
     );
@@ -51,7 +48,7 @@ pub fn latest_of(
         // Each column has an index of its own, which one query over both would not use.
         for column in ["one", "other"] {
             let filter = format!(
-                "episodes.id IN (SELECT id FROM episodes WHERE {column} = ? AND id < ?
+                "episodes.id IN (SELECT id FROM league_episodes WHERE {column} = ? AND id < ?
                     ORDER BY id DESC LIMIT {limit})"
             );
             episodes.extend(select(store, &filter, [entrant, before])?);
@@ -62,55 +59,39 @@ pub fn latest_of(
     Ok(episodes)
 }
 
-/// A league's episodes with an id above `after`, oldest first.
+/// A league's episodes with a turn above `after`, oldest first.
 pub fn since(store: &Store, league: &str, after: i64, limit: usize) -> Result<Vec<Row>> {
-    let query = "SELECT episodes.id, one, other, outcome AS outcome_json
-        FROM episodes CROSS JOIN entrants ON entrants.id = one
-        WHERE episodes.id > ? AND league = ? ORDER BY episodes.id LIMIT ?";
+    let query = "SELECT turn, one, other, outcome AS outcome_json
+        FROM league_episodes CROSS JOIN entrants ON entrants.id = one
+        WHERE turn > ? AND league = ? ORDER BY turn LIMIT ?";
     store.all(query, params![after, league, limit as i64])
 }
 
-/// Gzipped.
-pub fn file(store: &Store, episode: i64, name: &str) -> Result<Option<Vec<u8>>> {
-    store.bytes(
-        "SELECT gzip FROM episode_files WHERE episode = ? AND name = ?",
-        params![episode, name],
-    )
+/// Those of one round that count.
+pub fn of_round(store: &Store, job: i64) -> Result<Vec<Row>> {
+    let query = "SELECT turn, one, other, league_episodes.outcome AS outcome_json
+        FROM episodes CROSS JOIN league_episodes USING (id) WHERE job = ?";
+    store.all(query, [job])
 }
 
-/// Whether a policy of `owner`'s sat in this slot.
-pub fn is_slot_of(store: &Store, episode: i64, slot: Slot, owner: i64) -> Result<bool> {
-    let query = "SELECT count(*) FROM episodes JOIN entrants
-        ON entrants.id = CASE outcome -> 'sides' ->> ?2 WHEN 0 THEN one WHEN 1 THEN other END
-        WHERE episodes.id = ?1 AND owner = ?3";
-    Ok(store.number(query, [episode, slot as i64, owner])? > 0)
-}
-
-/// Stores both episodes of one of `wanted` pairs, and makes them count. Call this within a change.
+/// Makes both episodes of one of `wanted` pairs count. Call this within a change.
 pub fn add_pair(
     store: &Store,
     [one, other]: [i64; 2],
     wanted: u32,
-    episodes: Vec<(Outcome, Files)>,
+    episodes: [(i64, Outcome); 2],
 ) -> Result<()> {
     let half_points = episodes
         .iter()
-        .map(|(outcome, _)| outcome.half_points)
+        .map(|(_, outcome)| outcome.half_points)
         .sum();
     let pair = pairings::count_pair(store, [one, other], wanted, half_points)?;
-    for (side, (outcome, files)) in (0..).zip(episodes) {
-        let insert = "INSERT INTO episodes (one, other, pair, side, outcome)
-            VALUES (?, ?, ?, ?, ?) RETURNING id";
-        let episode = store.number(
+    for (side, (id, outcome)) in (0..).zip(episodes) {
+        let insert = "INSERT INTO league_episodes (id, one, other, pair, side, outcome) VALUES (?, ?, ?, ?, ?, ?)";
+        store.run(
             insert,
-            params![one, other, pair, side, json::compact(&outcome)],
+            params![id, one, other, pair, side, json::compact(&outcome)],
         )?;
-        for (name, gzip) in files {
-            store.run(
-                "INSERT INTO episode_files VALUES (?, ?, ?)",
-                params![episode, name, gzip],
-            )?;
-        }
     }
     leagues::revise(store, one)
 }

@@ -1,23 +1,14 @@
 //! The table `leagues`.
 
-use std::path::PathBuf;
-
 use sandlot_base::error::Result;
 use sandlot_base::json;
 use sandlot_run::store::{Store, params};
-use serde::{Deserialize, Serialize};
 
+use crate::jobs::tables::OPEN;
 use crate::leagues::{League, Terms};
 
 const LEAGUES: &str =
-    "SELECT id, name, game, terms AS terms_json, is_closed, created_at FROM leagues";
-
-/// How a league's manifest is stored, unless its game is bundled.
-#[derive(Serialize, Deserialize)]
-pub struct StoredManifest {
-    pub path: Option<PathBuf>,
-    pub text: String,
-}
+    "SELECT id, name, game, game_id, terms AS terms_json, is_closed, created_at FROM leagues";
 
 /// Every league, the open ones first.
 pub fn all(store: &Store) -> Result<Vec<League>> {
@@ -32,27 +23,42 @@ pub fn find(store: &Store, id: &str) -> Result<Option<League>> {
     store.one(&format!("{LEAGUES} WHERE id = ?"), [id])
 }
 
-pub fn manifest(store: &Store, id: &str) -> Result<Option<StoredManifest>> {
-    let query = "SELECT manifest AS manifest_json FROM leagues WHERE id = ?";
-    Ok(store.one(query, [id])?.flatten())
+pub fn add(store: &Store, id: &str, name: &str, game_id: &str, terms: &Terms) -> Result<()> {
+    let insert = "INSERT INTO leagues (id, name, game, game_id, terms) SELECT ?, ?, name, id, ? FROM games WHERE id = ?";
+    store
+        .run(insert, params![id, name, json::compact(terms), game_id])
+        .map(drop)
 }
 
-pub fn add(
-    store: &Store,
-    id: &str,
-    name: &str,
-    game: &str,
-    terms: &Terms,
-    manifest: Option<&StoredManifest>,
-) -> Result<()> {
-    let insert = "INSERT INTO leagues (id, name, game, terms, manifest) VALUES (?, ?, ?, ?, ?)";
-    let manifest = manifest.map(json::compact);
+/// Its next round will be played on this version of its game.
+pub fn move_to(store: &Store, id: &str, game_id: &str) -> Result<()> {
     store
         .run(
-            insert,
-            params![id, name, game, json::compact(terms), manifest],
+            "UPDATE leagues SET game_id = ?, revision = revision + 1 WHERE id = ?",
+            [game_id, id],
         )
         .map(drop)
+}
+
+/// Those with pairs to play and no round under way. After a round in which the hub gave up on a
+/// pair, a league waits for a minute, since that pair is still due.
+pub fn due_for_a_round(store: &Store) -> Result<Vec<String>> {
+    let query = format!(
+        "SELECT id FROM leagues WHERE NOT is_closed
+        AND id NOT IN (SELECT league FROM {OPEN} AND kind = 'round')
+        AND id IN (SELECT league FROM pairings CROSS JOIN entrants ON entrants.id = one WHERE is_due)
+        AND NOT coalesce((SELECT error IS NOT NULL AND unixepoch(completed_at) + 60 > unixepoch()
+            FROM jobs WHERE kind = 'round' AND league = leagues.id ORDER BY jobs.id DESC LIMIT 1), 0)"
+    );
+    store.all(&query, [])
+}
+
+/// Its number, or 0.
+pub fn last_round(store: &Store, id: &str) -> Result<i64> {
+    store.number(
+        "SELECT number FROM jobs WHERE kind = 'round' AND league = ? ORDER BY id DESC LIMIT 1",
+        [id],
+    )
 }
 
 /// Stops all of a league's play, and says whether there is such a league. Call this within a change.

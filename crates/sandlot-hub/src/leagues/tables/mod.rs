@@ -4,3 +4,4 @@ pub mod entrants;
 pub mod episodes;
 pub mod leagues;
 pub mod pairings;
+pub mod ratings;

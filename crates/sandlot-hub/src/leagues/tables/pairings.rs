@@ -22,10 +22,17 @@ pub fn all_in(store: &Store, league: &str) -> Result<Vec<Pairing>> {
 }
 
 /// The entrants of those that have pairs left to play, the least played first.
-pub fn due(store: &Store, limit: usize) -> Result<Vec<[i64; 2]>> {
+pub fn due(store: &Store, league: &str, limit: i64) -> Result<Vec<[i64; 2]>> {
+    let query = "SELECT json_array(one, other) AS both_json FROM pairings JOIN entrants ON id = one
+        WHERE is_due AND league = ? ORDER BY played LIMIT ?";
+    store.all(query, params![league, limit])
+}
+
+/// These two entrants in their pairing's order, if it has pairs left to play.
+pub fn due_between(store: &Store, a: i64, b: i64) -> Result<Option<[i64; 2]>> {
     let query = "SELECT json_array(one, other) AS both_json FROM pairings
-        WHERE is_due ORDER BY played LIMIT ?";
-    store.all(query, [limit as i64])
+        WHERE (one = ?1 AND other = ?2 OR one = ?2 AND other = ?1) AND is_due";
+    store.one(query, [a, b])
 }
 
 /// Counts one more of `wanted` pairs, and gives its number. `half_points` are the first entrant's
