@@ -1,12 +1,15 @@
 //! The frame of the hub's own pages, its front page and its health.
 
+mod markdown;
+
 use axum::response::{IntoResponse, Response};
+pub(crate) use markdown::markdown;
 use maud::{Markup, html};
 use sandlot_run::episode::viewing::ReplayFile;
 use sandlot_sdk::pages::{CALL, Page};
 
 use crate::web::{Answer, Api, Origin, Problem};
-use crate::{Feature, Hub, leagues};
+use crate::{Feature, Hub, games, leagues};
 
 /// What other features have added to the front page.
 #[derive(Default)]
@@ -73,14 +76,20 @@ async fn health(hub: Hub) -> Answer<Response> {
 }
 
 async fn front(front_page: Feature<FrontPage>, Origin(origin): Origin) -> Answer<Page> {
-    let leagues = front_page
+    let read = front_page
         .hub
-        .read(|store| Ok(leagues::all(store)?))
-        .await?;
+        .read(|store| Ok((leagues::all(store)?, games::tables::public_games(store)?)));
+    let (leagues, games) = read.await?;
+    let game = |game: &games::tables::Release| {
+        html! {
+            td { a href={ "/games/" (game.id) } { (game.name) } }
+            td { (game.version) }
+        }
+    };
     let row = |league: &leagues::League| {
         html! {
             td { a href={ "/leagues/" (league.id) } { (league.name) } @if league.is_closed { span.faint { " (closed)" } } }
-            td { (league.game) }
+            td { a href={ "/games/" (league.game_id) } { (league.game) } }
             td { code { (league.id) } }
         }
     };
@@ -91,7 +100,8 @@ async fn front(front_page: Feature<FrontPage>, Origin(origin): Origin) -> Answer
                    h2 { "Leagues" }
                    (table(&["League", "Game", "Id"], leagues.iter().map(row).collect(), "None yet. The operator makes one with `sandlot admin league create`."))
                }
-               (leagues::how_to_enter(&origin, "LEAGUE"))
+               section.card { h2 { "Games" } (table(&["Game", "Version"], games.iter().map(game).collect(), "None yet.")) }
+            (leagues::how_to_enter(&origin, "LEAGUE"))
                @for card in &front_page.cards { (card) }
         p.faint { "Everything here is JSON too: " a href="/openapi.json" { "openapi.json" } "." }
            },

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::body::Body;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
 use sandlot_base::error::{AtPath, Result};
 use sandlot_base::text;
 use sandlot_io::files;
@@ -14,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
+use tokio_util::io::ReaderStream;
 
 use crate::web::{Answer, Problem, Raw};
 use crate::{blocking, lock};
@@ -62,6 +66,10 @@ impl Digest {
 
     pub fn of(hasher: Sha256) -> Self {
         Self(text::hex(&hasher.finalize()))
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(text::sha256_hex(bytes))
     }
 
     pub fn hex(&self) -> &str {
@@ -118,6 +126,22 @@ impl Blobs {
             .metadata()
             .ok()
             .map(|file| file.len())
+    }
+
+    /// A blob as a response, read as it is sent.
+    pub async fn send(&self, owner: i64, digest: &Digest) -> Answer<Response> {
+        let path = self.path(owner, digest);
+        let file = tokio::fs::File::open(&path).await.at("read", &path)?;
+        let size = file.metadata().await.at("read", &path)?.len();
+        let headers = [
+            (CONTENT_TYPE, "application/octet-stream".to_owned()),
+            (CONTENT_LENGTH, size.to_string()),
+        ];
+        Ok((
+            headers,
+            Body::from_stream(ReaderStream::with_capacity(file, 256 << 10)),
+        )
+            .into_response())
     }
 
     fn of(&self, owner: i64) -> impl Iterator<Item = (PathBuf, fs::Metadata)> {

@@ -47,7 +47,7 @@ pub async fn begin(
             pre_signed_info: None,
         }));
     }
-    let (id, name) = (format!("img-{}", random::uuid()?), new.name.clone());
+    let (id, name) = (format!("img_{}", random::uuid()?), new.name.clone());
     let registry = origin.split_once("://").unwrap_or_default().1.to_owned();
     let info = PushInfo {
         authorization_token: uploads.pushes.issue(
@@ -131,8 +131,16 @@ pub fn find(store: &Store, owner: i64, id: &str) -> Answer<Image> {
     tables::image(store, owner, id)?.ok_or_else(|| Problem::unknown("image of yours"))
 }
 
-fn tag(id: &str) -> String {
-    format!("sandlot-upload:{id}")
+const TAG_PREFIX: &str = "sandlot-upload:";
+
+/// What plans call an uploaded image.
+pub fn tag(id: &str) -> String {
+    format!("{TAG_PREFIX}{id}")
+}
+
+/// The reverse of [`tag`].
+pub fn id_in(tag: &str) -> Option<&str> {
+    tag.strip_prefix(TAG_PREFIX)
 }
 
 /// The engine's id for an uploaded image, which is made from its blobs if the engine lacks it.
@@ -226,7 +234,7 @@ fn entry(
         .boxed()
 }
 
-/// Takes out of the engine the images that no entrant will play with again.
+/// Takes out of the engine the images that no job or entrant will play with soon.
 pub async fn unload_idle(engine: &Engine, store: &Store) -> Result<()> {
     for id in tables::idle_images(store)? {
         engine.untag(&tag(&id)).await;

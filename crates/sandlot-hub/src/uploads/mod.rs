@@ -3,19 +3,22 @@
 mod blobs;
 mod images;
 pub(crate) mod packing;
+mod pulling;
 pub mod recipe;
 mod registry;
-mod tables;
+pub mod tables;
 mod tickets;
 mod versions;
 pub mod wire;
 
 use axum::http::Method;
 pub use blobs::{BLOBS, Blobs, Digest};
-pub use images::{load, unload_idle};
+pub use images::{load, tag, unload_idle};
+pub use pulling::{cluster_name, public_name};
 use sandlot_base::error::Result;
 use sandlot_run::store::Secrets;
 use tickets::Tickets;
+pub use versions::{address_for, tidy};
 
 use crate::web::Api;
 use crate::{Feature, Hub};
@@ -76,6 +79,28 @@ pub fn routes() -> Api<Uploads> {
             "/v2/{image}/manifests/{tag}",
             "OCI: say which blobs make the image",
             registry::put_manifest,
+        )
+        .get("/v2/", "OCI: that this is a registry", pulling::hello)
+        .get(
+            "/v2/{image}/manifests/{tag}",
+            "OCI: the manifest of a public game's image",
+            pulling::manifest,
+        )
+        .get(
+            "/v2/{image}/blobs/{digest}",
+            "OCI: a blob of that image",
+            pulling::blob,
+        )
+        .get(wire::IMAGES, "Your images, newest first", pulling::list)
+        .get(
+            &format!("{}/{{id}}", wire::IMAGES),
+            "An image of yours",
+            pulling::one,
+        )
+        .get(
+            "/observatory/whoami",
+            "Whose token this is",
+            versions::who_am_i,
         )
         .post(
             wire::COMPLETE_IMAGE,

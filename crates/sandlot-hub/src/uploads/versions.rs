@@ -31,6 +31,10 @@ pub async fn flags(_: User) -> Json<Value> {
     Json(json!({"flags": {"feed-v1": false}}))
 }
 
+pub async fn who_am_i(User(user): User) -> Json<Value> {
+    Json(json!({"user_email": user.name, "is_operator": user.is_operator}))
+}
+
 pub async fn take_secrets(
     uploads: Feature<Uploads>,
     User(user): User,
@@ -71,6 +75,9 @@ pub async fn from_image(
             "run may hold no NUL; startup needs a port from 1024, a path from `/` and 1 to 1200 seconds",
         ));
     }
+    if let Some(resources) = &new.resources {
+        resources.limits("the policy").map_err(Problem::refused)?;
+    }
     let secrets = match new.policy_secret_env_id {
         Some(id) => {
             uploads
@@ -98,6 +105,7 @@ pub async fn from_image(
                 name,
                 Spec {
                     startup: new.startup,
+                    resources: new.resources,
                     ..spec(artifact, new.tags)
                 },
                 secrets,
@@ -113,22 +121,29 @@ pub async fn begin_file(
     Body(new): Body<FileVersion>,
 ) -> Answer<Json<FileUpload>> {
     let digest = file_digest(&new)?;
-    tidy(&uploads, user.id, Vec::new()).await?;
-    let upload_url = match uploads.blobs.size(user.id, &digest) {
-        Some(_) => None,
-        None => {
-            // Only to refuse it now if there is no room.
-            uploads.blobs.draft(user.id, new.size_bytes)?;
-            Some(format!(
-                "{origin}/uploads/{}",
-                uploads.files.issue(user.id, (digest, new.size_bytes))?
-            ))
-        }
-    };
+    let upload_url = address_for(&uploads, user.id, &origin, digest, new.size_bytes).await?;
     Ok(Json(FileUpload {
         upload_url,
         existing_policy_version: None,
     }))
+}
+
+/// Where `owner` is to send a file, unless the hub has it.
+pub async fn address_for(
+    uploads: &Feature<Uploads>,
+    owner: i64,
+    origin: &str,
+    digest: Digest,
+    size: u64,
+) -> Answer<Option<String>> {
+    tidy(uploads, owner, Vec::new()).await?;
+    if uploads.blobs.size(owner, &digest).is_some() {
+        return Ok(None);
+    }
+    // Only to refuse it now if there is no room.
+    uploads.blobs.draft(owner, size)?;
+    let ticket = uploads.files.issue(owner, (digest, size))?;
+    Ok(Some(format!("{origin}/uploads/{ticket}")))
 }
 
 pub async fn put_file(

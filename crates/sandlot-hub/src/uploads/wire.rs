@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const FLAGS: &str = "/observatory/flags/me";
+pub const IMAGES: &str = "/observatory/v2/container_images";
 pub const BEGIN_IMAGE: &str = "/observatory/v2/container_images/upload";
 pub const COMPLETE_IMAGE: &str = "/observatory/v2/container_images/upload/complete";
 pub const SECRETS: &str = "/observatory/stats/policy-secret-envs";
@@ -72,7 +73,7 @@ pub struct ImageVersion {
     pub run: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy_secret_env_id: Option<String>,
-    /// Of no effect here: a league gives every entrant the same.
+    /// Honoured on a cluster, within its operator's limits. On one machine all get the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
     #[serde(skip_serializing_if = "Option::is_none")]
