@@ -1,6 +1,6 @@
 //! `admin`: works on the store, so it needs no running hub, and a running one sees it at once.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
@@ -11,7 +11,7 @@ use sandlot_base::{json, text};
 use sandlot_hub as hub;
 use sandlot_hub::leagues::entrants::Entrant;
 use sandlot_hub::leagues::{Check, NewLeague, Terms, entrants};
-use sandlot_hub::{accounts, backup, leagues, llm_budgets};
+use sandlot_hub::{accounts, backup, games, leagues, llm_budgets};
 use sandlot_io::files;
 use sandlot_relay::Usd;
 use sandlot_run::episode::UncheckedManifest;
@@ -72,7 +72,12 @@ pub enum Admin {
 #[derive(Subcommand)]
 pub enum Token {
     /// Make a token, and its user if the name is new
-    Create { user: String },
+    Create {
+        user: String,
+        /// It also shows private games and requests, and can cancel and remove them
+        #[arg(long)]
+        operator: bool,
+    },
     /// List the tokens' ids
     List,
     /// Revoke one token, or all of a user's
@@ -112,7 +117,7 @@ pub enum League {
 
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  sandlot admin league create bottom-of-the-ninth --id spring --pairs 50"
+    after_help = "Example:\n  sandlot admin league create bottom-of-the-ninth --id spring --pairs 50\n\nMANIFEST may also be the name of a game that was uploaded to this hub."
 )]
 pub struct Create {
     #[arg(help = manifest_help())]
@@ -147,6 +152,9 @@ pub struct Create {
     /// Let policies reach the internet, and whatever else this machine can
     #[arg(long)]
     allow_internet: bool,
+    /// Do not certify a bundled game, which takes an engine
+    #[arg(long)]
+    no_certify: bool,
 }
 
 impl Admin {
@@ -273,9 +281,11 @@ fn llm_budget(store: &Store, user: Option<&str>, budget: Option<Usd>, json: bool
 impl Token {
     fn run(self, store: &Store, json: bool) -> Result<()> {
         match self {
-            Self::Create { user } if json => terminal::json(&accounts::create_token(store, &user)?),
-            Self::Create { user } => {
-                terminal::data(&(accounts::create_token(store, &user)?.token + "\n"));
+            Self::Create { user, operator } if json => {
+                terminal::json(&accounts::create_token(store, &user, operator)?)
+            }
+            Self::Create { user, operator } => {
+                terminal::data(&(accounts::create_token(store, &user, operator)?.token + "\n"));
                 terminal::talk(&terminal::note(&format!(
                     "this is shown only once; {user} puts it into SANDLOT_TOKEN. It is for the hub on {}",
                     store.path.display()
@@ -336,57 +346,70 @@ impl Payment {
 
 impl Create {
     async fn run(self, store: &Store, json: bool) -> Result<Exit> {
-        let manifest =
-            UncheckedManifest::find(&super::installation()?, &self.manifest, None).await?;
-        let document = manifest.built()?;
-        let game = document["game"]["name"].as_str().map(files::safe_name);
-        let settings = read_settings(&self.set, &document)?;
-        let Self {
-            variant,
-            pairs,
-            entries,
-            timeout_seconds,
-            team,
-            name,
-            house,
-            ..
-        } = self;
-        let terms = Terms {
-            variant,
-            settings,
-            pairs,
-            entries,
-            timeout_seconds,
-            team,
-            allows_internet: self.allow_internet,
-        };
-        let new = NewLeague {
-            id: self.id.or(game).unwrap_or_default(),
-            name,
-            terms,
-            house: PlayerSpec::parse_all(&house)?,
-        };
+        let installation = super::installation()?;
+        let upload =
+            games::uploaded(store, &self.manifest)?.filter(|_| !Path::new(&self.manifest).exists());
+        if let Some(game) = upload {
+            let new = self.new_league(&game.document())?;
+            return Ok(announce(
+                store,
+                &leagues::create_for_upload(store, &game, new)?,
+                json,
+            ));
+        }
+        let manifest = UncheckedManifest::find(&installation, &self.manifest, None).await?;
+        let new = self.new_league(&manifest.built()?)?;
+        if self.no_certify {
+            let league =
+                leagues::create_for_bundled(store, installation.games, &self.manifest, new)?;
+            return Ok(announce(store, &league, json));
+        }
         let control = Arc::new(Progress::default()).control()?;
         let (verdict, league) = leagues::create(store, &manifest, new, &control, &|step| {
             terminal::talk(&steps::in_words(step))
         })
         .await?;
         match league {
-            _ if control.stop.is_cancelled() => return Ok(Exit::Interrupted),
-            Some(league) if json => terminal::json(&league),
-            Some(league) => show_links(store, &league.id),
+            _ if control.stop.is_cancelled() => Ok(Exit::Interrupted),
+            Some(league) => Ok(announce(store, &league, json)),
             None => {
                 let error = if verdict.host_fault {
                     Error::machine
                 } else {
                     Error::input
                 };
-                return Err(error(format!("{} did not pass its certification, so no league was made", self.manifest))
-                    .hint("a league runs its game with no capabilities, and without --allow-internet with no way out"));
+                Err(error(format!("{} did not pass its certification, so no league was made", self.manifest))
+                    .hint("a league runs its game with no capabilities, and without --allow-internet with no way out"))
             }
         }
-        Ok(Exit::Success)
     }
+
+    fn new_league(&self, manifest: &serde_json::Value) -> Result<NewLeague> {
+        let game = manifest["game"]["name"].as_str().map(files::safe_name);
+        Ok(NewLeague {
+            id: self.id.clone().or(game).unwrap_or_default(),
+            name: self.name.clone(),
+            house: PlayerSpec::parse_all(&self.house)?,
+            terms: Terms {
+                variant: self.variant.clone(),
+                settings: read_settings(&self.set, manifest)?,
+                pairs: self.pairs,
+                entries: self.entries,
+                timeout_seconds: self.timeout_seconds,
+                team: self.team.clone(),
+                allows_internet: self.allow_internet,
+            },
+        })
+    }
+}
+
+fn announce(store: &Store, league: &leagues::League, json: bool) -> Exit {
+    if json {
+        terminal::json(league);
+    } else {
+        show_links(store, &league.id);
+    }
+    Exit::Success
 }
 
 fn show_links(store: &Store, league: &str) {

@@ -152,7 +152,7 @@ impl Setup {
             &super::installation()?,
             self.runtime.chosen(),
             manifest,
-            self.server.as_deref(),
+            super::hub::chosen_server(self.server.as_deref()).as_deref(),
         )
         .await
         .map(Arc::new)
@@ -203,13 +203,13 @@ fn is_a_request(word: &str, source: &Source) -> bool {
 pub struct Output {
     /// Where the files go [default: results/ beside a manifest file, else ./coworld-results]
     #[arg(long, short, value_name = "DIR")]
-    output_dir: Option<PathBuf>,
+    pub output_dir: Option<PathBuf>,
     /// Which episodes keep their files
     #[arg(long, value_enum, default_value = "all")]
     keep: KeepFlag,
     /// Stop with exit code 1 when the run has had more fallbacks than this
     #[arg(long, value_name = "N")]
-    max_fallbacks: Option<u64>,
+    pub max_fallbacks: Option<u64>,
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
@@ -223,7 +223,7 @@ pub struct BatchFlags {
     jobs: Option<u16>,
     /// Play only the episodes that an earlier run into the output folder did not finish
     #[arg(long)]
-    resume: bool,
+    pub resume: bool,
     /// Keep each container up, and start a fresh process in it for each episode
     #[arg(long, overrides_with = "no_reuse_containers")]
     reuse_containers: bool,
@@ -312,4 +312,13 @@ pub fn at_least_a_second(word: &str) -> Result<Duration, &'static str> {
     seconds
         .map(sandlot_core::referee::seconds)
         .ok_or("give a number of seconds, 1 or more")
+}
+
+/// A number of bytes.
+pub fn size(word: &str) -> Result<u64, &'static str> {
+    let bytes =
+        sandlot_manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
+    bytes
+        .map(|bytes| bytes as u64)
+        .ok_or("write it like 500Mi or 10Gi")
 }

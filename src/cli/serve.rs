@@ -15,8 +15,9 @@ use sandlot_run::plan::LlmSpec;
 use sandlot_run::store::Store;
 use url::Url;
 
-use super::flags::{at_least_a_second, listen_address};
+use super::flags::{at_least_a_second, listen_address, size};
 use super::relay::UpstreamFlags;
+use super::serve_terms::TermFlags;
 use super::{Exit, relay, signals, terminal};
 
 const MORE: &str = "\
@@ -45,7 +46,7 @@ pub struct Serve {
     /// How much each user may have uploaded
     #[arg(long, value_name = "SIZE", default_value = "10Gi", value_parser = size)]
     quota: u64,
-    /// How many pairs of leagues to play at once [default: half the cores, at most 16]
+    /// How many episodes to play at once [default: half the cores, at most 16]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     #[command(flatten)]
@@ -53,6 +54,8 @@ pub struct Serve {
     /// What each user's policies may spend in all; `admin llm-budget` sets one user's
     #[arg(long, value_name = "USD", default_value = "0", requires = "llm_upstream", help_heading = relay::HEADING)]
     llm_user_budget: Usd,
+    #[command(flatten, next_help_heading = "Requests and uploaded games")]
+    terms: TermFlags,
     #[command(flatten, next_help_heading = "AT-BAT")]
     at_bat: AtBat,
     #[command(flatten, next_help_heading = "Bot Arena")]
@@ -153,14 +156,6 @@ impl From<AtBat> for at_bat::Settings {
     }
 }
 
-fn size(word: &str) -> Result<u64, &'static str> {
-    let bytes =
-        sandlot_manifest::quantity(word.trim_end_matches('B')).filter(|&bytes| bytes >= 1.0);
-    bytes
-        .map(|bytes| bytes as u64)
-        .ok_or("write it like 500Mi or 10Gi")
-}
-
 fn origin(word: &str) -> Result<Url, &'static str> {
     let url = Url::parse(word)
         .ok()
@@ -174,11 +169,12 @@ impl Serve {
         let settings = Settings {
             installation: super::installation()?,
             listen: self.listen,
-            public_url: self.public_url,
+            public_url: self.public_url.clone(),
             is_behind_a_proxy: self.behind_proxy,
             rate_limit: self.rate_limit,
             quota: self.quota,
             jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
+            terms: self.terms.terms(self.public_url.is_some())?,
             llm: self.llm.open_for_a_hub()?.map(LlmSpec::of),
             llm_user_budget: self.llm_user_budget,
             log: |line| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),

@@ -1,4 +1,4 @@
-//! The self-hosted server: accounts, uploads and leagues, and the client that talks to them. It
+//! The self-hosted server: accounts, uploads, games, requests and leagues, and their client. It
 //! knows no game's rules. Each feature owns its state and its SQL, and another crate can add one
 //! with [`Server::add`], as the arenas do.
 //!
@@ -26,6 +26,7 @@
 //!     rate_limit: 300,
 //!     quota: 1 << 30,
 //!     jobs: 1,
+//!     terms: Default::default(),
 //!     llm: None,
 //!     llm_user_budget: Default::default(),
 //!     log: |line| eprintln!("{line}"),
@@ -41,12 +42,19 @@
 
 #![deny(missing_docs)]
 
+mod access;
 pub mod accounts;
 pub mod backup;
 pub mod client;
+mod episodes;
+pub mod games;
 mod hub;
+pub mod jobs;
 pub mod leagues;
+mod links;
 pub mod llm_budgets;
+mod observatory;
+mod requests;
 mod server;
 pub mod site;
 mod uploads;

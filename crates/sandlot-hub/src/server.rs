@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::web::{self, Api, Routes};
-use crate::{Feature, Hub, leagues, site, uploads};
+use crate::{Feature, Hub, episodes, games, jobs, leagues, requests, site, uploads};
 
 /// Where a hub listens unless it is told otherwise.
 pub const USUAL_ADDRESS: &str = "127.0.0.1:8080";
@@ -27,7 +27,7 @@ const LAST_REQUESTS: Duration = Duration::from_secs(5);
 
 /// How a hub is run.
 pub struct Settings {
-    /// What runs the leagues' games.
+    /// What runs the games.
     pub installation: Installation,
     /// Where it listens.
     pub listen: SocketAddr,
@@ -39,9 +39,11 @@ pub struct Settings {
     pub rate_limit: u32,
     /// Bytes of uploads for each user.
     pub quota: u64,
-    /// League pairs at once.
+    /// Episodes at once.
     pub jobs: usize,
-    /// The relay for the leagues' calls to language models.
+    /// Where and how they are played, and how long their files are kept.
+    pub terms: jobs::Terms,
+    /// The relay for episodes' calls to language models.
     pub llm: Option<LlmSpec>,
     /// What a user's policies may spend through it, unless that user has a budget of their own.
     pub llm_user_budget: Usd,
@@ -73,11 +75,13 @@ impl Server {
             );
         }
         store.allow_concurrent_reads()?;
+        // On a full disk this fails, which leaves the manifests of the release before.
+        let _ = store.change(|| games::tables::add_bundled(&store, settings.installation.games));
         let (listener, address) = http::listen(settings.listen).await?;
         // A hub on a full disk must still start, so that its users can free some room.
         let _ = write_address(&folder, &settings, address);
         Ok(Self {
-            hub: Hub::new(store, settings, stop),
+            hub: Hub::new(store, settings, stop)?,
             listener,
             address,
             routes: Routes::default(),
@@ -107,7 +111,7 @@ impl Server {
         self.front_page.cards.push(card);
     }
 
-    /// Adds uploads and leagues, and serves. `ready` is told the address once requests are taken.
+    /// Adds its own features, and serves. `ready` is told the address once requests are taken.
     pub async fn run(mut self, ready: impl FnOnce(SocketAddr)) -> Result<()> {
         let hub = self.hub;
         let uploads = uploads::open(&hub)?;
@@ -118,8 +122,11 @@ impl Server {
             Feature::new(&hub, leagues::Boards::default()),
             leagues::routes(),
         );
+        self.routes.add(uploads.clone(), games::routes());
+        self.routes.add(Feature::new(&hub, ()), episodes::routes());
+        self.routes.add(Feature::new(&hub, ()), requests::routes());
         let router = self.routes.finish(&hub);
-        let worker = tokio::task::spawn_blocking(move || leagues::work(&uploads));
+        let worker = tokio::task::spawn_blocking(move || jobs::work(&uploads));
 
         ready(self.address);
         hub.log(
@@ -132,7 +139,7 @@ impl Server {
         let last_requests = tokio::time::timeout(LAST_REQUESTS, hub.tasks.wait());
         let (_, worked) = tokio::join!(last_requests, worker);
         hub.log("stopped", json!({}));
-        worked.map_err(|error| Error::machine("the leagues stopped").cause(error))?
+        worked.map_err(|error| Error::machine("the executor stopped").cause(error))?
     }
 }
 
