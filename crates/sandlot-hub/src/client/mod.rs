@@ -1,13 +1,21 @@
-//! Our side of `coworld`'s calls: `upload-policy --server`, `policies --server` and `submit`.
+//! Our side of `coworld`'s calls.
 
 pub mod archive;
+mod calls;
+mod comparing;
+mod downloads;
+mod games;
 mod push;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use push::Transfer;
+pub use calls::Query;
+pub use comparing::{NewComparison, Records};
+pub use downloads::{ListedFile, Receipt};
+pub use games::GameUpload;
+pub use push::{Observer, Transfer};
 use reqwest::{Method, RequestBuilder, Response};
 use sandlot_base::error::{Error, Result, root_cause};
 use sandlot_base::mask::Mask;
@@ -34,7 +42,7 @@ pub struct Client {
     /// With no slash at the end.
     pub server: String,
     http: reqwest::Client,
-    token: String,
+    token: Option<String>,
     /// A server's words may quote what it was sent.
     mask: Mask,
 }
@@ -115,6 +123,17 @@ fn short_pause_asked_by(response: &Response) -> Option<Duration> {
 impl Client {
     /// For the hub at this address, with the token that the user has for it.
     pub fn new(server: &str) -> Result<Self> {
+        let client = Self::anonymous(server)?;
+        let token = token_for(&client.server)?;
+        Ok(Self {
+            mask: Mask::default().and([&*token]),
+            token: Some(token),
+            ..client
+        })
+    }
+
+    /// For what everyone may see.
+    pub fn anonymous(server: &str) -> Result<Self> {
         let (url, server) = (
             safe_address(server)?,
             server.trim_end_matches('/').to_owned(),
@@ -129,19 +148,17 @@ impl Client {
             .build();
         let http =
             http.map_err(|error| Error::machine("cannot set up HTTP").cause(root_cause(&error)))?;
-        let token = token_for(&server)?;
         Ok(Self {
-            mask: Mask::default().and([&*token]),
             server,
             http,
-            token,
+            token: None,
+            mask: Mask::default(),
         })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http
-            .request(method, format!("{}{path}", self.server))
-            .bearer_auth(&self.token)
+        let request = self.http.request(method, format!("{}{path}", self.server));
+        self.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
     /// Sends it again, if it can be, when the server asks for a pause.
@@ -193,7 +210,11 @@ impl Client {
     }
 
     async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let body = http::body(self.send(request).await?, LARGEST_ANSWER)
+        self.parse(self.send(request).await?).await
+    }
+
+    async fn parse<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let body = http::body(response, LARGEST_ANSWER)
             .await
             .ok()
             .flatten()

@@ -49,9 +49,10 @@ pub enum Transfer<'a> {
     Skipped(&'a str),
 }
 
-type Observer = Arc<dyn Fn(Transfer) + Send + Sync>;
+/// Is told how an upload is getting on.
+pub type Observer = Arc<dyn Fn(Transfer) + Send + Sync>;
 
-enum Source {
+pub(super) enum Source {
     Engine(Box<Engine>, Image),
     File(Archive),
 }
@@ -178,28 +179,33 @@ impl Client {
             size_bytes: file.bytes.len() as u64,
             tags: Some(tags),
         };
-        match self
-            .post::<FileUpload>(wire::BEGIN_FILE, &new)
-            .await?
-            .upload_url
-        {
-            Some(address) => {
-                let request = self.http.put(safe_address(&address)?);
-                self.stream(
-                    request,
-                    Packed::of(&file.bytes[..]).map_err(scratch_failed)?,
-                    "the file",
-                    observer,
-                )
-                .await?;
-            }
-            None => observer(Transfer::Skipped("the file")),
-        }
+        let FileUpload { upload_url, .. } = self.post(wire::BEGIN_FILE, &new).await?;
+        self.put_file(upload_url, &file.bytes, "the file", observer)
+            .await?;
         self.post(wire::FILE_VERSION, &new).await
     }
 
+    /// With no address, the server has it already.
+    pub(super) async fn put_file(
+        &self,
+        address: Option<String>,
+        bytes: &[u8],
+        what: &str,
+        observer: &Observer,
+    ) -> Result<()> {
+        let Some(address) = address else {
+            observer(Transfer::Skipped(what));
+            return Ok(());
+        };
+        let (request, packed) = (
+            self.http.put(safe_address(&address)?),
+            Packed::of(bytes).map_err(scratch_failed)?,
+        );
+        self.stream(request, packed, what, observer).await.map(drop)
+    }
+
     /// Gives the server's id for it.
-    async fn upload_image(
+    pub(super) async fn upload_image(
         &self,
         source: Source,
         name: String,
