@@ -105,7 +105,7 @@ impl Certify {
             &super::installation()?,
             self.runtime.chosen(),
             &self.manifest,
-            self.server.as_deref(),
+            super::hub::chosen_server(self.server.as_deref()).as_deref(),
         )
         .await?;
         let spec = self.episode.spec(&unchecked.built().unwrap_or_default())?;
@@ -167,6 +167,12 @@ impl Certify {
         }
         let usage = settings.spec.llm.map(|llm| llm.relay.usage());
         self.formats.say(&relay::total_table(usage.as_ref()));
+        if settings.player.is_none() {
+            self.formats.say(replay_liveness(
+                &verdict,
+                &unchecked.built().unwrap_or_default(),
+            ));
+        }
         let facts = facts(&verdict, &settings.output);
         self.formats.conclude(&verdict, words(&verdict), &facts)
     }
@@ -201,6 +207,16 @@ pub fn check(settings: &Settings) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// `coworld`'s line on how replays are shown, which release workflows look for.
+fn replay_liveness(verdict: &Verdict, manifest: &serde_json::Value) -> &'static str {
+    let has_a_bundle = manifest["game"]["replay_viewer"]["bundle"].is_string();
+    if verdict.passed && has_a_bundle && !verdict.partial {
+        "Replay liveness: skipped (static replay bundle declared; /client/replay and /replay not required)\n"
+    } else {
+        ""
+    }
 }
 
 fn report_in(output: &Path) -> String {

@@ -13,6 +13,7 @@ mod doctor;
 mod export;
 mod flags;
 mod forward;
+mod hub;
 mod init;
 mod play;
 mod policies;
@@ -24,6 +25,7 @@ mod report;
 mod rules;
 mod run_episode;
 mod serve;
+mod serve_terms;
 mod signals;
 mod solve;
 mod steps;
@@ -93,6 +95,8 @@ enum Verb {
     Policies(policies::Policies),
     /// Enter an uploaded policy in a hub's league
     Submit(submit::Submit),
+    #[command(flatten)]
+    Hub(hub::HubVerb),
     /// Run a hub: uploads, leagues and leaderboards
     Serve(serve::Serve),
     /// Manage this machine's hub, also while it runs
@@ -143,6 +147,11 @@ enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    /// What `coworld` exits with when an episode or a file on a hub is not as it was asked for.
+    const INCOMPLETE: Self = Self::Misuse;
+}
+
 /// Runs the `sandlot` command with this process's arguments.
 pub fn main() -> ExitCode {
     let exit = match Cli::parse_from(SupervisorFiles::arguments()).verb {
@@ -171,6 +180,7 @@ pub fn main() -> ExitCode {
         Verb::UploadPolicy(verb) => block_on(verb.run()),
         Verb::Policies(verb) => block_on(verb.run()),
         Verb::Submit(verb) => block_on(verb.run()),
+        Verb::Hub(verb) => block_on(verb.run()),
         Verb::Serve(verb) => block_on_with(Builder::new_multi_thread(), verb.run()),
         Verb::Admin(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),

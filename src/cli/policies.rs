@@ -49,7 +49,7 @@ enum Action {
 impl Policies {
     pub async fn run(self) -> Result<Exit> {
         let action = self.action.unwrap_or(Action::List);
-        let (document, text) = match &self.server {
+        let (document, text) = match &super::hub::chosen_server(self.server.as_deref()) {
             Some(server) => action.on_a_hub(&Client::new(server)?).await?,
             None => action.here(&Store::local()?).await?,
         };

@@ -64,7 +64,7 @@ impl Replay {
                     &super::installation()?,
                     self.runtime.chosen(),
                     manifest,
-                    self.server.as_deref(),
+                    super::hub::chosen_server(self.server.as_deref()).as_deref(),
                 )
                 .await?,
             ),

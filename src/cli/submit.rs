@@ -22,9 +22,9 @@ pub struct Submit {
     /// The league's id
     #[arg(long, short, value_name = "ID")]
     league: String,
-    /// The hub. Your token comes from SANDLOT_TOKEN, or from coworld's credentials file
+    /// The hub [default: SANDLOT_SERVER]. Your token comes from SANDLOT_TOKEN, or from coworld's credentials file
     #[arg(long, value_name = "URL")]
-    server: String,
+    server: Option<String>,
     /// Wait for its certification, and exit 1 if it is rejected
     #[arg(long)]
     wait: bool,
@@ -33,7 +33,7 @@ pub struct Submit {
     /// Print the submission as JSON
     #[arg(long)]
     json: bool,
-    // Taken for `coworld`'s sake. A hub has no champions or preferences.
+    // Taken for `coworld`'s sake. A user's newest version is their champion, and a hub has no preferences.
     #[arg(long, hide = true)]
     player: Option<String>,
     #[arg(long, hide = true, value_parser = ["always", "never", "lineage"])]
@@ -44,7 +44,7 @@ pub struct Submit {
 
 impl Submit {
     pub async fn run(self) -> Result<Exit> {
-        let client = Client::new(&self.server)?;
+        let client = Client::new(&super::hub::required_server(self.server.as_deref())?)?;
         let (version, submission) = client
             .submit(&PolicyName::parse(&self.policy)?, &self.league)
             .await?;

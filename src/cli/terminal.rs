@@ -54,6 +54,14 @@ pub fn json(value: &impl serde::Serialize) {
         .write_all(sandlot_base::json::pretty(value).as_bytes());
 }
 
+pub fn json_line(value: &impl serde::Serialize) {
+    let _ = writeln!(
+        std::io::stdout().lock(),
+        "{}",
+        sandlot_base::json::compact(value)
+    );
+}
+
 /// Only for someone at a terminal. If there is no browser, the printed address will do.
 pub fn open_in_browser(address: &str) {
     if std::io::IsTerminal::is_terminal(&std::io::stdout()) {

@@ -9,7 +9,7 @@ use sandlot_base::error::{Error, Result};
 use sandlot_base::text::printable;
 use sandlot_base::{json, text};
 use sandlot_bundled::REGISTRY;
-use sandlot_hub::client::{Client, Transfer};
+use sandlot_hub::client::{Client, Observer, Transfer};
 use sandlot_manifest::{Resources, Startup};
 use sandlot_run::episode::upload::{Subject, upload};
 use sandlot_run::plan::PlayerSpec;
@@ -53,7 +53,7 @@ pub struct UploadPolicy {
     launch: Launch,
     #[command(flatten)]
     llm: Llm,
-    /// The hub to upload to, with SANDLOT_TOKEN or coworld's credentials file [default: this machine's store]
+    /// The hub to upload to, with SANDLOT_TOKEN or coworld's credentials file [default: SANDLOT_SERVER, else this machine's store]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
     /// Print the new version as JSON
@@ -229,6 +229,15 @@ impl Llm {
     }
 }
 
+/// Shows how the transfers of `work` are getting on.
+pub async fn with_a_transfer_bar<T>(work: impl AsyncFnOnce(Observer) -> T) -> T {
+    let bar = transfer_bar();
+    let shown = bar.clone();
+    let done = work(Arc::new(move |transfer| show(&shown, transfer))).await;
+    bar.finish_and_clear();
+    done
+}
+
 fn transfer_bar() -> ProgressBar {
     let style =
         ProgressStyle::with_template("{bar:20} {msg}: {bytes} of {total_bytes}, {bytes_per_sec}");
@@ -285,21 +294,14 @@ impl UploadPolicy {
             resources,
             startup,
         };
-        if let Some(server) = &self.server {
-            let (mut client, bar) = (Client::new(server)?, transfer_bar());
-            let shown = bar.clone();
-            let version = client
-                .upload(
-                    &super::installation()?,
-                    subject,
-                    self.name,
-                    secrets,
-                    spec,
-                    Arc::new(move |transfer| show(&shown, transfer)),
-                )
-                .await;
-            bar.finish_and_clear();
-            let version = version?;
+        if let Some(server) = super::hub::chosen_server(self.server.as_deref()) {
+            let (mut client, installation) = (Client::new(&server)?, super::installation()?);
+            let upload = async |observer| {
+                client
+                    .upload(&installation, subject, self.name, secrets, spec, observer)
+                    .await
+            };
+            let version = with_a_transfer_bar(upload).await?;
             if self.json {
                 let mut document = json::value(&version);
                 document["store"] = client.server.into();

@@ -1,5 +1,7 @@
 //! `compare`.
 
+mod on_a_hub;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,7 +31,10 @@ to A only; write B:KEY for B.
 Examples:
   sandlot compare bottom-of-the-ninth py:new.py py:old.py
   sandlot compare bottom-of-the-ninth \"cmd:python3 new.py\" \"cmd:python3 old.py\"
-  sandlot compare bottom-of-the-ninth bot:new bot:old --sprt 0,50 --require better";
+  sandlot compare bottom-of-the-ninth bot:new bot:old --sprt 0,50 --require better
+
+With --server, a hub plays versions that you have uploaded, against its leagues' entrants too:
+  sandlot compare my-game policy:mine:v4 policy:mine:v3 --server URL --opponent bob/rival:v2";
 
 #[derive(Args)]
 #[command(after_help = MORE)]
@@ -100,6 +105,9 @@ pub async fn play(
 
 impl Compare {
     pub async fn run(self) -> Result<Exit> {
+        if let Some(server) = self.hub() {
+            return self.run_on(&server).await;
+        }
         let players = [self.a.clone(), self.b.clone()];
         let (source, episode) = self.contest.open(&self.manifest, &players).await?;
         let progress = Arc::new(Progress::default());
