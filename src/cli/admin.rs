@@ -347,9 +347,17 @@ impl Payment {
 impl Create {
     async fn run(self, store: &Store, json: bool) -> Result<Exit> {
         let installation = super::installation()?;
-        let upload =
-            games::uploaded(store, &self.manifest)?.filter(|_| !Path::new(&self.manifest).exists());
-        if let Some(game) = upload {
+        if let Some(game) = games::uploaded(store, &self.manifest)? {
+            if Path::new(&self.manifest).exists() {
+                return Err(Error::usage(format!(
+                    "{} is both a path and an uploaded game",
+                    self.manifest
+                ))
+                .hint(format!(
+                    "write ./{} for the one, or {} for the other",
+                    self.manifest, game.id
+                )));
+            }
             let new = self.new_league(&game.document())?;
             return Ok(announce(
                 store,

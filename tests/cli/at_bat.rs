@@ -102,6 +102,13 @@ fn finished(hub: &Hub, id: &str) -> Value {
 fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
     let sandbox = Sandbox::new();
     let hub = sandbox.serve("");
+    let stored_mentions = || {
+        let read = |name: &String| std::fs::read(sandbox.path(&format!("home/{name}"))).unwrap();
+        let stored: Vec<_> = sandbox.files("home").iter().flat_map(read).collect();
+        String::from_utf8_lossy(&stored).matches("changeup").count()
+    };
+    // The store holds the game's manifest, whose rules name every pitch.
+    let in_the_rules = stored_mentions();
     let (([pitcher, batter], id), ([stranger, _], cut_off)) =
         (pair(&hub, ["House Heater", "b"]), pair(&hub, ["c", "d"]));
     let throw =
@@ -177,11 +184,7 @@ fn an_at_bat_hides_each_commit_and_outlives_a_kill_once_it_is_over() {
     throw(&pitcher, json!({"choice": "sinker"})).is(200);
     hub.process.signal(Signal::KILL);
     let log = hub.process.finish().stderr;
-    let stored = sandbox
-        .files("home")
-        .into_iter()
-        .flat_map(|name| std::fs::read(sandbox.path(&format!("home/{name}"))).unwrap());
-    assert!(!(String::from_utf8_lossy(&stored.collect::<Vec<_>>()) + &*log).contains("changeup"));
+    assert!(stored_mentions() == in_the_rules && !log.contains("changeup"));
 
     let hub = sandbox.serve("");
     let ledger = hub.get("", &format!("{API}/replay/{id}")).is(200);

@@ -17,6 +17,7 @@ mod export;
 mod formats;
 mod functions;
 mod hub;
+mod hub_loop;
 mod images;
 mod limits;
 mod mistakes;

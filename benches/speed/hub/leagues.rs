@@ -14,20 +14,23 @@ const ENTRANTS: u32 = 40;
 fn record(store: &rusqlite::Connection, episodes: u32) {
     let script = format!(
         r#"BEGIN;
-        INSERT INTO leagues (id, name, game, terms) VALUES ('l', 'l', 'bottom-of-the-ninth',
+        INSERT INTO games (id, name, version, origin, manifest) VALUES ('cow_bottom-of-the-ninth', 'bottom-of-the-ninth', '', 'bundled', '');
+        INSERT INTO jobs (id, kind, game) VALUES (1, 'round', 'cow_bottom-of-the-ninth');
+        INSERT INTO leagues (id, name, game, game_id, terms) VALUES ('l', 'l', 'bottom-of-the-ninth', 'cow_bottom-of-the-ninth',
             '{{"settings":[],"pairs":1,"entries":1,"timeout_seconds":60,"allows_internet":false,"team":[]}}');
         CREATE TEMP TABLE numbers AS WITH RECURSIVE up(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM up LIMIT {episodes}) SELECT n FROM up;
         INSERT INTO policies (id, owner, name, version, created_at) SELECT 'p' || n, 1, 'old', n, '' FROM numbers LIMIT {ENTRANTS};
         INSERT INTO entrants (league, policy, label, status) SELECT 'l', id, id, 'active' FROM policies;
         INSERT INTO pairings (one, other, is_due) SELECT a.id, b.id, 0 FROM entrants a, entrants b WHERE a.id > b.id;
         CREATE TEMP TABLE size AS SELECT count(*) AS pairings FROM pairings;
-        INSERT INTO episodes (one, other, pair, side, outcome)
-            SELECT one, other, n / 2 / pairings + 1, n % 2, json_object('sides', json_array(n % 2, 1 - n % 2), 'half_points', 2 * (abs(random()) % (one + other) < one))
+        INSERT INTO episodes (id, job, number, status, seats) SELECT n + 1, 1, n + 1, 'completed', '[]' FROM numbers;
+        INSERT INTO league_episodes (turn, id, one, other, pair, side, outcome)
+            SELECT n + 1, n + 1, one, other, n / 2 / pairings + 1, n % 2, json_object('sides', json_array(n % 2, 1 - n % 2), 'half_points', 2 * (abs(random()) % (one + other) < one))
             FROM numbers, size JOIN pairings ON pairings.rowid = n / 2 % pairings + 1;
         INSERT INTO episode_files SELECT id, 'replay', randomblob(3000) FROM episodes;
         UPDATE pairings SET (played, pentanomial) = (
             SELECT count(*), json_array(sum(points = 0), 0, sum(points = 2), 0, sum(points = 4)) FROM (
-                SELECT sum(outcome ->> 'half_points') AS points FROM episodes WHERE (one, other) = (pairings.one, pairings.other) GROUP BY pair));
+                SELECT sum(outcome ->> 'half_points') AS points FROM league_episodes WHERE (one, other) = (pairings.one, pairings.other) GROUP BY pair));
         COMMIT;"#
     );
     store.execute_batch(&script).unwrap();

@@ -76,7 +76,7 @@ pub struct Status {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  sandlot build --version \"$(sandlot next-version my-game)\"")]
+#[command(after_help = "Example:\n  sandlot next-version my-game")]
 pub struct NextVersion {
     /// The game's
     name: String,

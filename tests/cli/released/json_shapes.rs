@@ -11,7 +11,9 @@ use super::assert_unchanged;
 use super::help::every_help;
 use crate::formats::with_the_sample_store;
 use crate::hub::{column, image};
+use crate::hub_loop::{Team, house_request, with};
 use crate::support::docker::scripted_image;
+use crate::support::hub::text;
 use crate::support::{ROOT, Ran, Sandbox};
 
 const EMBEDDED: &str = "--runtime embedded --seed 1 --jobs 1";
@@ -236,6 +238,74 @@ fn policies_on_a_hub() {
             name,
             sandbox.run_against(&hub.url, &token, &format!("{line} --json")),
         );
+    }
+}
+
+#[test]
+fn the_loop_on_a_hub() {
+    let team = Team::new("");
+    team.play_a_league();
+    team.upload_a_policy(&team.ada, "mine");
+    team.admit(&team.ada, "mine");
+    let played = team.play(
+        &team.ada,
+        with(
+            house_request(1),
+            serde_json::json!({"game_config_overrides": {"seed": 1}}),
+        ),
+    );
+    let (id, episode) = (text(&played["id"]), text(&played["episodes"][0]["id"]));
+    let again = with(
+        house_request(1),
+        serde_json::json!({"idempotency_key": "k", "game_config_overrides": {"seed": 1}}),
+    );
+    team.sandbox.write("request.json", again.to_string());
+    team.play(&team.ada, again);
+    team.write_a_game(&team.ada);
+    let game = team.upload_the_game(&team.ada, "");
+    // With no engine its certification begins again and again, which would show in the answers.
+    team.set("UPDATE games SET state = 'certified'");
+    for (name, line) in [
+        ("xp-request_create", "xp-request create request.json"),
+        ("xp-request_list", "xp-request list"),
+        ("xp-request_get", &format!("xp-request get {id}")),
+        (
+            "xp-request_episodes",
+            &format!("xp-request episodes {id} --view results"),
+        ),
+        ("xp-request_cancel", &format!("xp-request cancel {id}")),
+        ("episodes.one", &format!("episodes {episode}")),
+        ("episodes.list", "episodes --round round_1"),
+        ("episode-stats", &format!("episode-stats {episode}")),
+        ("replays.list", "replays --round round_1"),
+        ("replays.saved", "replays --round round_1 -o saved"),
+        ("leagues", "leagues"),
+        ("divisions", "divisions"),
+        ("results.league", "results league_spring"),
+        ("results.division", "results div_spring"),
+        ("results.round", "results round_1"),
+        ("rounds", "rounds"),
+        ("submissions", "submissions"),
+        ("memberships", "memberships"),
+        ("retire-membership", "retire-membership lpm_3"),
+        ("list", "list"),
+        ("show", &format!("show {game}")),
+        ("status", &format!("status {game}")),
+        (
+            "retry-certification",
+            &format!("retry-certification {game}"),
+        ),
+        ("images", "images"),
+        ("secret_put", "secret put hide-and-guess map game.json"),
+        ("secret_list", "secret list hide-and-guess"),
+        ("secret_delete", "secret delete hide-and-guess map"),
+        ("remove-coworld", &format!("remove-coworld {game}")),
+        (
+            "upload-coworld",
+            "upload-coworld game.json --no-wait-hosted-smoke",
+        ),
+    ] {
+        assert_shape(name, team.run(&team.ada, &format!("{line} --json")));
     }
 }
 

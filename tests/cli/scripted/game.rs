@@ -98,6 +98,12 @@ pub fn main(flaws: &[String]) {
         let for_a_slot = models::ask("Speak for slot 1.", "X-Coworld-Player-Slot: 1\r\n");
         results["remarks"] = json!([models::ask("Sum it up.", ""), for_a_slot]);
     }
+    if flaws.has("reads-its-secret") {
+        let secret = web::call("GET", &variable("MAP_URL"), "");
+        println!("the map is {secret:?}");
+        results["map_size"] = json!(secret.map(|secret| secret.len()));
+        results["root_is_writable"] = json!(std::fs::write("/trial", "").is_ok());
+    }
     if flaws.has("timestamps") {
         results["finished"] = json!({"at": format!("{:?}", SystemTime::now())});
     }
@@ -135,6 +141,11 @@ fn start_up(flaws: &Flaws) {
     if flaws.has("crash") {
         eprintln!("the map is missing");
         std::process::exit(4);
+    }
+    if flaws.has("floods-its-folder") {
+        let flood = std::fs::File::create(path_in("COGAME_RESULTS_URI").with_file_name("flood"));
+        flood.unwrap().set_len(1 << 30).unwrap();
+        hang();
     }
     if flaws.has("slow-start") {
         std::thread::sleep(Duration::from_secs(3));
@@ -191,6 +202,9 @@ impl Game {
             } else {
                 json!({})
             };
+            if self.flaws.has("scores-what-is-hidden") {
+                scores[0] += hidden;
+            }
             let mut guess = None;
             for slot in 1..self.seats.len() {
                 guess = Some(self.ask(slot, "guess", round, state.clone()));

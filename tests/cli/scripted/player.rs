@@ -46,6 +46,14 @@ pub fn main(steps: &[String]) {
                 (0..number).for_each(|_| std::io::stdout().write_all(&vec![b'x'; 1 << 20]).unwrap())
             }
             "eat-memory" => drop(std::hint::black_box(vec![1u8; number << 20])),
+            "artifact" if variable("COWORLD_PLAYER_ARTIFACT_UPLOAD_URL").starts_with("http") => {
+                web::call(
+                    "PUT",
+                    &variable("COWORLD_PLAYER_ARTIFACT_UPLOAD_URL"),
+                    "zip",
+                )
+                .unwrap();
+            }
             "artifact" => write_private(&path_in("COWORLD_PLAYER_ARTIFACT_UPLOAD_URL"), "zip"),
             "serve" => web::serve(&format!("0.0.0.0:{value}"), |request| request.reply(200)),
             "await-game" => {

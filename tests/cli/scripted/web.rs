@@ -75,3 +75,23 @@ pub fn next_text(socket: &mut Socket) -> Option<String> {
         }
     }
 }
+
+/// Makes a call, and gives the body if the answer is 200.
+pub fn call(method: &str, address: &str, body: &str) -> Option<String> {
+    use std::io::{Read, Write};
+
+    let url = url::Url::parse(address).ok()?;
+    let (mut stream, mut reply) = (
+        std::net::TcpStream::connect(url.authority()).ok()?,
+        String::new(),
+    );
+    let (path, length) = (url.path(), body.len());
+    write!(
+        stream,
+        "{method} {path} HTTP/1.0\r\nContent-Length: {length}\r\n\r\n{body}"
+    )
+    .ok()?;
+    stream.read_to_string(&mut reply).ok()?;
+    let (head, body) = reply.split_once("\r\n\r\n")?;
+    head.contains(" 200 ").then(|| body.to_owned())
+}
