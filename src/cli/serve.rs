@@ -46,7 +46,7 @@ pub struct Serve {
     /// How much each user may have uploaded
     #[arg(long, value_name = "SIZE", default_value = "10Gi", value_parser = size)]
     quota: u64,
-    /// How many episodes to play at once [default: half the cores, at most 16]
+    /// How many episodes to play at once [default: one for each core, at most 16]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     #[command(flatten)]
@@ -173,7 +173,7 @@ impl Serve {
             is_behind_a_proxy: self.behind_proxy,
             rate_limit: self.rate_limit,
             quota: self.quota,
-            jobs: self.jobs.map_or((cores / 2).clamp(1, 16), usize::from),
+            jobs: self.jobs.map_or(cores.min(16), usize::from),
             terms: self.terms.terms(self.public_url.is_some())?,
             llm: self.llm.open_for_a_hub()?.map(LlmSpec::of),
             llm_user_budget: self.llm_user_budget,

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -40,13 +41,13 @@ class Sandbox:
         }
         self.env = {**inherited, "SANDLOT_HOME": str(folder / "home"), "no_proxy": "127.0.0.1"}
 
-    def run(self, line, program=SANDLOT, **env):
+    def run(self, line, program=SANDLOT, exits=0, **env):
         command = [program, *shlex.split(line)]
         done = subprocess.run(
             command, check=False, cwd=self.folder, env=self.env | env, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        assert done.returncode == exits, done.stdout + done.stderr
+        return done.stdout + (done.stderr if exits else "")
 
     def start(self, line, pattern, **env):
         """Gives the process, and the first thing in its output that matches."""
@@ -65,14 +66,17 @@ class Sandbox:
 
         return process, wait_until(found)[1]
 
+    def close(self):
+        for process in self.started:
+            process.terminate()
+            process.wait()
+
 
 @pytest.fixture
 def sandbox(tmp_path):
     sandbox = Sandbox(tmp_path)
     yield sandbox
-    for process in sandbox.started:
-        process.terminate()
-        process.wait()
+    sandbox.close()
 
 
 @pytest.fixture(scope="session")
@@ -143,6 +147,23 @@ class Hub:
 
     def run(self, token, line):
         return self.sandbox.run(f"{line} --server {self.url}", SANDLOT_TOKEN=token)
+
+    def coworld(self, token, line, program="coworld", **env):
+        """The unmodified client, always pointed at this hub."""
+        folder = self.sandbox.folder / "client"
+        folder.mkdir(exist_ok=True)
+        (folder / "credentials.yaml").write_text(f"tokens:\n  {self.url}: {token}\n")
+        docker = Path(__file__).with_name("docker_as_oci.py")
+        (folder / "docker").write_text(f'#!/bin/sh\nexec {sys.executable} {docker} "$@"\n')
+        (folder / "docker").chmod(0o755)
+        env |= {
+            "SOFTMAX_CONFIG_DIR": str(folder),
+            "XDG_CACHE_HOME": str(folder),
+            "REAL_DOCKER": shutil.which("docker"),
+            "PATH": f"{folder}:{os.environ['PATH']}",
+            "COLUMNS": "200",
+        }
+        return self.sandbox.run(f"{line} --server {self.url}", program=program, **env)
 
     def rows(self, query):
         with contextlib.closing(sqlite3.connect(self.sandbox.folder / "home/store.sqlite")) as store:

@@ -1,6 +1,7 @@
 """`docker`, but `image save` writes OCI's layout, which coworld needs and older engines lack.
 
-It also adds a layer that is packed with zstd, as a newer engine's may be.
+It also adds a layer that is packed with zstd, as a newer engine's may be, unless PLAIN_LAYERS
+is set: an older engine could not pull that image.
 """
 
 import hashlib
@@ -44,6 +45,7 @@ with (
         "config": blob("config.v1+json", saved.extractfile(image["Config"]).read()),
         "layers": [blob("layer.v1.tar", saved.extractfile(layer).read()) for layer in image["Layers"]],
     }
-    manifest["layers"].append(blob("layer.v1.tar+zstd", EMPTY_ZSTD_LAYER))
+    if "PLAIN_LAYERS" not in os.environ:
+        manifest["layers"].append(blob("layer.v1.tar+zstd", EMPTY_ZSTD_LAYER))
     index = {"schemaVersion": 2, "manifests": [blob("manifest.v1+json", json.dumps(manifest).encode())]}
     add("index.json", json.dumps(index).encode())

@@ -3,13 +3,10 @@
 import json
 import os
 import random
-import shutil
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from conftest import PHONE, Hub, check_layout, wait_until
@@ -47,22 +44,6 @@ def settled(hub, league):
     return wait_until(board)
 
 
-def coworld(hub, token, line):
-    folder = hub.sandbox.folder / "coworld"
-    folder.mkdir(exist_ok=True)
-    (folder / "credentials.yaml").write_text(f"tokens:\n  {hub.url}: {token}\n")
-    (folder / "docker").write_text(
-        f'#!/bin/sh\nexec {sys.executable} {Path(__file__).with_name("docker_as_oci.py")} "$@"\n'
-    )
-    (folder / "docker").chmod(0o755)
-    env = {
-        "SOFTMAX_CONFIG_DIR": str(folder),
-        "REAL_DOCKER": shutil.which("docker"),
-        "PATH": f"{folder}:{os.environ['PATH']}",
-    }
-    return hub.sandbox.run(f"{line} --server {hub.url}", program="coworld", **env)
-
-
 def test_a_league_from_uploads_to_its_pages(sandbox, visit):
     hub = Hub(sandbox, "--rate-limit 0")
     ada, bob = hub.token("ada"), hub.token("bob")
@@ -72,11 +53,11 @@ def test_a_league_from_uploads_to_its_pages(sandbox, visit):
     assert f"--server {hub.url}\nLeaderboard: {hub.url}/leagues/spring\n" in said
 
     run = "--run sandlot --run player --run"
-    said = coworld(
-        hub, ada, f"upload-policy {own_image(sandbox)} --name dice {run} random --secret-env ADA={SECRET}"
+    said = hub.coworld(
+        ada, f"upload-policy {own_image(sandbox)} --name dice {run} random --secret-env ADA={SECRET}"
     )
     assert "Upload complete: dice:v1" in said
-    assert "Submitted to league" in coworld(hub, ada, "submit dice --league spring --no-open-browser")
+    assert "Submitted to league" in hub.coworld(ada, "submit dice --league spring --no-open-browser")
 
     sandbox.run("init player bot")
     (sandbox.folder / "bot/spy.py").write_text(SPY)
@@ -186,13 +167,13 @@ def test_kills_lose_nothing_and_count_nothing_twice(sandbox):
                 sandbox.folder / "home/hub/blobs/1" / json.loads(specs[version])["sha256"]
             ).read_bytes() == content
         counts = """SELECT played, pentanomial, (SELECT json_group_array(points) FROM (
-                        SELECT sum(json_extract(outcome, '$.half_points')) AS points FROM episodes e WHERE (e.one, e.other) = (p.one, p.other)
+                        SELECT sum(json_extract(outcome, '$.half_points')) AS points FROM league_episodes e WHERE (e.one, e.other) = (p.one, p.other)
                         GROUP BY pair HAVING count(*) = 2)) FROM pairings p"""
         for played, pentanomial, points in hub.rows(counts):
             assert json.loads(pentanomial) == [json.loads(points).count(cell) for cell in range(5)]
             assert played == len(json.loads(points))
         [(episodes, twice, replays)] = hub.rows(
-            "SELECT count(*), 2 * (SELECT total(played) FROM pairings), (SELECT count(*) FROM episode_files WHERE name = 'replay') FROM episodes"
+            "SELECT count(*), 2 * (SELECT total(played) FROM pairings), (SELECT count(*) FROM episode_files WHERE name = 'replay') FROM league_episodes"
         )
         assert episodes == twice == replays
         return episodes

@@ -148,6 +148,7 @@ fn rating_over_time(points: &[Point]) -> Markup {
         } }
     };
     html! {
+        p.ends.faint { "Its rating after each round, with the 95% interval" }
         svg.history viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="Its rating after each round" {
             polygon points=(band) {}
             line x1="0" x2="100" y1=(y(0.0)) y2=(y(0.0)) {}
