@@ -25,6 +25,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("memory", containers::memory),
     ("kubernetes", containers::kubernetes),
     ("hub", hub::leagues::run),
+    ("request", hub::requests::beside_a_batch),
+    ("watchers", hub::requests::watchers),
     ("at-bat", hub::at_bat::run),
     ("bot-arena", hub::bot_arena::run),
     ("economy", local::economy),

@@ -62,6 +62,7 @@ impl Bench {
         command
             .args(shlex::split(line).unwrap())
             .current_dir(&self.folder)
+            .env_remove("SANDLOT_SERVER")
             .env("XDG_CACHE_HOME", self.path("cache"));
         command
     }

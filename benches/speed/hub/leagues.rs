@@ -1,17 +1,17 @@
 //! Uploads and leaderboards, at two sizes of a league's history.
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Hub, block_on, quantile, timed};
-use crate::measure::{Bench, sandlot, verdict};
+use super::{Hub, block_on, quantile, timed, token};
+use crate::measure::{Bench, verdict};
 
 const CLIENTS: usize = 50;
 const ENTRANTS: u32 = 40;
 
 /// Writes a league's records straight into the store: playing them would take days.
-fn record(store: &rusqlite::Connection, episodes: u32) {
+pub fn record(store: &rusqlite::Connection, episodes: u32) {
     let script = format!(
         r#"BEGIN;
         INSERT INTO games (id, name, version, origin, manifest) VALUES ('cow_bottom-of-the-ninth', 'bottom-of-the-ninth', '', 'bundled', '');
@@ -82,16 +82,9 @@ async fn client(hub: &Hub, token: &str, number: usize) {
 pub fn run(bench: &Bench) {
     let hubs = [10_000, 100_000].map(|episodes| {
         let home = format!("home-{episodes}");
-        let token = |number| {
-            let mut command =
-                bench.command(sandlot(), &format!("admin token create u{number} --json"));
-            let made: Value = serde_json::from_slice(
-                &command.env("SANDLOT_HOME", &home).output().unwrap().stdout,
-            )
-            .unwrap();
-            made["token"].as_str().unwrap().to_owned()
-        };
-        let tokens: Vec<_> = (0..CLIENTS).map(token).collect();
+        let tokens: Vec<_> = (0..CLIENTS)
+            .map(|number| token(bench, &home, number))
+            .collect();
         let store = rusqlite::Connection::open(bench.path(&home).join("store.sqlite")).unwrap();
         record(&store, episodes);
         (Hub::start(bench, &home, ""), store, tokens, episodes)

@@ -3,6 +3,7 @@
 pub mod at_bat;
 pub mod bot_arena;
 pub mod leagues;
+pub mod requests;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
@@ -77,6 +78,13 @@ impl Drop for Hub {
     fn drop(&mut self) {
         let _ = (self.process.kill(), self.process.wait());
     }
+}
+
+/// Makes the user with this number in the store at `home`.
+pub fn token(bench: &Bench, home: &str, number: usize) -> String {
+    let mut command = bench.command(sandlot(), &format!("admin token create u{number}"));
+    let made = command.env("SANDLOT_HOME", home).output().unwrap();
+    String::from_utf8(made.stdout).unwrap().trim().to_owned()
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {

@@ -38,6 +38,8 @@ pub struct Shared {
     pub(crate) links: Links,
     /// Carries the id of each job in which an episode's status has changed.
     pub(crate) changed_jobs: broadcast::Sender<i64>,
+    /// A change wakes many watchers at once. They read one at a time, so others need not wait for all.
+    pub(crate) watchers_turn: Semaphore,
     /// Wakes the executor, which would otherwise find new work a moment later.
     pub(crate) new_work: Notify,
     /// The folder of the store.
@@ -98,6 +100,7 @@ impl Hub {
         Ok(Self(Arc::new(Shared {
             links: Links::of(&store)?,
             changed_jobs: broadcast::Sender::new(1024),
+            watchers_turn: Semaphore::new(1),
             new_work: Notify::new(),
             guard: Guard::new(&settings),
             settings,

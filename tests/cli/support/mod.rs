@@ -213,6 +213,7 @@ impl Sandbox {
             .env("SANDLOT_HOME", self.path("home"))
             .env("SANDLOT_BROWSER", "none")
             .env_remove("GITHUB_ACTIONS")
+            .env_remove("SANDLOT_SERVER")
             .envs(self.env.clone());
         command
     }

@@ -12,6 +12,7 @@ POLICIES = Path(__file__).parents[3] / "policies"
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SANDLOT_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SANDLOT_SERVER", raising=False)
 
 
 @pytest.fixture(params=["bottom-of-the-ninth", "at-bat", "bot-arena"])

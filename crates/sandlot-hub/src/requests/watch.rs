@@ -45,7 +45,9 @@ pub async fn changes(
     let (mut changes, deadline) = (hub.changed_jobs.subscribe(), Instant::now() + wait);
     loop {
         let reading = watch.clone();
+        let turn = hub.watchers_turn.acquire().await;
         let (jobs, page) = hub.read(move |store| reading.read(store)).await?;
+        drop(turn);
         let has_news =
             page["entries"].get(0).is_some() || jobs.iter().all(|job| job.status.has_ended());
         let change = hub
@@ -108,13 +110,16 @@ impl Watch {
                 "episode": self.shapes.brief(episode, &self.params),
             })
         };
+        // One answer a second is enough for a client that is told of every change.
+        let may_pause =
+            !has_more && !episodes.is_empty() && jobs.iter().any(|job| !job.status.has_ended());
         let page = json!({
             "batches": Vec::from_iter(jobs.iter().map(batch)),
             "phase": if cursor.is_none() { "snapshot" } else { "changes" },
             "entries": Vec::from_iter(episodes.iter().map(entry)),
             "next_cursor": format!("{revision}.{id}"),
             "has_more": has_more,
-            "poll_after_seconds": 0,
+            "poll_after_seconds": u8::from(may_pause),
             "expires_at": time_in(CURSOR_LIFE_SECONDS),
         });
         Ok((jobs, page))
