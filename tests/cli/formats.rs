@@ -8,6 +8,7 @@ use sandlot_run::episode::play::read_report;
 use serde_json::json;
 
 use crate::hub::column;
+use crate::hub_loop::{Team, request};
 use crate::support::*;
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/0.1.0");
@@ -176,4 +177,86 @@ fn a_store_gives_its_policy_its_secret_and_the_hubs_records() {
             ))
             .exits(0);
     }
+}
+
+#[test]
+fn a_leagues_old_pairs_become_its_rounds() {
+    let sandbox = with_the_sample_store();
+    // The released store with a second league, whose game came from a file.
+    let stored = json!({"path": sandbox.path("game.json"), "text": manifest("scripted", "none:1", &[]).to_string()});
+    let add = format!(
+        "INSERT INTO leagues (id, name, game, terms, manifest)
+        SELECT 'own', 'own', 'hide-and-guess', terms, '{stored}' FROM leagues RETURNING id"
+    );
+    assert_eq!(column(&sandbox, &add), ["own"]);
+    let team = Team::of(sandbox, "");
+
+    let round = team.get("", "rounds/round_1");
+    assert_eq!(
+        (&round["status"], &round["results"][1]["score"]),
+        (&json!("completed"), &json!(0.5))
+    );
+    let episode = team.get(&team.ada, "episode-requests/ereq_2");
+    let labels = [0, 1].map(|slot| &episode["participants"][slot]["label"]);
+    assert_eq!(
+        (labels, &episode["seed"]),
+        (
+            [&json!("heuristic"), &json!("random")],
+            &json!(254_662_454_059_202_u64)
+        )
+    );
+    let listed = team.get(
+        &team.ada,
+        "episode-requests/download-manifest?ids=ereq_2&include=replay",
+    );
+    assert_eq!(
+        listed["entries"][0]["size"],
+        team.hub.get("", "/api/episodes/2/replay").text.len()
+    );
+
+    let own = team.get("", "leagues/own")["game"]["coworld_id"].take();
+    let game = team.get("", &format!("coworlds/{}", own.as_str().unwrap()));
+    assert_eq!(
+        (&game["version"], game["manifest"].to_string()),
+        (&json!("1"), stored["text"].as_str().unwrap().to_owned())
+    );
+    assert_eq!(
+        team.play(&team.ada, request("at-bat", &["random"; 2], 1))["episodes"][0]["id"],
+        "ereq_3"
+    );
+}
+
+#[test]
+fn a_store_gives_its_games_their_secrets_and_its_requests() {
+    let sandbox = Sandbox::new().env(
+        "SANDLOT_SECRET_KEY",
+        "the key of the sample store, and of no other",
+    );
+    sandbox.write(
+        "home/store.sqlite",
+        std::fs::read(format!("{ROOT}/tests/data/store-6/store.sqlite")).unwrap(),
+    );
+    let team = Team::of(sandbox, "--keep-days 65535");
+    team.run(&team.ada, "status hide-and-guess")
+        .exits(0)
+        .says("Canonical: yes");
+    // A secret can be added only under the key that opens the stored one.
+    team.run(
+        &team.ada,
+        "secret put hide-and-guess second home/hub/address",
+    )
+    .exits(0);
+    team.run(&team.ada, "secret list hide-and-guess")
+        .exits(0)
+        .says("map");
+    team.run(&team.ada, "results div_sample")
+        .exits(0)
+        .says("heuristic");
+    let request = team.get(&team.ada, "experience-requests")["entries"][0]["id"].take();
+    team.run(&team.ada, &format!("xp-request download {request} -d out"))
+        .exits(0);
+    let receipts = team.sandbox.lines("out/manifest.jsonl");
+    team.sandbox
+        .run(&format!("replay out/{} --verify", receipts[1]["path"]))
+        .exits(0);
 }

@@ -396,8 +396,9 @@ fn on_a_hub_a_policy_with_no_way_out_calls_within_its_owners_budget() {
     sandbox
         .run_against(&hub.url, &ada, "submit bot --league spring --wait")
         .exits(0);
+    // Episode 1 is its certification.
     wait_until("both pairs", || {
-        (hub.get("", "/api/episodes/4").status == 200).then_some(())
+        (hub.get("", "/api/episodes/5").status == 200).then_some(())
     });
 
     assert_eq!(sandbox.paid_calls().len(), 27);
@@ -407,17 +408,26 @@ fn on_a_hub_a_policy_with_no_way_out_calls_within_its_owners_budget() {
     );
     assert_eq!(hub.get(&bob, "/api/llm-budget").is(200)["budget_usd"], 9.0);
     assert_eq!(
-        hub.get(&ada, "/api/episodes/1/llm-calls/0")
+        hub.get(&ada, "/api/episodes/2/llm-calls/0")
             .text
             .matches(r#""cost_usd":0.01"#)
             .count(),
         5
     );
     assert!(
-        hub.get(&ada, "/api/episodes/3/llm-calls/0")
+        hub.get(&ada, "/api/episodes/4/llm-calls/0")
             .text
             .contains("spend_limit")
     );
-    hub.get(&bob, "/api/episodes/1/llm-calls/0").is(404);
+    hub.get(&bob, "/api/episodes/2/llm-calls/0").is(404);
+
+    // Whoever asks for an episode pays for a rival's five calls in it.
+    let roster = ["ada/bot", "bot"].map(|name| json!({"player": {"policy_ref": name}}));
+    let request = json!({"target": {"league_id": "spring"}, "roster": roster});
+    hub.post(&bob, "/observatory/v2/experience-requests", request)
+        .is(200);
+    let spent = |token: &str| hub.get(token, "/api/llm-budget").is(200)["spent_usd"].take();
+    wait_until("its cost", || (spent(&bob) != 0.0).then_some(()));
+    assert_eq!([spent(&ada), spent(&bob)], [0.27, 0.05]);
     sandbox.assert_the_key_is_not_in("home");
 }

@@ -28,6 +28,9 @@ enum Outcome {
 impl Certifier<'_> {
     pub(super) async fn snapshots(&self) -> Result<Step, NotRun> {
         let (fixtures, settings, plan) = (&self.fixtures, self.settings, self.trials.plan);
+        if settings.spec.hosting.is_some() {
+            return Ok(Step::skip("an upload has no fixtures"));
+        }
         let mut first = None;
         match &fixtures.folder {
             None if settings.update_snapshots => {

@@ -45,6 +45,15 @@ fn an_uploaded_game_is_certified_confined_and_played_against_a_rival() {
         .lines()
         .find_map(|line| line.strip_prefix("Coworld: "))
         .unwrap();
+    let reports = column(
+        &team.sandbox,
+        "SELECT report FROM games WHERE report IS NOT NULL",
+    )
+    .concat();
+    assert!(
+        reports.contains("snapshots") && !reports.contains("home/hub"),
+        "{reports}"
+    );
     team.sandbox.write("map", "a-very-secret-map");
     team.run(&team.ada, "secret put hide-and-guess map map")
         .exits(0);

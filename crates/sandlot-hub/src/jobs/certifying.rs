@@ -61,7 +61,10 @@ impl Worker<'_> {
         if self.hub.stop.is_cancelled() {
             return Err(Setback::CutOff);
         }
-        let checks: Vec<_> = verdict.steps.iter().map(Check::of).collect();
+        let mut checks: Vec<_> = verdict.steps.iter().map(Check::of).collect();
+        for line in checks.iter_mut().flat_map(|check| &mut check.lines) {
+            *line = self.without_our_paths(line);
+        }
         if verdict.host_fault {
             return Err(Error::machine("the host failed during a certification")
                 .causes(Check::causes(&checks))

@@ -215,7 +215,7 @@ impl Worker<'_> {
             Setback::Unwanted => Status::Cancelled,
             Setback::Refused(why) => {
                 self.hub.log("refused", json!({"job": job, "error": why}));
-                return self.give_up(task, Some(why)).await;
+                return self.give_up(task, Some(self.without_our_paths(&why))).await;
             }
             Setback::Machine(why) => {
                 self.hub
@@ -246,6 +246,15 @@ impl Worker<'_> {
                 .try_for_each(|&id| Ok(episodes::leave(store, id, status)?))
         };
         self.hub.write(leave).await
+    }
+
+    /// A library's message, for a user, who is told nothing of where the hub keeps its files.
+    pub fn without_our_paths(&self, message: &str) -> String {
+        let hide =
+            |message: String, folder: &PathBuf| message.replace(&*folder.to_string_lossy(), "…");
+        [&self.folder, &self.hub.folder]
+            .into_iter()
+            .fold(message.to_owned(), hide)
     }
 
     fn note(&self, done: Answer<()>) {
