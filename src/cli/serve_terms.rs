@@ -30,6 +30,9 @@ pub struct TermFlags {
     /// The most memory that it gets
     #[arg(long, value_name = "SIZE", default_value = "4Gi", value_parser = size)]
     max_memory: u64,
+    /// The most slots in one episode
+    #[arg(long, value_name = "N", default_value_t = Terms::default().most_slots)]
+    max_slots: usize,
     /// How many episodes each user may have waiting
     #[arg(long, value_name = "N", default_value_t = Terms::default().most_queued)]
     max_queued: u32,
@@ -99,6 +102,7 @@ impl TermFlags {
                 cores: self.max_cpu,
                 memory: self.max_memory,
             },
+            most_slots: self.max_slots,
             most_queued: self.max_queued,
             keeps_files_for: days(self.keep_days),
             keeps_league_files_for: self.keep_league_days.map(days),

@@ -191,6 +191,15 @@ fn a_game_hosted_league_plays_files() {
     );
     let played = team.play(&team.bob, request("hide-and-guess", &["mine", "bot"], 1));
     assert_eq!(played["episodes"][0]["scores_by_slot"], json!([5.0, 3.0]));
+    team.sandbox.set_slots(65);
+    team.run(&team.ada, "upload-coworld game.json --version 2")
+        .exits(1)
+        .says("up to 64 slots");
+    team.sandbox.set_slots(64);
+    team.sandbox.write("bot.txt", vec![0; 5 << 20]);
+    team.run(&team.ada, "upload-coworld game.json --version 2")
+        .exits(1)
+        .says("may hold 256");
     team.upload_a_player(&team.bob, "image", "play");
     team.try_to_ask(&team.bob, request("hide-and-guess", &["image", "bot"], 1))
         .is(400);

@@ -192,3 +192,41 @@ fn a_secret_is_stored_sealed_and_never_given_back() {
         .exits(1)
         .says("no such secret");
 }
+
+#[test]
+fn a_private_game_stays_private_and_an_operators_keeps_its_name_and_its_variables() {
+    let team = Team::new("");
+    team.write_a_game(&team.ada);
+    let first = team.upload_the_game(&team.ada, "--visibility private");
+    team.run(&team.ada, &format!("remove-coworld {first}"))
+        .exits(0);
+    let second = team.upload_the_game(&team.ada, "");
+    assert_eq!(
+        team.get(&team.ada, &format!("coworlds/{second}"))["visibility"],
+        "private"
+    );
+
+    team.play_a_league();
+    let mut own = manifest("scripted", "none:1", &[]);
+    own["game"]["runnable"]["env"] = json!({"KEY": "hunter2"});
+    team.set(&format!(
+        "INSERT INTO games (id, name, version, origin, manifest) VALUES ('cow_own', 'own', '1', 'operator', '{own}');
+        UPDATE leagues SET game_id = 'cow_own'"
+    ));
+    assert_eq!(
+        team.get(&team.bob, "coworlds/own")["manifest"]["game"]["runnable"]["env"],
+        json!({})
+    );
+    let upload = |patch: &str| {
+        team.run(
+            &team.ada,
+            &format!("upload-coworld game.json --version 2 --patch '{patch}'"),
+        )
+    };
+    upload(r#"{"game": {"name": "own"}}"#)
+        .exits(1)
+        .says("is taken");
+    upload(r#"{"reporter": [{"id": "r", "wasm": "/etc/passwd", "attributes": {}}]}"#)
+        .exits(1)
+        .says("Wasm");
+}

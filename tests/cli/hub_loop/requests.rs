@@ -435,3 +435,57 @@ fn a_leagues_rounds_results_and_memberships_are_shown() {
         .json();
     assert_eq!(active["entries"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_retired_rival_and_a_user_who_was_shut_out_play_no_more() {
+    let mut team = Team::new("");
+    team.play_a_league();
+    team.upload_a_policy(&team.bob, "rival");
+    team.admit(&team.bob, "rival");
+    let [adas, bobs] = [&team.ada, &team.bob]
+        .map(|token| team.ask(token, request(NINTH, &["rival", "random"], 9)));
+    team.run(&team.bob, "retire-membership lpm_3").exits(0);
+    team.sandbox.run("admin token revoke bob").exits(0);
+    assert!(
+        team.get(&team.ada, &format!("experience-requests/{bobs}"))["cancelled_count"].as_u64()
+            > Some(0)
+    );
+    // This ends the pause in which the job waits for an engine.
+    team.restart("");
+    assert_eq!(
+        team.ended(&team.ada, &adas)["error"],
+        "bob/rival:v1 is no longer in play"
+    );
+}
+
+#[test]
+fn an_override_that_could_not_be_read_again_is_refused() {
+    let team = Team::new("");
+    team.write_a_game(&team.ada);
+    let game = team.upload_the_game(&team.ada, "");
+    team.set("UPDATE games SET state = 'certified'");
+    let statuses = (120..128).map(|depth| {
+        let nested = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        let body = with(
+            request(&game, &["bot", "bot"], 1),
+            json!({"game_config_overrides": {"flaws": "NESTED"}}),
+        );
+        team.hub
+            .raw(
+                &team.ada,
+                &format!("POST {V2}/experience-requests"),
+                body.to_string().replace("\"NESTED\"", &nested),
+            )
+            .status
+    });
+    assert_eq!(
+        Vec::from_iter(statuses),
+        [200, 200, 200, 200, 200, 400, 422, 422]
+    );
+    team.try_to_ask(&team.ada, request(&game, &["bot"; 65], 1))
+        .is(400);
+    assert_eq!(
+        team.play(&team.bob, house_request(1))["status"],
+        "completed"
+    );
+}

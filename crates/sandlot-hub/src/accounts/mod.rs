@@ -181,6 +181,8 @@ pub fn revoke(store: &Store, which: &str) -> Result<usize> {
     match store.run(delete, [which, &text::sha256_hex(which.as_bytes())])? {
         0 => Err(Error::input("no token has that id or that user")
             .hint("`sandlot admin token list` shows them")),
-        revoked => Ok(revoked),
+        revoked => store
+            .change(|| crate::jobs::tables::cancel_abandoned(store))
+            .map(|()| revoked),
     }
 }

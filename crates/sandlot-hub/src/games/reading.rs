@@ -3,13 +3,15 @@
 use axum::extract::Path;
 use axum::response::Response;
 use sandlot_certify::Status;
+use sandlot_core::referee::report::ASK_PROTOCOL_VARIABLE;
+use sandlot_run::rules::manifest::SDK_VARIABLE;
 use sandlot_run::store::Store;
 use serde_json::{Value, json};
 
 use super::{
     Game, Origin as GameOrigin, State, file_places, image_places, replace_at, tables, text_at,
 };
-use crate::access::Audience;
+use crate::access::{Audience, Guarded};
 use crate::accounts::{Caller, User};
 use crate::episodes::Shapes;
 use crate::leagues::Check;
@@ -103,6 +105,9 @@ pub async fn one(
     hub.read(move |store| {
         let game = caller.sees(tables::find(store, &id)?)?;
         let mut manifest = game.document();
+        if game.origin == GameOrigin::Operator && !caller.is_in(Audience::OwnerAndOperator(None)) {
+            remove_variables(&mut manifest);
+        }
         if caller.0.is_none() && game.origin == GameOrigin::Upload {
             for place in image_places(&manifest) {
                 let image = uploads::tables::stored_image(store, &text_at(&manifest, &place))?;
@@ -117,6 +122,16 @@ pub async fn one(
         Ok(Json(for_coworld(&uploads.hub, &game, manifest, &origin)))
     })
     .await
+}
+
+/// An operator's manifest was never published, so its variables may hold keys. Ours stay, since
+/// they say what the game can do.
+fn remove_variables(manifest: &mut Value) {
+    for runnable in sandlot_run::build::runnables(manifest) {
+        if let Some(Value::Object(variables)) = manifest.pointer_mut(&format!("{runnable}/env")) {
+            variables.retain(|name, _| [ASK_PROTOCOL_VARIABLE, SDK_VARIABLE].contains(&&**name));
+        }
+    }
 }
 
 pub fn standing(store: &Store, caller: &Caller, game: &Game, origin: &str) -> Answer<Value> {
@@ -190,9 +205,17 @@ pub async fn smoke_episodes(
 ) -> Answer<Json<Value>> {
     let shapes = Shapes::new(&hub, origin);
     hub.read(move |store| {
-        let game = Caller::from(user).sees(tables::find(store, &id)?)?;
+        let caller = Caller::from(user);
+        let game = caller.sees(tables::find(store, &id)?)?;
+        let row = |episode: &jobs::episodes::Episode| {
+            let mut row = shapes.summary(episode);
+            if !caller.is_in(episode.audience()) {
+                row["replay_url"].take();
+            }
+            (episode.id, row)
+        };
         let episodes = jobs::episodes::of_job(store, game.certification.unwrap_or(0), 0, 1)?;
-        Ok(Listing::of(episodes.iter().map(|it| (it.id, shapes.summary(it))), 1).into_page())
+        Ok(Listing::of(episodes.iter().map(row), 1).into_page())
     })
     .await
 }

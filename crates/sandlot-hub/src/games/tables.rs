@@ -80,6 +80,22 @@ pub fn owner_of_name(store: &Store, name: &str) -> Result<Option<i64>> {
     store.one(query, [name])
 }
 
+/// That of a name's latest upload, even if that was removed.
+pub fn was_public(store: &Store, name: &str) -> Result<Option<bool>> {
+    let query = "SELECT is_public FROM games WHERE replace(name, '-', '_') = replace(?, '-', '_') AND owner IS NOT NULL
+        ORDER BY rowid DESC LIMIT 1";
+    store.one(query, [name])
+}
+
+/// Whether an open league plays a game of the operator's that has this name.
+pub fn is_the_operators(store: &Store, name: &str) -> Result<bool> {
+    let query = format!(
+        "SELECT count(*) FROM games WHERE {HAS_THE_NAME} AND origin = 'operator'
+        AND id IN (SELECT game_id FROM leagues WHERE NOT is_closed)"
+    );
+    Ok(store.number(&query, [name])? > 0)
+}
+
 pub fn count_of(store: &Store, owner: i64) -> Result<i64> {
     store.number(
         "SELECT count(*) FROM games WHERE owner = ? AND state != 'removed'",

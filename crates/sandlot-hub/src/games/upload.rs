@@ -120,6 +120,18 @@ fn examine(document: &Value) -> Answer<Manifest> {
     if !manifest.game.task_environments.is_empty() {
         return Err(Problem::new(400, "a hub runs no task_environments"));
     }
+    // Its path would be looked for on the hub's disk.
+    if manifest.document["reporter"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|it| it["wasm"].is_string())
+    {
+        return Err(Problem::new(
+            400,
+            "a hub takes no reporter that is a Wasm file",
+        ));
+    }
     Ok(manifest)
 }
 
@@ -174,7 +186,10 @@ fn store_version(
         .games
         .find(&name.replace('_', "-"))
         .is_some();
-    if is_bundled || tables::owner_of_name(store, name)?.is_some_and(|owner| owner != user.id) {
+    if is_bundled
+        || tables::is_the_operators(store, name)?
+        || tables::owner_of_name(store, name)?.is_some_and(|owner| owner != user.id)
+    {
         return Err(Problem::new(
             409,
             format!("the name {name} is taken on this hub; give the game another"),
@@ -209,7 +224,7 @@ fn store_version(
         ));
     }
     let is_public = match new.visibility.as_deref() {
-        None => earlier.first().is_none_or(|latest| latest.is_public),
+        None => tables::was_public(store, name)?.unwrap_or(true),
         Some("public") => true,
         Some("private") => false,
         Some(_) => return Err(Problem::invalid("visibility must be public or private")),

@@ -32,6 +32,8 @@ pub struct Terms {
     pub allows_internet: bool,
     /// The most that a stranger's program gets.
     pub ceiling: Ceiling,
+    /// The most slots in a request, and in any episode of an uploaded game.
+    pub most_slots: usize,
     /// How many episodes one user may have waiting.
     pub most_queued: u32,
     /// How long the files of a request or a certification are kept.
@@ -51,6 +53,7 @@ impl Default for Terms {
                 cores: 2.0,
                 memory: 4 << 30,
             },
+            most_slots: 64,
             most_queued: 20_000,
             keeps_files_for: Duration::from_secs(30 * 24 * 3600),
             keeps_league_files_for: None,

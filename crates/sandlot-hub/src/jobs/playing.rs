@@ -27,6 +27,9 @@ impl Worker<'_> {
             }
             _ => None,
         };
+        if job.kind == Kind::Request {
+            self.check_rivals(task)?;
+        }
         let stage = self.stage(&job.game)?;
         let (mut seed, mut records, mut ended) = (None, Vec::new(), Vec::new());
         for episode in &task.episodes {
@@ -89,6 +92,20 @@ impl Worker<'_> {
             Ok(())
         };
         Ok(self.hub.write(count).await?)
+    }
+
+    /// A rival's version runs with its owner's secrets, so it plays only while it is in a league.
+    fn check_rivals(&self, task: &Task) -> Result<()> {
+        let seats = task.episodes.iter().flat_map(|episode| &episode.seats);
+        for rival in seats.filter(|seat| seat.owner.is_some() && seat.owner != task.job.owner) {
+            if !leagues::is_in_play(&self.store, rival.policy.as_deref().unwrap_or_default())? {
+                return Err(Error::input(format!(
+                    "{} is no longer in play",
+                    rival.label
+                )));
+            }
+        }
+        Ok(())
     }
 
     async fn plan(&self, job: &Job, stage: &Stage, episode: &Episode) -> Result<Plan, Setback> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sandlot_base::error::{AtPath, Error, Kind as ErrorKind, Result};
-use sandlot_base::json;
+use sandlot_base::{json, text};
 use sandlot_io::files;
 use sandlot_run::engine::Engine;
 use sandlot_run::episode::{Origin, Scratch, Source, UncheckedManifest};
@@ -27,6 +27,9 @@ use crate::uploads::{self, Digest};
 /// A stage holds on to every image that it has seen, so a busy hub makes it anew now and then.
 const STAGE_LIFE: Duration = Duration::from_secs(60);
 
+/// Half of what a stranger's game may have in its folder.
+const MOST_BYTES_OF_PLAYERS: u64 = 256 << 20;
+
 /// A game, read once for many episodes.
 pub struct Stage {
     pub game: Game,
@@ -35,6 +38,8 @@ pub struct Stage {
     pub engine_cache: EngineCache,
     /// The ids of its uploaded images.
     images: Vec<String>,
+    /// The size of its own players' largest file, if it is an upload.
+    largest_file: u64,
     made: Instant,
     /// Holds its players' files.
     _folder: Scratch,
@@ -78,6 +83,7 @@ impl Worker<'_> {
     fn read_game(&self, game: Game) -> Result<Stage> {
         files::create_dir(&self.folder)?;
         let (folder, mut images) = (Scratch::create(&self.folder)?, Vec::new());
+        let mut file_sizes = HashMap::new();
         let installation = self.hub.settings.installation.clone();
         let (text, origin) = match game.origin {
             games::Origin::Bundled => (
@@ -99,7 +105,11 @@ impl Worker<'_> {
                     let digest = Digest::try_from(games::text_at(&document, &place))
                         .map_err(Error::input)?;
                     let blob = self.blobs.path(game.owner.unwrap_or_default(), &digest);
-                    std::fs::copy(&blob, folder.beside(digest.hex())).at("copy", &blob)?;
+                    if !file_sizes.contains_key(&digest) {
+                        let size =
+                            std::fs::copy(&blob, folder.beside(digest.hex())).at("copy", &blob)?;
+                        file_sizes.insert(digest.clone(), size);
+                    }
                     games::replace_at(&mut document, &place, digest.hex().to_owned());
                 }
                 (
@@ -120,6 +130,7 @@ impl Worker<'_> {
         Ok(Stage {
             source: Arc::new(Source::read(&manifest)?),
             engine_cache: EngineCache::default(),
+            largest_file: file_sizes.into_values().max().unwrap_or(0),
             made: Instant::now(),
             _folder: folder,
             game,
@@ -184,6 +195,14 @@ impl Worker<'_> {
                     ..entrant
                 });
             }
+        }
+        if job.kind == Kind::Request || game.owner.is_some() {
+            stage.check_size(
+                job.kind,
+                seats,
+                &entrants,
+                self.hub.settings.terms.most_slots,
+            )?;
         }
         Ok(EpisodeSpec {
             runtime: Some(if pods.is_some() {
@@ -316,6 +335,55 @@ impl Worker<'_> {
 }
 
 impl Stage {
+    /// Each slot takes a container, or a copy of its file in memory and on disk.
+    fn check_size(
+        &self,
+        kind: Kind,
+        seats: &[Seat],
+        entrants: &[Entrant],
+        most_slots: usize,
+    ) -> Result<()> {
+        let manifest = &self.source.manifest;
+        let slots = match kind {
+            Kind::Request | Kind::Round => seats.len() as u64,
+            // A certification starts every variant.
+            Kind::GameCertification | Kind::EntrantCertification => {
+                let variants = manifest
+                    .variants
+                    .iter()
+                    .map(|it| manifest.slots(&it.game_config, false));
+                let fixture = manifest.slots(&manifest.fixture.game_config, true);
+                variants
+                    .chain([fixture])
+                    .flatten()
+                    .fold(manifest.slot_bounds().0, u64::max)
+            }
+        };
+        if slots > most_slots as u64 {
+            return Err(Error::input(format!(
+                "this hub plays episodes of up to {most_slots} slots, and this has {slots}"
+            )));
+        }
+        let size_of = |seat: &Seat| {
+            Some(
+                entrants
+                    .iter()
+                    .find(|it| it.label == seat.label)?
+                    .file
+                    .len() as u64,
+            )
+        };
+        let uploaded: Vec<_> = seats.iter().filter_map(size_of).collect();
+        let of_the_game = slots.saturating_sub(uploaded.len() as u64) * self.largest_file;
+        if uploaded.iter().sum::<u64>() + of_the_game > MOST_BYTES_OF_PLAYERS {
+            let most = text::bytes(MOST_BYTES_OF_PLAYERS);
+            return Err(Error::input(format!(
+                "the files of an episode's players may hold {most} together"
+            )));
+        }
+        Ok(())
+    }
+
     pub fn player(&self, seat: &Seat) -> Result<PlayerSpec> {
         match seat.policy {
             Some(_) => Ok(PlayerSpec::Stored(seat.label.clone())),

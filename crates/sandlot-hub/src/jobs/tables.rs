@@ -141,6 +141,17 @@ pub fn cancel_all_on(store: &Store, game: &str) -> Result<()> {
     jobs.into_iter().try_for_each(|job| cancel(store, job))
 }
 
+/// Cancels the requests of users who have no token left.
+pub fn cancel_abandoned(store: &Store) -> Result<()> {
+    let query = format!(
+        "SELECT id FROM {OPEN} AND kind = 'request' AND owner NOT IN (SELECT account FROM tokens)"
+    );
+    store
+        .all(&query, [])?
+        .into_iter()
+        .try_for_each(|job| cancel(store, job))
+}
+
 pub fn note_error(store: &Store, job: i64, error: &str) -> Result<()> {
     store
         .run(

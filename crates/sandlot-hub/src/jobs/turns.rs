@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::Kind;
 use super::tables::Waiting;
 
-/// How often in a row the host may fail a job before the hub gives up on the episode.
+/// How often the host may fail an episode before the hub gives up on it.
 const ATTEMPTS: u32 = 4;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,8 +26,10 @@ struct Usage {
 pub struct Turns {
     /// Of the shares that have work.
     usage: HashMap<Share, Usage>,
-    /// By job: how often in a row the host has failed it, and when it may go on.
-    setbacks: HashMap<i64, (u32, Instant)>,
+    /// By job, when it may go on.
+    pauses: HashMap<i64, Instant>,
+    /// By episode, how often the host has failed it.
+    faults: HashMap<i64, u32>,
 }
 
 impl Share {
@@ -61,11 +63,8 @@ impl Turns {
                 .entry(share.clone())
                 .or_insert(Usage { running: 0, time });
         }
-        let may_go_on = |job: &Waiting| {
-            self.setbacks
-                .get(&job.id)
-                .is_none_or(|&(_, again)| again <= now)
-        };
+        self.pauses.retain(|_, until| *until > now);
+        let may_go_on = |job: &Waiting| !self.pauses.contains_key(&job.id);
         let ready = waiting.iter().zip(shares).filter(|(job, _)| may_go_on(job));
         // Someone is usually waiting for a certification, so it comes before its owner's requests.
         let (job, share) = ready.min_by_key(|(job, share)| {
@@ -91,23 +90,21 @@ impl Turns {
         self.usage.values().all(|usage| usage.running == 0)
     }
 
-    pub fn note_success(&mut self, job: i64) {
-        self.setbacks.remove(&job);
+    pub fn note_success(&mut self, episode: i64) {
+        self.faults.remove(&episode);
     }
 
     /// Has the job wait, which counts as no attempt.
     pub fn pause(&mut self, job: i64, until: Instant) {
-        self.setbacks.entry(job).or_insert((0, until)).1 = until;
+        self.pauses.insert(job, until);
     }
 
     /// Has the job wait a little longer each time. Gives how long, or `None` if it is time to give up.
-    pub fn note_fault(&mut self, job: i64, now: Instant) -> Option<Duration> {
-        let faults = self
-            .setbacks
-            .remove(&job)
-            .map_or(1, |(faults, _)| faults + 1);
+    pub fn note_fault(&mut self, job: i64, episode: i64, now: Instant) -> Option<Duration> {
+        let faults = self.faults.remove(&episode).unwrap_or(0) + 1;
         let pause = Some(Duration::from_secs(1 << faults)).filter(|_| faults < ATTEMPTS)?;
-        self.setbacks.insert(job, (faults, now + pause));
+        self.faults.insert(episode, faults);
+        self.pause(job, now + pause);
         Some(pause)
     }
 }
@@ -152,14 +149,15 @@ mod tests {
     }
 
     #[test]
-    fn a_job_that_the_host_fails_waits_and_is_then_given_up() {
+    fn an_episode_that_the_host_fails_waits_and_is_then_given_up() {
         let (mut turns, waiting, now) = (Turns::default(), [request(1, 10)], Instant::now());
         for seconds in [2, 4, 8] {
-            let pause = turns.note_fault(1, now).unwrap();
+            let pause = turns.note_fault(1, 7, now).unwrap();
             assert_eq!(pause.as_secs(), seconds);
             assert!(turns.take(&waiting, now + pause / 2).is_none());
             assert!(turns.take(&waiting, now + pause).is_some());
         }
-        assert_eq!(turns.note_fault(1, now), None);
+        assert!(turns.note_fault(1, 8, now).is_some());
+        assert_eq!(turns.note_fault(1, 7, now), None);
     }
 }

@@ -32,6 +32,12 @@ pub struct Task {
     pub episodes: Vec<Episode>,
 }
 
+impl Task {
+    fn first_episode(&self) -> i64 {
+        self.episodes.first().map_or(0, |episode| episode.id)
+    }
+}
+
 /// Why a task was not played to its end.
 pub enum Setback {
     /// The engine, the cluster or the disk is missing, and no task would do better.
@@ -134,7 +140,7 @@ impl Worker<'_> {
             let saved = self.llm_budgets.save(self.hub).await;
             let settled = match done {
                 Ok(()) => {
-                    self.turns.borrow_mut().note_success(task.job.id);
+                    self.turns.borrow_mut().note_success(task.first_episode());
                     Ok(())
                 }
                 Err(setback) => self.deal_with(setback, &task).await,
@@ -204,7 +210,14 @@ impl Worker<'_> {
             return Ok(Some((task, share)));
         }
         self.turns.borrow_mut().end(&share, Duration::ZERO);
-        task.map(|_| None)
+        if let Err(problem) = task {
+            // A job that cannot be begun must not hold up the rest.
+            self.turns
+                .borrow_mut()
+                .pause(id, Instant::now() + WAIT_FOR_THE_MACHINE);
+            self.note(Err(problem));
+        }
+        Ok(None)
     }
 
     async fn deal_with(&self, setback: Setback, task: &Task) -> Answer<()> {
@@ -227,7 +240,10 @@ impl Worker<'_> {
                 Status::Pending
             }
             Setback::Fault(why) => {
-                let pause = self.turns.borrow_mut().note_fault(job, now);
+                let pause = self
+                    .turns
+                    .borrow_mut()
+                    .note_fault(job, task.first_episode(), now);
                 let again = pause.map(|pause| pause.as_secs());
                 self.hub.log(
                     "host_fault",

@@ -30,7 +30,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use submit::{NewSubmission, Submission};
-pub(super) use tables::entrants::{field_of, settle, withdraw};
+pub(super) use tables::entrants::{field_of, is_in_play, settle, withdraw};
 pub use tables::leagues::all;
 pub(super) use tables::leagues::count;
 

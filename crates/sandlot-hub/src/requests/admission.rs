@@ -159,6 +159,12 @@ impl<'a> Admission<'a> {
         if json::compact(&spec.settings).contains("secret://") {
             return Err(bad("a config's override cannot be a secret://"));
         }
+        let most = self.hub.settings.terms.most_slots;
+        if slots > most {
+            return Err(bad(format!(
+                "this hub plays episodes of up to {most} slots"
+            )));
+        }
         let says_its_slots = spec
             .settings
             .iter()
@@ -218,11 +224,11 @@ impl<'a> Admission<'a> {
             is_private: job.is_private || !self.game.is_public,
             ..job
         };
-        Ok(jobs::queue(
-            self.store,
-            &job,
-            lineups.iter().cycle().take(count),
-        )?)
+        let id = jobs::queue(self.store, &job, lineups.iter().cycle().take(count))?;
+        // An override is stored deeper than it came, and JSON is read only to a certain depth.
+        jobs::tables::find(self.store, id)
+            .map_err(|_| bad("a config's override is nested too deeply"))?;
+        Ok(id)
     }
 
     pub fn request(&self, spec: Spec) -> NewJob<'_> {

@@ -73,6 +73,13 @@ pub fn field_of(store: &Store, game_id: &str) -> Result<Vec<Seat>> {
     store.all(query, [game_id])
 }
 
+pub fn is_in_play(store: &Store, policy: &str) -> Result<bool> {
+    Ok(store.number(
+        "SELECT count(*) FROM entrants WHERE policy = ? AND status = 'active'",
+        [policy],
+    )? > 0)
+}
+
 pub fn add_notes(store: &Store, id: i64, notes: Option<&str>) -> Result<()> {
     store
         .run(

@@ -1,10 +1,12 @@
 //! Notices the files that a game writes while it is still running.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use flate2::read::MultiGzDecoder;
+use rustix::fs::{Mode, OFlags};
 use sandlot_base::json;
 use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_io::files;
@@ -86,15 +88,29 @@ fn has_changed(path: &Path, last: &mut Stamp) -> bool {
     std::mem::replace(last, now) != now && now.is_some()
 }
 
+/// The game still runs, and may have put a pipe or a link in the file's place since we looked.
+fn read_plain_file(path: &Path) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let (file, mut bytes) = (
+        File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?),
+        Vec::new(),
+    );
+    file.metadata()
+        .ok()
+        .filter(|it| it.is_file() && it.len() <= SIZE_LIMIT)?;
+    file.take(SIZE_LIMIT).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 fn read_if_json(path: &Path) -> Option<String> {
-    let text = files::decode(names::RESULTS, &files::read(path, SIZE_LIMIT).ok()?).ok()?;
+    let text = files::decode(names::RESULTS, &read_plain_file(path)?).ok()?;
     serde_json::from_str::<IgnoredAny>(&json::replace_non_finite(&text, "0")).ok()?;
     Some(text.trim().to_owned())
 }
 
 /// A replay may be in any format, so this knows only those that show where they end.
 fn looks_whole(path: &Path) -> bool {
-    let Ok(bytes) = files::read(path, SIZE_LIMIT) else {
+    let Some(bytes) = read_plain_file(path) else {
         return true;
     };
     match (&bytes[..], str::from_utf8(&bytes)) {
@@ -137,5 +153,24 @@ mod tests {
             std::fs::write(file.path(), bytes).unwrap();
             assert_eq!(looks_whole(file.path()), is_whole, "{bytes:?}");
         }
+    }
+
+    #[test]
+    fn neither_a_pipe_nor_a_link_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let [plain, link, pipe] = ["plain", "link", "pipe"].map(|name| folder.path().join(name));
+        std::fs::write(&plain, "{}").unwrap();
+        std::os::unix::fs::symlink(&plain, &link).unwrap();
+        assert!(
+            std::process::Command::new("mkfifo")
+                .arg(&pipe)
+                .status()
+                .unwrap()
+                .success()
+        );
+        assert_eq!(
+            [plain, link, pipe].map(|path| read_plain_file(&path).is_some()),
+            [true, false, false]
+        );
     }
 }
