@@ -37,7 +37,9 @@ class Sandbox:
         self.folder, self.started = folder, []
         # A key in the environment would let the hub's house seats call a real service.
         inherited = {
-            name: value for name, value in os.environ.items() if not re.search("LLM|_API_KEY|STRIPE|SANDLOT_SERVER", name)
+            name: value
+            for name, value in os.environ.items()
+            if not re.search("LLM|_API_KEY|STRIPE|SANDLOT_SERVER", name)
         }
         self.env = {**inherited, "SANDLOT_HOME": str(folder / "home"), "no_proxy": "127.0.0.1"}
 
