@@ -307,6 +307,11 @@ fn the_loop_on_a_hub() {
     ] {
         assert_shape(name, team.run(&team.ada, &format!("{line} --json")));
     }
+    // A request that has ended takes one line.
+    assert_shape(
+        "xp-request_watch",
+        team.run(&team.ada, &format!("xp-request watch {id} --jsonl")),
+    );
 }
 
 #[test]
