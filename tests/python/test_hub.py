@@ -192,7 +192,9 @@ def test_kills_lose_nothing_and_count_nothing_twice(sandbox):
         uploads.result()
     before = check()
     wait_until(lambda: check() > before)
-    assert acknowledged and not hub.rows("SELECT 1 FROM entrants WHERE status != 'active'")
+    # A kill makes a certification start again, while the house's players play on.
+    wait_until(lambda: not hub.rows("SELECT 1 FROM entrants WHERE status = 'pending'"))
+    assert acknowledged and not hub.rows("SELECT status, report FROM entrants WHERE status != 'active'")
     print(f"{kills} kills; {len(acknowledged)} uploads and {before} episodes, all there once")
 
 
