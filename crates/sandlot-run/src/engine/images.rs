@@ -148,12 +148,16 @@ impl Engine {
 
     /// The commands that made each of an image's layers.
     async fn history(&self, image: &Image) -> Result<Vec<String>> {
-        let layers = self
-            .api
-            .image_history(&image.id)
-            .await
-            .map_err(failed(format!("read the history of {}", image.name)))?;
-        Ok(layers.into_iter().map(|layer| layer.created_by).collect())
+        match self.api.image_history(&image.id).await {
+            Ok(layers) => Ok(layers.into_iter().map(|layer| layer.created_by).collect()),
+            // The containerd image store answers so for an image that records no history.
+            Err(bollard::errors::Error::JsonDataError { contents, .. })
+                if contents.trim() == "null" =>
+            {
+                Ok(Vec::new())
+            }
+            Err(why) => Err(failed(format!("read the history of {}", image.name))(why)),
+        }
     }
 
     /// Where in its environment or its history an image holds something that looks like a key.
