@@ -336,6 +336,10 @@ impl Drop for Started {
         if matches!(self.child.try_wait(), Ok(None)) {
             self.signal(Signal::TERM);
             let _ = self.child.wait();
+            // A server's log is often all that says why a test of its client failed.
+            if std::thread::panicking() {
+                eprintln!("{}{}", self.stderr.so_far(), self.stdout.so_far());
+            }
         }
     }
 }
