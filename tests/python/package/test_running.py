@@ -156,7 +156,9 @@ def test_a_secret_reaches_its_slot_and_nothing_else(capsys):
 @pytest.mark.parametrize("runtime", ["embedded", "process"])
 def test_ctrl_c_raises_and_leaves_no_process(runtime):
     script = f"""
-import os, sandlot
+import os, signal, sandlot
+# A shell starts its background jobs with SIGINT ignored, and Python would leave it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 def decide(ask, state, dice):
     print("playing", flush=True)
     while True:
