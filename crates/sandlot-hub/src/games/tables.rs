@@ -16,7 +16,8 @@ const GAMES: &str =
     "SELECT rowid AS row, id, name, version, origin, owner, state, is_public, is_canonical,
     created_at, certification, path, report AS report_json, manifest FROM games";
 /// As in `coworld`, `-` and `_` are the same in a name.
-const HAS_THE_NAME: &str = "replace(name, '-', '_') = replace(?1, '-', '_') AND state != 'removed'";
+const HAS_THE_NAME: &str = "replace(name, '-', '_') = replace(?1, '-', '_')";
+const IS_KEPT: &str = "state != 'removed'";
 
 /// Even if it was removed.
 pub fn with_id(store: &Store, id: &str) -> Result<Option<Game>> {
@@ -28,8 +29,9 @@ pub fn find(store: &Store, id_or_name: &str) -> Result<Option<Game>> {
     if let Some(game) = with_id(store, id_or_name)? {
         return Ok(Some(game).filter(|game| game.state != State::Removed));
     }
-    let query =
-        format!("{GAMES} WHERE {HAS_THE_NAME} ORDER BY is_canonical DESC, rowid DESC LIMIT 1");
+    let query = format!(
+        "{GAMES} WHERE {HAS_THE_NAME} AND {IS_KEPT} ORDER BY is_canonical DESC, rowid DESC LIMIT 1"
+    );
     store.one(&query, [id_or_name])
 }
 
@@ -52,7 +54,7 @@ const RELEASES: &str =
 /// Newest first.
 pub fn versions(store: &Store, name: &str) -> Result<Vec<Release>> {
     store.all(
-        &format!("{RELEASES} WHERE {HAS_THE_NAME} ORDER BY rowid DESC"),
+        &format!("{RELEASES} WHERE {HAS_THE_NAME} AND {IS_KEPT} ORDER BY rowid DESC"),
         [name],
     )
 }
@@ -76,21 +78,24 @@ pub fn visible(store: &Store, owner: Option<i64>, before: i64, limit: i64) -> Re
 
 /// Whoever has ever uploaded under this name keeps it, and with it its secrets.
 pub fn owner_of_name(store: &Store, name: &str) -> Result<Option<i64>> {
-    let query = "SELECT owner FROM games WHERE replace(name, '-', '_') = replace(?, '-', '_') AND owner IS NOT NULL LIMIT 1";
-    store.one(query, [name])
+    let query =
+        format!("SELECT owner FROM games WHERE {HAS_THE_NAME} AND owner IS NOT NULL LIMIT 1");
+    store.one(&query, [name])
 }
 
 /// That of a name's latest upload, even if that was removed.
 pub fn was_public(store: &Store, name: &str) -> Result<Option<bool>> {
-    let query = "SELECT is_public FROM games WHERE replace(name, '-', '_') = replace(?, '-', '_') AND owner IS NOT NULL
-        ORDER BY rowid DESC LIMIT 1";
-    store.one(query, [name])
+    let query = format!(
+        "SELECT is_public FROM games WHERE {HAS_THE_NAME} AND owner IS NOT NULL
+        ORDER BY rowid DESC LIMIT 1"
+    );
+    store.one(&query, [name])
 }
 
 /// Whether an open league plays a game of the operator's that has this name.
 pub fn is_the_operators(store: &Store, name: &str) -> Result<bool> {
     let query = format!(
-        "SELECT count(*) FROM games WHERE {HAS_THE_NAME} AND origin = 'operator'
+        "SELECT count(*) FROM games WHERE {HAS_THE_NAME} AND {IS_KEPT} AND origin = 'operator'
         AND id IN (SELECT game_id FROM leagues WHERE NOT is_closed)"
     );
     Ok(store.number(&query, [name])? > 0)
@@ -206,7 +211,8 @@ fn choose_canonical(store: &Store, name: &str) -> Result<()> {
         .into_iter()
         .filter(|it| it.owner.is_some() && it.state == State::Certified);
     let highest = certified.max_by_key(|it| it.version.parse::<Version>().ok());
-    let update = format!("UPDATE games SET is_canonical = id IS ?2 WHERE {HAS_THE_NAME}");
+    let update =
+        format!("UPDATE games SET is_canonical = id IS ?2 WHERE {HAS_THE_NAME} AND {IS_KEPT}");
     store
         .run(&update, params![name, highest.map(|it| it.id)])
         .map(drop)
