@@ -328,7 +328,7 @@ fn a_viewer_bundle_is_opened_in_a_browser() {
             Some("never asks"),
         ),
     ] {
-        let sandbox = mutant("+viewer").env("SANDLOT_BROWSER", "chromium");
+        let sandbox = mutant("+viewer").env("SANDLOT_BROWSER", BROWSER);
         sandbox.write("viewer/index.html", page);
         let ran = sandbox.run(&format!("{CERTIFY} --only replay-loadable"));
         ran.exits(flaw.is_some().into())

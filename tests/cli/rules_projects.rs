@@ -96,7 +96,7 @@ fn copy(sandbox: &Sandbox, example: &str, to: &str) -> usize {
 #[test]
 #[ignore = "needs Docker, the image python:3.12-slim, a browser, and Python with coworld"]
 fn kuhn_poker_is_built_and_certified_and_a_stale_build_is_named() {
-    let sandbox = Sandbox::with_engine().env("SANDLOT_BROWSER", "chromium");
+    let sandbox = Sandbox::with_engine().env("SANDLOT_BROWSER", BROWSER);
     assert!(copy(&sandbox, "kuhn-poker/kuhn.py", "kuhn/kuhn.py") <= 60);
     copy(&sandbox, "kuhn-poker/sandlot.json", "kuhn/sandlot.json");
     sandbox.write("kuhn/key.txt", "no image may hold this");
@@ -113,7 +113,7 @@ fn kuhn_poker_is_built_and_certified_and_a_stale_build_is_named() {
 #[test]
 #[ignore = "needs Docker, a package cache for cargo, a browser, and Python with coworld"]
 fn connect_four_is_built_and_certified_in_a_new_rust_project() {
-    let sandbox = Sandbox::with_engine().env("SANDLOT_BROWSER", "chromium");
+    let sandbox = Sandbox::with_engine().env("SANDLOT_BROWSER", BROWSER);
     sandbox.run("init game four --language rust").exits(0);
     let test = || {
         let cargo = sandbox.command("cargo", "test --release --manifest-path four/Cargo.toml");

@@ -84,7 +84,7 @@ def sandbox(tmp_path):
 @pytest.fixture(scope="session")
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
+        yield playwright.chromium.launch(executable_path=Path(__file__).with_name("browser.py"))
 
 
 @pytest.fixture

@@ -23,6 +23,9 @@ pub fn scripted() -> PathBuf {
     example("scripted")
 }
 
+/// Chromium, kept from noticing the networks that other tests make.
+pub const BROWSER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python/browser.py");
+
 /// One of the root package's examples.
 pub fn example(name: &str) -> PathBuf {
     let path = Path::new(SANDLOT).with_file_name("examples").join(name);
