@@ -26,6 +26,17 @@ impl Dice {
         items.get(self.below(items.len()))
     }
 
+    /// The place of one of `weights`, each as likely as its share, if any is above 0.
+    pub fn by_weight(&mut self, weights: &[f64]) -> Option<usize> {
+        const SIDES: usize = 1 << 30;
+        let total = weights.iter().sum::<f64>();
+        let mut left = total * (self.below(SIDES) as f64 + 0.5) / SIDES as f64;
+        weights.iter().position(|weight| {
+            left -= weight;
+            left < 0.0
+        })
+    }
+
     /// One of at least one option, each as likely as the others.
     #[inline]
     pub fn pick<T: Copy, const N: usize>(&mut self, options: [T; N]) -> T {

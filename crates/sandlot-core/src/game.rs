@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Decision, Legal, Misspelling, NewPolicy, Object, Odds, Slot, fault};
+use crate::{Decision, Evaluator, Legal, Misspelling, NewPolicy, Object, Odds, Slot, fault};
 
 /// A value that is sent to players or stored, and read back.
 pub trait Data: Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static {}
@@ -134,6 +134,17 @@ pub trait Game: Clone + Send + 'static {
     /// `roll`. A certification draws such a roll again, and expects the onlooker to see no change.
     fn is_secret(&self, _roll: Self::Roll, _onlooker: Option<Slot>) -> bool {
         false
+    }
+
+    /// The game's value function, with which a comparison takes out the luck of [`Game::odds`].
+    fn evaluator(_settings: &Self::Settings) -> Option<Box<dyn Evaluator<Self>>> {
+        None
+    }
+
+    /// For chance that [`Game::odds`] does not list: what it has added so far to the points that
+    /// slot 0 can expect. Whatever the players do, this must be 0 on average.
+    fn own_luck(&self) -> Option<f64> {
+        None
     }
 
     /// An SVG image of what `slot` may know; for `None`, of what a spectator may.

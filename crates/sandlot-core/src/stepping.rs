@@ -46,14 +46,24 @@ impl<G: Game> Match<G> {
         seed: u64,
         events: &mut Vec<G::Event>,
     ) -> Self {
-        let mut started = Self {
+        let mut started = Self::before_chance(settings, slots, seed, events);
+        started.draw_chance(events);
+        started
+    }
+
+    /// [`Self::start`], for a caller that goes on with [`Self::roll_once`].
+    pub(crate) fn before_chance(
+        settings: &G::Settings,
+        slots: usize,
+        seed: u64,
+        events: &mut Vec<G::Event>,
+    ) -> Self {
+        Self {
             game: G::new(settings, slots, seed, events),
             slots,
             dice: Dice::new(seed),
             odds: Odds::default(),
-        };
-        started.draw_chance(events);
-        started
+        }
     }
 
     /// The whole state, secrets included. It says what is legal, and parses answers.
@@ -112,18 +122,33 @@ impl<G: Game> Match<G> {
     /// [`Self::step`], for a caller that has just made `turn` from [`Self::asks`].
     #[inline(always)]
     pub(crate) fn step_unchecked(&mut self, turn: &[Decision<G>], events: &mut Vec<G::Event>) {
-        self.game.play(turn, events);
+        self.play_before_chance(turn, events);
         self.draw_chance(events);
     }
 
     #[inline(always)]
+    pub(crate) fn play_before_chance(&mut self, turn: &[Decision<G>], events: &mut Vec<G::Event>) {
+        self.game.play(turn, events);
+    }
+
+    /// Lets chance move once, and says whether it had anything to decide. `watch` sees the odds first.
+    #[inline(always)]
+    pub(crate) fn roll_once(
+        &mut self,
+        events: &mut Vec<G::Event>,
+        watch: impl FnOnce(&G, &Odds<G::Roll>),
+    ) -> bool {
+        self.game.odds(&mut self.odds);
+        watch(&self.game, &self.odds);
+        let Some(roll) = self.odds.draw(&mut self.dice) else {
+            return false;
+        };
+        self.game.roll(roll, events);
+        true
+    }
+
+    #[inline(always)]
     fn draw_chance(&mut self, events: &mut Vec<G::Event>) {
-        loop {
-            self.game.odds(&mut self.odds);
-            match self.odds.draw(&mut self.dice) {
-                Some(roll) => self.game.roll(roll, events),
-                None => return,
-            }
-        }
+        while self.roll_once(events, |_, _| {}) {}
     }
 }

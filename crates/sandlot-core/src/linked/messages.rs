@@ -120,6 +120,8 @@ pub struct Turn {
     pub narration: Vec<String>,
     #[serde(default)]
     pub draws: Vec<Draw>,
+    /// What this turn's chance added to the points that slot 0 can expect.
+    pub luck: Option<f64>,
     pub scores: Option<Vec<f64>>,
     #[serde(default)]
     pub results: Object,

@@ -37,6 +37,8 @@ pub struct Linked {
     lease: RefCell<Option<Lease>>,
     turn: Arc<Turn>,
     draws: Vec<Draw>,
+    /// The sum of what the turns have reported, if any has.
+    luck: Option<f64>,
 }
 
 struct Rules {
@@ -99,6 +101,7 @@ impl Clone for Linked {
             lease: RefCell::new(None),
             turn: self.turn.clone(),
             draws: self.draws.clone(),
+            luck: self.luck,
         }
     }
 }
@@ -122,6 +125,7 @@ impl Linked {
             lease: RefCell::new(None),
             turn: Arc::default(),
             draws: Vec::new(),
+            luck: None,
         };
         let config = &settings.fields;
         let start = Request::Start {
@@ -154,6 +158,9 @@ impl Linked {
         self.history.push(request);
         events.extend(turn.narration.drain(..).map(Value::String));
         self.draws.append(&mut turn.draws);
+        if let Some(luck) = turn.luck {
+            *self.luck.get_or_insert(0.0) += luck;
+        }
         self.turn = Arc::new(turn);
     }
 
@@ -290,6 +297,10 @@ impl Game for Linked {
     fn play(&mut self, turn: &[Decision<Self>], events: &mut Vec<Value>) {
         let actions = turn.iter().map(|it| (it.slot, &it.action)).collect();
         self.advance(&Request::Play { actions }, events);
+    }
+
+    fn own_luck(&self) -> Option<f64> {
+        self.luck
     }
 
     fn picture(&self, slot: Option<Slot>) -> Option<String> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::config::{Config, Fallbacks, Results, seconds};
 use super::overdue::Overdue;
 use crate::fault::{self, Trail};
-use crate::{About, Decision, Game, Legal, Match, Miss, Slot};
+use crate::{About, Decision, Game, Legal, Match, Miss, Slot, luck};
 
 /// Runs one episode.
 ///
@@ -333,6 +333,12 @@ impl<G: Game> Referee<G> {
             seed: Some(self.seed),
             fallbacks,
         })
+    }
+
+    /// The luck of slot 0's side in a finished episode, if the game has a value function. `policies`
+    /// names, by slot, those of the game's own policies that played.
+    pub fn luck(&self, config: &Config<G>, policies: &[Option<String>]) -> Option<f64> {
+        luck::of_episode(config, self.seed, (self.decisions(), self.game()), policies)
     }
 
     /// What `slot` has yet to answer.

@@ -2,11 +2,13 @@
 //! the episode ran. Format 2 adds the steps that a viewer shows.
 
 mod decisions;
+mod grading;
 mod recording;
 mod simulation;
 mod with_steps;
 
 pub use decisions::{Decided, decisions};
+pub use grading::{luck, review};
 pub use recording::{Consultation, Fell, ModelCall, Notes, Recording, Step};
 use sandlot_base::{json, text};
 use serde::{Deserialize, Serialize};

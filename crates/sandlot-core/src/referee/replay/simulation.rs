@@ -128,7 +128,7 @@ fn in_words<G: Game>(decision: &Decision<G>, names: &[String]) -> String {
     format!("  {}: {}", names[decision.slot], text::list(fields))
 }
 
-fn check_versions<G: Game>(about: &About, replay: &Stored) -> Result<(), String> {
+pub(super) fn check_versions<G: Game>(about: &About, replay: &Stored) -> Result<(), String> {
     let format = if G::REPLAY_HAS_STEPS {
         FORMAT_WITH_STEPS
     } else {
