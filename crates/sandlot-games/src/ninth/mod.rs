@@ -4,6 +4,7 @@ mod heuristic;
 pub mod odds;
 mod random;
 mod rules;
+pub mod solver;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -14,8 +15,11 @@ use std::ops::RangeInclusive;
 use heuristic::Heuristic;
 pub use rules::{BottomOfTheNinth, Roll};
 use sandlot_base::json::Object;
-use sandlot_core::{Choices, Decision, Field, Game, Legal, NewPolicy, Odds, RANDOM, Scene, Slot};
+use sandlot_core::{
+    Choices, Decision, Evaluator, Field, Game, Legal, NewPolicy, Odds, RANDOM, Scene, Slot,
+};
 use serde_json::json;
+use solver::{Grader, Limits, Solution, Solved};
 pub use types::*;
 
 /// In the order of `legal`.
@@ -62,6 +66,7 @@ impl Game for BottomOfTheNinth {
             Box::new(Heuristic::new(slot, dice))
         }),
         (RANDOM, |_, dice| Box::new(random::Random(dice))),
+        ("equilibrium", |_, dice| Box::new(Solved::equilibrium(dice))),
     ];
 
     type Settings = Settings;
@@ -150,6 +155,10 @@ impl Game for BottomOfTheNinth {
     #[inline(always)]
     fn roll(&mut self, roll: Roll, events: &mut Vec<Event>) {
         self.apply_roll(roll, events);
+    }
+
+    fn evaluator(settings: &Settings) -> Option<Box<dyn Evaluator<Self>>> {
+        Some(Box::new(Grader::new(Solution::of(Limits::of(settings)))))
     }
 
     fn outcome(&self) -> Outcome {

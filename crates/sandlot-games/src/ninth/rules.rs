@@ -28,7 +28,7 @@ pub enum Roll {
 // A tag of its own is quicker to test than one hidden in a field, and every turn tests it often.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
-enum Phase {
+pub(super) enum Phase {
     Fielding,
     Batting(Shift),
     Pitch(Setup),
@@ -40,7 +40,7 @@ enum Phase {
 /// What chance has to decide.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
-enum Question {
+pub(super) enum Question {
     Steal(Setup),
     CalledStrike(Thrown),
     Contact(Thrown),
@@ -51,16 +51,16 @@ enum Question {
 
 /// What both sides chose for this plate appearance.
 #[derive(Clone, Copy, Debug)]
-struct Setup {
-    shift: Shift,
-    approach: Approach,
+pub(super) struct Setup {
+    pub shift: Shift,
+    pub approach: Approach,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Thrown {
-    setup: Setup,
-    pitch_type: PitchType,
-    zone: u8,
+pub(super) struct Thrown {
+    pub setup: Setup,
+    pub pitch_type: PitchType,
+    pub zone: u8,
 }
 
 impl BottomOfTheNinth {
@@ -95,6 +95,19 @@ impl BottomOfTheNinth {
     #[inline]
     pub(super) fn state(&self) -> State {
         self.state
+    }
+
+    /// For the solver, which puts the rules into each position to see what can follow.
+    pub(super) fn at(state: State, phase: Phase) -> Self {
+        Self {
+            state,
+            phase,
+            line_score: [[0; 9]; 2],
+        }
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        self.phase
     }
 
     #[inline]
@@ -260,7 +273,7 @@ impl BottomOfTheNinth {
         self.end_plate_appearance(play, events);
     }
 
-    fn end_plate_appearance(&mut self, play: Play, events: &mut Vec<Event>) {
+    pub(super) fn end_plate_appearance(&mut self, play: Play, events: &mut Vec<Event>) {
         let state = &mut self.state;
         let runs = advance(&mut state.bases, play);
         let out = matches!(
