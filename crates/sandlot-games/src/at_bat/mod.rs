@@ -1,6 +1,7 @@
 //! AT-BAT: one pitcher, one batter, and a matrix. Both commit blind to every pitch.
 
 pub mod exploit;
+mod grading;
 mod policies;
 mod rules;
 pub mod solver;
@@ -14,8 +15,8 @@ pub use rules::{AtBat, GOALS};
 use sandlot_base::json::Object;
 use sandlot_base::{json, text};
 use sandlot_core::{
-    Choices, Decision, Field, Game, Legal, Misspelling, NewPolicy, NoChance, RANDOM, Scene, Slot,
-    play_by_play,
+    Choices, Decision, Evaluator, Field, Game, Legal, Misspelling, NewPolicy, NoChance, RANDOM,
+    Scene, Slot, play_by_play,
 };
 use serde_json::{Value, json};
 pub use types::*;
@@ -134,6 +135,10 @@ impl Game for AtBat {
         if let [pitcher, batter] = turn {
             events.push(Event::Pitch(self.reveal([pitcher, batter])));
         }
+    }
+
+    fn evaluator(_: &Settings) -> Option<Box<dyn Evaluator<Self>>> {
+        Some(Box::new(grading::Grader))
     }
 
     fn outcome(&self) -> Outcome {

@@ -95,6 +95,10 @@ impl AtBat {
         }
     }
 
+    pub(super) fn count(&self) -> Count {
+        self.count
+    }
+
     pub(super) fn state(&self) -> State {
         let pitch_number = self.count.pitches + u8::from(self.ending().is_none());
         State {
