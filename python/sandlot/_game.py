@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import abc
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 Action = dict[str, Any]
@@ -21,6 +21,12 @@ def _label(option: object) -> str:
     return option if isinstance(option, str) else repr(option)
 
 
+def _points(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"the value of a draw's option must be from 0 to 1, not {value!r}")
+    return float(value)
+
+
 class Dice(random.Random):
     """All of a game's chance. It is a `random.Random` that is seeded from the episode's seed."""
 
@@ -30,21 +36,42 @@ class Dice(random.Random):
         self._forced = forced
         self._drawn = 0
         self._unreported: list[dict[str, Any]] = []
+        self._unreported_luck: float | None = None
 
-    def draw(self, name: str, options: Iterable[T], weights: Sequence[float] | None = None) -> T:
-        """One of `options`, each as likely as its weight. `Game.secrets` can name this draw."""
+    def draw(
+        self,
+        name: str,
+        options: Iterable[T],
+        weights: Sequence[float] | None = None,
+        *,
+        value: Callable[[T], float] | None = None,
+    ) -> T:
+        """One of `options`, each as likely as its weight. `Game.secrets` can name this draw.
+
+        `value` is the game's value function: given an option, it estimates the points, from 0 to 1,
+        that slot 0 can expect if that one is drawn. A comparison then takes this draw's luck out.
+        """
         listed = list(options)
-        value = self.choice(listed) if weights is None else self.choices(listed, weights)[0]
+        # The values are worked out first, so that they cannot depend on what is drawn.
+        values = None if value is None else [_points(value(it)) for it in listed]
+        places = range(len(listed))
+        place = self.choice(places) if weights is None else self.choices(places, weights)[0]
+        if values is not None:
+            shares = [1.0] * len(listed) if weights is None else weights
+            mean = sum(it * share for it, share in zip(values, shares, strict=True)) / sum(shares)
+            luck = values[place] - mean
+            self._unreported_luck = (self._unreported_luck or 0.0) + luck
         if self._forced is None:
-            return value
+            return listed[place]
+        drawn = listed[place]
         possible = {
             _label(it): it for index, it in enumerate(listed) if weights is None or weights[index] > 0
         }
         if self._drawn < len(self._forced):
-            value = possible.get(self._forced[self._drawn], value)
+            drawn = possible.get(self._forced[self._drawn], drawn)
         self._drawn += 1
-        self._unreported.append({"name": name, "options": list(possible), "value": _label(value)})
-        return value
+        self._unreported.append({"name": name, "options": list(possible), "value": _label(drawn)})
+        return drawn
 
 
 class Game(abc.ABC):

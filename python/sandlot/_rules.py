@@ -160,6 +160,8 @@ class Session:
                 raise Mistake(f"scores() must list a number for each slot, not {turn['scores']!r}", "scores")
         if self._dice._unreported:
             turn["draws"], self._dice._unreported = self._dice._unreported, []
+        if self._dice._unreported_luck is not None:
+            turn["luck"], self._dice._unreported_luck = self._dice._unreported_luck, None
         return turn
 
     def _ask(self, slot: int, name: str) -> dict[str, Any]:

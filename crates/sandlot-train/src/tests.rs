@@ -109,6 +109,7 @@ fn refereed(game: &dyn Trainable, players: Vec<Called>, seed: u64) -> (Vec<f64>,
         players,
         seed,
         with_files: false,
+        with_luck: false,
     };
     let mut live = Live {
         layout: game.layout(),

@@ -36,6 +36,9 @@ pub struct Played {
     /// By slot, if functions took part.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conduct: Vec<Conduct>,
+    /// Slot 0's, if it was asked for and the game can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub luck: Option<f64>,
 }
 
 /// The same bytes that the WebSocket server writes.
@@ -55,6 +58,9 @@ pub struct Seated<G: Game> {
     waiting_for_all: Config<G>,
     /// By slot.
     kinds: Vec<Kind<G>>,
+    /// By slot, the name of its policy.
+    names: Vec<Option<String>>,
+    measures_luck: bool,
 }
 
 enum Kind<G: Game> {
@@ -98,7 +104,17 @@ impl<G: Game> Seated<G> {
             config,
             waiting_for_all,
             kinds,
+            names: names.iter().map(|name| name.map(str::to_owned)).collect(),
+            measures_luck: false,
         })
+    }
+
+    /// Says whether each episode is to come with its luck.
+    pub fn measuring_luck(self, measures_luck: bool) -> Self {
+        Self {
+            measures_luck,
+            ..self
+        }
     }
 
     /// The referee of an episode that has been played to its end.
@@ -129,12 +145,16 @@ impl<G: Game> Seated<G> {
             results: fault::compact("the outcome", &results) + "\n",
             replay: replay::write(&self.config, referee.decisions(), &results),
         });
+        let luck = self
+            .measures_luck
+            .then(|| referee.luck(&self.config, &self.names));
         let has_any = |fallbacks: &Vec<Fallbacks>| fallbacks.iter().any(|slot| slot.total() > 0);
         Played {
             outcome,
             fallbacks: Some(results.fallbacks).filter(has_any).unwrap_or_default(),
             files: files.map(Box::new),
             conduct: Vec::new(),
+            luck: luck.flatten(),
         }
     }
 

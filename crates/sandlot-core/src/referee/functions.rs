@@ -39,6 +39,8 @@ pub struct Call {
     pub seed: u64,
     /// Whether the results file and the replay are wanted.
     pub with_files: bool,
+    /// Whether its luck is wanted.
+    pub with_luck: bool,
 }
 
 impl Call {
@@ -50,6 +52,7 @@ impl Call {
     ) -> Result<Result<Played, Fault>, String> {
         let policies: Vec<_> = self.players.iter().map(Called::policy).collect();
         let seated = Seated::with_functions(rules.config(self.config.clone())?, &policies)?;
+        let seated = seated.measuring_luck(self.with_luck);
         Ok(seated.play_with(self.seed, self.with_files, functions, &Default::default()))
     }
 }

@@ -17,6 +17,9 @@ pub const SOCKET_VARIABLE: &str = "SANDLOT_SOCKET";
 pub const PACE_VARIABLE: &str = "SANDLOT_PACE_SECONDS";
 /// Set to `1` for a referee to report each ask in a [`Line::Asked`].
 pub const ASKS_VARIABLE: &str = "SANDLOT_REPORT_ASKS";
+/// Set for a referee to report the episode's luck. It is a JSON list with an entry for each slot:
+/// the name of the game's own policy that plays there, or `null`.
+pub const LUCK_VARIABLE: &str = "SANDLOT_LUCK";
 /// Written beside the replay.
 pub const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 
@@ -32,6 +35,9 @@ pub struct Diagnostics {
     pub format: u32,
     /// By slot.
     pub slots: Vec<SlotDiagnostics>,
+    /// Slot 0's, if it was asked for and the game can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub luck: Option<f64>,
 }
 
 impl Diagnostics {

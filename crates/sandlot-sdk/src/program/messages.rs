@@ -101,6 +101,9 @@ pub enum Job {
         seeds: Vec<u64>,
         /// Whether the results files and the replays are wanted.
         with_files: bool,
+        /// Whether each episode's luck is wanted.
+        #[serde(default)]
+        with_luck: bool,
     },
     /// Play this replay again.
     Verify(Box<Stored>),

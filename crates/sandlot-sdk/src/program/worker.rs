@@ -83,9 +83,10 @@ fn do_job<G: Game>(
             policies,
             seeds,
             with_files,
+            with_luck,
         } => {
             let policies: Vec<_> = policies.iter().map(String::as_str).collect();
-            let seated = Seated::new(rules.config(config)?, &policies)?;
+            let seated = Seated::new(rules.config(config)?, &policies)?.measuring_luck(with_luck);
             let began = Instant::now();
             for seed in seeds {
                 match seated.play_with(seed, with_files, &mut NoFunctions, trail) {

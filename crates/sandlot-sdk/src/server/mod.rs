@@ -20,7 +20,7 @@ use sandlot_core::fault::{self, Fault, Trail};
 use sandlot_core::laws::Report;
 use sandlot_core::referee::replay::{self, Notes};
 use sandlot_core::referee::report::{
-    ASKS_VARIABLE, DIAGNOSTICS_FILE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
+    ASKS_VARIABLE, DIAGNOSTICS_FILE, LUCK_VARIABLE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
 };
 use sandlot_core::referee::{Config, Referee, Rulebook, seconds};
 use sandlot_io::{files, random};
@@ -119,6 +119,7 @@ async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: 
         log,
     );
     room.reports_asks = variable(ASKS_VARIABLE).is_some();
+    room.luck_of = variable(LUCK_VARIABLE).and_then(|list| serde_json::from_str(&list).ok());
     let finished = room.play().await.map_err(report_fault)?;
 
     files::write_atomic(

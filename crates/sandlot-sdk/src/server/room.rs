@@ -85,6 +85,8 @@ pub struct Room<G: Game> {
     trace: Option<Trace>,
     /// Whether each ask is reported in the log.
     pub reports_asks: bool,
+    /// With this the episode's luck is reported. It names the game's own policies, by slot.
+    pub luck_of: Option<Vec<Option<String>>>,
     log: Log,
 }
 
@@ -117,6 +119,7 @@ impl<G: Game> Room<G> {
             misspelt: HashSet::new(),
             trace,
             reports_asks: false,
+            luck_of: None,
             log,
             config,
         }
@@ -166,12 +169,14 @@ impl<G: Game> Room<G> {
         let Some(results) = self.referee.results() else {
             fault::raise("the episode did not end".to_owned());
         };
+        let policies = self.luck_of.as_ref();
         Finished {
             replay: replay::write(&self.config, self.referee.decisions(), &results),
             results: fault::compact("the outcome", &results) + "\n",
             diagnostics: json::compact(&Diagnostics {
                 format: Diagnostics::FORMAT,
                 slots: self.diagnostics.clone(),
+                luck: policies.and_then(|policies| self.referee.luck(&self.config, policies)),
             }),
         }
     }
