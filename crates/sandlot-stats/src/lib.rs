@@ -12,6 +12,7 @@
 
 #![deny(missing_docs)]
 
+mod adjusted;
 mod latency;
 mod pairs;
 mod ratings;
@@ -21,6 +22,7 @@ mod spsa;
 #[cfg(test)]
 mod tests;
 
+pub use adjusted::{Adjusted, Pairs};
 pub use latency::Latency;
 pub use pairs::{Estimate, Pentanomial};
 pub use ratings::ratings;

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_10, SQRT_2};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Z, normal_cdf};
+use crate::{Sample, Z, normal_cdf};
 
 /// Elo for each standard deviation, in the normalized model.
 pub const NORMALIZED: f64 = 800.0 / LN_10;
@@ -66,6 +66,15 @@ impl Pentanomial {
     /// The counts as floats.
     pub fn weights(&self) -> [f64; 5] {
         self.0.map(|count| count as f64)
+    }
+
+    /// The pairs' scores, each from 0 to 1.
+    pub fn sample(&self) -> Sample {
+        let sum_of = |power| {
+            let cells = self.weights().into_iter().zip(SCORES);
+            cells.map(|(count, score)| count * score.powi(power)).sum()
+        };
+        Sample::from_sums(self.pairs(), sum_of(1), sum_of(2))
     }
 
     /// Two-sided: how often equals would end so far from level, were each pair's lead as likely

@@ -2,8 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use crate::Z;
-use crate::pairs::{Pentanomial, SCORES};
+use crate::{Sample, Z};
 
 const ELO: f64 = 400.0 / LN_10;
 /// Each pairing starts with this much of a pair won by either side, so that a player who wins
@@ -12,9 +11,9 @@ const PRIOR: f64 = 0.25;
 
 /// Each player's Elo above the mean, and half the width of its 95% interval.
 ///
-/// `pairings` gives two players and the first one's pairs. The interval is the sandwich estimate
-/// over pairs, since two episodes on one seed are not independent.
-pub fn ratings(players: usize, pairings: &[([usize; 2], Pentanomial)]) -> Vec<(f64, f64)> {
+/// `pairings` gives two players and the first one's score in each of their pairs. The interval is
+/// the sandwich estimate over pairs, since two episodes on one seed are not independent.
+pub fn ratings(players: usize, pairings: &[([usize; 2], Sample)]) -> Vec<(f64, f64)> {
     let mut strengths = vec![0.0; players];
     let (mut inverse, mut noise) = (Vec::new(), Vec::new());
     for _ in 0..200 {
@@ -22,24 +21,20 @@ pub fn ratings(players: usize, pairings: &[([usize; 2], Pentanomial)]) -> Vec<(f
         let mut information = vec![vec![1.0 / players as f64; players]; players];
         let mut surprise = vec![0.0; players];
         noise.clear();
-        for &([one, other], counts) in pairings {
-            let mut weights = counts.weights();
-            [0, 4].into_iter().for_each(|cell| weights[cell] += PRIOR);
+        for &([one, other], scores) in pairings {
             let expected = 1.0 / (1.0 + f64::exp(strengths[other] - strengths[one]));
-            let total = |power| {
-                weights
-                    .iter()
-                    .zip(SCORES)
-                    .map(|(weight, score)| weight * (score - expected).powi(power))
-                    .sum::<f64>()
-            };
-            let weight = total(0) * expected * (1.0 - expected);
+            let pairs = scores.count as f64;
+            // With the luck taken out a mean can leave 0 to 1, and no rating would fit it.
+            let excess =
+                pairs * (scores.mean.clamp(0.0, 1.0) - expected) + PRIOR * (1.0 - 2.0 * expected);
+            let weight = (pairs + 2.0 * PRIOR) * expected * (1.0 - expected);
             for (player, opponent, sign) in [(one, other, 1.0), (other, one, -1.0)] {
-                surprise[player] += sign * total(1);
+                surprise[player] += sign * excess;
                 information[player][player] += weight;
                 information[player][opponent] -= weight;
             }
-            noise.push(total(2));
+            let of_the_prior = PRIOR * (expected.powi(2) + (1.0 - expected).powi(2));
+            noise.push(scores.squares_around(expected) + of_the_prior);
         }
         inverse = invert(information);
         let steps: Vec<f64> = inverse

@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_PI_2;
 
 use serde::Serialize;
 
-use crate::normal_cdf;
+use crate::{Z, normal_cdf};
 
 const RESAMPLES: usize = 10_000;
 /// From here on, Student's distribution is the normal one to four places.
@@ -34,6 +34,37 @@ pub struct Mean {
 }
 
 impl Sample {
+    /// From how many values there are, their sum, and the sum of their squares.
+    pub fn from_sums(count: u64, sum: f64, sum_of_squares: f64) -> Self {
+        let mean = sum / count.max(1) as f64;
+        Self {
+            count,
+            mean,
+            squares: (sum_of_squares - sum * mean).max(0.0),
+        }
+    }
+
+    /// The same values, each with `amount` added.
+    pub(crate) fn shifted(self, amount: f64) -> Self {
+        Self {
+            mean: self.mean + amount,
+            ..self
+        }
+    }
+
+    /// The sum of the values' squared distances from `centre`.
+    pub(crate) fn squares_around(&self, centre: f64) -> f64 {
+        self.squares + self.count as f64 * (self.mean - centre).powi(2)
+    }
+
+    /// How many values like these it takes for a two-sided test at 5% to find a true gap of this size
+    /// four times in five. `None` unless the values differ.
+    pub fn needed_to_find(&self, gap: f64) -> Option<u64> {
+        const DEVIATIONS_FOR_THE_POWER: f64 = 0.841_621_233_572_914_3;
+        let needed = self.variance()? * ((Z + DEVIATIONS_FOR_THE_POWER) / gap).powi(2);
+        Some(needed.ceil() as u64)
+    }
+
     /// Adds a value.
     pub fn add(&mut self, value: f64) {
         self.count += 1;

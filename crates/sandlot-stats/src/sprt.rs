@@ -4,14 +4,16 @@ use std::f64::consts::SQRT_2;
 
 use serde::Serialize;
 
-use crate::Sample;
 use crate::pairs::{NORMALIZED, Pentanomial, SCORES, moments};
+use crate::{Pairs, Sample};
 
 /// Past this, the normalized model has no distribution with that gap.
 const WIDEST_NORMALIZED: f64 = 200.0;
 const WIDEST_LOGISTIC: f64 = 2000.0;
 /// A variance from fewer blocks is too rough to stop on.
 const FEWEST_BLOCKS: u64 = 30;
+/// What one thrown episode takes from a pair's score, if it was even until then.
+const ONE_THROWN_EPISODE: f64 = 0.25;
 
 /// The unit of a sequential test's hypotheses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -90,15 +92,31 @@ impl Sprt {
             .sum()
     }
 
+    /// The same from the pairs with their luck taken out, where those decide. The hypotheses keep
+    /// their meaning, so normalized Elo is still in units of the plain scores' noise.
+    pub fn llr_of_pairs(&self, pairs: &Pairs) -> f64 {
+        if !pairs.adjustment_decides() {
+            return self.llr(&pairs.counts);
+        }
+        let (_, plain_variance) = moments(pairs.counts.weights());
+        let scores = self.hypotheses.map(|gap| match self.model {
+            Model::Logistic => logistic_score(gap),
+            _ => 0.5 + gap * (2.0 * plain_variance).sqrt() / NORMALIZED,
+        });
+        // What is left without luck may be mostly rare blunders, of which the first pairs show none.
+        // So the variance is taken as if there had been one more.
+        let sample = &pairs.adjusted;
+        let squares = sample.squares_around(sample.mean) + ONE_THROWN_EPISODE.powi(2);
+        llr_of_means(sample, squares / (sample.count - 1) as f64, scores)
+    }
+
     /// Zero while the blocks allow no verdict.
     pub fn llr_of_blocks(&self, differences: &Sample) -> f64 {
-        let [low, high] = self.hypotheses;
         let variance = differences
             .variance()
             .filter(|_| differences.count >= FEWEST_BLOCKS);
         variance.map_or(0.0, |variance| {
-            differences.count as f64 * (high - low) * (2.0 * differences.mean - low - high)
-                / (2.0 * variance)
+            llr_of_means(differences, variance, self.hypotheses)
         })
     }
 
@@ -114,7 +132,7 @@ impl Sprt {
     /// The likeliest distribution over the cells whose gap is `gap`.
     fn fit(&self, seen: [f64; 5], gap: f64) -> [f64; 5] {
         if self.model == Model::Logistic {
-            let expected = 1.0 / (1.0 + 10f64.powf(-gap / 400.0));
+            let expected = logistic_score(gap);
             return tilt(seen, SCORES.map(|score| score - expected));
         }
         let (target, mut fitted) = (SQRT_2 * gap / NORMALIZED, [0.2; 5]);
@@ -136,6 +154,15 @@ impl Sprt {
         }
         fitted
     }
+}
+
+fn logistic_score(elo: f64) -> f64 {
+    1.0 / (1.0 + 10f64.powf(-elo / 400.0))
+}
+
+/// Between two means of a normal law with this variance.
+fn llr_of_means(sample: &Sample, variance: f64, [low, high]: [f64; 2]) -> f64 {
+    sample.count as f64 * (high - low) * (2.0 * sample.mean - low - high) / (2.0 * variance)
 }
 
 /// The likeliest distribution, given `seen`, under which `excess` averages zero.

@@ -234,13 +234,14 @@ fn a_bootstrap_follows_the_skew() {
 #[test]
 fn ratings_agree_with_elo_for_two_and_stay_finite_for_a_sweep() {
     let counts = Pentanomial([340, 540, 630, 640, 750]);
-    let [(first, error), (second, _)] = ratings(2, &[([0, 1], counts)])[..] else {
+    let [(first, error), (second, _)] = ratings(2, &[([0, 1], counts.sample())])[..] else {
         panic!()
     };
     near(counts.estimate().elo, first - second, 0.1);
     near(counts.estimate().elo_error, 2.0 * error, 0.1);
 
     let (sweep, even) = (Pentanomial([0, 0, 0, 0, 50]), Pentanomial([0, 0, 50, 0, 0]));
+    let [sweep, even] = [sweep, even].map(|counts| counts.sample());
     let rated = ratings(3, &[([0, 1], sweep), ([0, 2], sweep), ([1, 2], even)]);
     assert!(
         rated[0].0 > 500.0
