@@ -15,6 +15,7 @@
 
 #![deny(missing_docs)]
 
+pub mod cache;
 pub mod dotenv;
 pub mod files;
 pub mod hashing;

@@ -30,6 +30,15 @@ mod native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        use sandlot_games::ninth::solver::{Cache, keep_solutions_in};
+        use sandlot_io::cache::{read, write};
+
+        keep_solutions_in(Cache { read, write });
+        Ok(())
+    }
 }
 
 /// A refusal of ours, as a `ValueError`.
