@@ -12,8 +12,9 @@ use bytes::Bytes;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::{json, text};
 use sandlot_core::linked::Linked;
-use sandlot_core::referee::replay;
 use sandlot_core::referee::replay::{Notes, Recording, Stored};
+use sandlot_core::referee::{Player, replay};
+use sandlot_core::review::Review;
 use sandlot_io::{files, http};
 use sandlot_sdk::pages::Page;
 
@@ -163,6 +164,33 @@ impl OwnReplay {
             None => self.stored.recording(&self.notes).map(Recording::in_words),
         };
         lines.map_err(|why| self.unsound(why))
+    }
+
+    /// Its decisions beside the equilibrium. It fails if it was changed, or its game is not solved.
+    pub fn review(&self) -> Result<Review> {
+        let unsolved = || {
+            Error::input(format!(
+                "sandlot has no exact solution of {}",
+                self.stored.game
+            ))
+            .hint("`compare` measures a policy in any game")
+        };
+        let rules = self.game.ok_or_else(unsolved)?.rules;
+        let review = rules
+            .verify(&self.stored)
+            .and_then(|()| rules.review(&self.stored));
+        review
+            .map_err(|why| self.unsound(why))?
+            .ok_or_else(unsolved)
+    }
+
+    /// Who played, by slot: as its episode's record has it, or else as its config does.
+    pub fn players(&self) -> Vec<String> {
+        if !self.notes.labels.is_empty() {
+            return self.notes.labels.clone();
+        }
+        let players: Vec<Player> = json::typed(&self.stored.config["players"]).unwrap_or_default();
+        Player::names(&players)
     }
 
     /// Fails unless `rules` give its results from its decisions.

@@ -9,7 +9,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sandlot_base::json;
+use sandlot_core::referee::replay::{Recording, Step};
+use sandlot_core::review::{Review, Reviewed, SlotReview};
 use sandlot_core::{Game, Scene};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 /// For pages that use the hub's JSON routes.
@@ -76,6 +79,29 @@ impl Page {
             &[EMBEDDED_REPLAY, REPLAY].concat(),
             recording,
         )
+    }
+
+    /// The same with a graph of the chance of winning, and what each decision cost.
+    pub fn reviewed_replay<G: Game>(recording: &Recording<G>, review: &Review) -> Self {
+        #[derive(Serialize)]
+        #[serde(bound = "")]
+        struct Data<'a, G: Game> {
+            #[serde(flatten)]
+            recording: &'a Recording<G>,
+            slots: &'a [SlotReview],
+            /// By step.
+            chances: Vec<f32>,
+            mistakes: Vec<&'a Reviewed>,
+        }
+        let chance = |step: &Step<G>| Some(*review.chances.get(step.decisions)? as f32);
+        let data = Data {
+            recording,
+            slots: &review.slots,
+            chances: recording.steps.iter().filter_map(chance).collect(),
+            mistakes: review.decisions.iter().filter(|it| it.cost > 0.0).collect(),
+        };
+        let script = [EMBEDDED_REPLAY, REPLAY, include_str!("review.js")].concat();
+        Self::of_game::<G>(&script, &json::compact(&data))
     }
 
     /// A viewer bundle's `index.html`, for replays that hold their steps.

@@ -1,6 +1,8 @@
 // Plays the recording that `load` gives.
 const BEATS_AT_THE_END = 5;
 let [steps, results, last, timer] = [[], null, -1, null];
+// review.js sets this, on a page that has a review.
+let drawReview = () => {};
 
 function seek(position) {
   world.position = Math.max(0, Math.min(last, position));
@@ -14,6 +16,7 @@ function seek(position) {
   byId("seek").value = world.position;
   byId("seek").setAttribute("aria-valuetext", `Step ${world.position} of ${last}`);
   draw();
+  drawReview();
   drawCalls(played.findLast((step) => step.consultations));
 }
 
