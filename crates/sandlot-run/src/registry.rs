@@ -10,6 +10,7 @@ use sandlot_base::{json, text};
 use sandlot_core::referee::embedded::{EmbeddedGame, Seated};
 use sandlot_core::referee::replay::{Decided, Notes, Stored};
 use sandlot_core::referee::{Config, Rulebook, replay};
+use sandlot_core::review::Review;
 use sandlot_core::{Game, RANDOM, policy_names};
 use sandlot_sdk::pages::Page;
 use sandlot_sdk::player::{Agent, AnyGameRandom, Log, llm, pure_agent};
@@ -161,7 +162,18 @@ pub trait Rules: Sync {
     /// One of those, ready for a connection.
     fn pure_agent(&self, name: &str) -> Option<Box<dyn Agent>>;
     /// Seats those policies, by slot, for the embedded runtime.
-    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String>;
+    fn embed(
+        &self,
+        config: Value,
+        policies: &[&str],
+        with_luck: bool,
+    ) -> Result<Box<dyn EmbeddedGame>, String>;
+    /// Works out its value function for a config, which may take long the first time.
+    fn prepare_to_evaluate(&self, config: Value);
+    /// The luck of slot 0's side in a replay. `policies` names its own policies, by slot.
+    fn luck(&self, replay: &Stored, policies: &[Option<String>]) -> Result<Option<f64>, String>;
+    /// Grades a replay's decisions, if the game has been solved.
+    fn review(&self, replay: &Stored) -> Result<Option<Review>, String>;
     /// Plays a replay again, and fails unless it gives its own results.
     fn verify(&self, replay: &Stored) -> Result<(), String>;
     /// Verifies a replay, and gives its decisions.
@@ -198,8 +210,28 @@ impl<G: Game> Rules for Of<G> {
         pure_agent::<G>(name)
     }
 
-    fn embed(&self, config: Value, policies: &[&str]) -> Result<Box<dyn EmbeddedGame>, String> {
-        Ok(Box::new(Seated::<G>::new(Config::read(config)?, policies)?))
+    fn embed(
+        &self,
+        config: Value,
+        policies: &[&str],
+        with_luck: bool,
+    ) -> Result<Box<dyn EmbeddedGame>, String> {
+        let seated = Seated::<G>::new(Config::read(config)?, policies)?;
+        Ok(Box::new(seated.measuring_luck(with_luck)))
+    }
+
+    fn prepare_to_evaluate(&self, config: Value) {
+        if let Ok(config) = Config::<G>::read(config) {
+            G::evaluator(&config.settings);
+        }
+    }
+
+    fn luck(&self, replay: &Stored, policies: &[Option<String>]) -> Result<Option<f64>, String> {
+        replay::luck::<G>(replay, policies)
+    }
+
+    fn review(&self, replay: &Stored) -> Result<Option<Review>, String> {
+        replay::review::<G>(replay)
     }
 
     fn verify(&self, replay: &Stored) -> Result<(), String> {
@@ -216,7 +248,10 @@ impl<G: Game> Rules for Of<G> {
 
     fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String> {
         let recording = replay::simulate_with::<G>(&Rulebook::compiled(), replay, notes)?;
-        Ok(Page::replay::<G>(G::TITLE, &json::compact(&recording)))
+        Ok(match self.review(replay)? {
+            Some(review) => Page::reviewed_replay(&recording, &review),
+            None => Page::replay::<G>(G::TITLE, &json::compact(&recording)),
+        })
     }
 
     fn scoreboard(&self, results: &Value) -> Option<String> {

@@ -85,12 +85,15 @@ impl Identity {
             }
             _ => text::sha256_hex(first.source.manifest.document.to_string().as_bytes()),
         };
-        let played = json!({
+        let mut played = json!({
             "manifest": manifest,
             "config": first.config,
             SEATING: seating(schedule.plans),
             IMAGES: image_ids(schedule.plans),
         });
+        if let Some(field) = first.metric() {
+            played["metric"] = field.into();
+        }
         let circumstances = [
             ("--runtime", first.runtime.to_string()),
             (

@@ -36,6 +36,11 @@ impl StoredBatch {
         })
     }
 
+    /// Whether a batch was written into this folder.
+    pub fn is_in(folder: &Path) -> bool {
+        Marker::read(folder).is_some()
+    }
+
     /// Where it is.
     pub fn folder(&self) -> &Path {
         &self.folder

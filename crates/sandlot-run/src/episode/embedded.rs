@@ -31,8 +31,9 @@ pub fn play(
     let seeds = seeds
         .ok_or_else(|| Error::input("the embedded runtime needs a config that takes a seed"))?;
     let options = episodes.first().map(|episode| episode.plan.options);
-    let needs_files =
-        with_files || options.is_some_and(|it| it.hands_over_replays || it.checks_the_replay());
+    let needs_files = with_files
+        || options.is_some_and(|it| it.hands_over_replays || it.checks_the_replay())
+        || episodes.iter().any(|it| it.plan.metric().is_some());
     let began = Instant::now();
     let played = table.play(&seeds, needs_files);
     let time = began.elapsed() / played.len().max(1) as u32;
@@ -70,6 +71,10 @@ impl Ended {
             Err(fault) => return record_fault(episode, &fault, record, scratch),
         };
         record.read_results(played.outcome.get(), plan.seats.len());
+        record.luck = played.luck;
+        if let Some(files) = &played.files {
+            record.read_metric(&files.results, plan);
+        }
         let mut fallbacks = played.fallbacks;
         fallbacks.resize(plan.seats.len(), Fallbacks::default());
         record.fallbacks = Some(fallbacks);

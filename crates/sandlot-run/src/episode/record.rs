@@ -10,8 +10,8 @@ use sandlot_sdk::player::OwnFallbacks;
 use sandlot_stats::Latency;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Party};
-use crate::plan::Seed;
+use super::{Failure, Metric, Party};
+use crate::plan::{Plan, Seed};
 
 /// What is known of one finished episode.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +29,12 @@ pub struct Record {
     /// The results named the winner themselves.
     #[serde(default)]
     pub winner_is_named: bool,
+    /// What chance added to the points of slot 0's side, if the plan asks and the game can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub luck: Option<f64>,
+    /// The field of the results that the plan asks for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<Metric>,
     /// By slot, if the results count them.
     pub fallbacks: Option<Vec<Fallbacks>>,
     /// For each slot, what its player says of the asks that it gave up on by itself.
@@ -121,6 +127,14 @@ impl Record {
             .filter(|&slot: &Slot| slot < slots);
         self.winner_is_named = named.is_some();
         self.winner = named.or_else(|| sole_top(self.scores.as_ref()?));
+    }
+
+    /// Takes the plan's metric from valid results, if the plan has one.
+    pub(crate) fn read_metric(&mut self, results: &str, plan: &Plan) {
+        self.metric = plan.metric().and_then(|field| {
+            let results = serde_json::from_str(results).ok()?;
+            Some(Metric::read(&results, field, plan.seats.len()))
+        });
     }
 
     /// Marks it as failed.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::choice::{Choice, Choices};
 use super::functions::CalledGame;
+use super::measuring::own_policy;
 use super::{EpisodeSpec, Host, Occupant, Seat};
 use crate::episode::Source;
 use crate::profile::OwnCommand;
@@ -56,14 +57,15 @@ pub fn embed(
         })?);
     }
     let policies: Option<Vec<_>> = players.iter().map(Called::policy).collect();
+    let with_luck = spec.options.measures_luck;
     let table: Arc<dyn EmbeddedGame> = match (rules, policies) {
         (Rules::Bundled(game), Some(policies)) => game
             .rules
-            .embed(config.clone(), &policies)
+            .embed(config.clone(), &policies, with_luck)
             .map_err(cannot)?
             .into(),
         (Rules::Program(program), Some(policies)) if !source.origin.is_the_callers() => program
-            .embed(config.clone(), &policies)
+            .embed(config.clone(), &policies, with_luck)
             .map_err(cannot)?
             .into(),
         _ if !rules.can_be_called(source) => {
@@ -79,9 +81,11 @@ pub fn embed(
             },
             config: config.clone(),
             players,
+            with_luck,
         }),
     };
-    let seats = choices.into_iter().map(|(player, _)| Seat {
+    let seats = choices.into_iter().map(|(player, choice)| Seat {
+        own_policy: own_policy(source, &choice),
         label: player.to_string(),
         player,
         occupant: Occupant::Embedded,

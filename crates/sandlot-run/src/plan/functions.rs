@@ -32,6 +32,7 @@ pub(super) struct CalledGame {
     pub game: String,
     pub config: Value,
     pub players: Vec<Called>,
+    pub with_luck: bool,
 }
 
 impl EmbeddedGame for CalledGame {
@@ -43,6 +44,7 @@ impl EmbeddedGame for CalledGame {
                 players: self.players.clone(),
                 seed,
                 with_files,
+                with_luck: self.with_luck,
             })
         };
         seeds.first().and_then(call).into_iter().collect()

@@ -8,6 +8,7 @@ mod functions;
 mod game_variables;
 mod hosting;
 mod llm;
+mod measuring;
 mod player_file;
 mod player_spec;
 mod portable;
@@ -101,6 +102,8 @@ pub struct Seat {
     pub label: String,
     /// What plays in it.
     pub occupant: Occupant,
+    /// Its name, if it is one of the game's own policies.
+    pub own_policy: Option<String>,
 }
 
 /// What plays in a slot.
@@ -236,6 +239,9 @@ impl Plan {
         );
         let results_schema = Arc::new(manifest.results_schema()?);
 
+        if spec.options.measures_luck {
+            measuring::prepare(&source, &config.value, control).await;
+        }
         let resolver =
             resolve::LaunchResolver::new(&source, &spec, &choices, engine_cache, control).await?;
         let (game, seats) = resolver.resolve(choices, &config.value).await?;

@@ -26,9 +26,17 @@ pub struct Portable {
     config: Value,
     options: Options,
     game: Sealed,
-    seatings: Vec<Vec<(String, Seated)>>,
+    metric: Option<String>,
+    seatings: Vec<Vec<PortableSeat>>,
     /// In base64, by their hashes.
     files: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PortableSeat {
+    label: String,
+    own_policy: Option<String>,
+    seated: Seated,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +79,11 @@ impl Portable {
                 }
                 Occupant::External | Occupant::Embedded => return Err(stays_here(&seat.label)),
             };
-            Ok((seat.label.clone(), seated))
+            Ok(PortableSeat {
+                label: seat.label.clone(),
+                own_policy: seat.own_policy.clone(),
+                seated,
+            })
         };
         let seatings = plans
             .iter()
@@ -84,6 +96,7 @@ impl Portable {
             manifest: first.source.manifest.document.clone(),
             config: first.config.clone(),
             options: first.options,
+            metric: first.spec.metric.clone(),
             game: Sealed::new(game, &secrets),
             seatings,
             files,
@@ -119,17 +132,21 @@ impl Portable {
             options: self.options,
             mask: Mask::default().and(secrets.iter().map(String::as_str)),
             far_relay: None,
-            spec: EpisodeSpec::default(),
+            spec: EpisodeSpec {
+                metric: self.metric,
+                ..EpisodeSpec::default()
+            },
         };
-        let seat = |(label, seated): (String, Seated)| {
-            let occupant = match seated {
+        let seat = |seat: PortableSeat| {
+            let occupant = match seat.seated {
                 Seated::Launched(sealed) => Occupant::Launched(sealed.open(secrets)?),
                 Seated::Drill(drill) => Occupant::Drill(drill),
                 Seated::File(sha256) => Occupant::File(files.get(&sha256)?.clone()),
             };
             Some(Seat {
-                player: PlayerSpec::named(&label),
-                label,
+                player: PlayerSpec::named(&seat.label),
+                label: seat.label,
+                own_policy: seat.own_policy,
                 occupant,
             })
         };

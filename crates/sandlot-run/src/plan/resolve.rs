@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::choice::{Choice, Choices};
 use super::game_variables::{extra_ports, resolve_secret_uris};
 use super::llm::{bundled_caller, prepare_game, prepare_player};
+use super::measuring::own_policy;
 use super::{
     CommandOrigin, EngineCache, EpisodeSpec, Host, Launch, Occupant, PlayerFile, PlayerSpec,
     PythonFile, Runtime, Seat, choice, embedding, portable, variables,
@@ -160,6 +161,7 @@ impl<'a> LaunchResolver<'a> {
         }
         let mut seats = Vec::new();
         for (slot, (player, choice)) in choices.into_iter().enumerate() {
+            let own_policy = own_policy(self.source, &choice);
             let caller = bundled_caller(self.source, &choice);
             let mut occupant = self.occupant(slot, choice).await?;
             if let Occupant::Launched(launch) = &mut occupant {
@@ -180,6 +182,7 @@ impl<'a> LaunchResolver<'a> {
                 label: player.to_string(),
                 player,
                 occupant,
+                own_policy,
             });
         }
         Ok((Host::Launched(game), seats))

@@ -69,6 +69,8 @@ pub struct EpisodeSpec {
     pub draws_its_seed: bool,
     /// With it, programs can call language models.
     pub llm: Option<LlmSpec>,
+    /// The field of the results that each record comes with.
+    pub metric: Option<String>,
     /// Set for an episode on a hub.
     pub hosting: Option<Hosting>,
     /// How it is played.
@@ -120,6 +122,8 @@ pub struct Options {
     pub verify_replay: bool,
     /// Each record comes with its replay.
     pub hands_over_replays: bool,
+    /// Each record comes with its luck, if the game has a value function.
+    pub measures_luck: bool,
     /// The referee saves each slot's frames.
     pub trace: bool,
     /// Each line that a program prints becomes an event.
@@ -182,6 +186,7 @@ impl Default for Options {
             player_exit_timeout: Duration::from_secs(30),
             verify_replay: false,
             hands_over_replays: false,
+            measures_luck: false,
             trace: false,
             follow: false,
             pace: Duration::ZERO,

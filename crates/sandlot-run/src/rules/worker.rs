@@ -119,11 +119,13 @@ impl RulesProgram {
         self: &Arc<Self>,
         config: Value,
         policies: &[&str],
+        with_luck: bool,
     ) -> Result<Box<dyn EmbeddedGame>, String> {
         let table = Table {
             program: self.clone(),
             config,
             policies: policies.iter().map(|&name| name.to_owned()).collect(),
+            with_luck,
         };
         match table.run(&[], false)?.refusal {
             Some(why) => Err(why),
@@ -136,6 +138,7 @@ struct Table {
     program: Arc<RulesProgram>,
     config: Value,
     policies: Vec<String>,
+    with_luck: bool,
 }
 
 impl Table {
@@ -145,6 +148,7 @@ impl Table {
             policies: self.policies.clone(),
             seeds: seeds.to_vec(),
             with_files,
+            with_luck: self.with_luck,
         })
     }
 }

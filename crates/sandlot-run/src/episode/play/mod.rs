@@ -5,6 +5,7 @@ mod clock;
 mod driver;
 mod forwarder;
 mod judge;
+mod luck;
 mod network;
 mod output;
 mod places;
@@ -252,8 +253,11 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
     if let Ok(Diagnostics {
         format: Diagnostics::FORMAT,
         slots: reported,
+        luck,
     }) = diagnostics
     {
+        record.luck =
+            luck.filter(|&it| programs.plan.options.measures_luck && luck::is_credible(it));
         record.latency = reported
             .into_iter()
             .take(slots)
@@ -290,6 +294,8 @@ async fn conclude(
     let results = judge::results(plan, &folder);
     if let Ok(results) = &results {
         record.read_results(results, plan.seats.len());
+        record.read_metric(results, plan);
+        record.luck = luck::from_the_replay(plan, &folder).await.or(record.luck);
     }
     let evidence = driver.observer.evidence(&driver.programs, record);
     // What the game declares explains more than a player that then failed or lingered.

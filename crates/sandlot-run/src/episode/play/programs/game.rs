@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::{EpisodePrograms, GAME_FOLDER, GAME_PORT, command_line, merged, no_proxy};
 use crate::episode::files::{create_shared, names, write_shared};
+use crate::episode::play::luck;
 use crate::episode::play::network::SOCKET_FILE;
 use crate::episode::{ErrorType, Failure};
 use crate::plan::Occupant;
@@ -59,6 +60,7 @@ impl EpisodePrograms<'_> {
         if self.plan.source.profile.has_our_referee() && self.plan.uses_the_relay() {
             env.push((ASKS_VARIABLE.to_owned(), "1".to_owned()));
         }
+        env.extend(luck::variable(self.plan));
         let search = self.plan.options.examines_the_rules;
         env.extend(search.map(|time| (CHECK_VARIABLE.to_owned(), time.as_secs_f64().to_string())));
         let socket = self
