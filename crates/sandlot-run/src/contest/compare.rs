@@ -6,14 +6,18 @@ use sandlot_base::error::{Error, Result};
 use sandlot_core::Slot;
 use sandlot_stats::{Model, Sprt};
 
-use super::comparison::{Comparison, Design};
-use super::lineup;
+use super::comparison::{Comparison, Design, Terms};
+use super::{MetricFigures, lineup};
 use crate::batch::{Batch, Schedule};
 use crate::episode::{Control, Record, Source};
-use crate::plan::{EpisodeSpec, Plans, PlayerSpec, Seating};
+use crate::plan::{EpisodeSpec, Plans, PlayerSpec, Runtime, Seating};
 
 pub(super) const USUAL_ROUNDS: u64 = 200;
 const USUAL_SPRT_BUDGET: u64 = 5000;
+/// So many rounds give a variance to within about a fifth.
+const ROUNDS_FOR_A_FORECAST: u64 = 50;
+/// Embedded episodes are so short that fewer would time little but the start.
+const EMBEDDED_ROUNDS_FOR_A_FORECAST: u64 = 2000;
 
 /// A comparison as it is asked for. A game with two sides is played in pairs, and any other in
 /// blocks. Asking for anything that only blocks have chooses them too.
@@ -24,7 +28,7 @@ pub struct ComparisonSpec {
     /// The baseline.
     pub b: PlayerSpec,
     /// What every episode has in common. Its players are ignored. A variable's slot is 0 for A or
-    /// 1 for B, and one with none is A's.
+    /// 1 for B, and one with none is A's. With a metric, that is compared in place of the points.
     pub episode: EpisodeSpec,
     /// How many pairs or blocks to play at most, if not the usual number.
     pub rounds: Option<u64>,
@@ -38,6 +42,10 @@ pub struct ComparisonSpec {
     pub slots: Vec<Slot>,
     /// For blocks: compare ranks, and not scores.
     pub by_rank: bool,
+    /// Less of the metric is better.
+    pub minimize: bool,
+    /// With it the run is short, and says how long one must be to find this gap.
+    pub gap_to_forecast: Option<f64>,
 }
 
 /// A sequential test as it is asked for.
@@ -57,10 +65,7 @@ pub struct SprtSpec {
 pub struct PlannedComparison {
     /// The episodes of one round.
     pub plans: Plans,
-    design: Design,
-    seatings: Vec<Seating>,
-    rounds: u64,
-    sprt: Option<Sprt>,
+    terms: Terms,
 }
 
 impl ComparisonSpec {
@@ -79,29 +84,41 @@ impl ComparisonSpec {
         if let Some(opponent) = &self.opponent {
             opponents.fill(opponent.clone());
         }
-        let (design, seatings) = self.design(opponents.len())?;
-        let sprt = self.sprt.map(|sprt| sprt.for_design(design)).transpose()?;
-        let plans = lineup::plans(source, &episode, &opponents, &seatings, control).await?;
-        Ok(PlannedComparison {
-            plans,
+        let terms = self.terms(opponents.len())?;
+        episode.options.measures_luck = terms.counts_luck;
+        let plans = lineup::plans(source, &episode, &opponents, &terms.seatings, control).await?;
+        Ok(PlannedComparison { plans, terms })
+    }
+
+    /// How it is played and judged in a game with so many slots.
+    pub(super) fn terms(&self, slots: usize) -> Result<Terms> {
+        let (design, seatings) = self.design(slots)?;
+        let metric = self.episode.metric.clone();
+        let counts_points = design == Design::Pairs && metric.is_none();
+        Ok(Terms {
             design,
             seatings,
-            rounds,
-            sprt,
+            rounds: self.most_rounds(),
+            sprt: self.sprt.map(|it| it.of(counts_points)).transpose()?,
+            metric: metric.map(|field| MetricFigures::new(field, self.minimize)),
+            counts_luck: counts_points && self.episode.options.measures_luck,
+            gap_to_forecast: self.gap_to_forecast,
         })
     }
 
-    pub(super) fn most_rounds(&self) -> u64 {
-        let usual = if self.sprt.is_some() {
-            USUAL_SPRT_BUDGET
-        } else {
-            USUAL_ROUNDS
-        };
-        self.rounds.unwrap_or(usual)
+    fn most_rounds(&self) -> u64 {
+        let is_embedded = self.episode.runtime == Some(Runtime::Embedded);
+        self.rounds
+            .unwrap_or(match (self.sprt, self.gap_to_forecast) {
+                (Some(_), _) => USUAL_SPRT_BUDGET,
+                (_, Some(_)) if is_embedded => EMBEDDED_ROUNDS_FOR_A_FORECAST,
+                (_, Some(_)) => ROUNDS_FOR_A_FORECAST,
+                _ => USUAL_ROUNDS,
+            })
     }
 
     /// What a round measures, and who sits where in it.
-    pub(super) fn design(&self, slots: usize) -> Result<(Design, Vec<Seating>)> {
+    fn design(&self, slots: usize) -> Result<(Design, Vec<Seating>)> {
         lineup::check_slots("--slots", slots, &self.slots)?;
         let wants_blocks = self.opponent.is_some() || self.by_rank || !self.slots.is_empty();
         if let Some(team) = lineup::team(slots, &self.team)?
@@ -123,11 +140,12 @@ impl ComparisonSpec {
 }
 
 impl SprtSpec {
-    pub(super) fn for_design(self, design: Design) -> Result<Sprt> {
-        let model = match design {
-            Design::Pairs if self.is_logistic => Model::Logistic,
-            Design::Pairs => Model::Normalized,
-            Design::Score | Design::Rank => Model::Margin,
+    /// The test on the points of pairs, or else on a margin.
+    fn of(self, counts_points: bool) -> Result<Sprt> {
+        let model = match counts_points {
+            true if self.is_logistic => Model::Logistic,
+            true => Model::Normalized,
+            false => Model::Margin,
         };
         Sprt::new(model, self.hypotheses, self.alpha, self.beta).map_err(|why| {
             Error::usage("--sprt cannot be run like this")
@@ -140,7 +158,7 @@ impl SprtSpec {
 impl PlannedComparison {
     /// How many episodes it plays at most, which is what [`Batch::episodes`] must be.
     pub fn episodes(&self) -> u64 {
-        self.rounds * self.plans.count() as u64
+        self.terms.rounds * self.plans.count() as u64
     }
 
     /// Plays it, and saves the result as the batch's summary. `reports` names the files that the
@@ -157,16 +175,13 @@ impl PlannedComparison {
             episodes_per_seed: self.plans.count() as u64,
             reports,
         };
-        let players = lineup::labels(&self.plans, &self.seatings, 2);
+        let players = lineup::labels(&self.plans, &self.terms.seatings, 2);
         let plan = self.plans.first();
         let game = plan.source.manifest.game.name.clone();
         let mut comparison = Comparison::new(
             (game, plan.config_name.clone(), plan.runtime),
             &players,
-            self.design,
-            self.seatings.clone(),
-            self.rounds,
-            self.sprt,
+            self.terms.clone(),
         );
         let mut tally = |record: &Record| {
             let flow = comparison.add(record);
@@ -174,7 +189,7 @@ impl PlannedComparison {
             flow
         };
         comparison.run_info = batch.play(&schedule, control, &mut tally).await?;
-        comparison.finish();
+        comparison.finish()?;
         comparison.run_info.save(&comparison)?;
         Ok(comparison)
     }

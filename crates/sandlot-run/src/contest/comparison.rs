@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use sandlot_base::error::Result;
 use sandlot_core::{Dice, Slot};
 use sandlot_stats as stats;
-use sandlot_stats::{Estimate, Mean, Pentanomial, Sample, Sprt, Verdict};
+use sandlot_stats::{Adjusted, Estimate, Mean, Pairs, Pentanomial, Sample, Sprt, Verdict};
 use serde::Serialize;
 
-use super::behaviour::Behaviour;
 use super::caveats::{Caveats, Facts, Incidents};
 use super::rounds::{ContestantResult, Outcome, Part, Rounds, Variety, Voided};
+use super::{Forecast, MetricFigures, Side};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
 use crate::plan::{Plans, Runtime, Seating, Seed};
@@ -88,8 +89,14 @@ pub struct Comparison {
     /// What follows from those.
     #[serde(flatten)]
     pub estimate: Estimate,
-    /// A's score less B's; under [`Design::Rank`], its rank.
+    /// The same with the luck taken out, if the game has a value function.
+    pub adjusted: Option<Adjusted>,
+    /// With it, the verdict rests on a field of the results and not on the points.
+    pub metric: Option<MetricFigures>,
+    /// A's score less B's; under [`Design::Rank`], its rank; with a metric, its number.
     pub margin: Mean,
+    /// The same in each slot, or for a team by its first.
+    pub margin_by_slot: BTreeMap<Slot, Mean>,
     /// For blocks, a second interval of the margin.
     pub margin_bootstrap: Option<Bootstrap>,
     /// There are fewer rounds than [`ENOUGH`].
@@ -108,6 +115,8 @@ pub struct Comparison {
     pub caveats: Caveats,
     /// The finding and the caveats, in one sentence.
     pub conclusion: String,
+    /// How long a run must be to find a gap, if that was asked.
+    pub forecast: Option<Forecast>,
     /// A's, the worst first.
     pub worst_losses: Vec<Loss>,
     /// How the batch was run.
@@ -118,31 +127,17 @@ pub struct Comparison {
     pub accumulated: Accumulated,
 }
 
-/// How A or B fared.
-#[derive(Default, Serialize)]
-pub struct Side {
-    /// As the user named it.
-    pub player: String,
-    /// How reliably it played.
-    #[serde(flatten)]
-    pub behaviour: Behaviour,
-    /// By slot, or for a team by its first.
-    pub slots: BTreeMap<Slot, InSlot>,
-}
-
-/// How a side fared in one slot.
-#[derive(Default, Serialize)]
-pub struct InSlot {
-    /// Episodes that it won.
-    pub wins: u64,
-    /// Episodes that it drew.
-    pub draws: u64,
-    /// Episodes that it lost.
-    pub losses: u64,
-    /// Over the episodes that had scores.
-    pub mean_score: Option<f64>,
-    #[serde(skip)]
-    scores: Sample,
+/// How a comparison is played and judged.
+#[derive(Clone)]
+pub(super) struct Terms {
+    pub design: Design,
+    /// One for each episode of a round.
+    pub seatings: Vec<Seating>,
+    pub rounds: u64,
+    pub sprt: Option<Sprt>,
+    pub metric: Option<MetricFigures>,
+    pub counts_luck: bool,
+    pub gap_to_forecast: Option<f64>,
 }
 
 /// An interval from resampling the blocks.
@@ -174,7 +169,10 @@ pub struct Loss {
 pub struct Accumulated {
     seatings: Vec<Seating>,
     rounds: Option<Rounds>,
+    pairs: Pairs,
+    gap_to_forecast: Option<f64>,
     differences: Sample,
+    differences_by_slot: BTreeMap<Slot, Sample>,
     resampled: Vec<f64>,
     variety: Variety,
     incidents: Incidents,
@@ -189,11 +187,10 @@ impl Comparison {
     pub(super) fn new(
         (game, config, runtime): (String, String, Runtime),
         players: &[String],
-        design: Design,
-        seatings: Vec<Seating>,
-        planned: u64,
-        sprt: Option<Sprt>,
+        terms: Terms,
     ) -> Self {
+        let Terms { design, sprt, .. } = terms;
+        let counts_points = design == Design::Pairs && terms.metric.is_none();
         let [a, b] = [0, 1].map(|side| Side {
             player: players[side].clone(),
             ..Side::default()
@@ -206,12 +203,15 @@ impl Comparison {
             design,
             a,
             b,
-            planned,
+            planned: terms.rounds,
             pairs: 0,
             voided: Voided::default(),
-            pentanomial: (design == Design::Pairs).then(Pentanomial::default),
+            pentanomial: counts_points.then(Pentanomial::default),
             estimate: Estimate::default(),
+            adjusted: None,
+            metric: terms.metric,
             margin: Mean::default(),
+            margin_by_slot: BTreeMap::new(),
             margin_bootstrap: None,
             rough: true,
             identical: false,
@@ -221,11 +221,13 @@ impl Comparison {
             finding: Finding::Unclear,
             caveats: Caveats::default(),
             conclusion: String::new(),
+            forecast: None,
             worst_losses: Vec::new(),
             run_info: RunInfo::default(),
             accumulated: Accumulated {
-                rounds: Some(Rounds::of(seatings.len())),
-                seatings,
+                rounds: Some(Rounds::of(terms.seatings.len(), terms.counts_luck)),
+                seatings: terms.seatings,
+                gap_to_forecast: terms.gap_to_forecast,
                 ..Accumulated::default()
             },
         }
@@ -233,6 +235,12 @@ impl Comparison {
 
     /// Breaks once the sequential test has decided. Whatever finishes after that is not looked at.
     pub(super) fn add(&mut self, record: &Record) -> ControlFlow<()> {
+        if let Some(metric) = &mut self.metric {
+            metric.note(record);
+            if metric.is_hopeless() {
+                return ControlFlow::Break(());
+            }
+        }
         let seatings = &self.accumulated.seatings;
         let seating = &seatings[Plans::turn(record.episode, seatings.len())];
         self.accumulated
@@ -262,31 +270,25 @@ impl Comparison {
             .iter()
             .for_each(|outcome| self.accumulated.incidents.add(outcome));
         parts().for_each(|(_, part)| self.side(part.contestant).behaviour.add(&part.behaviour));
-        let difference = self.difference(round);
-        let is_scored = difference.is_some() || self.design == Design::Pairs;
+        let by_slot = self.differences(round);
+        let mean = |all: &BTreeMap<Slot, f64>| all.values().sum::<f64>() / all.len() as f64;
+        let difference = by_slot.as_ref().map(mean).filter(|it| it.is_finite());
+        let is_scored = difference.is_some() || self.counts_points();
         if !is_scored || parts().any(|(_, part)| part.result.is_none()) {
             return self.voided.add_round(round);
         }
         self.pairs += 1;
-        let mut half_points = 0;
-        for (outcome, part) in parts() {
-            let Some(result) = part.result else {
-                continue;
-            };
-            self.side(part.contestant)
-                .slots
-                .entry(part.slot)
-                .or_default()
-                .add(result);
-            if part.contestant == 0 {
-                half_points += result.half_points;
-                if result.half_points == 0 {
-                    self.note_loss(outcome, part.slot, result.margin);
-                }
-            }
+        parts().for_each(|(outcome, part)| self.add_part(outcome, part));
+        if self.counts_points() {
+            let own = parts().filter(|(_, part)| part.contestant == 0);
+            let (half_points, luck) =
+                ContestantResult::of_pair(own.filter_map(|(_, it)| it.result));
+            self.accumulated.pairs.add(half_points, luck);
+            self.pentanomial = Some(self.accumulated.pairs.counts);
         }
-        if let Some(Pentanomial(counts)) = &mut self.pentanomial {
-            counts[half_points] += 1;
+        for (slot, difference) in by_slot.filter(|_| difference.is_some()).unwrap_or_default() {
+            let samples = &mut self.accumulated.differences_by_slot;
+            samples.entry(slot).or_default().add(difference);
         }
         self.accumulated.variety.add(
             round[0].seed,
@@ -296,13 +298,44 @@ impl Comparison {
             .into_iter()
             .for_each(|difference| self.accumulated.add_difference(difference));
         if let Some(sprt) = &self.sprt {
-            let llr = self.pentanomial.as_ref().map_or_else(
-                || sprt.llr_of_blocks(&self.accumulated.differences),
-                |counts| sprt.llr(counts),
-            );
+            let llr = match self.counts_points() {
+                true => sprt.llr_of_pairs(&self.accumulated.pairs),
+                false => sprt.llr_of_blocks(&self.accumulated.differences),
+            };
             (self.llr, self.verdict) = (Some(llr), Some(sprt.verdict(llr)));
         }
         self.plot_point();
+    }
+
+    fn add_part(&mut self, outcome: &Outcome, part: &Part) {
+        let Some(result) = part.result else { return };
+        let number = part.metric.filter(|_| self.is_measured(part));
+        if let Some((metric, number)) = self.metric.as_mut().zip(number) {
+            metric.add(part.contestant, number);
+        }
+        let slots = &mut self.side(part.contestant).slots;
+        slots.entry(part.slot).or_default().add(result, number);
+        if part.contestant == 0 && result.half_points == 0 {
+            self.note_loss(outcome, part.slot, result.margin);
+        }
+    }
+
+    /// Whether the verdict rests on the points of pairs, and not on a margin.
+    pub fn counts_points(&self) -> bool {
+        self.pentanomial.is_some()
+    }
+
+    /// Whether A, which is 0, or B has this slot in this episode, if either has.
+    pub fn side_in(&self, episode: u64, slot: Slot) -> Option<usize> {
+        let seatings = &self.accumulated.seatings;
+        let seating = &seatings[Plans::turn(episode, seatings.len())];
+        seating.iter().nth(slot).flatten()
+    }
+
+    /// Both sides of a pair have the same shared number, so it is counted for one of them.
+    fn is_measured(&self, part: &Part) -> bool {
+        let is_shared = self.metric.as_ref().is_some_and(|metric| metric.shared);
+        !(is_shared && self.design == Design::Pairs) || part.slot == 0
     }
 
     fn side(&mut self, contestant: usize) -> &mut Side {
@@ -313,26 +346,31 @@ impl Comparison {
         }
     }
 
-    /// A's mean result less B's. A forfeit leaves a pair without one, and is a block's worst.
-    fn difference(&self, round: &[Outcome]) -> Option<f64> {
+    /// A's result less B's, in each slot. A forfeit leaves a pair without one, and is a block's worst.
+    fn differences(&self, round: &[Outcome]) -> Option<BTreeMap<Slot, f64>> {
         let worst = round
             .iter()
             .filter_map(|outcome| outcome.lowest_score)
             .reduce(f64::min);
-        let result = |outcome: &Outcome, part: &Part| match (self.design, part.result?.score) {
-            (Design::Rank, Some(_)) => part.rank,
-            (Design::Rank, None) if outcome.party.is_some() => Some(0.0),
-            (Design::Score, None) if outcome.party.is_some() => worst,
-            (_, score) => score,
+        let result = |outcome: &Outcome, part: &Part| {
+            if let Some(metric) = &self.metric {
+                return part.metric.map(|it| if metric.minimize { -it } else { it });
+            }
+            match (self.design, part.result?.score) {
+                (Design::Rank, Some(_)) => part.rank,
+                (Design::Rank, None) if outcome.party.is_some() => Some(0.0),
+                (Design::Score, None) if outcome.party.is_some() => worst,
+                (_, score) => score,
+            }
         };
-        let (mut sum, mut parts) = (0.0, 0);
+        let mut differences = BTreeMap::new();
         for outcome in round {
-            for part in &outcome.parts {
-                sum += result(outcome, part)? * [1.0, -1.0][part.contestant];
-                parts += 1;
+            for part in outcome.parts.iter().filter(|part| self.is_measured(part)) {
+                let signed = result(outcome, part)? * [1.0, -1.0][part.contestant];
+                *differences.entry(part.slot).or_default() += signed;
             }
         }
-        Some(sum / f64::from(parts / 2)).filter(|difference| difference.is_finite())
+        Some(differences)
     }
 
     fn note_loss(&mut self, outcome: &Outcome, slot: Slot, margin: Option<f64>) {
@@ -356,6 +394,15 @@ impl Comparison {
 
     /// The low end, the estimate and the high end as they stand: of the Elo, or of a block's margin.
     pub fn standing(&self) -> [Option<f64>; 3] {
+        let pairs = &self.accumulated.pairs;
+        if let Some(adjusted) = pairs
+            .adjustment_decides()
+            .then(|| pairs.adjusted())
+            .flatten()
+        {
+            let [low, high] = adjusted.elo_interval.unwrap_or_default();
+            return [low, adjusted.elo, high];
+        }
         if let Some(Estimate {
             elo, elo_interval, ..
         }) = self.pentanomial.as_ref().map(Pentanomial::estimate)
@@ -401,8 +448,33 @@ impl Comparison {
         self.accumulated.variety.is_one_sample()
     }
 
-    /// Works out the figures that follow from the sums.
-    pub(super) fn finish(&mut self) {
+    /// The figures with the luck taken out, if the verdict rests on them.
+    pub fn deciding_adjusted(&self) -> Option<&Adjusted> {
+        self.adjusted.as_ref().filter(|adjusted| adjusted.decides)
+    }
+
+    fn forecast(&self, gap: f64) -> Forecast {
+        let Accumulated {
+            pairs, differences, ..
+        } = &self.accumulated;
+        let pace = self.run_info.seconds / (self.pairs + self.voided.total()).max(1) as f64;
+        if !self.counts_points() {
+            return Forecast::new((gap, 1.0), differences, None, pace);
+        }
+        let plain = pairs.adjustment_decides().then(|| pairs.counts.sample());
+        Forecast::new((gap, 0.01), &pairs.deciding(), plain.as_ref(), pace)
+    }
+
+    /// Works out the figures that follow from the sums. It fails if the results lack the metric.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.metric.iter().try_for_each(MetricFigures::check)?;
+        self.adjusted = self.accumulated.pairs.adjusted();
+        let by_slot = self.accumulated.differences_by_slot.iter();
+        self.margin_by_slot = by_slot.map(|(&slot, it)| (slot, it.summary())).collect();
+        self.forecast = self
+            .accumulated
+            .gap_to_forecast
+            .map(|gap| self.forecast(gap));
         self.estimate = self
             .pentanomial
             .as_ref()
@@ -415,7 +487,7 @@ impl Comparison {
         );
         if !self.rough
             && self.margin.interval.is_some()
-            && self.design != Design::Pairs
+            && !self.counts_points()
             && self.pairs <= MOST_RESAMPLED as u64
         {
             let mut dice = Dice::new(BOOTSTRAP_SEED);
@@ -425,10 +497,9 @@ impl Comparison {
                 seed: BOOTSTRAP_SEED,
             });
         }
-        [&mut self.a, &mut self.b]
-            .into_iter()
-            .for_each(|side| side.behaviour.finish());
-        let (lead, p) = match (self.estimate.score, self.estimate.los) {
+        self.a.finish();
+        self.b.finish();
+        let plain = match (self.estimate.score, self.estimate.los) {
             // The normal law would call two lost pairs and a level one proof.
             (Some(score), _) if self.rough => {
                 (score - 0.5, self.pentanomial.map(|counts| counts.exact_p()))
@@ -437,6 +508,8 @@ impl Comparison {
             (Some(score), None) => (score - 0.5, self.estimate.sign_test_p),
             (None, _) => (self.margin.mean.unwrap_or(0.0), self.margin.p),
         };
+        let adjusted = self.deciding_adjusted();
+        let (lead, p) = adjusted.map_or(plain, |adjusted| (adjusted.score - 0.5, adjusted.p));
         self.caveats = Caveats::of(&Facts {
             unit: self.unit(),
             voided: &self.voided,
@@ -456,6 +529,7 @@ impl Comparison {
             _ => Finding::Unclear,
         };
         self.conclusion = super::conclusion::conclusion(self);
+        Ok(())
     }
 
     /// Whether `requirement` was found, with no caveat that weakens it.
@@ -473,17 +547,6 @@ impl Comparison {
     }
 }
 
-impl InSlot {
-    fn add(&mut self, result: ContestantResult) {
-        *[&mut self.losses, &mut self.draws, &mut self.wins][result.half_points] += 1;
-        result
-            .score
-            .into_iter()
-            .for_each(|score| self.scores.add(score));
-        self.mean_score = self.scores.mean();
-    }
-}
-
 impl Accumulated {
     fn add_difference(&mut self, difference: f64) {
         self.differences.add(difference);
@@ -491,9 +554,8 @@ impl Accumulated {
             .margins
             .entry((difference as f32).to_bits() & !0x3fff)
             .or_default() += 1;
-        if matches!(self.seatings[0], Seating::Alone { .. }) {
-            self.resampled
-                .extend((self.resampled.len() < MOST_RESAMPLED).then_some(difference));
+        if self.resampled.len() < MOST_RESAMPLED {
+            self.resampled.push(difference);
         }
     }
 }

@@ -17,19 +17,15 @@ pub fn conclusion(comparison: &Comparison) -> String {
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
     let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
-    let not_luck = ", which luck does not explain";
+    let noise = match comparison.deciding_adjusted() {
+        Some(_) => "the noise that is left",
+        None => "luck",
+    };
+    let not_luck = format!(", which {noise} does not explain");
     // What was found, what to do about it, and what may be added to the evidence.
     let (found, advice, gloss) = match (comparison.finding, sprt.map(|sprt| sprt.hypotheses)) {
-        (Finding::Better, _) => (
-            "better than B".to_owned(),
-            ", so use A",
-            not_luck.to_owned(),
-        ),
-        (Finding::Worse, _) => (
-            "worse than B".to_owned(),
-            ", so keep B",
-            not_luck.to_owned(),
-        ),
+        (Finding::Better, _) => ("better than B".to_owned(), ", so use A", not_luck),
+        (Finding::Worse, _) => ("worse than B".to_owned(), ", so keep B", not_luck),
         (Finding::NotWorse, hypotheses) => {
             let allowed = hypotheses.map_or(0.0, |[null, _]| -null);
             (
@@ -60,7 +56,7 @@ pub fn conclusion(comparison: &Comparison) -> String {
             return comparison.caveats.sentence(&level, &level);
         }
         (Finding::Unclear, None) => {
-            let open = format!("Neither is clearly better: {evidence}, which luck can explain");
+            let open = format!("Neither is clearly better: {evidence}, which {noise} can explain");
             let more = format!(
                 "{open}; a new run with --pairs {} could detect a gap half as large",
                 pairs * 4
@@ -77,13 +73,21 @@ pub fn conclusion(comparison: &Comparison) -> String {
 /// How the candidate fared, with the words for it as a subject and as an owner.
 pub(super) fn evidence(comparison: &Comparison, who: &str, whose: &str) -> String {
     let played = count(comparison.pairs, comparison.unit());
+    if let Some(adjusted) = comparison.deciding_adjusted() {
+        let percent = adjusted.score * 100.0;
+        return format!(
+            "with the luck taken out, {who} took {percent:.1}% of the points over {played}"
+        );
+    }
+    let metric = comparison.metric.as_ref();
+    let of = metric.map_or(String::new(), |it| format!(" in {}", it.field));
     match comparison.estimate.score {
         Some(score) => format!(
             "{who} took {:.0}% of the points over {played}",
             score * 100.0
         ),
         None => format!(
-            "{whose} margin was {} over {played}",
+            "{whose} margin{of} was {} over {played}",
             amount(comparison.margin.mean.unwrap_or(0.0))
         ),
     }

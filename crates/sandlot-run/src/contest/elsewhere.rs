@@ -27,7 +27,7 @@ impl ComparisonSpec {
         if let Some(opponent) = &self.opponent {
             opponents.fill(opponent.clone());
         }
-        let (design, seatings) = self.design(opponents.len())?;
+        let terms = self.terms(opponents.len())?;
         let contestants = [&self.a, &self.b];
         let lineup = |seating: &Seating| {
             let seats = seating.iter().zip(&opponents);
@@ -40,14 +40,11 @@ impl ComparisonSpec {
             None => "the certification fixture".to_owned(),
         };
         Ok(DelegatedComparison {
-            lineups: seatings.iter().map(lineup).collect(),
+            lineups: terms.seatings.iter().map(lineup).collect(),
             so_far: Comparison::new(
                 (manifest.game.name.clone(), config, Runtime::Docker),
                 &contestants.map(ToString::to_string),
-                design,
-                seatings,
-                self.most_rounds(),
-                self.sprt.map(|sprt| sprt.for_design(design)).transpose()?,
+                terms,
             ),
         })
     }
@@ -60,9 +57,9 @@ impl DelegatedComparison {
     }
 
     /// The result, with where and how its episodes were played.
-    pub fn finish(mut self, runtime: Runtime, run_info: RunInfo) -> Comparison {
+    pub fn finish(mut self, runtime: Runtime, run_info: RunInfo) -> Result<Comparison> {
         (self.so_far.runtime, self.so_far.run_info) = (runtime, run_info);
-        self.so_far.finish();
-        self.so_far
+        self.so_far.finish()?;
+        Ok(self.so_far)
     }
 }

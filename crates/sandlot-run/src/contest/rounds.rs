@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::behaviour::Behaviour;
 use crate::batch::is_zero;
-use crate::episode::{Party, Record};
+use crate::episode::{Metric, Party, Record};
 use crate::plan::{Seating, Seed};
 
 /// Short episodes finish first, and are no random sample, so a round waits for those before it.
@@ -18,20 +18,26 @@ pub struct Rounds {
     size: u64,
     next: u64,
     waiting: BTreeMap<u64, Outcome>,
+    /// A record may have its luck all the same, if an earlier run or a hub made it.
+    counts_luck: bool,
 }
 
 impl Rounds {
-    pub fn of(size: usize) -> Self {
+    pub fn of(size: usize, counts_luck: bool) -> Self {
         Self {
             size: size as u64,
             next: 1,
             waiting: BTreeMap::new(),
+            counts_luck,
         }
     }
 
     pub fn add(&mut self, record: &Record, seating: &Seating) {
-        self.waiting
-            .insert(record.episode, Outcome::of(record, seating));
+        let mut outcome = Outcome::of(record, seating);
+        for result in outcome.parts.iter_mut().flat_map(|part| &mut part.result) {
+            result.luck = result.luck.filter(|_| self.counts_luck);
+        }
+        self.waiting.insert(record.episode, outcome);
     }
 
     pub fn pop(&mut self) -> Option<Vec<Outcome>> {
@@ -73,12 +79,15 @@ pub struct Part {
     pub result: Option<ContestantResult>,
     /// How many slots it outscored, with half for a tie.
     pub rank: Option<f64>,
+    /// Its number in the field that is compared, if the episode counts.
+    pub metric: Option<f64>,
     pub behaviour: Behaviour,
 }
 
 impl Outcome {
     fn of(record: &Record, seating: &Seating) -> Self {
         let scores = record.scores.as_deref().unwrap_or_default();
+        let metric = record.metric.as_ref().filter(|_| record.counts());
         let part = |&contestant: &usize| {
             let result = ContestantResult::of(contestant, seating, record);
             let rank = |own: f64| {
@@ -92,8 +101,14 @@ impl Outcome {
                 slot: seating.slots_of(contestant).next()?,
                 result,
                 rank: result.and_then(|result| result.score).map(rank),
+                metric: metric.and_then(|it| it.of_slots(seating.slots_of(contestant))),
                 behaviour: Behaviour::of(record, seating.slots_of(contestant)),
             })
+        };
+        let measured = match metric {
+            Some(Metric::BySlot(numbers)) => numbers,
+            Some(Metric::Shared(number)) => std::slice::from_ref(number),
+            _ => scores,
         };
         let blamed = record.failure.as_ref().and_then(|failure| failure.slot);
         let mut missing = record
@@ -108,7 +123,7 @@ impl Outcome {
             folder: record.folder.clone(),
             party: record.party(),
             lowest_score: scores.iter().copied().reduce(f64::min),
-            fingerprints: Fingerprints::of(scores, record.replay_digest.as_deref()),
+            fingerprints: Fingerprints::of(measured, record.replay_digest.as_deref()),
             parts: seating.contestants().iter().filter_map(part).collect(),
             lacked_an_opponent: missing.any(|slot| seating.at(slot).is_none()),
             failed_under_reuse: record.failed_under_reuse,
@@ -268,6 +283,8 @@ pub struct ContestantResult {
     pub score: Option<f64>,
     /// See `score`.
     pub margin: Option<f64>,
+    /// What chance added to its points, if it is one of two sides and the game can tell.
+    pub luck: Option<f64>,
 }
 
 impl ContestantResult {
@@ -308,11 +325,25 @@ impl ContestantResult {
                 2 * usize::from(seating.at(record.failure.as_ref()?.slot?)? != contestant)
             }
         };
+        let luck = record.luck.filter(|_| is_team);
         Some(Self {
             half_points,
             score,
             margin,
+            luck: luck.map(|luck| if is_own(0) { luck } else { -luck }),
         })
+    }
+
+    /// What the two episodes of a pair come to: the half points, and the mean luck if there is any.
+    pub fn of_pair(results: impl Iterator<Item = Self> + Clone) -> (usize, Option<f64>) {
+        let luck = results
+            .clone()
+            .filter_map(|it| it.luck)
+            .reduce(|a, b| a + b);
+        (
+            results.map(|it| it.half_points).sum(),
+            luck.map(|sum| sum / 2.0),
+        )
     }
 }
 

@@ -2,14 +2,14 @@
 
 use sandlot_base::text;
 use sandlot_core::Slot;
-use sandlot_stats as stats;
-use sandlot_stats::Pentanomial;
+use sandlot_stats::{Pairs, Sample};
 use serde::Serialize;
 
 use super::behaviour::Behaviour;
 use super::caveats::{Caveats, Facts, Incidents};
 use super::lineup;
-use super::rounds::{Outcome, Rounds, Variety, Voided};
+use super::ratings::{self, AdjustedRating};
+use super::rounds::{ContestantResult, Outcome, Rounds, Variety, Voided};
 use crate::batch::{FORMAT, RunInfo};
 use crate::episode::Record;
 use crate::plan::{Plan, Plans, Runtime, Seating};
@@ -31,10 +31,12 @@ pub struct Tournament {
     pub pairs: u64,
     /// The pairs that do not.
     pub voided: Voided,
-    /// Best first.
+    /// Best first, by the adjusted rating where there is one.
     pub standings: Vec<Standing>,
     /// The share of the points that the row's player took from the column's.
     pub cross_table: Vec<Vec<Option<f64>>>,
+    /// The same with the luck taken out, if the game has a value function.
+    pub adjusted_cross_table: Option<Vec<Vec<Option<f64>>>>,
     /// Whatever weakens the standings.
     pub caveats: Caveats,
     /// The leader and the caveats, in one sentence.
@@ -43,7 +45,7 @@ pub struct Tournament {
     #[serde(flatten)]
     pub run_info: RunInfo,
     #[serde(skip)]
-    pairings: Vec<([usize; 2], Pentanomial)>,
+    pairings: Vec<([usize; 2], Pairs)>,
     /// One for each pairing.
     #[serde(skip)]
     varieties: Vec<Variety>,
@@ -68,6 +70,8 @@ pub struct Standing {
     pub rating: Option<f64>,
     /// At 95%.
     pub rating_interval: Option<[f64; 2]>,
+    /// Its figures with the luck taken out, if the game has a value function.
+    pub adjusted: Option<AdjustedRating>,
     /// Episodes that it won.
     pub wins: u64,
     /// Episodes that it drew.
@@ -77,6 +81,12 @@ pub struct Standing {
     /// How reliably it played.
     #[serde(flatten)]
     pub behaviour: Behaviour,
+}
+
+impl Standing {
+    fn deciding(&self) -> Option<ratings::Rating> {
+        ratings::deciding(self.rating.zip(self.rating_interval), self.adjusted)
+    }
 }
 
 fn pairings(players: usize) -> impl Iterator<Item = [usize; 2]> {
@@ -109,18 +119,19 @@ impl Tournament {
                     ..Standing::default()
                 })
                 .collect(),
-            cross_table: vec![vec![None; players.len()]; players.len()],
+            cross_table: Vec::new(),
+            adjusted_cross_table: None,
             caveats: Caveats::default(),
             conclusion: String::new(),
             varieties: vec![Variety::default(); seatings.len() / 2],
             incidents: Incidents::default(),
             run_info: RunInfo::default(),
             pairings: pairings(players.len())
-                .map(|pairing| (pairing, Pentanomial::default()))
+                .map(|pairing| (pairing, Pairs::default()))
                 .collect(),
             players,
             seatings,
-            rounds: Rounds::of(2),
+            rounds: Rounds::of(2, plan.options.measures_luck),
         }
     }
 
@@ -151,23 +162,21 @@ impl Tournament {
                 .behaviour
                 .add(&part.behaviour)
         });
-        let ([one, other], counts) = &mut self.pairings[pairing];
+        let ([one, other], pairs) = &mut self.pairings[pairing];
         let own = parts().filter(|part| part.contestant == *one);
-        let Some(points) = own
-            .map(|part| Some(part.result?.half_points))
-            .collect::<Option<Vec<_>>>()
-        else {
+        let Some(results) = own.map(|part| part.result).collect::<Option<Vec<_>>>() else {
             return self.voided.add_round(pair);
         };
         self.pairs += 1;
-        counts.0[points.iter().sum::<usize>()] += 1;
+        let (half_points, luck) = ContestantResult::of_pair(results.iter().copied());
+        pairs.add(half_points, luck);
         self.varieties[pairing].add(
             pair[0].seed,
             pair.iter().map(|outcome| outcome.fingerprints),
         );
-        for (player, half_points) in points
+        for (player, half_points) in results
             .into_iter()
-            .flat_map(|points| [(*one, points), (*other, 2 - points)])
+            .flat_map(|it| [(*one, it.half_points), (*other, 2 - it.half_points)])
         {
             let Standing {
                 wins,
@@ -179,26 +188,27 @@ impl Tournament {
         }
     }
 
+    fn cross_table(&self, scores: fn(&Pairs) -> Sample) -> Vec<Vec<Option<f64>>> {
+        let mut table = vec![vec![None; self.players.len()]; self.players.len()];
+        for ([one, other], pairs) in &self.pairings {
+            let score = scores(pairs).mean().map(|score| score.clamp(0.0, 1.0));
+            (table[*one][*other], table[*other][*one]) = (score, score.map(|it| 1.0 - it));
+        }
+        table
+    }
+
     pub(super) fn finish(&mut self) {
-        for &([one, other], counts) in &self.pairings {
-            let score = counts.estimate().score;
-            (self.cross_table[one][other], self.cross_table[other][one]) =
-                (score, score.map(|score| 1.0 - score));
-        }
-        let ratings = stats::ratings(self.players.len(), &self.pairings);
-        for (standing, (rating, error)) in self.standings.iter_mut().zip(ratings) {
+        self.cross_table = self.cross_table(|pairs| pairs.counts.sample());
+        let has_luck = self.pairings.iter().any(|(_, pairs)| pairs.has_luck);
+        self.adjusted_cross_table = has_luck.then(|| self.cross_table(|pairs| pairs.adjusted));
+        let ratings = ratings::rate(self.players.len(), &self.pairings);
+        for (standing, rated) in self.standings.iter_mut().zip(ratings) {
             standing.behaviour.finish();
-            if standing.wins + standing.draws + standing.losses > 0 {
-                (standing.rating, standing.rating_interval) =
-                    (Some(rating), Some([rating - error, rating + error]));
-            }
+            (standing.rating, standing.rating_interval) = rated.plain.unzip();
+            standing.adjusted = rated.adjusted;
         }
-        self.standings.sort_by(|one, other| {
-            other
-                .rating
-                .unwrap_or(f64::MIN)
-                .total_cmp(&one.rating.unwrap_or(f64::MIN))
-        });
+        self.standings
+            .sort_by(|one, other| ratings::best_first(one.deciding(), other.deciding()));
         self.standings
             .iter_mut()
             .zip(1..)
@@ -218,7 +228,7 @@ impl Tournament {
         let leaders = self
             .standings
             .iter()
-            .map(|own| (&*own.player, own.rating_interval));
+            .map(|own| (&*own.player, own.deciding().map(|(_, interval)| interval)));
         self.conclusion = conclusion(leaders, &self.caveats);
     }
 }
