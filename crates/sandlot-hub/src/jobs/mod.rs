@@ -142,6 +142,8 @@ pub(crate) struct Spec {
     pub seed_key: String,
     pub timeout_seconds: u32,
     pub allows_internet: bool,
+    /// The field of the results that each record comes with.
+    pub metric: Option<String>,
     /// Each episode keeps the record that a comparison needs.
     pub keeps_records: bool,
 }
@@ -238,6 +240,7 @@ impl Spec {
             settings: self.settings.clone(),
             seed: self.seed,
             seeds_needed: 1,
+            metric: self.metric.clone(),
             options: Options {
                 timeout: Duration::from_secs(self.timeout_seconds.into()),
                 confinement: Some(Confinement {

@@ -114,11 +114,12 @@ impl Worker<'_> {
             .iter()
             .map(|seat| stage.player(seat))
             .collect();
-        let spec = EpisodeSpec {
+        let mut spec = EpisodeSpec {
             players: players?,
             draws_its_seed: job.kind == Kind::Round,
             ..job.spec.confined()
         };
+        spec.options.measures_luck = job.kind == Kind::Round || job.spec.keeps_records;
         let plan = async |spec| {
             Plan::new(
                 stage.source.clone(),

@@ -5,16 +5,14 @@ use std::sync::Mutex;
 
 use axum::extract::Path;
 use sandlot_run::contest::caveats::Caveats;
+use sandlot_run::contest::ratings::{self, AdjustedRating, Rating};
 use sandlot_run::contest::tournament;
 use sandlot_run::store::Store;
-use sandlot_stats as stats;
-use sandlot_stats::Pentanomial;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::episodes::Named;
 use super::history::History;
-use super::tables::pairings::Pairing;
 use super::{League, find, tables};
 use crate::jobs::Seat;
 use crate::web::{Answer, Json};
@@ -61,6 +59,15 @@ pub struct Standing {
     pub pairs: u64,
     /// Its share of the points.
     pub score: Option<f64>,
+    /// With the luck taken out; null unless the game has a value function. The rank follows it.
+    pub adjusted: Option<AdjustedRating>,
+}
+
+impl Standing {
+    /// The rating by which it is ranked.
+    pub fn deciding(&self) -> Option<Rating> {
+        ratings::deciding(self.rating.zip(self.rating_interval), self.adjusted)
+    }
 }
 
 pub async fn json(boards: Feature<Boards>, Path(id): Path<String>) -> Answer<Json<Board>> {
@@ -99,9 +106,12 @@ fn compute(store: &Store, id: &str, boards: &Boards) -> Answer<Board> {
         entrants.sort();
         history.caveats(&entrants)
     };
-    let leaders = standings
-        .iter()
-        .map(|own| (&*own.entrant.label, own.rating_interval));
+    let leaders = standings.iter().map(|own| {
+        (
+            &*own.entrant.label,
+            own.deciding().map(|(_, interval)| interval),
+        )
+    });
     let conclusion = tournament::conclusion(leaders, &caveats);
     Ok(Board {
         league,
@@ -141,60 +151,41 @@ pub fn rate(store: &Store, league: &League) -> Answer<Rated> {
     let active = tables::entrants::active_in(store, id)?;
     let mut rounds = vec![0; active.len()];
     let place = |id| active.binary_search_by_key(&id, |entrant| entrant.id).ok();
-    let (mut pairings, mut totals) = (Vec::new(), vec![Pentanomial::default(); active.len()]);
-    let (mut episodes, mut pairs_due) = (0, 0);
-    for Pairing {
-        one,
-        other,
-        pentanomial,
-        played,
-        is_due,
-    } in tables::pairings::all_in(store, id)?
-    {
-        let Some((one, other)) = place(one).zip(place(other)) else {
+    let (mut pairings, mut episodes, mut pairs_due) = (Vec::new(), 0, 0);
+    for pairing in tables::pairings::all_in(store, id)? {
+        let Some((one, other)) = place(pairing.one).zip(place(pairing.other)) else {
             continue;
         };
-        for (cell, count) in pentanomial.0.into_iter().enumerate() {
-            totals[one].0[cell] += count;
-            totals[other].0[4 - cell] += count;
-        }
-        episodes += 2 * played;
+        episodes += 2 * pairing.played;
         for side in [one, other] {
-            rounds[side] = played.max(rounds[side]);
+            rounds[side] = pairing.played.max(rounds[side]);
         }
-        pairs_due += u64::from(is_due) * u64::from(league.terms.pairs).saturating_sub(played);
-        pairings.push(([one, other], pentanomial));
+        if pairing.is_due {
+            pairs_due += u64::from(league.terms.pairs).saturating_sub(pairing.played);
+        }
+        pairings.push(([one, other], pairing.pairs()));
     }
-    let rated = active
-        .into_iter()
-        .zip(stats::ratings(totals.len(), &pairings))
-        .zip(totals.into_iter().zip(rounds));
-    let mut standings: Vec<_> = rated
-        .map(|((entrant, (rating, error)), (total, rounds))| {
-            let rating = Some(rating).filter(|_| total.pairs() > 0);
-            let rating_interval = rating.map(|rating| [rating - error, rating + error]);
-            Standing {
-                rank: 0,
-                id: entrant.id,
-                is_champion: entrant.is_champion,
-                rounds,
-                entrant: Named {
-                    label: entrant.label,
-                    policy: entrant.policy,
-                },
-                rating,
-                rating_interval,
-                pairs: total.pairs(),
-                score: total.estimate().score,
-            }
-        })
-        .collect();
-    standings.sort_by(|one, other| {
-        other
-            .rating
-            .unwrap_or(f64::MIN)
-            .total_cmp(&one.rating.unwrap_or(f64::MIN))
-    });
+    let rated = ratings::rate(active.len(), &pairings);
+    let mut standings = Vec::new();
+    for ((entrant, rated), rounds) in active.into_iter().zip(rated).zip(rounds) {
+        let (rating, rating_interval) = rated.plain.unzip();
+        standings.push(Standing {
+            rank: 0,
+            id: entrant.id,
+            is_champion: entrant.is_champion,
+            rounds,
+            entrant: Named {
+                label: entrant.label,
+                policy: entrant.policy,
+            },
+            rating,
+            rating_interval,
+            pairs: rated.pairs,
+            score: rated.score,
+            adjusted: rated.adjusted,
+        });
+    }
+    standings.sort_by(|one, other| ratings::best_first(one.deciding(), other.deciding()));
     standings
         .iter_mut()
         .zip(1..)

@@ -172,6 +172,7 @@ async fn one_division(
 
 async fn leaderboard(boards: Feature<Boards>, id: Path<String>) -> Answer<Json<Vec<Value>>> {
     let row = |standing: board::Standing| {
+        let score = standing.deciding().map_or(0.0, |(rating, _)| rating);
         let label = without_markup(&standing.entrant.label);
         let identity = Seat {
             policy: standing.entrant.policy,
@@ -184,7 +185,7 @@ async fn leaderboard(boards: Feature<Boards>, id: Path<String>) -> Answer<Json<V
             // A player may have several versions in play.
             "player_name": label,
             "policy_version_id": identity.policy_version_id,
-            "score": standing.rating.unwrap_or_default(),
+            "score": score,
             "rounds_played": standing.rounds,
         })
     };

@@ -43,6 +43,10 @@ pub struct Outcome {
     pub fault: Option<Fault>,
     /// The first entrant's: 2 for a win, 1 for a draw. Null if the pair is void.
     pub half_points: Option<usize>,
+    /// What chance added to the first entrant's points, where a win is 1. Null if the pair is void,
+    /// or the game has no value function.
+    #[serde(default)]
+    pub luck: Option<f64>,
     /// Those of the two entrants that never connected, or fell back on half of their asks.
     #[serde(default)]
     pub hardly_played: Vec<usize>,

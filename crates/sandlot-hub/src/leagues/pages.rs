@@ -54,17 +54,22 @@ pub async fn board(
     let ends = board
         .standings
         .iter()
-        .flat_map(|standing| standing.rating_interval)
-        .flatten();
+        .flat_map(Standing::deciding)
+        .flat_map(|(_, interval)| interval);
     let (low, high) = ends.fold((-1.0, 1.0), |(low, high): (f64, f64), end| {
         (low.min(end), high.max(end))
     });
     let at = |rating: f64| format!("{:.1}%", 100.0 * (rating - low) / (high - low));
+    let is_adjusted = board.standings.iter().any(|it| it.adjusted.is_some());
+    let mut columns = vec![
+        "#Rank", "Policy", "#Rating", "~", "#Plain", "#Points", "#Pairs",
+    ];
+    columns.retain(|&column| is_adjusted || column != "#Plain");
     let row = |standing: &Standing| {
         html! {
             td.figure { (standing.rank) }
             td { (name(&standing.entrant)) }
-            @if let Some((rating, [from, to])) = standing.rating.zip(standing.rating_interval) {
+            @if let Some((rating, [from, to])) = standing.deciding() {
                 td.figure { b { (format!("{rating:+.0}")) } span.faint { (format!(" ± {:.0}", to - rating)) } }
                 td.span { svg aria-hidden="true" {
                     line.zero x1=(at(0.0)) x2=(at(0.0)) y1="-8" y2="24" {}
@@ -72,6 +77,7 @@ pub async fn board(
                     circle cx=(at(rating)) cy="8" r="4" {}
                 } }
             } @else { td.figure.faint { "unrated" } td.span {} }
+            @if is_adjusted { td.figure.faint { @if let Some(plain) = standing.rating { (format!("{plain:+.0}")) } } }
             td.figure { (percent(standing.score)) }
             td.figure { (standing.pairs) }
         }
@@ -86,10 +92,11 @@ pub async fn board(
                 @if league.is_closed { ". This league is closed" } ". "
                 a href={ "/api/leagues/" (league.id) } { "JSON" }
             }
-            section.card { (table(&["#Rank", "Policy", "#Rating", "~", "#Points", "#Pairs"], board.standings.iter().map(row).collect(), "Nobody has entered yet.")) }
+            section.card { (table(&columns, board.standings.iter().map(row).collect(), "Nobody has entered yet.")) }
             @if board.episodes > 0 { p { (board.conclusion) } }
             p.faint {
                 "A rating is Elo above the field's mean, with its 95% interval. Where two intervals overlap much, the order between them is open. "
+                @if is_adjusted { "It has the luck taken out, and the plain rating and the points have not. " }
                 "Every two entrants play " (text::count(league.terms.pairs, "pair")) " of episodes, each on one seed with the sides swapped."
             }
             @if !league.is_closed { (how_to_enter(&origin, &league.id)) }

@@ -151,6 +151,9 @@ pub fn count_pair(
                 .map(|slots| slots.iter().map(|slot| slot.total()).collect()),
             fault: record.failure.as_deref().map(Fault::of),
             half_points: points.map(|points| points[side]),
+            luck: ContestantResult::of(0, seating, record)
+                .and_then(|result| result.luck)
+                .filter(|_| points.is_some() && seating.slots() > 1),
             hardly_played: (0..2).filter(hardly_played).collect(),
             replay_digest: record.replay_digest.clone(),
         }

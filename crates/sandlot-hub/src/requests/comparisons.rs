@@ -20,6 +20,8 @@ use crate::web::{Answer, Body, Json, Origin};
 pub const PATH: &str = "/api/comparisons";
 const RECORDS_AT_ONCE: i64 = 200;
 
+const LONGEST_METRIC: usize = 200;
+
 /// Rounds of episodes, each round on one seed.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +37,10 @@ pub struct NewComparison {
     pub settings: Vec<(String, Value)>,
     /// The first round's. Each later one adds 1.
     pub seed: Option<Seed>,
+    /// A field of the results, which each record then has as its `metric`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = LONGEST_METRIC))]
+    pub metric: Option<String>,
     /// For each episode of a round, a `policy_ref` for each slot.
     pub lineups: Vec<Vec<String>>,
     /// How often all of those are played.
@@ -52,6 +58,13 @@ pub async fn create(
     if slots == 0 || new.rounds == 0 || new.lineups.iter().any(|lineup| lineup.len() != slots) {
         return Err(bad("give at least one round, and lineups of one length"));
     }
+    if new
+        .metric
+        .as_ref()
+        .is_some_and(|it| it.len() > LONGEST_METRIC)
+    {
+        return Err(bad(format!("a metric has {LONGEST_METRIC} bytes at most")));
+    }
     let queue = hub.write(move |store| {
         let admission = Admission::to(store, &writer, &account, &new.game)?;
         let spec = Spec {
@@ -61,6 +74,7 @@ pub async fn create(
             variant: new.variant,
             settings: new.settings,
             seed: new.seed,
+            metric: new.metric,
             episodes_per_seed: new.lineups.len() as u64,
             keeps_records: true,
             ..Spec::default()

@@ -33,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/4-bot-arena.sql"),
     include_str!("migrations/5-llm-budgets.sql"),
     include_str!("migrations/6-jobs.sql"),
+    include_str!("migrations/7-luck.sql"),
 ];
 
 /// One connection to the store.

@@ -2,21 +2,37 @@
 
 use sandlot_base::error::Result;
 use sandlot_run::store::{Store, params};
-use sandlot_stats::Pentanomial;
+use sandlot_stats::{Pairs, Pentanomial, Sample};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
 pub struct Pairing {
     pub one: i64,
     pub other: i64,
-    pub pentanomial: Pentanomial,
+    pentanomial: Pentanomial,
+    adjusted_sum: f64,
+    adjusted_squares: f64,
+    has_luck: bool,
     pub played: u64,
     pub is_due: bool,
 }
 
+impl Pairing {
+    /// The first entrant's.
+    pub fn pairs(&self) -> Pairs {
+        let count = self.pentanomial.pairs();
+        Pairs {
+            counts: self.pentanomial,
+            adjusted: Sample::from_sums(count, self.adjusted_sum, self.adjusted_squares),
+            has_luck: self.has_luck,
+        }
+    }
+}
+
 /// Those whose first entrant is in play.
 pub fn all_in(store: &Store, league: &str) -> Result<Vec<Pairing>> {
-    let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due
+    let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due,
+            adjusted_sum, adjusted_squares, has_luck
         FROM entrants JOIN pairings ON one = id WHERE status = 'active' AND league = ?";
     store.all(query, [league])
 }
@@ -36,17 +52,24 @@ pub fn due_between(store: &Store, a: i64, b: i64) -> Result<Option<[i64; 2]>> {
 }
 
 /// Counts one more of `wanted` pairs, and gives its number. `half_points` are the first entrant's
-/// in both episodes together, and `None` for a void pair.
+/// in both episodes together, and `None` for a void pair. `luck` is its mean luck in them.
 pub fn count_pair(
     store: &Store,
     [one, other]: [i64; 2],
     wanted: u32,
     half_points: Option<usize>,
+    luck: Option<f64>,
 ) -> Result<i64> {
     let update = "UPDATE pairings SET played = played + 1, is_due = is_due AND played + 1 < ?3,
         pentanomial =
-            iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1))
+            iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1)),
+        adjusted_sum = adjusted_sum + ?5, adjusted_squares = adjusted_squares + ?5 * ?5,
+        has_luck = has_luck OR ?6
         WHERE one = ?1 AND other = ?2 RETURNING played";
     let cell = half_points.map(|index| format!("$[{index}]"));
-    store.number(update, params![one, other, wanted, cell])
+    let adjusted = half_points.map_or(0.0, |it| it as f64 / 4.0 - luck.unwrap_or(0.0));
+    store.number(
+        update,
+        params![one, other, wanted, cell, adjusted, luck.is_some()],
+    )
 }

@@ -18,10 +18,8 @@ pub struct Point {
 pub fn add(store: &Store, round: i64, standings: &[Standing]) -> Result<()> {
     let insert = "INSERT OR REPLACE INTO ratings VALUES (?, ?, strftime('%FT%TZ'), ?, ?)";
     for standing in standings {
-        if let Some((rating, [_, high])) = standing
-            .rating
-            .zip(standing.rating_interval)
-            .filter(|(_, ends)| ends[1].is_finite())
+        if let Some((rating, [_, high])) =
+            standing.deciding().filter(|(_, ends)| ends[1].is_finite())
         {
             store.run(insert, params![standing.id, round, rating, high - rating])?;
         }
