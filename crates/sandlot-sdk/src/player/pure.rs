@@ -2,7 +2,7 @@
 
 use sandlot_base::error::Result;
 use sandlot_base::json;
-use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy, RANDOM, find_policy};
+use sandlot_core::{Dice, Game, Legal, NewPolicy, Policy, RANDOM, Slot, find_policy};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,19 +19,19 @@ pub fn pure_agent<G: Game>(name: &str) -> Option<Box<dyn Agent>> {
 }
 
 /// One of a game's own policies.
-pub struct Pure<G: Game> {
-    new: NewPolicy<G>,
+pub struct Pure<G: Game, New = NewPolicy<G>> {
+    new: New,
     policy: Option<Box<dyn Policy<G>>>,
 }
 
-impl<G: Game> Pure<G> {
+impl<G: Game, New: Fn(Slot, Dice) -> Box<dyn Policy<G>>> Pure<G, New> {
     /// The policy is made at the first ask, which gives its slot and its seed.
-    pub fn new(new: NewPolicy<G>) -> Self {
+    pub fn new(new: New) -> Self {
         Self { new, policy: None }
     }
 }
 
-impl<G: Game> Agent for Pure<G> {
+impl<G: Game, New: Fn(Slot, Dice) -> Box<dyn Policy<G>>> Agent for Pure<G, New> {
     fn act(&mut self, observation: &str) -> Result<Option<String>> {
         let Observation {
             slot,
