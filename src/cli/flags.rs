@@ -79,15 +79,28 @@ impl From<KeepFlag> for Keep {
     }
 }
 
-// What is played, and by whom.
+// Which config of a game is meant.
 #[derive(Args)]
-pub struct EpisodeFlags {
+pub struct ConfigFlags {
     /// The variant whose config is played [default: the certification fixture; in a contest, `default`]
     #[arg(long, value_name = "ID")]
     pub variant: Option<String>,
     /// Override a config value; VALUE is JSON, or else a string
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<(String, String)>,
+}
+
+impl ConfigFlags {
+    pub fn settings(&self, manifest: &Value) -> Result<Vec<(String, Value)>> {
+        read_settings(&self.set, manifest)
+    }
+}
+
+// What is played, and by whom.
+#[derive(Args)]
+pub struct EpisodeFlags {
+    #[command(flatten)]
+    pub config: ConfigFlags,
     /// The first episode's seed; each later one adds 1
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<Seed>,
@@ -115,8 +128,8 @@ impl EpisodeFlags {
     pub fn spec(&self, manifest: &Value) -> Result<EpisodeSpec> {
         let mut spec = EpisodeSpec {
             run: self.run.clone(),
-            variant: self.variant.clone(),
-            settings: read_settings(&self.set, manifest)?,
+            variant: self.config.variant.clone(),
+            settings: self.config.settings(manifest)?,
             seed: self.seed,
             seeds_needed: 1,
             variables: self.variables()?,

@@ -22,6 +22,7 @@ mod python;
 mod relay;
 mod replay;
 mod report;
+mod review;
 mod rules;
 mod run_episode;
 mod serve;
@@ -40,6 +41,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use sandlot_base::error::{AtPath, Error, Kind, Result};
 use sandlot_bundled::REGISTRY;
+use sandlot_bundled::exploitation::respond;
+use sandlot_games::ninth::solver::{Cache, keep_solutions_in};
+use sandlot_io::cache;
 use sandlot_run::registry::Installation;
 use sandlot_run::runtime::{SupervisorFiles, supervise};
 use tokio::runtime::Builder;
@@ -72,6 +76,8 @@ enum Verb {
     Solve(solve::Solve),
     /// Measure how much a best response takes from a policy
     Exploit(contest::exploit::Exploit),
+    /// Grade the decisions of a replay or a batch against the equilibrium
+    Review(review::Review),
     /// Play a game in the browser, or watch one
     Play(play::Play),
     /// Watch, share or verify a replay
@@ -131,6 +137,9 @@ enum Verb {
     /// Hold a player's socket for a Python function
     #[command(hide = true)]
     Forward(forward::Forward),
+    /// Play the response that `exploit` has worked out
+    #[command(hide = true)]
+    Respond { file: PathBuf },
     /// What sandlot's containers in a pod run
     #[command(subcommand, hide = true)]
     Pod(cluster::Pod),
@@ -154,6 +163,10 @@ impl Exit {
 
 /// Runs the `sandlot` command with this process's arguments.
 pub fn main() -> ExitCode {
+    keep_solutions_in(Cache {
+        read: cache::read,
+        write: cache::write,
+    });
     let exit = match Cli::parse_from(SupervisorFiles::arguments()).verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
@@ -164,8 +177,10 @@ pub fn main() -> ExitCode {
             supervise(&folder, line.as_deref()).map(|()| Exit::Success)
         }
         Verb::Pod(verb) => block_on(verb.run()),
-        Verb::Solve(verb) => verb.run(),
+        Verb::Solve(verb) => block_on(verb.run()),
         Verb::Exploit(verb) => block_on(verb.run()),
+        Verb::Review(verb) => block_on(verb.run()),
+        Verb::Respond { file } => respond(&file).map(|()| Exit::Success),
         Verb::Play(verb) => block_on(verb.run()),
         Verb::Replay(verb) => block_on(verb.run()),
         Verb::Export(verb) => verb.run(),
