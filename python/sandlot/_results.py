@@ -215,7 +215,10 @@ class Comparison(_Batch):
     los: float | None
     sign_test_p: float | None
     elo_bound: float | None
+    adjusted: Fields | None
+    metric: Fields | None
     margin: Fields
+    margin_by_slot: Fields
     margin_bootstrap: Fields | None
     rough: bool
     identical: bool
@@ -225,6 +228,7 @@ class Comparison(_Batch):
     finding: Literal["better", "worse", "not_better", "not_worse", "unclear"]
     caveats: list[Fields]
     conclusion: str
+    forecast: Fields | None
     worst_losses: list[Fields]
 
 

@@ -109,6 +109,10 @@ def compare(
     *,
     opponent: Player | None = None,
     team: Sequence[int] = (),
+    plain: bool = False,
+    metric: str | None = None,
+    minimize: bool = False,
+    estimate: float | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """Finds out whether `a` is better than `b`, as `sandlot compare` does.
@@ -124,6 +128,11 @@ def compare(
         config: Values that replace the config's.
         opponent: For blocks, the player in the other slots.
         team: The slots of one side, in a game of two teams.
+        plain: Judge by the results as they are, and do not take the luck out.
+        metric: A number of the results, such as "scores", which is compared in place of the points.
+        minimize: Less of the metric is better.
+        estimate: A gap, in points out of 100 or in the margin. The result's `forecast` then says how
+            many pairs it takes to find that, and how long.
         options: See `Options`.
 
     Raises:
@@ -138,7 +147,15 @@ def compare(
         "sprt": None if sprt is None else _two_gaps(sprt),
         "opponent": None if opponent is None else functions.describe(opponent),
         "team": [_checks.whole("a slot of team", slot, 0, _MOST_EPISODES) for slot in team],
+        "plain": bool(plain),
+        "metric": metric,
+        "minimize": bool(minimize),
+        "estimate": None if estimate is None else _gap(estimate),
     }
+    if not isinstance(metric, str | None):
+        raise TypeError(f'metric must name a field of the results, such as "scores", not {metric!r}')
+    if minimize and metric is None:
+        raise ValueError("minimize needs a metric")
     return Comparison(_perform({"compare": task}, seed, variant, config, options, functions))
 
 
@@ -226,3 +243,9 @@ def _two_gaps(sprt: Any) -> list[float]:
     if not isinstance(sprt, Sequence) or len(sprt) != 2 or not all(map(_is_a_number, sprt)):
         raise TypeError(f"sprt must be two numbers such as (0, 50), not {sprt!r}")
     return [float(gap) for gap in sprt]
+
+
+def _gap(estimate: Any) -> float:
+    if not _is_a_number(estimate) or estimate <= 0:
+        raise ValueError(f"estimate must be a number above 0, not {estimate!r}")
+    return float(estimate)

@@ -1,6 +1,7 @@
 //! `compare`, `tournament`, `tune` and `exploit`.
 
 pub mod compare;
+mod differences;
 pub mod exploit;
 mod losses;
 pub mod page;
@@ -27,6 +28,9 @@ struct Contest {
     /// The slots of one team, if the game has two; the rest are the other
     #[arg(long, value_name = "SLOTS", value_delimiter = ',')]
     team: Vec<Slot>,
+    /// Judge by the results as they are, and do not take the luck out
+    #[arg(long)]
+    plain: bool,
     #[command(flatten)]
     setup: Setup,
     #[command(flatten)]
@@ -59,6 +63,7 @@ impl Contest {
         let source = self.setup.open(manifest).await?;
         let mut spec = self.setup.spec(&source, players)?;
         spec.variant = spec.variant.or(source.default_variant());
+        spec.options.measures_luck = !self.plain;
         Ok((source, spec))
     }
 
@@ -79,6 +84,8 @@ impl Contest {
             opponent: blocks.opponent.as_deref().map(str::parse).transpose()?,
             slots: blocks.slots.clone(),
             by_rank: blocks.rank,
+            minimize: false,
+            gap_to_forecast: None,
         })
     }
 

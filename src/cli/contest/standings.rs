@@ -2,6 +2,7 @@
 
 use sandlot_base::text;
 use sandlot_base::text::{count, printable};
+use sandlot_run::contest::ratings::Rating;
 use sandlot_run::contest::tournament::{Standing, Tournament};
 
 use super::words;
@@ -40,6 +41,13 @@ fn counts_in_words(standing: &Standing) -> Vec<String> {
     ]
 }
 
+fn rating_in_words(rating: Option<Rating>) -> [String; 2] {
+    match rating {
+        Some((elo, [low, high])) => [format!("{elo:+.0}"), format!("{low:+.0} to {high:+.0}")],
+        None => ["n/a", "no pair counted"].map(str::to_owned),
+    }
+}
+
 /// Its share of the points against each player, in the order of the standings.
 fn shares(table: &Tournament, own: &Standing, show: fn(f64) -> String) -> Vec<String> {
     table
@@ -61,10 +69,19 @@ pub fn screen(table: &Tournament) -> String {
             .chain(rest)
             .collect::<Vec<_>>()
     };
-    let mut standings = vec![header(
-        &["rank", "player", "Elo", "95% interval"],
-        COUNTS.map(str::to_owned).to_vec(),
-    )];
+    let is_adjusted = table.adjusted_cross_table.is_some();
+    let columns: &[_] = match is_adjusted {
+        true => &[
+            "rank",
+            "player",
+            "adjusted Elo",
+            "95% interval",
+            "plain Elo",
+            "95% interval",
+        ],
+        false => &["rank", "player", "Elo", "95% interval"],
+    };
+    let mut standings = vec![header(columns, COUNTS.map(str::to_owned).to_vec())];
     let mut cross = vec![header(
         &["rank", "points against"],
         table
@@ -75,17 +92,13 @@ pub fn screen(table: &Tournament) -> String {
     )];
     for own in &table.standings {
         let (rank, player) = (own.rank.to_string(), text::shorten(&own.player, 40));
-        let rating = own
-            .rating
-            .map_or("n/a".to_owned(), |rating| format!("{rating:+.0}"));
-        let interval = own
-            .rating_interval
-            .map_or("no pair counted".to_owned(), |[low, high]| {
-                format!("{low:+.0} to {high:+.0}")
-            });
+        let adjusted = own.adjusted.map(|it| (it.rating, it.rating_interval));
+        let adjusted = is_adjusted.then(|| rating_in_words(adjusted));
+        let plain = rating_in_words(own.rating.zip(own.rating_interval));
+        let ratings = adjusted.into_iter().flatten().chain(plain);
         standings.push(header(
-            &[&rank, &player, &rating, &interval],
-            counts_in_words(own),
+            &[&rank, &player],
+            ratings.chain(counts_in_words(own)).collect(),
         ));
         cross.push(header(
             &[&rank, &player],
@@ -136,6 +149,15 @@ pub fn csv(table: &Tournament) -> String {
         )
     };
     let has_caveats = !table.caveats.list().is_empty();
+    // These come last, so that the other columns stay where they are in every game.
+    let adjusted_columns: &[_] = match table.adjusted_cross_table {
+        Some(_) => &[
+            "adjusted_rating",
+            "adjusted_rating_low",
+            "adjusted_rating_high",
+        ],
+        None => &[],
+    };
     let against = table
         .standings
         .iter()
@@ -146,6 +168,7 @@ pub fn csv(table: &Tournament) -> String {
         .map(str::to_owned)
         .chain(against)
         .chain(has_caveats.then(|| "caveats".to_owned()))
+        .chain(adjusted_columns.iter().map(|&name| name.to_owned()))
         .collect();
     let caveats = |own: &Standing| {
         let caveats = table.caveats.list().iter();
@@ -162,22 +185,19 @@ pub fn csv(table: &Tournament) -> String {
         )
     };
     let row = |own: &Standing| {
-        let ratings = [
-            own.rating,
-            own.rating_interval.map(|ends| ends[0]),
-            own.rating_interval.map(|ends| ends[1]),
-        ];
-        let ratings = ratings.map(|rating| {
-            rating
-                .map(|rating| format!("{rating:.1}"))
-                .unwrap_or_default()
-        });
+        let cells = |rating: Option<Rating>| {
+            let numbers = rating.map(|(elo, [low, high])| [elo, low, high]);
+            numbers.map_or(Default::default(), |all| all.map(|it| format!("{it:.1}")))
+        };
+        let ratings = cells(own.rating.zip(own.rating_interval));
+        let adjusted = cells(own.adjusted.map(|it| (it.rating, it.rating_interval)));
         [
             &[own.rank.to_string(), quoted(&own.player)][..],
             &ratings,
             &counts(own),
             &shares(table, own, |share| format!("{share:.4}")),
             &Vec::from_iter(has_caveats.then(|| caveats(own))),
+            &adjusted[..adjusted_columns.len()],
         ]
         .concat()
     };

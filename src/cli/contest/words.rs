@@ -1,10 +1,12 @@
 //! A comparison in words, for the terminal and for its report.
 
+use std::time::Duration;
+
 use sandlot_base::text;
 use sandlot_base::text::{count, printable};
-use sandlot_run::contest::comparison::{Comparison, Design, ENOUGH, Side};
-use sandlot_run::contest::{Behaviour, Voided, amount};
-use sandlot_stats::{Estimate, Verdict};
+use sandlot_run::contest::comparison::{Comparison, Design, ENOUGH};
+use sandlot_run::contest::{Behaviour, Figure, Forecast, MetricFigures, Side, Voided, amount};
+use sandlot_stats::{Adjusted, Estimate, Verdict};
 
 use crate::cli::{relay, report, terminal};
 
@@ -16,14 +18,14 @@ fn elo(value: Option<f64>) -> String {
 
 pub fn live(comparison: &Comparison) -> String {
     let show = |value: Option<f64>| {
-        if comparison.design == Design::Pairs {
+        if comparison.counts_points() {
             elo(value)
         } else {
             value.map(amount).unwrap_or_default()
         }
     };
     let [low, estimate, high] = comparison.standing();
-    let name = if comparison.design == Design::Pairs {
+    let name = if comparison.counts_points() {
         "Elo"
     } else {
         "margin"
@@ -109,6 +111,18 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
             }
         )
     };
+    figures.extend(
+        comparison
+            .metric
+            .as_ref()
+            .map(|it| ("Metric", metric(it, comparison))),
+    );
+    figures.extend(
+        comparison
+            .adjusted
+            .as_ref()
+            .map(|it| ("Adjusted", adjusted(it, &rough))),
+    );
     if let (Some(counts), Some(score)) = (comparison.pentanomial, estimate.score) {
         let Estimate {
             elo_interval,
@@ -167,10 +181,10 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         );
     }
     let range = |[low, high]: [f64; 2]| format!("{} to {}", amount(low), amount(high));
-    let of = if comparison.design == Design::Rank {
-        "places"
-    } else {
-        "in score"
+    let of = match (&comparison.metric, comparison.design) {
+        (Some(metric), _) => format!("in {}", metric.field),
+        (None, Design::Rank) => "places".to_owned(),
+        (None, _) => "in score".to_owned(),
     };
     figures.push((
         "Margin",
@@ -214,32 +228,129 @@ pub fn figures(comparison: &Comparison) -> Vec<(&'static str, String)> {
         ));
     }
     figures.extend(voided(&comparison.voided, unit).map(|voided| ("Void", voided)));
+    figures.extend(
+        comparison
+            .forecast
+            .as_ref()
+            .map(|it| ("Estimate", forecast(it, comparison))),
+    );
     figures
 }
 
-/// A row for each side in each slot, under a header.
+fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+fn adjusted(adjusted: &Adjusted, rough: &str) -> String {
+    let mut words = format!("{} with the luck taken out", percent(adjusted.score));
+    if let Some([low, high]) = adjusted.interval {
+        words += &format!(" (95%: {} to {}{rough})", percent(low), percent(high));
+    }
+    match adjusted.variance_ratio.filter(|_| adjusted.decides) {
+        Some(ratio) => format!(
+            "{words}; Elo {}; as sure as {ratio:.1} times the pairs",
+            elo(adjusted.elo)
+        ),
+        None => format!("{words}; the verdict rests on the plain score"),
+    }
+}
+
+/// A number with about four digits.
+fn number(value: f64) -> String {
+    amount(value).trim_start_matches('+').to_owned()
+}
+
+fn metric(metric: &MetricFigures, comparison: &Comparison) -> String {
+    let [a, b] = [metric.a, metric.b].map(|mean| mean.map_or("n/a".to_owned(), number));
+    let better = if metric.minimize { "less" } else { "more" };
+    let whose = match metric.shared && comparison.design == Design::Pairs {
+        true => "; it is one number for the episode, and counts for the side in slot 0",
+        false => "",
+    };
+    format!("{}: A {a}, B {b}; {better} is better{whose}", metric.field)
+}
+
+fn forecast(forecast: &Forecast, comparison: &Comparison) -> String {
+    let unit = comparison.unit();
+    let Some((pairs, seconds)) = forecast.pairs.zip(forecast.seconds) else {
+        return format!("n/a, as no two {unit}s came out differently");
+    };
+    let gap = match comparison.counts_points() {
+        true => format!("A's score {}% from even", forecast.gap),
+        false => format!("a margin of {}", forecast.gap),
+    };
+    let time = Duration::try_from_secs_f64(seconds.max(1.0).round());
+    let time = time.map_or("ages".to_owned(), |it| {
+        humantime::format_duration(it).to_string()
+    });
+    // The two largest units are enough for an estimate.
+    let time: Vec<_> = time.split(' ').take(2).collect();
+    let plain = forecast.plain_pairs;
+    let plain = plain.map_or(String::new(), |it| {
+        format!("; with --plain, {}", count(it, unit))
+    });
+    format!(
+        "--{unit}s {pairs}, about {}, finds {gap} four times in five{plain}",
+        time.join(" ")
+    )
+}
+
+/// A mean with half the width of its 95% interval.
+fn give_or_take(figure: Option<Figure>, show: fn(f64) -> String) -> String {
+    let Some(Figure { mean, interval }) = figure else {
+        return String::new();
+    };
+    let error = interval.map(|[low, high]| show((high - mean).max(mean - low)));
+    let error = error.filter(|error| error.contains(|digit| matches!(digit, '1'..='9')));
+    let error = error.map(|error| format!(" ± {}", error.trim_end_matches('%')));
+    show(mean) + &error.unwrap_or_default()
+}
+
+/// A row for each side in each slot, under a header. A column with nothing in it is left out.
 pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
-    let mut rows = vec![
-        ["side", "slot", "wins", "draws", "losses", "mean score"]
-            .map(str::to_owned)
-            .to_vec(),
+    let metric = comparison.metric.as_ref().map_or("", |it| &it.field);
+    let header = [
+        "side",
+        "slot",
+        "wins",
+        "draws",
+        "losses",
+        "points",
+        "adjusted",
+        "mean score",
+        metric,
+        "margin",
     ];
+    let mut rows = vec![header.map(str::to_owned)];
     for (name, side) in [("A", &comparison.a), ("B", &comparison.b)] {
-        rows.extend(side.slots.iter().map(|(slot, own)| {
-            let score = own
-                .mean_score
-                .map_or("n/a".to_owned(), |score| format!("{score:.2}"));
-            vec![
+        for (slot, own) in &side.slots {
+            let margin = comparison.margin_by_slot.get(slot).filter(|_| name == "A");
+            let margin = margin.and_then(|margin| {
+                Some(Figure {
+                    mean: margin.mean?,
+                    interval: margin.interval,
+                })
+            });
+            rows.push([
                 name.to_owned(),
                 slot.to_string(),
                 own.wins.to_string(),
                 own.draws.to_string(),
                 own.losses.to_string(),
-                score,
-            ]
-        }));
+                give_or_take(own.points.filter(|_| comparison.counts_points()), percent),
+                give_or_take(own.adjusted, percent),
+                own.mean_score
+                    .map_or("n/a".to_owned(), |score| format!("{score:.2}")),
+                give_or_take(own.metric, number),
+                give_or_take(margin, number),
+            ]);
+        }
     }
-    rows
+    let is_used =
+        |column: &usize| *column < 5 || rows[1..].iter().any(|row| !row[*column].is_empty());
+    let used: Vec<_> = (0..header.len()).filter(is_used).collect();
+    let cells = |row: &[String; 10]| used.iter().map(|&column| row[column].clone()).collect();
+    rows.iter().map(cells).collect()
 }
 
 pub fn sides(comparison: &Comparison) -> Vec<Vec<String>> {
@@ -291,7 +402,7 @@ pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> S
     let figures = lines(figures);
     let (sides, slots) = (
         terminal::table(&sides(comparison), &[2, 3]),
-        terminal::table(&slots(comparison), &[1, 2, 3, 4, 5]),
+        terminal::table(&slots(comparison), &Vec::from_iter(1..10)),
     );
     let calls = relay::usage_table(&calls(comparison));
     format!(

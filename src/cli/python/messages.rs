@@ -60,6 +60,10 @@ pub struct Compare {
     pub sprt: Option<[f64; 2]>,
     pub opponent: Option<Player>,
     pub team: Vec<Slot>,
+    pub plain: bool,
+    pub metric: Option<String>,
+    pub minimize: bool,
+    pub estimate: Option<f64>,
 }
 
 #[derive(Deserialize)]

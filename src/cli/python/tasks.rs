@@ -210,9 +210,16 @@ impl<'a> Work<'a> {
                 b: task.b.spec()?,
                 episode: EpisodeSpec {
                     variant: spec.variant.or(source.default_variant()),
+                    metric: task.metric.clone(),
+                    options: Options {
+                        measures_luck: !task.plain,
+                        ..spec.options
+                    },
                     ..spec
                 },
                 rounds: Some(task.pairs),
+                minimize: task.minimize,
+                gap_to_forecast: task.estimate,
                 sprt: task.sprt.map(|hypotheses| SprtSpec {
                     hypotheses,
                     is_logistic: false,

@@ -11,6 +11,7 @@ use sandlot_io::files;
 use sandlot_run::batch::Batch;
 use sandlot_run::contest::compare::{ComparisonSpec, PlannedComparison, SprtSpec};
 use sandlot_run::contest::comparison::{self, Comparison, Finding};
+use sandlot_run::contest::reviews;
 use sandlot_run::episode::Control;
 use sandlot_run::plan::EpisodeSpec;
 
@@ -32,6 +33,8 @@ Examples:
   sandlot compare bottom-of-the-ninth py:new.py py:old.py
   sandlot compare bottom-of-the-ninth \"cmd:python3 new.py\" \"cmd:python3 old.py\"
   sandlot compare bottom-of-the-ninth bot:new bot:old --sprt 0,50 --require better
+  sandlot compare bottom-of-the-ninth py:new.py py:old.py --estimate 0.5
+  sandlot compare at-bat py:new.py py:old.py --metric violations --minimize
 
 With --server, a hub plays versions that you have uploaded, against its leagues' entrants too:
   sandlot compare my-game policy:mine:v4 policy:mine:v3 --server URL --opponent bob/rival:v2";
@@ -48,7 +51,7 @@ pub struct Compare {
     /// How many pairs, or blocks, to play at most [default: 200; with --sprt, 5000]
     #[arg(long, visible_alias = "blocks", short = 'n', value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 32))]
     pairs: Option<u64>,
-    /// Stop as soon as the data choose between these two gaps: in normalized Elo, or for blocks in their margin
+    /// Stop as soon as the data choose between these two gaps: in normalized Elo, or for blocks and metrics in their margin
     #[arg(long, value_name = "ELO0,ELO1", allow_hyphen_values = true, value_parser = two_numbers)]
     sprt: Option<[f64; 2]>,
     /// Read --sprt as ordinary Elo
@@ -60,6 +63,15 @@ pub struct Compare {
     /// The chance that it rejects one whose gap is ELO1
     #[arg(long, default_value_t = USUAL_ERROR_RATE, requires = "sprt")]
     beta: f64,
+    /// Compare this number of the results, such as `scores` or `fallbacks.timeout`, and not the points
+    #[arg(long, value_name = "FIELD", conflicts_with_all = ["rank", "logistic"])]
+    metric: Option<String>,
+    /// Less of the metric is better
+    #[arg(long, requires = "metric")]
+    minimize: bool,
+    /// Play a short run, and say how many pairs and how long it takes to find a gap of so many points out of 100; for blocks and metrics, of this margin
+    #[arg(long, value_name = "GAP", conflicts_with_all = ["sprt", "require", "resume"], value_parser = a_gap)]
+    estimate: Option<f64>,
     /// Exit 1 unless this is found, with no caveat that weakens it
     #[arg(long, value_enum, value_name = "FINDING")]
     require: Option<Requirement>,
@@ -84,6 +96,12 @@ fn two_numbers(word: &str) -> Result<[f64; 2], &'static str> {
     numbers.ok_or("give two numbers, such as 0,50")
 }
 
+fn a_gap(word: &str) -> Result<f64, &'static str> {
+    let gap = word.trim().parse().ok();
+    let gap = gap.filter(|gap: &f64| gap.is_normal() && *gap > 0.0);
+    gap.ok_or("give a number above 0, such as 2")
+}
+
 /// Plays a comparison, and writes its report. Gives it with what a terminal shows of it.
 pub async fn play(
     planned: &PlannedComparison,
@@ -95,7 +113,9 @@ pub async fn play(
     let reports = [&[REPORT_FILE][..], &LOSS_PAGES].concat();
     let comparison = planned.play(batch, &reports, control, on_progress).await?;
     let views = losses::views(&comparison, &planned.plans, manifest).await?;
-    let page = page::page(&comparison, &views);
+    let game = planned.plans.first().source.profile.bundled;
+    let reviews = game.and_then(|game| reviews::of_comparison(&comparison, game));
+    let page = page::page(&comparison, &views, reviews.as_ref());
     comparison.run_info.write(REPORT_FILE, &page)?;
     let report = files::uri_of_path(&batch.output.join(REPORT_FILE));
     let watch = losses::worst_to_watch(&comparison, &views);
@@ -136,8 +156,14 @@ impl Compare {
     }
 
     fn spec(&self, episode: EpisodeSpec) -> Result<ComparisonSpec> {
+        let episode = EpisodeSpec {
+            metric: self.metric.clone(),
+            ..episode
+        };
         Ok(ComparisonSpec {
             rounds: self.pairs,
+            minimize: self.minimize,
+            gap_to_forecast: self.estimate,
             sprt: self.sprt.map(|hypotheses| SprtSpec {
                 hypotheses,
                 is_logistic: self.logistic,

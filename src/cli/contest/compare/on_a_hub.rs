@@ -106,6 +106,7 @@ impl Compare {
         let mut episode = self.contest.setup.episode.spec(&manifest.document)?;
         self.refuse_what_is_local(&episode)?;
         episode.variant = episode.variant.or(usual_variant(&manifest));
+        episode.options.measures_luck = !self.contest.plain;
         let delegated = self.spec(episode.clone())?.delegate(&manifest)?;
         let lineups = delegated
             .lineups
@@ -117,6 +118,7 @@ impl Compare {
             variant: episode.variant,
             settings: episode.settings,
             seed: episode.seed,
+            metric: self.metric.clone(),
             lineups: lineups.collect::<Result<_>>()?,
             rounds: delegated.so_far.planned as usize,
         };
@@ -203,5 +205,5 @@ async fn follow(
     bar.finish_and_clear();
     run_info.stopped = taken.transpose()?.is_none().then_some(Stop::Interrupted);
     run_info.seconds = began.elapsed().as_secs_f64();
-    Ok(delegated.finish(runtime, run_info))
+    delegated.finish(runtime, run_info)
 }
