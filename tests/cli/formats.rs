@@ -260,3 +260,22 @@ fn a_store_gives_its_games_their_secrets_and_its_requests() {
         .run(&format!("replay out/{} --verify", receipts[1]["path"]))
         .exits(0);
 }
+
+#[test]
+fn a_store_keeps_its_leagues_luck_and_an_older_one_counts_its_pairs_as_they_ended() {
+    let sandbox = Sandbox::new();
+    let sample = |name| std::fs::read(format!("{ROOT}/tests/data/{name}/store.sqlite")).unwrap();
+    sandbox.write("home/store.sqlite", sample("store-7"));
+    let board = sandbox.serve("").get("", "/api/leagues/sample").is(200);
+    let leader = &board["standings"][0];
+    assert!(leader["adjusted"]["rating"].as_f64() > Some(0.0));
+    assert_ne!(leader["adjusted"]["score"], leader["score"]);
+
+    let older = with_the_sample_store();
+    older.run("admin league list").exits(0);
+    let query = "SELECT format('%d %g %g', is_adjusted,
+        4 * adjusted_sum - (c ->> 1) - 2 * (c ->> 2) - 3 * (c ->> 3) - 4 * (c ->> 4),
+        16 * adjusted_squares - (c ->> 1) - 4 * (c ->> 2) - 9 * (c ->> 3) - 16 * (c ->> 4))
+        FROM (SELECT *, pentanomial AS c FROM pairings) WHERE adjusted_sum > 0 LIMIT 1";
+    assert_eq!(crate::hub::column(&older, query), ["0 0 0"]);
+}

@@ -12,7 +12,7 @@ pub struct Pairing {
     pentanomial: Pentanomial,
     adjusted_sum: f64,
     adjusted_squares: f64,
-    has_luck: bool,
+    is_adjusted: bool,
     pub played: u64,
     pub is_due: bool,
 }
@@ -24,7 +24,7 @@ impl Pairing {
         Pairs {
             counts: self.pentanomial,
             adjusted: Sample::from_sums(count, self.adjusted_sum, self.adjusted_squares),
-            has_luck: self.has_luck,
+            has_luck: self.is_adjusted,
         }
     }
 }
@@ -32,7 +32,7 @@ impl Pairing {
 /// Those whose first entrant is in play.
 pub fn all_in(store: &Store, league: &str) -> Result<Vec<Pairing>> {
     let query = "SELECT one, other, pentanomial AS pentanomial_json, played, is_due,
-            adjusted_sum, adjusted_squares, has_luck
+            adjusted_sum, adjusted_squares, is_adjusted
         FROM entrants JOIN pairings ON one = id WHERE status = 'active' AND league = ?";
     store.all(query, [league])
 }
@@ -64,7 +64,7 @@ pub fn count_pair(
         pentanomial =
             iif(?4 IS NULL, pentanomial, json_replace(pentanomial, ?4, (pentanomial ->> ?4) + 1)),
         adjusted_sum = adjusted_sum + ?5, adjusted_squares = adjusted_squares + ?5 * ?5,
-        has_luck = has_luck OR ?6
+        is_adjusted = is_adjusted OR ?6
         WHERE one = ?1 AND other = ?2 RETURNING played";
     let cell = half_points.map(|index| format!("$[{index}]"));
     let adjusted = half_points.map_or(0.0, |it| it as f64 / 4.0 - luck.unwrap_or(0.0));
