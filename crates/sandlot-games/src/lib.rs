@@ -20,6 +20,8 @@
 pub mod at_bat;
 pub mod bot_arena;
 pub mod draws;
+#[cfg(test)]
+mod luck_tests;
 pub mod ninth;
 #[cfg(test)]
 mod referee_tests;

@@ -266,3 +266,29 @@ fn the_exact_test_counts_every_way_that_the_leads_could_have_fallen() {
         near(Pentanomial(counts).exact_p(), p, 1e-12);
     }
 }
+
+#[test]
+fn the_adjustment_decides_only_where_it_has_helped() {
+    let pairs = |count: usize, luck: fn(usize) -> Option<f64>| {
+        let mut pairs = Pairs::default();
+        (0..count).for_each(|index| pairs.add(index % 5, luck(index % 5)));
+        pairs.adjusted()
+    };
+    let helpful = |cell| Some((cell as f64 - 2.0) / 5.0);
+    let found = pairs(50, helpful).unwrap();
+    near(found.variance_ratio, 25.0, 1e-9);
+    near(found.score, 0.5, 1e-12);
+    assert!(found.decides && !pairs(9, helpful).unwrap().decides);
+    assert!(!pairs(50, |cell| Some(2.0 - cell as f64)).unwrap().decides);
+    assert!(!pairs(50, |_| Some(0.0)).unwrap().decides);
+    assert!(pairs(50, |_| None).is_none());
+    let all_luck = pairs(50, |cell| Some(cell as f64 / 4.0 - 0.3)).unwrap();
+    assert!(all_luck.interval.is_none() && !all_luck.decides);
+}
+
+#[test]
+fn a_gap_of_half_a_deviation_takes_32_values_to_find() {
+    let values = sample(&[-1.0, 0.0, 1.0]);
+    assert_eq!(values.needed_to_find(0.5), Some(32));
+    assert_eq!(sample(&[1.0, 1.0]).needed_to_find(0.5), None);
+}
