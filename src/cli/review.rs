@@ -15,6 +15,8 @@ use serde::Serialize;
 use super::{Exit, terminal};
 
 const SITUATIONS_SHOWN: usize = 6;
+const MOST_CHOICES: usize = 6;
+const LIKELIEST_CHOICES: usize = 4;
 /// A smaller share of a win would be shown as 0.0 points.
 pub const VISIBLE: f64 = 0.0005;
 
@@ -84,10 +86,27 @@ fn signed(share: f64) -> String {
     format!("{:+.1}", 100.0 * shown)
 }
 
-/// Such as "take 34%, swing 66%".
+/// Such as "take 34%, swing 66%". Of many choices, only the likeliest are named.
 pub fn mix<'a>(shares: impl Iterator<Item = (&'a str, f64)>) -> String {
-    let shares = shares.filter(|&(_, share)| share >= 0.005);
-    text::list(shares.map(|(choice, share)| format!("{choice} {:.0}%", 100.0 * share)))
+    let mut shares: Vec<_> = shares.filter(|&(_, share)| share >= 0.005).collect();
+    if shares.len() > MOST_CHOICES {
+        shares.sort_by(|one, other| other.1.total_cmp(&one.1));
+        let rest = shares
+            .drain(LIKELIEST_CHOICES..)
+            .map(|(_, share)| share)
+            .sum();
+        shares.push(("others", rest));
+    }
+    let shown = |(choice, share): (&str, f64)| format!("{choice} {:.0}%", 100.0 * share);
+    text::list(shares.into_iter().map(shown))
+}
+
+/// A mix, or the name alone of a choice that is always made.
+pub fn advice(better: &Mix) -> String {
+    match better.shares().collect::<Vec<_>>()[..] {
+        [(choice, _)] => choice.to_owned(),
+        _ => mix(better.shares()),
+    }
 }
 
 /// Two lines that set what a player does beside what the equilibrium does.
@@ -152,7 +171,7 @@ fn worst_in_words(who: &str, own: &SlotReview) -> String {
             if *fallback { " by fallback" } else { "" },
             grade.situation,
             grade.moment,
-            mix(grade.better().shares()),
+            advice(&grade.better()),
         )
     };
     let lines: String = own.worst.iter().map(line).collect();

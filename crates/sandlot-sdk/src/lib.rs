@@ -66,8 +66,8 @@ pub mod server;
 #[cfg(feature = "server")]
 pub use program::{assert_laws, main};
 pub use sandlot_core::{
-    Bounded, Choices, Decision, Dice, Field, Game, Legal, Match, Miss, NewPolicy, NoChance,
-    NoSettings, Object, Odds, Policy, Scores, Slot, Status,
+    Bounded, Choices, Decision, Dice, Evaluator, Field, Game, Legal, Match, Miss, NewPolicy,
+    NoChance, NoSettings, Object, Odds, Policy, Scores, Slot, Status,
 };
 pub use {schemars, serde, serde_json};
 

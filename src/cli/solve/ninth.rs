@@ -9,7 +9,7 @@ use sandlot_games::ninth::solver::{Habits, Limits, Solution};
 use sandlot_games::ninth::{AWAY, BottomOfTheNinth, HOME};
 use serde::Serialize;
 
-use crate::cli::review::mix;
+use crate::cli::review::{advice, mix};
 use crate::cli::{Exit, terminal};
 
 /// A best response that gains more shows a fault in the solver.
@@ -86,8 +86,7 @@ fn in_words(shown: &Shown) -> String {
     let proof = shown.best_response_gains.map(|[home, away]| {
         format!("A best response gains at most {home:.0e} as HOME, and {away:.0e} as AWAY.\n")
     });
-    let [shift, approach] = [&shown.shift, &shown.approach]
-        .map(|it| it.shares().map(|(name, _)| name).collect::<String>());
+    let [shift, approach] = [&shown.shift, &shown.approach].map(advice);
     format!(
         "To the first batter the shift is {shift}, and his approach is {approach}.\n\n{}\n\
          Over {} innings, HOME wins with a chance of {:.10}.\n{}",

@@ -18,7 +18,7 @@ pub fn conclusion(comparison: &Comparison) -> String {
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
     let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
     let noise = match comparison.deciding_adjusted() {
-        Some(_) => "the noise that is left",
+        Some(_) => "noise",
         None => "luck",
     };
     let not_luck = format!(", which {noise} does not explain");
