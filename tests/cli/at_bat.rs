@@ -27,7 +27,7 @@ fn solve_prints_the_value_and_every_state() {
         (60, &solved["value"])
     );
     sandbox
-        .run("solve bottom-of-the-ninth")
+        .run("solve bot-arena")
         .exits(1)
         .says("no exact solution");
 }

@@ -124,3 +124,27 @@ def test_a_shared_file_marks_fallbacks_and_keeps_names_as_text(sandbox, visit):
     check_layout(page, "shared-phone")
     page.click("#theme")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_a_replay_has_its_review(sandbox, visit):
+    sandbox.run(f"run-episode {NINTH} random heuristic --variant seeded-demo {NAMES} -o out")
+    sandbox.run("replay out --html game.html")
+    review = json.loads(sandbox.run("review out --json"))
+    worst = review["slots"][0]["worst"][0]
+    for name, device in [("review", {}), ("review-phone", PHONE)]:
+        page = visit((sandbox.folder / "game.html").as_uri(), **device)
+        expect(page.locator("#chances .mark")).to_have_count(sum(len(it["worst"]) for it in review["slots"]))
+        page.locator("#review .mistake").first.click()
+        expect(page.locator("#now")).to_contain_text(f"{worst['played']} at {worst['situation']}. Better: ")
+        expect(page.locator("#review h3").first).to_contain_text(MARKUP)
+        check_layout(page, name)
+        page.keyboard.press("End")
+        expect(page.locator("#now b")).to_contain_text(f" {100 * review['slots'][0]['points']:.0f}%")
+
+
+def test_a_comparisons_report_says_where_the_sides_differ(sandbox, visit):
+    sandbox.run(f"compare {NINTH} heuristic random --set innings=2 --runtime embedded --seed 1 -n 60 -o out")
+    for name, device in [("report", {}), ("report-phone", PHONE)]:
+        page = visit((sandbox.folder / "out/report.html").as_uri(), **device)
+        expect(page.locator(".differences")).to_contain_text("too seldom")
+        check_layout(page, name)

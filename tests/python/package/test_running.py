@@ -186,3 +186,19 @@ def test_the_keywords_of_the_relay_are_the_commands_flags():
         sandlot.run("at-bat", "llm", llm_budget=0.5)
     with pytest.raises(sandlot.InputError, match="give dollars from 0"):
         sandlot.run("at-bat", "llm", llm_budget=-1)
+
+
+def test_a_function_is_compared_without_luck_or_on_a_metric():
+    def never_swings(ask, state, dice):
+        return {"swing": False, "shift": "pull", "approach": "patient", "pitch_type": "slider", "zone": 5}
+
+    def compare(**keywords):
+        return sandlot.compare(NINTH, never_swings, "heuristic", seed=1, config={"innings": 2}, **keywords)
+
+    adjusted, plain = compare(pairs=30, estimate=1), compare(pairs=30, plain=True)
+    assert (plain.adjusted, plain.score) == (None, adjusted.score)
+    assert adjusted.adjusted.decides and adjusted.forecast.pairs < adjusted.forecast.plain_pairs
+    runs = compare(pairs=30, metric="scores", minimize=True)
+    assert runs.margin.mean == pytest.approx(-plain.margin.mean)
+    with pytest.raises(ValueError, match="above 0"):
+        compare(estimate=-1)
