@@ -21,7 +21,7 @@ impl Team {
         self.run(token, &line).exits(0);
     }
 
-    fn board_after(&self, episodes: u64) -> Value {
+    pub fn board_after(&self, episodes: u64) -> Value {
         let board = || self.hub.get("", "/api/leagues/spring").is(200);
         wait_until("the league", || {
             Some(board()).filter(|board| board["episodes"] == episodes)

@@ -132,6 +132,17 @@ fn contests() {
         "tournament",
         &format!("tournament {ninth} --pairs 40 -o tournament"),
     );
+    sandbox.assert_shape(
+        "compare.metric",
+        &format!("compare {ninth} --pairs 40 --metric scores --estimate 1 -o metric"),
+    );
+    sandbox.assert_shape("review.replay", "review pairs/episode-0001");
+    sandbox.assert_shape("review.batch", "review pairs");
+    sandbox.assert_shape("solve.ninth", "solve bottom-of-the-ninth --set innings=2");
+    sandbox.assert_shape(
+        "exploit.ninth",
+        &format!("exploit bottom-of-the-ninth random --set innings=2 {EMBEDDED} -n 30 -o ninth"),
+    );
     sandbox.assert_shape("solve", "solve at-bat");
     sandbox.assert_shape(
         "exploit",

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use sandlot_sdk::{Decision, Game, NewPolicy, NoSettings, Odds, Policy, Scores, Slot};
+use sandlot_sdk::{Decision, Evaluator, Game, NewPolicy, NoSettings, Odds, Policy, Scores, Slot};
 
 static FLAW: LazyLock<String> = LazyLock::new(|| std::env::var("FLAW").unwrap_or_default());
 static EPISODES: AtomicU8 = AtomicU8::new(0);
@@ -73,6 +73,12 @@ impl Game for Race {
         if self.digits.len() < self.slots {
             (0..10).for_each(|digit| odds.add((self.digits.len(), digit), 1));
         }
+    }
+
+    /// The digits decide nothing, so this is a poor value function.
+    fn evaluator(_: &NoSettings) -> Option<Box<dyn Evaluator<Self>>> {
+        let value = |race: &Self| race.digits.first().map_or(0.45, |&it| f64::from(it) / 10.0);
+        Some(Box::new(value))
     }
 
     fn roll(&mut self, (_, digit): (Slot, u8), _: &mut Vec<String>) {
