@@ -1,7 +1,10 @@
 """The Python package beside its peers, taking turns in one run. `benches/python` runs this."""
 
+import functools
 import os
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -18,9 +21,9 @@ NINTH = "bottom-of-the-ninth"
 GAMES = 1024
 
 
-def episodes(candidate: sandlot.Player, pairs: int) -> float:
+def episodes(candidate: sandlot.Player, pairs: int, **options: Any) -> float:
     began = time.perf_counter()
-    result = sandlot.compare(NINTH, candidate, "heuristic", pairs, seed=1, progress=False)
+    result = sandlot.compare(NINTH, candidate, "heuristic", pairs, seed=1, progress=False, **options)
     seconds = time.perf_counter() - began
     assert (result.pairs, result.a.fallbacks) == (pairs, 0)
     return 2 * pairs / seconds
@@ -36,6 +39,49 @@ def compare() -> None:
     )
     ratio = in_process / over_a_socket
     target("in process against a socket", ratio, ratio >= 30, "30")
+
+
+def luck() -> None:
+    """The variances come from one long run, and the times from rounds in which both ways take turns."""
+    long = sandlot.compare(NINTH, player.decide, "heuristic", 5000, seed=1, keep="none", progress=False)
+    assert long.adjusted is not None
+    low, high = long.adjusted.interval
+    needed = 2 * long.pairs * ((high - low) / 2 / 0.01) ** 2
+    ratio = long.adjusted.variance_ratio
+    print(f"  episodes for ±1 point: {needed:,.0f}, and with the luck left in {needed * ratio:,.0f}")
+    target("times fewer episodes", ratio, ratio >= 20, "20")
+    pairs, file = round(needed / 2), f"py:{player.__file__}"
+    for name, candidate, rounds in (("in process", player.decide, pairs), ("of py:FILE", file, 15)):
+        adjusted, plain = medians(
+            {
+                f"episodes {name}, adjusted": functools.partial(episodes, candidate, rounds),
+                f"episodes {name}, plain": functools.partial(episodes, candidate, rounds, plain=True),
+            }
+        )
+        target(f"time of an episode {name}", plain / adjusted, plain / adjusted <= 1.1, "1.1 at most")
+    embedded: dict[str, Any] = {"pairs": 10_000, "keep": "none"}
+    medians(
+        {
+            "embedded episodes, adjusted": functools.partial(episodes, "random", **embedded),
+            "embedded episodes, plain": functools.partial(episodes, "random", plain=True, **embedded),
+        }
+    )
+
+
+def solve() -> None:
+    def solves(home: str) -> float:
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "sandlot", "solve", NINTH]
+        subprocess.run(command, check=True, capture_output=True, env=os.environ | {"SANDLOT_HOME": home})
+        return 1 / (time.perf_counter() - began)
+
+    afresh, _ = medians(
+        {
+            "solutions afresh": lambda: solves(tempfile.mkdtemp(dir=".")),
+            "solutions from the cache": lambda: solves("home"),
+        }
+    )
+    target("seconds for nine innings", 1 / afresh, 1 / afresh < 2, "2 at most")
 
 
 def legal_at_random(masks: Any, sizes: list[int], dice: np.random.Generator) -> Any:
@@ -154,4 +200,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    main(compare, vector, gym, memory)
+    main(compare, luck, solve, vector, gym, memory)
