@@ -95,6 +95,35 @@ fn only_a_game_with_a_value_function_and_two_sides_is_adjusted() {
 }
 
 #[test]
+fn where_all_was_luck_the_sides_are_level() {
+    let line = "compare at-bat equilibrium heuristic --runtime embedded --seed 1 -n 60";
+    let ran = Sandbox::new().run(line).exits(0);
+    ran.says("came out level in each of 60 pairs, but for luck");
+}
+
+#[test]
+fn a_value_function_that_adds_noise_decides_nothing() {
+    let sandbox = Sandbox::new();
+    // Slot 0 always wins, and is said to have had a luck that its action and its seed decide.
+    let rules = r#"
+while read -r request; do
+  case "$request" in
+    *'"describe"'*) echo '{"protocol": 1, "name": "noise", "slots": 2}' ;;
+    *'"start"'*) echo '{"asks": [{"slot": 0, "ask": "say", "view": 0, "legal": [{"n": 1}, {"n": 2}]}]}' ;;
+    *'"n":1'*) echo '{"asks": [], "scores": [1, 0], "luck": 0.4}' ;;
+    *'"n":2'*) echo '{"asks": [], "scores": [1, 0], "luck": -0.4}' ;;
+    *) echo '{"view": null}' ;;
+  esac
+done"#;
+    sandbox.write("rules.sh", rules);
+    let contest = "'cmd:sh rules.sh' random drill:garbage --seed 1 -n 12 --json";
+    let compared = sandbox.run(&format!("compare {contest}")).json();
+    assert_eq!(compared["adjusted"]["decides"], false);
+    let table = sandbox.run(&format!("tournament {contest}")).json();
+    assert_eq!(table["standings"][0]["adjusted"]["decides"], false);
+}
+
+#[test]
 fn a_program_under_another_name_has_no_known_mix() {
     let sandbox = Sandbox::new();
     let player = format!("'cmd:{SANDLOT} player random'");

@@ -6,8 +6,8 @@ use crate::{Decision, Game, Slot};
 
 /// A game's value function. A closure from a state to its value is one.
 ///
-/// Any estimate will do for taking luck out of a comparison. A poor one removes less luck, and adds
-/// no bias.
+/// Any estimate will do for taking luck out of a comparison. A poor one adds no bias, and is passed
+/// over if it adds noise.
 pub trait Evaluator<G: Game> {
     /// The points that the side of slot 0 can expect from this state: 1 for a sure win, and 0 for a
     /// sure loss. It is also given states in which chance is next to move, and the last one.

@@ -35,7 +35,7 @@ pub struct Adjusted {
     pub elo: Option<f64>,
     /// An end is `None` where it is unbounded.
     pub elo_interval: Option<[Option<f64>; 2]>,
-    /// Two-sided, against a score of ½.
+    /// Two-sided, against a score of ½. If all pairs came out alike, it is the sign test's.
     pub p: Option<f64>,
     /// How many times as many pairs the plain score needs for an interval as narrow.
     pub variance_ratio: Option<f64>,
@@ -43,12 +43,21 @@ pub struct Adjusted {
     pub decides: bool,
 }
 
+/// The luck of a pair, from that of its two episodes. `None` if neither came with any.
+pub fn luck_of_a_pair(episodes: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    episodes.flatten().reduce(|a, b| a + b).map(|sum| sum / 2.0)
+}
+
+/// The score of a pair that gave the candidate so many half points, less its luck.
+pub fn adjusted_score(half_points: usize, luck: Option<f64>) -> f64 {
+    SCORES[half_points] - luck.unwrap_or(0.0)
+}
+
 impl Pairs {
-    /// Adds a pair that gave the candidate so many half points, from 0 to 4. `luck` is the mean of
-    /// its luck in the two episodes.
+    /// Adds a pair that gave the candidate so many half points, from 0 to 4.
     pub fn add(&mut self, half_points: usize, luck: Option<f64>) {
         self.counts.0[half_points] += 1;
-        self.adjusted.add(SCORES[half_points] - luck.unwrap_or(0.0));
+        self.adjusted.add(adjusted_score(half_points, luck));
         self.has_luck |= luck.is_some();
     }
 
@@ -62,7 +71,9 @@ impl Pairs {
 
     /// Whether there are enough pairs, and taking the luck out has made them less noisy.
     pub fn adjustment_decides(&self) -> bool {
-        let has_helped = self.variance_ratio().is_some_and(|ratio| ratio > 1.01);
+        let left = self.adjusted_variance().unwrap_or(0.0);
+        let plain = self.counts.sample().variance();
+        let has_helped = plain.is_some_and(|plain| plain > 1.01 * left);
         self.has_luck && self.counts.pairs() >= FEWEST_PAIRS && has_helped
     }
 
@@ -77,20 +88,23 @@ impl Pairs {
     /// `None` if no pair came with its luck.
     pub fn adjusted(&self) -> Option<Adjusted> {
         let mean = self.adjusted.mean().filter(|_| self.has_luck)?;
-        let lead = self.adjusted_variance();
-        let lead = lead.map(|_| self.adjusted.shifted(-0.5).summary());
+        let lead = match self.adjusted_variance() {
+            Some(_) => self.adjusted.shifted(-0.5).summary(),
+            None => {
+                let lead = Some(mean - 0.5).filter(|lead| lead.powi(2) > NO_VARIANCE);
+                Sample::of_equal_values(self.adjusted.count, lead.unwrap_or(0.0)).summary()
+            }
+        };
         // The mean of adjusted scores can leave the range that the true share is in.
         let share = |lead: f64| (0.5 + lead).clamp(0.0, 1.0);
-        let interval = lead
-            .as_ref()
-            .and_then(|lead| Some(lead.interval?.map(share)));
+        let interval = lead.interval.map(|ends| ends.map(share));
         let interval = interval.filter(|[low, high]| low < high);
         Some(Adjusted {
             score: mean.clamp(0.0, 1.0),
             interval,
             elo: elo(mean),
             elo_interval: interval.map(|ends| ends.map(elo)),
-            p: lead.and_then(|lead| lead.p),
+            p: lead.p,
             variance_ratio: self.variance_ratio(),
             decides: self.adjustment_decides(),
         })

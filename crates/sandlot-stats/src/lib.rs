@@ -22,7 +22,7 @@ mod spsa;
 #[cfg(test)]
 mod tests;
 
-pub use adjusted::{Adjusted, Pairs};
+pub use adjusted::{Adjusted, Pairs, adjusted_score, luck_of_a_pair};
 pub use latency::Latency;
 pub use pairs::{Estimate, Pentanomial};
 pub use ratings::ratings;

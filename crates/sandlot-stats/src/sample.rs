@@ -44,6 +44,15 @@ impl Sample {
         }
     }
 
+    pub(crate) fn of_equal_values(count: u64, mean: f64) -> Self {
+        let squares = 0.0;
+        Self {
+            count,
+            mean,
+            squares,
+        }
+    }
+
     /// The same values, each with `amount` added.
     pub(crate) fn shifted(self, amount: f64) -> Self {
         Self {
@@ -53,7 +62,7 @@ impl Sample {
     }
 
     /// The sum of the values' squared distances from `centre`.
-    pub(crate) fn squares_around(&self, centre: f64) -> f64 {
+    pub fn squares_around(&self, centre: f64) -> f64 {
         self.squares + self.count as f64 * (self.mean - centre).powi(2)
     }
 

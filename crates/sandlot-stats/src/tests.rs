@@ -283,7 +283,9 @@ fn the_adjustment_decides_only_where_it_has_helped() {
     assert!(!pairs(50, |_| Some(0.0)).unwrap().decides);
     assert!(pairs(50, |_| None).is_none());
     let all_luck = pairs(50, |cell| Some(cell as f64 / 4.0 - 0.3)).unwrap();
-    assert!(all_luck.interval.is_none() && !all_luck.decides);
+    assert!(all_luck.interval.is_none() && all_luck.decides && all_luck.p < Some(1e-9));
+    let level = pairs(50, |cell| Some(cell as f64 / 4.0 - 0.5 + 1e-16)).unwrap();
+    assert_eq!((level.decides, level.p), (true, Some(1.0)));
 }
 
 #[test]

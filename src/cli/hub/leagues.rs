@@ -26,6 +26,7 @@ const STANDINGS: Columns = &[
     ("rank", &["/rank"]),
     ("policy", &["/player_name"]),
     ("rating", &["/score"]),
+    ("without luck", &["/adjusted/rating"]),
     ("rounds", &["/rounds_played"]),
 ];
 const ROUNDS: Columns = &[

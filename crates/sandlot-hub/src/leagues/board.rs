@@ -59,7 +59,7 @@ pub struct Standing {
     pub pairs: u64,
     /// Its share of the points.
     pub score: Option<f64>,
-    /// With the luck taken out; null unless the game has a value function. The rank follows it.
+    /// With the luck taken out; null unless the game has a value function.
     pub adjusted: Option<AdjustedRating>,
 }
 

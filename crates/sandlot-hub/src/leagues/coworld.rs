@@ -172,7 +172,6 @@ async fn one_division(
 
 async fn leaderboard(boards: Feature<Boards>, id: Path<String>) -> Answer<Json<Vec<Value>>> {
     let row = |standing: board::Standing| {
-        let score = standing.deciding().map_or(0.0, |(rating, _)| rating);
         let label = without_markup(&standing.entrant.label);
         let identity = Seat {
             policy: standing.entrant.policy,
@@ -185,7 +184,8 @@ async fn leaderboard(boards: Feature<Boards>, id: Path<String>) -> Answer<Json<V
             // A player may have several versions in play.
             "player_name": label,
             "policy_version_id": identity.policy_version_id,
-            "score": score,
+        "score": standing.rating.unwrap_or_default(),
+        "adjusted": standing.adjusted,
             "rounds_played": standing.rounds,
         })
     };

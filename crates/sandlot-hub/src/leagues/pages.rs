@@ -60,7 +60,11 @@ pub async fn board(
         (low.min(end), high.max(end))
     });
     let at = |rating: f64| format!("{:.1}%", 100.0 * (rating - low) / (high - low));
-    let is_adjusted = board.standings.iter().any(|it| it.adjusted.is_some());
+    let is_adjusted = board
+        .standings
+        .iter()
+        .flat_map(|it| it.adjusted)
+        .any(|it| it.decides);
     let mut columns = vec![
         "#Rank", "Policy", "#Rating", "~", "#Plain", "#Points", "#Pairs",
     ];

@@ -16,7 +16,10 @@ pub fn conclusion(comparison: &Comparison) -> String {
     let evidence = evidence(comparison, "A", "A's");
     let is_plainly_behind =
         comparison.standing()[2].is_some_and(|high| high < 0.0) || estimate.score == Some(0.0);
-    let is_level = estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1;
+    let is_level = match comparison.deciding_adjusted() {
+        Some(adjusted) => adjusted.interval.is_none() && adjusted.p == Some(1.0),
+        None => estimate.score == Some(0.5) && estimate.los.is_none() && *pairs > 1,
+    };
     let noise = match comparison.deciding_adjusted() {
         Some(_) => "noise",
         None => "luck",
@@ -52,7 +55,12 @@ pub fn conclusion(comparison: &Comparison) -> String {
             );
         }
         (Finding::Unclear, None) if is_level => {
-            let level = format!("Neither is better: A and B came out level in each of {played}");
+            let but_for_luck = comparison
+                .deciding_adjusted()
+                .map_or("", |_| ", but for luck");
+            let level = format!(
+                "Neither is better: A and B came out level in each of {played}{but_for_luck}"
+            );
             return comparison.caveats.sentence(&level, &level);
         }
         (Finding::Unclear, None) => {

@@ -19,6 +19,8 @@ pub struct AdjustedRating {
     pub rating_interval: [f64; 2],
     /// Its share of the points.
     pub score: f64,
+    /// Whether the ranks follow it. They do unless it is noisier than the plain rating.
+    pub decides: bool,
 }
 
 /// One player of a field.
@@ -38,6 +40,12 @@ pub fn rate(players: usize, pairings: &[([usize; 2], Pairs)]) -> Vec<Rated> {
     let has_luck = pairings.iter().any(|(_, pairs)| pairs.has_luck);
     let plain = fit(players, pairings, |pairs| pairs.counts.sample());
     let adjusted = has_luck.then(|| fit(players, pairings, |pairs| pairs.adjusted));
+    let noise = |scores: fn(&Pairs) -> Sample| -> f64 {
+        let samples = pairings.iter().map(|(_, pairs)| scores(pairs));
+        samples.map(|it| it.squares_around(it.mean)).sum()
+    };
+    // The margin is for rounding, where there was no luck to take out.
+    let decides = noise(|it| it.adjusted) <= noise(|it| it.counts.sample()) + 1e-6;
     let rated = |(player, plain): (usize, Option<Fit>)| {
         let adjusted = adjusted.as_ref().and_then(|all| all[player]);
         Rated {
@@ -48,6 +56,7 @@ pub fn rate(players: usize, pairings: &[([usize; 2], Pairs)]) -> Vec<Rated> {
                 rating: fit.rating.0,
                 rating_interval: fit.rating.1,
                 score: fit.score,
+                decides,
             }),
         }
     };
@@ -56,6 +65,7 @@ pub fn rate(players: usize, pairings: &[([usize; 2], Pairs)]) -> Vec<Rated> {
 
 /// The rating by which a player is ranked.
 pub fn deciding(plain: Option<Rating>, adjusted: Option<AdjustedRating>) -> Option<Rating> {
+    let adjusted = adjusted.filter(|it| it.decides);
     adjusted.map(|it| (it.rating, it.rating_interval)).or(plain)
 }
 

@@ -31,7 +31,7 @@ pub struct Tournament {
     pub pairs: u64,
     /// The pairs that do not.
     pub voided: Voided,
-    /// Best first, by the adjusted rating where there is one.
+    /// Best first, by the adjusted rating where that decides.
     pub standings: Vec<Standing>,
     /// The share of the points that the row's player took from the column's.
     pub cross_table: Vec<Vec<Option<f64>>>,

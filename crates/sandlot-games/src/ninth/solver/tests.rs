@@ -48,10 +48,12 @@ fn a_best_response_gains_nothing_from_the_equilibrium_and_much_from_anything_els
     assert!(overconfident.gain_of_a_best_response(HOME) > 0.001);
 }
 
+/// Gives the chance of each action, or `None` for a slot that plays its best.
+type MixOf<'a> = dyn Fn(Slot, &State, &[Action]) -> Option<Vec<f64>> + 'a;
+
 /// Sums over the rules themselves, with all 27 pitches and none of the solver's graphs.
 struct Tree<'a> {
-    /// Gives the chance of each action, or `None` for a slot that plays its best.
-    mix: &'a dyn Fn(Slot, &State, &[Action]) -> Option<Vec<f64>>,
+    mix: &'a MixOf<'a>,
     known: HashMap<String, f64>,
 }
 

@@ -85,8 +85,7 @@ pub fn add_pair(
         .iter()
         .map(|(_, outcome)| outcome.half_points)
         .sum();
-    let luck = episodes.iter().filter_map(|(_, outcome)| outcome.luck);
-    let luck = luck.reduce(|a, b| a + b).map(|sum| sum / 2.0);
+    let luck = sandlot_stats::luck_of_a_pair(episodes.iter().map(|(_, outcome)| outcome.luck));
     let pair = pairings::count_pair(store, [one, other], wanted, half_points, luck)?;
     for (side, (id, outcome)) in (0..).zip(episodes) {
         let insert = "INSERT INTO league_episodes (id, one, other, pair, side, outcome) VALUES (?, ?, ?, ?, ?, ?)";

@@ -2,7 +2,7 @@
 
 use sandlot_base::error::Result;
 use sandlot_run::store::{Store, params};
-use sandlot_stats::{Pairs, Pentanomial, Sample};
+use sandlot_stats::{Pairs, Pentanomial, Sample, adjusted_score};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -67,7 +67,7 @@ pub fn count_pair(
         is_adjusted = is_adjusted OR ?6
         WHERE one = ?1 AND other = ?2 RETURNING played";
     let cell = half_points.map(|index| format!("$[{index}]"));
-    let adjusted = half_points.map_or(0.0, |it| it as f64 / 4.0 - luck.unwrap_or(0.0));
+    let adjusted = half_points.map_or(0.0, |it| adjusted_score(it, luck));
     store.number(
         update,
         params![one, other, wanted, cell, adjusted, luck.is_some()],

@@ -300,7 +300,11 @@ fn read_step(number: u64, played: &Comparison) -> Result<Step> {
                 .hint("if the policy reads a parameter as a whole number, add --integer NAME"),
         );
     }
-    let score = played.adjusted.as_ref().map(|adjusted| adjusted.score);
+    let score = played
+        .adjusted
+        .as_ref()
+        .filter(|it| it.variance_ratio.is_none_or(|ratio| ratio > 1.0));
+    let score = score.map(|adjusted| adjusted.score);
     let lead = score.or(played.estimate.score).map(|score| score - 0.5);
     Ok(Step {
         lead: lead.or(played.margin.mean).unwrap_or(0.0),
