@@ -215,13 +215,13 @@ pub fn place(situation: &Situation) -> String {
     format!("{} at {}", situation.role, situation.situation)
 }
 
-/// Such as "swings too seldom, 0.4 points a game, or 3.1 against `fastball centre`".
+/// Such as "swings too seldom, 0.4 points a game, or 3.1 if answered with fastball centre".
 pub fn finding(situation: &Situation) -> String {
     let habit = situation.habit.as_ref();
     let habit = habit.map_or(String::new(), |habit| format!("{habit}, "));
     let exposure = situation.exposure.zip(situation.reply);
     let exposure = exposure.map_or(String::new(), |(taken, reply)| {
-        format!(", or {} against `{}`", points(taken), reply.name)
+        format!(", or {} if answered with {}", points(taken), reply.name)
     });
     format!("{habit}{} points a game{exposure}", points(situation.cost))
 }

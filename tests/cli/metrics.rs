@@ -109,4 +109,26 @@ fn a_run_of_the_estimated_length_has_the_error_that_was_planned() {
         .run(&format!("{AT_BAT} --estimate 0"))
         .exits(2)
         .says("above 0");
+    let estimate = |gap| {
+        sandbox.run(&format!(
+            "{AT_BAT} --runtime embedded -n 20 --estimate {gap}"
+        ))
+    };
+    estimate("80").exits(2).says("smaller gap");
+    estimate("1e-300").exits(0).says("that a run can have");
+}
+
+#[test]
+fn a_metric_that_is_constant_or_sometimes_missing_is_called_that() {
+    let sandbox = Sandbox::new();
+    let constant = embedded(
+        &sandbox,
+        &format!("{NINTH} -n 20 --metric fallbacks.timeout"),
+    );
+    assert_eq!(constant["caveats"], serde_json::json!([]));
+    let line = format!("{NINTH} -n 20 --metric line_score.0.1 --runtime embedded");
+    sandbox
+        .run(&line)
+        .exits(1)
+        .says("as the results lacked the metric");
 }

@@ -23,6 +23,11 @@ fn widest_gaps([a, b]: &[PlayerReview; 2]) -> Vec<[&Situation; 2]> {
     both
 }
 
+/// The equilibrium's mix depends on the states that a side met, and more of them are more typical.
+fn most_seen([a, b]: [&Situation; 2]) -> &Situation {
+    if a.seen >= b.seen { a } else { b }
+}
+
 pub fn section(reviews: &[PlayerReview; 2], output: &str) -> Markup {
     let ([a, b], gaps) = (reviews, widest_gaps(reviews));
     html! {
@@ -36,7 +41,7 @@ pub fn section(reviews: &[PlayerReview; 2], output: &str) -> Markup {
             table .differences {
                 tr { th { "situation" } th .a { "A" } th .b { "B" } }
                 @for pair in gaps { tr {
-                    td { (place(pair[0])) br; small .skip { "equilibrium: " (mix(pair[0].equilibrium.shares())) } }
+                    td { (place(pair[0])) br; small .skip { "equilibrium: " (mix(most_seen(pair).equilibrium.shares())) } }
                     @for side in pair { td { (finding(side)) br; small .skip { (mix(side.mix.shares())) } } }
                 } }
             }

@@ -83,7 +83,14 @@ pub fn screen(table: &Tournament) -> String {
     };
     let mut standings = vec![header(columns, COUNTS.map(str::to_owned).to_vec())];
     let mut cross = vec![header(
-        &["rank", "points against"],
+        &[
+            "rank",
+            if is_adjusted {
+                "plain points against"
+            } else {
+                "points against"
+            },
+        ],
         table
             .standings
             .iter()

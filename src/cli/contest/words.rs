@@ -8,6 +8,7 @@ use sandlot_run::contest::comparison::{Comparison, Design, ENOUGH};
 use sandlot_run::contest::{Behaviour, Figure, Forecast, MetricFigures, Side, Voided, amount};
 use sandlot_stats::{Adjusted, Estimate, Verdict};
 
+use super::compare::MOST_PAIRS;
 use crate::cli::{relay, report, terminal};
 
 fn elo(value: Option<f64>) -> String {
@@ -246,12 +247,11 @@ fn adjusted(adjusted: &Adjusted, rough: &str) -> String {
     if let Some([low, high]) = adjusted.interval {
         words += &format!(" (95%: {} to {}{rough})", percent(low), percent(high));
     }
-    match adjusted.variance_ratio.filter(|_| adjusted.decides) {
-        Some(ratio) => format!(
-            "{words}; Elo {}; as sure as {ratio:.1} times the pairs",
-            elo(adjusted.elo)
-        ),
-        None => format!("{words}; the verdict rests on the plain score"),
+    let elo = elo(adjusted.elo);
+    match adjusted.variance_ratio {
+        _ if !adjusted.decides => format!("{words}; the verdict rests on the plain score"),
+        Some(ratio) => format!("{words}; Elo {elo}; as sure as {ratio:.1} times the pairs"),
+        None => format!("{words}; Elo {elo}; every pair came to the same"),
     }
 }
 
@@ -275,6 +275,9 @@ fn forecast(forecast: &Forecast, comparison: &Comparison) -> String {
     let Some((pairs, seconds)) = forecast.pairs.zip(forecast.seconds) else {
         return format!("n/a, as no two {unit}s came out differently");
     };
+    if pairs > MOST_PAIRS {
+        return format!("that gap takes more than the {MOST_PAIRS} {unit}s that a run can have");
+    }
     let gap = match comparison.counts_points() {
         true => format!("A's score {}% from even", forecast.gap),
         false => format!("a margin of {}", forecast.gap),
@@ -346,10 +349,12 @@ pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
             ]);
         }
     }
-    let is_used =
-        |column: &usize| *column < 5 || rows[1..].iter().any(|row| !row[*column].is_empty());
+    if rows.len() == 1 {
+        return vec![vec!["no episode counts".to_owned()]];
+    }
+    let is_used = |column: &usize| rows[1..].iter().any(|row| !row[*column].is_empty());
     let used: Vec<_> = (0..header.len()).filter(is_used).collect();
-    let cells = |row: &[String; 10]| used.iter().map(|&column| row[column].clone()).collect();
+    let cells = |row: &[String; _]| used.iter().map(|&column| row[column].clone()).collect();
     rows.iter().map(cells).collect()
 }
 
@@ -402,8 +407,9 @@ pub fn screen(comparison: &Comparison, watch: Option<String>, report: &str) -> S
     let figures = lines(figures);
     let (sides, slots) = (
         terminal::table(&sides(comparison), &[2, 3]),
-        terminal::table(&slots(comparison), &Vec::from_iter(1..10)),
+        slots(comparison),
     );
+    let slots = terminal::table(&slots, &Vec::from_iter(1..slots[0].len()));
     let calls = relay::usage_table(&calls(comparison));
     format!(
         "{}\n\n{sides}\n{calls}{slots}\n{figures}\n{}\n",

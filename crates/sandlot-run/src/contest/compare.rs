@@ -95,6 +95,10 @@ impl ComparisonSpec {
         let (design, seatings) = self.design(slots)?;
         let metric = self.episode.metric.clone();
         let counts_points = design == Design::Pairs && metric.is_none();
+        if counts_points && self.gap_to_forecast.is_some_and(|gap| gap >= 50.0) {
+            return Err(Error::usage("no score is 50 points or more from even")
+                .hint("estimate a smaller gap, such as 2"));
+        }
         Ok(Terms {
             design,
             seatings,

@@ -205,7 +205,10 @@ impl Comparison {
             b,
             planned: terms.rounds,
             pairs: 0,
-            voided: Voided::default(),
+            voided: Voided {
+                is_of_a_metric: terms.metric.is_some(),
+                ..Voided::default()
+            },
             pentanomial: counts_points.then(Pentanomial::default),
             estimate: Estimate::default(),
             adjusted: None,
@@ -346,7 +349,8 @@ impl Comparison {
         }
     }
 
-    /// A's result less B's, in each slot. A forfeit leaves a pair without one, and is a block's worst.
+    /// A's result less B's, in each slot. A forfeit leaves a pair without a score, and is otherwise
+    /// the worst result of its round.
     fn differences(&self, round: &[Outcome]) -> Option<BTreeMap<Slot, f64>> {
         let worst = round
             .iter()
@@ -354,7 +358,7 @@ impl Comparison {
             .reduce(f64::min);
         let result = |outcome: &Outcome, part: &Part| {
             if let Some(metric) = &self.metric {
-                return part.metric.map(|it| if metric.minimize { -it } else { it });
+                return metric.result(part, outcome, round);
             }
             match (self.design, part.result?.score) {
                 (Design::Rank, Some(_)) => part.rank,
@@ -459,10 +463,9 @@ impl Comparison {
         } = &self.accumulated;
         let pace = self.run_info.seconds / (self.pairs + self.voided.total()).max(1) as f64;
         if !self.counts_points() {
-            return Forecast::new((gap, 1.0), differences, None, pace);
+            return Forecast::of_a_margin(gap, differences, pace);
         }
-        let plain = pairs.adjustment_decides().then(|| pairs.counts.sample());
-        Forecast::new((gap, 0.01), &pairs.deciding(), plain.as_ref(), pace)
+        Forecast::of_points(gap, pairs, pace)
     }
 
     /// Works out the figures that follow from the sums. It fails if the results lack the metric.

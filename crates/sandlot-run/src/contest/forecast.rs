@@ -1,6 +1,6 @@
 //! How long a comparison must be, from a short one.
 
-use sandlot_stats::Sample;
+use sandlot_stats::{Pairs, Sample};
 use serde::Serialize;
 
 use super::comparison::ENOUGH;
@@ -19,21 +19,27 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `deciding` holds what the verdict rests on, and `plain` the same with the luck left in. Their
-    /// values are `scale` times the unit of `gap`.
-    pub(super) fn new(
-        (gap, scale): (f64, f64),
-        deciding: &Sample,
-        plain: Option<&Sample>,
-        seconds_for_a_round: f64,
-    ) -> Self {
-        let needed = |sample: &Sample| Some(sample.needed_to_find(gap * scale)?.max(ENOUGH));
-        let pairs = needed(deciding);
+    pub(super) fn of_a_margin(gap: f64, margins: &Sample, seconds_for_a_round: f64) -> Self {
+        let pairs = needed(margins, gap);
         Self {
             gap,
             pairs,
             seconds: pairs.map(|pairs| pairs as f64 * seconds_for_a_round),
-            plain_pairs: plain.and_then(needed),
+            plain_pairs: None,
         }
     }
+
+    pub(super) fn of_points(gap: f64, pairs: &Pairs, seconds_for_a_round: f64) -> Self {
+        let share = gap / 100.0;
+        let plain_pairs = needed(&pairs.counts.sample(), share);
+        Self {
+            gap,
+            plain_pairs: plain_pairs.filter(|_| pairs.adjustment_decides()),
+            ..Self::of_a_margin(share, &pairs.deciding(), seconds_for_a_round)
+        }
+    }
+}
+
+fn needed(sample: &Sample, gap: f64) -> Option<u64> {
+    Some(sample.needed_to_find(gap)?.max(ENOUGH))
 }

@@ -5,6 +5,7 @@ use sandlot_base::text;
 use sandlot_stats::Sample;
 use serde::Serialize;
 
+use super::rounds::{Outcome, Part};
 use crate::episode::{Metric, Record};
 
 /// If none of so many results has the field, it is taken to be a mistake.
@@ -59,6 +60,20 @@ impl MetricFigures {
     pub(super) fn add(&mut self, contestant: usize, number: f64) {
         self.samples[contestant].add(number);
         [self.a, self.b] = self.samples.map(|sample| sample.mean());
+    }
+
+    /// A side's result in an episode of `round`, of which more is better. After a forfeit there is no
+    /// number, so the side at fault gets the round's worst, and the other its best.
+    pub(super) fn result(&self, part: &Part, outcome: &Outcome, round: &[Outcome]) -> Option<f64> {
+        let signed = |part: &Part| part.metric.map(|it| if self.minimize { -it } else { it });
+        if part.metric.is_some() || outcome.party.is_none() || outcome.lowest_score.is_some() {
+            return signed(part);
+        }
+        let others = round.iter().flat_map(|it| &it.parts).filter_map(signed);
+        others.reduce(match part.result?.half_points {
+            0 => f64::min,
+            _ => f64::max,
+        })
     }
 
     /// Whether it is no use to play on.

@@ -106,8 +106,8 @@ impl Outcome {
             })
         };
         let measured = match metric {
-            Some(Metric::BySlot(numbers)) => numbers,
-            Some(Metric::Shared(number)) => std::slice::from_ref(number),
+            Some(Metric::BySlot(numbers)) => &[scores, numbers].concat(),
+            Some(Metric::Shared(number)) => &[scores, &[*number]].concat(),
             _ => scores,
         };
         let blamed = record.failure.as_ref().and_then(|failure| failure.slot);
@@ -214,11 +214,14 @@ pub struct Voided {
     pub host: u64,
     /// A fixed opponent failed, and there were no results.
     pub opponent: u64,
-    /// The results had neither a winner nor a score for each slot.
+    /// The results had neither a winner nor a score for each slot, or lacked the metric.
     pub unscored: u64,
     /// It failed, and the evidence does not say through whom. It is left out while it is 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub unknown: u64,
+    /// Whether a metric is compared, which changes the words for `unscored`.
+    #[serde(skip)]
+    pub is_of_a_metric: bool,
 }
 
 impl Voided {
@@ -262,12 +265,16 @@ impl Voided {
 
     /// Such as "2 as the game failed, 1 as the host failed".
     pub fn reasons(&self) -> String {
+        let unscored = match self.is_of_a_metric {
+            true => "the results lacked the metric",
+            false => "the results had no scores",
+        };
         let reasons = [
             (self.game, "the game failed"),
             (self.host, "the host failed"),
             (self.unknown, "something failed"),
             (self.opponent, "an opponent failed"),
-            (self.unscored, "the results had no scores"),
+            (self.unscored, unscored),
         ];
         let reasons = reasons.iter().filter(|(number, _)| *number > 0);
         text::list(reasons.map(|(number, why)| format!("{number} as {why}")))
@@ -336,14 +343,8 @@ impl ContestantResult {
 
     /// What the two episodes of a pair come to: the half points, and the mean luck if there is any.
     pub fn of_pair(results: impl Iterator<Item = Self> + Clone) -> (usize, Option<f64>) {
-        let luck = results
-            .clone()
-            .filter_map(|it| it.luck)
-            .reduce(|a, b| a + b);
-        (
-            results.map(|it| it.half_points).sum(),
-            luck.map(|sum| sum / 2.0),
-        )
+        let luck = sandlot_stats::luck_of_a_pair(results.clone().map(|it| it.luck));
+        (results.map(|it| it.half_points).sum(), luck)
     }
 }
 

@@ -22,6 +22,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{Exit, report, terminal};
 
 pub const USUAL_ERROR_RATE: f64 = 0.05;
+pub const MOST_PAIRS: u64 = 1 << 32;
 const REPORT_FILE: &str = "report.html";
 const TIME_BETWEEN_ESTIMATES: Duration = Duration::from_millis(200);
 
@@ -49,7 +50,7 @@ pub struct Compare {
     /// The baseline
     b: String,
     /// How many pairs, or blocks, to play at most [default: 200; with --sprt, 5000]
-    #[arg(long, visible_alias = "blocks", short = 'n', value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 32))]
+    #[arg(long, visible_alias = "blocks", short = 'n', value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_PAIRS))]
     pairs: Option<u64>,
     /// Stop as soon as the data choose between these two gaps: in normalized Elo, or for blocks and metrics in their margin
     #[arg(long, value_name = "ELO0,ELO1", allow_hyphen_values = true, value_parser = two_numbers)]
