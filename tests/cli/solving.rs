@@ -142,3 +142,12 @@ fn exploit_takes_much_from_random_and_nothing_from_the_equilibrium() {
     let broken = sandbox.run(&format!("exploit {NINTH} cmd:false -n 6 {SHORT}"));
     broken.exits(1).says("failed in every episode");
 }
+
+#[test]
+fn a_policy_that_learns_to_beat_the_response_is_measured_by_the_equilibrium() {
+    // In a short game `heuristic` has no time to learn.
+    let line = format!("exploit {NINTH} heuristic -n 90 --seed 1 --json");
+    let found = Sandbox::new().run(&line).exits(0).json();
+    assert_eq!(found["adapts"], true);
+    assert!(number(&found["interval"][0]) > 0.0, "{found}");
+}
