@@ -141,6 +141,11 @@ pub trait Game: Clone + Send + 'static {
         None
     }
 
+    /// Whether [`Game::evaluator`] is ready within a few seconds, so that a page can wait for it.
+    fn is_quick_to_evaluate(_settings: &Self::Settings) -> bool {
+        true
+    }
+
     /// For chance that [`Game::odds`] does not list: what it has added so far to the points that
     /// slot 0 can expect. Whatever the players do, this must be 0 on average.
     fn own_luck(&self) -> Option<f64> {

@@ -161,6 +161,11 @@ impl Game for BottomOfTheNinth {
         Some(Box::new(Grader::new(Solution::of(Limits::of(settings)))))
     }
 
+    fn is_quick_to_evaluate(settings: &Settings) -> bool {
+        let size = |it: &Settings| it.innings.0 * it.max_pa_per_half.0 * it.max_pitches_per_pa.0;
+        size(settings) <= 2 * size(&Settings::default())
+    }
+
     fn outcome(&self) -> Outcome {
         self.result()
     }

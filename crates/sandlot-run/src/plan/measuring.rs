@@ -47,7 +47,8 @@ pub async fn prepare(source: &Source, config: &Value, control: &Control) {
         .await
         .is_err()
     {
-        control.note("solving the game for this config, which is needed once");
+        control
+            .note("solving the game for this config, which is needed once; --plain does without");
         control.stop.run_until_cancelled(solving).await;
     }
 }
