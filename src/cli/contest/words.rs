@@ -298,15 +298,24 @@ fn forecast(forecast: &Forecast, comparison: &Comparison) -> String {
     )
 }
 
-/// A mean with half the width of its 95% interval.
-fn give_or_take(figure: Option<Figure>, show: fn(f64) -> String) -> String {
-    let Some(Figure { mean, interval }) = figure else {
-        return String::new();
+/// Half the width of its 95% interval, or the larger half.
+fn error_of(figure: Figure) -> Option<f64> {
+    let [low, high] = figure.interval?;
+    Some((high - figure.mean).max(figure.mean - low))
+}
+
+fn share_with_error(figure: Figure) -> String {
+    let error = error_of(figure).map(|error| format!(" ± {:.1}", (100.0 * error).max(0.1)));
+    percent(figure.mean) + &error.unwrap_or_default()
+}
+
+/// The mean gets as many decimals as its error needs.
+fn number_with_error(figure: Figure) -> String {
+    let Some(error) = error_of(figure).map(number) else {
+        return number(figure.mean);
     };
-    let error = interval.map(|[low, high]| show((high - mean).max(mean - low)));
-    let error = error.filter(|error| error.contains(|digit| matches!(digit, '1'..='9')));
-    let error = error.map(|error| format!(" ± {}", error.trim_end_matches('%')));
-    show(mean) + &error.unwrap_or_default()
+    let decimals = error.rsplit('.').next().map_or(2, str::len);
+    format!("{:.decimals$} ± {error}", figure.mean)
 }
 
 /// A row for each side in each slot, under a header. A column with nothing in it is left out.
@@ -334,18 +343,19 @@ pub fn slots(comparison: &Comparison) -> Vec<Vec<String>> {
                     interval: margin.interval,
                 })
             });
+            let points = own.points.filter(|_| comparison.counts_points());
             rows.push([
                 name.to_owned(),
                 slot.to_string(),
                 own.wins.to_string(),
                 own.draws.to_string(),
                 own.losses.to_string(),
-                give_or_take(own.points.filter(|_| comparison.counts_points()), percent),
-                give_or_take(own.adjusted, percent),
+                points.map(share_with_error).unwrap_or_default(),
+                own.adjusted.map(share_with_error).unwrap_or_default(),
                 own.mean_score
                     .map_or("n/a".to_owned(), |score| format!("{score:.2}")),
-                give_or_take(own.metric, number),
-                give_or_take(margin, number),
+                own.metric.map(number_with_error).unwrap_or_default(),
+                margin.map(number_with_error).unwrap_or_default(),
             ]);
         }
     }
