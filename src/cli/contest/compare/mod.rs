@@ -115,10 +115,12 @@ pub async fn play(
     let comparison = planned.play(batch, &reports, control, on_progress).await?;
     let views = losses::views(&comparison, &planned.plans, manifest).await?;
     let plan = planned.plans.first();
-    // If the luck was measured, the game has been solved already.
-    let game = plan.source.profile.bundled.filter(|game| {
-        plan.options.measures_luck || game.rules.is_quick_to_evaluate(plan.config.clone())
-    });
+    // A run that measures no luck has not solved the game.
+    let game = plan
+        .source
+        .profile
+        .bundled
+        .filter(|_| plan.options.measures_luck);
     let reviews = game.and_then(|game| reviews::of_comparison(&comparison, game));
     let page = page::page(&comparison, &views, reviews.as_ref());
     comparison.run_info.write(REPORT_FILE, &page)?;

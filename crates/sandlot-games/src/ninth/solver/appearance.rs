@@ -9,7 +9,7 @@ use crate::ninth::Approach;
 pub type Endings = [f64; 3];
 
 pub struct Appearance {
-    approach: Approach,
+    pub approach: Approach,
     /// By count, and then by ending.
     values: Vec<f64>,
     /// By count.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use sandlot_core::{Decision, Evaluator, Grade, GradedChoice, Label, Odds};
 
-use super::half::{best, highest};
-use super::model::{KINDS, kind_of};
+use super::half::{best, endings, highest};
+use super::model::{IN_PLAY, KINDS, kind_of};
 use super::{LastAppearance, Position, Solution, labels};
-use crate::ninth::rules::Phase;
+use crate::ninth::rules::{Phase, Question};
 use crate::ninth::{APPROACHES, Action, BottomOfTheNinth, Event, HOME, Roll, SHIFTS, State};
 
 pub struct Grader {
@@ -30,12 +30,17 @@ impl Grader {
         let state = game.state();
         match game.phase() {
             Phase::Over(_) => return Some(f64::from(game.result().winner == HOME)),
+            // The solver has summed over a ball in play already.
+            Phase::Chance(Question::Bases(_)) => {}
             Phase::Chance(_) => return self.mean_over_rolls(game),
             _ => {}
         }
         let at = self.solution.position(&state)?;
         let value = match game.phase() {
             Phase::Batting(shift) => highest(&at.half.setups(at.batter, shift)),
+            Phase::Chance(Question::Bases(shift)) => {
+                endings(&at.half.model, &at.half.values, at.batter, shift)[IN_PLAY]
+            }
             Phase::Pitch(_) => {
                 let (appearance, count) = self.last.find(&at, &state)?;
                 appearance.strategy(count).value

@@ -25,16 +25,22 @@ pub struct HalfInning {
 pub type Setups = Vec<f64>;
 
 impl HalfInning {
-    /// `ends` has the value of ending the half with each number of runs.
-    pub fn solve(model: Arc<Model>, habits: Arc<Habits>, habits_bat: bool, ends: &[f64]) -> Self {
-        let batters = model.batters.len();
-        let mut half = Self {
-            values: [&vec![0.0; batters], ends].concat(),
-            first_pitches: vec![Default::default(); batters],
+    /// A half whose values are known.
+    pub fn new(model: Arc<Model>, habits: Arc<Habits>, habits_bat: bool, values: Vec<f64>) -> Self {
+        Self {
+            first_pitches: vec![Default::default(); model.batters.len()],
             model,
             habits,
             habits_bat,
-        };
+            values,
+        }
+    }
+
+    /// `ends` has the value of ending the half with each number of runs.
+    pub fn solve(model: Arc<Model>, habits: Arc<Habits>, habits_bat: bool, ends: &[f64]) -> Self {
+        let batters = model.batters.len();
+        let values = [&vec![0.0; batters], ends].concat();
+        let mut half = Self::new(model, habits, habits_bat, values);
         let mut scratch = half.scratch();
         for batter in (0..batters).rev() {
             let values = half.useful_shifts(batter);
@@ -63,7 +69,13 @@ impl HalfInning {
         appearance
     }
 
-    fn solve_appearance(&self, appearance: &mut Appearance, batter: usize, shift: Shift) -> f64 {
+    /// Solves it for this batter, with its own approach, and gives the value at the first pitch.
+    pub fn solve_appearance(
+        &self,
+        appearance: &mut Appearance,
+        batter: usize,
+        shift: Shift,
+    ) -> f64 {
         let endings = endings(&self.model, &self.values, batter, shift);
         appearance.solve(&self.model, endings, &self.habits, self.habits_bat)
     }

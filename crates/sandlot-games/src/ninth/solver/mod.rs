@@ -1,8 +1,8 @@
 //! The exact equilibrium, by backward induction.
 //!
 //! A half-inning depends on the rest of the game only through the values of the scores at which it
-//! can end. So the solution is a small table of those, and a half is solved again from that table,
-//! in about a millisecond, when a position in it is first needed.
+//! can end. So a solution holds those, and the halves that start at a close score. Any other half is
+//! solved again, in about a millisecond, when a position in it is first needed.
 
 mod appearance;
 mod cache;
@@ -37,11 +37,18 @@ use starts::{Start, Starts};
 
 use super::{Approach, Shift, State};
 
+/// A half that starts at a larger lead is rare, and is not kept.
+const CLOSE: isize = 8;
+
+/// The values of each half that starts at a close score, in the order of the starts.
+type CloseHalves = Vec<(Start, Vec<f64>)>;
+
 /// The best play in every position: the equilibrium, or the best answer to one slot's [`Habits`].
 pub struct Solution {
     model: Arc<Model>,
     habits: Arc<Habits>,
     starts: Starts,
+    close_halves: CloseHalves,
     /// In the shape of `starts`.
     halves: Vec<Vec<OnceLock<HalfInning>>>,
 }
@@ -52,6 +59,7 @@ pub struct Packed {
     limits: Limits,
     habits: Habits,
     starts: Starts,
+    close_halves: CloseHalves,
 }
 
 impl Solution {
@@ -63,18 +71,30 @@ impl Solution {
     /// Solves the game afresh. With the default habits, which are none, that gives the equilibrium.
     pub fn against(limits: Limits, habits: Habits) -> Self {
         let (model, habits) = (Arc::new(Model::new(limits)), Arc::new(habits));
-        let solve = |start, ends: &[f64]| solve_half(&model, &habits, start, ends).values[0];
+        let mut close_halves = CloseHalves::new();
+        let solve = |start: Start, ends: &[f64]| {
+            let values = solve_half(&model, &habits, start, ends).values;
+            close_halves.extend((start.lead.abs() <= CLOSE).then(|| (start, values.clone())));
+            values[0]
+        };
         let starts = Starts::fold(&model, |_, ends| ends[0], solve);
-        Self::new(model, habits, starts)
+        close_halves.sort_by_key(|(start, _)| *start);
+        Self::new(model, habits, starts, close_halves)
     }
 
-    fn new(model: Arc<Model>, habits: Arc<Habits>, starts: Starts) -> Self {
+    fn new(
+        model: Arc<Model>,
+        habits: Arc<Habits>,
+        starts: Starts,
+        close_halves: CloseHalves,
+    ) -> Self {
         let unsolved = |row: &Vec<f64>| row.iter().map(|_| OnceLock::new()).collect();
         Self {
             halves: starts.0.iter().map(unsolved).collect(),
             model,
             habits,
             starts,
+            close_halves,
         }
     }
 
@@ -84,6 +104,7 @@ impl Solution {
             limits: self.model.limits,
             habits: Habits::clone(&self.habits),
             starts: self.starts.clone(),
+            close_halves: self.close_halves.clone(),
         }
     }
 
@@ -91,12 +112,34 @@ impl Solution {
     pub fn unpack(packed: Packed) -> Option<Self> {
         let model = packed.limits.are_valid().then(|| Model::new(packed.limits));
         let model = model.filter(|model| packed.starts.fits(model))?;
-        Some(Self::new(model.into(), packed.habits.into(), packed.starts))
+        let places = model.batters.len() + model.most_runs() + 1;
+        let halves = packed.close_halves;
+        let are_whole = halves.iter().all(|(_, values)| values.len() == places);
+        are_whole.then(|| Self::new(model.into(), packed.habits.into(), packed.starts, halves))
     }
 
     /// HOME's chance of winning before the first pitch.
     pub fn value(&self) -> f64 {
         self.starts.value()
+    }
+
+    fn half(&self, start: Start, ends: &[f64]) -> HalfInning {
+        let Ok(index) = self
+            .close_halves
+            .binary_search_by_key(&start, |(it, _)| *it)
+        else {
+            return solve_half(&self.model, &self.habits, start, ends);
+        };
+        let (habits_bat, values) = (
+            self.habits.slot == start.batting(),
+            &self.close_halves[index].1,
+        );
+        HalfInning::new(
+            self.model.clone(),
+            self.habits.clone(),
+            habits_bat,
+            values.clone(),
+        )
     }
 
     /// `None` if no game with these limits has this state.
@@ -109,7 +152,7 @@ impl Solution {
             Some(half) => half,
             None => {
                 let ends = self.starts.ends(&self.model, start)?;
-                slot.get_or_init(|| solve_half(&self.model, &self.habits, start, &ends))
+                slot.get_or_init(|| self.half(start, &ends))
             }
         };
         Some(Position {
@@ -149,9 +192,12 @@ impl LastAppearance {
     fn find(&mut self, at: &Position, state: &State) -> Option<(&Appearance, usize)> {
         let (shift, approach) = state.shift.zip(state.approach)?;
         let key = (at.start, at.batter, shift, approach);
-        self.0.take_if(|(known, _)| *known != key);
-        let solve = || (key, at.half.appearance(at.batter, shift, approach));
-        let (_, appearance) = self.0.get_or_insert_with(solve);
+        let first = || (key, at.half.appearance(at.batter, shift, approach));
+        let (known, appearance) = self.0.get_or_insert_with(first);
+        if *known != key {
+            (*known, appearance.approach) = (key, approach);
+            at.half.solve_appearance(appearance, at.batter, shift);
+        }
         Some((appearance, at.half.model.count_at(state)?))
     }
 }

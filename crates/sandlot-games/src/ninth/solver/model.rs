@@ -87,7 +87,7 @@ impl Limits {
 pub struct CountNode {
     pub balls: u8,
     pub strikes: u8,
-    pitches: u8,
+    key: usize,
     /// By call: the next count, or the number of counts plus the ending.
     pub next: [usize; CALLS],
 }
@@ -122,15 +122,20 @@ pub struct Model {
     batter_keys: Vec<BatterKey>,
 }
 
-/// The plate appearances, the outs and the bases.
-type BatterKey = (u8, u8, [bool; 3]);
+/// The plate appearances, the outs and the bases as one number, which sorts in that order.
+type BatterKey = usize;
 
 fn batter_key(state: &State) -> BatterKey {
-    (state.plate_appearances, state.outs, state.bases)
+    let bases = state
+        .bases
+        .iter()
+        .fold(0, |bits, &on| 2 * bits + usize::from(on));
+    usize::from(state.plate_appearances) << 16 | usize::from(state.outs) << 8 | bases
 }
 
-fn count_key(state: &State) -> (u8, u8, u8) {
-    (state.pitches, state.balls, state.strikes)
+/// The same for the pitches, the balls and the strikes.
+fn count_key(state: &State) -> usize {
+    usize::from(state.pitches) << 16 | usize::from(state.balls) << 8 | usize::from(state.strikes)
 }
 
 /// A set-up for the positions in which it makes no difference.
@@ -167,8 +172,9 @@ impl Model {
     }
 
     pub fn count_at(&self, state: &State) -> Option<usize> {
-        let key = |node: &CountNode| (node.pitches, node.balls, node.strikes);
-        let found = self.counts.binary_search_by_key(&count_key(state), key);
+        let found = self
+            .counts
+            .binary_search_by_key(&count_key(state), |node| node.key);
         found.ok()
     }
 }
@@ -283,7 +289,7 @@ fn counts(first: State) -> Vec<CountNode> {
         CountNode {
             balls: state.balls,
             strikes: state.strikes,
-            pitches: state.pitches,
+            key: count_key(state),
             next,
         }
     };

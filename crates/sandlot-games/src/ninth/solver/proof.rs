@@ -3,11 +3,11 @@
 
 use sandlot_core::Slot;
 
+use super::Solution;
 use super::appearance::Appearance;
 use super::half::{HalfInning, best, endings, highest, setups};
 use super::model::Model;
 use super::starts::{Start, Starts};
-use super::{Solution, solve_half};
 use crate::ninth::{APPROACHES, HOME, SHIFTS, Shift};
 
 impl Solution {
@@ -20,7 +20,7 @@ impl Solution {
         };
         let respond = |start: Start, ends: &[f64]| {
             let solved_ends = self.starts.ends(&self.model, start).unwrap_or_default();
-            let half = solve_half(&self.model, &self.habits, start, &solved_ends);
+            let half = self.half(start, &solved_ends);
             Response::new(&half, start.batting() == slot, ends).value()
         };
         let gain = Starts::fold(&self.model, decided, respond).value() - self.value();

@@ -12,7 +12,7 @@ use crate::ninth::{AWAY, BottomOfTheNinth, HOME, Half, State};
 const DECIDED: f64 = 1e-13;
 
 /// Where a half-inning starts.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Start {
     /// How many halves came before.
     pub half: usize,
