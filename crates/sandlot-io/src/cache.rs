@@ -11,6 +11,7 @@ use sandlot_base::text;
 use crate::files;
 
 const MOST_ENTRIES: usize = 32;
+const LARGEST_ENTRY: u64 = 64 << 20;
 const ENDING: &str = "cache";
 
 fn folder() -> Option<PathBuf> {
@@ -26,7 +27,7 @@ fn path_of(name: &str) -> Option<PathBuf> {
 
 /// What was written under `name`, unless it has been changed since.
 pub fn read(name: &str) -> Option<String> {
-    let stored = files::read_text(&path_of(name)?).ok()?;
+    let stored = String::from_utf8(files::read(&path_of(name)?, LARGEST_ENTRY).ok()?).ok()?;
     let (digest, content) = stored.split_once('\n')?;
     (digest == text::sha256_hex(content.as_bytes())).then(|| content.to_owned())
 }
