@@ -44,8 +44,11 @@ impl HalfInning {
         let mut scratch = half.scratch();
         for batter in (0..batters).rev() {
             let values = half.useful_shifts(batter);
-            let values =
-                values.map(|shift| highest(&half.setups_with(batter, shift, &mut scratch)));
+            let values = values.map(|shift| {
+                highest(
+                    &half.setups_from(batter, shift, |it| half.solve_each(&mut scratch, it, shift)),
+                )
+            });
             half.values[batter] = values.fold(f64::INFINITY, f64::min);
         }
         half
@@ -60,7 +63,11 @@ impl HalfInning {
     }
 
     pub fn setups(&self, batter: usize, shift: Shift) -> Setups {
-        self.setups_with(batter, shift, &mut Vec::new())
+        // Threads share these values. Each is worked out with no guess, so that it does not depend on
+        // which was asked for first.
+        self.setups_from(batter, shift, |batter| {
+            self.solve_each(&mut self.scratch(), batter, shift)
+        })
     }
 
     pub fn appearance(&self, batter: usize, shift: Shift, approach: Approach) -> Appearance {
@@ -81,20 +88,25 @@ impl HalfInning {
     }
 
     /// An appearance for each approach, to be solved again and again.
-    fn scratch(&self) -> Vec<Appearance> {
-        let unsolved = |approach| Appearance::unsolved(&self.model, approach);
-        APPROACHES.map(unsolved).into()
+    fn scratch(&self) -> [Appearance; 3] {
+        APPROACHES.map(|approach| Appearance::unsolved(&self.model, approach))
     }
 
-    /// `scratch` may be empty.
-    fn setups_with(&self, batter: usize, shift: Shift, scratch: &mut Vec<Appearance>) -> Setups {
+    fn solve_each(&self, scratch: &mut [Appearance; 3], batter: usize, shift: Shift) -> [f64; 3] {
+        scratch
+            .each_mut()
+            .map(|it| self.solve_appearance(it, batter, shift))
+    }
+
+    /// `solve` gives a batter's values at the first pitch, where those are not known yet.
+    fn setups_from(
+        &self,
+        batter: usize,
+        shift: Shift,
+        mut solve: impl FnMut(usize) -> [f64; 3],
+    ) -> Setups {
         setups(&self.model, &self.values, batter, |batter| {
-            *self.first_pitches[batter][shift as usize].get_or_init(|| {
-                if scratch.is_empty() {
-                    *scratch = self.scratch();
-                }
-                std::array::from_fn(|it| self.solve_appearance(&mut scratch[it], batter, shift))
-            })
+            *self.first_pitches[batter][shift as usize].get_or_init(|| solve(batter))
         })
     }
 

@@ -236,6 +236,20 @@ fn a_stored_solution_is_the_same_and_a_damaged_one_is_refused() {
 }
 
 #[test]
+fn no_value_depends_on_what_was_asked_before() {
+    let solved = Solution::against(limits(2, 12, 10), Habits::default());
+    let stored = Solution::unpack(solved.pack()).unwrap();
+    let mut state = solved.model.limits.first_state();
+    (state.inning, state.scores) = (2, [8, 0]);
+    let [one, other] = [&solved, &stored].map(|it| it.position(&state).unwrap().half);
+    let batters = 0..solved.model.batters.len();
+    let forwards = Vec::from_iter(batters.clone().map(|it| one.setups(it, Shift::Pull)));
+    for batter in batters.rev() {
+        assert_eq!(other.setups(batter, Shift::Pull), forwards[batter]);
+    }
+}
+
+#[test]
 fn the_equilibrium_gives_no_answer_to_a_state_that_no_game_has() {
     let first = limits(2, 3, 4).first_state();
     let changes: [fn(&mut State); 6] = [
