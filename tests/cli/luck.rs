@@ -152,12 +152,7 @@ fn rules_in_python_tell_their_luck() {
             "{record}"
         );
     }
-    sandbox.write(
-        "bet.py",
-        sandbox
-            .read("bet.py")
-            .replace("value=lambda", "value=lambda it: 7 or lambda"),
-    );
+    sandbox.write("bet.py", sandbox.read("bet.py").replace("1 - slot)", "7)"));
     sandbox
         .run("run-episode py:bet.py")
         .exits(1)
