@@ -44,7 +44,7 @@ def compare() -> None:
 def luck() -> None:
     """The variances come from one long run, and the times from rounds in which both ways take turns."""
     long = sandlot.compare(NINTH, player.decide, "heuristic", 5000, seed=1, keep="none", progress=False)
-    assert long.adjusted is not None
+    assert long.adjusted and long.adjusted.interval and long.adjusted.variance_ratio
     low, high = long.adjusted.interval
     needed = 2 * long.pairs * ((high - low) / 2 / 0.01) ** 2
     ratio = long.adjusted.variance_ratio

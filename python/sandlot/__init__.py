@@ -18,13 +18,14 @@ from ._functions import Player
 from ._game import Dice, Game
 from ._native import VERSION as _VERSION
 from ._player import Decide, play
-from ._results import Certification, Comparison, Failure, Fields, Side, Step, Summary
+from ._results import Adjusted, Certification, Comparison, Failure, Fields, Side, Step, Summary
 from ._running import Options, certify, compare, run
 from ._training import EnvOptions, env, gym_env, parallel_env, vector_env
 
 __version__: str = _VERSION
 
 __all__ = [
+    "Adjusted",
     "BridgeError",
     "Certification",
     "Comparison",

@@ -94,6 +94,18 @@ class Side(Fields):
     slots: Fields
 
 
+class Adjusted(Fields):
+    """A's share of the points with the luck taken out. The verdict rests on it if it `decides`."""
+
+    score: float
+    interval: list[float] | None
+    elo: float | None
+    elo_interval: list[float | None] | None
+    p: float | None
+    variance_ratio: float | None
+    decides: bool
+
+
 class Step(Fields):
     """One step of a certification."""
 
@@ -198,7 +210,7 @@ class Summary(_Batch):
 class Comparison(_Batch):
     """What `compare` gives: the keys of `sandlot compare --json`. `finding` is the verdict on A."""
 
-    _kinds: ClassVar[dict[str, type[Fields]]] = {"a": Side, "b": Side}
+    _kinds: ClassVar[dict[str, type[Fields]]] = {"a": Side, "b": Side, "adjusted": Adjusted}
 
     design: Literal["pairs", "score", "rank"]
     a: Side
@@ -215,7 +227,7 @@ class Comparison(_Batch):
     los: float | None
     sign_test_p: float | None
     elo_bound: float | None
-    adjusted: Fields | None
+    adjusted: Adjusted | None
     metric: Fields | None
     margin: Fields
     margin_by_slot: Fields

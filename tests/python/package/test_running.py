@@ -61,7 +61,8 @@ def test_each_key_is_a_typed_attribute():
     failed = sandlot.run("at-bat", lambda ask, state, dice: 1 / 0)
     comparison = sandlot.compare("at-bat", "heuristic", "random", 2)
     certification = sandlot.certify("at-bat", only="matriculate")
-    for one in (failed, failed.failures[0], comparison, comparison.a, certification, certification.steps[0]):
+    parts = (failed.failures[0], comparison.a, comparison.adjusted, certification.steps[0])
+    for one in (failed, comparison, certification, *parts):
         declared = [name for name in typing.get_type_hints(type(one)) if not name.startswith("_")]
         assert set(one) <= set(declared)
         assert [name for name in declared if not hasattr(one, name)] == []
