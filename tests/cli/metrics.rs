@@ -132,3 +132,16 @@ fn a_metric_that_is_constant_or_sometimes_missing_is_called_that() {
         .exits(1)
         .says("as the results lacked the metric");
 }
+
+#[test]
+fn a_forfeit_counts_as_the_worst_number_of_its_round() {
+    // The game blames slot 1 and writes no results, so no episode has a number to stand in.
+    let blaming = Sandbox::with_game(&["blames-slot-1"]);
+    let line = "compare game.json bot bot --runtime process -n 1 --metric scores --json";
+    assert_eq!(blaming.run(line).exits(1).json()["pairs"], 0);
+    let line = "compare game.json cmd:false bot --opponent bot --slots 0 --runtime process -n 2 --metric scores --set action_timeout_seconds=60 --json";
+    let compared = Sandbox::with_game(&["gives-up"]).run(line).exits(1).json();
+    assert_eq!([&compared["pairs"], &compared["a"]["failures"]], [2, 2]);
+    assert_eq!(compared["margin"]["mean"], 0.0);
+    assert!(compared["metric"]["a"].is_null() && compared["metric"]["b"].is_f64());
+}
