@@ -170,8 +170,6 @@ pub trait Rules: Sync {
     ) -> Result<Box<dyn EmbeddedGame>, String>;
     /// Works out its value function for a config, which may take long the first time.
     fn prepare_to_evaluate(&self, config: Value);
-    /// Whether that takes a few seconds at most.
-    fn is_quick_to_evaluate(&self, config: Value) -> bool;
     /// The luck of slot 0's side in a replay. `policies` names its own policies, by slot.
     fn luck(&self, replay: &Stored, policies: &[Option<String>]) -> Result<Option<f64>, String>;
     /// Grades a replay's decisions, if the game has been solved.
@@ -228,10 +226,6 @@ impl<G: Game> Rules for Of<G> {
         }
     }
 
-    fn is_quick_to_evaluate(&self, config: Value) -> bool {
-        Config::<G>::read(config).is_ok_and(|config| G::is_quick_to_evaluate(&config.settings))
-    }
-
     fn luck(&self, replay: &Stored, policies: &[Option<String>]) -> Result<Option<f64>, String> {
         replay::luck::<G>(replay, policies)
     }
@@ -254,7 +248,8 @@ impl<G: Game> Rules for Of<G> {
 
     fn replay_page(&self, replay: &Stored, notes: &Notes) -> Result<Page, String> {
         let recording = replay::simulate_with::<G>(&Rulebook::compiled(), replay, notes)?;
-        let is_quick = self.is_quick_to_evaluate(replay.config.clone());
+        let config = Config::<G>::read(replay.config.clone())?;
+        let is_quick = G::is_quick_to_evaluate(&config.settings);
         let review = if is_quick { self.review(replay)? } else { None };
         Ok(match review {
             Some(review) => Page::reviewed_replay(&recording, &review),
