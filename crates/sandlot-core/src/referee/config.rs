@@ -138,6 +138,15 @@ impl<G: Game> Config<G> {
         Err("tokens must hold one non-empty string for each player, all different".to_owned())
     }
 
+    /// The same for a referee whose clock stands still. With a connect time-out of zero, that would
+    /// start before the second slot sat down.
+    pub(super) fn waiting_for_all(&self) -> Self {
+        Self {
+            player_connect_timeout_seconds: 1.0,
+            ..self.clone()
+        }
+    }
+
     /// How many slots the episode has.
     pub fn slots(&self) -> usize {
         self.players.len()

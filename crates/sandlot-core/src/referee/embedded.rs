@@ -53,8 +53,6 @@ pub struct Files {
 /// The [`EmbeddedGame`] of the rules `G`.
 pub struct Seated<G: Game> {
     config: Config<G>,
-    /// The same for the referee. With a connect time-out of zero it would start before the second
-    /// slot sat down.
     waiting_for_all: Config<G>,
     /// By slot.
     kinds: Vec<Kind<G>>,
@@ -96,13 +94,9 @@ impl<G: Game> Seated<G> {
                 (Some(name), None) => return Err(format!("`{name}` is not a pure policy")),
             });
         }
-        let waiting_for_all = Config {
-            player_connect_timeout_seconds: 1.0,
-            ..config.clone()
-        };
         Ok(Self {
+            waiting_for_all: config.waiting_for_all(),
             config,
-            waiting_for_all,
             kinds,
             names: names.iter().map(|name| name.map(str::to_owned)).collect(),
             measures_luck: false,

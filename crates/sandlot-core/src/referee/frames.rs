@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::config::Player;
 use super::machine::{Asked, Rejected};
-use super::{Invalid, Referee, Results};
+use super::{Invalid, Referee, Reply, Results};
 use crate::{Game, Legal, Miss, Misspelling, Slot, play_by_play};
 
 /// The most that a slot may send in one message.
@@ -201,6 +201,15 @@ impl Answer {
         game.parse(slot, ask, action).map_err(|detail| Invalid {
             reason: Miss::IllegalAction,
             detail,
+        })
+    }
+}
+
+impl<G: Game> Referee<G> {
+    /// [`Referee::handle_reply`] for a reply that came as JSON.
+    pub fn handle_answer(&mut self, now: Duration, slot: Slot, answer: &Answer) -> Reply {
+        self.handle_reply(now, slot, answer.ask_id, |game, slot, ask| {
+            answer.check(game, slot, ask)
         })
     }
 }

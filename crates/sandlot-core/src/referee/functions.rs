@@ -140,9 +140,7 @@ pub(super) fn consult<G: Game>(
                 let message = found.to_string();
                 functions.hear(Line::Warning { slot, message });
             }
-            referee.handle_reply(NOW, slot, answer.ask_id, |game, slot, ask| {
-                answer.check(game, slot, ask)
-            });
+            referee.handle_answer(NOW, slot, &answer);
         }
         None => referee.handle_disconnect(NOW, slot),
     }

@@ -9,6 +9,7 @@ mod overdue;
 pub mod replay;
 pub mod report;
 mod rulebook;
+pub mod shared;
 
 pub use config::{Config, Fallbacks, Player, Results, Seed, seconds};
 pub use machine::{Asked, Invalid, MissedAsk, Referee, Rejected, Reply, policy_seed};

@@ -1,11 +1,15 @@
 //! What a referee tells its runner besides the results. None of it is reproducible or public.
 
+use std::collections::HashSet;
+
 use sandlot_base::json;
 use sandlot_stats::Latency;
 use serde::{Deserialize, Serialize};
 
+use super::frames::Answer;
 use super::machine::{MissedAsk, Rejected};
-use crate::{Game, Miss, Slot};
+use super::{Config, Referee, replay};
+use crate::{Game, Miss, Slot, fault};
 
 /// Set to `1` in the `env` of a game that speaks the ask protocol.
 pub const ASK_PROTOCOL_VARIABLE: &str = "SANDLOT_ASK_PROTOCOL";
@@ -56,6 +60,70 @@ pub struct SlotDiagnostics {
     pub latency: Latency,
 }
 
+/// What a referee notes of the slots' replies in one episode.
+pub struct Listener {
+    /// By slot.
+    pub slots: Vec<SlotDiagnostics>,
+    misspelt: HashSet<(Slot, String)>,
+}
+
+impl Listener {
+    /// With nothing heard yet.
+    pub fn new(slots: usize) -> Self {
+        Self {
+            slots: vec![SlotDiagnostics::default(); slots],
+            misspelt: HashSet::new(),
+        }
+    }
+
+    /// Call this before `answer` is played. Each slot is warned once of each key that it misspells.
+    pub fn warning<G: Game>(
+        &mut self,
+        referee: &Referee<G>,
+        slot: Slot,
+        answer: &Answer,
+    ) -> Option<Line> {
+        let found = answer.misspelling(referee.game(), slot, referee.open_ask(slot)?)?;
+        let is_new = self.misspelt.insert((slot, found.meant.clone()));
+        let message = found.to_string();
+        is_new.then_some(Line::Warning { slot, message })
+    }
+}
+
+/// The texts of a finished episode's files.
+#[derive(Serialize, Deserialize)]
+pub struct Finished {
+    /// The results file.
+    pub results: String,
+    /// The replay file.
+    pub replay: String,
+    /// The [`Diagnostics`].
+    pub diagnostics: String,
+}
+
+impl Finished {
+    /// With `luck_of`, which names the game's own policies by slot, the luck is reported.
+    pub fn of<G: Game>(
+        config: &Config<G>,
+        referee: &Referee<G>,
+        listener: &Listener,
+        luck_of: Option<&[Option<String>]>,
+    ) -> Self {
+        let Some(results) = referee.results() else {
+            fault::raise("the episode did not end".to_owned());
+        };
+        Self {
+            replay: replay::write(config, referee.decisions(), &results),
+            results: fault::compact("the outcome", &results) + "\n",
+            diagnostics: json::compact(&Diagnostics {
+                format: Diagnostics::FORMAT,
+                slots: listener.slots.clone(),
+                luck: luck_of.and_then(|policies| referee.luck(config, policies)),
+            }),
+        }
+    }
+}
+
 /// One line of the referee's standard output, so that the runner knows at once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "referee", rename_all = "snake_case")]
@@ -64,6 +132,9 @@ pub enum Line {
     Joined {
         /// That slot.
         slot: Slot,
+        /// Its player has accepted to [share](super::shared) its process among episodes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        shares: bool,
     },
     /// An ask is about to be sent. This tells which decision a call to a model was made for.
     Asked {

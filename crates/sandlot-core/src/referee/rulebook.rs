@@ -62,6 +62,11 @@ impl<G: Game> Rulebook<G> {
         }
     }
 
+    /// Whether the rules run elsewhere, behind a link.
+    pub(super) fn are_linked(&self) -> bool {
+        self.untyped.is_some()
+    }
+
     /// Reads a config. Only a server needs its tokens; see [`Config::check_tokens`].
     pub fn config(&self, mut value: Value) -> Result<Config<G>, String> {
         json::whole_floats_to_integers(&mut value);

@@ -2,6 +2,7 @@
 
 mod room;
 mod routes;
+mod shared;
 mod sockets;
 mod trace;
 mod waits;
@@ -22,8 +23,10 @@ use sandlot_core::referee::replay::{self, Notes};
 use sandlot_core::referee::report::{
     ASKS_VARIABLE, DIAGNOSTICS_FILE, LUCK_VARIABLE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
 };
+use sandlot_core::referee::shared::{SharedReferee, TOKEN_VARIABLE};
 use sandlot_core::referee::{Config, Referee, Rulebook, seconds};
 use sandlot_io::{files, random};
+use shared::SharedRoom;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -33,6 +36,9 @@ use crate::program::messages::{self, ReportFile};
 
 /// `coworld` looks at `/global` while the players start, and fails a game that has left by then.
 const WAIT_FOR_A_VIEWER: Duration = Duration::from_secs(3);
+
+/// A short queue makes a flooding slot wait its turn behind the others.
+const QUEUED_INPUTS: usize = 8;
 
 /// Takes one line for the game's log.
 pub type Log = fn(&str);
@@ -46,6 +52,7 @@ pub enum Ending {
 }
 
 /// Serves what the contract's variables ask for: one episode, or a replay until it is stopped.
+/// For our own runner, it also serves many episodes at once.
 pub async fn serve<G: Game>(rules: Rulebook<G>, trail: Arc<Trail<G>>, log: Log) -> Result<Ending> {
     // As a container's first process we get no signal that we do not listen for.
     let listen = |kind| {
@@ -54,9 +61,13 @@ pub async fn serve<G: Game>(rules: Rulebook<G>, trail: Arc<Trail<G>>, log: Log) 
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     let serve = async {
-        match path_from("COGAME_LOAD_REPLAY_URI")? {
-            Some(replay) => serve_replay(&rules, &replay, log).await,
-            None => serve_episode(&rules, trail, log).await,
+        match (
+            path_from("COGAME_LOAD_REPLAY_URI")?,
+            variable(TOKEN_VARIABLE),
+        ) {
+            (Some(replay), _) => serve_replay(&rules, &replay, log).await,
+            (None, Some(token)) => serve_many(&rules, &trail, token, log).await,
+            (None, None) => serve_episode(&rules, trail, log).await,
         }
     };
     tokio::select! {
@@ -103,8 +114,7 @@ async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: 
 
     let start = || Referee::on_trail(&config, seed, Some(trail.clone()));
     let referee = trail.guard(start).map_err(report_fault)?;
-    // A short queue makes a flooding slot wait its turn behind the others.
-    let (inputs, inbox) = mpsc::channel(8);
+    let (inputs, inbox) = mpsc::channel(QUEUED_INPUTS);
     let page = Page::live::<G>(&rules.about.title);
     listen(routes::episode(config.tokens.clone(), page, inputs), log).await?;
     let pace = variable(PACE_VARIABLE)
@@ -119,7 +129,7 @@ async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: 
         log,
     );
     room.reports_asks = variable(ASKS_VARIABLE).is_some();
-    room.luck_of = variable(LUCK_VARIABLE).and_then(|list| serde_json::from_str(&list).ok());
+    room.luck_of = luck_of();
     let finished = room.play().await.map_err(report_fault)?;
 
     files::write_atomic(
@@ -133,6 +143,26 @@ async fn serve_episode<G: Game>(rules: &Rulebook<G>, trail: Arc<Trail<G>>, log: 
     files::write_atomic(&results_path, finished.results.as_bytes())?;
     room.leave(WAIT_FOR_A_VIEWER).await;
     Ok(())
+}
+
+async fn serve_many<G: Game>(
+    rules: &Rulebook<G>,
+    trail: &Trail<G>,
+    runners_token: String,
+    log: Log,
+) -> Result<()> {
+    let config = read_config(rules, &required_path("COGAME_CONFIG_URI")?)?;
+    let (inputs, inbox) = mpsc::channel(QUEUED_INPUTS);
+    let tokens = config.tokens.iter().cloned().chain([runners_token]);
+    listen(routes::shared(tokens.collect(), inputs), log).await?;
+    let (slots, wait) = (config.slots(), config.player_connect_timeout_seconds);
+    let referee = SharedReferee::new(rules, config, luck_of());
+    let played = SharedRoom::new(referee, slots, seconds(wait)).play(inbox, trail);
+    played.await.map_err(|fault| Error::input(fault.headline()))
+}
+
+fn luck_of() -> Option<Vec<Option<String>>> {
+    serde_json::from_str(&variable(LUCK_VARIABLE)?).ok()
 }
 
 async fn serve_replay<G: Game>(rules: &Rulebook<G>, path: &Path, log: Log) -> Result<()> {

@@ -1,61 +1,23 @@
 //! The task that owns the referee: it gives it the time, and carries frames in and out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use axum::extract::ws::Utf8Bytes;
-use bytes::Bytes;
 use sandlot_base::json;
 use sandlot_core::fault::{self, Fault, Trail};
 use sandlot_core::referee::frames::{Answer, Frame, News};
-use sandlot_core::referee::report::{Diagnostics, Line, SlotDiagnostics};
-use sandlot_core::referee::{Config, Referee, Reply, Results, replay};
+use sandlot_core::referee::report::{Finished, Line, Listener};
+use sandlot_core::referee::{Config, Referee, Reply, Results};
 use sandlot_core::{Game, Miss, Slot};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Log;
-use super::sockets::FAREWELL;
+use super::sockets::{FAREWELL, Input, Outbox};
 use super::trace::{Direction, Trace};
 use super::waits::Waits;
-
-pub type InputSender = mpsc::Sender<Input>;
-/// Dropping it closes the socket, after the frames that it holds.
-type Outbox = mpsc::Sender<Utf8Bytes>;
-
-pub enum Input {
-    Joined {
-        slot: Slot,
-        connection: u64,
-        outbox: Outbox,
-        wants_views: bool,
-    },
-    Said {
-        slot: Slot,
-        connection: u64,
-        message: Bytes,
-    },
-    Left {
-        slot: Slot,
-        connection: u64,
-        /// It is a person's page, which may only be reloading.
-        may_return: bool,
-    },
-    Watching {
-        outbox: Outbox,
-    },
-    Watched,
-    /// A socket of either kind has said its goodbyes.
-    Closed,
-}
-
-/// The files of a finished episode.
-pub struct Finished {
-    pub results: String,
-    pub replay: String,
-    pub diagnostics: String,
-}
 
 pub struct Room<G: Game> {
     config: Config<G>,
@@ -78,10 +40,8 @@ pub struct Room<G: Game> {
     decisions_broadcast: usize,
     open_sockets: usize,
     has_been_watched: bool,
-    diagnostics: Vec<SlotDiagnostics>,
+    listener: Listener,
     waits: Waits,
-    /// Each slot is warned once of each key that it misspells.
-    misspelt: HashSet<(Slot, String)>,
     trace: Option<Trace>,
     /// Whether each ask is reported in the log.
     pub reports_asks: bool,
@@ -114,9 +74,8 @@ impl<G: Game> Room<G> {
             greetings: HashMap::new(),
             open_sockets: 0,
             has_been_watched: false,
-            diagnostics: vec![SlotDiagnostics::default(); config.slots()],
+            listener: Listener::new(config.slots()),
             waits: Waits::new(config.slots()),
-            misspelt: HashSet::new(),
             trace,
             reports_asks: false,
             luck_of: None,
@@ -142,7 +101,8 @@ impl<G: Game> Room<G> {
                 self.opened += self.pace;
             }
         }
-        trail.guard_replaying(|| self.files())
+        let luck_of = self.luck_of.as_deref();
+        trail.guard_replaying(|| Finished::of(&self.config, &self.referee, &self.listener, luck_of))
     }
 
     /// Deals with an input, or with the time if there is none. Says whether anything became public.
@@ -163,22 +123,6 @@ impl<G: Game> Room<G> {
             self.opened += self.opened.elapsed().saturating_sub(now);
         }
         is_news
-    }
-
-    fn files(&self) -> Finished {
-        let Some(results) = self.referee.results() else {
-            fault::raise("the episode did not end".to_owned());
-        };
-        let policies = self.luck_of.as_ref();
-        Finished {
-            replay: replay::write(&self.config, self.referee.decisions(), &results),
-            results: fault::compact("the outcome", &results) + "\n",
-            diagnostics: json::compact(&Diagnostics {
-                format: Diagnostics::FORMAT,
-                slots: self.diagnostics.clone(),
-                luck: policies.and_then(|policies| self.referee.luck(&self.config, policies)),
-            }),
-        }
     }
 
     /// Tells everyone the results, and stays until they have left and one viewer has been by.
@@ -214,16 +158,17 @@ impl<G: Game> Room<G> {
                 slot,
                 connection,
                 outbox,
-                wants_views,
+                wishes,
             } => {
                 self.open_sockets += 1;
-                self.diagnostics[slot].connections += 1;
-                if self.diagnostics[slot].connections == 1 {
-                    (self.log)(&json::compact(&Line::Joined { slot }));
+                self.listener.slots[slot].connections += 1;
+                if self.listener.slots[slot].connections == 1 {
+                    let shares = wishes.shares;
+                    (self.log)(&json::compact(&Line::Joined { slot, shares }));
                 }
                 self.seats[slot] = Some((connection, outbox));
                 self.away[slot] = false;
-                self.wants_views[slot] = wants_views && !G::EVENTS_TELL_ALL;
+                self.wants_views[slot] = wishes.wants_views && !G::EVENTS_TELL_ALL;
                 self.send_view(slot);
                 self.referee.handle_connect(now, slot);
             }
@@ -270,23 +215,13 @@ impl<G: Game> Room<G> {
         if let Some(trace) = &mut self.trace {
             trace.record(slot, now, Direction::FromPlayer, message);
         }
-        let (answer, open_ask) = (Answer::read(message), self.referee.open_ask(slot));
-        if let Some(found) =
-            open_ask.and_then(|ask| answer.misspelling(self.referee.game(), slot, ask))
-            && self.misspelt.insert((slot, found.meant.clone()))
-        {
-            (self.log)(&json::compact(&Line::Warning {
-                slot,
-                message: found.to_string(),
-            }));
+        let answer = Answer::read(message);
+        if let Some(warning) = self.listener.warning(&self.referee, slot, &answer) {
+            (self.log)(&json::compact(&warning));
         }
-        match self
-            .referee
-            .handle_reply(now, slot, answer.ask_id, |game, slot, ask| {
-                answer.check(game, slot, ask)
-            }) {
-            Reply::Taken(latency) => self.diagnostics[slot].latency.record(latency),
-            Reply::Dropped => self.diagnostics[slot].dropped_replies += 1,
+        match self.referee.handle_answer(now, slot, &answer) {
+            Reply::Taken(latency) => self.listener.slots[slot].latency.record(latency),
+            Reply::Dropped => self.listener.slots[slot].dropped_replies += 1,
         }
     }
 

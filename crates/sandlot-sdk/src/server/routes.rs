@@ -12,11 +12,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use sandlot_core::Slot;
 use sandlot_core::referee::frames::REPLY_LIMIT;
+use sandlot_core::referee::shared::{ACCEPTANCE, ANSWER_LIMIT};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
-use super::room::InputSender;
-use super::sockets::{self, Wishes};
+use super::sockets::{self, InputSender, Wishes};
 use crate::pages::Page;
 
 const MOST_SPECTATORS: usize = 256;
@@ -25,14 +25,12 @@ struct Gate {
     tokens: Vec<String>,
     inputs: InputSender,
     stands: Arc<Semaphore>,
+    /// The most that a slot may send in one message.
+    limit: usize,
 }
 
 pub fn episode(tokens: Vec<String>, page: Page, inputs: InputSender) -> Router {
-    let gate = Gate {
-        tokens,
-        inputs,
-        stands: Arc::new(Semaphore::new(MOST_SPECTATORS)),
-    };
+    let gate = Gate::new(tokens, inputs, REPLY_LIMIT);
     let sockets = Router::new()
         .route("/player", get(player))
         .route("/global", get(spectator));
@@ -40,13 +38,19 @@ pub fn episode(tokens: Vec<String>, page: Page, inputs: InputSender) -> Router {
     common()
         .route("/client/player", page.clone())
         .route("/client/global", page)
-        .merge(sockets.with_state(Arc::new(gate)))
+        .merge(sockets.with_state(gate))
+}
+
+/// For many episodes at once, which nobody can watch.
+pub fn shared(tokens: Vec<String>, inputs: InputSender) -> Router {
+    let gate = Gate::new(tokens, inputs, ANSWER_LIMIT);
+    common().route("/player", get(player).with_state(gate))
 }
 
 pub fn replay(message: String, page: Page) -> Router {
     let message = Utf8Bytes::from(message);
     let send = async move |upgrade: WebSocketUpgrade| {
-        limited(upgrade).on_upgrade(async move |mut socket| {
+        limited(upgrade, REPLY_LIMIT).on_upgrade(async move |mut socket| {
             if socket.send(Message::Text(message)).await.is_ok() {
                 while let Some(Ok(_)) = socket.recv().await {}
             }
@@ -61,15 +65,24 @@ fn common() -> Router {
     Router::new().route("/healthz", get("ok"))
 }
 
-fn limited(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+fn limited(upgrade: WebSocketUpgrade, limit: usize) -> WebSocketUpgrade {
     // The read buffer is zeroed before every read, so a large one slows small frames down.
     upgrade
-        .max_message_size(REPLY_LIMIT)
-        .max_frame_size(REPLY_LIMIT)
+        .max_message_size(limit)
+        .max_frame_size(limit)
         .read_buffer_size(4096)
 }
 
 impl Gate {
+    fn new(tokens: Vec<String>, inputs: InputSender, limit: usize) -> Arc<Self> {
+        Arc::new(Self {
+            tokens,
+            inputs,
+            stands: Arc::new(Semaphore::new(MOST_SPECTATORS)),
+            limit,
+        })
+    }
+
     fn admit(&self, query: &HashMap<String, String>) -> Option<Slot> {
         let slot: Slot = query.get("slot")?.parse().ok()?;
         let matches = self
@@ -89,22 +102,15 @@ async fn player(
     let Some(slot) = gate.admit(&query) else {
         return (StatusCode::FORBIDDEN, "wrong slot or token").into_response();
     };
-    let (inputs, may_return) = (gate.inputs.clone(), query.contains_key("hold"));
-    let wants_views = query.contains_key("views");
+    let wishes = Wishes {
+        may_return: query.contains_key("hold"),
+        wants_views: query.contains_key("views"),
+        shares: query.contains_key(ACCEPTANCE),
+    };
+    let (inputs, limit) = (gate.inputs.clone(), gate.limit);
+    let seat = move |socket| sockets::seat(socket, slot, wishes, inputs);
     upgrade
-        .map(|upgrade| {
-            limited(upgrade).on_upgrade(move |socket| {
-                sockets::seat(
-                    socket,
-                    slot,
-                    Wishes {
-                        may_return,
-                        wants_views,
-                    },
-                    inputs,
-                )
-            })
-        })
+        .map(|upgrade| limited(upgrade, limit).on_upgrade(seat))
         .into_response()
 }
 
@@ -112,7 +118,7 @@ async fn spectator(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpgrade) -> 
     let Ok(place) = gate.stands.clone().try_acquire_owned() else {
         return (StatusCode::SERVICE_UNAVAILABLE, "too many spectators").into_response();
     };
-    limited(upgrade).on_upgrade(async move |socket| {
+    limited(upgrade, REPLY_LIMIT).on_upgrade(async move |socket| {
         sockets::spectator(socket, gate.inputs.clone()).await;
         drop(place);
     })

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, close_code};
+use bytes::Bytes;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use sandlot_core::Slot;
 use tokio::sync::mpsc;
-
-use super::room::{Input, InputSender};
 
 /// How long a peer has to take its last frames and answer the close.
 pub const FAREWELL: Duration = Duration::from_millis(200);
@@ -21,13 +20,45 @@ const SEAT_BACKLOG: usize = 1 << 20;
 
 type Sink = SplitSink<WebSocket, Message>;
 
-/// What a person's page asks for, and a program has no use for.
+pub type InputSender = mpsc::Sender<Input>;
+/// Dropping it closes the socket, after the frames that it holds.
+pub type Outbox = mpsc::Sender<Utf8Bytes>;
+
+pub enum Input {
+    Joined {
+        slot: Slot,
+        connection: u64,
+        outbox: Outbox,
+        wishes: Wishes,
+    },
+    Said {
+        slot: Slot,
+        connection: u64,
+        message: Bytes,
+    },
+    Left {
+        slot: Slot,
+        connection: u64,
+        /// It is a person's page, which may only be reloading.
+        may_return: bool,
+    },
+    Watching {
+        outbox: Outbox,
+    },
+    Watched,
+    /// A socket of either kind has said its goodbyes.
+    Closed,
+}
+
+/// What a slot asks for in the query of its address.
 #[derive(Clone, Copy)]
 pub struct Wishes {
-    /// When its socket closes, it may only be reloading.
+    /// It is a page, so when its socket closes it may only be reloading.
     pub may_return: bool,
     /// It shows its slot's view between asks too.
     pub wants_views: bool,
+    /// It can play many episodes on this connection.
+    pub shares: bool,
 }
 
 pub async fn seat(socket: WebSocket, slot: Slot, wishes: Wishes, inputs: InputSender) {
@@ -39,7 +70,7 @@ pub async fn seat(socket: WebSocket, slot: Slot, wishes: Wishes, inputs: InputSe
             slot,
             connection,
             outbox,
-            wants_views: wishes.wants_views,
+            wishes,
         })
         .await
         .is_ok()
@@ -89,7 +120,7 @@ pub async fn spectator(socket: WebSocket, inputs: InputSender) {
 async fn pump<Heard: Future<Output = ()>, Gone: Future<Output = ()>>(
     socket: WebSocket,
     frames: mpsc::Receiver<Utf8Bytes>,
-    heard: impl Fn(bytes::Bytes) -> Heard,
+    heard: impl Fn(Bytes) -> Heard,
     gone: impl FnOnce() -> Gone,
 ) {
     let (mut sink, mut stream) = socket.split();
@@ -112,7 +143,7 @@ async fn pump<Heard: Future<Output = ()>, Gone: Future<Output = ()>>(
 /// Says whether the peer was cut off for a message past the limit.
 async fn read<Heard: Future<Output = ()>>(
     stream: &mut SplitStream<WebSocket>,
-    heard: impl Fn(bytes::Bytes) -> Heard,
+    heard: impl Fn(Bytes) -> Heard,
 ) -> bool {
     let mut work = 0;
     loop {

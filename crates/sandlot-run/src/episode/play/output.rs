@@ -139,7 +139,7 @@ impl OutputReader {
 
     fn note(&self, line: Line) {
         match line {
-            Line::Joined { slot } => self.see(slot, Presence::Connected),
+            Line::Joined { slot, .. } => self.see(slot, Presence::Connected),
             Line::Asked { .. } => {}
             Line::Waited { milliseconds } => {
                 for (notes, waited) in self.notes().slots.iter_mut().zip(milliseconds) {
