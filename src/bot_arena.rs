@@ -35,6 +35,17 @@ pub type Observation = crate::Observation<Ask, State, Event>;
 /// Joins the game that `COWORLD_PLAYER_WS_URL` names, and answers its asks until it is over.
 ///
 /// The dice are seeded by the game, so a policy that uses no other chance repeats with its seed.
-pub fn play(mut decide: impl FnMut(&Observation, &mut Dice) -> Action) -> Result<(), Error> {
-    typed::play::<BotArena>(&mut decide).map_err(Error)
+/// In a batch, one process plays many episodes at once, unless `decide` is a closure that has
+/// captured something. For that, there is [`play_each`].
+pub fn play(decide: impl FnMut(&Observation, &mut Dice) -> Action) -> Result<(), Error> {
+    typed::play::<BotArena>(decide).map_err(Error)
+}
+
+/// As [`play`], for a policy with state. `new_policy` is called once for each episode, so that one
+/// process can play many at once.
+pub fn play_each<Decide>(new_policy: impl FnMut() -> Decide) -> Result<(), Error>
+where
+    Decide: FnMut(&Observation, &mut Dice) -> Action,
+{
+    typed::play_each::<BotArena, _>(new_policy).map_err(Error)
 }

@@ -6,7 +6,7 @@ use clap::Args;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::text;
 use sandlot_bundled::REGISTRY;
-use sandlot_sdk::player::Connection;
+use sandlot_sdk::player::{Connection, say};
 use sandlot_sdk::server::Ending;
 
 use super::Exit;
@@ -57,11 +57,8 @@ impl Player {
                     .hint(text::choose_from(&self.name, &known)),
             );
         }
-        Connection::from_environment()?.play(|game| {
-            REGISTRY.agent(game, &self.name, |line| {
-                drop(writeln!(std::io::stderr(), "{line}"))
-            })
-        })?;
+        Connection::from_environment(REGISTRY.sharing(&self.name))?
+            .play(|game| REGISTRY.agent(game, &self.name, say))?;
         Ok(Exit::Success)
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sandlot_base::error::{AtPath, Result};
 use sandlot_core::referee::functions::Exception;
-use sandlot_sdk::player::Connection;
+use sandlot_sdk::player::{Connection, Sharing};
 use serde::Deserialize;
 
 use super::Exit;
@@ -30,16 +30,18 @@ struct Failed {
 impl Forward {
     pub fn run(self) -> Result<Exit> {
         let (Some(path), Some(function)) = (self.socket, self.function) else {
-            return forward(std::io::stdin().lock(), std::io::stdout().lock());
+            let (replies, frames) = (std::io::stdin().lock(), std::io::stdout().lock());
+            return forward(Sharing::Accepted, replies, frames);
         };
         let mut socket = &UnixStream::connect(&path).at("connect to", &path)?;
         writeln!(socket, "{function}").at("write to", &path)?;
-        forward(BufReader::new(socket), socket)
+        // The caller's process is there for all episodes anyway, and a debugger should see one.
+        forward(Sharing::Declined, BufReader::new(socket), socket)
     }
 }
 
-fn forward(mut replies: impl BufRead, mut frames: impl Write) -> Result<Exit> {
-    let played = Connection::from_environment()?.answer(|frame| {
+fn forward(sharing: Sharing, mut replies: impl BufRead, mut frames: impl Write) -> Result<Exit> {
+    let played = Connection::from_environment(sharing)?.answer(|frame| {
         // In JSON these can only be white space.
         let line = frame.replace(['\r', '\n'], " ") + "\n";
         let mut reply = String::new();

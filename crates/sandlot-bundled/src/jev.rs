@@ -18,6 +18,8 @@ use sandlot_sdk::player::{Agent, Log, typed};
 use serde_json::{Value, json};
 
 pub const NAME: &str = "daf-jev-decider";
+const KEY_VARIABLES: [&str; 2] = ["JEV_API_KEY", "TYPESAFE_API_KEY"];
+const RELAY_VARIABLE: &str = "COWORLD_LLM_ENDPOINT";
 const LONGEST_CALL: Duration = Duration::from_millis(1200);
 /// Gives the sampling a stream of its own, so that the heuristic's is as it would be alone.
 const STREAM: u64 = 0x4a45_5600_0000_0000;
@@ -32,6 +34,12 @@ pub struct Jev {
 }
 
 impl Jev {
+    pub fn calls_out() -> bool {
+        setting(&KEY_VARIABLES)
+            .or(setting(&[RELAY_VARIABLE]))
+            .is_some()
+    }
+
     pub fn from_environment(log: Log) -> Box<dyn Agent> {
         let base = setting(&["JEV_BASE_URL", "TYPESAFE_BASE_URL"])
             .unwrap_or_else(|| "https://api.typesafe.ai".to_owned());
@@ -43,8 +51,8 @@ impl Jev {
                 &key,
             )
         };
-        let key = setting(&["JEV_API_KEY", "TYPESAFE_API_KEY"]);
-        let (service, usual_model) = match (key, setting(&["COWORLD_LLM_ENDPOINT"])) {
+        let key = setting(&KEY_VARIABLES);
+        let (service, usual_model) = match (key, setting(&[RELAY_VARIABLE])) {
             // A relay holds its own key, and names models as OpenRouter does.
             (None, Some(relay)) => (
                 Some(Service::new(&relay, "v1/systemone", &[], "")),

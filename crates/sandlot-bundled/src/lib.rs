@@ -73,6 +73,7 @@ pub static REGISTRY: Registry = Registry {
             callouts: &[Callout {
                 name: jev::NAME,
                 new: jev::Jev::from_environment,
+                calls_out: jev::Jev::calls_out,
                 without_a_key: "heuristic",
             }],
             ..bundled!(BottomOfTheNinth, "bottom-of-the-ninth")

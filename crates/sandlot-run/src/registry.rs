@@ -13,7 +13,7 @@ use sandlot_core::referee::{Config, Rulebook, replay};
 use sandlot_core::review::Review;
 use sandlot_core::{Game, RANDOM, policy_names};
 use sandlot_sdk::pages::Page;
-use sandlot_sdk::player::{Agent, AnyGameRandom, Log, llm, pure_agent};
+use sandlot_sdk::player::{Agent, AnyGameRandom, Log, Sharing, llm, pure_agent};
 use sandlot_sdk::server;
 use serde_json::Value;
 
@@ -63,6 +63,8 @@ pub struct Callout {
     pub name: &'static str,
     /// Sets it up from the environment.
     pub new: fn(Log) -> Box<dyn Agent>,
+    /// Whether the environment gives it a service to call.
+    pub calls_out: fn() -> bool,
     /// The pure policy that it plays exactly like when it has no key.
     pub without_a_key: &'static str,
 }
@@ -84,6 +86,16 @@ impl Registry {
             Error::input(format!("no bundled game is called `{name}`"))
                 .hint(text::choose_from(name, &self.names()))
         })
+    }
+
+    /// Whether the bundled policy `name` plays many episodes in one process. One that waits for a
+    /// service would gain nothing by that.
+    pub fn sharing(self, name: &str) -> Sharing {
+        let mut callouts = self.games.iter().filter_map(|game| game.callout(name));
+        match name == llm::NAME || callouts.any(|callout| (callout.calls_out)()) {
+            true => Sharing::Declined,
+            false => Sharing::Accepted,
+        }
     }
 
     /// The bundled policy `name`, for the game that a referee says it is running.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 
 /// Parses a whole document. `name` is what the user knows it by.
-pub fn parse<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
+pub fn parse<'a, T: serde::Deserialize<'a>>(name: &str, source: &'a str) -> Result<T> {
     serde_json::from_str(source).map_err(|error| explain(&error, name, source))
 }
 

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use sandlot_base::error::{Error, Result};
-use serde::Deserialize;
+use sandlot_core::referee::shared::{ACCEPTANCE, OFFER_VARIABLE};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{self, HandshakeError, Message, Utf8Bytes, WebSocket};
+
+use super::seats::{Header, Seats};
 
 const URL_VARIABLES: [&str; 2] = ["COWORLD_PLAYER_WS_URL", "COGAMES_ENGINE_WS_URL"];
 /// A bundled player's container is started beside its game's, and told to wait for this file.
@@ -25,14 +27,13 @@ pub trait Agent {
     fn act(&mut self, observation: &str) -> Result<Option<String>>;
 }
 
-/// The part of a frame that the loop itself needs.
-#[derive(Deserialize)]
-struct Header<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    #[serde(default)]
-    game: &'a str,
-    ask_id: Option<u64>,
+/// A player's answer to a game that offers to play many episodes on one connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Its agents have no state in common.
+    Accepted,
+    /// Each episode needs a process of its own.
+    Declined,
 }
 
 trait Stream: Read + Write {}
@@ -43,7 +44,7 @@ pub struct Connection(WebSocket<Box<dyn Stream>>);
 
 impl Connection {
     /// Joins the game that the contract's variables name.
-    pub fn from_environment() -> Result<Self> {
+    pub fn from_environment(sharing: Sharing) -> Result<Self> {
         let address = URL_VARIABLES
             .iter()
             .find_map(|name| std::env::var(name).ok());
@@ -56,8 +57,11 @@ impl Connection {
         let url = url::Url::parse(&address)
             .ok()
             .filter(|url| url.scheme() == "ws");
-        let url =
+        let mut url =
             url.ok_or_else(|| Error::input(format!("{} is no ws:// address", URL_VARIABLES[0])))?;
+        if sharing == Sharing::Accepted && std::env::var_os(OFFER_VARIABLE).is_some() {
+            url.query_pairs_mut().append_pair(ACCEPTANCE, "1");
+        }
         let start_file = std::env::var_os(START_FILE_VARIABLE).map(PathBuf::from);
         if let Some(file) = &start_file {
             let began = Instant::now();
@@ -102,23 +106,17 @@ impl Connection {
         }
     }
 
-    /// Answers asks until the game closes the socket. `seat` is given the game's name, which only
-    /// the first observation tells.
-    pub fn play<'a>(self, seat: impl FnOnce(&str) -> Result<Box<dyn Agent + 'a>>) -> Result<()> {
-        let (mut seat, mut agent) = (Some(seat), None);
-        let mut reply_to = |header: Header, frame: &str| -> Result<Option<String>> {
-            if let Some(seat) = seat.take() {
-                agent = Some(seat(header.game)?);
-            }
-            let action = agent.as_mut().map_or(Ok(None), |agent| agent.act(frame))?;
-            let id = header.ask_id.map(|id| format!(r#","ask_id":{id}"#));
-            let id = id.unwrap_or_default();
-            Ok(action.map(|action| format!(r#"{{"type":"action","action":{action}{id}}}"#)))
-        };
-        self.for_each_ask(&mut reply_to)
+    /// Answers asks until the game closes the socket. `new_agent` is called for each episode, with
+    /// the game's name.
+    pub fn play<'a>(
+        self,
+        new_agent: impl FnMut(&str) -> Result<Box<dyn Agent + 'a>>,
+    ) -> Result<()> {
+        let mut seats = Seats::new(new_agent);
+        self.for_each_ask(&mut |header, frame| seats.reply(header, frame))
     }
 
-    /// The same with whole messages: `reply_to` is given each observation, and gives the reply.
+    /// The same with whole messages: `reply_to` is given each frame that asks, and gives the reply.
     pub fn answer<E>(self, mut reply_to: impl FnMut(&str) -> Result<String, E>) -> Result<(), E> {
         self.for_each_ask(&mut |_, frame| reply_to(frame).map(Some))
     }
@@ -129,7 +127,7 @@ impl Connection {
     ) -> Result<(), E> {
         while let Some(frame) = self.next_frame() {
             if let Ok(header) = serde_json::from_str::<Header>(&frame)
-                && header.kind == "observation"
+                && matches!(header.kind, "observation" | "batch")
                 && let Some(reply) = reply_to(header, &frame)?
             {
                 // If the game has left, the next read says so.

@@ -1,11 +1,13 @@
 //! A policy that is one function of a game's own types.
 
+use std::cell::RefCell;
+
 use sandlot_base::error::Error;
 use sandlot_base::json;
 use sandlot_core::{Dice, Game};
 use serde::Deserialize;
 
-use super::{Agent, Connection};
+use super::{Agent, Connection, Sharing};
 
 /// What messages call a frame.
 pub const SOURCE: &str = "the game's observation";
@@ -43,14 +45,37 @@ pub fn policy_seed<Ask, State, Event>(seen: &Observation<Ask, State, Event>) -> 
     seen.policy_seed
 }
 
-type Decide<'a, G> = &'a mut dyn FnMut(&Seen<G>, &mut Dice) -> <G as Game>::Action;
-
 /// Connects as the environment says, and answers every ask with `decide` until the game is over.
-pub fn play<G: Game>(decide: Decide<G>) -> Result<(), Error> {
-    Connection::from_environment()?.play(|_| Ok(Box::new(Typed::<G>(decide, None))))
+pub fn play<G: Game>(decide: impl FnMut(&Seen<G>, &mut Dice) -> G::Action) -> Result<(), Error> {
+    // A closure that has captured nothing has no size. Any other may hold one episode's state.
+    let sharing = match size_of_val(&decide) {
+        0 => Sharing::Accepted,
+        _ => Sharing::Declined,
+    };
+    let decide = &RefCell::new(decide);
+    play_with::<G, _>(sharing, || {
+        move |seen: &Seen<G>, dice: &mut Dice| decide.borrow_mut()(seen, dice)
+    })
 }
 
-struct Typed<'a, G: Game>(Decide<'a, G>, Option<Dice>);
+/// The same with a function from `new_policy` for each episode.
+pub fn play_each<G: Game, Decide: FnMut(&Seen<G>, &mut Dice) -> G::Action>(
+    new_policy: impl FnMut() -> Decide,
+) -> Result<(), Error> {
+    play_with::<G, _>(Sharing::Accepted, new_policy)
+}
+
+fn play_with<G: Game, Decide: FnMut(&Seen<G>, &mut Dice) -> G::Action>(
+    sharing: Sharing,
+    mut new_policy: impl FnMut() -> Decide,
+) -> Result<(), Error> {
+    let connection = Connection::from_environment(sharing)?;
+    connection.play(|_| Ok(Box::new(Typed::<G>(Box::new(new_policy()), None))))
+}
+
+type BoxedDecide<'a, G> = Box<dyn FnMut(&Seen<G>, &mut Dice) -> <G as Game>::Action + 'a>;
+
+struct Typed<'a, G: Game>(BoxedDecide<'a, G>, Option<Dice>);
 
 impl<G: Game> Agent for Typed<'_, G> {
     fn act(&mut self, frame: &str) -> Result<Option<String>, Error> {

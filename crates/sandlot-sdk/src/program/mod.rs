@@ -21,7 +21,7 @@ use sandlot_core::linked::{self, Linked, Open};
 use sandlot_core::referee::{Rulebook, seconds};
 use sandlot_core::{Game, policy_names};
 
-use crate::player::{Connection, pure_agent};
+use crate::player::{Connection, Sharing, pure_agent};
 use crate::server::{self, Ending};
 
 /// How long [`assert_laws`] searches at most.
@@ -137,11 +137,14 @@ impl<G: Game, C: Chance<G> + 'static> Program<G, C> {
             Task::Serve => return self.serve(),
             Task::Work => worker::work(self)?,
             Task::Player(name) => {
-                let agent = pure_agent::<G>(&name).ok_or_else(|| {
-                    Error::input(format!("{} has no policy `{name}`", self.rules.about.name))
-                        .hint(text::choose_from(&name, &policy_names::<G>()))
-                })?;
-                Connection::from_environment()?.play(|_| Ok(agent))?;
+                let new_agent = || {
+                    pure_agent::<G>(&name).ok_or_else(|| {
+                        Error::input(format!("{} has no policy `{name}`", self.rules.about.name))
+                            .hint(text::choose_from(&name, &policy_names::<G>()))
+                    })
+                };
+                new_agent()?;
+                Connection::from_environment(Sharing::Accepted)?.play(|_| new_agent())?;
             }
         }
         Ok(ExitCode::SUCCESS)
