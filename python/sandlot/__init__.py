@@ -12,12 +12,12 @@ A policy is a function:
 A game is a subclass of `Game`. Importing this starts nothing and takes over no signal. Training needs `sandlot[train]`.
 """
 
-from ._encoder import Encoder, array_policy
+from ._encoder import Encoder, array_batch_policy, array_policy
 from ._errors import BridgeError, InputError, MachineError, RulesError, SandlotError
 from ._functions import Player
 from ._game import Dice, Game
 from ._native import VERSION as _VERSION
-from ._player import Decide, play
+from ._player import Decide, DecideBatch, play
 from ._results import Adjusted, Certification, Comparison, Failure, Fields, Side, Step, Summary
 from ._running import Options, certify, compare, run
 from ._training import EnvOptions, env, gym_env, parallel_env, vector_env
@@ -30,6 +30,7 @@ __all__ = [
     "Certification",
     "Comparison",
     "Decide",
+    "DecideBatch",
     "Dice",
     "Encoder",
     "EnvOptions",
@@ -45,6 +46,7 @@ __all__ = [
     "Side",
     "Step",
     "Summary",
+    "array_batch_policy",
     "array_policy",
     "certify",
     "compare",

@@ -2,20 +2,21 @@
 
 import json
 import random
-import weakref
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._extras import require
 from ._named_game import AnyGame, NamedGame
-from ._player import Decide
+from ._player import Decide, DecideBatch
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     from ._rules_encoding import LiveEncoder
+
+_Policy = TypeVar("_Policy", bound=Callable[..., Any])
 
 
 class Encoder:
@@ -61,14 +62,57 @@ def array_policy(
     takes. The player can be given to `run`, `compare` and `play`, or be the `decide` of `py:FILE`.
     For rules in Python it needs their `encoder`, which remembers nothing and serves all episodes.
     """
-    # Each slot of each episode has dice of its own, so they tell one episode's frames from another's.
-    encoders: weakref.WeakKeyDictionary[random.Random, Encoder] = weakref.WeakKeyDictionary()
 
-    def decide(ask: str, state: Any, dice: random.Random, frame: dict[str, Any]) -> dict[str, Any]:
-        if dice not in encoders:
-            encoders[dice] = encoder or Encoder(frame["game"])
-        observation, mask = encoders[dice].observe(frame)
-        return encoders[dice].action(choose(observation, mask, dice))
+    def decide(
+        ask: str, state: Any, dice: random.Random, frame: dict[str, Any], memory: dict[str, Any]
+    ) -> dict[str, Any]:
+        own = _encoder_of(memory, frame, encoder)
+        observation, mask = own.observe(frame)
+        return own.action(choose(observation, mask, dice))
 
-    decide.__name__ = getattr(choose, "__name__", type(choose).__name__)
-    return decide
+    return _named_as(choose, decide)
+
+
+def array_batch_policy(
+    choose: "Callable[[NDArray[np.float32], NDArray[np.int8], list[random.Random]], Iterable[Any]]",
+    encoder: Encoder | None = None,
+) -> DecideBatch:
+    """As `array_policy`, for a `decide_batch`.
+
+    `choose(observations, masks, dice)` is given a row and dice for each ask, and returns their actions.
+    """
+
+    def decide_batch(
+        asks: list[str],
+        states: list[Any],
+        dice: list[random.Random],
+        frame: list[dict[str, Any]],
+        memory: list[dict[str, Any]],
+    ) -> list[dict[str, Any]]:
+        import numpy as np
+
+        encoders = [_encoder_of(own, one, encoder) for own, one in zip(memory, frame, strict=True)]
+        arrays = [own.observe(one) for own, one in zip(encoders, frame, strict=True)]
+        observations, masks = (np.stack(rows) for rows in zip(*arrays, strict=True))
+        actions = []
+        for own, one, action in zip(encoders, frame, choose(observations, masks, dice), strict=True):
+            if own is encoder:
+                # One encoder serves all episodes, and it answers the frame that it saw last.
+                own.observe(one)
+            actions.append(own.action(action))
+        return actions
+
+    return _named_as(choose, decide_batch)
+
+
+def _encoder_of(memory: dict[str, Any], frame: dict[str, Any], given: Encoder | None) -> Encoder:
+    if "encoder" not in memory:
+        memory["encoder"] = given or Encoder(frame["game"])
+    encoder: Encoder = memory["encoder"]
+    return encoder
+
+
+def _named_as(choose: object, policy: _Policy) -> _Policy:
+    policy.__name__ = getattr(choose, "__name__", type(choose).__name__)
+    policy.__module__ = getattr(choose, "__module__", __name__)
+    return policy

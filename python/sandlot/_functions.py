@@ -82,8 +82,11 @@ class Functions:
         if rules is not None:
             self._guard_the_rules()
         names = [player.get("function") for player in call["players"]]
-        seats = [(self.seat(name), bool(self._named[name][1])) if name else None for name in names]
+        seats = [(self.seat(name), self._reads_whole_frames(name)) if name else None for name in names]
         return _native.play_episode(json.dumps(call), seats, rules)
+
+    def _reads_whole_frames(self, name: str) -> bool:
+        return any(extra != "memory" for extra in self._named[name][1])
 
 
 def _describe(error: BaseException, seat: Seat) -> dict[str, Any]:

@@ -119,6 +119,7 @@ class BridgeTable:
         slots = range(self._game.slots)
         self._seed = seed
         self._dice = [random.Random(f"{seed} {slot}") for slot in slots]
+        self._memories: list[dict[Any, Any]] = [{} for _ in slots]
         self._values = [np.zeros(len(self._game.features), np.float32) for _ in slots]
         self._unpaid = [0.0 for _ in slots]
         self._scores: list[float] | None = None
@@ -227,7 +228,11 @@ class BridgeTable:
         if not callable(self._opponent):
             return self._response([self._dice[seat].choice(legal) for legal in self._legal])
         legal = {name: [it for it in choices if it is not None] for name, choices in self._offered.items()}
-        given = {"legal": legal if self._has_heads else legal[_ONLY_HEAD], "frame": observation}
+        given = {
+            "legal": legal if self._has_heads else legal[_ONLY_HEAD],
+            "frame": observation,
+            "memory": self._memories[seat],
+        }
         extras = {name: given[name] for name in self._extras}
         action = self._opponent("decision", observation.get("semantic_view"), self._dice[seat], **extras)
         return json.dumps(action, default=plain)
