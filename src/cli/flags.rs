@@ -243,6 +243,9 @@ pub struct BatchFlags {
     /// Give each episode fresh containers
     #[arg(long)]
     no_reuse_containers: bool,
+    /// Give each episode fresh processes, even if its players can play many in one
+    #[arg(long)]
+    no_sharing: bool,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
@@ -267,6 +270,7 @@ impl BatchFlags {
             keep: output.keep.into(),
             resume: self.resume,
             reuse_containers: self.reuse_containers || usually_reuses && !self.no_reuse_containers,
+            shares: !self.no_sharing && !self.no_reuse_containers,
             max_fallbacks: output.max_fallbacks,
             cluster: self.cluster.target(),
         })

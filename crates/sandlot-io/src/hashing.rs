@@ -47,5 +47,14 @@ pub fn short_digest(path: &Path) -> Option<String> {
     let mut file = Hashing(File::open(path).ok()?, Sha256::new());
     io::copy(&mut file, &mut io::sink()).ok()?;
     let Hashing(_, hasher) = file;
-    Some(text::hex(&hasher.finalize()[..8]))
+    Some(shortened(hasher))
+}
+
+/// [`short_digest`] of a file with this content.
+pub fn short_digest_of(bytes: &[u8]) -> String {
+    shortened(Sha256::new_with_prefix(bytes))
+}
+
+fn shortened(hasher: Sha256) -> String {
+    text::hex(&hasher.finalize()[..8])
 }

@@ -83,11 +83,21 @@ impl OutputFolder {
     /// Removes the earlier batch, or what of it is not resumed, and moves other files out of the way.
     fn take_over(
         &mut self,
-        earlier: Option<Marker>,
+        mut earlier: Option<Marker>,
         resume: bool,
         mut finished: impl FnMut(&Record),
     ) -> Result<Journal> {
         let (mut kept, mut recorded) = (HashSet::new(), HashSet::new());
+        // The episodes that are resumed refer to the shared logs, so those stay.
+        if let Some(written) = earlier
+            .as_mut()
+            .and_then(|it| it.written.as_mut())
+            .filter(|_| resume)
+        {
+            let is_shared =
+                |name: &String, _: &mut String| Path::new(name).starts_with(names::SHARED_LOGS);
+            self.marker.written = Some(written.extract_if(.., is_shared).collect());
+        }
         if let Some(earlier) = &earlier {
             let root = self.root.clone();
             let clearing = Clearing::new(&root, earlier);
@@ -284,14 +294,38 @@ impl OutputFolder {
             1 => PathBuf::new(),
             _ => Path::new(CUT_OFF).join(names::episode_folder(episode)),
         };
-        self.move_files(scratch, &files, &self.root.join(&folder))?;
-        Marker::claim(
-            &self.root,
-            files
-                .iter()
-                .map(|name| folder.join(name).display().to_string()),
-        )?;
+        self.move_and_claim(scratch, &files, &folder)?;
         Ok(self.root.join(folder).join(names::LOGS))
+    }
+
+    /// Keeps what the programs of many episodes have written, other than for one of those.
+    pub fn keep_shared_logs(&self, scratch: &Scratch, folder: &Path) -> Result<()> {
+        let of_a_slot = |slot| [names::player_log(slot), names::player_artifact(slot)];
+        let names = (0..self.marker.slots).flat_map(of_a_slot);
+        let names = names
+            .chain([names::GAME_STDERR.to_owned()])
+            .map(PathBuf::from);
+        let has_content = |name: &PathBuf| {
+            scratch
+                .kept()
+                .join(name)
+                .metadata()
+                .is_ok_and(|it| it.len() > 0)
+        };
+        let files: Vec<_> = names.filter(has_content).collect();
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.move_and_claim(scratch, &files, folder)
+    }
+
+    /// For files that belong to no finished episode.
+    fn move_and_claim(&self, scratch: &Scratch, files: &[PathBuf], folder: &Path) -> Result<()> {
+        self.move_files(scratch, files, &self.root.join(folder))?;
+        let names = files
+            .iter()
+            .map(|name| folder.join(name).display().to_string());
+        Marker::claim(&self.root, names)
     }
 
     fn move_files(&self, scratch: &Scratch, files: &[PathBuf], target: &Path) -> Result<()> {

@@ -61,6 +61,8 @@ pub struct Batch {
     pub resume: bool,
     /// Keep containers up between episodes.
     pub reuse_containers: bool,
+    /// Let one process play many episodes, where the programs accept that.
+    pub shares: bool,
     /// The run stops at one more than this.
     pub max_fallbacks: Option<u64>,
     /// Where plans for Kubernetes are played.
@@ -79,6 +81,9 @@ pub struct RunInfo {
     pub oversubscribed: bool,
     /// Whether containers served several episodes.
     pub reused_containers: bool,
+    /// How many of this run's episodes shared their processes with others.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub shared_episodes: u64,
     /// Why it ended early, if it did.
     pub stopped: Option<Stop>,
     /// Files of the game's or the players' that changed while the batch ran.
@@ -117,6 +122,7 @@ impl Batch {
             keep: Keep::All,
             resume: false,
             reuse_containers: false,
+            shares: true,
             max_fallbacks: None,
             cluster: Target::default(),
         }
@@ -219,6 +225,7 @@ impl Batch {
         let settings = executor::Settings {
             jobs,
             keep: self.keep,
+            shares: self.shares,
             // On this machine a failure of the host's is recorded, and `resume` plays it again.
             retry: if in_pods { IN_PODS } else { Retry::NEVER },
             cluster: self.cluster.clone(),

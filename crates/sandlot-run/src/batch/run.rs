@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -38,6 +39,7 @@ struct BatchState<'a> {
     has_run_out_of_budget: bool,
     /// As the results count them, since a referee that is not ours announces none.
     fallbacks: u64,
+    shared_episodes: u64,
 }
 
 impl<'a> Run<'a> {
@@ -93,6 +95,7 @@ impl<'a> Run<'a> {
             host_failures_in_a_row: 0,
             has_run_out_of_budget: false,
             fallbacks: 0,
+            shared_episodes: 0,
         });
         let record = |records: &[Record]| self.record(&mut state.borrow_mut(), records);
         let played = executor.play_all(self, root, &self.control, &record).await;
@@ -103,6 +106,7 @@ impl<'a> Run<'a> {
         drop(shared_folders);
 
         let state = state.into_inner();
+        run_info.shared_episodes = state.shared_episodes;
         run_info.stopped = self.reason_to_stop(&state);
         played.and(state.journal.close())
     }
@@ -115,6 +119,7 @@ impl<'a> Run<'a> {
                 self.is_satisfied.store(true, Relaxed);
             }
             self.control.emit(Event::Finished(record));
+            state.shared_episodes += u64::from(record.shared);
             match record.party() {
                 Some(Party::Host) => state.host_failures_in_a_row += 1,
                 _ => state.host_failures_in_a_row = 0,
@@ -181,6 +186,10 @@ impl Work for Run<'_> {
             record.players = slots.map(label).collect();
         }
         self.folder.publish(scratch, record)
+    }
+
+    fn keep_shared_logs(&self, folder: &str, scratch: &Scratch) -> Result<()> {
+        self.folder.keep_shared_logs(scratch, Path::new(folder))
     }
 
     fn cut_off(&self, number: u64, scratch: &Scratch) -> Result<()> {

@@ -1,9 +1,8 @@
 //! Plays episodes by function calls.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
-use sandlot_base::error::{AtPath, Error, Result};
+use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_core::fault::Fault;
 use sandlot_core::referee::Fallbacks;
@@ -93,12 +92,8 @@ impl Ended {
         }
         record.replay = replay.filter(|_| plan.options.hands_over_replays).cloned();
         if let Some((scratch, files)) = scratch.zip(played.files) {
-            for (name, content) in [
-                (names::REPLAY, files.replay),
-                (names::RESULTS, files.results),
-            ] {
-                fs::write(scratch.kept().join(name), content).at("write in", &scratch.kept())?;
-            }
+            scratch.keep(names::REPLAY, &files.replay)?;
+            scratch.keep(names::RESULTS, &files.results)?;
         }
         Ok(record)
     }

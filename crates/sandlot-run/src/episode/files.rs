@@ -32,6 +32,9 @@ pub mod names {
     /// What it printed to its standard error.
     pub const GAME_STDERR: &str = "logs/game.stderr.log";
 
+    /// In a batch's folder, it holds the output of programs that played many episodes.
+    pub(crate) const SHARED_LOGS: &str = "shared-logs";
+
     pub(crate) fn episode_folder(episode: u64) -> String {
         format!("episode-{episode:04}")
     }
@@ -128,12 +131,17 @@ impl Scratch {
         create_shared(&self.beside(name)).map(|()| self.beside(name))
     }
 
+    /// Adds a file, in a folder that is there.
+    pub(super) fn keep(&self, name: &str, content: &str) -> Result<()> {
+        let path = self.kept().join(name);
+        fs::write(&path, content).at("write", &path)
+    }
+
     /// Adds a log that sandlot wrote itself, in place of a program.
     pub(super) fn keep_log(&self, name: &str, content: &str) -> Result<()> {
-        let path = self.kept().join(name);
-        fs::create_dir_all(path.with_file_name(""))
-            .and_then(|()| fs::write(&path, content))
-            .at("write", &path)
+        let folder = self.kept().join(names::LOGS);
+        fs::create_dir_all(&folder).at("create", &folder)?;
+        self.keep(name, content)
     }
 
     /// Adds a file that only the user may read.

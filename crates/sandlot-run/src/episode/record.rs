@@ -46,7 +46,10 @@ pub struct Record {
     /// The slots whose players are known to have connected and sent nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub silent: Vec<Slot>,
-    /// A first attempt in reused containers failed, and this one in fresh containers did not.
+    /// Its programs played other episodes in the same processes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// A first attempt in reused containers or shared processes failed, and this one did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed_under_reuse: bool,
     /// It is there for a game that is not ours, to show whether two episodes were the same.
@@ -146,6 +149,11 @@ impl Record {
     /// Whose fault its failure is, if it has one.
     pub fn party(&self) -> Option<Party> {
         self.failure.as_ref().map(|failure| failure.party)
+    }
+
+    /// Whether the results count an ask that ran out of time.
+    pub(crate) fn has_timeouts(&self) -> bool {
+        self.fallbacks.iter().flatten().any(|slot| slot.timeout > 0)
     }
 
     /// Results stand when a player failed. Any other failure voids them.

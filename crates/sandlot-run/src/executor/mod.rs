@@ -5,6 +5,7 @@ mod pods;
 mod queue;
 mod retry;
 mod reuse;
+mod sharing;
 mod threads;
 
 use std::path::Path;
@@ -18,6 +19,7 @@ pub use queue::{OnFinished, Work};
 pub use retry::Retry;
 use sandlot_base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
+use sharing::Sharing;
 use tokio::sync::Semaphore;
 
 use crate::engine::Engine;
@@ -33,6 +35,8 @@ pub struct Settings {
     pub jobs: usize,
     /// Which episodes' files [`Work::keep_files`] is given.
     pub keep: Keep,
+    /// Whether [`Executor::play_all`] lets one process play many episodes.
+    pub shares: bool,
     /// When an episode is played again.
     pub retry: Retry,
     /// Where plans for Kubernetes are played.
@@ -79,6 +83,7 @@ impl Settings {
         Self {
             jobs,
             keep: Keep::All,
+            shares: false,
             retry,
             cluster: Target::default(),
         }
@@ -148,8 +153,9 @@ impl Executor {
             (Some(cluster), _) => cluster.play(&queue, jobs).await,
             (None, Host::Embedded(_)) => threads::play(&queue, jobs),
             (None, Host::Launched(_)) => {
+                let sharing = Sharing::new(self, &queue);
                 let job = async |_| {
-                    let played = self.play_from(&queue).await;
+                    let played = self.play_from(&queue, &sharing).await;
                     played.inspect_err(|_| queue.control.stop.cancel())
                 };
                 join_all((0..jobs).map(job)).await.into_iter().collect()
@@ -157,28 +163,23 @@ impl Executor {
         }
     }
 
-    async fn play_from(&self, queue: &Queue<'_>) -> Result<()> {
+    async fn play_from(&self, queue: &Queue<'_>, sharing: &Sharing<'_, '_>) -> Result<()> {
         while let Some(number) = queue.next_episode() {
-            let episode = Episode {
-                plan: &queue.work.plans().of_episode(number),
-                number,
-                seed: queue.work.seed_of(number),
-            };
-            let played = self.play(
-                episode,
-                Containers::MayBeReused,
-                queue.folder,
-                &queue.control,
-            );
-            let Played {
-                record, scratch, ..
-            } = played.await?;
-            match record {
-                Some(record) => queue.finish(record, &scratch)?,
-                None => queue.work.cut_off(number, &scratch)?,
+            let plan = &queue.work.plans().of_episode(number);
+            if sharing.play(plan, number).await? {
+                continue;
             }
+            let played = self.play_one(queue, plan, number).await?;
+            sharing.observe(number, &played);
+            queue.conclude(number, played)?;
         }
         Ok(())
+    }
+
+    async fn play_one(&self, queue: &Queue<'_>, plan: &Plan, number: u64) -> Result<Played> {
+        let (episode, containers) = (queue.episode(plan, number), Containers::MayBeReused);
+        self.play(episode, containers, queue.folder, &queue.control)
+            .await
     }
 
     /// Plays one episode on this machine once a job is free, and tells all that was seen of it.

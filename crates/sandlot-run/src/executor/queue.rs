@@ -1,13 +1,15 @@
 //! The episodes that an executor is given, and its place in them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::path::Path;
 
 use sandlot_base::error::Result;
 
 use super::Settings;
+use crate::episode::play::{Episode, Played};
 use crate::episode::{Control, Record, Scratch};
-use crate::plan::{Plans, Seed};
+use crate::plan::{Plan, Plans, Seed};
 
 /// Episodes to play, numbered from 1. They take the plans in turn.
 pub trait Work: Sync {
@@ -37,6 +39,12 @@ pub trait Work: Sync {
     fn cut_off(&self, _number: u64, _scratch: &Scratch) -> Result<()> {
         Ok(())
     }
+
+    /// Programs that played many episodes have ended. Their own output is in `scratch`, and belongs
+    /// in `folder`.
+    fn keep_shared_logs(&self, _folder: &str, _scratch: &Scratch) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Is given finished episodes, each once and in no set order, after their files have been kept.
@@ -49,7 +57,10 @@ pub(super) struct Queue<'a> {
     /// Stopping this one does not stop the caller's.
     pub control: Control,
     pub on_finished: OnFinished<'a>,
+    /// All episodes before this one have been given out.
     next_episode: Cell<u64>,
+    /// For a plan whose episodes were given out ahead of their turn, the last of those.
+    taken_ahead: RefCell<HashMap<usize, u64>>,
 }
 
 impl<'a> Queue<'a> {
@@ -71,18 +82,65 @@ impl<'a> Queue<'a> {
             control,
             on_finished,
             next_episode: Cell::new(1),
+            taken_ahead: RefCell::default(),
         }
     }
 
     /// An episode that nobody has been given yet.
     pub fn next_episode(&self) -> Option<u64> {
+        let number = self.first_waiting()?;
+        self.next_episode.set(number + 1);
+        Some(number)
+    }
+
+    /// The same with the plan of the episode `earlier`, which has been given out.
+    pub fn next_with_the_plan_of(&self, earlier: u64) -> Option<u64> {
+        let (first, plans) = (self.first_waiting()?, self.work.plans().count());
+        let mut numbers = (earlier..=self.work.count()).step_by(plans);
+        let number = numbers.find(|&number| number >= first && self.is_waiting(number))?;
+        self.taken_ahead
+            .borrow_mut()
+            .insert(self.plan_number(number), number);
+        Some(number)
+    }
+
+    /// The episode that [`Self::next_episode`] would give.
+    pub fn first_waiting(&self) -> Option<u64> {
         if self.control.stop.is_cancelled() {
             return None;
         }
         let mut numbers = self.next_episode.get()..=self.work.count();
-        let number = numbers.find(|&number| !self.work.is_done(number))?;
-        self.next_episode.set(number + 1);
-        Some(number)
+        let number = numbers.find(|&number| self.is_waiting(number));
+        self.next_episode
+            .set(number.unwrap_or(self.work.count() + 1));
+        number
+    }
+
+    fn is_waiting(&self, number: u64) -> bool {
+        let taken = self
+            .taken_ahead
+            .borrow()
+            .get(&self.plan_number(number))
+            .copied();
+        Some(number) > taken && !self.work.is_done(number)
+    }
+
+    /// Which of the plans an episode takes.
+    pub fn plan_number(&self, episode: u64) -> usize {
+        Plans::turn(episode, self.work.plans().count())
+    }
+
+    pub fn episode<'p>(&self, plan: &'p Plan, number: u64) -> Episode<'p> {
+        let seed = self.work.seed_of(number);
+        Episode { plan, number, seed }
+    }
+
+    /// Reports an episode that was played alone, however it ended.
+    pub fn conclude(&self, number: u64, played: Played) -> Result<()> {
+        match played.record {
+            Some(record) => self.finish(record, &played.scratch),
+            None => self.work.cut_off(number, &played.scratch),
+        }
     }
 
     pub fn scratch(&self) -> Result<Scratch> {

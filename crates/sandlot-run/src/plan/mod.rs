@@ -404,6 +404,18 @@ impl Plan {
         players.any(|player| matches!(player, PlayerSpec::Function(_)))
     }
 
+    /// Whether its programs may play many episodes in one process, if they accept that.
+    pub(crate) fn can_share(&self) -> bool {
+        let options = self.options;
+        // Each of these needs to know which episode a line, a frame or a call belongs to.
+        let follows_episodes = options.follow || options.trace || self.uses_the_relay();
+        self.source.profile.has_our_referee()
+            && self.seats.iter().all(|seat| seat.launch().is_some())
+            && self.hosting().is_none()
+            && !follows_episodes
+            && !options.checks_the_replay()
+    }
+
     /// Whether any variable is a secret.
     pub fn has_secrets(&self) -> bool {
         self.spec.variables.iter().any(|variable| variable.secret)

@@ -78,6 +78,15 @@ impl<'a> EpisodeDriver<'a> {
         Ok(())
     }
 
+    /// Starts everything for many episodes. Such a game has no pages or spectators to probe.
+    pub async fn open_shared(&mut self) -> Result<Option<SocketAddr>, Halt> {
+        let Some(address) = self.start_the_game().await? else {
+            return Ok(None);
+        };
+        self.start_the_players(address).await?;
+        Ok(Some(address))
+    }
+
     /// Starts everything.
     async fn open(&mut self, relay: Option<Handler>) -> Result<Opened, Halt> {
         if let Some(handler) = relay {
@@ -91,18 +100,7 @@ impl<'a> EpisodeDriver<'a> {
             .await
             .map_err(Failure::of_host)?;
         let options = self.programs.plan.options;
-        let with_players = options.starts_players();
-        self.enter(Phase::PlayerStartUp);
-        self.launch(false, |launch| with_players && launch.startup.is_some())
-            .await?;
-        self.await_warm_players().await?;
-        self.enter(Phase::GameStartUp);
-        self.launch(true, |launch| with_players && launch.waits_for_game)
-            .await?;
-        let Some(address) = self
-            .await_health(self.programs.game.as_ref(), Cause::GameEnded)
-            .await?
-        else {
+        let Some(address) = self.start_the_game().await? else {
             return self.finished_unseen("answered /healthz");
         };
         self.enter(Phase::Probes);
@@ -128,18 +126,37 @@ impl<'a> EpisodeDriver<'a> {
             let flaws = super::tokens::flaws(address, &self.programs.tokens);
             self.token_flaws = self.unless_stopped(flaws).await?;
         }
-        if with_players {
-            self.observer.look_at_files(&self.programs);
-            self.enter(Phase::Play);
-            self.open_the_slots(address);
-            self.programs
-                .forward_players(address)
-                .await
-                .map_err(Failure::of_host)?;
-            self.programs.release_players().map_err(Failure::of_host)?;
-            self.launch(false, |_| true).await?;
+        if options.starts_players() {
+            self.start_the_players(address).await?;
         }
         Ok(Opened::Playing(viewer))
+    }
+
+    /// Also starts the players that come before the game, or beside it. Gives the game's address, or
+    /// `None` if it exited 0 before we saw it.
+    async fn start_the_game(&mut self) -> Result<Option<SocketAddr>, Halt> {
+        let with_players = self.programs.plan.options.starts_players();
+        self.enter(Phase::PlayerStartUp);
+        self.launch(false, |launch| with_players && launch.startup.is_some())
+            .await?;
+        self.await_warm_players().await?;
+        self.enter(Phase::GameStartUp);
+        self.launch(true, |launch| with_players && launch.waits_for_game)
+            .await?;
+        self.await_health(self.programs.game.as_ref(), Cause::GameEnded)
+            .await
+    }
+
+    async fn start_the_players(&mut self, address: SocketAddr) -> Result<(), Halt> {
+        self.observer.look_at_files(&self.programs);
+        self.enter(Phase::Play);
+        self.open_the_slots(address);
+        self.programs
+            .forward_players(address)
+            .await
+            .map_err(Failure::of_host)?;
+        self.programs.release_players().map_err(Failure::of_host)?;
+        self.launch(false, |_| true).await
     }
 
     /// In play that race is ours to lose, but a certification must not pass what it has not seen.

@@ -75,19 +75,16 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
         )
         .hint("it must write a plain file at COGAME_RESULTS_URI before it exits"));
     }
-    let malformed = |causes: Vec<String>| {
-        Failure::of_game(
-            ErrorType::ResultsMalformed,
-            "the game's results.json is not valid",
-        )
-        .causes(causes)
-    };
-    let unreadable = |error: Error| malformed(vec![error.to_string()]);
     let source = files::read(&path, SIZE_LIMIT)
         .and_then(|bytes| files::decode(names::RESULTS, &bytes))
         .map_err(unreadable)?;
+    check_results(plan, &source)
+}
+
+/// The same for the text of a results file.
+pub fn check_results(plan: &Plan, source: &str) -> Result<String, Failure> {
     let results: Value =
-        json::parse(names::RESULTS, &json::replace_non_finite(&source, "0")).map_err(unreadable)?;
+        json::parse(names::RESULTS, &json::replace_non_finite(source, "0")).map_err(unreadable)?;
     if !results.is_object() {
         return Err(malformed(vec![format!(
             "it must be an object, not {}",
@@ -101,7 +98,16 @@ pub fn results(plan: &Plan, folder: &Path) -> Result<String, Failure> {
         return Err(malformed(problems.lines())
             .hint("they must satisfy the manifest's game.results_schema"));
     }
-    Ok(json::replace_non_finite(&source, "null").into_owned())
+    Ok(json::replace_non_finite(source, "null").into_owned())
+}
+
+fn malformed(causes: Vec<String>) -> Failure {
+    let message = "the game's results.json is not valid";
+    Failure::of_game(ErrorType::ResultsMalformed, message).causes(causes)
+}
+
+fn unreadable(error: Error) -> Failure {
+    malformed(vec![error.to_string()])
 }
 
 pub fn require_replay(folder: &Path) -> Result<(), Failure> {

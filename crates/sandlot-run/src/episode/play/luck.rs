@@ -3,14 +3,9 @@
 //! A game on the SDK reports it. A bundled game would have to solve itself in each container to do
 //! that, so the runner works it out from the replay.
 
-use std::path::Path;
-
 use sandlot_base::json;
-use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_core::referee::report::LUCK_VARIABLE;
-use sandlot_io::files;
 
-use crate::episode::names;
 use crate::plan::Plan;
 
 /// No sum of changes to a chance comes near this, and a larger one could overflow a variance.
@@ -31,12 +26,13 @@ pub fn variable(plan: &Plan) -> Option<(String, String)> {
     })
 }
 
-pub async fn from_the_replay(plan: &Plan, folder: &Path) -> Option<f64> {
+/// `replay` is called only if it is needed.
+pub async fn from_the_replay(plan: &Plan, replay: impl FnOnce() -> Option<Vec<u8>>) -> Option<f64> {
     let game = plan.source.profile.bundled;
     let game = game.filter(|_| plan.options.measures_luck)?;
-    let (path, policies) = (folder.join(names::REPLAY), plan.own_policies());
+    let (replay, policies) = (replay()?, plan.own_policies());
     let measure = move || {
-        let replay = serde_json::from_slice(&files::read(&path, SIZE_LIMIT).ok()?).ok()?;
+        let replay = serde_json::from_slice(&replay).ok()?;
         game.rules.luck(&replay, &policies).ok()?
     };
     tokio::task::spawn_blocking(measure).await.ok()?

@@ -11,6 +11,7 @@ mod output;
 mod places;
 pub mod probes;
 mod programs;
+pub(crate) mod shared;
 mod status;
 pub mod tokens;
 mod watching;
@@ -28,6 +29,7 @@ pub use programs::{GAME_FOLDER, GAME_PORT, PLAYER_FOLDER};
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json;
 use sandlot_core::laws::Report;
+use sandlot_core::referee::replay::SIZE_LIMIT;
 use sandlot_core::referee::report::{DIAGNOSTICS_FILE, Diagnostics};
 use sandlot_io::{files, hashing, random};
 use sandlot_relay::Session;
@@ -77,6 +79,8 @@ pub struct Seen {
     pub had_draft_results: bool,
     /// It ran in reused containers.
     pub was_reusing: bool,
+    /// Every player said that it can play many episodes in one process.
+    pub all_accept_sharing: bool,
 }
 
 impl Played {
@@ -183,6 +187,7 @@ async fn launch_and_play(
             start_up: driver.observer.start_up(),
             had_draft_results: driver.observer.watch.has_seen_draft_results(),
             was_reusing,
+            all_accept_sharing: driver.programs.output_reader.all_accept_sharing(),
         };
         drop(driver);
         return Ok(Played {
@@ -248,21 +253,8 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
     if !programs.plan.source.profile.is_reproducible {
         record.replay_digest = hashing::short_digest(&folder.join(names::REPLAY));
     }
-    let diagnostics = files::read_text(&folder.join(DIAGNOSTICS_FILE))
-        .and_then(|text| json::parse(DIAGNOSTICS_FILE, &text));
-    if let Ok(Diagnostics {
-        format: Diagnostics::FORMAT,
-        slots: reported,
-        luck,
-    }) = diagnostics
-    {
-        record.luck =
-            luck.filter(|&it| programs.plan.options.measures_luck && luck::is_credible(it));
-        record.latency = reported
-            .into_iter()
-            .take(slots)
-            .map(|slot| slot.latency)
-            .collect();
+    if let Ok(diagnostics) = files::read_text(&folder.join(DIAGNOSTICS_FILE)) {
+        read_diagnostics(&diagnostics, programs.plan, record);
     }
     if watch
         .phases()
@@ -277,11 +269,19 @@ fn add_reports(driver: &mut EpisodeDriver<'_>, record: &mut Record) {
         record.absent = with(&[Presence::NeverConnected, Presence::Refused]);
         record.silent = with(&[Presence::Silent]);
     }
-    let own_fallbacks: Vec<_> = (0..slots)
-        .map(|slot| programs.output_reader.own_fallbacks(slot))
-        .collect();
-    if own_fallbacks.iter().any(Option::is_some) {
-        record.own_fallbacks = own_fallbacks;
+    record.own_fallbacks = programs.output_reader.own_fallbacks();
+}
+
+fn read_diagnostics(text: &str, plan: &Plan, record: &mut Record) {
+    if let Ok(Diagnostics {
+        format: Diagnostics::FORMAT,
+        slots,
+        luck,
+    }) = serde_json::from_str(text)
+    {
+        record.luck = luck.filter(|&it| plan.options.measures_luck && luck::is_credible(it));
+        let slots = slots.into_iter().take(plan.seats.len());
+        record.latency = slots.map(|slot| slot.latency).collect();
     }
 }
 
@@ -295,7 +295,8 @@ async fn conclude(
     if let Ok(results) = &results {
         record.read_results(results, plan.seats.len());
         record.read_metric(results, plan);
-        record.luck = luck::from_the_replay(plan, &folder).await.or(record.luck);
+        let replay = || files::read(&folder.join(names::REPLAY), SIZE_LIMIT).ok();
+        record.luck = luck::from_the_replay(plan, replay).await.or(record.luck);
     }
     let evidence = driver.observer.evidence(&driver.programs, record);
     // What the game declares explains more than a player that then failed or lingered.

@@ -57,6 +57,7 @@ struct SlotNotes {
     presence: Option<Presence>,
     evidence: SlotEvidence,
     own_fallbacks: Option<OwnFallbacks>,
+    accepts_sharing: bool,
 }
 
 impl OutputReader {
@@ -139,7 +140,12 @@ impl OutputReader {
 
     fn note(&self, line: Line) {
         match line {
-            Line::Joined { slot, .. } => self.see(slot, Presence::Connected),
+            Line::Joined { slot, shares } => {
+                if let Some(notes) = self.notes().slots.get_mut(slot) {
+                    notes.accepts_sharing = shares;
+                }
+                self.see(slot, Presence::Connected);
+            }
             Line::Asked { .. } => {}
             Line::Waited { milliseconds } => {
                 for (notes, waited) in self.notes().slots.iter_mut().zip(milliseconds) {
@@ -213,8 +219,23 @@ impl OutputReader {
         evidence
     }
 
-    pub fn own_fallbacks(&self, slot: Slot) -> Option<OwnFallbacks> {
-        self.notes().slots[slot].own_fallbacks
+    /// By slot. It is empty if no player has reported any.
+    pub fn own_fallbacks(&self) -> Vec<Option<OwnFallbacks>> {
+        let by_slot: Vec<_> = self
+            .notes()
+            .slots
+            .iter()
+            .map(|it| it.own_fallbacks)
+            .collect();
+        if by_slot.iter().any(Option::is_some) {
+            by_slot
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub fn all_accept_sharing(&self) -> bool {
+        self.notes().slots.iter().all(|it| it.accepts_sharing)
     }
 }
 

@@ -16,9 +16,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use super::calls::TakenCalls;
 use super::dispatch::Dispatch;
 use super::messages::{BEAT, LONGEST_REPORT, Report, SILENCE, VERSION, WorkerRequest};
-use crate::episode::play::Episode;
 use crate::episode::{Event, Party, Scratch, calls};
-use crate::plan::Plan;
 use crate::runtime::cluster::OWN_NAME;
 
 /// After an episode shorter than this, a pod is given one in advance, to hide the round trip.
@@ -162,11 +160,6 @@ impl Link<'_, '_> {
         }
     }
 
-    fn episode<'p>(&self, plan: &'p Plan, number: u64) -> Episode<'p> {
-        let seed = self.dispatch.queue.work.seed_of(number);
-        Episode { plan, number, seed }
-    }
-
     async fn take(&mut self, report: Report) -> Result<Option<End>> {
         let (dispatch, control) = (self.dispatch, &self.dispatch.queue.control);
         let episode = match (&report, self.held.front()) {
@@ -219,8 +212,11 @@ impl Link<'_, '_> {
             Report::Call { id, request } => {
                 if self.calls.is_none() {
                     let plan = &work.plans().of_episode(episode);
-                    let session =
-                        calls::open(self.episode(plan, episode), &self.scratch, &plan.mask);
+                    let session = calls::open(
+                        dispatch.queue.episode(plan, episode),
+                        &self.scratch,
+                        &plan.mask,
+                    );
                     self.calls = session.map(TakenCalls::new);
                 }
                 if let Some(calls) = &mut self.calls {
@@ -234,7 +230,12 @@ impl Link<'_, '_> {
                     let report = calls.into_session().close(&control.stop).await;
                     is_void = report.fault.is_some();
                     let plan = &work.plans().of_episode(episode);
-                    calls::conclude(report, self.episode(plan, episode), &mut record, control);
+                    calls::conclude(
+                        report,
+                        dispatch.queue.episode(plan, episode),
+                        &mut record,
+                        control,
+                    );
                 }
                 // Another pod would do no better with an episode that the relay has voided.
                 if let Some(failure) = record.failure.as_ref().filter(|_| !is_void) {

@@ -5,6 +5,7 @@ use sandlot_base::json;
 use sandlot_core::referee::report::{
     ASKS_VARIABLE, PACE_VARIABLE, SOCKET_VARIABLE, TRACE_VARIABLE,
 };
+use sandlot_core::referee::shared;
 use sandlot_io::files::uri_of_path;
 use sandlot_io::{files, random};
 use sandlot_sdk::program::messages::CHECK_VARIABLE;
@@ -61,6 +62,8 @@ impl EpisodePrograms<'_> {
             env.push((ASKS_VARIABLE.to_owned(), "1".to_owned()));
         }
         env.extend(luck::variable(self.plan));
+        let token = self.sharing_token.clone();
+        env.extend(token.map(|token| (shared::TOKEN_VARIABLE.to_owned(), token)));
         let search = self.plan.options.examines_the_rules;
         env.extend(search.map(|time| (CHECK_VARIABLE.to_owned(), time.as_secs_f64().to_string())));
         let socket = self

@@ -41,6 +41,8 @@ pub struct EpisodePrograms<'a> {
     pub output_reader: Arc<OutputReader>,
     id: String,
     pub tokens: Vec<String>,
+    /// With it, the game plays the episodes that the holder of this token sends.
+    pub sharing_token: Option<String>,
     pub mask: Mask,
     places: Places,
     /// For a game that is a child process.
@@ -85,6 +87,7 @@ impl<'a> EpisodePrograms<'a> {
             mask: plan.mask.and(tokens.iter().map(String::as_str)),
             players: tokens.iter().map(|_| None).collect(),
             tokens,
+            sharing_token: None,
             places,
             port: (!launch.program.is_container())
                 .then(ReservedPort::pick)

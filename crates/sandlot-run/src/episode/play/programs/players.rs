@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text;
 use sandlot_core::Slot;
+use sandlot_core::referee::shared::OFFER_VARIABLE;
 use sandlot_io::files::{self, uri_of_path};
 use sandlot_sdk::player::START_FILE_VARIABLE;
 
@@ -83,10 +84,15 @@ impl EpisodePrograms<'_> {
         let start_file = launch
             .waits_for_game
             .then_some((START_FILE_VARIABLE, start_file));
+        let offer = self
+            .plan
+            .can_share()
+            .then(|| (OFFER_VARIABLE, "1".to_owned()));
         let contract = contract
             .into_iter()
             .chain(gate)
             .chain(start_file)
+            .chain(offer)
             .map(|(name, value)| (name.to_owned(), value))
             .chain(no_proxy)
             .chain(self.relay_variables(Some(slot)));
