@@ -3,6 +3,7 @@
 pub mod docker;
 pub mod http;
 pub mod hub;
+pub mod pretend_cluster;
 pub mod registry;
 pub mod upstream;
 

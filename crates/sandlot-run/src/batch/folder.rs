@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_io::{files, hashing, random};
+use sandlot_io::{files, random};
 
 use super::clearing::Clearing;
 use super::identity::{Edits, Identity};
@@ -245,28 +245,24 @@ impl OutputFolder {
         fs::rename(path, aside).at("move", path)
     }
 
-    /// Moves an episode's files into place, and notes in its record where they are.
+    /// Moves an episode's files into place, and notes in its record where they are. The record
+    /// gets their digests too, unless it has them.
     pub fn publish(&self, scratch: &Scratch, record: &mut Record) -> Result<()> {
         let folder = if self.marker.planned == 1 {
             ".".to_owned()
         } else {
             names::episode_folder(record.episode)
         };
-        let mut files = plain_files(&scratch.kept());
-        if self.marker.planned == 1 {
-            files.retain(|name| {
-                ![MARKER_FILE, SUMMARY_FILE, journal::FILE]
-                    .iter()
-                    .any(|ours| name == Path::new(ours))
-            });
+        if record.files.is_empty() {
+            record.files = scratch.digests();
         }
-        let digest = |name: &PathBuf| {
-            Some((
-                name.to_string_lossy().into_owned(),
-                hashing::short_digest(&scratch.kept().join(name))?,
-            ))
+        let is_an_episodes = |name: &Path| {
+            let mut ours = [MARKER_FILE, SUMMARY_FILE, journal::FILE].into_iter();
+            self.marker.planned > 1 || ours.all(|ours| name != Path::new(ours))
         };
-        record.files = files.iter().filter_map(digest).collect();
+        record
+            .files
+            .retain(|name, _| is_an_episodes(Path::new(name)));
         let extra = record
             .files
             .keys()
@@ -278,6 +274,8 @@ impl OutputFolder {
         if self.marker.planned > 1 && fs::rename(scratch.kept(), &target).is_ok() {
             return Ok(());
         }
+        let mut files = plain_files(&scratch.kept());
+        files.retain(|name| is_an_episodes(name));
         files.sort_by_key(|name| name == Path::new(names::RESULTS));
         self.move_files(scratch, &files, &target)
     }

@@ -1,5 +1,6 @@
 //! An episode's files: their names, and the scratch folder where they are made.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -7,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use sandlot_base::error::{AtPath, Result};
 use sandlot_base::text;
+use sandlot_io::hashing;
 
 /// The names of an episode's files, which are `coworld`'s.
 pub mod names {
@@ -210,6 +212,18 @@ impl Scratch {
             .and_then(|mut ours| std::io::copy(&mut foreign, &mut ours))
             .map(drop)
             .at("write", &to)
+    }
+
+    /// The digest of each file that is kept, by its name.
+    pub(crate) fn digests(&self) -> BTreeMap<String, String> {
+        let digest = |name: PathBuf| {
+            let digest = hashing::short_digest(&self.kept().join(&name))?;
+            Some((name.to_string_lossy().into_owned(), digest))
+        };
+        plain_files(&self.kept())
+            .into_iter()
+            .filter_map(digest)
+            .collect()
     }
 
     /// Moves every file of `folder` among those that are kept.

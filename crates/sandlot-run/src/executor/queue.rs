@@ -138,7 +138,7 @@ impl<'a> Queue<'a> {
     /// Reports an episode that was played alone, however it ended.
     pub fn conclude(&self, number: u64, played: Played) -> Result<()> {
         match played.record {
-            Some(record) => self.finish(record, &played.scratch),
+            Some(record) => self.finish(record, Some(&played.scratch)),
             None => self.work.cut_off(number, &played.scratch),
         }
     }
@@ -148,8 +148,8 @@ impl<'a> Queue<'a> {
     }
 
     /// Keeps an episode's files if they are wanted, and reports it.
-    pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
-        if self.settings.keep.keeps(&record) {
+    pub fn finish(&self, mut record: Record, scratch: Option<&Scratch>) -> Result<()> {
+        if let Some(scratch) = scratch.filter(|_| self.settings.keep.keeps(&record)) {
             self.work.keep_files(&mut record, scratch)?;
         }
         (self.on_finished)(&[record])

@@ -172,7 +172,7 @@ impl<'a, 'r> Dispatch<'a, 'r> {
     }
 
     /// An episode is with one pod at a time, and comes back either here or to `give_back`.
-    pub fn finish(&self, mut record: Record, scratch: &Scratch) -> Result<()> {
+    pub fn finish(&self, mut record: Record, scratch: Option<&Scratch>) -> Result<()> {
         if let Some(failure) = &mut record.failure {
             failure.repeat = self
                 .queue
@@ -223,6 +223,6 @@ impl<'a, 'r> Dispatch<'a, 'r> {
             ..Record::default()
         };
         record.fail(failure);
-        self.finish(record, &self.queue.scratch()?)
+        self.finish(record, Some(&self.queue.scratch()?))
     }
 }

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::pin::pin;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use sandlot_base::error::{Error, Result};
@@ -15,8 +14,9 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::calls::TakenCalls;
 use super::dispatch::Dispatch;
+use super::inbox::{Inbox, Piece};
 use super::messages::{BEAT, LONGEST_REPORT, Report, SILENCE, VERSION, WorkerRequest};
-use crate::episode::{Event, Party, Scratch, calls};
+use crate::episode::{Event, Party, calls};
 use crate::runtime::cluster::OWN_NAME;
 
 /// After an episode shorter than this, a pod is given one in advance, to hide the round trip.
@@ -30,6 +30,12 @@ enum End {
     Lost(String),
 }
 
+impl End {
+    fn damaged() -> Self {
+        Self::Lost("it sent a damaged file".to_owned())
+    }
+}
+
 struct Link<'a, 'r> {
     dispatch: &'a Dispatch<'a, 'r>,
     pod: &'a str,
@@ -37,20 +43,19 @@ struct Link<'a, 'r> {
     held: VecDeque<u64>,
     depth: usize,
     /// The files of that first one, so far.
-    scratch: Scratch,
+    inbox: Inbox,
     /// Its calls to language models, once it has made one.
     calls: Option<TakenCalls>,
 }
 
 /// Uses a pod up. An `Err` ends the batch.
 pub async fn serve(dispatch: &Dispatch<'_, '_>, pod: String) -> Result<()> {
-    let scratch = dispatch.queue.scratch()?;
     let mut link = Link {
         dispatch,
         pod: &pod,
         held: VecDeque::new(),
         depth: 0,
-        scratch,
+        inbox: Inbox::new(dispatch.queue.folder.to_owned()),
         calls: None,
     };
     let mut pods = dispatch.pods.subscribe();
@@ -205,16 +210,16 @@ impl Link<'_, '_> {
                     message: &message,
                 });
             }
-            Report::File { name, mode, base64 } => match BASE64_STANDARD.decode(base64) {
-                Ok(piece) => self.scratch.append(&name, mode, &piece)?,
-                Err(_) => return Ok(Some(End::Lost("it sent a damaged file".to_owned()))),
-            },
+            Report::File { name, mode, base64 } => {
+                let added = self.inbox.add(Piece { name, mode, base64 }).await?;
+                return Ok(added.err().map(|_| End::damaged()));
+            }
             Report::Call { id, request } => {
                 if self.calls.is_none() {
                     let plan = &work.plans().of_episode(episode);
                     let session = calls::open(
                         dispatch.queue.episode(plan, episode),
-                        &self.scratch,
+                        self.inbox.scratch()?,
                         &plan.mask,
                     );
                     self.calls = session.map(TakenCalls::new);
@@ -246,6 +251,14 @@ impl Link<'_, '_> {
                         return Ok(Some(End::Lost(failure.message.clone())));
                     }
                 }
+                let mut scratch = None;
+                if dispatch.queue.settings.keep.keeps(&record) {
+                    let Ok(files) = self.inbox.collect(&mut record).await? else {
+                        return Ok(Some(End::damaged()));
+                    };
+                    scratch = Some(files);
+                }
+                self.inbox.clear();
                 self.held.pop_front();
                 self.depth = if record.seconds < SHORT_EPISODE_SECONDS {
                     2
@@ -253,8 +266,7 @@ impl Link<'_, '_> {
                     1
                 };
                 (record.episode, record.replay) = (episode, replay);
-                let scratch = std::mem::replace(&mut self.scratch, dispatch.queue.scratch()?);
-                dispatch.finish(*record, &scratch)?;
+                dispatch.finish(*record, scratch.as_ref())?;
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 
 mod calls;
 mod dispatch;
+mod inbox;
 mod link;
 mod messages;
 mod roles;
@@ -19,6 +20,8 @@ use super::Keep;
 use super::queue::Queue;
 use crate::plan::{Plan, Portable};
 use crate::runtime::cluster::{Cluster, Layout, OWN_NAME, Role, Target};
+
+const SPARE_FILES: u64 = 256;
 
 /// A batch that its cluster can take, as far as that shows before anything is started.
 pub struct ClusterBatch {
@@ -68,6 +71,8 @@ impl ClusterBatch {
     }
 
     pub(super) async fn play(&self, queue: &Queue<'_>, pods: usize) -> Result<()> {
+        // Each pod takes a connection, and a file while its episode is written.
+        sandlot_io::files::allow_open_files(2 * pods as u64 + SPARE_FILES);
         let job = self
             .cluster
             .start(&self.layout, pods, self.patience)

@@ -10,7 +10,6 @@ use tokio::time::Instant;
 
 use super::standing::Sample;
 use crate::episode::play::shared::{Halted, News, Recorder, SharedPrograms};
-use crate::executor::Keep;
 use crate::executor::queue::Queue;
 use crate::plan::Plan;
 
@@ -191,13 +190,11 @@ impl<'a, 'q> Feed<'a, 'q> {
                 continue;
             };
             self.finished += 1;
-            if queue.settings.keep == Keep::All {
-                let scratch = queue.scratch()?;
-                recorder.write_files(episode, &ended, &scratch)?;
-                queue.finish(record, &scratch)?;
-            } else {
-                (queue.on_finished)(&[record])?;
+            let mut scratch = None;
+            if queue.settings.keep.keeps(&record) {
+                recorder.write_files(episode, &ended, scratch.insert(queue.scratch()?))?;
             }
+            queue.finish(record, scratch.as_ref())?;
         }
         Ok(())
     }
