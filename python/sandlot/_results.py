@@ -141,7 +141,7 @@ def _data_frame(rows: list[dict[str, Any]], columns: list[str]) -> "pandas.DataF
 
 
 class _Batch(_Result):
-    _when_absent: ClassVar[dict[str, Any]] = {"llm_total": None}
+    _when_absent: ClassVar[dict[str, Any]] = {"llm_total": None, "shared_episodes": 0}
 
     format: int
     game: str
@@ -151,6 +151,7 @@ class _Batch(_Result):
     jobs: int
     oversubscribed: bool
     reused_containers: bool
+    shared_episodes: int
     stopped: str | None
     llm_total: Fields | None
     seconds: float
@@ -184,7 +185,7 @@ class Summary(_Batch):
     """What `run` gives: the keys of `sandlot run-episode --json`. Lists of figures are by slot."""
 
     _kinds: ClassVar[dict[str, type[Fields]]] = {"failures": Failure}
-    _when_absent: ClassVar[dict[str, Any]] = {"llm": None, "llm_total": None}
+    _when_absent: ClassVar[dict[str, Any]] = {"llm": None, "llm_total": None, "shared_episodes": 0}
 
     version: str
     game_config: Fields

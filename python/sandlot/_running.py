@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
         output_dir: Where the files go. Without it, each call gets a new folder.
         keep: Which episodes keep their files: "all", "failed" or "none".
         jobs: How many episodes to play at once. With a function it is always one.
+        sharing: With False, each episode gets fresh processes, even if its players can play many in one.
         timeout_seconds: The limit for a game's start, and for a game. In this process there is none.
         env: Variables for the players that are programs, and not for functions. A key such as
             "0:NAME" is for one slot.
@@ -38,6 +39,7 @@ class Options(TypedDict, total=False):
     output_dir: StrPath | None
     keep: Literal["all", "failed", "none"]
     jobs: int | None
+    sharing: bool
     timeout_seconds: float | None
     env: Mapping[str, str] | None
     secret_env: Mapping[str, str] | None
@@ -217,6 +219,7 @@ def _perform(
         "output_dir": _checks.text_or_none("output_dir", options.get("output_dir")),
         "keep": _checks.one_of("keep", options.get("keep", "all"), "all", "failed", "none").title(),
         "jobs": _checks.whole_or_none("jobs", options.get("jobs"), 1, 1024),
+        "sharing": bool(_checks.one_of("sharing", options.get("sharing", True), True, False)),
         "timeout_seconds": timeout and float(timeout),
         "env": _checks.variables("env", options.get("env")),
         "secret_env": _checks.variables("secret_env", options.get("secret_env")),

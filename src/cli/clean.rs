@@ -1,4 +1,4 @@
-//! `clean`.
+//! `clean`, and `remove`, to which a single episode leaves its containers.
 
 use clap::Args;
 use sandlot_base::error::{Error, Result};
@@ -19,6 +19,26 @@ pub struct Clean {
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Args)]
+pub struct Remove {
+    #[arg(long)]
+    container: Vec<String>,
+    #[arg(long)]
+    network: Vec<String>,
+}
+
+impl Remove {
+    pub async fn run(self) -> Result<Exit> {
+        let leftovers = Leftovers {
+            containers: self.container,
+            networks: self.network,
+            tags: Vec::new(),
+        };
+        leftovers.remove(&Engine::connect().await?).await;
+        Ok(Exit::Success)
+    }
 }
 
 #[derive(Serialize)]

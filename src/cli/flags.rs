@@ -271,6 +271,7 @@ impl BatchFlags {
             resume: self.resume,
             reuse_containers: self.reuse_containers || usually_reuses && !self.no_reuse_containers,
             shares: !self.no_sharing && !self.no_reuse_containers,
+            may_hurry: !self.reuse_containers && !self.no_reuse_containers,
             max_fallbacks: output.max_fallbacks,
             cluster: self.cluster.target(),
         })

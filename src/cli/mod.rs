@@ -112,6 +112,8 @@ enum Verb {
     Doctor(doctor::Doctor),
     /// Remove the containers, networks and processes that dead runs left
     Clean(clean::Clean),
+    #[command(hide = true)]
+    Remove(clean::Remove),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  sandlot completions bash > ~/.local/share/bash-completion/completions/sandlot"
@@ -200,6 +202,7 @@ pub fn main() -> ExitCode {
         Verb::Admin(verb) => block_on(verb.run()),
         Verb::Doctor(verb) => block_on(verb.run()),
         Verb::Clean(verb) => block_on(verb.run()),
+        Verb::Remove(verb) => block_on(verb.run()),
         Verb::Completions { shell } => Ok(complete(shell)),
         Verb::Game(verb) => block_on(verb.run()),
         Verb::Player(verb) => verb.run(),

@@ -149,6 +149,7 @@ impl Certifier<'_> {
     ) -> Result<Look, NotRun> {
         let mut spec = self.trials.spec(Purpose::Drill);
         spec.players = vec![PlayerSpec::External];
+        spec.options.is_joined_by_us = true;
         let (sender, mut links) = mpsc::unbounded_channel();
         let observer = move |event: Event| {
             if let Event::SlotOpen { url, .. } = event {

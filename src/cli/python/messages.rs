@@ -26,6 +26,7 @@ pub struct Request {
     pub output_dir: Option<PathBuf>,
     pub keep: Keep,
     pub jobs: Option<usize>,
+    pub sharing: bool,
     pub timeout_seconds: Option<f64>,
     pub env: Vec<String>,
     pub secret_env: Vec<String>,

@@ -168,6 +168,7 @@ impl<'a> Work<'a> {
             jobs: self.jobs(),
             keep: self.request.keep,
             reuse_containers,
+            shares: self.request.sharing,
             ..Batch::single(files::absolute(&output)?)
         };
         self.progress.begin_unseen(episodes, batch.output.clone());

@@ -1,11 +1,13 @@
 //! How many episodes to play at once.
 
-use crate::plan::{Occupant, Plan, Runtime};
-use crate::runtime::Program;
+use crate::plan::{Launch, Occupant, Plan, Runtime};
+use crate::runtime::{Program, measure};
 
 /// An engine has addresses for about 30 networks, and each job takes one.
 const MOST_NETWORKS: usize = 16;
 const USUAL_PODS: usize = 4;
+/// What a process is taken to need.
+const USUAL_MEMORY: u64 = 256 << 20;
 
 /// How many episodes the machine can play at once without healthy players missing deadlines.
 pub fn capacity(plan: &Plan) -> usize {
@@ -57,4 +59,29 @@ pub fn default(plan: &Plan) -> usize {
         Some(_) => capacity(plan).min(MOST_NETWORKS),
         None => capacity(plan),
     }
+}
+
+/// How far the default may be raised, if episodes turn out to leave the processors idle.
+pub fn most(plan: &Plan) -> usize {
+    let limits = |launch: &Launch| match &launch.program {
+        Program::Container { limits, .. } => Some(*limits),
+        Program::Host { .. } => None,
+    };
+    // Our referee never sleeps, so there the wait is for a player's service. That, like a GPU, has
+    // a limit that we cannot see.
+    let waits_for_something_else = plan.source.profile.has_our_referee()
+        || plan.relay().is_some()
+        || plan.has_secrets()
+        || plan.launches().filter_map(limits).any(|limits| limits.gpu);
+    let is_measurable = match &plan.engine {
+        Some(engine) => engine.is_this_host(),
+        None => plan.runtime == Runtime::Process,
+    };
+    if waits_for_something_else || !is_measurable || needs_the_machine_alone(plan) {
+        return default(plan);
+    }
+    let memory_of = |launch| limits(launch).map_or(USUAL_MEMORY, |it| it.expected_memory);
+    let memory = plan.launches().map(memory_of).fold(1, u64::saturating_add);
+    let by_memory = measure::free_memory().unwrap_or(0) / memory;
+    (by_memory.min(MOST_NETWORKS as u64) as usize).max(default(plan))
 }

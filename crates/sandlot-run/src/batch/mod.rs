@@ -63,6 +63,8 @@ pub struct Batch {
     pub reuse_containers: bool,
     /// Let one process play many episodes, where the programs accept that.
     pub shares: bool,
+    /// Let a single episode start under supervisors, and leave its containers to be removed later.
+    pub may_hurry: bool,
     /// The run stops at one more than this.
     pub max_fallbacks: Option<u64>,
     /// Where plans for Kubernetes are played.
@@ -75,7 +77,7 @@ pub type Tally<'a> = &'a mut dyn FnMut(&Record) -> ControlFlow<()>;
 /// How a batch was run.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RunInfo {
-    /// How many episodes were played at once.
+    /// The most episodes, or sets of shared processes, that ran at once.
     pub jobs: usize,
     /// More jobs than the machine has cores or memory for, so deadlines may have been unfair.
     pub oversubscribed: bool,
@@ -123,6 +125,7 @@ impl Batch {
             resume: false,
             reuse_containers: false,
             shares: true,
+            may_hurry: false,
             max_fallbacks: None,
             cluster: Target::default(),
         }
@@ -156,9 +159,13 @@ impl Batch {
         let began = Instant::now();
         let plans = schedule.plans.samples();
         let least = |of: fn(&Plan) -> usize| plans.iter().map(of).min().unwrap_or(1);
-        let most_jobs = self.jobs.unwrap_or_else(|| least(jobs::default)).max(1);
+        let first_jobs = self.jobs.unwrap_or_else(|| least(jobs::default)).max(1);
         // Before the folder is opened, so that a cluster that refuses us costs no earlier results.
-        let executor = self.executor(plans, most_jobs).await?;
+        let most_jobs = self
+            .jobs
+            .unwrap_or_else(|| least(jobs::most))
+            .max(first_jobs);
+        let executor = self.executor(plans, first_jobs, most_jobs).await?;
 
         let mut finished = HashSet::new();
         let mut is_satisfied = false;
@@ -179,7 +186,7 @@ impl Batch {
         }
 
         let left = self.episodes.saturating_sub(finished.len() as u64);
-        let jobs = most_jobs.min(left.try_into().unwrap_or(usize::MAX)).max(1);
+        let jobs = first_jobs.min(left.try_into().unwrap_or(usize::MAX)).max(1);
         let capacity = least(jobs::capacity);
         if jobs > capacity && matches!(schedule.plans.first().game, Host::Launched(_)) {
             control.warn(format!(
@@ -220,10 +227,11 @@ impl Batch {
         })
     }
 
-    async fn executor(&self, plans: &[Plan], jobs: usize) -> Result<Executor> {
+    async fn executor(&self, plans: &[Plan], jobs: usize, most_jobs: usize) -> Result<Executor> {
         let in_pods = plans.iter().any(|plan| plan.runtime == Runtime::Kubernetes);
         let settings = executor::Settings {
             jobs,
+            most_jobs,
             keep: self.keep,
             shares: self.shares,
             // On this machine a failure of the host's is recorded, and `resume` plays it again.

@@ -39,6 +39,7 @@ struct BatchState<'a> {
     has_run_out_of_budget: bool,
     /// As the results count them, since a referee that is not ours announces none.
     fallbacks: u64,
+    completed: u64,
     shared_episodes: u64,
 }
 
@@ -77,11 +78,15 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         let (plan, root) = (self.schedule.plans.first(), &self.folder.root);
         let starts_programs_here = matches!(plan.runtime, Runtime::Docker | Runtime::Process);
+        let batch = self.batch;
+        let is_hurried = batch.may_hurry && batch.episodes == 1 && Executor::can_hurry(plan);
         let mut shared_folders = None;
         if starts_programs_here {
             let scratch = shared_folders.insert(Scratch::create(root)?);
             tidy(plan.engine.as_ref(), Whose::DeadRuns).await;
-            if self.batch.reuse_containers {
+            if is_hurried {
+                executor.hurry(plan, scratch, &self.control).await;
+            } else if batch.reuse_containers {
                 executor
                     .reuse_containers(plan, scratch, &self.control)
                     .await?;
@@ -95,20 +100,27 @@ impl<'a> Run<'a> {
             host_failures_in_a_row: 0,
             has_run_out_of_budget: false,
             fallbacks: 0,
+            completed: 0,
             shared_episodes: 0,
         });
         let record = |records: &[Record]| self.record(&mut state.borrow_mut(), records);
         let played = executor.play_all(self, root, &self.control, &record).await;
-        executor.close().await;
-        if starts_programs_here {
-            tidy(plan.engine.as_ref(), Whose::ThisRun).await;
+        let state = state.into_inner();
+        let has_gone_well = state.completed > 0 && !self.control.stop.is_cancelled();
+        let sandlot = &plan.source.installation.binary;
+        if !(is_hurried && has_gone_well && executor.close_in_the_background(sandlot)) {
+            executor.close().await;
+            if starts_programs_here {
+                tidy(plan.engine.as_ref(), Whose::ThisRun).await;
+            }
         }
         drop(shared_folders);
 
-        let state = state.into_inner();
         run_info.shared_episodes = state.shared_episodes;
         run_info.stopped = self.reason_to_stop(&state);
-        played.and(state.journal.close())
+        let closed = state.journal.close();
+        run_info.jobs = played?;
+        closed
     }
 
     /// Makes finished episodes count.
@@ -119,6 +131,7 @@ impl<'a> Run<'a> {
                 self.is_satisfied.store(true, Relaxed);
             }
             self.control.emit(Event::Finished(record));
+            state.completed += u64::from(record.failure.is_none());
             state.shared_episodes += u64::from(record.shared);
             match record.party() {
                 Some(Party::Host) => state.host_failures_in_a_row += 1,

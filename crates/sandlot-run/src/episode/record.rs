@@ -151,9 +151,9 @@ impl Record {
         self.failure.as_ref().map(|failure| failure.party)
     }
 
-    /// Whether the results count an ask that ran out of time.
-    pub(crate) fn has_timeouts(&self) -> bool {
-        self.fallbacks.iter().flatten().any(|slot| slot.timeout > 0)
+    /// Whether it failed, or its results count an ask that ran out of time.
+    pub(crate) fn had_trouble(&self) -> bool {
+        self.failure.is_some() || self.fallbacks.iter().flatten().any(|slot| slot.timeout > 0)
     }
 
     /// Results stand when a player failed. Any other failure voids them.

@@ -1,17 +1,20 @@
 //! The one way to run episodes. Batches, certifications and leagues all hand their plans to an
 //! [`Executor`], which knows the runtimes and the rule for retries, and nothing of who asked.
 
+mod job_count;
 mod pods;
 mod queue;
 mod retry;
 mod reuse;
 mod sharing;
+mod single;
 mod threads;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
+use job_count::JobCount;
 use pods::ClusterBatch;
 pub use pods::work as work_in_a_pod;
 use queue::Queue;
@@ -33,6 +36,8 @@ use crate::runtime::{Lane, SupervisorFiles};
 pub struct Settings {
     /// How many episodes it plays at once.
     pub jobs: usize,
+    /// How far [`Executor::play_all`] may raise that, if the episodes leave the processors idle.
+    pub most_jobs: usize,
     /// Which episodes' files [`Work::keep_files`] is given.
     pub keep: Keep,
     /// Whether [`Executor::play_all`] lets one process play many episodes.
@@ -72,6 +77,8 @@ pub struct Executor {
     pod_host: Option<Arc<PodHost>>,
     /// With it, containers are reused.
     supervisor: Option<Arc<SupervisorFiles>>,
+    /// See [`Self::hurry`].
+    is_hurried: bool,
     idle_lanes: Mutex<Vec<Lane>>,
     /// One permit for each job.
     turns: Semaphore,
@@ -82,6 +89,7 @@ impl Settings {
     pub fn local(jobs: usize, retry: Retry) -> Self {
         Self {
             jobs,
+            most_jobs: jobs,
             keep: Keep::All,
             shares: false,
             retry,
@@ -114,8 +122,9 @@ impl Executor {
             cluster,
             pod_host: first.and_then(Plan::pods).cloned(),
             supervisor: None,
+            is_hurried: false,
             idle_lanes: Mutex::default(),
-            turns: Semaphore::new(settings.jobs),
+            turns: Semaphore::new(settings.most_jobs),
             settings,
         })
     }
@@ -139,41 +148,67 @@ impl Executor {
 
     /// Plays all of `work`, on any runtime, unless `control` stops it. Working files go into
     /// `folder`. An error means that not even a failure can be recorded, as on a full disk.
+    /// Gives the most jobs that it had at once.
     pub async fn play_all(
         &self,
         work: &dyn Work,
         folder: &Path,
         control: &Control,
         on_finished: OnFinished<'_>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let queue = Queue::new(work, &self.settings, folder, control, on_finished);
         let left = usize::try_from(work.left()).unwrap_or(usize::MAX);
         let jobs = self.settings.jobs.min(left).max(1);
         match (&self.cluster, &work.plans().first().game) {
-            (Some(cluster), _) => cluster.play(&queue, jobs).await,
-            (None, Host::Embedded(_)) => threads::play(&queue, jobs),
+            (Some(cluster), _) => cluster.play(&queue, jobs).await.map(|()| jobs),
+            (None, Host::Embedded(_)) => threads::play(&queue, jobs).map(|()| jobs),
             (None, Host::Launched(_)) => {
-                let sharing = Sharing::new(self, &queue);
-                let job = async |_| {
-                    let played = self.play_from(&queue, &sharing).await;
+                let most = self.settings.most_jobs.min(left).max(jobs);
+                let (count, sharing) = (
+                    JobCount::new(jobs..=most, work.left()),
+                    Sharing::new(self, &queue),
+                );
+                let job = async |job| {
+                    let played = self.play_from(&queue, job, &count, &sharing).await;
+                    count.close();
                     played.inspect_err(|_| queue.control.stop.cancel())
                 };
-                join_all((0..jobs).map(job)).await.into_iter().collect()
+                let played: Result<()> = join_all((0..most).map(job)).await.into_iter().collect();
+                played.map(|()| count.peak())
             }
         }
     }
 
-    async fn play_from(&self, queue: &Queue<'_>, sharing: &Sharing<'_, '_>) -> Result<()> {
-        while let Some(number) = queue.next_episode() {
+    /// The whole work of one job.
+    async fn play_from(
+        &self,
+        queue: &Queue<'_>,
+        job: usize,
+        count: &JobCount,
+        sharing: &Sharing<'_, '_>,
+    ) -> Result<()> {
+        loop {
+            count.admit(job).await;
+            let Some(number) = queue.next_episode() else {
+                return Ok(());
+            };
             let plan = &queue.work.plans().of_episode(number);
             if sharing.play(plan, number).await? {
                 continue;
             }
-            let played = self.play_one(queue, plan, number).await?;
+            let could_be_crowded = count.can_rise();
+            let mut played = self.play_one(queue, plan, number).await?;
+            if !played.record.as_ref().is_some_and(Record::had_trouble) {
+                count.count_an_episode();
+            } else if count.give_up() && could_be_crowded {
+                queue.control.note(format!(
+                    "episode {number} had trouble beside further jobs, so it is played again without them"
+                ));
+                played = self.play_one(queue, plan, number).await?;
+            }
             sharing.observe(number, &played);
             queue.conclude(number, played)?;
         }
-        Ok(())
     }
 
     async fn play_one(&self, queue: &Queue<'_>, plan: &Plan, number: u64) -> Result<Played> {
@@ -200,7 +235,10 @@ impl Executor {
             if containers == Containers::Fresh {
                 lane.retire().await;
             }
-            // On the heap, since its future is large, and would be part of every caller's.
+            // On the heap, since their futures are large, and would be part of every caller's.
+            if self.is_hurried {
+                return Box::pin(single::play_once(episode, lane, folder, control)).await;
+            }
             Box::pin(reuse::play_and_confirm(episode, lane, folder, control)).await
         };
         let mut attempts = 0;

@@ -360,7 +360,7 @@ impl Plan {
         self.options.is_for_people
             || self.options.extent == Extent::ReplayOnly
             || self.seats.iter().any(|seat| {
-                matches!(seat.occupant, Occupant::External)
+                matches!(seat.occupant, Occupant::External) && !self.options.is_joined_by_us
                     || seat
                         .launch()
                         .is_some_and(|launch| !launch.program.is_container())

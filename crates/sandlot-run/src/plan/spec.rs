@@ -134,6 +134,8 @@ pub struct Options {
     pub extent: Extent,
     /// People watch it or play in it, so it is reached on loopback, and not probed.
     pub is_for_people: bool,
+    /// Its `external` slots are joined from this process, which needs no address on loopback.
+    pub is_joined_by_us: bool,
     /// It goes as it would on a host: in fresh containers on a network, to the game's own exit,
     /// and with its replay checked.
     pub as_on_a_host: bool,
@@ -192,6 +194,7 @@ impl Default for Options {
             pace: Duration::ZERO,
             extent: Extent::Whole,
             is_for_people: false,
+            is_joined_by_us: false,
             as_on_a_host: false,
             requires_probes: false,
             records_spectator_feed: false,

@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use futures_util::future::join_all;
 use sandlot_base::error::{Error, Result};
 use sandlot_io::random;
+use sandlot_manifest::Limits;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
@@ -17,8 +18,9 @@ use super::cluster::{EpisodeNetwork, PodHost};
 use super::container::Container;
 use super::network::Network;
 use super::reuse::{SupervisedContainer, SupervisorFiles};
+use super::sweep::Leftovers;
 use super::{LaunchError, Program, ProgramRun, Running, Wiring, process, reuse};
-use crate::engine::Engine;
+use crate::engine::{Engine, Image};
 
 /// Each episode that reuse spoils adds this to a lane's setbacks, and each that it does not takes one
 /// off. So a program that crashes by chance now and then keeps the speed of reuse.
@@ -193,29 +195,53 @@ impl Lane {
                 .launch(job, (image, run, limits), &network, &self.watchers)
                 .await;
         }
-        if let Some(reusable) = job.reusable.filter(|_| self.is_a_pod) {
+        if let Some(reusable) = job.reusable {
+            self.prepare(&job).await?;
             let supervised = reusable.container.clone().lock_owned().await;
             return reuse::launch(image, supervised, job, &self.watchers).await;
         }
-        let (engine, network) = self.network(job.wiring).await?;
-        let container = Container {
+        let container = self.container(job.wiring, (image, run, limits)).await?;
+        container.launch(job, &self.watchers).await
+    }
+
+    /// Starts the job's reusable container, unless that is up. Await this to its end too.
+    pub async fn prepare(&self, job: &ProgramRun<'_>) -> Result<(), LaunchError> {
+        let (Program::Container { image, run, limits }, Some(reusable), Some(supervisor)) =
+            (job.program, job.reusable, &self.supervisor)
+        else {
+            return Ok(());
+        };
+        let mut supervised = reusable.container.lock().await;
+        if supervised.is_none() {
+            let container = self.container(job.wiring, (image, run, limits)).await?;
+            *supervised = Some(SupervisedContainer::create(&container, supervisor, job).await?);
+        }
+        Ok(())
+    }
+
+    async fn container<'a>(
+        &'a self,
+        wiring: Wiring,
+        (image, run, limits): (&'a Image, &'a [String], &'a Limits),
+    ) -> Result<Container<'a>> {
+        let (engine, network) = self.network(wiring).await?;
+        Ok(Container {
             engine,
             network,
             image,
             run,
             limits,
-        };
-        match job.reusable.zip(self.supervisor.as_ref()) {
-            Some((reusable, supervisor)) => {
-                let mut supervised = reusable.container.clone().lock_owned().await;
-                if supervised.is_none() {
-                    *supervised =
-                        Some(SupervisedContainer::create(&container, supervisor, &job).await?);
-                }
-                reuse::launch(image, supervised, job, &self.watchers).await
-            }
-            None => container.launch(job, &self.watchers).await,
-        }
+        })
+    }
+
+    /// Makes its network before a container needs that. If this fails, that container's start says why.
+    pub(crate) async fn open_network(&self, wiring: Wiring) {
+        let _ = self.network(wiring).await;
+    }
+
+    /// The same lane, which from now on runs its programs under `supervisor`.
+    pub(crate) fn supervised_by(self, supervisor: Option<Arc<SupervisorFiles>>) -> Self {
+        Self { supervisor, ..self }
     }
 
     async fn network(&self, wiring: Wiring) -> Result<(&Engine, &Network)> {
@@ -278,17 +304,31 @@ impl Lane {
         join_all(containers.into_values().map(remove)).await;
     }
 
+    /// What [`Self::close`] would remove.
+    pub(crate) fn leftovers(&self) -> Leftovers {
+        let network = self.network.get().into_iter().flatten();
+        Leftovers {
+            containers: self
+                .containers()
+                .values()
+                .map(|it| it.name.clone())
+                .collect(),
+            networks: network.map(|network| network.name.clone()).collect(),
+            tags: Vec::new(),
+        }
+    }
+
     /// Call this once every [`Running`] has been stopped.
     pub async fn close(self) {
-        self.retire().await;
         self.watchers.close();
-        let network = self.network.into_inner().and_then(Result::ok);
+        let network = self.network.get().and_then(|made| made.as_ref().ok());
         let remove = async || match (&self.engine, &network) {
             (Some(engine), Some(network)) => engine.api.remove_network(&network.name).await.is_ok(),
             _ => true,
         };
-        // Docker lets a network go while its stopped containers are being removed; not all do.
-        if let (false, ()) = tokio::join!(remove(), self.watchers.wait()) {
+        // A network can often go while containers are being removed: those that are not on it, and
+        // with Docker those that have stopped.
+        if let (false, (), ()) = tokio::join!(remove(), self.retire(), self.watchers.wait()) {
             remove().await;
         }
     }

@@ -25,6 +25,26 @@ pub fn free_bytes(folder: &Path) -> Option<u64> {
     })
 }
 
+/// How long the machine's processors have worked in all, or were kept from it by its host.
+pub fn time_busy() -> Option<Duration> {
+    const IDLE_COLUMNS: [usize; 2] = [3, 4];
+    const COLUMNS: usize = 8;
+    const TICK: Duration = Duration::from_millis(10);
+    let counts = fs::read_to_string("/proc/stat").ok()?;
+    let columns = counts.split_whitespace().skip(1).take(COLUMNS).enumerate();
+    let busy = columns.filter(|(column, _)| !IDLE_COLUMNS.contains(column));
+    let ticks: Option<f64> = busy.map(|(_, ticks)| ticks.parse::<f64>().ok()).sum();
+    Duration::try_from_secs_f64(ticks? * TICK.as_secs_f64()).ok()
+}
+
+/// The bytes of memory that new programs could have.
+pub fn free_memory() -> Option<u64> {
+    let counts = fs::read_to_string("/proc/meminfo").ok()?;
+    let (_, rest) = counts.split_once("MemAvailable:")?;
+    let kib: u64 = rest.split_whitespace().next()?.parse().ok()?;
+    Some(kib.saturating_mul(1024))
+}
+
 /// How many processes the kernel has killed for want of memory since it started.
 pub fn memory_kills() -> u64 {
     let counts = fs::read_to_string("/proc/vmstat").unwrap_or_default();

@@ -1,6 +1,8 @@
 //! Removing what dead runs left behind.
 
 use std::collections::HashMap;
+use std::path::Path;
+use std::process::Stdio;
 
 use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, ListNetworksOptions};
 use futures_util::future::join_all;
@@ -86,6 +88,23 @@ impl Leftovers {
             .iter()
             .chain(&self.networks)
             .chain(&self.tags)
+    }
+
+    /// Starts `sandlot`, to remove the containers and the networks after this process has gone on. If
+    /// that is killed, the next run sweeps them away.
+    pub(crate) fn remove_in_the_background(&self, sandlot: &Path) -> std::io::Result<()> {
+        let containers = self.containers.iter().map(|it| format!("--container={it}"));
+        let networks = self.networks.iter().map(|it| format!("--network={it}"));
+        tokio::process::Command::new(sandlot)
+            .arg("remove")
+            .args(containers.chain(networks))
+            // Whoever reads our output must not wait for it, and a Ctrl-C is not meant for it.
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map(drop)
     }
 
     /// Another run may be removing the same things, so look again to learn what stayed.

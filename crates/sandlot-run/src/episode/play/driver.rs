@@ -123,7 +123,8 @@ impl<'a> EpisodeDriver<'a> {
             self.feed.spawn(probes::record(socket));
         }
         if options.tries_wrong_tokens {
-            let flaws = super::tokens::flaws(address, &self.programs.tokens);
+            let has_asks = self.programs.plan.source.profile.speaks_ask_protocol;
+            let flaws = super::tokens::flaws(address, &self.programs.tokens, has_asks);
             self.token_flaws = self.unless_stopped(flaws).await?;
         }
         if options.starts_players() {
@@ -223,6 +224,7 @@ impl<'a> EpisodeDriver<'a> {
     }
 
     /// Starts, all at once, the game if asked and the chosen players that are not running yet.
+    /// Beside the game, it starts the supervised containers of the players that come later.
     async fn launch(
         &mut self,
         with_game: bool,
@@ -247,7 +249,23 @@ impl<'a> EpisodeDriver<'a> {
             )
         });
         let game = OptionFuture::from(with_game.then(|| programs.launch_game()));
-        let (game, players) = tokio::join!(game, join_all(players));
+        let later = programs
+            .plan
+            .seats
+            .iter()
+            .enumerate()
+            .filter_map(|(slot, seat)| {
+                let is_unstarted = with_game && programs.players[slot].is_none();
+                let launch = seat
+                    .launch()
+                    .filter(|launch| is_unstarted && !chosen(launch))?;
+                programs
+                    .plan
+                    .options
+                    .starts_players()
+                    .then(|| programs.prepare_player(slot, launch))
+            });
+        let (game, players, _) = tokio::join!(game, join_all(players), join_all(later));
         let mut failure =
             game.and_then(|game| game.map(|game| self.programs.game = Some(game)).err());
         for (slot, at, launched) in players {

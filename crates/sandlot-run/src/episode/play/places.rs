@@ -126,7 +126,13 @@ fn keys(plan: &Plan, networks: &NetworkPlan) -> Vec<String> {
             return String::new();
         };
         let port = launch.startup.as_ref().map(|startup| startup.port);
-        let key = format!("{:?}", (role, &image.id, run, limits, &launch.env, port));
+        let key = match role {
+            // Such a player is one of our own policies, which leave nothing behind for each other.
+            ("player", _, Wiring::None) if launch.is_self_contained => {
+                format!("{:?}", (&image.id, limits))
+            }
+            _ => format!("{:?}", (role, &image.id, run, limits, &launch.env, port)),
+        };
         let twins = seen
             .entry(key.clone())
             .and_modify(|twins| *twins += 1)

@@ -16,13 +16,13 @@ const FIRST_MESSAGE: Duration = Duration::from_secs(2);
 pub const LEAVE_TOKENS_OUT: &str = "leave `tokens` out of whatever the game shows";
 
 /// What is wrong, in words. Afterwards the game is good for nothing else.
-pub async fn flaws(address: SocketAddr, tokens: &[String]) -> Vec<String> {
+pub async fn flaws(address: SocketAddr, tokens: &[String], has_asks: bool) -> Vec<String> {
     let page = probes::content(address, "/client/global").await;
     let on_the_page = token_in(&page, tokens, None)
         .map(|slot| format!("/client/global holds the token of slot {slot}; {LEAVE_TOKENS_OUT}"));
     let mut flaws = intrusions(address, tokens).await;
     if flaws.is_empty() {
-        flaws.extend(token_sent_to_a_rival(address, tokens).await);
+        flaws.extend(token_sent_to_a_rival(address, tokens, has_asks).await);
     }
     flaws.extend(on_the_page);
     flaws
@@ -58,7 +58,11 @@ async fn intrusions(address: SocketAddr, tokens: &[String]) -> Vec<String> {
         .collect()
 }
 
-async fn token_sent_to_a_rival(address: SocketAddr, tokens: &[String]) -> Option<String> {
+async fn token_sent_to_a_rival(
+    address: SocketAddr,
+    tokens: &[String],
+    has_asks: bool,
+) -> Option<String> {
     let join = async |(slot, token): (Slot, &String)| {
         probes::open(address, &probes::player_query(slot, token))
             .await
@@ -69,6 +73,10 @@ async fn token_sent_to_a_rival(address: SocketAddr, tokens: &[String]) -> Option
         let heard = timeout(FIRST_MESSAGE, probes::next_data(socket.as_mut()?))
             .await
             .ok()??;
+        // Another slot may be asked only after this one, whose asks fall back once it has left.
+        if let Some(socket) = socket.take_if(|_| has_asks) {
+            probes::hang_up(socket);
+        }
         let other = token_in(&heard.into_data(), tokens, Some(slot))?;
         Some(format!(
             "slot {slot} is sent the token of slot {other}; {LEAVE_TOKENS_OUT}"

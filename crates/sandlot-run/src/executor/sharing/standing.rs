@@ -57,7 +57,7 @@ impl Standing {
 
     /// What an untried plan's episode shows.
     pub fn after_alone(played: &Played) -> Self {
-        let is_sound = |record: &&Record| record.failure.is_none() && !record.has_timeouts();
+        let is_sound = |record: &&Record| !record.had_trouble();
         let (Some(record), Some(replay)) =
             (played.record.as_ref().filter(is_sound), replay(played))
         else {

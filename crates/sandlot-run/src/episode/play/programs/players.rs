@@ -35,6 +35,20 @@ impl EpisodePrograms<'_> {
     }
 
     async fn try_player(&self, slot: Slot, launch: &Launch) -> Result<Running, LaunchError> {
+        self.lane.launch(self.player_run(slot, launch)?).await
+    }
+
+    /// Starts the slot's container ahead of its player, if that is to run under a supervisor. If this
+    /// fails, so will the player's start, which says why.
+    pub async fn prepare_player(&self, slot: Slot, launch: &Launch) {
+        if self.place(slot).is_ok_and(|place| place.reusable.is_some())
+            && let Ok(job) = self.player_run(slot, launch)
+        {
+            let _ = self.lane.prepare(&job).await;
+        }
+    }
+
+    fn player_run<'r>(&'r self, slot: Slot, launch: &'r Launch) -> Result<ProgramRun<'r>> {
         let (program, place) = (&launch.program, self.place(slot)?);
         let address = self
             .forwarders
@@ -99,7 +113,7 @@ impl EpisodePrograms<'_> {
         let log = Log::append_to(&self.scratch.kept().join(names::player_log(slot)))?;
         let reader = Some(self.output_reader.player_reader(slot, launch.is_bundled));
         let writer = move || log.writer(&self.mask, reader.clone());
-        let job = ProgramRun {
+        Ok(ProgramRun {
             name: place.name.clone(),
             program,
             env: merged(launch.env.iter().cloned().chain(contract)),
@@ -117,9 +131,7 @@ impl EpisodePrograms<'_> {
                 .collect(),
             stdout: writer(),
             stderr: writer(),
-        };
-        drop(writer);
-        self.lane.launch(job).await
+        })
     }
 
     /// Has the players that will run on this machine reach someone else's game through us.
