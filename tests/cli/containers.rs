@@ -393,3 +393,34 @@ fn a_pure_bundled_policy_has_no_network_and_a_users_has_its_own() {
     let lane = &*owned_by(run.id(), "network")[0];
     assert_eq!(networks, [lane, "none", lane]);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_single_episode_seats_a_program_that_must_come_first_and_leaves_nothing_for_long() {
+    let sandbox = Sandbox::with_engine();
+    sandbox.write(
+        "image/Dockerfile",
+        format!(
+            "FROM python:3.12-slim\nCOPY --from={} /bin/scripted /bin/\n",
+            scripted_image()
+        ),
+    );
+    let image = "sandlot-test-first:1";
+    docker(&format!(
+        "build -q -t {image} {}",
+        sandbox.path("image").display()
+    ));
+    for (script, is_first) in [("echo $$", false), ("echo $$; [ $$ = 1 ] || exit 9", true)] {
+        let run = sandbox.start(&format!(
+            "run-episode at-bat {image} heuristic -o out --run sh --run -c --run '{script}; exec scripted player play'"
+        ));
+        let pid = run.id();
+        run.finish().exits(0);
+        assert_eq!(
+            sandbox.read("out/logs/policy_agent_0.log") == "1\n",
+            is_first
+        );
+        let left = || [owned_by(pid, "container"), owned_by(pid, "network")].concat();
+        wait_until("the removal", || left().is_empty().then_some(()));
+    }
+}

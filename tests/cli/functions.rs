@@ -1,5 +1,6 @@
 //! The player `py:FILE`.
 
+use crate::sharing::assert_as_alone;
 use crate::support::*;
 
 const NINTH: &str = "bottom-of-the-ninth";
@@ -121,4 +122,63 @@ fn an_exception_fails_the_slot_with_its_traceback_its_ask_and_the_seed() {
         ran.blame(),
         serde_json::json!(["player_error", "player", 1])
     );
+}
+
+/// Each counts its asks, in a different place, and lets the count decide.
+const COUNTERS: &str = "
+def pick(legal, count):
+    return {key: choices[count % len(choices)] for key, choices in legal.items()}
+
+def remembers(ask, state, dice, legal, memory):
+    memory['asks'] = memory.get('asks', dice.randrange(9)) + 1
+    print('ask', memory['asks'])
+    return pick(legal, memory['asks'])
+
+asks = []
+def leaks(ask, state, dice, legal):
+    asks.append(ask)
+    return pick(legal, len(asks))
+
+def together(ask, state, dice, legal):
+    return pick(legal, dice.randrange(9))
+
+def together_batch(asks, states, dice, legal):
+    print(len(asks))
+    return [pick(choices, own.randrange(9)) for choices, own in zip(legal, dice)]
+
+if __name__ == '__main__':
+    from sandlot_player import play
+    play(together)
+";
+
+#[test]
+#[ignore = "needs Python with websockets"]
+fn functions_that_share_a_process_play_as_they_do_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init player bot").exits(0);
+    sandbox.write("bot/counters.py", COUNTERS);
+    let play = |player: &str, shared: Option<u64>| {
+        let line = format!(
+            "run-episode {NINTH} {player} heuristic --seed 1 -n 10 -j 1 --max-fallbacks 0 --json"
+        );
+        let ran = sandbox.run(&format!("{line} -o out")).exits(0);
+        assert_eq!(ran.json()["shared_episodes"].as_u64(), shared, "{player}");
+        sandbox
+            .run(&format!("{line} -o alone --no-sharing"))
+            .exits(0);
+        assert_as_alone(&sandbox);
+    };
+    play("py:bot/counters.py:leaks", None);
+    play("py:bot/counters.py:remembers", Some(9));
+    let log = |folder| sandbox.read(&format!("{folder}/episode-0007/logs/policy_agent_0.log"));
+    assert!(log("out").starts_with("ask ") && log("out") == log("alone"));
+    for player in [
+        "py:bot/counters.py:together",
+        "'cmd:python3 bot/counters.py'",
+    ] {
+        play(player, Some(9));
+        let name = &sandbox.files("out/shared-logs")[0];
+        let sizes = sandbox.read(&format!("out/shared-logs/{name}"));
+        assert!(sizes.lines().any(|size| size != "1"), "{player}");
+    }
 }

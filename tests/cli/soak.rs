@@ -20,6 +20,13 @@ enum Machine {
     MaybeBusy,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mode {
+    Fresh,
+    Reused,
+    Shared,
+}
+
 #[derive(Clone, Copy)]
 struct Usage {
     descriptors: usize,
@@ -36,33 +43,31 @@ fn harm_at_random_is_blamed_rightly_and_leaks_nothing() {
         Some(episodes) => {
             let fresh = u64::div_ceil(episodes, 25).max(FEWEST_EPISODES);
             let reused = episodes.saturating_sub(fresh).max(FEWEST_EPISODES);
-            soak(reused, 2000, "--reuse-containers", Machine::Idle);
-            soak(fresh, 800, "--no-reuse-containers", Machine::Idle);
+            soak(reused, 2000, Mode::Reused, Machine::Idle);
+            soak(fresh, 800, Mode::Fresh, Machine::Idle);
+            soak(4 * episodes, 40_000, Mode::Shared, Machine::Idle);
         }
         None => {
-            soak(
-                2 * FEWEST_EPISODES,
-                600,
-                "--reuse-containers",
-                Machine::MaybeBusy,
-            );
-            soak(
-                FEWEST_EPISODES,
-                600,
-                "--no-reuse-containers",
-                Machine::MaybeBusy,
-            );
+            soak(2 * FEWEST_EPISODES, 600, Mode::Reused, Machine::MaybeBusy);
+            soak(FEWEST_EPISODES, 600, Mode::Fresh, Machine::MaybeBusy);
         }
     }
 }
 
-fn soak(episodes: u64, rarity: u32, containers: &str, machine: Machine) {
+fn soak(episodes: u64, rarity: u32, mode: Mode, machine: Machine) {
+    let (player, containers) = match mode {
+        Mode::Fresh => (run_flags("chaos"), "--no-reuse-containers"),
+        Mode::Reused => (run_flags("chaos"), "--reuse-containers"),
+        Mode::Shared => (
+            "--run scripted --run sharer --run chaos".to_owned(),
+            "--reuse-containers",
+        ),
+    };
     let (sandbox, began) = (Sandbox::with_engine(), Instant::now());
     let mut run = sandbox.start(&format!(
-        "run-episode bottom-of-the-ninth {} {} --env RARITY={rarity} -n {episodes} --jobs 2 {containers} \
+        "run-episode bottom-of-the-ninth {} {player} --env RARITY={rarity} -n {episodes} --jobs 2 {containers} \
          --set action_timeout_seconds=0.5 --set innings=2 --player-exit-timeout-seconds 5 -o out --json",
         scripted_image(),
-        run_flags("chaos"),
     ));
     let (pid, mut samples) = (run.id(), Vec::new());
     let journal =
@@ -94,11 +99,13 @@ fn soak(episodes: u64, rarity: u32, containers: &str, machine: Machine) {
             .into_iter()
             .for_each(|fate| *fates.entry(fate).or_insert(0) += 1);
     }
+    let shared = summary["shared_episodes"].as_u64().unwrap_or(0);
     println!(
-        "{episodes} episodes, {containers}, in {:.0?}: {} failed; {fates:?}",
+        "{episodes} episodes, {mode:?}, in {:.0?}: {} failed, {shared} shared; {fates:?}",
         began.elapsed(),
         summary["failed"],
     );
+    assert_eq!(shared > 0, mode == Mode::Shared);
     check_for_leaks(&samples);
 }
 

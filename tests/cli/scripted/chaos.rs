@@ -11,15 +11,23 @@ fn below(limit: u64) -> u64 {
     getrandom::u64().unwrap() % limit
 }
 
-pub fn play() {
+/// What befalls a player that has drawn this number.
+pub fn fate(drawn: u64) -> &'static str {
     // A short soak needs more harm in each episode to see every kind.
-    let rarity = crate::variable("RARITY").parse().unwrap_or(2000);
-    let (fate, steps) = match below(rarity) {
-        0 => ("frozen", "play"),
-        1..=30 => ("killed", "play"),
-        31..=90 => ("paused", "play"),
-        91..=150 => ("flooding", "play=3 flood=5000 flood-log=6 play"),
-        _ => ("well", "play"),
+    match drawn % crate::variable("RARITY").parse().unwrap_or(2000) {
+        0 => "frozen",
+        1..=30 => "killed",
+        31..=90 => "paused",
+        91..=150 => "flooding",
+        _ => "well",
+    }
+}
+
+pub fn play() {
+    let fate = fate(below(u64::MAX));
+    let steps = match fate {
+        "flooding" => "play=3 flood=5000 flood-log=6 play",
+        _ => "play",
     };
     println!("{fate}");
     let mut player = Command::new("scripted")

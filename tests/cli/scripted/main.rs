@@ -7,6 +7,7 @@ mod game;
 mod models;
 mod player;
 mod servers;
+mod sharer;
 mod web;
 
 #[derive(Clone)]
@@ -23,10 +24,11 @@ fn main() {
     match arguments.split_first() {
         Some((role, flaws)) if role == "game" => game::main(flaws),
         Some((role, steps)) if role == "player" => player::main(steps),
+        Some((role, [habit])) if role == "sharer" => sharer::main(habit),
         Some((role, [reply])) if role == "commissioner" => servers::commissioner(reply.clone()),
         Some((role, [])) if role == "upstream" => models::upstream(),
         _ => panic!(
-            "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted commissioner REPLY | scripted upstream"
+            "usage: scripted game [FLAW…] | scripted player [STEP…] | scripted sharer HABIT | scripted commissioner REPLY | scripted upstream"
         ),
     }
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import sys
 import time
 import warnings
@@ -57,6 +58,19 @@ def test_an_environment_plays_the_episode_that_run_does_with_the_same_arrays(gam
     )
     assert summary.mean_scores == info["scores"] and summary.fallbacks == [0, 0]
     assert data_equivalence(trained_on, played_on, exact=True)
+
+
+def test_the_example_plays_the_same_with_one_forward_pass_for_many_games(tmp_path):
+    shutil.copy(Path(__file__).parents[3] / "examples/train/player.py", tmp_path)
+    env, dice = sandlot.gym_env(NINTH), np.random.default_rng(1)
+    # Double precision keeps the order in which a product is added up from changing a draw.
+    weights = dice.integers(-1, 2, (env.action_space.n, *env.observation_space.shape))
+    np.savez(tmp_path / "weights.npz", weights.astype(np.float64), np.zeros(env.action_space.n))
+    players = [f"py:{tmp_path / 'player.py'}", "heuristic"]
+    shared = sandlot.run(NINTH, players, episodes=12, seed=1, jobs=1)
+    alone = sandlot.run(NINTH, players, episodes=12, seed=1, sharing=False)
+    assert (shared.shared_episodes, alone.shared_episodes) == (11, 0) and shared.fallbacks == [0, 0]
+    assert shared.mean_scores == alone.mean_scores
 
 
 def test_the_batter_cannot_see_the_pitch():
