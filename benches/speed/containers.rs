@@ -1,52 +1,19 @@
 //! Episodes in containers, beside `coworld` and the bare engine.
 
-use std::cell::Cell;
+use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::engine::Bare;
 use crate::measure::{Bench, interleave, sandlot, verdict};
 
-const NINE: &str = "run-episode even.json --variant default";
-
-pub fn reused(bench: &Bench) {
-    const EPISODES: u32 = 500;
-    let missed = Cell::new(0);
-    let ours = || {
-        let summary = bench.summary(&format!("{NINE} -n {EPISODES} --reuse-containers"));
-        missed.set(
-            missed.get()
-                + (0..2)
-                    .filter_map(|slot| summary["fallbacks"][slot].as_u64())
-                    .sum::<u64>(),
-        );
-    };
-    let [one, five, ours] = interleave(
-        3,
-        [
-            ("coworld, 1 episode", &|| bench.coworld(NINE)),
-            ("coworld, 5 episodes", &|| {
-                bench.coworld(&format!("{NINE} -n 5"))
-            }),
-            (
-                "sandlot, 500 episodes in reused containers, the whole command",
-                &ours,
-            ),
-        ],
-    );
-    let (theirs, ours) = (4.0 / (five - one), f64::from(EPISODES) / ours);
-    println!(
-        "  episodes a second: {ours:.1} against {theirs:.2}; fallbacks: {}",
-        missed.get()
-    );
-    verdict("sandlot / coworld", ours / theirs, 100.0..);
-}
+pub const NINE: &str = "run-episode even.json --variant default";
 
 /// The cluster is up only for its own runs, so that it takes no time from its peer.
 pub fn kubernetes(bench: &Bench) {
     const EPISODES: f64 = 2000.0;
     let rig = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/cluster");
-    let line = format!("{NINE} -n {EPISODES} --jobs 2 --reuse-containers");
+    let line = format!("{NINE} -n {EPISODES} --jobs 2 --reuse-containers --no-sharing");
     let game = bench.json("even.json")["game"]["runnable"]["image"]
         .as_str()
         .unwrap()
@@ -84,7 +51,14 @@ pub fn fresh(bench: &Bench) {
             .as_str()
             .unwrap(),
     );
-    let [floor, ours, networked, theirs] = interleave(
+    let starter = Path::new(env!("CARGO_BIN_EXE_sandlot")).with_file_name("examples/starter");
+    std::fs::create_dir(bench.path("user")).unwrap();
+    std::fs::copy(starter, bench.path("user/starter")).unwrap();
+    let dockerfile = "FROM python:3.12-slim\nCOPY starter /\nCMD [\"/starter\"]\n";
+    std::fs::write(bench.path("user/Dockerfile"), dockerfile).unwrap();
+    bench.run("docker", "build -q -t sandlot-bench-rust:1 user");
+    let users = format!("{NINE} sandlot-bench-rust:1 sandlot-bench-rust:1");
+    let [floor, ours, two_images, _, unhurried, theirs] = interleave(
         9,
         [
             (
@@ -92,49 +66,32 @@ pub fn fresh(bench: &Bench) {
                 &|| bare.three_containers(),
             ),
             ("sandlot, the whole command", &|| bench.sandlot(NINE)),
-            ("sandlot, both players on a network", &|| {
-                bench.sandlot(&format!("{NINE} daf-jev-decider --env ANY=1"))
+            ("sandlot, two images of a user's", &|| {
+                bench.watched_sandlot(&users)
+            }),
+            (
+                "  and then until its containers and its network are gone",
+                &|| bare.await_no_network(),
+            ),
+            ("the same with --no-reuse-containers", &|| {
+                bench.sandlot(&format!("{users} --no-reuse-containers"))
             }),
             ("coworld", &|| bench.coworld(NINE)),
         ],
     );
+    bench.report();
     verdict("sandlot / bare engine", ours / floor, ..=1.25);
     verdict("coworld / sandlot", theirs / ours, 4.0..);
+    verdict("two images / bare engine", two_images / floor, ..=1.1);
     println!(
-        "  with both players on a network: {:.2} times the bare engine, {:.2} times faster than coworld",
-        networked / floor,
-        theirs / networked
+        "  {:9.2}    the same with --no-reuse-containers",
+        unhurried / floor
     );
-}
-
-pub fn paint_arena(bench: &Bench) {
-    bench.run("python3", r#"-c "import coworld, shutil; shutil.copytree(coworld.__path__[0] + '/examples/paintarena', 'paint')""#);
-    let mut template = bench.json("paint/coworld_manifest_template.json");
-    template.as_object_mut().unwrap().remove("commissioner");
-    template["game"]
-        .as_object_mut()
-        .unwrap()
-        .remove("replay_viewer");
-    template["certification"]["game_config"]["max_ticks"] = json!(1);
-    template["certification"]["game_config"]["tick_rate"] = json!(60);
-    bench.write("paint/coworld_manifest_template.json", &template);
-    bench.sandlot("build --project paint --version 0.0.1");
-    let line = "run-episode paint/dist/coworld_manifest.json -n 20";
-    let [theirs, ours] = interleave(
-        1,
-        [
-            ("coworld, 20 episodes", &|| bench.coworld(line)),
-            ("sandlot, in reused containers", &|| {
-                bench.sandlot(&format!("{line} --reuse-containers"))
-            }),
-        ],
-    );
-    verdict("coworld / sandlot", theirs / ours, 5.0..);
 }
 
 pub fn certify(bench: &Bench) {
     let line = format!(
-        "certify . --strict --fixtures {}/certification -o report",
+        "certify . --strict --fixtures {}/certification",
         env!("CARGO_MANIFEST_DIR")
     );
     let [theirs, contained, bare] = interleave(
@@ -143,13 +100,16 @@ pub fn certify(bench: &Bench) {
             ("coworld, 10 steps", &|| {
                 bench.coworld("certify dist/coworld_manifest.json --no-open-report")
             }),
-            ("sandlot, 16 steps in containers", &|| bench.sandlot(&line)),
+            ("sandlot, 16 steps in containers", &|| {
+                bench.watched_sandlot(&line)
+            }),
             ("sandlot, with no Docker", &|| {
                 bench.sandlot(&format!("{line} --runtime process"))
             }),
         ],
     );
-    verdict("in containers / coworld", contained / theirs, ..=1.0);
+    bench.report();
+    verdict("in containers / coworld", contained / theirs, ..=0.5);
     verdict("with no Docker / coworld", bare / theirs, ..=0.1);
 }
 
@@ -158,7 +118,7 @@ pub fn memory(bench: &Bench) {
     let [few, many] = [100, 1000].map(|episodes| {
         bench.peak_memory(
             sandlot(),
-            &format!("{NINE} -n {episodes} --reuse-containers"),
+            &format!("{NINE} -n {episodes} --reuse-containers --no-sharing"),
         )
     });
     println!(

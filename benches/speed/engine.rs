@@ -2,7 +2,9 @@
 
 use bollard::Docker;
 use bollard::models::{ContainerCreateBody, HostConfig};
-use bollard::query_parameters::{CreateContainerOptions, RemoveContainerOptions};
+use bollard::query_parameters::{
+    CreateContainerOptions, ListNetworksOptions, RemoveContainerOptions,
+};
 
 pub struct Bare {
     runtime: tokio::runtime::Runtime,
@@ -20,6 +22,20 @@ impl Bare {
             runtime,
             api: Docker::connect_with_defaults().unwrap(),
             image: image.to_owned(),
+        }
+    }
+
+    /// Waits until no run of sandlot's has a network.
+    pub fn await_no_network(&self) {
+        let options = ListNetworksOptions {
+            filters: Some([("label".to_owned(), vec!["sandlot.run".to_owned()])].into()),
+        };
+        let list = || {
+            self.runtime
+                .block_on(self.api.list_networks(Some(options.clone())))
+        };
+        while !list().unwrap().is_empty() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
         }
     }
 

@@ -60,7 +60,7 @@ pub fn process(bench: &Bench) {
             .collect();
         sizes.iter().sum::<usize>() / sizes.len()
     });
-    let line = format!("{NINE} -n 50 --jobs 1 --keep none");
+    let line = format!("{NINE} -n 50 --jobs 1 --keep none --no-sharing");
     let summary = bench.summary(&line);
     let asks = (0..2)
         .filter_map(|slot| summary["latency"][slot]["replies"].as_u64())

@@ -6,7 +6,12 @@ mod engine;
 mod hub;
 mod local;
 mod measure;
+mod others_games;
+mod pods;
+#[path = "../../tests/cli/support/pretend_cluster.rs"]
+mod pretend_cluster;
 mod relay;
+mod sharing;
 
 use std::process::ExitCode;
 
@@ -15,15 +20,19 @@ use measure::Bench;
 type Benchmark = fn(&Bench);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("reuse", containers::reused),
+    ("batch", sharing::bundled),
+    ("starter", sharing::starter),
+    ("verdict", sharing::time_to_a_verdict),
     ("fresh", containers::fresh),
-    ("paint", containers::paint_arena),
+    ("paint", others_games::paint_arena),
+    ("meadow", others_games::meadow),
     ("certify", containers::certify),
     ("process", local::process),
     ("embedded", local::embedded),
     ("help", local::help),
     ("memory", containers::memory),
     ("kubernetes", containers::kubernetes),
+    ("pods", pods::run),
     ("hub", hub::leagues::run),
     ("request", hub::requests::beside_a_batch),
     ("watchers", hub::requests::watchers),

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::ops::RangeBounds;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, Mutex};
+use std::sync::mpsc::RecvTimeoutError::Timeout;
+use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use sandlot_run::runtime::measure::free_memory;
 use serde_json::Value;
 
 /// The binary that is measured: the one in `SANDLOT`, or else this checkout's.
@@ -23,6 +25,19 @@ static MISSED_TARGETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 pub struct Bench {
     folder: tempfile::TempDir,
     folders_made: Cell<u32>,
+    watched: Cell<Watched>,
+}
+
+/// What has been seen of commands since the last report.
+#[derive(Clone, Copy, Default)]
+struct Watched {
+    /// `None` if no game has counted them.
+    fallbacks: Option<u64>,
+    most_jobs: u64,
+    /// In MiB, of the command's own process.
+    own_memory: f64,
+    /// In MiB, how far the machine's available memory fell.
+    all_memory: f64,
 }
 
 impl Bench {
@@ -30,6 +45,7 @@ impl Bench {
         let bench = Self {
             folder: tempfile::tempdir().unwrap(),
             folders_made: Cell::new(0),
+            watched: Cell::default(),
         };
         bench.sandlot("build bottom-of-the-ninth");
         let mut even = bench.json("dist/coworld_manifest.json");
@@ -106,19 +122,71 @@ impl Bench {
 
     /// In MiB, of the command's own process.
     pub fn peak_memory(&self, program: &str, line: &str) -> f64 {
-        let mut child = self
-            .command(program, line)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
+        self.watch(program, line);
+        self.watched.take().own_memory
+    }
+
+    /// Runs a command that must succeed, notes its memory, and gives its standard output.
+    fn watch(&self, program: &str, line: &str) -> String {
+        let available = || free_memory().unwrap_or(0) as f64 / f64::from(1 << 20);
+        let (before, mut seen) = (available(), self.watched.get());
+        let mut command = self.command(program, line);
+        let child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut peak = 0.0;
-        while child.try_wait().unwrap().is_none() {
-            peak = memory_of(child.id()).unwrap_or(peak);
-            std::thread::sleep(Duration::from_millis(10));
+        let (id, (running, has_ended)) = (child.id(), mpsc::channel::<()>());
+        let sampler = std::thread::spawn(move || {
+            while has_ended.recv_timeout(Duration::from_millis(10)) == Err(Timeout) {
+                seen.own_memory = seen.own_memory.max(memory_of(id).unwrap_or(0.0));
+                seen.all_memory = seen.all_memory.max(before - available());
+            }
+            seen
+        });
+        let output = child.wait_with_output().unwrap();
+        drop(running);
+        self.watched.set(sampler.join().unwrap());
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{program} {line}: {said}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// As [`Self::summary`], and the figures for [`Self::report`] are noted.
+    pub fn watched_summary(&self, line: &str) -> Value {
+        let printed = self.watch(
+            sandlot(),
+            &format!("{line} --json -o {}", self.new_folder()),
+        );
+        let summary: Value = serde_json::from_str(&printed).unwrap();
+        let mut seen = self.watched.get();
+        seen.most_jobs = seen.most_jobs.max(summary["jobs"].as_u64().unwrap_or(0));
+        if let Some(counts) = summary["fallbacks"]
+            .as_array()
+            .filter(|_| summary["fallbacks_reported"] != false)
+        {
+            *seen.fallbacks.get_or_insert(0) +=
+                counts.iter().filter_map(Value::as_u64).sum::<u64>();
         }
-        assert!(child.wait().unwrap().success(), "{program} {line}");
-        peak
+        self.watched.set(seen);
+        summary
+    }
+
+    pub fn watched_sandlot(&self, line: &str) {
+        self.watched_summary(line);
+    }
+
+    pub fn report(&self) {
+        let Watched {
+            fallbacks,
+            most_jobs,
+            own_memory,
+            all_memory,
+        } = self.watched.take();
+        let fallbacks = fallbacks.map_or("not counted".to_owned(), |count| count.to_string());
+        println!(
+            "  fallbacks: {fallbacks}; jobs: {most_jobs}; peak MiB: {own_memory:.0} in the runner, {all_memory:.0} on the machine"
+        );
     }
 }
 

@@ -45,7 +45,7 @@ pub fn beside_a_batch(bench: &Bench) {
     bench.write("request.json", &request(["mine", "heuristic"]));
     let here = || {
         let summary = bench.summary(&format!(
-            "run-episode bottom-of-the-ninth {IMAGE} heuristic --variant default -n 100"
+            "run-episode bottom-of-the-ninth {IMAGE} heuristic --variant default -n 100 --no-sharing"
         ));
         assert_eq!(summary["completed"], 100);
     };
