@@ -27,6 +27,8 @@ pub struct Remove {
     container: Vec<String>,
     #[arg(long)]
     network: Vec<String>,
+    #[arg(long)]
+    tag: Vec<String>,
 }
 
 impl Remove {
@@ -34,7 +36,7 @@ impl Remove {
         let leftovers = Leftovers {
             containers: self.container,
             networks: self.network,
-            tags: Vec::new(),
+            tags: self.tag,
         };
         leftovers.remove(&Engine::connect().await?).await;
         Ok(Exit::Success)

@@ -126,18 +126,25 @@ fn an_exception_fails_the_slot_with_its_traceback_its_ask_and_the_seed() {
 
 /// Each counts its asks, in a different place, and lets the count decide.
 const COUNTERS: &str = "
+import sys
+
 def pick(legal, count):
     return {key: choices[count % len(choices)] for key, choices in legal.items()}
 
 def remembers(ask, state, dice, legal, memory):
     memory['asks'] = memory.get('asks', dice.randrange(9)) + 1
     print('ask', memory['asks'])
-    return pick(legal, memory['asks'])
+    try:
+        sys.stdout.write(b'')
+    except TypeError:
+        return pick(legal, memory['asks'])
 
-asks = []
-def leaks(ask, state, dice, legal):
-    asks.append(ask)
-    return pick(legal, len(asks))
+def leaks(ask, state, dice, legal, memory=[]):
+    memory.append(ask)
+    return pick(legal, len(memory))
+
+def leaks_batch(rows):
+    return rows
 
 def together(ask, state, dice, legal):
     return pick(legal, dice.randrange(9))

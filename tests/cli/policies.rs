@@ -276,11 +276,14 @@ fn an_uploaded_image_is_pinned_until_it_is_pruned() {
         ))
         .exits(0)
         .json();
+    let id = docker("images -q --no-trunc sandlot-test-upload:dev");
     build("scripted player exit=1");
     let line = format!("{NINTH} policy:sandlot-test-upload heuristic -o out");
     sandbox.run(&line).exits(0);
     assert_eq!(sandbox.read("out/logs/policy_agent_0.log"), "<***>\n");
     docker(&format!("rmi {}", uploaded["image"].as_str().unwrap()));
+    let is_gone = || !docker("images -aq --no-trunc").contains(&id);
+    wait_until("the run's own name to go", || is_gone().then_some(()));
     sandbox
         .run(&line)
         .exits(1)

@@ -22,6 +22,8 @@ impl Purpose {
     pub fn applied_to(self, spec: &EpisodeSpec) -> EpisodeSpec {
         let mut spec = spec.clone();
         let options = &mut spec.options;
+        // A container for each policy in each lane would take longer than all the episodes.
+        options.mixes_our_policies = true;
         match self {
             Self::Play => {}
             Self::Smoke => {

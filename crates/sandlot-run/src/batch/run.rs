@@ -107,8 +107,7 @@ impl<'a> Run<'a> {
         let played = executor.play_all(self, root, &self.control, &record).await;
         let state = state.into_inner();
         let has_gone_well = state.completed > 0 && !self.control.stop.is_cancelled();
-        let sandlot = &plan.source.installation.binary;
-        if !(is_hurried && has_gone_well && executor.close_in_the_background(sandlot)) {
+        if !(is_hurried && has_gone_well && executor.close_in_the_background(plan).await) {
             executor.close().await;
             if starts_programs_here {
                 tidy(plan.engine.as_ref(), Whose::ThisRun).await;

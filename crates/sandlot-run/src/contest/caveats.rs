@@ -355,7 +355,7 @@ impl Caveats {
         if incidents.failed_under_reuse > 0 {
             let episodes = count(incidents.failed_under_reuse, "episode");
             let message = format!(
-                "{episodes} failed in reused containers or shared processes, and counted from a second attempt"
+                "{episodes} failed in reused containers or beside other episodes, and counted from a second attempt"
             );
             self.add(CaveatKind::FailedUnderReuse, Weight::Weakens, message);
         }

@@ -9,9 +9,9 @@ use sandlot_base::mask::Mask;
 use sandlot_base::{key_shapes, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio_util::sync::DropGuard;
 
 use super::{Engine, failed, status_of};
+use crate::runtime::Hold;
 
 /// An image that the engine has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub struct Image {
     pub is_tagged: bool,
     /// The engine keeps the image until this is dropped.
     #[serde(skip)]
-    pub _hold: Option<Arc<DropGuard>>,
+    pub hold: Option<Arc<Hold>>,
 }
 
 impl Image {
@@ -142,7 +142,7 @@ impl Engine {
                 && config.user.unwrap_or_default().is_empty(),
             content,
             is_tagged: found.repo_tags.is_some_and(|tags| !tags.is_empty()),
-            _hold: None,
+            hold: None,
         }))
     }
 

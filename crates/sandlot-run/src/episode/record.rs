@@ -49,7 +49,7 @@ pub struct Record {
     /// Its programs played other episodes in the same processes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
-    /// A first attempt in reused containers or shared processes failed, and this one did not.
+    /// A first attempt in reused containers or beside other episodes failed, and this one did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed_under_reuse: bool,
     /// It is there for a game that is not ours, to show whether two episodes were the same.

@@ -13,6 +13,8 @@ use crate::runtime::measure;
 
 /// The part of the processors that is aimed at, which leaves room for an episode that needs more.
 const BUSY_SHARE: f64 = 0.9;
+/// The same for the free memory. It is less, since one look may miss an episode's peak.
+const MEMORY_SHARE: f64 = 0.5;
 /// The system counts in hundredths of a second, and a shorter time would be mostly noise.
 const SHORTEST_LOOK: Duration = Duration::from_secs(2);
 /// A further job has containers to start, which pays only if it gets to play this many episodes.
@@ -22,6 +24,7 @@ pub struct JobCount {
     least: usize,
     most: Cell<usize>,
     cores: f64,
+    memory_before: Option<u64>,
     allowed: watch::Sender<usize>,
     peak: Cell<usize>,
     look: Cell<Look>,
@@ -60,6 +63,7 @@ impl JobCount {
             least,
             most: most.into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from) as f64,
+            memory_before: measure::free_memory(),
             allowed: watch::Sender::new(least),
             peak: least.into(),
             look: Look::begin().into(),
@@ -78,7 +82,6 @@ impl JobCount {
 
     /// All episodes have been given out.
     pub fn close(&self) {
-        self.most.set(self.least);
         self.allowed.send_replace(usize::MAX);
     }
 
@@ -95,12 +98,17 @@ impl JobCount {
         self.left.update(|left| left.saturating_sub(1));
         let has_seen_enough = look.episodes >= jobs && look.began.elapsed() >= SHORTEST_LOOK;
         if self.can_rise()
+            && !self.is_closed()
             && has_seen_enough
             && let Some(busy) = look.busy_cores()
         {
             let worth_having =
                 usize::try_from(self.left.get() / EPISODES_FOR_A_JOB).unwrap_or(usize::MAX);
-            let most = self.most.get().min(worth_having.max(jobs));
+            let most = self
+                .most
+                .get()
+                .min(worth_having.max(jobs))
+                .min(self.most_by_memory(jobs));
             let wanted =
                 jobs_that_fit(jobs, busy / self.cores).clamp(self.least, most.max(self.least));
             self.allowed.send_replace(wanted);
@@ -114,13 +122,31 @@ impl JobCount {
         self.most.get() > self.least
     }
 
+    pub fn has_risen(&self) -> bool {
+        self.peak.get() > self.least
+    }
+
     /// An episode has failed or run out of time, so the jobs stay at their least from now on. Says
-    /// whether there have been more.
+    /// whether that is news.
     pub fn give_up(&self) -> bool {
-        if self.most.replace(self.least) > self.least {
+        let could_rise = self.most.replace(self.least) > self.least;
+        if could_rise && !self.is_closed() {
             self.allowed.send_replace(self.least);
         }
-        self.peak.get() > self.least
+        could_rise
+    }
+
+    fn is_closed(&self) -> bool {
+        *self.allowed.borrow() == usize::MAX
+    }
+
+    /// How many jobs the memory has room for, by what these have taken of it.
+    fn most_by_memory(&self, jobs: usize) -> usize {
+        let (Some(before), Some(now)) = (self.memory_before, measure::free_memory()) else {
+            return jobs;
+        };
+        let taken = before.saturating_sub(now).max(1) as f64;
+        (jobs as f64 * MEMORY_SHARE * before as f64 / taken) as usize
     }
 }
 

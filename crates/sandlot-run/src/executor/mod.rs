@@ -23,7 +23,7 @@ pub use retry::Retry;
 use sandlot_base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use sharing::Sharing;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::engine::Engine;
 use crate::episode::play::{Episode, Played};
@@ -193,22 +193,46 @@ impl Executor {
                 return Ok(());
             };
             let plan = &queue.work.plans().of_episode(number);
-            if sharing.play(plan, number).await? {
+            if sharing.try_to_play(plan, number).await? {
                 continue;
             }
-            let could_be_crowded = count.can_rise();
-            let mut played = self.play_one(queue, plan, number).await?;
-            if !played.record.as_ref().is_some_and(Record::had_trouble) {
-                count.count_an_episode();
-            } else if count.give_up() && could_be_crowded {
-                queue.control.note(format!(
-                    "episode {number} had trouble beside further jobs, so it is played again without them"
-                ));
-                played = self.play_one(queue, plan, number).await?;
-            }
+            let played = self.play_and_count(queue, plan, number, count).await?;
             sharing.observe(number, &played);
             queue.conclude(number, played)?;
         }
+    }
+
+    /// Trouble beside further jobs may be their doing, so then the episode is played again without them.
+    async fn play_and_count(
+        &self,
+        queue: &Queue<'_>,
+        plan: &Plan,
+        number: u64,
+        count: &JobCount,
+    ) -> Result<Played> {
+        let could_be_crowded = count.can_rise();
+        let played = self.play_one(queue, plan, number).await?;
+        let Some(troubled) = played.record.as_ref().filter(|it| it.had_trouble()) else {
+            count.count_an_episode();
+            return Ok(played);
+        };
+        if count.give_up() {
+            // Permits are given in order, so nothing more starts until the further jobs have ended.
+            let further = (self.settings.most_jobs - self.settings.jobs) as u32;
+            let permits = self.turns.acquire_many(further).await;
+            permits.into_iter().for_each(SemaphorePermit::forget);
+        }
+        if !could_be_crowded || !count.has_risen() {
+            return Ok(played);
+        }
+        queue.control.note(format!(
+            "episode {number} had trouble beside further jobs, so it is played again without them"
+        ));
+        let mut again = self.play_one(queue, plan, number).await?;
+        if let Some(record) = again.record.as_mut().filter(|it| it.failure.is_none()) {
+            record.failed_under_reuse |= troubled.failure.is_some();
+        }
+        Ok(again)
     }
 
     async fn play_one(&self, queue: &Queue<'_>, plan: &Plan, number: u64) -> Result<Played> {

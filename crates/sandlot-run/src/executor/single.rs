@@ -11,7 +11,8 @@ use super::Executor;
 use crate::episode::play::{Episode, Played, play};
 use crate::episode::{Control, ErrorType, Party, Phase, Record, Scratch};
 use crate::plan::{Plan, Seat};
-use crate::runtime::Lane;
+use crate::runtime::sweep::Leftovers;
+use crate::runtime::{Hold, Lane, Program};
 
 impl Executor {
     /// Whether it gains enough. Someone else's game takes seconds anyway, and our own policies have
@@ -38,11 +39,28 @@ impl Executor {
     }
 
     /// In place of [`Self::close`], leaves the removing to another process. Says whether it could.
-    pub fn close_in_the_background(&self, sandlot: &Path) -> bool {
-        let mut lanes = self.idle_lanes().drain(..).collect::<Vec<_>>();
-        lanes.retain(|lane| lane.leftovers().remove_in_the_background(sandlot).is_err());
-        self.idle_lanes().append(&mut lanes);
-        self.idle_lanes().is_empty()
+    pub async fn close_in_the_background(&self, plan: &Plan) -> bool {
+        let Some(lane) = self.idle_lanes().pop() else {
+            return false;
+        };
+        // The engine will not remove an image's last name while it has a container. So our names go
+        // last, and the user can remove theirs at once.
+        let holds = || {
+            plan.launches().filter_map(|launch| match &launch.program {
+                Program::Container { image, .. } => image.hold.as_deref(),
+                Program::Host { .. } => None,
+            })
+        };
+        let leftovers = Leftovers {
+            tags: holds().map(|hold| hold.name.clone()).collect(),
+            ..lane.leftovers().await
+        };
+        let started = leftovers.remove_in_the_background(&plan.source.installation.binary);
+        match started {
+            Ok(()) => holds().for_each(Hold::hand_over),
+            Err(_) => self.idle_lanes().push(lane),
+        }
+        started.is_ok()
     }
 }
 

@@ -136,6 +136,8 @@ pub struct Options {
     pub is_for_people: bool,
     /// Its `external` slots are joined from this process, which needs no address on loopback.
     pub is_joined_by_us: bool,
+    /// One reused container may serve any of our own policies that need no network.
+    pub mixes_our_policies: bool,
     /// It goes as it would on a host: in fresh containers on a network, to the game's own exit,
     /// and with its replay checked.
     pub as_on_a_host: bool,
@@ -195,6 +197,7 @@ impl Default for Options {
             extent: Extent::Whole,
             is_for_people: false,
             is_joined_by_us: false,
+            mixes_our_policies: false,
             as_on_a_host: false,
             requires_probes: false,
             records_spectator_feed: false,

@@ -304,8 +304,10 @@ impl Lane {
         join_all(containers.into_values().map(remove)).await;
     }
 
-    /// What [`Self::close`] would remove.
-    pub(crate) fn leftovers(&self) -> Leftovers {
+    /// What [`Self::close`] would remove, once its fresh containers have gone.
+    pub(crate) async fn leftovers(&self) -> Leftovers {
+        self.watchers.close();
+        self.watchers.wait().await;
         let network = self.network.get().into_iter().flatten();
         Leftovers {
             containers: self

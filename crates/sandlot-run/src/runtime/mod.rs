@@ -22,7 +22,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use container::has_program;
 pub(crate) use folder_limit::limit_folder;
-pub use hold::{hold, release_images};
+pub use hold::{Hold, hold, release_images};
 pub use lane::{Lane, ReusableContainer};
 pub use log::{LineReader, Log, LogWriter};
 use measure::{Members, Processes};

@@ -90,14 +90,15 @@ impl Leftovers {
             .chain(&self.tags)
     }
 
-    /// Starts `sandlot`, to remove the containers and the networks after this process has gone on. If
+    /// Starts `sandlot`, to remove all of this after this process has gone on. If
     /// that is killed, the next run sweeps them away.
     pub(crate) fn remove_in_the_background(&self, sandlot: &Path) -> std::io::Result<()> {
         let containers = self.containers.iter().map(|it| format!("--container={it}"));
         let networks = self.networks.iter().map(|it| format!("--network={it}"));
+        let tags = self.tags.iter().map(|it| format!("--tag={it}"));
         tokio::process::Command::new(sandlot)
             .arg("remove")
-            .args(containers.chain(networks))
+            .args(containers.chain(networks).chain(tags))
             // Whoever reads our output must not wait for it, and a Ctrl-C is not meant for it.
             .stdin(Stdio::null())
             .stdout(Stdio::null())

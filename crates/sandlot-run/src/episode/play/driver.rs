@@ -249,23 +249,10 @@ impl<'a> EpisodeDriver<'a> {
             )
         });
         let game = OptionFuture::from(with_game.then(|| programs.launch_game()));
-        let later = programs
-            .plan
-            .seats
-            .iter()
-            .enumerate()
-            .filter_map(|(slot, seat)| {
-                let is_unstarted = with_game && programs.players[slot].is_none();
-                let launch = seat
-                    .launch()
-                    .filter(|launch| is_unstarted && !chosen(launch))?;
-                programs
-                    .plan
-                    .options
-                    .starts_players()
-                    .then(|| programs.prepare_player(slot, launch))
-            });
-        let (game, players, _) = tokio::join!(game, join_all(players), join_all(later));
+        let prepares = with_game && programs.plan.options.starts_players();
+        let later =
+            OptionFuture::from(prepares.then(|| programs.prepare_players(|it| !chosen(it))));
+        let (game, players, _) = tokio::join!(game, join_all(players), later);
         let mut failure =
             game.and_then(|game| game.map(|game| self.programs.game = Some(game)).err());
         for (slot, at, launched) in players {

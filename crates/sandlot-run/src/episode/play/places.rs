@@ -127,8 +127,9 @@ fn keys(plan: &Plan, networks: &NetworkPlan) -> Vec<String> {
         };
         let port = launch.startup.as_ref().map(|startup| startup.port);
         let key = match role {
-            // Such a player is one of our own policies, which leave nothing behind for each other.
-            ("player", _, Wiring::None) if launch.is_self_contained => {
+            ("player", _, Wiring::None)
+                if plan.options.mixes_our_policies && launch.is_self_contained =>
+            {
                 format!("{:?}", (&image.id, limits))
             }
             _ => format!("{:?}", (role, &image.id, run, limits, &launch.env, port)),

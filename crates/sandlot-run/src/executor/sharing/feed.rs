@@ -57,6 +57,8 @@ struct Held {
 pub enum End {
     /// There is nothing more for these programs.
     Done,
+    /// Another job has found that the plan cannot share.
+    Forbidden,
     /// The sample came out with this other replay.
     Differed(String),
     Halted(Halted),
@@ -86,13 +88,21 @@ impl<'a, 'q> Feed<'a, 'q> {
         }
     }
 
+    /// `is_forbidden` is asked of an episode whether its plan must share no more.
     pub async fn play(
         &mut self,
         programs: &mut SharedPrograms<'_>,
         recorder: &Recorder,
+        is_forbidden: impl Fn(u64) -> bool,
     ) -> Result<End> {
-        let mut room = 0;
+        let (mut room, mut most_open) = (0, 1);
         loop {
+            if is_forbidden(self.latest) {
+                return Ok(End::Forbidden);
+            } else if !self.unplayed.is_empty() {
+                let why = "an episode had no valid seed or results".to_owned();
+                return Ok(End::Halted(Halted::Failed(why)));
+            }
             let most = (OPEN_AT_FIRST + 2 * self.finished)
                 .min(self.share)
                 .min(room);
@@ -106,14 +116,17 @@ impl<'a, 'q> Feed<'a, 'q> {
                 None if room == 0 => self.began,
                 None => return Ok(End::Done),
             };
-            match programs.next(since).await {
+            // Open episodes take turns, so each may take that many times as long as alone.
+            most_open = most_open.max(self.open.len() as u32);
+            let due = since + self.plan.options.timeout * most_open;
+            match programs.next(due).await {
                 Ok(News::Room(given)) => {
                     self.start_up.get_or_insert(self.began.elapsed());
                     room = given.clamp(1, MOST_ASKS) as u64;
                 }
                 Ok(News::Ended(ended)) => {
-                    if let Some(other_replay) = self.hold(ended) {
-                        return Ok(End::Differed(other_replay));
+                    if let Err(differed) = self.hold(ended) {
+                        return Ok(differed);
                     } else if self.sample.is_none() {
                         self.release(recorder).await?;
                     }
@@ -158,21 +171,23 @@ impl<'a, 'q> Feed<'a, 'q> {
         Some(self.latest)
     }
 
-    /// Gives the replay if it is the sample's, and has come out otherwise.
-    fn hold(&mut self, ended: Box<Ended>) -> Option<String> {
-        let Open { number, began } = self.open.remove(&ended.episode)?;
-        match number {
-            Some(number) => self.held.push(Held {
+    /// Fails if it is the sample, and has come out otherwise.
+    fn hold(&mut self, ended: Box<Ended>) -> Result<(), End> {
+        let Some(Open { number, began }) = self.open.remove(&ended.episode) else {
+            return Ok(());
+        };
+        let is_the_same = |sample: &mut Rc<Sample>| sample.replay == ended.files.replay.as_bytes();
+        if let Some(number) = number {
+            let time = began.elapsed();
+            self.held.push(Held {
                 number,
                 ended,
-                time: began.elapsed(),
-            }),
-            None if self.sample.as_ref()?.replay == ended.files.replay.as_bytes() => {
-                self.sample = None
-            }
-            None => return Some(ended.files.replay),
+                time,
+            });
+        } else if self.sample.take_if(is_the_same).is_none() {
+            return Err(End::Differed(ended.files.replay));
         }
-        None
+        Ok(())
     }
 
     /// Makes the episodes that were held back count.

@@ -59,6 +59,15 @@ impl<'a, 'q> Sharing<'a, 'q> {
         }
     }
 
+    /// Whether some job has found that the plan of this episode cannot share.
+    fn is_forbidden(&self, number: u64) -> bool {
+        let standings = self.standings.borrow();
+        matches!(
+            standings.get(&self.queue.plan_number(number)),
+            Some(Standing::Alone)
+        )
+    }
+
     /// Learns from an episode that was played alone.
     pub fn observe(&self, number: u64, played: &Played) {
         self.update(number, |standing| match standing {
@@ -67,8 +76,9 @@ impl<'a, 'q> Sharing<'a, 'q> {
         });
     }
 
-    /// Plays the episode `first` and further ones of its plan, or else says that they do not share.
-    pub async fn play(&self, plan: &Plan, first: u64) -> Result<bool> {
+    /// Plays the episode `first` and further ones of its plan, unless that does not share. Says whether
+    /// it did.
+    pub async fn try_to_play(&self, plan: &Plan, first: u64) -> Result<bool> {
         let (queue, standing) = (self.queue, self.standing(plan, first));
         let sample = match &standing {
             Standing::Untried | Standing::Alone => return Ok(false),
@@ -90,11 +100,11 @@ impl<'a, 'q> Sharing<'a, 'q> {
         }
         let mut has_died = false;
         match end {
-            End::Done => {}
+            End::Done | End::Forbidden => {}
             End::Halted(Halted::CutOff) => return Ok(true),
             End::Differed(replay) => {
                 if let Some((sample, recorder)) = feed.sample.clone().zip(recorder)
-                    && !self.carries_state(plan, &sample, &replay).await?
+                    && self.differs_by_chance(plan, &sample, &replay).await?
                 {
                     feed.release(&recorder).await?;
                 }
@@ -130,7 +140,11 @@ impl<'a, 'q> Sharing<'a, 'q> {
         let folder = format!("{}/{}", names::SHARED_LOGS, random::id()?);
         let mut programs = SharedPrograms::set(plan, game, lane, scratch, &queue.control)?;
         let (end, recorder) = match programs.start(&folder).await {
-            Ok(recorder) => (feed.play(&mut programs, &recorder).await, Some(recorder)),
+            Ok(recorder) => (
+                feed.play(&mut programs, &recorder, |number| self.is_forbidden(number))
+                    .await,
+                Some(recorder),
+            ),
             Err(halted) => (Ok(End::Halted(halted)), None),
         };
         if let Ok(End::Done) = end {
@@ -149,7 +163,7 @@ impl<'a, 'q> Sharing<'a, 'q> {
 
     /// The sample has come out otherwise among other episodes. That is no fault of the sharing if it
     /// does so alone too, as it does for a policy that does not use its dice.
-    async fn carries_state(
+    async fn differs_by_chance(
         &self,
         plan: &Plan,
         sample: &Sample,
@@ -159,35 +173,43 @@ impl<'a, 'q> Sharing<'a, 'q> {
             .executor
             .play_one(self.queue, plan, sample.number)
             .await?;
-        if standing::replay(&again).is_some_and(|replay| replay != sample.replay) {
-            self.update(sample.number, |_| Standing::SOUND);
+        let Some(replay) = standing::sound_replay(&again) else {
+            self.update(sample.number, |_| Standing::Untried);
             return Ok(false);
-        }
-        self.update(sample.number, |_| Standing::Alone);
-        if !self.queue.control.stop.is_cancelled() {
-            let slot = standing::first_to_differ(&sample.replay, shared_replay.as_bytes());
-            let seat = slot.and_then(|slot| plan.seats.get(slot));
+        };
+        let who_differs = |other: &[u8]| {
+            let slot = standing::first_to_differ(&sample.replay, other);
+            slot.and_then(|slot| plan.seats.get(slot))
+                .map_or("the game", |seat| &seat.label)
+        };
+        if replay == sample.replay {
+            self.update(sample.number, |_| Standing::Alone);
             self.queue.control.note(format!(
                 "{} plays otherwise when its process has other episodes, so each gets a process of its own; \
                  it would be much faster with no state outside `dice` and `memory`",
-                seat.map_or("the game", |seat| &seat.label)
+                who_differs(shared_replay.as_bytes())
             ));
+            return Ok(false);
         }
+        self.update(sample.number, |_| Standing::SOUND);
+        self.queue.control.warn(format!(
+            "{} does not play a seed the same twice, so sandlot cannot check that episodes stay apart \
+             in shared processes; if any player keeps an episode's state in globals, give --no-sharing",
+            who_differs(&replay)
+        ));
         Ok(true)
     }
 
-    /// If a program `has_died` and none of these episodes shows why, the last one is marked, so that
-    /// a verdict does not pass over a policy that crashes by chance.
-    async fn play_alone(&self, plan: &Plan, numbers: &[u64], has_died: bool) -> Result<()> {
-        let mut is_explained = !has_died;
+    /// If a program `has_died`, the first of these episodes to pass is marked, so that a verdict does
+    /// not pass over a policy that crashes by chance.
+    async fn play_alone(&self, plan: &Plan, numbers: &[u64], mut has_died: bool) -> Result<()> {
         for &number in numbers
             .iter()
             .take_while(|_| !self.queue.control.stop.is_cancelled())
         {
             let mut played = self.executor.play_one(self.queue, plan, number).await?;
-            if let Some(record) = &mut played.record {
-                is_explained |= record.failure.is_some() || record.failed_under_reuse;
-                record.failed_under_reuse |= !is_explained && numbers.last() == Some(&number);
+            if let Some(record) = played.record.as_mut().filter(|it| it.failure.is_none()) {
+                record.failed_under_reuse |= std::mem::take(&mut has_died);
             }
             self.observe(number, &played);
             self.queue.conclude(number, played)?;

@@ -8,8 +8,8 @@ use sandlot_core::referee::replay::{SIZE_LIMIT, Stored};
 use sandlot_io::files;
 use sandlot_stats::Latency;
 
+use crate::episode::names;
 use crate::episode::play::Played;
-use crate::episode::{Record, names};
 use crate::plan::Plan;
 
 /// A player that usually takes longer waits for something else, such as a model that is paid for.
@@ -57,10 +57,7 @@ impl Standing {
 
     /// What an untried plan's episode shows.
     pub fn after_alone(played: &Played) -> Self {
-        let is_sound = |record: &&Record| !record.had_trouble();
-        let (Some(record), Some(replay)) =
-            (played.record.as_ref().filter(is_sound), replay(played))
-        else {
+        let (Some(record), Some(replay)) = (&played.record, sound_replay(played)) else {
             return Self::Untried;
         };
         let is_slow = |latency: &Latency| latency.quantile(0.5) > Some(SLOWEST_USUAL_REPLY);
@@ -97,7 +94,9 @@ impl Standing {
     }
 }
 
-pub fn replay(played: &Played) -> Option<Vec<u8>> {
+/// `None` if a failure or a time-out had a hand in the episode.
+pub fn sound_replay(played: &Played) -> Option<Vec<u8>> {
+    played.record.as_ref().filter(|it| !it.had_trouble())?;
     files::read(&played.scratch.kept().join(names::REPLAY), SIZE_LIMIT).ok()
 }
 

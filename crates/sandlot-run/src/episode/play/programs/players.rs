@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use futures_util::future::join_all;
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text;
 use sandlot_core::Slot;
@@ -38,14 +39,17 @@ impl EpisodePrograms<'_> {
         self.lane.launch(self.player_run(slot, launch)?).await
     }
 
-    /// Starts the slot's container ahead of its player, if that is to run under a supervisor. If this
-    /// fails, so will the player's start, which says why.
-    pub async fn prepare_player(&self, slot: Slot, launch: &Launch) {
-        if self.place(slot).is_ok_and(|place| place.reusable.is_some())
-            && let Ok(job) = self.player_run(slot, launch)
-        {
-            let _ = self.lane.prepare(&job).await;
-        }
+    /// Starts the containers of the chosen players ahead of them, where they are to run under a
+    /// supervisor. If one fails, so will its player's start, which says why.
+    pub async fn prepare_players(&self, chosen: impl Fn(&Launch) -> bool) {
+        let prepare = async |slot: Slot| {
+            let launch = self.plan.seats[slot].launch().filter(|it| chosen(it))?;
+            self.place(slot).ok()?.reusable.as_ref()?;
+            let job = self.player_run(slot, launch).ok()?;
+            self.lane.prepare(&job).await.ok()
+        };
+        let unstarted = (0..self.players.len()).filter(|&slot| self.players[slot].is_none());
+        join_all(unstarted.map(prepare)).await;
     }
 
     fn player_run<'r>(&'r self, slot: Slot, launch: &'r Launch) -> Result<ProgramRun<'r>> {

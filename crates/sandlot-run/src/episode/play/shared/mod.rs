@@ -103,10 +103,9 @@ impl<'a> SharedPrograms<'a> {
         }
     }
 
-    /// `since` is when the oldest open episode began.
-    pub async fn next(&mut self, since: Instant) -> Result<News, Halted> {
+    /// `due` is when the oldest open episode must have ended.
+    pub async fn next(&mut self, due: Instant) -> Result<News, Halted> {
         let programs = &self.driver.programs;
-        let limit = programs.plan.options.timeout;
         let heard = async { probes::next_data(self.socket.as_mut()?).await };
         let players = programs.players.iter().flatten();
         let running = players.chain(&programs.game).map(|it| it.ended().boxed());
@@ -115,9 +114,7 @@ impl<'a> SharedPrograms<'a> {
             () = self.control.stop.cancelled() => return Err(Halted::CutOff),
             message = heard => message,
             _ = select_all(running) => None,
-            () = sleep_until(since + limit) => {
-                return Err(Halted::Failed(format!("an episode took more than {}", text::duration(limit))));
-            }
+            () = sleep_until(due) => return Err(Halted::Failed("an episode took too long".to_owned())),
         };
         match message.and_then(|message| serde_json::from_slice(&message.into_data()).ok()) {
             Some(Report::Room(room)) => Ok(News::Room(room)),
