@@ -2,6 +2,7 @@
 
 import json
 import random
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -63,10 +64,10 @@ def array_policy(
     For rules in Python it needs their `encoder`, which remembers nothing and serves all episodes.
     """
 
-    def decide(
-        ask: str, state: Any, dice: random.Random, frame: dict[str, Any], memory: dict[str, Any]
-    ) -> dict[str, Any]:
-        own = _encoder_of(memory, frame, encoder)
+    encoders = _Encoders(encoder)
+
+    def decide(ask: str, state: Any, dice: random.Random, frame: dict[str, Any]) -> dict[str, Any]:
+        own = encoders.of(dice, frame)
         observation, mask = own.observe(frame)
         return own.action(choose(observation, mask, dice))
 
@@ -82,16 +83,14 @@ def array_batch_policy(
     `choose(observations, masks, dice)` is given a row and dice for each ask, and returns their actions.
     """
 
+    known = _Encoders(encoder)
+
     def decide_batch(
-        asks: list[str],
-        states: list[Any],
-        dice: list[random.Random],
-        frame: list[dict[str, Any]],
-        memory: list[dict[str, Any]],
+        asks: list[str], states: list[Any], dice: list[random.Random], frame: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
         import numpy as np
 
-        encoders = [_encoder_of(own, one, encoder) for own, one in zip(memory, frame, strict=True)]
+        encoders = [known.of(own, one) for own, one in zip(dice, frame, strict=True)]
         arrays = [own.observe(one) for own, one in zip(encoders, frame, strict=True)]
         observations, masks = (np.stack(rows) for rows in zip(*arrays, strict=True))
         actions = []
@@ -105,11 +104,17 @@ def array_batch_policy(
     return _named_as(choose, decide_batch)
 
 
-def _encoder_of(memory: dict[str, Any], frame: dict[str, Any], given: Encoder | None) -> Encoder:
-    if "encoder" not in memory:
-        memory["encoder"] = given or Encoder(frame["game"])
-    encoder: Encoder = memory["encoder"]
-    return encoder
+class _Encoders:
+    """Each slot of each episode has dice of its own, so they tell one episode's frames from another's."""
+
+    def __init__(self, given: Encoder | None) -> None:
+        self._given = given
+        self._by_dice: weakref.WeakKeyDictionary[random.Random, Encoder] = weakref.WeakKeyDictionary()
+
+    def of(self, dice: random.Random, frame: dict[str, Any]) -> Encoder:
+        if dice not in self._by_dice:
+            self._by_dice[dice] = self._given or Encoder(frame["game"])
+        return self._by_dice[dice]
 
 
 def _named_as(choose: object, policy: _Policy) -> _Policy:

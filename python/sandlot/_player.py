@@ -47,6 +47,10 @@ def extras_of(decide: Decide | DecideBatch) -> tuple[str, ...]:
         raise TypeError(f"a policy must be a plain function decide(ask, state, dice), not {decide!r}")
     signature = inspect.signature(decide)
     further = list(signature.parameters)[3:]
+    # A default such as `memory=[]` is the function's own way to keep something.
+    unset = (None, inspect.Parameter.empty)
+    if "memory" in further and not any(signature.parameters["memory"].default is it for it in unset):
+        further.remove("memory")
     extras = tuple(name for name in _EXTRAS if name in further)
     try:
         signature.bind(None, None, None, **dict.fromkeys(extras))
@@ -119,8 +123,8 @@ class _Capture:
         self._pieces = pieces
 
     def write(self, text: str) -> int:
-        # A logger may have kept this stream, and use it after the frame.
-        if self not in (sys.stdout, sys.stderr):
+        # A logger may have kept this stream, and use it after the frame. Bytes are the stream's to refuse.
+        if self not in (sys.stdout, sys.stderr) or not isinstance(text, str):
             return int(self._stream.write(text))
         self._pieces.append(text)
         return len(text)
@@ -151,10 +155,13 @@ class Process:
         seat = self._seat(0, frame)
         if "rejected" in frame:
             print(_fell_back(frame), end="", file=sys.stderr)
+        return self._reply_of(seat)
+
+    def _reply_of(self, seat: Seat) -> str:
         try:
             return seat.reply_with(seat.act())
         except Exception as error:  # noqa: BLE001 (it ends the process)
-            sys.exit(seat.traceback_of(error).rstrip())
+            sys.exit("".join(self.printed) + seat.traceback_of(error).rstrip())
 
     def _seat(self, episode: int, frame: dict[str, Any]) -> Seat:
         seat = self.seats.get(episode)
@@ -173,13 +180,13 @@ class Process:
                     logs[episode] = _fell_back(frame)
             else:
                 self.seats.pop(episode, None)
-        try:
-            if self.decide_batch and asked:
+        if self.decide_batch and asked:
+            try:
                 replies = self._decide_together(self.decide_batch, asked)
-            else:
-                replies = self._decide_in_turn(asked, logs)
-        except Exception as error:  # noqa: BLE001 (it ends the process)
-            sys.exit(_traceback(error).rstrip())
+            except Exception as error:  # noqa: BLE001 (it ends the process)
+                sys.exit(_traceback(error).rstrip())
+        else:
+            replies = self._decide_in_turn(asked, logs)
         listed = ",".join([replies.get(episode, "null") for episode in batch["episodes"]])
         return f'{{"replies":[{listed}],"logs":{_to_json(logs)}}}'
 
@@ -188,7 +195,7 @@ class Process:
         with contextlib.redirect_stdout(self.captures[0]), contextlib.redirect_stderr(self.captures[1]):
             for episode, seat in asked.items():
                 # The action is written at once, since a policy may fill one dict again and again.
-                replies[episode] = seat.reply_with(seat.act())
+                replies[episode] = self._reply_of(seat)
                 if self.printed:
                     printed = "".join(self.printed).encode(errors="backslashreplace").decode()
                     logs[episode] = logs.get(episode, "") + printed
@@ -209,11 +216,16 @@ def _fell_back(frame: dict[str, Any]) -> str:
     return f"fell back: {frame['rejected']['detail']}\n"
 
 
-def batch_version_of(decide: Decide) -> DecideBatch | None:
-    """The function `decide_batch` in the module of a function `decide`, and likewise for any name."""
-    module = sys.modules.get(getattr(decide, "__module__", ""))
-    name = getattr(decide, "__name__", "")
-    return getattr(module, f"{name}_batch", None) if getattr(module, name, None) is decide else None
+def _batch_version(module: ModuleType | None, name: str) -> DecideBatch | None:
+    """The module's `NAME_batch`, unless that is some other function of the author's."""
+    found: DecideBatch | None = getattr(module, f"{name}_batch", None)
+    try:
+        if found is not None:
+            extras_of(found)
+    except (TypeError, ValueError) as error:
+        print(f"{name}_batch is not used: {error}", file=sys.stderr)
+        return None
+    return found
 
 
 def play(decide: Decide, decide_batch: DecideBatch | None = None) -> None:
@@ -227,7 +239,10 @@ def play(decide: Decide, decide_batch: DecideBatch | None = None) -> None:
     In a batch, one process plays many episodes at once. `decide_batch` is then given their asks
     together, as lists. By default it is the function of that name beside `decide`, if there is one.
     """
-    process = Process(decide, decide_batch or batch_version_of(decide))
+    module, name = sys.modules.get(getattr(decide, "__module__", "")), getattr(decide, "__name__", "")
+    if decide_batch is None and getattr(module, name, None) is decide:
+        decide_batch = _batch_version(module, name)
+    process = Process(decide, decide_batch)
     url = os.environ.get("COWORLD_PLAYER_WS_URL") or os.environ.get("COGAMES_ENGINE_WS_URL")
     if not url:
         sys.exit(f"A game starts this policy. Try: sandlot run-episode GAME py:{sys.argv[0]}")
@@ -268,7 +283,7 @@ def load(file: str, name: str) -> Process:
     module = import_file(file)
     if not hasattr(module, name):
         sys.exit(f"{file} has no `{name}`; define {name}(ask, state, dice), or write py:{file}:NAME")
-    return Process(getattr(module, name), getattr(module, f"{name}_batch", None))
+    return Process(getattr(module, name), _batch_version(module, name))
 
 
 def play_file(file: str, name: str) -> None:
