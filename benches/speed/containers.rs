@@ -94,7 +94,14 @@ pub fn certify(bench: &Bench) {
         "certify . --strict --fixtures {}/certification",
         env!("CARGO_MANIFEST_DIR")
     );
-    let [theirs, contained, bare] = interleave(
+    let steps = [
+        "results-conform",
+        "replay-loadable",
+        "players-run",
+        "supporting-roles",
+    ];
+    let only = steps.map(|step| format!("--only {step}")).join(" ");
+    let [theirs, contained, same_steps, bare] = interleave(
         3,
         [
             ("coworld, 10 steps", &|| {
@@ -103,6 +110,9 @@ pub fn certify(bench: &Bench) {
             ("sandlot, 16 steps in containers", &|| {
                 bench.watched_sandlot(&line)
             }),
+            ("sandlot, only coworld's steps", &|| {
+                bench.sandlot(&format!("{line} {only}"))
+            }),
             ("sandlot, with no Docker", &|| {
                 bench.sandlot(&format!("{line} --runtime process"))
             }),
@@ -110,6 +120,10 @@ pub fn certify(bench: &Bench) {
     );
     bench.report();
     verdict("in containers / coworld", contained / theirs, ..=0.5);
+    println!(
+        "  {:9.2}    the same for only coworld's steps",
+        same_steps / theirs
+    );
     verdict("with no Docker / coworld", bare / theirs, ..=0.1);
 }
 

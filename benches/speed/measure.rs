@@ -161,12 +161,11 @@ impl Bench {
         let summary: Value = serde_json::from_str(&printed).unwrap();
         let mut seen = self.watched.get();
         seen.most_jobs = seen.most_jobs.max(summary["jobs"].as_u64().unwrap_or(0));
-        if let Some(counts) = summary["fallbacks"]
-            .as_array()
-            .filter(|_| summary["fallbacks_reported"] != false)
-        {
-            *seen.fallbacks.get_or_insert(0) +=
-                counts.iter().filter_map(Value::as_u64).sum::<u64>();
+        let of_slots = summary["fallbacks"].as_array().into_iter().flatten();
+        let counts = of_slots.chain(["a", "b"].map(|side| &summary[side]["fallbacks"]));
+        let counts = counts.filter(|_| summary["fallbacks_reported"] != false);
+        for count in counts.filter_map(Value::as_u64) {
+            *seen.fallbacks.get_or_insert(0) += count;
         }
         self.watched.set(seen);
         summary

@@ -208,6 +208,9 @@ def _perform(
     timeout = options.get("timeout_seconds")
     if timeout is not None and not (_is_a_number(timeout) and timeout >= 1):
         raise ValueError(f"timeout_seconds must be a number from 1, not {timeout!r}")
+    sharing = options.get("sharing", True)
+    if not isinstance(sharing, bool):
+        raise TypeError(f"sharing must be True or False, not {sharing!r}")
     request = {
         "task": task,
         "game": functions.game.name,
@@ -219,7 +222,7 @@ def _perform(
         "output_dir": _checks.text_or_none("output_dir", options.get("output_dir")),
         "keep": _checks.one_of("keep", options.get("keep", "all"), "all", "failed", "none").title(),
         "jobs": _checks.whole_or_none("jobs", options.get("jobs"), 1, 1024),
-        "sharing": bool(_checks.one_of("sharing", options.get("sharing", True), True, False)),
+        "sharing": sharing,
         "timeout_seconds": timeout and float(timeout),
         "env": _checks.variables("env", options.get("env")),
         "secret_env": _checks.variables("secret_env", options.get("secret_env")),

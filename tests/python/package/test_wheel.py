@@ -52,5 +52,7 @@ def test_a_type_checker_sees_the_api():
 
 
 def test_everything_public_has_a_docstring():
-    public = [getattr(sandlot, name) for name in sandlot.__all__ if name not in ("Decide", "Player")]
+    public = [
+        getattr(sandlot, name) for name in sandlot.__all__ if name not in ("Decide", "DecideBatch", "Player")
+    ]
     assert all(it.__doc__ for it in public)
