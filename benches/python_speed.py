@@ -34,7 +34,7 @@ def compare() -> None:
         {
             "episodes in process": lambda: episodes(player.decide, 200),
             "episodes over a socket": lambda: episodes(f"cmd:{sys.executable} released_starter.py", 15),
-            "episodes of py:FILE": lambda: episodes(f"py:{player.__file__}", 15),
+            "episodes of py:FILE": lambda: episodes(f"py:{player.__file__}", 200),
         }
     )
     ratio = in_process / over_a_socket
@@ -51,11 +51,11 @@ def luck() -> None:
     print(f"  episodes for ±1 point: {needed:,.0f}, and with the luck left in {needed * ratio:,.0f}")
     target("times fewer episodes", ratio, ratio >= 20, "20")
     pairs, file = round(needed / 2), f"py:{player.__file__}"
-    for name, candidate, rounds in (("in process", player.decide, pairs), ("of py:FILE", file, 15)):
+    for name, candidate in (("in process", player.decide), ("of py:FILE", file)):
         adjusted, plain = medians(
             {
-                f"episodes {name}, adjusted": functools.partial(episodes, candidate, rounds),
-                f"episodes {name}, plain": functools.partial(episodes, candidate, rounds, plain=True),
+                f"episodes {name}, adjusted": functools.partial(episodes, candidate, pairs),
+                f"episodes {name}, plain": functools.partial(episodes, candidate, pairs, plain=True),
             }
         )
         target(f"time of an episode {name}", plain / adjusted, plain / adjusted <= 1.1, "1.1 at most")

@@ -36,22 +36,32 @@ struct Usage {
 #[test]
 #[ignore = "needs Docker"]
 fn harm_at_random_is_blamed_rightly_and_leaks_nothing() {
-    let given = std::env::var("SOAK_EPISODES")
-        .ok()
-        .map(|count| count.parse().unwrap());
-    match given {
+    match given_episodes() {
         Some(episodes) => {
             let fresh = u64::div_ceil(episodes, 25).max(FEWEST_EPISODES);
             let reused = episodes.saturating_sub(fresh).max(FEWEST_EPISODES);
             soak(reused, 2000, Mode::Reused, Machine::Idle);
             soak(fresh, 800, Mode::Fresh, Machine::Idle);
-            soak(4 * episodes, 40_000, Mode::Shared, Machine::Idle);
         }
         None => {
             soak(2 * FEWEST_EPISODES, 600, Mode::Reused, Machine::MaybeBusy);
             soak(FEWEST_EPISODES, 600, Mode::Fresh, Machine::MaybeBusy);
         }
     }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn harm_to_shared_processes_is_blamed_on_the_right_episodes() {
+    match given_episodes() {
+        Some(episodes) => soak(4 * episodes, 40_000, Mode::Shared, Machine::Idle),
+        None => soak(2000, 40_000, Mode::Shared, Machine::MaybeBusy),
+    }
+}
+
+fn given_episodes() -> Option<u64> {
+    let given = std::env::var("SOAK_EPISODES").ok();
+    given.map(|count| count.parse().unwrap())
 }
 
 fn soak(episodes: u64, rarity: u32, mode: Mode, machine: Machine) {

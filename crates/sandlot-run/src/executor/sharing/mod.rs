@@ -70,10 +70,7 @@ impl<'a, 'q> Sharing<'a, 'q> {
 
     /// Learns from an episode that was played alone.
     pub fn observe(&self, number: u64, played: &Played) {
-        self.update(number, |standing| match standing {
-            Standing::Untried => Standing::after_alone(played),
-            known => known.clone(),
-        });
+        self.update(number, |standing| standing.after_alone(played));
     }
 
     /// Plays the episode `first` and further ones of its plan, unless that does not share. Says whether
@@ -81,7 +78,7 @@ impl<'a, 'q> Sharing<'a, 'q> {
     pub async fn try_to_play(&self, plan: &Plan, first: u64) -> Result<bool> {
         let (queue, standing) = (self.queue, self.standing(plan, first));
         let sample = match &standing {
-            Standing::Untried | Standing::Alone => return Ok(false),
+            Standing::Untried | Standing::Paused(_) | Standing::Alone => return Ok(false),
             Standing::Unchecked(sample) => Some(sample.clone()),
             Standing::Assumed | Standing::Shares { .. } => None,
         };
@@ -110,8 +107,8 @@ impl<'a, 'q> Sharing<'a, 'q> {
                 }
             }
             End::Halted(ref halted @ (Halted::Died(ref why) | Halted::Failed(ref why))) => {
-                let open = feed.unfinished().len() as u64;
-                self.update(first, |it| it.after_a_failure(feed.finished, open));
+                let open = feed.unfinished().len();
+                self.update(first, |it| it.after_a_failure(feed.finished));
                 // An image from before there was sharing fails in this way, and that is no news.
                 if !matches!(standing, Standing::Assumed) || feed.finished > 0 {
                     has_died = matches!(halted, Halted::Died(_));

@@ -15,7 +15,11 @@ use crate::plan::Plan;
 /// A player that usually takes longer waits for something else, such as a model that is paid for.
 /// It would gain nothing, and the check of sharing would cost it further episodes.
 const SLOWEST_USUAL_REPLY: Duration = Duration::from_millis(250);
+/// Programs that break off before they have finished this many have cost more than they saved.
+const EPISODES_WORTH_A_START: u64 = 16;
 const MOST_SETBACKS_IN_A_ROW: u32 = 3;
+/// Setbacks may be chance, so sharing is tried again after this many episodes alone.
+const PAUSE: u32 = 200;
 
 #[derive(Clone)]
 pub enum Standing {
@@ -26,9 +30,11 @@ pub enum Standing {
     /// They accept. The sample is to be played again among others, and to come out the same.
     Unchecked(Rc<Sample>),
     Shares {
-        /// How often in a row its programs broke off with more episodes open than finished.
+        /// How often in a row its programs broke off too early.
         setbacks: u32,
     },
+    /// So many more episodes are played alone, and then it is untried again.
+    Paused(u32),
     Alone,
 }
 
@@ -55,8 +61,17 @@ impl Standing {
         }
     }
 
-    /// What an untried plan's episode shows.
-    pub fn after_alone(played: &Played) -> Self {
+    /// An episode has been played alone.
+    pub fn after_alone(&self, played: &Played) -> Self {
+        match *self {
+            Self::Untried => Self::shown_by(played),
+            Self::Paused(0) => Self::Untried,
+            Self::Paused(episodes) => Self::Paused(episodes - 1),
+            _ => self.clone(),
+        }
+    }
+
+    fn shown_by(played: &Played) -> Self {
         let (Some(record), Some(replay)) = (&played.record, sound_replay(played)) else {
             return Self::Untried;
         };
@@ -79,14 +94,14 @@ impl Standing {
         Self::Unchecked(Rc::new(Sample { number, replay }))
     }
 
-    /// The programs have broken off, after so many episodes and with so many open.
-    pub fn after_a_failure(&self, finished: u64, open: u64) -> Self {
+    /// The programs have broken off, after they had finished so many episodes.
+    pub fn after_a_failure(&self, finished: u64) -> Self {
         match *self {
             Self::Assumed if finished == 0 => Self::Untried,
-            Self::Untried => Self::Untried,
-            Self::Unchecked(_) | Self::Alone => Self::Alone,
-            Self::Shares { setbacks } if finished < open => match setbacks + 1 {
-                MOST_SETBACKS_IN_A_ROW => Self::Alone,
+            Self::Untried | Self::Paused(_) | Self::Alone => self.clone(),
+            Self::Unchecked(_) => Self::Paused(PAUSE),
+            Self::Shares { setbacks } if finished < EPISODES_WORTH_A_START => match setbacks + 1 {
+                MOST_SETBACKS_IN_A_ROW => Self::Paused(PAUSE),
                 setbacks => Self::Shares { setbacks },
             },
             Self::Assumed | Self::Shares { .. } => Self::SOUND,
@@ -112,18 +127,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_setbacks_in_a_row_end_the_sharing() {
-        let goes_on = |runs: &[(u64, u64)]| {
-            let fail = |standing: Standing, &(finished, open): &_| {
-                standing.after_a_failure(finished, open)
-            };
-            matches!(
-                runs.iter().fold(Standing::SOUND, fail),
-                Standing::Shares { .. }
-            )
+    fn only_setbacks_in_a_row_pause_the_sharing() {
+        let after = |finished: &[u64]| {
+            let fail = |standing: Standing, &finished| standing.after_a_failure(finished);
+            finished.iter().fold(Standing::SOUND, fail)
         };
-        assert!(goes_on(&[(0, 16), (3, 16)]));
-        assert!(!goes_on(&[(0, 16), (3, 16), (15, 16)]));
-        assert!(goes_on(&[(0, 16), (3, 16), (900, 256), (0, 16), (0, 16)]));
+        assert!(matches!(after(&[0, 3]), Standing::Shares { .. }));
+        assert!(matches!(after(&[0, 3, 15]), Standing::Paused(PAUSE)));
+        assert!(matches!(after(&[0, 3, 16, 0, 0]), Standing::Shares { .. }));
     }
 }
