@@ -7,18 +7,15 @@ use walkdir::{DirEntry, WalkDir};
 
 const STARTERS: [&str; 2] = ["policies", "starter-game"];
 
-/// The typed client, of which the Rust starter gets a copy.
-const CLIENT: [&str; 10] = [
+/// The crates that authors depend on. A Rust starter gets a copy of them.
+const AUTHORS_CRATES: [&str; 7] = [
     "crates/sandlot-base",
+    "crates/sandlot-client",
     "crates/sandlot-core",
     "crates/sandlot-games",
     "crates/sandlot-io",
     "crates/sandlot-sdk",
     "crates/sandlot-stats",
-    "src/at_bat.rs",
-    "src/bot_arena.rs",
-    "src/bottom_of_the_ninth.rs",
-    "src/error.rs",
 ];
 
 /// What running a starter in place leaves behind.
@@ -35,7 +32,7 @@ const LEFT_BY_A_RUN: [&str; 8] = [
 
 fn main() -> io::Result<()> {
     let mut table = String::from("&[\n");
-    for root in STARTERS.into_iter().chain(CLIENT) {
+    for root in STARTERS.into_iter().chain(AUTHORS_CRATES) {
         println!("cargo::rerun-if-changed={root}");
         for entry in WalkDir::new(root)
             .sort_by_file_name()

@@ -17,6 +17,12 @@ const PLAYER_LOOP: &str = include_str!("../python/sandlot/_player.py");
 
 const WORKFLOW: &str = include_str!("../starter-game/certify.yml");
 
+const COPIED_WORKSPACE: &str = "\
+# sandlot's crates, as `sandlot init` copied them.
+[workspace]
+members = [\"crates/*\"]
+";
+
 /// The language of a starter policy.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
@@ -48,7 +54,7 @@ pub fn policy(game: &str, language: Language) -> Option<Files> {
         );
     }
     match language {
-        Language::Rust => add_typed_client(&mut files),
+        Language::Rust => add_crates(&mut files),
         Language::Python => {
             drop(files.insert("sandlot_player.py".to_owned(), PLAYER_LOOP.to_owned()))
         }
@@ -83,21 +89,14 @@ pub fn game(name: &str, language: GameLanguage) -> Files {
     files.insert(".github/workflows/certify.yml".to_owned(), workflow);
     if language == GameLanguage::Rust {
         add_crates(&mut files);
-        files.retain(|path, _| !path.starts_with("sandlot/crates/sandlot-games/"));
+        let only_for_policies = ["/sandlot-client/", "/sandlot-games/"];
+        files.retain(|path, _| !only_for_policies.iter().any(|it| path.contains(it)));
     }
     files
 }
 
-/// Gives a Rust starter its own copy of the typed client, so that it builds anywhere, and against
-/// the same rules as this referee.
-fn add_typed_client(files: &mut Files) {
-    for (path, text) in files_in("src") {
-        files.insert(format!("sandlot/src/{path}"), text.to_owned());
-    }
-    add_crates(files);
-}
-
-/// Copies the SDK and what it needs, since they are on no package index.
+/// Gives a Rust starter its own copy of the crates that authors depend on, so that it builds with
+/// no package index, and against the same rules as this referee.
 fn add_crates(files: &mut Files) {
     for (path, text) in files_in("crates") {
         files.insert(format!("sandlot/crates/{path}"), text.to_owned());
@@ -107,10 +106,8 @@ fn add_crates(files: &mut Files) {
     let tables = manifest
         .find("\n[workspace.package]")
         .map_or("", |start| &manifest[start..]);
-    files
-        .entry("sandlot/Cargo.toml".to_owned())
-        .or_default()
-        .push_str(tables);
+    let workspace = format!("{COPIED_WORKSPACE}{tables}");
+    files.insert("sandlot/Cargo.toml".to_owned(), workspace);
 }
 
 /// Each compiled-in file below `folder`: its path from there, and its text.

@@ -3,8 +3,8 @@
 //! A governor is a function, which `main` gives to [`play`]. An order sends only what it sets:
 //!
 //! ```
-//! use sandlot::Dice;
-//! use sandlot::bot_arena::{Action, Observation, Order, Priority};
+//! use sandlot_client::Dice;
+//! use sandlot_client::bot_arena::{Action, Observation, Order, Priority};
 //!
 //! fn refine(planet: &str) -> Order {
 //!     let refinery_priority = Some(Priority::Aggressive);

@@ -3,8 +3,8 @@
 //! A policy is a function, which `main` gives to [`play`] and a test calls directly:
 //!
 //! ```
-//! use sandlot::Dice;
-//! use sandlot::bottom_of_the_ninth::{Action, Approach, Ask, Observation, PitchType, Shift};
+//! use sandlot_client::Dice;
+//! use sandlot_client::bottom_of_the_ninth::{Action, Approach, Ask, Observation, PitchType, Shift};
 //!
 //! fn decide(seen: &Observation, dice: &mut Dice) -> Action {
 //!     match seen.ask {

@@ -3,8 +3,8 @@
 //! A policy is a function, which `main` gives to [`play`] and a test calls directly:
 //!
 //! ```
-//! use sandlot::Dice;
-//! use sandlot::at_bat::{Action, Ask, Choice, Observation, Pitch, Swing};
+//! use sandlot_client::Dice;
+//! use sandlot_client::at_bat::{Action, Ask, Choice, Observation, Pitch, Swing};
 //!
 //! fn decide(seen: &Observation, dice: &mut Dice) -> Action {
 //!     match seen.ask {
