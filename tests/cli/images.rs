@@ -1,4 +1,4 @@
-//! Images that change or go while sandlot uses them. `.ci/new-engine` runs these on Docker's
+//! Images that change or go while sandlot uses them. `.ci/engine` runs these on Docker's
 //! containerd store too, which deletes an image when its name is built again.
 
 use rustix::process::Signal;
