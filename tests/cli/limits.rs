@@ -1,4 +1,4 @@
-//! Just past each limit of docs/limits.md, with little memory. Time-outs are in `blame`, frames in
+//! Just past each limit of docs/reference/limits.md, with little memory. Time-outs are in `blame`, frames in
 //! `server`, and the hub's rates in `hub`.
 
 use std::io::{Read, Write};

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 NIM = (ROOT / "starter-game/python/game.py").read_text()
 KUHN = (ROOT / "examples/kuhn-poker/kuhn.py").read_text()
-CUPS = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/writing-a-game.md").read_text(), re.DOTALL))
+CUPS = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorials/first-game.md").read_text(), re.DOTALL))
 JOIN = r"http://\S+/client/player\S+"
 TURN = "        self.to_move = 1 - self.to_move\n"
 ROLL = "dice.randint(1, 6)"

@@ -28,8 +28,8 @@ fn check_template<G: Game>() {
     let section = &mut template["game"];
     [section["config_schema"], section["results_schema"]] = Rulebook::<G>::compiled().schemas();
     section["docs"]["readme"]["value"] = rules_in_one_page(&folder).into();
-    section["protocols"]["player"]["value"] = read("docs/ask-protocol.md");
-    section["protocols"]["global"]["value"] = read("docs/spectating.md");
+    section["protocols"]["player"]["value"] = read("docs/reference/ask-protocol.md");
+    section["protocols"]["global"]["value"] = read("docs/reference/spectating.md");
     if std::env::var_os("UPDATE_TEMPLATES").is_some() {
         std::fs::write(folder.join(TEMPLATE_FILE), json::pretty(&template)).unwrap();
     } else {

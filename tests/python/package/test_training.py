@@ -265,6 +265,6 @@ def test_no_frame_makes_the_encoder_panic(game, short, starter):
 
 
 def test_the_docs_name_every_feature(game):
-    docs = (Path(__file__).parents[3] / "docs/training.md").read_text()
+    docs = (Path(__file__).parents[3] / "docs/reference/training.md").read_text()
     for name in sandlot.gym_env(game).features:
         assert f"`{name.split('=')[0].split('.')[-1]}`" in docs

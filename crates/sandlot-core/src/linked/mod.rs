@@ -1,5 +1,5 @@
 //! Rules in another language, as a [`Game`] like any other. They answer requests, each a line of
-//! JSON. `docs/rules-protocol.md` is the other side's page.
+//! JSON. `docs/reference/rules-protocol.md` is the other side's page.
 //!
 //! One [`Link`] plays one episode at a time, and is used again for a later one.
 

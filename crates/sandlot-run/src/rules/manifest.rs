@@ -14,8 +14,8 @@ pub const SDK_VARIABLE: &str = "SANDLOT_SDK";
 const POLICIES_VARIABLE: &str = "SANDLOT_POLICIES";
 pub(crate) const IMAGE: &str = "{{GAME_IMAGE}}";
 
-const PLAYER_PROTOCOL: &str = include_str!("../../../../docs/ask-protocol.md");
-const GLOBAL_PROTOCOL: &str = include_str!("../../../../docs/spectating.md");
+const PLAYER_PROTOCOL: &str = include_str!("../../../../docs/reference/ask-protocol.md");
+const GLOBAL_PROTOCOL: &str = include_str!("../../../../docs/reference/spectating.md");
 const FIXTURE_SEED: u64 = 1;
 
 /// A template for a game that `command` serves. Its first word also starts the game's policies.
