@@ -1,6 +1,6 @@
 //! `upload-policy`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
@@ -10,24 +10,29 @@ use sandlot_base::text::printable;
 use sandlot_base::{json, text};
 use sandlot_bundled::REGISTRY;
 use sandlot_hub::client::{Client, Observer, Transfer};
+use sandlot_io::files;
 use sandlot_manifest::{Resources, Startup};
+use sandlot_run::build::build_policy;
 use sandlot_run::episode::upload::{Subject, upload};
 use sandlot_run::plan::PlayerSpec;
 use sandlot_run::plan::Variable;
-use sandlot_run::store::{Artifact, Secrets, Spec, Store};
+use sandlot_run::store::{Artifact, PolicyName, Secrets, Spec, Store};
 use serde_json::json;
 
 use super::{Exit, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
+  sandlot upload-policy py:mine.py
   sandlot upload-policy my-policy:dev --name mine --secret-env API_KEY
-  sandlot upload-policy daf-jev-decider --game bottom-of-the-ninth --secret-env JEV_API_KEY";
+  sandlot upload-policy daf-jev-decider --game bottom-of-the-ninth --secret-env JEV_API_KEY
+
+For py:FILE it builds an image with the .py files and the requirements.txt in that file's folder.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group(ArgGroup::new("subject").required(true).args(["image", "file"])))]
 pub struct UploadPolicy {
-    /// An image, a "cmd:…" to run from this folder, with --game a bundled player, or with --server a saved image's file
+    /// An image, a py:FILE, a "cmd:…" to run from this folder, with --game a bundled player, or with --server a saved image's file
     image: Option<String>,
     /// A file or folder, for a game-hosted game
     #[arg(long, value_name = "PATH", conflicts_with_all = ["game", "Launch", "SecretFlags", "Llm"])]
@@ -35,7 +40,7 @@ pub struct UploadPolicy {
     /// The game of a bundled player
     #[arg(long, value_name = "NAME", conflicts_with = "run")]
     game: Option<String>,
-    /// Using a name again adds a version [default: the image's own]
+    /// Using a name again adds a version [default: the image's or the file's own]
     #[arg(long, short)]
     name: Option<String>,
     /// A note to keep with this version
@@ -270,6 +275,7 @@ impl UploadPolicy {
             .filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let tags = self.tag.into_iter().chain(described).collect();
         sandlot_run::plan::check_run(&self.launch.run)?;
+        let mut policy_name = self.name;
         let subject = match (self.file, self.game, self.image.unwrap_or_default()) {
             (Some(path), ..) => Subject::File(path),
             (None, Some(game), player) => Subject::Bundled { game, player },
@@ -279,9 +285,13 @@ impl UploadPolicy {
                     PlayerSpec::Command(line) => Subject::Command { line, run },
                     PlayerSpec::Image(name) => Subject::Image { name, run },
                     PlayerSpec::Python(python) => {
-                        return Err(Error::usage(format!("{python} is no program to upload")).hint(
-                            format!("build its image, or give \"cmd:python3 {}\" if it calls play(decide)", python.file),
-                        ));
+                        let stem = Path::new(&python.file).file_stem().unwrap_or_default();
+                        let usual_name = files::safe_name(&stem.to_string_lossy());
+                        PolicyName::check(policy_name.get_or_insert(usual_name))?;
+                        let binary = super::installation()?.binary;
+                        let progress = |text: String| terminal::talk(&terminal::note(&text));
+                        let name = build_policy(&python, &binary, &progress).await?;
+                        Subject::Image { name, run }
                     }
                     _ => Subject::Image { name: word, run },
                 }
@@ -298,7 +308,7 @@ impl UploadPolicy {
             let (mut client, installation) = (Client::new(&server)?, super::installation()?);
             let upload = async |observer| {
                 client
-                    .upload(&installation, subject, self.name, secrets, spec, observer)
+                    .upload(&installation, subject, policy_name, secrets, spec, observer)
                     .await
             };
             let version = with_a_transfer_bar(upload).await?;
@@ -316,7 +326,7 @@ impl UploadPolicy {
             return Ok(Exit::Success);
         }
         let store = Store::local()?;
-        let policy = upload(&store, REGISTRY, subject, self.name, secrets, spec).await?;
+        let policy = upload(&store, REGISTRY, subject, policy_name, secrets, spec).await?;
         let versions = store.policies(Some(&policy.name))?;
         if let Some(before) = versions
             .iter()

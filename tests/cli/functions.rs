@@ -27,9 +27,9 @@ fn a_file_that_is_missing_or_a_game_with_no_asks_is_refused_before_anything_star
         .says("write py:bot.py")
         .says("the image py:bot cannot run as a process");
     sandbox
-        .run("upload-policy py:bot.py")
-        .exits(2)
-        .says("build its image");
+        .run("upload-policy py:missing.py")
+        .exits(1)
+        .says("there is no file missing.py");
 }
 
 #[test]
@@ -188,4 +188,37 @@ fn functions_that_share_a_process_play_as_they_do_alone() {
         let sizes = sandbox.read(&format!("out/shared-logs/{name}"));
         assert!(sizes.lines().any(|size| size != "1"), "{player}");
     }
+}
+
+#[test]
+#[ignore = "needs Docker, the image python:3.12-slim, and Python"]
+fn an_uploaded_file_plays_as_it_does_here_and_takes_only_code_along() {
+    let sandbox = Sandbox::with_engine();
+    sandbox.write("my bot/pitches.py", "PITCHES = ['slider', 'changeup']\n");
+    sandbox.write("my bot/key.txt", "not for the image");
+    sandbox.write("my bot/requirements.txt", "\u{feff}requests\r\n");
+    sandbox.write(
+        "my bot/Ace's $HOME.py",
+        "import os, pitches\n\
+         def throw(ask, state, dice):\n\
+         \x20   print(sorted(os.listdir()))\n\
+         \x20   return {'choice': dice.choice(pitches.PITCHES)}\n",
+    );
+    let player = r#""py:my bot/Ace's $HOME.py:throw""#;
+    let stored = sandbox
+        .run(&format!("upload-policy {player} --json"))
+        .exits(0)
+        .says("an image with Ace's $HOME.py, pitches.py")
+        .json();
+    let name = stored["name"].as_str().unwrap();
+    for (player, folder) in [(player, "here"), (&format!("policy:{name}"), "stored")] {
+        let flags = format!("--seed 1 --max-fallbacks 0 -o {folder}");
+        sandbox
+            .run(&format!("run-episode at-bat {player} heuristic {flags}"))
+            .exits(0);
+    }
+    assert_eq!(sandbox.read("stored/replay"), sandbox.read("here/replay"));
+    let log = sandbox.read("stored/logs/policy_agent_0.log");
+    assert!(log.contains("requirements.txt") && !log.contains("key.txt"));
+    sandbox.run(&format!("policies remove {name}")).exits(0);
 }

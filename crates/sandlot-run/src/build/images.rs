@@ -1,6 +1,7 @@
 //! Building a service's image, and giving an image a name that never moves.
 
 use std::io::Write;
+use std::path::Path;
 
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::{files, random};
@@ -12,7 +13,7 @@ use crate::engine::{Engine, Image, PLATFORM_VARIABLE, Reference, succeeds};
 pub struct Builder<'a> {
     pub engine: &'a Engine,
     /// The `sandlot` command, of which a bundled game's image is made.
-    pub binary: &'a std::path::Path,
+    pub binary: &'a Path,
     /// In the order of building.
     pub services: &'a [&'a Service],
     pub progress: Progress<'a>,
@@ -30,6 +31,29 @@ struct Build<'a> {
 }
 
 impl Builder<'_> {
+    /// Builds one image, from `dockerfile` or else from the Dockerfile in `folder`.
+    pub async fn build_folder(
+        engine: &Engine,
+        binary: &Path,
+        image: &str,
+        folder: &Path,
+        dockerfile: Option<String>,
+    ) -> Result<()> {
+        let recipe = Recipe {
+            context: ".".to_owned(),
+            dockerfile_inline: dockerfile,
+            ..Recipe::default()
+        };
+        let service = Service::of(image, folder, recipe);
+        let builder = Builder {
+            engine,
+            binary,
+            services: &[&service],
+            progress: &|_| {},
+        };
+        builder.build_all().await
+    }
+
     pub async fn build_all(&self) -> Result<()> {
         for service in self.services {
             self.build(service).await?;

@@ -4,6 +4,8 @@ pub mod compose;
 mod dockerfile;
 mod images;
 mod package;
+mod policy_image;
+mod python_context;
 mod rules;
 mod rules_image;
 mod source_urls;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use compose::Service;
 pub use package::VIEWER_HOOK;
+pub use policy_image::build_policy;
 pub use rules::build_rules;
 use sandlot_base::error::{Error, Result};
 use sandlot_base::json::JsonPath;

@@ -1,17 +1,14 @@
 //! The image of a game that is only rules.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandlot_base::error::{AtPath, Error, Result};
-use sandlot_io::files;
 use serde_json::json;
 use walkdir::DirEntry;
 
 use super::Progress;
-use super::compose::{Recipe, Service};
 use super::images::Builder;
+use super::python_context::{PythonContext, entries_of, write_for_all};
 use super::sources;
 use crate::engine::{Engine, is_loader, libraries};
 use crate::registry::Installation;
@@ -21,7 +18,6 @@ use crate::rules::{self, Project, RulesSpec};
 const COMPILED_PROGRAM: &str = "sandlot-game";
 /// The version that the adapter is tested with.
 const OPEN_SPIEL: &str = "\nopen_spiel==2.0.2\n";
-const REQUIREMENTS_FILE: &str = "requirements.txt";
 
 /// For an engine that cannot run what this machine compiles.
 const RUST_DOCKERFILE: &str = "\
@@ -102,39 +98,23 @@ impl RulesImage<'_> {
         self.docker_build(&self.name, self.folder, dockerfile).await
     }
 
-    /// Only code goes into the image, since a project's other files may hold secrets.
     async fn build_python(&self) -> Result<()> {
-        let context = tempfile::tempdir().at("write in", &std::env::temp_dir())?;
-        let mut requirements = match self.folder.join(REQUIREMENTS_FILE) {
-            file if file.is_file() => files::read_text(&file)?,
-            _ => String::new(),
-        };
+        let mut context = PythonContext::new(self.folder)?;
         match self.spec {
             RulesSpec::Python(python) => {
-                self.copy_code(Path::new(&python.file), &context.path().join("code"))?
+                context.add_code(self.folder, &self.code(Path::new(&python.file))?)?;
             }
-            RulesSpec::OpenSpiel(_) if requirements.contains("spiel") => {}
-            RulesSpec::OpenSpiel(_) => requirements += OPEN_SPIEL,
+            RulesSpec::OpenSpiel(_) if context.requirements.contains("spiel") => {}
+            RulesSpec::OpenSpiel(_) => context.requirements += OPEN_SPIEL,
             _ => return Err(self.needs_a_dockerfile()),
         }
-        files::create_dir(&context.path().join("code"))?;
-        let mut dockerfile = "FROM python:3.12-slim\nWORKDIR /game\n".to_owned();
-        if !requirements.trim().is_empty() {
-            files::write_atomic(
-                &context.path().join(REQUIREMENTS_FILE),
-                requirements.as_bytes(),
-            )?;
-            dockerfile += &format!(
-                "COPY {REQUIREMENTS_FILE} ./\nRUN pip install --no-cache-dir -r {REQUIREMENTS_FILE}\n"
-            );
-        }
-        dockerfile += "COPY code ./\n";
+        let dockerfile = context.dockerfile("/game")?;
         self.docker_build(&self.base_name(), context.path(), Some(dockerfile))
             .await
     }
 
     /// A project's code is all its `.py` files. Elsewhere it is those beside the game's `file`.
-    fn copy_code(&self, file: &Path, to: &Path) -> Result<()> {
+    fn code(&self, file: &Path) -> Result<Vec<PathBuf>> {
         let own_file = self.folder.join(file);
         if !own_file.is_file() || !file.is_relative() || file.iter().any(|part| part == "..") {
             return Err(Error::input(format!(
@@ -144,24 +124,14 @@ impl RulesImage<'_> {
             ))
             .hint("give its path from the project's folder, which --project names"));
         }
-        let paths: Vec<_> = match Project::is_in(self.folder) {
+        let mut paths: Vec<_> = match Project::is_in(self.folder) {
             true => sources::walk(self.folder)
                 .map(DirEntry::into_path)
                 .collect(),
-            false => {
-                let beside =
-                    std::fs::read_dir(own_file.with_file_name("")).at("list", self.folder)?;
-                beside.flatten().map(|entry| entry.path()).collect()
-            }
+            false => entries_of(&own_file.with_file_name(""))?,
         };
-        for path in paths.iter().chain([&own_file]) {
-            let is_python = path.extension().is_some_and(|ending| ending == "py") && path.is_file();
-            if let (true, Ok(name)) = (is_python, path.strip_prefix(self.folder)) {
-                files::create_dir(&to.join(name).with_file_name(""))?;
-                write_for_all(&to.join(name), &files::read(path, files::TEXT_LIMIT)?)?;
-            }
-        }
-        Ok(())
+        paths.push(own_file);
+        Ok(paths)
     }
 
     async fn pack(&self, binary: &Path) -> Result<()> {
@@ -207,25 +177,7 @@ impl RulesImage<'_> {
         folder: &Path,
         dockerfile: Option<String>,
     ) -> Result<()> {
-        let recipe = Recipe {
-            context: ".".to_owned(),
-            dockerfile_inline: dockerfile,
-            ..Recipe::default()
-        };
-        let service = Service::of(image, folder, recipe);
-        let builder = Builder {
-            engine: self.engine,
-            binary: &self.installation.binary,
-            services: &[&service],
-            progress: &|_| {},
-        };
-        builder.build_all().await
+        let binary = &self.installation.binary;
+        Builder::build_folder(self.engine, binary, image, folder, dockerfile).await
     }
-}
-
-/// A game's container may run as any user.
-fn write_for_all(path: &Path, content: &[u8]) -> Result<()> {
-    std::fs::write(path, content)
-        .and_then(|()| std::fs::set_permissions(path, Permissions::from_mode(0o755)))
-        .at("write", path)
 }

@@ -16,7 +16,6 @@ const USUAL_FUNCTION: &str = "decide";
 const EXECUTABLE_VARIABLE: &str = "SANDLOT_EXECUTABLE";
 /// The player's loop goes into this variable, so that messages can show the command in full.
 const LOOP_VARIABLE: &str = "SANDLOT_PLAYER_LOOP";
-const LOOP: &str = include_str!("../../../../python/sandlot/_player.py");
 
 /// The program that holds the functions of [`PlayerSpec::Function`](super::PlayerSpec::Function).
 pub trait Caller: Send + Sync {
@@ -61,6 +60,9 @@ pub struct PythonFile {
 }
 
 impl PythonFile {
+    /// The Python code that plays such a function.
+    pub(crate) const LOOP: &str = include_str!("../../../../python/sandlot/_player.py");
+
     /// Reads what follows `py:`. With no `.py` in it, that is the tag of an image called `py`.
     pub(crate) fn parse(written: &str) -> Option<Self> {
         let (file, function) = match written.rsplit_once(':') {
@@ -76,7 +78,7 @@ impl PythonFile {
     /// The variables that [`Self::command`] needs. `sandlot` is the executable.
     pub(super) fn variables(sandlot: &Path) -> Vec<(String, String)> {
         let sandlot = sandlot.to_string_lossy();
-        let variables = [(LOOP_VARIABLE, LOOP), (EXECUTABLE_VARIABLE, &sandlot)];
+        let variables = [(LOOP_VARIABLE, Self::LOOP), (EXECUTABLE_VARIABLE, &sandlot)];
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
         variables.map(owned).into()
     }
@@ -86,12 +88,22 @@ impl PythonFile {
         std::env::var(PYTHON_VARIABLE).unwrap_or("python3".to_owned())
     }
 
-    /// The command that plays it.
-    pub(super) fn command(&self) -> Result<Vec<String>> {
-        if !Path::new(&self.file).is_file() {
+    pub(crate) fn function_name(&self) -> &str {
+        self.function.as_deref().unwrap_or(USUAL_FUNCTION)
+    }
+
+    pub(crate) fn existing_file(&self) -> Result<&Path> {
+        let file = Path::new(&self.file);
+        if !file.is_file() {
             return Err(Error::input(format!("there is no file {}", self.file))
                 .hint("check the path; `sandlot init player DIR` writes a policy to start from"));
         }
+        Ok(file)
+    }
+
+    /// The command that plays it.
+    pub(super) fn command(&self) -> Result<Vec<String>> {
+        self.existing_file()?;
         // `-c` puts the current folder on the path, where a user's file could hide one of Python's.
         let start = format!(
             "import os, sys; sys.path[:] = filter(None, sys.path); \
@@ -103,10 +115,7 @@ impl PythonFile {
             "-uc".to_owned(),
             start,
             self.file.clone(),
-            self.function
-                .as_deref()
-                .unwrap_or(USUAL_FUNCTION)
-                .to_owned(),
+            self.function_name().to_owned(),
         ];
         Ok(words.into())
     }
