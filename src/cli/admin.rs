@@ -33,6 +33,7 @@ use super::{Exit, steps, terminal};
   sandlot admin backup backups/monday")]
 pub enum Admin {
     /// Make, list and revoke users' tokens
+    #[command(after_help = "Example:\n  sandlot admin token create ada")]
     Token {
         #[command(subcommand)]
         action: Token,
@@ -40,6 +41,7 @@ pub enum Admin {
         json: bool,
     },
     /// Make, show and close leagues, and retire their entrants
+    #[command(after_help = "Example:\n  sandlot admin league create at-bat --id spring")]
     League {
         #[command(subcommand)]
         action: League,
@@ -47,6 +49,7 @@ pub enum Admin {
         json: bool,
     },
     /// Set what a user's policies may spend on language models in all; with no amount, list it
+    #[command(after_help = "Example:\n  sandlot admin llm-budget ada 5")]
     LlmBudget {
         user: Option<String>,
         usd: Option<Usd>,
@@ -54,11 +57,14 @@ pub enum Admin {
         json: bool,
     },
     /// Let an email address register Bot Arena agents; with none, list those that wait
+    #[command(after_help = "Example:\n  sandlot admin approve you@example.org")]
     Approve { email: Option<String> },
     /// Give an agent credits, or with a negative number take them away
+    #[command(after_help = "Example:\n  sandlot admin credit AGENT_ID 3")]
     #[command(allow_negative_numbers = true)]
     Credit { agent_id: String, credits: i32 },
     /// Resolve payments whose outcome the hub could not learn
+    #[command(after_help = "Example:\n  sandlot admin payment list")]
     Payment {
         #[command(subcommand)]
         action: Payment,
@@ -66,12 +72,14 @@ pub enum Admin {
         json: bool,
     },
     /// Copy the hub into a new folder, which then works as SANDLOT_HOME
+    #[command(after_help = "Example:\n  sandlot admin backup backups/monday")]
     Backup { folder: PathBuf },
 }
 
 #[derive(Subcommand)]
 pub enum Token {
     /// Make a token, and its user if the name is new
+    #[command(after_help = "Example:\n  sandlot admin token create ada")]
     Create {
         user: String,
         /// It also shows private games and requests, and can cancel and remove them
@@ -79,8 +87,10 @@ pub enum Token {
         operator: bool,
     },
     /// List the tokens' ids
+    #[command(after_help = "Example:\n  sandlot admin token list")]
     List,
     /// Revoke one token, or all of a user's
+    #[command(after_help = "Example:\n  sandlot admin token revoke ada")]
     Revoke {
         #[arg(value_name = "ID|USER")]
         which: String,
@@ -90,10 +100,13 @@ pub enum Token {
 #[derive(Subcommand)]
 pub enum Payment {
     /// List those that are not settled
+    #[command(after_help = "Example:\n  sandlot admin payment list")]
     List,
     /// Its money has arrived: give its credits
+    #[command(after_help = "Example:\n  sandlot admin payment confirm ID")]
     Confirm { id: String },
     /// Its money has not moved: forget it
+    #[command(after_help = "Example:\n  sandlot admin payment dismiss ID")]
     Dismiss { id: String },
 }
 
@@ -102,16 +115,20 @@ pub enum League {
     /// Certify a game, and open a league for it
     Create(Box<Create>),
     /// List the leagues
+    #[command(after_help = "Example:\n  sandlot admin league list")]
     List,
     /// List a league's entrants, and why any was rejected
+    #[command(after_help = "Example:\n  sandlot admin league show spring")]
     Show { id: String },
     /// Take an entrant, or all of a user's, out of play
+    #[command(after_help = "Example:\n  sandlot admin league retire spring ada")]
     Retire {
         id: String,
         #[arg(value_name = "ENTRANT|USER")]
         which: String,
     },
     /// Take no more submissions and play no more; the pages stay
+    #[command(after_help = "Example:\n  sandlot admin league close spring")]
     Close { id: String },
 }
 

@@ -13,6 +13,7 @@ mod doctor;
 mod export;
 mod flags;
 mod forward;
+mod help;
 mod hub;
 mod init;
 mod play;
@@ -38,7 +39,7 @@ mod wrapping;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sandlot_base::error::{AtPath, Error, Kind, Result};
 use sandlot_bundled::REGISTRY;
 use sandlot_bundled::exploitation::respond;
@@ -51,7 +52,7 @@ use tokio::runtime::Builder;
 /// Runs games between programs.
 #[derive(Parser)]
 #[command(name = "sandlot", version, max_term_width = 100)]
-#[command(after_help = "To begin: sandlot run-episode bottom-of-the-ninth --variant seeded-demo")]
+#[command(after_help = "Each verb's --help has an example. `sandlot` alone says where to begin.")]
 struct Cli {
     #[command(subcommand)]
     verb: Verb,
@@ -92,7 +93,7 @@ enum Verb {
     Check(check::Check),
     /// Say whether a game is fit to host
     Certify(certify::Certify),
-    /// Start a new project
+    /// Start a new policy or game
     #[command(subcommand)]
     Init(init::Init),
     /// Store a policy with its secrets, on this machine or on a hub
@@ -165,11 +166,18 @@ impl Exit {
 
 /// Runs the `sandlot` command with this process's arguments.
 pub fn main() -> ExitCode {
+    let arguments: Vec<_> = SupervisorFiles::arguments().collect();
+    if arguments.len() < 2 {
+        terminal::talk(help::WHERE_TO_BEGIN);
+        return ExitCode::from(Exit::Misuse as u8);
+    }
+    let matches = help::with_grouped_verbs(Cli::command()).get_matches_from(arguments);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     keep_solutions_in(Cache {
         read: cache::read,
         write: cache::write,
     });
-    let exit = match Cli::parse_from(SupervisorFiles::arguments()).verb {
+    let exit = match cli.verb {
         Verb::RunEpisode(verb) => block_on(verb.run()),
         Verb::Scrimmage(verb) => block_on(verb.run()),
         Verb::Compare(verb) => block_on(verb.run()),
@@ -246,44 +254,4 @@ fn block_on_with(mut builder: Builder, verb: impl Future<Output = Result<Exit>>)
     runtime.block_on(sandlot_run::runtime::release_images());
     runtime.shutdown_background();
     exit
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_verb_has_an_example_and_every_example_parses() {
-        let mut cli = Cli::command();
-        cli.build();
-        let is_listed = |verb: &&clap::Command| !verb.is_hide_set() && verb.get_name() != "help";
-        for verb in cli.get_subcommands().filter(is_listed) {
-            let helps = [verb].into_iter().chain(verb.get_subcommands());
-            let helps: Vec<_> = helps
-                .filter_map(|verb| Some(verb.get_after_help()?.to_string()))
-                .collect();
-            let lines = helps.iter().flat_map(|help| help.lines());
-            let examples: Vec<_> = lines
-                .filter_map(|line| {
-                    Some(&line[line.find(" sandlot ").filter(|_| line.starts_with("  "))?..])
-                })
-                .collect();
-            let own = format!(" sandlot {}", verb.get_name());
-            assert!(verb.get_after_help().is_some(), "{own}");
-            assert!(
-                examples.iter().any(|example| example.starts_with(&own)),
-                "{own}"
-            );
-            for example in examples {
-                let words = shlex::split(example).unwrap().into_iter();
-                let parsed =
-                    Cli::try_parse_from(words.take_while(|word| !["&", ">"].contains(&&**word)));
-                assert_eq!(
-                    parsed.err().map(|error| error.to_string()),
-                    None,
-                    "{example}"
-                );
-            }
-        }
-    }
 }

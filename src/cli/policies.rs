@@ -30,12 +30,18 @@ pub struct Policies {
 #[derive(Subcommand)]
 enum Action {
     /// List every version (the default)
+    #[command(after_help = "Example:\n  sandlot policies list")]
     List,
     /// Show NAME:vN, or the newest version of NAME
+    #[command(after_help = "Example:\n  sandlot policies show mine:v2")]
     Show { policy: String },
     /// Remove NAME:vN, or every version of NAME
+    #[command(after_help = "Example:\n  sandlot policies remove mine:v1")]
     Remove { policy: String },
     /// Set, replace or remove the secrets of NAME:vN, or of the newest version of NAME
+    #[command(
+        after_help = "Example:\n  sandlot policies secrets mine --secret-env API_KEY --remove OLD_KEY"
+    )]
     Secrets {
         policy: String,
         #[command(flatten)]

@@ -51,18 +51,25 @@ A request names a league or a game, and a player for each slot:
 #[command(after_help = EXAMPLES)]
 pub enum Request {
     /// Ask for episodes
+    #[command(after_help = "Example:\n  sandlot xp-request create request.json")]
     Create(Create),
     /// List your requests
+    #[command(after_help = "Example:\n  sandlot xp-request list")]
     List(List),
     /// Show a request and its episodes
+    #[command(after_help = "Example:\n  sandlot xp-request get xreq_7")]
     Get(One),
     /// List the episodes of some requests
+    #[command(after_help = "Example:\n  sandlot xp-request episodes xreq_7 --view results")]
     Episodes(Episodes),
     /// Follow requests to their end. Exits 2 unless all episodes completed, and 3 at --timeout
+    #[command(after_help = "Example:\n  sandlot xp-request watch xreq_7 --view results")]
     Watch(Watch),
     /// Download episodes' files. Exits 2 if any is still to come, or has expired
+    #[command(after_help = "Example:\n  sandlot xp-request download xreq_7 -d evidence")]
     Download(DownloadFiles),
     /// Cancel the episodes that have not begun
+    #[command(after_help = "Example:\n  sandlot xp-request cancel xreq_7")]
     Cancel(One),
 }
 

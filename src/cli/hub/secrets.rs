@@ -28,10 +28,13 @@ Example:
 #[command(after_help = MORE)]
 pub enum Secret {
     /// Set a secret to a file's bytes
+    #[command(after_help = "Example:\n  sandlot secret put my-game api-key key.txt")]
     Put(Put),
     /// List a game's secrets, without their values
+    #[command(after_help = "Example:\n  sandlot secret list my-game")]
     List(OfAGame),
     /// Delete a secret
+    #[command(after_help = "Example:\n  sandlot secret delete my-game api-key")]
     Delete(Named),
 }
 

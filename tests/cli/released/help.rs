@@ -34,13 +34,11 @@ pub fn every_help() -> Vec<Help> {
     helps
 }
 
-/// The names under the heading `Commands:`, except for `help`.
+/// The names under each heading that starts with `Commands`, except for `help`.
 fn listed_verbs(help: &str) -> Vec<String> {
-    let Some((_, after_heading)) = help.split_once("\nCommands:\n") else {
-        return Vec::new();
-    };
+    let lists = help.split("\n\n").filter(|it| it.starts_with("Commands"));
     let mut verbs = Vec::new();
-    for line in after_heading.lines().take_while(|line| !line.is_empty()) {
+    for line in lists.flat_map(|list| list.lines().skip(1)) {
         let continues_a_description = line.starts_with("   ");
         let first_word = line.split_whitespace().next().unwrap();
         if !continues_a_description && first_word != "help" {
@@ -48,6 +46,13 @@ fn listed_verbs(help: &str) -> Vec<String> {
         }
     }
     verbs
+}
+
+#[test]
+fn a_bare_sandlot_says_where_to_begin_and_is_still_a_misuse() {
+    let sandbox = Sandbox::new();
+    sandbox.run("").exits(2).says("sandlot init player mine");
+    sandbox.run("help compare").exits(0).says("--sprt");
 }
 
 #[test]
