@@ -221,4 +221,10 @@ fn an_uploaded_file_plays_as_it_does_here_and_takes_only_code_along() {
     let log = sandbox.read("stored/logs/policy_agent_0.log");
     assert!(log.contains("requirements.txt") && !log.contains("key.txt"));
     sandbox.run(&format!("policies remove {name}")).exits(0);
+
+    sandbox.write("my bot/requirements.txt", "./no-such-package");
+    sandbox
+        .run(&format!("upload-policy {player}"))
+        .exits(1)
+        .says("no-such-package");
 }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::process::Stdio;
 
 use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_io::{files, random};
@@ -17,6 +18,8 @@ pub struct Builder<'a> {
     /// In the order of building.
     pub services: &'a [&'a Service],
     pub progress: Progress<'a>,
+    /// Whether the output of `docker build` is held back unless that fails.
+    pub is_quiet: bool,
 }
 
 /// One run of `docker build`.
@@ -39,6 +42,8 @@ impl Builder<'_> {
         folder: &Path,
         dockerfile: Option<String>,
     ) -> Result<()> {
+        // The steps of a Dockerfile that we wrote mean nothing to the user.
+        let is_quiet = dockerfile.is_some();
         let recipe = Recipe {
             context: ".".to_owned(),
             dockerfile_inline: dockerfile,
@@ -50,6 +55,7 @@ impl Builder<'_> {
             binary,
             services: &[&service],
             progress: &|_| {},
+            is_quiet,
         };
         builder.build_all().await
     }
@@ -245,6 +251,10 @@ impl Builder<'_> {
                 .write_all(source.as_bytes())
                 .at("write", dockerfile.path())?;
             command.arg("--file").arg(dockerfile.path());
+        }
+        if self.is_quiet {
+            // The builder would still print the image's id.
+            command.arg("--quiet").stdout(Stdio::null());
         }
         if succeeds(command.args(["--", context])).await? {
             return Ok(());

@@ -106,6 +106,7 @@ async fn build_with(
         binary,
         services: &wanted,
         progress,
+        is_quiet: false,
     };
     builder.build_all().await?;
 
