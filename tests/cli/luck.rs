@@ -136,7 +136,7 @@ fn a_program_under_another_name_has_no_known_mix() {
 #[ignore = "needs Python"]
 fn rules_in_python_tell_their_luck() {
     let sandbox = Sandbox::new();
-    let page = std::fs::read_to_string(format!("{ROOT}/docs/explanation/statistics.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/reference/sdk.md")).unwrap();
     let (_, rules) = page.split_once("```python\n").unwrap();
     sandbox.write("bet.py", rules.split_once("```").unwrap().0);
     let compare = |rest: &str| sandbox.run(&format!("compare py:bet.py {rest} --seed 1 --json"));
