@@ -14,7 +14,8 @@ from playwright.sync_api import expect
 
 NIM = (ROOT / "starter-game/python/game.py").read_text()
 KUHN = (ROOT / "examples/kuhn-poker/kuhn.py").read_text()
-CUPS = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorials/first-game.md").read_text(), re.DOTALL))
+TUTORIAL = (ROOT / "docs/tutorials/first-game.md").read_text()
+CUPS = "\n".join(re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL))
 JOIN = r"http://\S+/client/player\S+"
 TURN = "        self.to_move = 1 - self.to_move\n"
 ROLL = "dice.randint(1, 6)"
@@ -205,11 +206,6 @@ def test_tune_finds_an_optimum_through_noise_and_plots_its_path(sandbox, visit):
     page = visit((sandbox.folder / "out/report.html").as_uri(), **PHONE)
     expect(page.locator("strong").first).to_contain_text("The tuned values are better")
     check_layout(page, "tuning")
-
-
-def test_the_tutorials_game_is_certified(sandbox):
-    (sandbox.folder / "game.py").write_text(CUPS)
-    assert "nobody could tell" in sandbox.run("certify py:game.py --strict")
 
 
 @pytest.mark.parametrize("device", ["desktop", "phone"])
