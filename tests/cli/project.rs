@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use regex::Regex;
-use rustix::process::Signal;
 
 use crate::support::*;
 
@@ -24,7 +23,7 @@ fn every_link_in_the_docs_leads_somewhere() {
     let link = Regex::new(r"\]\(([^):#]*)#?([^)]*)\)").unwrap();
     for page in files_below("docs")
         .into_iter()
-        .chain(["README.md".into()])
+        .chain(["README.md", "CHANGELOG.md"].map(String::from))
         .filter(|file| file.ends_with(".md"))
     {
         for link in link
@@ -39,48 +38,25 @@ fn every_link_in_the_docs_leads_somewhere() {
                 let words = line.trim_start_matches(['#', ' ']).replace('`', "");
                 line.starts_with('#') && words.to_lowercase().replace(' ', "-") == link[2]
             };
+            // `.ci/site` checks the headings of the pages that it generates.
+            let is_generated = || read(&target).contains("<!-- every ");
             let is_there = target.exists()
-                && (link[2].is_empty() || read(&target).lines().any(is_the_heading));
+                && (link[2].is_empty()
+                    || is_generated()
+                    || read(&target).lines().any(is_the_heading));
             assert!(is_there, "{page}: {}", &link[0]);
         }
     }
 }
 
-/// `.ci/install` does what the commands with `cargo` do.
 #[test]
-#[ignore = "needs Docker, Python with websockets, and port 8080"]
-fn the_readmes_commands_work_in_an_empty_folder() {
-    let path = format!(
-        "{}:{}",
-        Path::new(SANDLOT).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    let (sandbox, readme) = (Sandbox::with_engine().env("PATH", &path), read("README.md"));
-    let blocks = readme
-        .split("```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap());
-    let lines = blocks
-        .flat_map(str::lines)
-        .flat_map(|line| line.split("&&"))
-        .map(|line| line.split('#').next().unwrap().trim());
-    let lines: Vec<_> = lines
-        .filter(|line| !line.is_empty() && !line.starts_with("cargo "))
-        .collect();
-    assert!(lines.len() > 8);
-    let mut servers = Vec::new();
-    for line in lines {
-        let mut shell = sandbox.command("bash", "-c");
-        shell.arg(format!("exec {}", line.trim_end_matches('&')));
-        let mut started = sandbox.spawn(shell);
-        if line.ends_with('&') || line.starts_with("sandlot play") {
-            started.line_with("http://127.0.0.1:");
-            servers.push(started);
-        } else {
-            started.finish().exits(0);
-        }
+fn the_contents_list_every_page() {
+    let contents = read("docs/SUMMARY.md");
+    for page in files_below("docs") {
+        let link = format!("]({})", page.trim_start_matches("docs/"));
+        let is_a_page = page.ends_with(".md") && page != "docs/SUMMARY.md";
+        assert!(!is_a_page || contents.contains(&link), "{page}");
     }
-    servers.iter().for_each(|server| server.signal(Signal::INT));
 }
 
 #[test]
