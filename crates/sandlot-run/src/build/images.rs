@@ -252,11 +252,15 @@ impl Builder<'_> {
                 .at("write", dockerfile.path())?;
             command.arg("--file").arg(dockerfile.path());
         }
+        command.args(["--", context]);
         if self.is_quiet {
-            // The builder would still print the image's id.
-            command.arg("--quiet").stdout(Stdio::null());
+            if succeeds(command.stdout(Stdio::null()).stderr(Stdio::null())).await? {
+                return Ok(());
+            }
+            // The builder has cached the steps that passed, so a second run soon shows what failed.
+            command.stdout(std::io::stderr()).stderr(Stdio::inherit());
         }
-        if succeeds(command.args(["--", context])).await? {
+        if succeeds(&mut command).await? {
             return Ok(());
         }
         Err(Error::input(format!("building the image {image} failed"))
