@@ -133,12 +133,13 @@ fn a_player_is_confined_and_cannot_reach_another_episode() {
         ]),
         json!(["1", false])
     );
-    let names: Vec<_> = reports[0]["env"]
+    let mut names: Vec<_> = reports[0]["env"]
         .as_object()
         .unwrap()
         .keys()
         .filter(|name| name.starts_with("CO"))
         .collect();
+    names.sort();
     assert_eq!(
         names,
         [
@@ -386,10 +387,11 @@ fn a_pure_bundled_policy_has_no_network_and_a_users_has_its_own() {
     run.line_with("[slot 1] played");
     let mut containers = owned_by(run.id(), "container");
     containers.sort();
-    let networks: Vec<_> = containers
-        .iter()
-        .map(|name| inspect(name)["HostConfig"]["NetworkMode"].clone())
-        .collect();
+    let networks_of = |name: &String| {
+        let template = "{{range $name, $_ := .NetworkSettings.Networks}}{{$name}}{{end}}";
+        docker(&format!("inspect --format '{template}' {name}"))
+    };
+    let networks: Vec<_> = containers.iter().map(networks_of).collect();
     let lane = &*owned_by(run.id(), "network")[0];
     assert_eq!(networks, [lane, "none", lane]);
 }

@@ -1,7 +1,7 @@
 """`docker`, but `image save` writes OCI's layout, which coworld needs and older engines lack.
 
-It also adds a layer that is packed with zstd, as a newer engine's may be, unless PLAIN_LAYERS
-is set: an older engine could not pull that image.
+For such an engine it also adds a layer that is packed with zstd, as a newer engine's may be, unless
+PLAIN_LAYERS is set: an older engine could not pull that image.
 """
 
 import hashlib
@@ -19,8 +19,14 @@ docker, arguments = os.environ["REAL_DOCKER"], sys.argv[1:]
 if arguments[:2] != ["image", "save"]:
     os.execv(docker, [docker, *arguments])
 
+archive = subprocess.check_output([docker, *arguments])
+with tarfile.open(fileobj=io.BytesIO(archive)) as saved:
+    if "oci-layout" in saved.getnames():
+        sys.stdout.buffer.write(archive)
+        sys.exit()
+
 with (
-    tarfile.open(fileobj=io.BytesIO(subprocess.check_output([docker, *arguments]))) as saved,
+    tarfile.open(fileobj=io.BytesIO(archive)) as saved,
     tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as converted,
 ):
 

@@ -261,8 +261,8 @@ impl Lane {
                     .map_err(Error::clone)?;
                 if is_closed && network.our_address.is_none() {
                     return Err(Error::machine("a network with no way out cannot be reached from here")
-                        .cause("this engine keeps its containers in a virtual machine or a namespace of their own")
-                        .hint("run the hub on Linux beside a plain engine, or give the league --allow-internet"));
+                        .cause("the network has no bridge on this machine, as with Podman, a rootless engine or one in a virtual machine")
+                        .hint("run the hub on Linux beside Docker Engine, or give the league --allow-internet"));
                 }
                 network
             }
