@@ -27,7 +27,8 @@ Examples:
   sandlot upload-policy my-policy:dev --name mine --secret-env API_KEY
   sandlot upload-policy daf-jev-decider --game bottom-of-the-ninth --secret-env JEV_API_KEY
 
-For py:FILE it builds an image with the .py files and the requirements.txt in that file's folder.";
+For py:FILE it builds an image with that file, the .py files below its folder that it imports, and
+the packages of a requirements.txt beside it.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group(ArgGroup::new("subject").required(true).args(["image", "file"])))]

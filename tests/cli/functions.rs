@@ -192,23 +192,26 @@ fn functions_that_share_a_process_play_as_they_do_alone() {
 
 #[test]
 #[ignore = "needs Docker, the image python:3.12-slim, and Python"]
-fn an_uploaded_file_plays_as_it_does_here_and_takes_only_code_along() {
+fn an_uploaded_file_plays_as_it_does_here_and_takes_only_its_own_code_along() {
     let sandbox = Sandbox::with_engine();
-    sandbox.write("my bot/pitches.py", "PITCHES = ['slider', 'changeup']\n");
+    sandbox.write("my bot/arm/__init__.py", "from .grips import GRIPS\n");
+    sandbox.write("my bot/arm/grips.py", "GRIPS = ['slider', 'changeup']\n");
+    sandbox.write("my bot/arm/pitches.py", "from . import GRIPS as PITCHES\n");
+    sandbox.write("my bot/rival.py", "");
     sandbox.write("my bot/key.txt", "not for the image");
     sandbox.write("my bot/requirements.txt", "\u{feff}requests\r\n");
     sandbox.write(
         "my bot/Ace's $HOME.py",
-        "import os, pitches\n\
+        "import os, arm.pitches\n\
          def throw(ask, state, dice):\n\
          \x20   print(sorted(os.listdir()))\n\
-         \x20   return {'choice': dice.choice(pitches.PITCHES)}\n",
+         \x20   return {'choice': dice.choice(arm.pitches.PITCHES)}\n",
     );
     let player = r#""py:my bot/Ace's $HOME.py:throw""#;
     let stored = sandbox
         .run(&format!("upload-policy {player} --json"))
         .exits(0)
-        .says("an image with Ace's $HOME.py, pitches.py")
+        .says("an image with Ace's $HOME.py, arm/__init__.py, arm/grips.py, arm/pitches.py\n")
         .json();
     let name = stored["name"].as_str().unwrap();
     for (player, folder) in [(player, "here"), (&format!("policy:{name}"), "stored")] {

@@ -8,7 +8,7 @@ mod journal;
 mod marker;
 mod run;
 mod schedule;
-mod sources;
+pub(crate) mod sources;
 mod stored;
 mod summary;
 

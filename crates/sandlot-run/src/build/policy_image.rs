@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use sandlot_base::error::Result;
+use sandlot_base::error::{AtPath, Result};
 use sandlot_base::{json, text};
-use sandlot_io::{files, hashing};
+use sandlot_io::hashing;
 
 use super::images::Builder;
-use super::python_context::{PythonContext, entries_of, write_for_all};
+use super::python_context::{PythonContext, write_for_all};
 use super::{Progress, connect};
+use crate::batch::sources::Sources;
 use crate::plan::PythonFile;
 
 const MAIN: &str = "\
@@ -21,20 +22,27 @@ del sys.argv[0], sys.argv[1]
 play(policy.decide, policy.decide_batch)
 ";
 
-/// Builds an image that plays `policy`, and gives its name. The image has the `.py` files beside
-/// the policy's, and the packages of a `requirements.txt` there. `binary` is the `sandlot` command.
+/// Builds an image that plays `policy`, and gives its name. The image has the policy's file, the
+/// `.py` files that it uses, and the packages of a `requirements.txt` beside it.
+/// `binary` is the `sandlot` command.
 pub async fn build_policy(
     policy: &PythonFile,
     binary: &Path,
     progress: Progress<'_>,
 ) -> Result<String> {
-    let file = files::absolute(policy.existing_file()?)?;
+    let file = policy.existing_file()?;
+    let file = file.canonicalize().at("find", file)?;
     let folder = file.with_file_name("");
     let engine = connect().await?;
 
     let mut context = PythonContext::new(&folder)?;
     context.requirements += "\nwebsockets>=12\n";
-    let names = context.add_code(&folder, &entries_of(&folder)?)?;
+    // The folder may also hold the author's other policies, which should not go to a hub with this one.
+    let as_a_command = ["python".to_owned(), file.display().to_string()];
+    let sources = Sources::of(&as_a_command, &folder, context.path());
+    let mut paths: Vec<_> = sources.files.into_keys().collect();
+    paths.push(file.clone());
+    let names = context.add_code(&folder, &paths)?;
     progress(format!("building an image with {}", text::list(&names)));
     for (name, text) in [("main.py", MAIN), ("sandlot_player.py", PythonFile::LOOP)] {
         write_for_all(&context.path().join(name), text.as_bytes())?;

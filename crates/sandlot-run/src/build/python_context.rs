@@ -46,10 +46,13 @@ impl PythonContext {
                 let copy = self.path().join(CODE_FOLDER).join(name);
                 files::create_dir(&copy.with_file_name(""))?;
                 write_for_all(&copy, &files::read(path, files::TEXT_LIMIT)?)?;
+                let mut folders = copy.ancestors().skip(1).take_while(|it| *it != self.path());
+                folders.try_for_each(open_to_all)?;
                 names.push(name.display().to_string());
             }
         }
         names.sort();
+        names.dedup();
         Ok(names)
     }
 
@@ -67,15 +70,12 @@ impl PythonContext {
     }
 }
 
-/// All that is directly in `folder`.
-pub fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).at("list", folder)?;
-    Ok(entries.flatten().map(|entry| entry.path()).collect())
+pub fn write_for_all(path: &Path, content: &[u8]) -> Result<()> {
+    std::fs::write(path, content).at("write", path)?;
+    open_to_all(path)
 }
 
 /// A container may run as any user.
-pub fn write_for_all(path: &Path, content: &[u8]) -> Result<()> {
-    std::fs::write(path, content)
-        .and_then(|()| std::fs::set_permissions(path, Permissions::from_mode(0o755)))
-        .at("write", path)
+fn open_to_all(path: &Path) -> Result<()> {
+    std::fs::set_permissions(path, Permissions::from_mode(0o755)).at("write", path)
 }

@@ -8,7 +8,7 @@ use walkdir::DirEntry;
 
 use super::Progress;
 use super::images::Builder;
-use super::python_context::{PythonContext, entries_of, write_for_all};
+use super::python_context::{PythonContext, write_for_all};
 use super::sources;
 use crate::engine::{Engine, is_loader, libraries};
 use crate::registry::Installation;
@@ -128,7 +128,11 @@ impl RulesImage<'_> {
             true => sources::walk(self.folder)
                 .map(DirEntry::into_path)
                 .collect(),
-            false => entries_of(&own_file.with_file_name(""))?,
+            false => {
+                let beside =
+                    std::fs::read_dir(own_file.with_file_name("")).at("list", self.folder)?;
+                beside.flatten().map(|entry| entry.path()).collect()
+            }
         };
         paths.push(own_file);
         Ok(paths)
