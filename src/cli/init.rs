@@ -7,6 +7,7 @@ use sandlot_base::error::{AtPath, Error, Result};
 use sandlot_base::text::{printable, shell_line};
 use sandlot_bundled::REGISTRY;
 use sandlot_io::files;
+use serde_json::Value;
 
 use super::{Exit, terminal};
 use crate::starters::{self, Files, GameLanguage, Language};
@@ -107,7 +108,8 @@ fn write(dir: &Path, files: Files) -> Result<String> {
 
 impl Player {
     fn run(self) -> Result<Exit> {
-        let game = REGISTRY.require(&self.game)?.name;
+        let bundled = REGISTRY.require(&self.game)?;
+        let game = bundled.name;
         let starter = self.language.name();
         let (prepare, command) = match self.language {
             Language::Python => ("", "py:player.py"),
@@ -122,6 +124,9 @@ impl Player {
                 *text = text.replace("my-policy:dev", &format!("{name}:dev"));
             }
         }
+        let template: Value = serde_json::from_str(bundled.template).unwrap_or_default();
+        let rules = template["game"]["docs"]["readme"]["value"].as_str();
+        files.insert("rules.md".to_owned(), rules.unwrap_or_default().to_owned());
         files.insert(".coworld-project".to_owned(), "player\n".to_owned());
         let place = write(&self.dir, files)?;
         let play = shell_line([
@@ -134,7 +139,7 @@ impl Player {
             "default",
         ]);
         terminal::data(&format!(
-            "Wrote a {starter} policy for {game} to {place}. To see it play:\n\n  {}\n  {prepare}{play}\n",
+            "Wrote a {starter} policy for {game} to {place}, with the rules in rules.md. To see it play:\n\n  {}\n  {prepare}{play}\n",
             shell_line(["cd", &place])
         ));
         Ok(Exit::Success)

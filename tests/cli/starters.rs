@@ -20,9 +20,11 @@ fn a_starter_goes_only_into_an_empty_folder() {
             "Dockerfile",
             "README.md",
             "player.py",
+            "rules.md",
             "sandlot_player.py"
         ]
     );
+    assert!(sandbox.read("bot/rules.md").contains("5 is the center"));
     sandbox
         .run("init player bot --language rust")
         .exits(2)
