@@ -87,6 +87,10 @@ impl Submit {
                 .causes(Check::causes(&checks))
                 .hint("`sandlot certify GAME --player IMAGE`, with the game on the leaderboard, does the same here, but a hub lets it write only to /tmp"));
         }
+        terminal::talk(&terminal::note(&format!(
+            "as its games end, `sandlot results {}` shows its rating",
+            self.league
+        )));
         self.browser.open(&page);
         Ok(Exit::Success)
     }

@@ -61,12 +61,10 @@ impl Certifier<'_> {
             return Ok(Step::skip("the game does not speak the ask protocol"));
         } else if self.trials.plan.runtime == Runtime::Embedded {
             return Ok(Step::skip("the embedded runtime sends no frames"));
-        } else if secrets.is_empty() && self.profile().is_on_the_sdk {
-            return Ok(Step::skip(
-                "no fixture has `secret_asks`; the step `rules` tries secret chance",
-            ));
         } else if secrets.is_empty() {
-            return Ok(Step::skip("no fixture has `secret_asks`"));
+            return Ok(Step::skip(
+                r#"if an answer is secret until a later one, add "secret_asks": {"ASK": "LATER_ASK"} to a fixture in certification/"#,
+            ));
         }
         let mut findings = Vec::new();
         for (ask, revealed_by) in &secrets {

@@ -237,12 +237,16 @@ impl Results {
             }
             division = text(&ladder[0]["id"]);
         }
-        self.common.rows(
-            &client
-                .get(&["divisions", &division, "leaderboard"], &query)
-                .await?,
-            STANDINGS,
-        )
+        let standings = client
+            .get(&["divisions", &division, "leaderboard"], &query)
+            .await?;
+        let mut rows = standings.as_array().into_iter().flatten();
+        if rows.all(|row| row["rounds_played"] == 0) {
+            terminal::talk(&terminal::note(
+                "no round has finished yet, so nobody has a rating",
+            ));
+        }
+        self.common.rows(&standings, STANDINGS)
     }
 }
 

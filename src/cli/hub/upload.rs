@@ -100,6 +100,11 @@ impl UploadCoworld {
             showing::facts(&status["coworld"], GAME);
             showing::facts(certification, CERTIFICATION);
         })?;
+        if certification["certified"] == true {
+            terminal::talk(&terminal::note(&format!(
+                "the hub's operator can open a league for it: sandlot admin league create {id}"
+            )));
+        }
         Ok(match certification["failure"]["retryable"].as_bool() {
             None => Exit::Success,
             Some(true) => Exit::Machine,
