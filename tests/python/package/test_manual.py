@@ -107,7 +107,7 @@ def test_every_block_runs_and_prints_what_is_shown(page, terminal):
     printed = None
     for language, text in blocks:
         if language == "sh":
-            lines = [line for line in text.splitlines() if not line.startswith(SET_UP)]
+            lines = [line for line in re.split("\n| && ", text.strip()) if not line.startswith(SET_UP)]
             printed = "".join(terminal.serve(it) if "Ctrl-C" in it else terminal.run(it) for it in lines)
         elif language == "text":
             assert shows(text, printed), f"it printed:\n{printed}"
