@@ -55,11 +55,12 @@ def with_site_links(text: str, file: str, linked: list[str]) -> str:
 def chapter_of(file: str, linked: list[str]) -> Chapter:
     text = (ROOT / file).read_text(encoding="utf-8")
     if file.endswith(".md"):
-        name = "README" if file == "README.md" else text.partition("\n")[0].removeprefix("# ")
         content = with_site_links(text, file, linked)
     else:
-        name = file
-        content = f"# {file}\n\n````{Path(file).suffix.removeprefix('.')}\n{text}````\n"
+        content = f"````{Path(file).suffix.removeprefix('.')}\n{text}````\n"
+    if not content.startswith("# "):
+        content = f"# {file}\n\n{content}"
+    name = "README" if file == "README.md" else content.partition("\n")[0].removeprefix("# ")
     return {"name": name, "content": content, "path": page_of(file), "sub_items": [], "parent_names": []}
 
 
